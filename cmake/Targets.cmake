@@ -1,0 +1,26 @@
+# The settings that every Waybill target shares.
+
+function(waybill_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+endfunction()
+
+# Makes the static library waybill_NAME from the sources in the current folder.
+function(waybill_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(waybill_${name} STATIC ${sources})
+  waybill_configure(waybill_${name})
+endfunction()
+
+# Makes the GoogleTest program NAME_test from the current folder, linked to the remaining arguments.
+function(waybill_unit_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_test ${sources})
+  waybill_configure(${name}_test)
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit)
+  target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name}_test)
+  add_dependencies(unit_tests ${name}_test)
+endfunction()
