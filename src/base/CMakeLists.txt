@@ -1,5 +1,9 @@
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
 find_package(fmt 9 REQUIRED)
+find_package(spdlog 1.10 REQUIRED)
 find_package(tl-expected REQUIRED)
 
 waybill_library(base)
-target_link_libraries(waybill_base PUBLIC fmt::fmt tl::expected)
+target_link_libraries(waybill_base PUBLIC fmt::fmt tl::expected PRIVATE Boost::json spdlog::spdlog)
+set_source_files_properties(version.cpp
+  PROPERTIES COMPILE_DEFINITIONS WAYBILL_VERSION="${PROJECT_VERSION}")
