@@ -1,0 +1,83 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "waybill/connection.h"
+#include "waybill/message.h"
+
+namespace waybill {
+
+namespace client {
+class WorkerPool;
+}
+
+struct Delivery : Message {
+  /// Whether the broker may have delivered it before.
+  bool redelivered = false;
+  /// Counts from 1.
+  int attempt = 1;
+  /// Whether answering `retry` would park the message.
+  bool last_attempt = false;
+};
+
+/// A handler's answer.
+enum class Verdict : std::uint8_t {
+  /// Acknowledge it.
+  done,
+  /// Deliver it again after the next wait, or park it if no wait is left.
+  retry,
+  /// It can never succeed: dead-letter it if the queue says where to, and otherwise drop it.
+  reject,
+  /// Nothing is wrong with the message, but something it needs is down. It stays unacknowledged,
+  /// spends no attempt, and is handled again after `postpone_wait`.
+  postpone,
+};
+
+/// Runs on a worker thread, on several at once if there are several. It may block, and may use the
+/// connection and its publishers. An exception is logged and counts as `retry`.
+using Handler = std::function<Verdict(const Delivery&)>;
+
+struct ConsumerOptions {
+  /// With one worker, messages are handled in the queue's order.
+  int workers = 1;
+  /// The most messages that may be unacknowledged.
+  std::uint16_t prefetch = 256;
+  /// The waits between attempts, for a queue that this connection has not declared with its own.
+  std::vector<std::chrono::milliseconds> retry_waits{
+      std::chrono::seconds{1}, std::chrono::seconds{10}, std::chrono::minutes{1},
+      std::chrono::minutes{10}, std::chrono::hours{1}};
+  std::chrono::milliseconds postpone_wait{1'000};
+  /// Arguments of `basic.consume`, such as `x-priority`.
+  Table arguments{};
+};
+
+/// Runs a handler for each message of a queue, and resumes after a reconnect.
+///
+/// A message is acknowledged only after its handler has answered, so one that was being handled
+/// during a crash or a lost connection is delivered again.
+class Consumer {
+ public:
+  /// Blocks until the broker has accepted the subscription. Throws `Error` if it refuses, or
+  /// cannot be reached for 30 s.
+  Consumer(Connection& connection, std::string queue, Handler handler,
+           ConsumerOptions options = {});
+
+  /// Blocks as `stop` does.
+  ~Consumer();
+  Consumer(const Consumer&) = delete;
+  Consumer& operator=(const Consumer&) = delete;
+
+  /// Blocks until the running handlers have answered and the broker has their answers. Messages
+  /// not yet begun go back to the queue. Safe on any thread but a handler's or the connection's.
+  void stop();
+
+ private:
+  std::unique_ptr<client::WorkerPool> pool_;
+};
+
+}  // namespace waybill
