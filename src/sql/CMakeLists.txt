@@ -1,0 +1,41 @@
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS url)
+find_package(fmt 9 REQUIRED)
+find_package(PkgConfig)
+
+waybill_library(sql)
+target_link_libraries(waybill_sql PRIVATE fmt::fmt Boost::url)
+
+# Makes waybill_NAME from SOURCE if pkg-config finds the client library MODULE, which only the
+# binary requires. Another project builds it only if it links it.
+function(waybill_driver name source module)
+  if(WAYBILL_BUILD_BROKER)
+    set(needed REQUIRED)
+  endif()
+  if(PkgConfig_FOUND OR needed)
+    pkg_check_modules(waybill_${name} ${needed} ${module})
+  endif()
+  if(NOT waybill_${name}_FOUND)
+    return()
+  endif()
+  add_library(waybill_${name} STATIC ${source})
+  waybill_configure(waybill_${name})
+  target_include_directories(waybill_${name} SYSTEM PRIVATE ${waybill_${name}_INCLUDE_DIRS})
+  target_link_libraries(waybill_${name}
+    PUBLIC waybill_sql PRIVATE fmt::fmt ${waybill_${name}_LINK_LIBRARIES})
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    set_target_properties(waybill_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endfunction()
+
+waybill_driver(postgresql drivers/postgresql.cpp libpq)
+waybill_driver(mysql drivers/mysql.cpp libmariadb)
+waybill_driver(sqlite drivers/sqlite.cpp sqlite3)
+
+if(TARGET waybill_postgresql AND TARGET waybill_mysql AND TARGET waybill_sqlite)
+  add_library(waybill_sql_all STATIC drivers/open.cpp)
+  waybill_configure(waybill_sql_all)
+  target_link_libraries(waybill_sql_all PUBLIC waybill_postgresql waybill_mysql waybill_sqlite)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    set_target_properties(waybill_sql_all PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endif()

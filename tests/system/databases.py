@@ -1,0 +1,246 @@
+"""Throwaway PostgreSQL, MariaDB, SQLite and Redis, from Debian's packages, on loopback."""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import sqlite3
+import subprocess
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import psycopg
+import pymysql
+import pytest
+
+DIALECTS = ["postgresql", "mysql", "sqlite"]
+PASSWORD = "correct-horse"
+DATABASE_ERRORS = (psycopg.Error, pymysql.Error, sqlite3.Error, OSError)
+
+
+class Server:
+    """A server process with its own folder and port, which a test may kill and start again."""
+
+    account = None  # Whom to run as when the tests run as root.
+    stop_signal = signal.SIGKILL
+
+    def __init__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="waybill-db-"))
+        self.user = self.account if os.geteuid() == 0 else None
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.process = None
+
+    def __enter__(self):
+        self.prepare()
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def prepare(self):
+        pass
+
+    def spawn(self, *command):
+        with (self.folder / "log").open("a") as log:
+            return subprocess.Popen(
+                command, user=self.user, cwd=self.folder, stdout=log, stderr=log
+            )
+
+    def set_up_with(self, *command):
+        assert self.spawn(*command).wait() == 0, (self.folder / "log").read_text()
+
+    def start(self):
+        deadline = time.monotonic() + 120
+        while time.monotonic() < deadline:
+            # A killed server's children can hold its files for a moment, and fail the next start.
+            if self.process is None or self.process.poll() is not None:
+                self.process = self.spawn(*self.command())
+            with contextlib.suppress(*DATABASE_ERRORS):
+                return self.probe()
+            time.sleep(0.05)
+        raise TimeoutError((self.folder / "log").read_text()[-2000:])
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class SqlServer(Server):
+    def probe(self):
+        self.connect().close()
+
+    def fresh_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        with self.connect() as admin:
+            admin.cursor().execute(f"CREATE DATABASE {name}")
+        url = f"{self.dialect}://waybill:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+        return Database(self.dialect, url, lambda: self.connect(name), self)
+
+
+class Postgres(SqlServer):
+    dialect = "postgresql"
+    account = "postgres"
+    stop_signal = signal.SIGQUIT
+
+    def program(self, name):
+        return max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+
+    def prepare(self):
+        (self.folder / "password").write_text(PASSWORD)
+        options = "-D data -U waybill --pwfile password -A scram-sha-256 -E UTF8 --no-sync"
+        self.set_up_with(self.program("initdb"), "--no-locale", *options.split())
+
+    def command(self):
+        return [self.program("postgres"), *f"-D data -h 127.0.0.1 -p {self.port} -k".split(), ""]
+
+    def connect(self, name="postgres"):
+        url = f"postgresql://waybill:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+        return psycopg.connect(url, autocommit=True)
+
+    def kill(self):
+        """Kills every process: sessions would outlive the postmaster and go on committing."""
+        pid = self.process.pid
+        self.process.send_signal(signal.SIGSTOP)
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(child), signal.SIGKILL)
+        super().kill()
+
+
+class MariaDb(SqlServer):
+    dialect = "mysql"
+    account = "mysql"
+
+    def options(self):
+        return ["--no-defaults", f"--datadir={self.folder}/data", f"--tmpdir={self.folder}"]
+
+    def prepare(self):
+        self.set_up_with("mariadb-install-db", *self.options(), "--skip-test-db")
+        (self.folder / "init.sql").write_text(
+            f"GRANT ALL ON *.* TO waybill@'%' IDENTIFIED BY '{PASSWORD}';\n"
+        )
+
+    def command(self):
+        return [
+            "/usr/sbin/mariadbd",
+            *self.options(),
+            f"--init-file={self.folder}/init.sql",
+            f"--socket={self.folder}/socket",
+            f"--port={self.port}",
+            "--bind-address=127.0.0.1",
+            "--skip-name-resolve",
+            "--default-time-zone=+08:00",  # So that anything which assumes UTC fails.
+        ]
+
+    def connect(self, name=None):
+        login = {"user": "waybill", "password": PASSWORD, "ssl_disabled": True}
+        return pymysql.connect(
+            host="127.0.0.1", port=self.port, database=name, autocommit=True, **login
+        )
+
+
+class Redis(Server):
+    @property
+    def url(self):
+        return f"redis://:{PASSWORD}@127.0.0.1:{self.port}"
+
+    def command(self):
+        options = f"--bind 127.0.0.1 --port {self.port} --requirepass {PASSWORD} --appendonly yes"
+        return ["redis-server", *options.split()]
+
+    def call(self, *words):
+        """Runs one command, and returns its answer as redis-cli prints it."""
+        command = ["redis-cli", "-h", "127.0.0.1", "-p", str(self.port), *words]
+        environment = {**os.environ, "REDISCLI_AUTH": PASSWORD}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        return done.stdout.strip()
+
+    def probe(self):
+        if self.call("PING") != "PONG":
+            raise ConnectionError
+
+
+class Session:
+    """One connection, in autocommit until BEGIN. Placeholders are `?` on every database."""
+
+    def __init__(self, dialect, connection):
+        self.placeholder = "?" if dialect == "sqlite" else "%s"
+        self.connection = connection
+
+    def query(self, statement, *params):
+        cursor = self.connection.cursor()
+        cursor.execute(statement.replace("?", self.placeholder), *([params] if params else []))
+        return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
+
+    def insert(self, table, **columns):
+        marks = ", ".join("?" * len(columns))
+        self.query(
+            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", *columns.values()
+        )
+
+    def close(self):
+        self.connection.close()
+
+
+class Database:
+    """An empty database. `server` is None for SQLite."""
+
+    def __init__(self, dialect, url, connect, server=None):
+        self.dialect, self.url, self.connect, self.server = dialect, url, connect, server
+
+    @contextlib.contextmanager
+    def session(self):
+        with contextlib.closing(Session(self.dialect, self.connect())) as session:
+            yield session
+
+    @contextlib.contextmanager
+    def transaction(self):
+        with self.session() as session:
+            session.query("BEGIN IMMEDIATE" if self.dialect == "sqlite" else "BEGIN")
+            yield session
+            session.query("COMMIT")
+
+    def query(self, statement, *params):
+        with self.session() as session:
+            return session.query(statement, *params)
+
+
+def sqlite_database(path):
+    return Database(
+        "sqlite", f"sqlite:{path}", lambda: sqlite3.connect(path, timeout=60, isolation_level=None)
+    )
+
+
+@pytest.fixture(scope="session")
+def postgresql_server():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql_server():
+    with MariaDb() as server:
+        yield server
+
+
+@pytest.fixture
+def redis():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(params=DIALECTS)
+def database(request, tmp_path):
+    """Each kind in turn; narrow it with `parametrize("database", [...], indirect=True)`."""
+    if request.param == "sqlite":
+        return sqlite_database(tmp_path / "app.db")
+    return request.getfixturevalue(f"{request.param}_server").fresh_database()
