@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <tl/expected.hpp>
+
+struct ssl_st;
+struct ssl_ctx_st;
+
+namespace waybill::tls {
+
+/// Paths of PEM files.
+struct Settings {
+  std::string certificate;  ///< The server's certificate, then any intermediates.
+  std::string key;
+  std::string client_ca;  ///< If set, a certificate that a client shows must chain to one of these.
+  bool require_client_certificate = false;
+};
+
+struct Free {
+  void operator()(ssl_st* session) const;
+  void operator()(ssl_ctx_st* context) const;
+};
+
+using Session = std::unique_ptr<ssl_st, Free>;
+
+/// The server's side of TLS 1.2 and 1.3, shared by all listeners. Safe to use from any thread.
+class ServerContext {
+ public:
+  /// An error is one line that names the file and what is wrong with it.
+  [[nodiscard]] static tl::expected<std::shared_ptr<ServerContext>, std::string> load(
+      Settings settings);
+
+  /// Reads the files again, for sessions made from now on. On failure the old ones stay in use.
+  [[nodiscard]] tl::expected<void, std::string> reload();
+
+  /// A session in the accept state, with partial writes from moving buffers allowed. It outlives
+  /// reloads and this object.
+  [[nodiscard]] Session new_session() const;
+
+ private:
+  explicit ServerContext(Settings settings) : settings_(std::move(settings)) {}
+
+  Settings settings_;
+  mutable std::mutex mutex_;
+  std::unique_ptr<ssl_ctx_st, Free> context_;
+};
+
+/// The root cause in this thread's OpenSSL error queue, which it empties.
+[[nodiscard]] std::string last_error();
+
+}  // namespace waybill::tls

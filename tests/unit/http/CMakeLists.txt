@@ -1,0 +1,1 @@
+waybill_unit_test(http waybill_http)
