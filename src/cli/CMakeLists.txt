@@ -1,0 +1,12 @@
+add_subdirectory(framework)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(waybill ${sources})
+waybill_configure(waybill)
+set_target_properties(waybill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
+target_link_libraries(waybill PRIVATE waybill_cli waybill_amqp Boost::json)
+foreach(part admin server broker store bench checker outbox sql client)
+  target_link_libraries(waybill PRIVATE $<TARGET_NAME_IF_EXISTS:waybill_${part}>)
+endforeach()

@@ -1,0 +1,19 @@
+#include <utility>
+
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  using namespace waybill::cli;
+  Command root{
+      .name = "waybill",
+      .summary = "An AMQP 0-9-1 broker with delays, retries, parking and dedupe built in",
+      .examples = {"waybill serve", "waybill COMMAND --help"},
+  };
+  for (auto* group :
+       {serve_commands, api_commands, outbox_commands, checker_commands, bench_commands}) {
+    for (Command& command : group()) {
+      root.subcommands.push_back(std::move(command));
+    }
+  }
+  return run_command_line(root, argc, argv);
+}
