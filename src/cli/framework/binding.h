@@ -27,7 +27,6 @@ namespace waybill::cli {
 struct Binding {
   enum class Kind { value, list, flag };
 
-  // NOLINTBEGIN(google-explicit-constructor): a table of options reads better without casts.
   Binding(std::string* text);
   /// Tells an option that is not given from one that is given as "".
   Binding(std::optional<std::string>* text);
@@ -37,7 +36,6 @@ struct Binding {
   Binding(bool* flag);
   Binding(std::chrono::milliseconds* duration);
   Binding(HostPort* address);
-  // NOLINTEND(google-explicit-constructor)
 
   /// For any other type. `parse` turns a `std::string_view` into a `Parsed<T>`.
   template <typename T, typename Parse>

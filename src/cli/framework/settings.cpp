@@ -32,7 +32,7 @@ std::string variable_name(const Option& option) {
 void gather_variables(const Command& command, std::vector<Given>& given) {
   for (const Option& option : command.options) {
     const std::string name = variable_name(option);
-    const char* text = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): no threads yet.
+    const char* text = std::getenv(name.c_str());
     if (!(command.has_settings || option.from_variable) || text == nullptr || *text == '\0') {
       continue;
     }

@@ -1,0 +1,1 @@
+"""What AMQP clients and operators' scripts rely on. All of it also passes on RabbitMQ 4.2."""
