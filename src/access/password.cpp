@@ -1,0 +1,136 @@
+#include "access/password.h"
+
+#include <fmt/core.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/check.h"
+
+namespace waybill::access {
+namespace {
+
+constexpr std::uint64_t scrypt_rounds = 1U << 15U;
+constexpr std::uint64_t scrypt_block = 8;
+constexpr std::uint64_t scrypt_memory_max = 64U << 20U;
+constexpr std::size_t known_passwords_max = 100'000;
+
+struct Scheme {
+  std::string_view name;
+  std::size_t salt_bytes;
+  std::size_t digest_bytes;
+  const EVP_MD* (*quick_digest)();  ///< Null for scrypt.
+};
+
+constexpr std::array<Scheme, 4> schemes{{
+    {scrypt_algorithm, 16, 32, nullptr},
+    {sha256_algorithm, 4, 32, EVP_sha256},
+    {"rabbit_password_hashing_sha512", 4, 64, EVP_sha512},
+    {md5_algorithm, 4, 16, EVP_md5},
+}};
+
+const Scheme* scheme_named(std::string_view name) {
+  const auto* found = std::ranges::find(schemes, name, &Scheme::name);
+  return found != schemes.end() ? found : nullptr;
+}
+
+unsigned char* octets(std::string& bytes) { return reinterpret_cast<unsigned char*>(bytes.data()); }
+
+std::string salted_hash(const Scheme& scheme, std::string salt, std::string_view password) {
+  std::string digest(scheme.digest_bytes, '\0');
+  if (scheme.quick_digest != nullptr) {
+    const std::string input = salt + std::string(password);
+    const int done = EVP_Digest(input.data(), input.size(), octets(digest), nullptr,
+                                scheme.quick_digest(), nullptr);
+    return done == 1 ? salt + digest : "";
+  }
+  const int done =
+      EVP_PBE_scrypt(password.data(), password.size(), octets(salt), salt.size(), scrypt_rounds,
+                     scrypt_block, 1, scrypt_memory_max, octets(digest), digest.size());
+  check(done == 1, "scrypt has its memory");
+  return salt + digest;
+}
+
+PasswordHash fresh_hash(std::string_view algorithm, std::string_view password) {
+  const Scheme& scheme = *scheme_named(algorithm);
+  return {std::string(algorithm), salted_hash(scheme, random_bytes(scheme.salt_bytes), password)};
+}
+
+bool is_password_of(const PasswordHash& hash, std::string_view password) {
+  const Scheme* scheme = scheme_named(hash.algorithm);
+  if (scheme == nullptr || hash.bytes.empty()) {
+    return false;
+  }
+  const std::string given =
+      salted_hash(*scheme, hash.bytes.substr(0, scheme->salt_bytes), password);
+  return given.size() == hash.bytes.size() &&
+         CRYPTO_memcmp(given.data(), hash.bytes.data(), given.size()) == 0;
+}
+
+}  // namespace
+
+PasswordHash hash_password(std::string_view password) {
+  return fresh_hash(scrypt_algorithm, password);
+}
+
+PasswordHash guest_password_hash() { return fresh_hash(sha256_algorithm, "guest"); }
+
+Parsed<PasswordHash> import_hash(std::string_view algorithm, std::string bytes) {
+  const Scheme* scheme = scheme_named(algorithm);
+  if (scheme == nullptr) {
+    return tl::unexpected(fmt::format(
+        "unknown hashing_algorithm '{}'; use {} or rabbit_password_hashing_sha256, _sha512 or _md5",
+        algorithm, scrypt_algorithm));
+  }
+  if (!bytes.empty() && bytes.size() != scheme->salt_bytes + scheme->digest_bytes) {
+    return tl::unexpected(fmt::format("password_hash has the wrong length for {}", algorithm));
+  }
+  return PasswordHash{std::string(algorithm), std::move(bytes)};
+}
+
+std::string random_bytes(std::size_t count) {
+  std::string bytes(count, '\0');
+  check(RAND_bytes(octets(bytes), static_cast<int>(count)) == 1, "the system has randomness");
+  return bytes;
+}
+
+std::optional<bool> PasswordChecker::check_quickly(const PasswordHash& hash,
+                                                   std::string_view password) {
+  if (hash.algorithm != scrypt_algorithm || hash.bytes.empty()) {
+    return is_password_of(hash, password);
+  }
+  const std::string wanted = token(hash, password);
+  const std::lock_guard lock(known_mutex_);
+  return known_.contains(wanted) ? std::optional(true) : std::nullopt;
+}
+
+bool PasswordChecker::check(const PasswordHash& hash, std::string_view password) {
+  if (const auto answer = check_quickly(hash, password)) {
+    return *answer;
+  }
+  const std::lock_guard turn(slow_mutex_);
+  if (!check_quickly(hash, password).has_value() && !is_password_of(hash, password)) {
+    return false;
+  }
+  const std::lock_guard lock(known_mutex_);
+  if (known_.size() >= known_passwords_max) {
+    known_.clear();
+  }
+  known_.insert(token(hash, password));
+  return true;
+}
+
+std::string PasswordChecker::token(const PasswordHash& hash, std::string_view password) const {
+  std::string input = hash.bytes + std::string(password);
+  std::string digest(32, '\0');
+  const unsigned char* done = HMAC(EVP_sha256(), key_.data(), static_cast<int>(key_.size()),
+                                   octets(input), input.size(), octets(digest), nullptr);
+  waybill::check(done != nullptr, "HMAC-SHA256 is available");
+  return digest;
+}
+
+}  // namespace waybill::access
