@@ -11,6 +11,7 @@ foreach(part base amqp client sql outbox inbox checker)
 endforeach()
 
 if(WAYBILL_BUILD_BROKER)
+  add_subdirectory(console)
   foreach(part access tls http store broker server admin bench cli)
     add_subdirectory(src/${part})
   endforeach()

@@ -1,0 +1,25 @@
+import js from "@eslint/js";
+import hooks from "eslint-plugin-react-hooks";
+import typescript from "typescript-eslint";
+
+export default typescript.config({
+  files: ["src/**/*.{ts,tsx}"],
+  extends: [
+    js.configs.recommended,
+    typescript.configs.strictTypeChecked,
+    hooks.configs["recommended-latest"],
+  ],
+  languageOptions: { parserOptions: { projectService: true } },
+  rules: {
+    "react-hooks/exhaustive-deps": "error",
+    "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }],
+    "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
+    "no-restricted-syntax": [
+      "error",
+      {
+        selector: "JSXAttribute[name.name='dangerouslySetInnerHTML']",
+        message: "Names and payloads must stay text.",
+      },
+    ],
+  },
+});

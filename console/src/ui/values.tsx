@@ -1,0 +1,40 @@
+import { useBrokerTime } from "../api/pulse";
+import type { Counts, Holder } from "../api/types";
+import { SECOND, count, duration, exchangeName, timestamp } from "../lib/format";
+import { href } from "../lib/route";
+
+/** The four states of a message. `tone` is also the state's colour in the styles. */
+export const states: { tone: string; label: string; field: keyof Counts }[] = [
+  { tone: "ready", label: "Ready", field: "messages_ready" },
+  { tone: "unacked", label: "Unacked", field: "messages_unacknowledged" },
+  { tone: "scheduled", label: "Scheduled", field: "messages_scheduled" },
+  { tone: "parked", label: "Parked", field: "messages_parked" },
+];
+
+export function Count({ value = 0, tone = "" }: { value?: number; tone?: string }) {
+  return <span class={value === 0 ? "muted" : `count ${tone}`}>{count(value)}</span>;
+}
+
+/** "in 4m 12s" or "3h ago", by the broker's clock, with the exact time as a tooltip. */
+export function RelativeTime({ at }: { at: number }) {
+  const ahead = at - useBrokerTime();
+  const span = duration(Math.abs(ahead));
+  const text = Math.abs(ahead) < SECOND ? "just now" : ahead > 0 ? `in ${span}` : `${span} ago`;
+  return <time title={timestamp(at)}>{text}</time>;
+}
+
+export function HolderLink({ kind, vhost, name, tab }: Holder & { tab?: string }) {
+  return (
+    <a class="name" href={href([kind, vhost, name], { tab })}>
+      {exchangeName(name)}
+    </a>
+  );
+}
+
+export function MessageLink({ vhost, id }: { vhost: string; id: string }) {
+  return (
+    <a class="name" href={href(["messages"], { id, vhost })}>
+      {id}
+    </a>
+  );
+}
