@@ -67,20 +67,24 @@ void describe(CLI::App& app, Command& command) {
 }
 
 int dispatch(const CLI::App& app, const Command& command) {
-  for (const Command& subcommand : command.subcommands) {
-    if (app.got_subcommand(subcommand.name)) {
-      return dispatch(*app.get_subcommand(subcommand.name), subcommand);
-    }
-  }
-  if (!command.run) {
-    fmt::print(stderr, "{}", app.help(app.get_parent() != nullptr ? "waybill" : ""));
-    return exit_usage;
-  }
   Arguments arguments;
   for (const CLI::Option* option : app.get_options()) {
     if (option->count() > 0) {
       arguments[option->get_single_name()] = option->results();
     }
+  }
+  for (const Command& subcommand : command.subcommands) {
+    if (!app.got_subcommand(subcommand.name)) {
+      continue;
+    }
+    if (!arguments.empty()) {
+      return fail_usage("--{} must come after '{}'", arguments.begin()->first, subcommand.name);
+    }
+    return dispatch(*app.get_subcommand(subcommand.name), subcommand);
+  }
+  if (!command.run) {
+    fmt::print(stderr, "{}", app.help(app.get_parent() != nullptr ? "waybill" : ""));
+    return exit_usage;
   }
   if (const auto applied = apply_settings(command, arguments); !applied) {
     return fail_usage("{}", applied.error());
