@@ -1,0 +1,1 @@
+"""What scenarios are written with: brokers, measurements and rows of results."""

@@ -1,0 +1,171 @@
+"""The brokers under test."""
+
+import contextlib
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+import urllib.request
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.processes import MIB, Failure, Process, free_ports, wait_until
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("WAYBILL", ROOT / "build/waybill")).resolve()
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Certificate:
+    file: Path
+    key: Path
+
+    @staticmethod
+    def create(directory: Path) -> "Certificate":
+        made = Certificate(directory / "certificate.pem", directory / "key.pem")
+        request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost"
+        command = ["openssl", *request.split(), "-out", str(made.file), "-keyout", str(made.key)]
+        subprocess.run(command, check=True, capture_output=True)
+        return made
+
+
+@dataclass
+class Broker:
+    url: str
+
+    def bench(self, arguments: str) -> Figures:
+        """Runs `waybill bench ARGUMENTS`. A lost, repeated or early message is a `Failure`."""
+        done = subprocess.run(
+            [BINARY, "bench", *shlex.split(arguments), "--json"],
+            env={**os.environ, "WAYBILL_BROKER": self.url},
+            capture_output=True,
+            text=True,
+            timeout=1800,
+        )
+        if done.returncode != 0:
+            raise Failure(f"bench {arguments}: {done.stderr.strip()}")
+        figures: Figures = json.loads(done.stdout)
+        return figures
+
+
+def loopback_url(port: int, tls: bool) -> str:
+    return f"amqps://localhost:{port}" if tls else f"amqp://127.0.0.1:{port}"
+
+
+class Waybill(Broker):
+    def __init__(self, directory: Path, flags: Sequence[str], tls: Certificate | None) -> None:
+        self.port, self.tls_port, self.http_port = free_ports(3)
+        super().__init__(loopback_url(self.tls_port if tls else self.port, tls is not None))
+        self.data = directory / "data"
+        self.log = directory / "waybill.log"
+        self.flags = [*flags, "--data", str(self.data), "--amqp", f"127.0.0.1:{self.port}"]
+        self.flags += ["--http", f"127.0.0.1:{self.http_port}"]
+        if tls:
+            self.flags += ["--amqps", f"127.0.0.1:{self.tls_port}"]
+            self.flags += ["--tls-cert", str(tls.file), "--tls-key", str(tls.key)]
+
+    def start(self) -> None:
+        self.process = Process([BINARY, "serve", *self.flags], self.log)
+        self.process.await_port(self.port)
+
+    def seconds_to_recover(self) -> float:
+        """From a kill until a new persistent message has been confirmed and delivered."""
+        self.process.stop(signal.SIGKILL)
+        killed = time.monotonic()
+        self.start()
+        self.bench("--count 1 --persistent --window 1")
+        return time.monotonic() - killed
+
+    def restart_cold(self) -> None:
+        """Restarts with none of the data in the page cache."""
+        self.process.stop(signal.SIGTERM)
+        for path in self.data.rglob("*"):
+            descriptor = os.open(path, os.O_RDONLY)
+            os.fsync(descriptor)
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+            os.close(descriptor)
+        self.start()
+
+    def disk_mib(self) -> float:
+        blocks = 0
+        for folder, _, names in os.walk(self.data):
+            for name in names:
+                with contextlib.suppress(FileNotFoundError):
+                    blocks += Path(folder, name).stat().st_blocks
+        return blocks * 512 / MIB
+
+    def disk_mib_once_under(self, limit: float) -> float:
+        """Gives compaction a minute."""
+        wait_until(lambda: self.disk_mib() < limit, 60)
+        return self.disk_mib()
+
+    def expect_scheduled(self, queue: str, count: int) -> None:
+        self.process.await_port(self.http_port)
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{self.http_port}/api/queues/%2F/{queue}",
+            headers={"Authorization": "Basic " + b64encode(b"guest:guest").decode()},
+        )
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(request, timeout=30) as response:
+            held = json.load(response)["messages_scheduled"]
+        if held != count:
+            raise Failure(f"{queue} holds {held} delayed messages, not {count}")
+
+
+def install_rabbitmq() -> Path:
+    prefix = CACHE / "rabbitmq-4.2"
+    if not (prefix / "bin/rabbitmq-server").exists():
+        if not shutil.which("micromamba"):
+            raise SystemExit(
+                "bench: RabbitMQ 4.2 is needed. Install micromamba, or give --rabbitmq or --alone."
+            )
+        print(f"bench: installing RabbitMQ 4.2 from conda-forge into {prefix}", flush=True)
+        create = "micromamba create -y -q -c conda-forge rabbitmq-server=4.2 -p"
+        subprocess.run([*create.split(), str(prefix)], check=True)
+    return prefix / "bin/rabbitmq-server"
+
+
+@contextlib.contextmanager
+def run_rabbitmq(server: Path, directory: Path, tls: Certificate) -> Iterator[dict[bool, Broker]]:
+    """RabbitMQ with default settings and no plugins, by whether it is reached over TLS."""
+    port, tls_port, epmd_port, node_port = free_ports(4)
+    (directory / "enabled_plugins").write_text("[].\n")
+    (directory / "rabbitmq.conf").write_text(
+        f"listeners.tcp.1 = 127.0.0.1:{port}\n"
+        f"listeners.ssl.1 = 127.0.0.1:{tls_port}\n"
+        f"ssl_options.certfile = {tls.file}\n"
+        f"ssl_options.keyfile = {tls.key}\n"
+        "ssl_options.verify = verify_none\n"
+        "distribution.listener.interface = 127.0.0.1\n"
+    )
+    variables = {
+        "PATH": f"{server.parent}{os.pathsep}{os.environ['PATH']}",
+        "HOME": str(directory),
+        "ERL_EPMD_ADDRESS": "127.0.0.1",
+        "ERL_EPMD_PORT": str(epmd_port),
+        "RABBITMQ_NODENAME": "bench@localhost",
+        "RABBITMQ_DIST_PORT": str(node_port),
+        "RABBITMQ_CONFIG_FILE": str(directory / "rabbitmq.conf"),
+        "RABBITMQ_ENABLED_PLUGINS_FILE": str(directory / "enabled_plugins"),
+        "RABBITMQ_MNESIA_BASE": str(directory / "data"),
+        "RABBITMQ_LOG_BASE": str(directory / "log"),
+    }
+    log = directory / "rabbitmq.log"
+    # Left to itself, Erlang would start a port mapper that outlives the run.
+    with Process(["epmd"], log, variables) as epmd:
+        epmd.await_port(epmd_port)
+        with Process([server], log, variables) as node:
+            node.await_port(port)
+            node.await_port(tls_port)
+            yield {
+                False: Broker(loopback_url(port, False)),
+                True: Broker(loopback_url(tls_port, True)),
+            }

@@ -1,0 +1,61 @@
+"""Results, and how they are shown."""
+
+from dataclasses import dataclass
+
+LAYOUT = "| {:<58} | {:>12} | {:>12} | {:>8} | {:<22} |"
+HEADING = "\n".join(
+    [
+        LAYOUT.format("Work", "Waybill", "RabbitMQ", "Ratio", "Target"),
+        LAYOUT.format(*("-" * width for width in (58, 12, 12, 8, 22))),
+    ]
+)
+
+
+def amount(value: float, unit: str) -> str:
+    if unit != "/s":
+        digits = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return digits + (unit if unit in ("x", "%") else f" {unit}")
+    for factor, prefix in ((1e6, "M"), (1e3, "k")):
+        if value >= factor * 0.9995:
+            return f"{value / factor:.3g}{prefix}/s"
+    return f"{value:.3g}/s"
+
+
+@dataclass
+class Row:
+    """One figure. `times_better` is a target for the ratio; the other two are for the value."""
+
+    work: str
+    value: float
+    unit: str
+    peer: float | None = None
+    times_better: float | None = None
+    at_most: float | None = None
+    at_least: float | None = None
+
+    def ratio(self) -> float | None:
+        """More is better for rates, and less for everything else."""
+        if not self.peer or not self.value:
+            return None
+        return self.value / self.peer if self.unit == "/s" else self.peer / self.value
+
+    def verdict(self) -> str:
+        if self.at_most is not None:
+            target, met = f"≤ {amount(self.at_most, self.unit)}", self.value <= self.at_most
+        elif self.at_least is not None:
+            target, met = f"≥ {amount(self.at_least, self.unit)}", self.value >= self.at_least
+        elif self.times_better is not None and (ratio := self.ratio()):
+            target, met = amount(self.times_better, "x"), ratio >= self.times_better
+        else:
+            return ""
+        return f"{target}, {'met' if met else 'MISSED'}"
+
+    def markdown(self) -> str:
+        ratio = self.ratio()
+        return LAYOUT.format(
+            self.work,
+            amount(self.value, self.unit),
+            "" if self.peer is None else amount(self.peer, self.unit),
+            "" if ratio is None else amount(ratio, "x"),
+            self.verdict(),
+        )

@@ -1,0 +1,48 @@
+"""Delays by the million, and by the year."""
+
+from collections.abc import Iterator
+
+from harness.lab import Lab, scenario
+from harness.rows import Row
+from harness.workloads import DURABLE, quorum_publish_rate
+
+
+@scenario("delays-10m", "Rate, memory, restart and lateness with 10M delays pending")
+def pending(lab: Lab) -> Iterator[Row]:
+    count = lab.scaled(10_000_000)
+    peer = quorum_publish_rate(lab)
+    with lab.waybill() as broker:
+        with broker.process.sampling_memory() as memory:
+            filled = broker.bench(f"fill --via header --count {count}")
+        yield Row(f"Accepting {count:,} random delays", filled["rate"], "/s", peer, 10)
+        kept_up = filled["rate_last_tenth"] / filled["rate_first_tenth"]
+        yield Row("Rate of the last tenth against the first", kept_up, "x")
+        yield Row("Peak memory meanwhile", max(memory), "MiB", at_most=128)
+        yield Row("Serving again after a kill", broker.seconds_to_recover(), "s", at_most=1)
+        for via in ("header", "exchange", "ttl"):
+            arguments = f"lateness --via {via} --count {lab.scaled(100_000)}"
+            p99 = lab.median(broker, arguments, "lateness_p99_ms")
+            yield Row(f"p99 lateness of further delays, by {via}", p99, "ms", at_most=5)
+        broker.expect_scheduled("bench.backlog", count)
+
+
+@scenario("year", "Disk left by one message delayed for a year among 10 GB of traffic")
+def year(lab: Lab) -> Iterator[Row]:
+    half = lab.scaled(5_000_000_000 // 16_384)
+    traffic = f"{DURABLE} --size 16KiB --count {half}"
+    with lab.waybill() as broker:
+        broker.bench(traffic)
+        broker.bench("fill --via header --count 1 --delay-min 365d --delay-max 365d")
+        broker.bench(traffic)
+        work = f"Disk with a year's delay among {2 * half * 16_384 / 1e9:.3g} GB consumed"
+        yield Row(work, broker.disk_mib_once_under(256), "MiB", at_most=256)
+        broker.expect_scheduled("bench.backlog", 1)
+
+
+@scenario("cancel", "Replacing and cancelling by key, with 1,000 and with 10M pending")
+def cancel(lab: Lab) -> Iterator[Row]:
+    for count in (1000, lab.scaled(10_000_000)):
+        with lab.waybill() as broker:
+            figures = broker.bench(f"keys --keep --pending {count} --count {lab.scaled(200_000)}")
+        yield Row(f"Replacing by key, {count:,} pending", figures["replace_rate"], "/s")
+        yield Row(f"Cancelling by key, {count:,} pending", figures["cancel_rate"], "/s")
