@@ -1,1 +1,21 @@
 import "uplot/dist/uPlot.min.css";
+import "./styles/base.css";
+import "./styles/controls.css";
+import "./styles/shell.css";
+import "./styles/content.css";
+import "./styles/messages.css";
+import "./styles/topology.css";
+import "./lib/theme";
+
+import { render } from "preact";
+import { token } from "./api/client";
+import { Shell } from "./app/shell";
+import { SignIn } from "./app/sign-in";
+import { useStore } from "./lib/store";
+
+function App() {
+  const current = useStore(token);
+  return current ? <Shell key={current} /> : <SignIn />;
+}
+
+render(<App />, document.body);

@@ -72,6 +72,21 @@ export async function call<T>(method: string, url: string, options: Options = {}
   throw new ApiError(response.status, reason ?? `The broker answered ${response.status}.`);
 }
 
+/** Resolves to nothing where the broker has no such thing. */
+async function find<T>(url: string): Promise<T | undefined> {
+  try {
+    return await call<T>("GET", url);
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 404) return undefined;
+    throw error;
+  }
+}
+
+/** A PUT replaces silently, which a form that says "New" must not. */
+export async function refuseIfTaken(url: string, what: string): Promise<void> {
+  if (await find(url)) throw new Error(`${what} already exists.`);
+}
+
 export async function signIn(user: string, password: string): Promise<void> {
   const credentials = btoa(String.fromCharCode(...new TextEncoder().encode(`${user}:${password}`)));
   const authorization = `Basic ${credentials}`;

@@ -17,6 +17,8 @@ export interface Design {
   /** Each value covers the time from its own to the next. */
   bars?: boolean;
   height: number;
+  /** The least time that the axis covers, so that the first few values are not stretched. */
+  minimumSpan?: number;
 }
 
 function timeLabel(at: number, step: number, span: number): string {
@@ -26,7 +28,18 @@ function timeLabel(at: number, step: number, span: number): string {
   return step >= 60 * SECOND ? text.slice(11, 16) : text.slice(11);
 }
 
-function options({ series, format, bars, height }: Design, host: HTMLElement): uPlot.Options {
+function timeRange(
+  times: ArrayLike<number>,
+  { bars, minimumSpan = 0 }: Design,
+): uPlot.Range.MinMax {
+  const last = times[times.length - 1] ?? Date.now();
+  const first = times[0] ?? last;
+  const barWidth = bars ? (times[1] ?? first) - first : 0;
+  return [Math.min(first, last - minimumSpan), last + barWidth];
+}
+
+function options(design: Design, host: HTMLElement): uPlot.Options {
+  const { series, format, bars, height } = design;
   const styles = getComputedStyle(host);
   const colour = (name: string) => styles.getPropertyValue(`--${name}`);
   const axis = {
@@ -45,7 +58,10 @@ function options({ series, format, bars, height }: Design, host: HTMLElement): u
     padding: [12, 24, 0, 0],
     cursor: { y: false, drag: { x: false, y: false }, points: { size: bars ? 0 : 6 } },
     legend: { markers: { width: 0, fill: (_, index) => colour(series[index - 1]?.tone ?? "") } },
-    scales: { y: { range: (_, _min, max) => [0, Math.max(max, 1) * 1.1] } },
+    scales: {
+      x: { range: (plot) => timeRange(plot.data[0], design) },
+      y: { range: (_, _min, max) => [0, Math.max(max, 1) * 1.1] },
+    },
     axes: [
       {
         ...axis,
@@ -90,7 +106,11 @@ export function Chart({ design, data }: { design: Design; data: uPlot.AlignedDat
   useLayoutEffect(() => {
     const element = host.current;
     if (!element) return;
-    const created = new uPlot(options(design, element), undefined, element);
+    const created = new uPlot(
+      options(design, element),
+      [[], ...design.series.map(() => [])],
+      element,
+    );
     const observer = new ResizeObserver(() =>
       created.setSize({ width: element.clientWidth, height: design.height }),
     );
@@ -104,5 +124,5 @@ export function Chart({ design, data }: { design: Design; data: uPlot.AlignedDat
 
   useLayoutEffect(() => plot.current?.setData(data), [design, currentTheme, data]);
 
-  return <div class="chart" ref={host} />;
+  return <div class={design.bars ? "chart bars" : "chart"} ref={host} />;
 }

@@ -13,7 +13,13 @@ interface Props {
   small?: boolean;
 }
 
-const pastTense = { Delete: "Deleted", Purge: "Purged", Close: "Closed", Remove: "Removed" };
+const pastTense = {
+  Cancel: "Cancelled",
+  Delete: "Deleted",
+  Purge: "Purged",
+  Close: "Closed",
+  Remove: "Removed",
+};
 
 /** Sends a DELETE, after saying what will be lost and asking. */
 export function DeleteButton({ what, consequence, url, verb = "Delete", leaveTo, small }: Props) {
@@ -26,7 +32,15 @@ export function DeleteButton({ what, consequence, url, verb = "Delete", leaveTo,
   return (
     <button
       class={small ? "small risky" : "risky"}
-      onClick={() => ask({ title, body: <p>{consequence}</p>, submit: verb, danger: true, run })}
+      onClick={() =>
+        ask({
+          title,
+          body: <p>{consequence}</p>,
+          submit: verb === "Cancel" ? "Cancel it" : verb,
+          danger: true,
+          run,
+        })
+      }
     >
       {verb}
     </button>

@@ -184,7 +184,7 @@ export function TableField(props: Labelled & { initial?: Table; keys?: string[] 
         ))}
       </datalist>
       <div class="spread">
-        <small>Numbers, true, false and JSON keep their type. Quotes make text: "42".</small>
+        <small>Numbers and JSON keep their type; "42" is text.</small>
         <button type="button" class="small" onClick={add}>
           Add row
         </button>

@@ -1,6 +1,6 @@
 const paths = {
   overview: "M2 12h3.5l2.5-7 4 11 2.5-6H18",
-  search: "M9 15a6 6 0 1 0 0-12 6 6 0 0 0 0 12zM13.5 13.5 17 17",
+  messages: "M9 15a6 6 0 1 0 0-12 6 6 0 0 0 0 12zM13.5 13.5 17 17",
   queues: "M3 5h14M3 10h14M3 15h9",
   exchanges: "M2 10h5l5-5h6M7 10l5 5h6M15.5 2.5 18 5l-2.5 2.5M15.5 12.5 18 15l-2.5 2.5",
   topology: "M2 8h4v4H2zM14 3h4v4h-4zM14 13h4v4h-4zM6 10h4M14 5h-4v10h4",

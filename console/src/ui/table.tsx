@@ -8,7 +8,7 @@ export interface Column<T> {
   cell: (row: T) => ComponentChildren;
   /** Drawn in place of the label. */
   header?: ComponentChildren;
-  look?: "number" | "tight" | "fill" | "buttons";
+  look?: "number" | "tight" | "fill" | "preview" | "buttons";
   /** The API's field to sort by, if the column can be sorted. */
   sort?: string;
 }

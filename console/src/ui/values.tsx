@@ -3,13 +3,22 @@ import type { Counts, Holder } from "../api/types";
 import { SECOND, count, duration, exchangeName, timestamp } from "../lib/format";
 import { href } from "../lib/route";
 
-/** The four states of a message. `tone` is also the state's colour in the styles. */
-export const states: { tone: string; label: string; field: keyof Counts }[] = [
+export interface State {
+  /** Also the name of its colour in the styles. */
+  tone: string;
+  label: string;
+  field: keyof Counts;
+}
+
+export const states: State[] = [
   { tone: "ready", label: "Ready", field: "messages_ready" },
   { tone: "unacked", label: "Unacked", field: "messages_unacknowledged" },
   { tone: "scheduled", label: "Scheduled", field: "messages_scheduled" },
   { tone: "parked", label: "Parked", field: "messages_parked" },
 ];
+
+/** The states that a delayed exchange has. */
+export const heldStates = states.slice(2);
 
 export function Count({ value = 0, tone = "" }: { value?: number; tone?: string }) {
   return <span class={value === 0 ? "muted" : `count ${tone}`}>{count(value)}</span>;

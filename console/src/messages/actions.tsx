@@ -1,0 +1,76 @@
+import { call, holderPath } from "../api/client";
+import type { Holder, MessageId } from "../api/types";
+import { plural } from "../lib/format";
+import { DeleteButton } from "../ui/delete-button";
+import { ask, perform } from "../ui/dialog";
+
+interface Target {
+  holder: Holder;
+  /** Every message of the area when left out. */
+  ids?: MessageId[];
+  label?: string;
+}
+
+async function post({ holder, ids }: Target, rest: string[]): Promise<number> {
+  return (await call<{ count: number }>("POST", holderPath(holder, rest), { body: { ids } })).count;
+}
+
+const outcomes = {
+  parked: "Each is delivered or routed again. One that still has nowhere to go stays parked.",
+  "dead-letters": "Each goes back to the queue where it last died.",
+};
+
+/** Chosen messages are replayed at once, since nothing is lost by it. Replaying all asks first. */
+export function ReplayButton({
+  area = "parked",
+  ...target
+}: Target & { area?: keyof typeof outcomes }) {
+  const { holder, ids, label = "Replay" } = target;
+  const run = async () => {
+    const replayed = await post(target, [area, "replay"]);
+    const short = replayed < (ids?.length ?? 1);
+    const why = short ? " The others were already gone, or still have nowhere to go." : "";
+    return replayed === 0
+      ? "Nothing was replayed: it was already gone, or still has nowhere to go."
+      : `Replayed ${plural(replayed, "message")}.${why}`;
+  };
+  const noun = area === "parked" ? "parked message" : "dead letter";
+  const title = `Replay every ${noun} in “${holder.name}”?`;
+  const askFirst = () => ask({ title, body: <p>{outcomes[area]}</p>, submit: "Replay", run });
+  return (
+    <button class="small" onClick={ids ? () => perform(run()) : askFirst}>
+      {label}
+    </button>
+  );
+}
+
+export function DiscardButton(target: Target) {
+  const { holder, ids, label = "Discard" } = target;
+  const run = async () =>
+    `Discarded ${plural(await post(target, ["parked", "discard"]), "message")}.`;
+  const which = ids ? plural(ids.length, "parked message") : "every parked message";
+  const question = {
+    title: `Discard ${which} in “${holder.name}”?`,
+    body: <p>What is discarded cannot be brought back.</p>,
+    submit: "Discard",
+    danger: true,
+    run,
+  };
+  return (
+    <button class="small risky" onClick={() => ask(question)}>
+      {label}
+    </button>
+  );
+}
+
+export function CancelButton({ holder, scheduleKey }: { holder: Holder; scheduleKey: string }) {
+  return (
+    <DeleteButton
+      small
+      verb="Cancel"
+      what={`the message scheduled as “${scheduleKey}”`}
+      consequence="It will never be delivered."
+      url={holderPath(holder, ["scheduled", scheduleKey])}
+    />
+  );
+}

@@ -1,0 +1,10 @@
+const explanations = new Map([
+  ["delivery_limit", "out of tries"],
+  ["unroutable", "no route"],
+  ["refused", "target was full"],
+  ["cycle", "dead-letter cycle"],
+  ["maxlen", "queue was full"],
+]);
+
+/** Why a message was parked or dead-lettered, in plain words. */
+export const explain = (reason: string): string => explanations.get(reason) ?? reason;

@@ -1,0 +1,66 @@
+import type { TraceEvent } from "../api/types";
+import { duration, exchangeName, timestamp } from "../lib/format";
+import { Badge } from "../ui/layout";
+import { type Column, LongTable } from "../ui/table";
+import { HolderLink } from "../ui/values";
+import { explain } from "./reasons";
+import { holderOf } from "./whereabouts";
+
+const tones: Partial<Record<string, string>> = {
+  published: "ready",
+  replayed: "ready",
+  scheduled: "scheduled",
+  delivered: "unacked",
+  returned: "unacked",
+  acked: "good",
+  dead_lettered: "parked",
+  parked: "parked",
+};
+
+function details({
+  event,
+  at,
+  queue,
+  exchange,
+  due_at,
+  schedule_key,
+  delivery_count,
+  reason,
+}: TraceEvent): string {
+  return [
+    event === "published" && queue && exchange && `through ${exchangeName(exchange)}`,
+    event === "delivered" && delivery_count !== undefined && `try ${delivery_count + 1}`,
+    reason && explain(reason),
+    due_at && due_at > at && `waits ${duration(due_at - at)}, until ${timestamp(due_at)}`,
+    schedule_key && `key ${schedule_key}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+export function Timeline({ vhost, events }: { vhost: string; events: TraceEvent[] }) {
+  const rows = events.map((event, index) => ({ event, index, before: events[index - 1] }));
+  const columns: Column<(typeof rows)[number]>[] = [
+    { label: "Time", look: "tight", cell: ({ event }) => <time>{timestamp(event.at)}</time> },
+    {
+      label: "After",
+      look: "number",
+      cell: ({ event, before }) =>
+        before && <span class="muted">+{duration(Math.max(event.at - before.at, 0))}</span>,
+    },
+    {
+      label: "Event",
+      look: "tight",
+      cell: ({ event: { event } }) => <Badge tone={tones[event]}>{event.replace("_", "-")}</Badge>,
+    },
+    { label: "In", look: "tight", cell: ({ event }) => <HolderLink {...holderOf(vhost, event)} /> },
+    {
+      label: "Details",
+      look: "fill",
+      cell: ({ event }) => <span class="name">{details(event)}</span>,
+    },
+  ];
+  return (
+    <LongTable rows={rows} columns={columns} rowKey={({ index }) => index} empty="No events." />
+  );
+}

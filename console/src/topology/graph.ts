@@ -1,0 +1,120 @@
+import { durationSetting, retryWaits, textSetting } from "../api/settings";
+import type { Configured, Holder, Queue } from "../api/types";
+import { type Definitions, Routes } from "./routing";
+
+export interface GraphNode {
+  id: string;
+  kind: Holder["kind"];
+  name: string;
+  /** Left out for something that is named as a target but does not exist. */
+  owner?: Configured;
+  retry?: string;
+  deadEnd?: string;
+  edges: GraphEdge[];
+}
+
+export interface GraphEdge {
+  from: GraphNode;
+  to: GraphNode;
+  kind: "binding" | "dead-letter" | "alternate";
+  labels: string[];
+}
+
+class Builder {
+  readonly nodes = new Map<string, GraphNode>();
+  #edges = new Map<string, GraphEdge>();
+
+  node(kind: Holder["kind"], name: string): GraphNode {
+    const id = `${kind}/${name}`;
+    const node = this.nodes.get(id) ?? { id, kind, name, edges: [] };
+    this.nodes.set(id, node);
+    return node;
+  }
+
+  /** Several bindings between one pair are drawn as one edge. */
+  link(from: GraphNode, to: GraphNode, kind: GraphEdge["kind"], label: string): void {
+    const key = JSON.stringify([from.id, to.id, kind]);
+    const known = this.#edges.get(key);
+    const edge = known ?? { from, to, kind, labels: [] };
+    if (label) edge.labels.push(label);
+    if (known) return;
+    this.#edges.set(key, edge);
+    for (const end of new Set([from, to])) end.edges.push(edge);
+  }
+}
+
+function linkDeadLetters(graph: Builder, queue: Queue): void {
+  const exchange = textSetting(queue, "dead-letter-exchange");
+  if (exchange === undefined) return;
+  const key = textSetting(queue, "dead-letter-routing-key");
+  const ttl = durationSetting(queue, "message-ttl");
+  const label = [ttl && `after ${ttl}`, exchange && key && `as ${key}`].filter(Boolean).join(" ");
+  const target =
+    exchange === "" && key !== undefined
+      ? graph.node("queues", key)
+      : graph.node("exchanges", exchange);
+  graph.link(graph.node("queues", queue.name), target, "dead-letter", label);
+}
+
+export function buildGraph(definitions: Definitions): GraphNode[] {
+  const graph = new Builder();
+  const routes = new Routes(definitions);
+  for (const exchange of definitions.exchanges) {
+    const node = Object.assign(graph.node("exchanges", exchange.name), { owner: exchange });
+    const alternate = textSetting(exchange, "alternate-exchange");
+    if (alternate !== undefined)
+      graph.link(node, graph.node("exchanges", alternate), "alternate", "unrouted");
+  }
+  for (const { source, destination, destination_type, routing_key } of definitions.bindings) {
+    if (source === "") continue;
+    graph.link(
+      graph.node("exchanges", source),
+      graph.node(`${destination_type}s`, destination),
+      "binding",
+      routing_key,
+    );
+  }
+  for (const queue of definitions.queues) {
+    Object.assign(graph.node("queues", queue.name), {
+      owner: queue,
+      retry: retryWaits(queue),
+      deadEnd: routes.deadEnd(queue),
+    });
+    linkDeadLetters(graph, queue);
+  }
+  const builtIn = ({ kind, name }: GraphNode) => kind === "exchanges" && /^(amq\.|$)/.test(name);
+  return [...graph.nodes.values()].filter((node) => node.edges.length > 0 || !builtIn(node));
+}
+
+/**
+ * Up to `limit` nodes, in connected groups: the seeds in order, each with what surrounds it. A hub
+ * contributes only its first few edges, so one exchange with thousands of queues hides nothing else.
+ */
+export function surroundings(
+  seeds: GraphNode[],
+  limit: number,
+  edgesPerNode: number,
+): GraphNode[][] {
+  const taken = new Set<GraphNode>();
+  for (const seed of seeds) {
+    const nearby = new Set([seed]);
+    for (const node of nearby) {
+      if (taken.size >= limit) break;
+      if (taken.has(node)) continue;
+      taken.add(node);
+      for (const { from, to } of node.edges.slice(0, edgesPerNode)) nearby.add(from).add(to);
+    }
+  }
+  const groups = [];
+  for (const start of taken) {
+    const group = new Set([start]);
+    for (const node of group) {
+      taken.delete(node);
+      for (const { from, to } of node.edges) {
+        for (const end of [from, to]) if (taken.has(end)) group.add(end);
+      }
+    }
+    groups.push([...group]);
+  }
+  return groups;
+}
