@@ -1,0 +1,9 @@
+find_package(Boost 1.81 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+
+waybill_library(store)
+target_link_libraries(waybill_store
+  PUBLIC waybill_base Boost::headers
+  PRIVATE PkgConfig::isal PkgConfig::xxhash)

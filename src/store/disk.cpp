@@ -1,0 +1,193 @@
+#include "store/disk.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <filesystem>
+#include <system_error>
+
+namespace waybill::store {
+namespace {
+
+template <typename Error>
+[[noreturn]] void fail(std::string_view action, std::string_view path) {
+  const auto cause = std::generic_category().message(errno);
+  throw Error(fmt::format("cannot {} {}: {}", action, path, cause));
+}
+
+class Descriptor {
+ public:
+  Descriptor(int fd, std::string_view path) : fd_(fd) {
+    if (fd < 0) fail<DiskRefusal>("open", path);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { ::close(fd_); }
+
+  [[nodiscard]] int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+class PosixFile final : public File {
+ public:
+  PosixFile(std::string path, int flags)
+      : path_(std::move(path)), fd_(::open(path_.c_str(), flags | O_CLOEXEC, 0600), path_) {}
+  PosixFile(const PosixFile&) = delete;
+  PosixFile& operator=(const PosixFile&) = delete;
+  ~PosixFile() override {
+    for (const auto mapping : mappings_) ::munmap(mapping.data(), mapping.size());
+  }
+
+  std::size_t read(std::uint64_t position, std::span<char> out) override {
+    std::size_t done = 0;
+    while (done < out.size()) {
+      const auto got = ::pread(fd_.get(), out.data() + done, out.size() - done,
+                               static_cast<off_t>(position + done));
+      if (got == 0) break;
+      if (got < 0) fail<StoreError>("read", path_);
+      done += static_cast<std::size_t>(got);
+    }
+    return done;
+  }
+
+  std::size_t read_cached(std::uint64_t position, std::span<char> out) override {
+    const iovec part{out.data(), out.size()};
+    const auto got = ::preadv2(fd_.get(), &part, 1, static_cast<off_t>(position), RWF_NOWAIT);
+    if (got >= 0) return static_cast<std::size_t>(got);
+    // File systems that keep everything in memory, such as tmpfs, refuse the flag.
+    return errno == EAGAIN ? 0 : read(position, out);
+  }
+
+  void write(std::uint64_t position, std::span<const std::string_view> parts) override {
+    for (auto part : parts) {
+      while (!part.empty()) {
+        const auto put =
+            ::pwrite(fd_.get(), part.data(), part.size(), static_cast<off_t>(position));
+        if (put < 0) fail<DiskRefusal>("write", path_);
+        part.remove_prefix(static_cast<std::size_t>(put));
+        position += static_cast<std::uint64_t>(put);
+      }
+    }
+  }
+
+  void sync() override {
+    if (::fdatasync(fd_.get()) != 0) fail<StoreError>("sync", path_);
+  }
+
+  std::uint64_t size() override {
+    struct stat status{};
+    if (::fstat(fd_.get(), &status) != 0) fail<StoreError>("examine", path_);
+    return static_cast<std::uint64_t>(status.st_size);
+  }
+
+  std::string_view map(std::uint64_t position, std::size_t bytes) override {
+    if (bytes == 0) return {};
+    const std::size_t lead = position % static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+    void* start = ::mmap(nullptr, lead + bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, fd_.get(),
+                         static_cast<off_t>(position - lead));
+    if (start == MAP_FAILED) fail<DiskRefusal>("map", path_);
+    mappings_.emplace_back(static_cast<char*>(start), lead + bytes);
+    return {mappings_.back().data() + lead, bytes};
+  }
+
+ private:
+  std::string path_;
+  Descriptor fd_;
+  std::vector<std::span<char>> mappings_;
+};
+
+class PosixDisk final : public Disk {
+ public:
+  explicit PosixDisk(std::string path)
+      : path_(std::move(path)),
+        fd_(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), path_) {
+    if (::access(path_.c_str(), W_OK | X_OK) != 0) {
+      fail<StoreError>("write to the data directory", path_);
+    }
+    if (::flock(fd_.get(), LOCK_EX | LOCK_NB) == 0) return;
+    if (errno != EWOULDBLOCK) fail<StoreError>("lock the data directory", path_);
+    throw StoreError(
+        fmt::format("the data directory {} is locked: another process uses it", path_));
+  }
+
+  std::vector<std::string> list() override {
+    std::vector<std::string> names;
+    for (const auto& entry : std::filesystem::directory_iterator(path_)) {
+      names.push_back(entry.path().filename());
+    }
+    return names;
+  }
+
+  std::shared_ptr<File> open(const std::string& name) override {
+    return std::make_shared<PosixFile>(path_of(name), O_RDWR);
+  }
+
+  std::shared_ptr<File> create(const std::string& name) override {
+    remove(name);
+    return std::make_shared<PosixFile>(path_of(name), O_RDWR | O_CREAT | O_EXCL);
+  }
+
+  void rename(const std::string& from, const std::string& to) override {
+    if (::renameat(fd_.get(), from.c_str(), fd_.get(), to.c_str()) != 0) {
+      fail<DiskRefusal>("rename", path_of(from));
+    }
+  }
+
+  void remove(const std::string& name) override {
+    if (::unlinkat(fd_.get(), name.c_str(), 0) != 0 && errno != ENOENT) {
+      fail<DiskRefusal>("remove", path_of(name));
+    }
+  }
+
+  void sync() override {
+    if (::fsync(fd_.get()) != 0) fail<StoreError>("sync", path_);
+  }
+
+  std::uint64_t free_bytes() override {
+    struct statvfs status{};
+    if (::fstatvfs(fd_.get(), &status) != 0) fail<StoreError>("examine", path_);
+    return status.f_bavail * status.f_frsize;
+  }
+
+ private:
+  [[nodiscard]] std::string path_of(const std::string& name) const { return path_ + "/" + name; }
+
+  std::string path_;
+  Descriptor fd_;
+};
+
+/// Each new directory's name is synced, or a power cut could take the whole store with it.
+void make_directory(const std::filesystem::path& path) {
+  if (::access(path.c_str(), F_OK) == 0) return;
+  const auto parent = path.parent_path();
+  make_directory(parent);
+  if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) {
+    fail<StoreError>("create the data directory", path.native());
+  }
+  const Descriptor holder(::open(parent.c_str(), O_RDONLY | O_CLOEXEC), parent.native());
+  if (::fsync(holder.get()) != 0) fail<StoreError>("sync", parent.native());
+}
+
+}  // namespace
+
+std::unique_ptr<Disk> open_directory(const std::string& path) {
+  make_directory(std::filesystem::absolute(path));
+  return std::make_unique<PosixDisk>(path);
+}
+
+void report_damage(std::string_view file, std::string_view what) {
+  throw Damage(fmt::format("the data directory is damaged: {} {}", file, what));
+}
+
+}  // namespace waybill::store

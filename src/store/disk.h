@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace waybill::store {
+
+/// The store cannot go on: damage, a failed sync, or a directory that it must not use.
+class StoreError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// An operation failed and left nothing in doubt, as on a full disk. It may be tried again.
+class DiskRefusal : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
+/// A file does not hold what was written to it.
+class Damage : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
+/// An open file. Any thread may call it, and it stays readable after it is renamed or removed.
+class File {
+ public:
+  virtual ~File() = default;
+
+  /// Returns how many bytes were read, which is fewer than asked only at the end of the file.
+  virtual std::size_t read(std::uint64_t position, std::span<char> out) = 0;
+
+  /// Reads the leading part that needs no wait for the device, and returns its length.
+  virtual std::size_t read_cached(std::uint64_t position, std::span<char> out) = 0;
+
+  virtual void write(std::uint64_t position, std::span<const std::string_view> parts) = 0;
+  void write(std::uint64_t position, std::string_view bytes) { write(position, {&bytes, 1}); }
+
+  virtual void sync() = 0;
+  [[nodiscard]] virtual std::uint64_t size() = 0;
+
+  /// A view of a part that will not be written again, valid while the file is open. It is backed
+  /// by the page cache, so it does not count as the process's own memory.
+  [[nodiscard]] virtual std::string_view map(std::uint64_t position, std::size_t bytes) = 0;
+};
+
+/// One flat directory. A change of names is safe only after `sync`. Any thread may call it.
+class Disk {
+ public:
+  virtual ~Disk() = default;
+
+  [[nodiscard]] virtual std::vector<std::string> list() = 0;
+  [[nodiscard]] virtual std::shared_ptr<File> open(const std::string& name) = 0;
+
+  /// Makes an empty file, in place of any with that name.
+  [[nodiscard]] virtual std::shared_ptr<File> create(const std::string& name) = 0;
+
+  virtual void rename(const std::string& from, const std::string& to) = 0;
+
+  /// A missing file is no error.
+  virtual void remove(const std::string& name) = 0;
+
+  virtual void sync() = 0;
+  [[nodiscard]] virtual std::uint64_t free_bytes() = 0;
+};
+
+/// Opens a data directory, making it if need be, and locks it against other processes.
+[[nodiscard]] std::unique_ptr<Disk> open_directory(const std::string& path);
+
+[[noreturn]] void report_damage(std::string_view file, std::string_view what);
+
+}  // namespace waybill::store

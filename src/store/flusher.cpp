@@ -1,0 +1,153 @@
+#include "store/flusher.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace waybill::store {
+namespace {
+
+/// Recovery holds the rows of the log's tail in memory, so their number is bounded as well.
+constexpr std::uint64_t kFlushesPerCheckpoint = 12;
+
+/// Rows on their way to runs. The lane reads them while the lists still do.
+struct Flush {
+  std::vector<std::pair<ListId, std::shared_ptr<const FreshRows>>> lists;
+  std::shared_ptr<const KeyIndex::Table> keys;
+  std::uint64_t list_run_number = 0;
+  std::uint64_t key_run_number = 0;
+  std::shared_ptr<const Run> list_run;
+  std::shared_ptr<const Run> key_run;
+};
+
+void add_in_order(RunWriter& out, const std::vector<Row>& rows, bool sorted) {
+  if (sorted) {
+    for (const Row& row : rows) out.add(row);
+    return;
+  }
+  // Ranks and hashes rarely repeat, so comparing them alone keeps the sort small and fast.
+  struct Entry {
+    ListId list;
+    std::int64_t rank;
+    const Row* row;
+  };
+  std::vector<Entry> order;
+  order.reserve(rows.size());
+  for (const Row& row : rows) order.push_back({row.list, row.rank, &row});
+  std::ranges::sort(order, [](const Entry& left, const Entry& right) {
+    if (left.list != right.list) return left.list < right.list;
+    return left.rank != right.rank ? left.rank < right.rank : left.row->id < right.row->id;
+  });
+  for (const Entry& entry : order) out.add(*entry.row);
+}
+
+void write_runs(Disk& disk, Flush& flush) {
+  if (!flush.lists.empty()) {
+    std::uint64_t rows = 0;
+    for (const auto& [id, fresh] : flush.lists) rows += fresh->rows.size();
+    RunWriter out(disk, IndexKind::lists, flush.list_run_number, rows);
+    for (const auto& [id, fresh] : flush.lists) add_in_order(out, fresh->rows, fresh->sorted);
+    flush.list_run = out.finish();
+  }
+  if (flush.keys) {
+    RunWriter out(disk, IndexKind::keys, flush.key_run_number, flush.keys->rows.size());
+    add_in_order(out, flush.keys->rows, false);
+    flush.key_run = out.finish();
+  }
+}
+
+void add_runs(const Flush& flush, RunList& list_runs, RunList& key_runs) {
+  if (flush.list_run) list_runs.push_back(flush.list_run);
+  if (flush.key_run) key_runs.push_back(flush.key_run);
+}
+
+}  // namespace
+
+void Flusher::request_checkpoint(bool clean) {
+  requested_ = true;
+  clean_ = clean;
+}
+
+std::uint64_t Flusher::behind() const {
+  return std::max({state_.index.fresh_rows / (3 * options_.fresh_list_rows),
+                   state_.keys.fresh_rows() / (2 * options_.fresh_key_rows),
+                   uncovered_bytes() / (4 * options_.checkpoint_bytes)});
+}
+
+void Flusher::step(Offset safe) {
+  if (state_.index.fresh_rows >= prune_at_) prune();
+  if (next_ready_ && next_->header.offset <= safe) write_checkpoint();
+  if (flushing_) return;
+  const bool due = requested_ || uncovered_bytes() >= options_.checkpoint_bytes ||
+                   flushes_ >= kFlushesPerCheckpoint;
+  if (due && !next_ && log_.open_bytes() == 0) {
+    prune();
+    flush(true);
+  } else if (lists_full_ || state_.keys.fresh_rows() >= options_.fresh_key_rows) {
+    flush(false);
+  }
+}
+
+/// Where consumers keep up, rows die here and no run is ever written.
+void Flusher::prune() {
+  for (List* list : state_.index.changed) list->prune_fresh();
+  const auto left = state_.index.fresh_rows;
+  prune_at_ = left + std::max<std::size_t>({left, options_.fresh_list_rows / 8, 1});
+  lists_full_ = left >= options_.fresh_list_rows * 3 / 4;
+}
+
+void Flusher::flush(bool for_checkpoint) {
+  const auto flush = std::make_shared<Flush>();
+  if (for_checkpoint || lists_full_) {
+    for (List* list : std::exchange(state_.index.changed, {})) {
+      if (auto rows = list->freeze()) flush->lists.emplace_back(list->id(), std::move(rows));
+    }
+    std::ranges::sort(flush->lists, {}, [](const auto& entry) { return entry.first; });
+    prune_at_ = lists_full_ ? options_.fresh_list_rows : 0;
+    lists_full_ = false;
+  }
+  if (for_checkpoint || state_.keys.fresh_rows() >= options_.fresh_key_rows) {
+    flush->keys = state_.keys.freeze();
+  }
+  flush->list_run_number = jobs_.new_file_number();
+  flush->key_run_number = jobs_.new_file_number();
+  ++flushes_;
+  if (for_checkpoint) {
+    const LogEnd& end = log_.end();
+    next_ = std::make_shared<Checkpoint>(Checkpoint{
+        jobs_.new_file_number(),
+        {.clean = clean_, .log_id = end.log_id, .epoch = end.epoch, .offset = end.offset}});
+    state_.save(*next_);
+    covered_ = log_.bytes_written();
+    flushes_ = 0;
+    requested_ = false;
+  }
+
+  flushing_ = true;
+  jobs_.run(
+      Lane::flush, [&disk = jobs_.disk(), flush] { write_runs(disk, *flush); },
+      [this, flush, for_checkpoint] {
+        add_runs(*flush, state_.index.runs, state_.keys.runs());
+        for (const auto& [id, rows] : flush->lists) {
+          if (List* list = state_.find_list(id)) list->frozen_ = nullptr;
+        }
+        state_.keys.thaw();
+        flushing_ = false;
+        if (!for_checkpoint) return;
+        add_runs(*flush, next_->list_runs, next_->key_runs);
+        next_ready_ = true;
+      });
+}
+
+void Flusher::write_checkpoint() {
+  next_ready_ = false;
+  const bool has_two = checkpoints_.older != checkpoints_.newer;
+  jobs_.run(
+      Lane::flush,
+      [&disk = jobs_.disk(), next = next_, obsolete = has_two ? checkpoints_.older->name() : ""] {
+        next->write(disk);
+        if (!obsolete.empty()) disk.remove(obsolete);
+      },
+      [this] { checkpoints_ = {checkpoints_.newer, std::exchange(next_, nullptr)}; });
+}
+
+}  // namespace waybill::store

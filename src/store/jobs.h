@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "store/disk.h"
+#include "store/file_names.h"
+#include "store/workers.h"
+
+namespace waybill::store {
+
+/// The store's slow work. A job that the disk refuses is kept and tried again, so it must be safe
+/// to repeat. Any other failure ends the broker.
+class Jobs {
+ public:
+  Jobs(Disk& disk, Workers& workers) : disk_(disk), workers_(workers) {}
+
+  /// `output` names a file to remove if the job is refused, so that it does not hold the space.
+  void run(Lane lane, Workers::Work work, std::function<void()> done, std::string output = {});
+
+  /// Removes a file. The lane also closes it, which is what takes the time.
+  void remove(std::string name, std::shared_ptr<File> file = nullptr);
+
+  void retry_refused();
+
+  /// Why the disk is refusing work; empty if it is not.
+  [[nodiscard]] const std::string& trouble() const { return trouble_; }
+
+  /// A number that no file of the directory has had since the start.
+  [[nodiscard]] std::uint64_t new_file_number() { return ++last_file_number_; }
+  void saw_file_number(std::uint64_t number) {
+    last_file_number_ = std::max(last_file_number_, number);
+  }
+
+  [[nodiscard]] Disk& disk() { return disk_; }
+
+  /// Long jobs look at this from their lanes, and give up.
+  std::atomic<bool> stopping = false;
+
+ private:
+  struct Job {
+    Lane lane{};
+    Workers::Work work;
+    std::function<void()> done;
+    std::string output;
+    bool refused = false;
+  };
+
+  void submit(const std::shared_ptr<Job>& job);
+  void finish(const std::shared_ptr<Job>& job, const std::exception_ptr& error);
+
+  Disk& disk_;
+  Workers& workers_;
+  std::vector<std::shared_ptr<Job>> waiting_;
+  std::size_t refused_ = 0;
+  std::string trouble_;
+  std::uint64_t last_file_number_ = 0;
+};
+
+}  // namespace waybill::store

@@ -1,0 +1,206 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "store/id_set.h"
+#include "store/reader.h"
+#include "store/records.h"
+#include "store/row_deque.h"
+#include "store/run.h"
+
+namespace waybill::store {
+
+class List;
+
+/// Rows of one list that are not in a run yet.
+struct FreshRows {
+  std::vector<Row> rows;
+  bool sorted = true;
+};
+
+/// What the lists of one store share.
+struct ListIndex {
+  const Liveness& live;
+  Reader& reader;
+  RunList runs;
+  std::vector<List*> changed;  ///< Those that may have fresh rows.
+  std::size_t fresh_rows = 0;
+  bool wants_turn = false;  ///< A list stopped in the middle of a long stretch of garbage.
+};
+
+/// A purge whose messages are hidden but not all removed yet.
+struct Sweep {
+  MessageId first_id = 0;
+  MessageId end_id = 0;
+  Place reached;
+  Place last;
+
+  [[nodiscard]] bool covers(MessageId id) const { return id >= first_id && id < end_id; }
+};
+
+/// What a checkpoint keeps of a list, beside its sweeps.
+struct SavedList {
+  ListId id{};
+  Tally durable;
+  Place floor;  ///< Nothing that still exists lies at or before it.
+  Place last;
+  MessageId taken_through = 0;
+  std::uint64_t closed = 0;
+};
+
+/// A stretch of a list.
+struct Page {
+  std::vector<Row> rows;
+  Place reached;  ///< Where to go on from.
+  bool at_end = false;
+  bool deferred = false;
+};
+
+/// Messages in the order of their places: a queue's backlog, its timers, or its parked area.
+///
+/// Only a window at the front is in memory. Everything is also in the index, first as fresh rows
+/// and then in runs, from where the window is refilled. A message is *waiting* until it is removed
+/// or *taken*. Being taken is not stored: after a restart the message waits again.
+class List {
+ public:
+  List(ListId id, ListIndex& index) : id_(id), index_(index) {}
+  List(const SavedList& saved, std::vector<Sweep> sweeps, ListIndex& index);
+
+  [[nodiscard]] ListId id() const { return id_; }
+  [[nodiscard]] Tally waiting() const { return both(waiting_); }
+  [[nodiscard]] Tally taken() const { return both(taken_); }
+
+  /// The first waiting row. Null if there is none, or none yet: see `exhausted`.
+  [[nodiscard]] const Row* front() {
+    for (; !window_.empty(); window_.pop_front()) {
+      if (holds(window_.front())) return &window_.front();
+    }
+    return exhausted() ? nullptr : refill();
+  }
+
+  /// When `front` is null and this is false, rows are on their way: ask again on a later turn.
+  [[nodiscard]] bool exhausted() const { return window_.empty() && horizon_ >= last_; }
+
+  /// The rows at the front that are in memory, perhaps with some that are gone.
+  [[nodiscard]] std::span<const Row> window() const { return window_.rows(); }
+
+  /// Takes the row that `front` has just returned.
+  void take() {
+    const Row& row = window_.front();
+    move(row, waiting_, taken_);
+    taken_through_ = std::max(taken_through_, row.id);
+    pass();
+  }
+
+  /// Steps over the alarm that `front` has just returned. It rings again after a restart if its
+  /// message still exists.
+  void pass() {
+    if (window_.front().durable()) remember_passed(window_.front().place());
+    window_.pop_front();
+  }
+
+  void put_back(const Row& row);
+
+  [[nodiscard]] bool is_waiting(const Row& row) const {
+    return holds(row) && (row.place() > horizon_ || window_.contains(row.place()));
+  }
+
+  /// For a list in id order: whether this row may have been taken before, also before a restart.
+  [[nodiscard]] bool was_taken(const Row& row) const {
+    return row.id <= std::max(taken_through_, taken_before_start_);
+  }
+
+  /// Whether the row's message exists and has not been purged.
+  [[nodiscard]] bool holds(const Row& row) const {
+    return index_.live.contains(row) && (sweeps_.empty() || !is_purged(row.id));
+  }
+
+  [[nodiscard]] bool is_purged(MessageId id) const;
+
+  /// Up to `limit` waiting rows after a place. It may return fewer before the end.
+  [[nodiscard]] Page browse(Place after, std::size_t limit, IfCold if_cold) const;
+
+  /// How many waiting rows rank below each bound and not below the one before. Large lists are
+  /// estimated from page boundaries.
+  [[nodiscard]] std::vector<std::uint64_t> histogram(std::span<const std::int64_t> bounds) const;
+
+ private:
+  friend class State;
+  friend class Store;
+  friend class Flusher;
+
+  using Tallies = std::array<Tally, 2>;  // Transient, then durable.
+
+  static constexpr std::size_t kWindowMin = 32;
+  static constexpr std::size_t kWindowMax = 2048;
+
+  static Tally both(const Tallies& tallies) { return Tally(tallies[0]) += tallies[1]; }
+  static void move(const Row& row, Tallies& from, Tallies& to) {
+    from[row.durable() ? 1 : 0] -= {1, row.body_bytes};
+    to[row.durable() ? 1 : 0] += {1, row.body_bytes};
+  }
+
+  void insert(const Row& row) {
+    if (!listed_) enlist();
+    const Place place = row.place();
+    if (!fresh_.rows.empty() && place < fresh_.rows.back().place()) fresh_.sorted = false;
+    fresh_.rows.push_back(row);
+    ++index_.fresh_rows;
+    if (place <= horizon_) {
+      insert_within_window(row);
+    } else if (horizon_ >= last_ && window_.size() < window_rows_) {
+      window_.push_back(row);
+      horizon_ = place;
+    }
+    last_ = std::max(last_, place);
+  }
+
+  void enlist();
+  void insert_within_window(const Row& row);
+  void remember_passed(Place place);
+  void forget_passed();
+  [[nodiscard]] const Row* refill();
+  template <typename Wanted>
+  [[nodiscard]] Page scan(Place after, Place last, std::size_t limit, IfCold if_cold,
+                          const Wanted& wanted) const;
+  [[nodiscard]] Page next_to_sweep(std::size_t limit) const;
+  [[nodiscard]] Place floor() const;
+  [[nodiscard]] SavedList save() const;
+
+  /// Skips to the end. Requires that nothing is waiting.
+  void skip_all();
+
+  void prune_fresh();
+  [[nodiscard]] std::shared_ptr<const FreshRows> freeze();
+  void release_memory();
+
+  ListId id_;
+  ListIndex& index_;
+  Tallies waiting_{};
+  Tallies taken_{};
+
+  RowDeque window_;  ///< Every waiting row up to `horizon_`.
+  std::size_t window_rows_ = kWindowMin;
+  Place horizon_;
+  Place last_;  ///< No row lies after it.
+
+  FreshRows fresh_;
+  std::shared_ptr<const FreshRows> frozen_;  ///< Being written to a run.
+  Place last_flushed_;
+
+  std::vector<Place> passed_;  ///< Durable rows that left the window and may still exist.
+  std::size_t passed_max_ = kWindowMin;
+  MessageId taken_through_ = 0;
+  MessageId taken_before_start_ = 0;
+
+  std::vector<Sweep> sweeps_;
+  bool listed_ = false;   ///< In `index_.changed`.
+  bool durable_ = false;  ///< The log has named it.
+  bool closed_ = false;
+};
+
+}  // namespace waybill::store

@@ -1,0 +1,143 @@
+#include "store/log.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/check.h"
+
+namespace waybill::store {
+namespace {
+
+/// Small batches are written into zeros laid ahead of them, since a sync that also has to record a
+/// new file size takes about twice as long.
+constexpr std::size_t kZerosAhead = 256UL * 1024;
+
+constexpr std::size_t kSparesMax = 5;
+
+Offset segment_after(Offset offset) { return segment_of(offset) + kLogSegmentSpan; }
+
+BatchHeader with_checksum(BatchHeader header) {
+  header.checksum = own_checksum(header);
+  return header;
+}
+
+}  // namespace
+
+void Log::open(const LogEnd& end, std::shared_ptr<File> file) {
+  end_ = end;
+  sealed_ = synced_ = end.offset;
+  tail_ = {file, file->size()};
+}
+
+std::vector<std::span<char>> Log::open_parts() const {
+  std::vector<std::span<char>> parts;
+  const auto& all = blocks_.all();
+  for (auto block = std::ranges::upper_bound(all, sealed_, {}, &Blocks::Block::end);
+       block != all.end(); ++block) {
+    parts.push_back(block->written().subspan(std::max(sealed_, block->start) - block->start));
+  }
+  return parts;
+}
+
+void Log::seal() {
+  check(segment_of(end_.offset) == segment_of(sealed_), "a batch lies within one segment");
+  Batch batch{{.log_id = end_.log_id,
+               .offset = sealed_,
+               .epoch = end_.epoch,
+               .records_bytes = static_cast<std::uint32_t>(open_bytes() - sizeof(BatchHeader))},
+              open_parts()};
+  bytes_written_ += open_bytes();
+  const auto position = position_of(end_.offset);
+  if (position >= options_.segment_bytes && next_segment_) {
+    batch.header.flags = BatchHeader::kEndsSegment;
+    batch.next_segment = std::exchange(next_segment_, nullptr);
+    end_.offset = segment_after(end_.offset);
+    on_segment(end_.offset, batch.next_segment);
+  } else if (position >= options_.segment_bytes / 2 && !next_segment_ && !preparing_) {
+    prepare_next_segment();
+  }
+  batch.next = sealed_ = end_.offset;
+  jobs_.run(
+      Lane::log, [this, batch = std::move(batch)] { write(batch); },
+      [this] {
+        synced_ = sealed_;
+        ++syncs_;
+      });
+}
+
+void Log::write(const Batch& batch) {
+  BatchHeader header = batch.header;
+  std::vector<std::string_view> parts;
+  for (const auto part : batch.parts) {
+    const auto records = part.subspan(parts.empty() ? sizeof header : 0);
+    seal_messages(records);
+    header.records_checksum = checksum(view_of(records), header.records_checksum);
+    parts.push_back(view_of(part));
+  }
+  put(batch.parts.front().data(), with_checksum(header));
+
+  auto end = position_of(header.offset) + sizeof header + header.records_bytes;
+  if (end + sizeof header > tail_.size && header.records_bytes < kZerosAhead / 8) {
+    static const std::array<char, kZerosAhead> zeros{};
+    parts.emplace_back(zeros.data(), std::min(zeros.size(), options_.segment_bytes / 4));
+    end += parts.back().size();
+  }
+  tail_.file->write(position_of(header.offset), parts);
+  tail_.file->sync();
+  tail_.size = std::max(tail_.size, end);
+  if (batch.next_segment) tail_ = {batch.next_segment, batch.next_segment->size()};
+
+  try {
+    const BatchHeader mark{header.log_id, batch.next, header.epoch, kFormatVersion,
+                           BatchHeader::kEndMark};
+    tail_.file->write(position_of(batch.next), bytes_of(with_checksum(mark)));
+  } catch (const DiskRefusal&) {
+    // The batch is safe without its mark, and the next batch will meet the refusal itself.
+  }
+}
+
+void Log::prepare_next_segment() {
+  preparing_ = true;
+  const auto spare = std::make_shared<Spare>();
+  if (!spares_.empty()) {
+    *spare = std::move(spares_.back());
+    spares_.pop_back();
+  }
+  jobs_.run(
+      Lane::prepare,
+      [&disk = jobs_.disk(), spare, name = segment_name(segment_after(end_.offset))] {
+        if (spare->file) {
+          disk.rename(segment_name(spare->segment), name);
+        } else {
+          spare->file = disk.create(name);
+        }
+        disk.sync();
+      },
+      [this, spare] {
+        next_segment_ = std::move(spare->file);
+        preparing_ = false;
+      });
+}
+
+void Log::trim_cache(std::uint64_t bytes) {
+  if (blocks_.memory_bytes() <= bytes) return;
+  blocks_.drop_if([&](const Blocks::Block& block) {
+    return block.end() <= synced_ && blocks_.memory_bytes() > bytes;
+  });
+}
+
+bool Log::offer_spare(Offset segment, const std::shared_ptr<File>& file) {
+  if (spares_.size() == kSparesMax || file->size() > 2 * options_.segment_bytes) return false;
+  spares_.push_back({segment, file});
+  return true;
+}
+
+void Log::drop_spares() {
+  for (Spare& spare : std::exchange(spares_, {})) {
+    jobs_.remove(segment_name(spare.segment), std::move(spare.file));
+  }
+  blocks_.drop_spares();
+}
+
+}  // namespace waybill::store

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "store/blocks.h"
+#include "store/jobs.h"
+#include "store/options.h"
+#include "store/records.h"
+
+namespace waybill::store {
+
+/// Where a log ends, and what its batches are marked with.
+struct LogEnd {
+  std::uint64_t log_id = 0;
+  std::uint64_t epoch = 0;
+  Offset offset{};
+};
+
+/// Appends records and commits them in groups: one batch fills while the one before it is synced.
+/// A batch is sealed only between turns, so all that one turn writes is atomic.
+class Log {
+ public:
+  struct Room {
+    Offset offset{};
+    char* bytes = nullptr;
+  };
+
+  Log(Jobs& jobs, const Options& options) : jobs_(jobs), options_(options) {}
+
+  /// Goes on from `end`, which lies in `file` and up to which all is synced.
+  void open(const LogEnd& end, std::shared_ptr<File> file);
+
+  /// The caller fills the room before the turn ends.
+  [[nodiscard]] Room append(std::size_t bytes) {
+    if (end_.offset == sealed_) [[unlikely]] {
+      (void)take(sizeof(BatchHeader));
+    }
+    return take(bytes);
+  }
+
+  /// Hands the open batch to the disk. Requires `can_seal`.
+  void seal();
+  [[nodiscard]] bool can_seal() const { return open_bytes() > 0 && synced_ == sealed_; }
+
+  [[nodiscard]] const LogEnd& end() const { return end_; }
+  [[nodiscard]] Offset sealed() const { return sealed_; }
+  [[nodiscard]] Offset synced() const { return synced_; }
+  [[nodiscard]] std::uint64_t open_bytes() const { return end_.offset - sealed_; }
+  [[nodiscard]] std::uint64_t bytes_written() const { return bytes_written_; }
+  [[nodiscard]] std::uint64_t syncs() const { return syncs_; }
+  [[nodiscard]] bool congested(std::uint64_t factor) const {
+    return open_bytes() > factor * options_.unsynced_bytes ||
+           position_of(end_.offset) > kLogSegmentSpan / 4;
+  }
+
+  [[nodiscard]] const Blocks& blocks() const { return blocks_; }
+
+  /// Frees the oldest synced blocks until at most `bytes` are left.
+  void trim_cache(std::uint64_t bytes);
+
+  /// Takes a segment that nothing needs, to be overwritten, which syncs faster than appending.
+  [[nodiscard]] bool offer_spare(Offset segment, const std::shared_ptr<File>& file);
+  void drop_spares();
+
+  /// Told of each segment before anything is written to it.
+  std::function<void(Offset, const std::shared_ptr<File>&)> on_segment;
+
+ private:
+  /// Used only on the log's lane.
+  struct Tail {
+    std::shared_ptr<File> file;
+    std::uint64_t size = 0;
+  };
+
+  struct Batch {
+    BatchHeader header;
+    std::vector<std::span<char>> parts;  ///< The first starts with room for the header.
+    std::shared_ptr<File> next_segment;  ///< Set if the batch ends its segment.
+    Offset next{};
+  };
+
+  struct Spare {
+    Offset segment{};
+    std::shared_ptr<File> file;
+  };
+
+  Room take(std::size_t bytes) {
+    if (!blocks_.continues(end_.offset, bytes)) blocks_.open(end_.offset, bytes);
+    const Room room{end_.offset, blocks_.extend(bytes)};
+    end_.offset = end_.offset + bytes;
+    return room;
+  }
+
+  [[nodiscard]] std::vector<std::span<char>> open_parts() const;
+  void write(const Batch& batch);
+  void prepare_next_segment();
+
+  Jobs& jobs_;
+  const Options& options_;
+  Blocks blocks_;
+  LogEnd end_;
+  Offset sealed_{};
+  Offset synced_{};
+  std::uint64_t bytes_written_ = 0;
+  std::uint64_t syncs_ = 0;
+  Tail tail_;
+  std::shared_ptr<File> next_segment_;
+  bool preparing_ = false;
+  std::vector<Spare> spares_;
+};
+
+}  // namespace waybill::store

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "store/disk.h"
+#include "store/log.h"
+#include "store/records.h"
+
+namespace waybill::store {
+
+struct BatchView {
+  BatchHeader header;
+  std::string_view records;
+
+  [[nodiscard]] Offset records_offset() const { return header.offset + sizeof header; }
+
+  /// Where the batch after this one starts.
+  [[nodiscard]] Offset next() const {
+    return (header.flags & BatchHeader::kEndsSegment) != 0
+               ? segment_of(header.offset) + kLogSegmentSpan
+               : records_offset() + records.size();
+  }
+};
+
+/// The batch at the start of `bytes`, if it is whole and was written at `offset` of this log.
+[[nodiscard]] std::optional<BatchView> batch_at(std::string_view bytes, std::uint64_t log_id,
+                                                Offset offset);
+
+/// Offers each batch from `start` on, and returns where the log ends. A batch that is not whole is
+/// a torn tail only if nothing was written after it; otherwise it had been synced, and is damage.
+[[nodiscard]] LogEnd read_log(Disk& disk, LogEnd start,
+                              const std::function<void(const BatchView&)>& visit);
+
+}  // namespace waybill::store

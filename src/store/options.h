@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+namespace waybill::store {
+
+/// The sizes that pace the store. Tests make them tiny, to reach every path with a few messages.
+struct Options {
+  std::uint64_t log_id = 0;  ///< For a new store: a random number that clients cannot guess.
+  std::uint64_t segment_bytes = 16U << 20U;
+  std::uint64_t checkpoint_bytes = 64U << 20U;  ///< Of log: what a restart may have to replay.
+  std::uint64_t unsynced_bytes = 16U << 20U;    ///< Past this, publishers wait.
+  std::uint64_t cached_log_bytes = 4U << 20U;
+  std::uint64_t scratch_bytes = 32U << 20U;  ///< Transient messages past this spill to files.
+  std::uint64_t fresh_list_rows = 1U << 16U;
+  std::uint64_t fresh_key_rows = 1U << 17U;
+};
+
+}  // namespace waybill::store

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "store/bytes.h"
+#include "store/types.h"
+
+/// The layout of the log, which docs/storage-format.md describes.
+namespace waybill::store {
+
+inline constexpr std::uint16_t kFormatVersion = 1;
+
+/// Stops the store if `file` was written by a later release.
+void require_known_format(std::uint16_t version, std::string_view file);
+
+/// A batch is what one sync makes safe. After a crash it is there wholly or not at all.
+struct BatchHeader {
+  enum Flags : std::uint16_t {
+    kEndsSegment = 1,
+    kEndMark = 2,  ///< Not a batch: shows that all before it was synced, until overwritten.
+  };
+
+  std::uint64_t log_id = 0;  ///< Random and secret, so that no message body can pose as a batch.
+  Offset offset{};           ///< Its own, so that stale bytes in a recycled segment cannot either.
+  std::uint64_t epoch = 0;
+  std::uint16_t version = kFormatVersion;
+  std::uint16_t flags = 0;
+  std::uint32_t records_bytes = 0;
+  std::uint32_t records_checksum = 0;
+  std::uint32_t checksum = 0;
+};
+
+enum class RecordType : std::uint32_t {
+  message = 1,   ///< MessageHeader, a Target for each copy, and the content.
+  removal = 2,   ///< Removal
+  alarm = 3,     ///< Row
+  key = 4,       ///< Row
+  attempts = 5,  ///< Attempts
+  purge = 6,     ///< Purge
+  swept = 7,     ///< Swept
+  close = 8,     ///< The ListId that will not be used again.
+  define = 9,    ///< A name and a value, as texts. An empty value removes the name.
+  start = 10,    ///< Empty. The broker may have delivered messages from here on.
+};
+
+struct RecordHeader {
+  RecordType type{};
+  std::uint32_t bytes = 0;  ///< Of the whole record.
+};
+
+struct MessageHeader {
+  RecordHeader record;
+  std::uint32_t checksum = 0;  ///< Of all that follows it, for reads that bypass the batch.
+  std::uint32_t copies = 0;
+  MessageId first_id = 0;  ///< The copies have consecutive ids.
+  std::uint32_t body_bytes = 0;
+  std::uint32_t content_start = 0;  ///< In the record. Scratch records leave the targets out.
+};
+
+struct Target {
+  ListId list{};
+  std::int64_t rank = 0;
+  std::int64_t stamp = 0;
+};
+
+/// Ends consecutive ids of one list whose records lie in one segment.
+struct Removal {
+  ListId list{};
+  MessageId first_id = 0;
+  Offset segment{};
+  std::uint64_t record_bytes = 0;
+  std::uint64_t body_bytes = 0;
+  std::uint32_t count = 0;
+  std::uint32_t purged = 0;  ///< 1 if a purge has already taken them off the list's count.
+};
+
+struct Attempts {
+  MessageId id = 0;
+  std::uint64_t count = 0;
+};
+
+struct Tally {
+  std::uint64_t count = 0;
+  std::uint64_t body_bytes = 0;
+
+  Tally& operator+=(const Tally& other) {
+    count += other.count;
+    body_bytes += other.body_bytes;
+    return *this;
+  }
+  Tally& operator-=(const Tally& other) {
+    count -= other.count;
+    body_bytes -= other.body_bytes;
+    return *this;
+  }
+};
+
+/// Hides a list's ids from `first_id` up to `end_id` at once. They are removed later, in slices.
+struct Purge {
+  ListId list{};
+  MessageId first_id = 0;
+  MessageId end_id = 0;
+  Tally durable;
+};
+
+/// The list's oldest purge, which has that `end_id`, has been swept up.
+struct Swept {
+  ListId list{};
+  MessageId end_id = 0;
+};
+
+inline std::uint32_t message_checksum(std::string_view record) {
+  return checksum(record.substr(offsetof(MessageHeader, copies)));
+}
+
+/// Fills in the checksum of each message among `records`. It is left until they leave memory, so
+/// that the owning thread does not pay for it.
+void seal_messages(std::span<char> records);
+
+/// Calls `visit(type, offset, record)` for each of `records`, which start at `offset`.
+template <typename Visit>
+void for_each_record(std::string_view records, Offset offset, std::string_view source,
+                     const Visit& visit) {
+  Decoder in(records, source);
+  while (!in.done()) {
+    const auto header = Decoder(in).value<RecordHeader>();
+    if (header.bytes < sizeof header) in.malformed();
+    visit(header.type, offset, in.take(header.bytes));
+    offset = offset + header.bytes;
+  }
+}
+
+}  // namespace waybill::store

@@ -1,0 +1,119 @@
+#include "store/recovery.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "base/log.h"
+#include "store/log_reader.h"
+
+namespace waybill::store {
+namespace {
+
+std::vector<FileName> list_files(Disk& disk) {
+  std::vector<FileName> names;
+  for (const auto& text : disk.list()) {
+    if (const auto name = FileName::parse(text)) names.push_back(*name);
+  }
+  return names;
+}
+
+/// True also if a first start was cut short, which leaves only an empty segment.
+bool is_new(Disk& disk, const std::vector<FileName>& names) {
+  return std::ranges::all_of(names, [&](const FileName& name) {
+    return name.kind == FileKind::partial ||
+           (name.kind == FileKind::log && disk.open(name.text())->size() == 0);
+  });
+}
+
+void create_store(Disk& disk, std::uint64_t log_id) {
+  const Checkpoint first{1, {.clean = 1, .log_id = log_id, .offset = log_segment(1)}};
+  (void)disk.create(segment_name(first.header.offset));
+  disk.sync();
+  first.write(disk);
+}
+
+Checkpoints read_checkpoints(Disk& disk, const std::vector<FileName>& names) {
+  std::set<std::uint64_t, std::greater<>> numbers;
+  for (const FileName& name : names) {
+    if (name.kind == FileKind::checkpoint) numbers.insert(name.first);
+  }
+  if (numbers.empty()) report_damage("it", "has no checkpoint");
+  // A third is one whose removal was cut short. The log that it needs may be gone.
+  while (numbers.size() > 2) numbers.erase(std::prev(numbers.end()));
+
+  Checkpoints found;
+  std::string damage;
+  for (const auto number : numbers) {
+    try {
+      found.older =
+          std::make_shared<const Checkpoint>(Checkpoint::read(disk, number, found.newer.get()));
+      if (!found.newer) found.newer = found.older;
+    } catch (const Damage& error) {
+      if (damage.empty()) damage = error.what();
+    }
+  }
+  if (!found.newer) throw Damage(damage);
+  if (!damage.empty()) log::warn("{}; the other checkpoint and the log make up for it", damage);
+  return found;
+}
+
+/// Where a compaction was cut short, its pack is whole and stands for the files that it covers.
+void open_body_files(Disk& disk, std::vector<FileName> names, Offset end, Bodies& bodies) {
+  std::erase_if(names, [&](const FileName& name) {
+    return name.kind != FileKind::pack &&
+           (name.kind != FileKind::log || name.first > segment_number(end));
+  });
+  std::ranges::sort(names, [](const FileName& left, const FileName& right) {
+    return std::tie(left.first, right.last) < std::tie(right.first, left.last);
+  });
+  for (const FileName& name : names) {
+    if (bodies.find(log_segment(name.first)) != nullptr) continue;
+    bodies.add(std::make_shared<const BodyFile>(name, disk.open(name.text())));
+  }
+}
+
+void remove_leftovers(Disk& disk, const std::vector<FileName>& names,
+                      const Checkpoints& checkpoints, const Bodies& bodies) {
+  std::set<std::string> needed;
+  for (const auto& checkpoint : {checkpoints.older, checkpoints.newer}) {
+    needed.insert(checkpoint->name());
+    for (const auto& run : checkpoint->list_runs) needed.insert(run->name());
+    for (const auto& run : checkpoint->key_runs) needed.insert(run->name());
+  }
+  for (const auto& [first, file] : bodies.files()) needed.insert(file->name().text());
+  for (const FileName& name : names) {
+    if (!needed.contains(name.text())) disk.remove(name.text());
+  }
+}
+
+}  // namespace
+
+Recovered recover(Jobs& jobs, std::uint64_t log_id, State& state, Bodies& bodies) {
+  Disk& disk = jobs.disk();
+  if (is_new(disk, list_files(disk))) create_store(disk, log_id);
+  const auto names = list_files(disk);
+  for (const FileName& name : names) jobs.saw_file_number(name.first);
+
+  const Checkpoints checkpoints = read_checkpoints(disk, names);
+  const auto& start = checkpoints.newer->header;
+  state.restore(*checkpoints.newer);
+  const LogEnd end =
+      read_log(disk, {start.log_id, start.epoch, start.offset}, [&](const BatchView& batch) {
+        for_each_record(batch.records, batch.records_offset(), "the log",
+                        [&](auto... record) { state.apply(record...); });
+      });
+
+  open_body_files(disk, names, end.offset, bodies);
+  for (const auto& [segment, bytes] : state.live_bytes) {
+    if (bodies.find(segment) == nullptr) report_damage(segment_name(segment), "is missing");
+  }
+
+  // After a kill, what was just read may have reached only the page cache.
+  bodies.find(end.offset)->file()->sync();
+  disk.sync();
+  remove_leftovers(disk, names, checkpoints, bodies);
+  return {checkpoints, end};
+}
+
+}  // namespace waybill::store

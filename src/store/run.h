@@ -1,0 +1,121 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "store/appender.h"
+#include "store/reader.h"
+#include "store/types.h"
+
+namespace waybill::store {
+
+/// Which index a run belongs to.
+enum class IndexKind : std::uint16_t {
+  lists,  ///< Read in order. A row lasts as long as its message.
+  keys,   ///< Read by hash. A row lasts until its stamp, or with a stamp of 0 as its message.
+};
+
+/// What a run holds, from which the share of it that is garbage can be judged without reading it.
+struct RunSummary {
+  std::uint64_t rows = 0;
+  std::uint64_t timed_rows = 0;
+  MessageId first_id = std::numeric_limits<MessageId>::max();  ///< Of the rows that are not timed.
+  MessageId last_id = 0;
+  std::int64_t mean_expiry = 0;
+  std::int64_t last_expiry = 0;
+};
+
+/// An immutable file of sorted rows, in checksummed pages. Any thread may read it.
+class Run {
+ public:
+  struct Fence {
+    RowKey first;
+    RowKey last;
+    std::uint32_t rows = 0;
+    std::uint32_t checksum = 0;
+  };
+
+  Run(Disk& disk, std::uint64_t number);
+
+  [[nodiscard]] std::uint64_t number() const { return number_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::shared_ptr<File>& file() const { return file_; }
+  [[nodiscard]] const RunSummary& summary() const { return footer_.summary; }
+  [[nodiscard]] std::span<const Fence> pages() const { return fences_; }
+  [[nodiscard]] std::size_t page_rows() const { return footer_.page_rows; }
+
+  /// The first page with a row after `key`, or the number of pages.
+  [[nodiscard]] std::size_t page_after(const RowKey& key) const;
+
+  /// Replaces `out` by up to `count` pages. False if the read was deferred.
+  [[nodiscard]] bool read(std::size_t page, std::size_t count, std::vector<Row>& out,
+                          Reader& reader, IfCold if_cold) const;
+
+  /// For a run of keys: false if no row has this hash as its list.
+  [[nodiscard]] bool may_hold(ListId hash) const;
+  void prefetch_filter(ListId hash) const;
+
+ private:
+  friend class RunWriter;
+
+  /// One cell of a split-block Bloom filter: a look-up touches one cache line.
+  using FilterCell = std::array<std::uint32_t, 8>;
+
+  struct Footer {
+    RunSummary summary;
+    std::uint64_t filter_cells = 0;
+    std::uint64_t pages = 0;
+    std::uint64_t rows_position = 0;
+    std::uint32_t page_rows = 0;
+    std::uint16_t version = 0;
+    IndexKind kind{};
+    std::uint32_t tables_checksum = 0;
+    std::uint32_t checksum = 0;
+  };
+
+  std::uint64_t number_;
+  std::string name_;
+  std::shared_ptr<File> file_;
+  Footer footer_;
+  std::span<const FilterCell> filter_;
+  std::span<const Fence> fences_;
+};
+
+using RunList = std::vector<std::shared_ptr<const Run>>;
+
+/// Writes a run in constant memory, from rows that come in order.
+class RunWriter {
+ public:
+  RunWriter(Disk& disk, IndexKind kind, std::uint64_t number, std::uint64_t rows_max);
+
+  void add(const Row& row);
+
+  /// Syncs the file. Null if no row was added, and then the file is gone.
+  [[nodiscard]] std::shared_ptr<const Run> finish();
+
+ private:
+  static Run::Footer plan(IndexKind kind, std::uint64_t rows_max);
+  void summarise(const Row& row);
+  void advance_filter_to(std::uint64_t cell);
+  void end_page();
+
+  Disk& disk_;
+  std::uint64_t number_;
+  Run::Footer footer_;
+  std::shared_ptr<File> file_;
+  Appender filter_;
+  Appender fences_;
+  Appender rows_;
+  Run::FilterCell cell_{};
+  std::uint64_t cells_written_ = 0;
+  std::vector<Row> page_;
+  double expiry_sum_ = 0;
+};
+
+}  // namespace waybill::store

@@ -1,0 +1,140 @@
+#include "store/run_merger.h"
+
+#include <algorithm>
+
+#include "store/merge.h"
+
+namespace waybill::store {
+namespace {
+
+struct MergeRule {
+  std::size_t runs;
+  std::uint64_t rows_max;
+};
+
+/// A look-up of a key asks every run, while a list reads one stretch at a time.
+constexpr MergeRule kListRule{8, 8U << 20U};
+constexpr MergeRule kKeyRule{4, 32U << 20U};
+
+constexpr std::uint64_t kTinyMergeRows = 1U << 14U;
+constexpr std::uint64_t kShortMergeRows = 1U << 20U;
+constexpr std::size_t kRowsPerRead = 2048;
+
+std::uint64_t rows_in(std::span<const std::shared_ptr<const Run>> runs) {
+  std::uint64_t rows = 0;
+  for (const auto& run : runs) rows += run->summary().rows;
+  return rows;
+}
+
+struct MergeJob {
+  IndexKind kind{};
+  RunList sources;
+  std::shared_ptr<const Liveness> live;
+  WallTime now;
+  std::uint64_t number = 0;
+  std::shared_ptr<const Run> result;
+  bool finished = false;
+
+  void run(Jobs& jobs, Reader& reader) {
+    const std::size_t pages = kRowsPerRead / sources.front()->page_rows();
+    Merge merge(reader, IfCold::wait, {}, {ListId{~0ULL}, kLastPlace}, pages);
+    for (const auto& source : sources) merge.add(*source);
+    RunWriter out(jobs.disk(), kind, number, rows_in(sources));
+    while (const Row* row = merge.next()) {
+      if (jobs.stopping.load(std::memory_order_relaxed)) return;
+      const bool timed = kind == IndexKind::keys && row->stamp != 0;
+      if (timed ? row->stamp > ticks(now) : live->contains(*row)) out.add(*row);
+    }
+    result = out.finish();
+    finished = true;
+  }
+};
+
+}  // namespace
+
+RunList& RunMerger::runs(IndexKind kind) {
+  return kind == IndexKind::lists ? state_.index.runs : state_.keys.runs();
+}
+
+void RunMerger::step(WallTime now, bool look_again) {
+  const auto count = [this] { return state_.index.runs.size() + state_.keys.runs().size(); };
+  if (!look_again && runs_seen_ == count()) return;
+  tend(IndexKind::keys, now);
+  tend(IndexKind::lists, now);
+  runs_seen_ = count();
+  for (auto& run : retired_) {
+    if (run.use_count() > 1) continue;
+    auto name = run->name();
+    auto file = std::exchange(run, nullptr)->file();
+    jobs_.remove(std::move(name), std::move(file));
+  }
+  std::erase(retired_, nullptr);
+}
+
+/// Zero only if that is certain.
+std::uint64_t RunMerger::estimate_alive(const Run& run, WallTime now) const {
+  const RunSummary& summary = run.summary();
+  std::uint64_t alive = 0;
+  if (const auto untimed = summary.rows - summary.timed_rows; untimed > 0) {
+    // A message may have an alarm beside its own row.
+    alive = std::min(untimed, 2 * state_.live.count(summary.first_id, summary.last_id));
+  }
+  if (summary.last_expiry > ticks(now)) {
+    const bool mostly_lapsed = summary.mean_expiry / 2 + summary.last_expiry / 2 <= ticks(now);
+    alive += mostly_lapsed ? (summary.timed_rows / 4) + 1 : summary.timed_rows;
+  }
+  return alive;
+}
+
+void RunMerger::tend(IndexKind kind, WallTime now) {
+  RunList& all = runs(kind);
+  for (std::size_t at = all.size(); at-- > 0;) {
+    if (merging_.contains(all[at].get())) continue;
+    const auto alive = estimate_alive(*all[at], now);
+    if (alive == 0) {
+      retired_.push_back(all[at]);
+      all.erase(all.begin() + static_cast<std::ptrdiff_t>(at));
+    } else if (alive * 3 < all[at]->summary().rows) {
+      merge(kind, at, 1, now);
+    }
+  }
+
+  const MergeRule rule = kind == IndexKind::lists ? kListRule : kKeyRule;
+  for (std::size_t first = 0; first + rule.runs <= all.size(); ++first) {
+    const auto group = std::span(all).subspan(first, rule.runs);
+    const auto rows = rows_in(group);
+    const bool fits = std::ranges::all_of(group, [&](const auto& run) {
+      return !merging_.contains(run.get()) &&
+             (rows <= kTinyMergeRows || run->summary().rows * 2 <= rows);
+    });
+    if (fits && rows <= rule.rows_max) merge(kind, first, rule.runs, now);
+  }
+}
+
+void RunMerger::merge(IndexKind kind, std::size_t first, std::size_t count, WallTime now) {
+  const auto group = std::span(runs(kind)).subspan(first, count);
+  const auto rows = rows_in(group);
+  const Lane lane = rows <= kShortMergeRows ? Lane::tidy : Lane::merge;
+  if (busy_lanes_.contains(lane) || jobs_.disk().free_bytes() < 2 * rows * sizeof(Row)) return;
+  busy_lanes_.insert(lane);
+  for (const auto& run : group) merging_.insert(run.get());
+
+  const auto job = std::make_shared<MergeJob>(MergeJob{
+      kind, {group.begin(), group.end()}, state_.live.share(), now, jobs_.new_file_number()});
+  jobs_.run(
+      lane, [this, job] { job->run(jobs_, state_.index.reader); },
+      [this, job, lane] {
+        busy_lanes_.erase(lane);
+        for (const auto& run : job->sources) merging_.erase(run.get());
+        if (!job->finished) return;
+        RunList& all = runs(job->kind);
+        auto place = std::ranges::find(all, job->sources.front());
+        place = all.erase(place, place + std::ssize(job->sources));
+        if (job->result) all.insert(place, job->result);
+        std::ranges::move(job->sources, std::back_inserter(retired_));
+        runs_seen_ = ~std::size_t{0};
+      },
+      FileName{FileKind::run, job->number}.text());
+}
+
+}  // namespace waybill::store

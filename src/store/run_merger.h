@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+
+#include "store/jobs.h"
+#include "store/state.h"
+
+namespace waybill::store {
+
+/// Keeps runs few and mostly alive: merges neighbours of like size, rewrites a run that is mostly
+/// garbage, and removes one that no index or checkpoint names any more.
+class RunMerger {
+ public:
+  RunMerger(Jobs& jobs, State& state) : jobs_(jobs), state_(state) {}
+
+  /// Starts what is worth doing. Cheap unless `look_again` or the runs have changed.
+  void step(WallTime now, bool look_again);
+
+  /// Whether only checkpoints keep some runs on disk.
+  [[nodiscard]] bool has_retired() const { return !retired_.empty(); }
+
+ private:
+  [[nodiscard]] RunList& runs(IndexKind kind);
+  [[nodiscard]] std::uint64_t estimate_alive(const Run& run, WallTime now) const;
+  void tend(IndexKind kind, WallTime now);
+  void merge(IndexKind kind, std::size_t first, std::size_t count, WallTime now);
+
+  Jobs& jobs_;
+  State& state_;
+  RunList retired_;
+  std::set<const Run*> merging_;
+  std::set<Lane> busy_lanes_;
+  std::size_t runs_seen_ = 0;
+};
+
+}  // namespace waybill::store

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "store/blocks.h"
+#include "store/bodies.h"
+#include "store/jobs.h"
+#include "store/log.h"
+#include "store/state.h"
+
+namespace waybill::store {
+
+/// Holds transient messages: in memory, and past a budget in packs that are never synced and that
+/// the next start removes.
+class Scratch {
+ public:
+  Scratch(Jobs& jobs, State& state, Bodies& bodies) : jobs_(jobs), state_(state), bodies_(bodies) {}
+
+  [[nodiscard]] Log::Room append(std::size_t bytes) {
+    if (!blocks_.continues(end_, bytes)) open_block(bytes);
+    const Log::Room room{end_, blocks_.extend(bytes)};
+    end_ = end_ + bytes;
+    return room;
+  }
+
+  /// Frees the blocks that hold no message, and spills the oldest of those past `budget_bytes`.
+  void step(std::uint64_t budget_bytes);
+
+  void drop_spares() { blocks_.drop_spares(); }
+
+  [[nodiscard]] const Blocks& blocks() const { return blocks_; }
+
+ private:
+  void open_block(std::size_t bytes);
+  void spill();
+
+  Jobs& jobs_;
+  State& state_;
+  Bodies& bodies_;
+  Blocks blocks_;
+  Offset end_{kScratchBit};
+  Offset spilling_through_{};  ///< The last block that the lane is reading, if any.
+  std::uint64_t freed_seen_ = 0;
+};
+
+}  // namespace waybill::store

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "store/id_set.h"
+#include "store/key_index.h"
+#include "store/list.h"
+#include "store/records.h"
+
+namespace waybill::store {
+
+struct Checkpoint;
+
+/// Named values, such as the definitions of queues.
+using Catalog = std::map<std::string, std::string, std::less<>>;
+
+/// Whether a message that is being removed had been taken from its list.
+enum class Standing : std::uint8_t { waiting, taken };
+
+/// All that the log's records add up to. Live operation and recovery change it by the same calls.
+class State {
+ public:
+  explicit State(Reader& reader) : index{live, reader}, keys(reader) {}
+
+  /// Applies a record that was read back from the log.
+  void apply(RecordType type, Offset offset, std::string_view record);
+
+  void add_message(List& list, const Row& row) {
+    live.of(row.offset).add(row.id);
+    live_bytes[segment_of(row.offset)] += row.record_bytes;
+    list.waiting_[row.durable() ? 1 : 0] += {1, row.body_bytes};
+    add_row(list, row);
+    next_id = row.id + 1;
+  }
+
+  static void add_row(List& list, const Row& row) {
+    list.durable_ |= row.durable();
+    list.insert(row);
+  }
+
+  void remove(List& list, const Removal& removal, Standing standing) {
+    const bool durable = !in_scratch(removal.segment);
+    for (MessageId id = removal.first_id; id < removal.first_id + removal.count; ++id) {
+      if (!live.of(removal.segment).remove(id)) removed_twice();
+      if (!attempts.empty()) attempts.erase(id);
+    }
+    if (removal.purged == 0) {
+      auto& tallies = standing == Standing::taken ? list.taken_ : list.waiting_;
+      tallies[durable ? 1 : 0] -= {removal.count, removal.body_bytes};
+    }
+    const auto segment = live_bytes.find(removal.segment);
+    if ((segment->second -= removal.record_bytes) == 0) live_bytes.erase(segment);
+    freed_bytes[durable ? 1 : 0] += removal.record_bytes;
+  }
+
+  void add_key(const Row& row);
+  void purge(List& list, const Purge& purge);
+  void end_sweep(List& list, MessageId end_id);
+  void close(List& list);
+  void define(std::string_view name, std::string_view value);
+
+  /// Makes it if need be. It stays at one address until it is closed.
+  [[nodiscard]] List& list(ListId id);
+  [[nodiscard]] List* find_list(ListId id);
+
+  /// Forgets the lists that are closed and swept up.
+  void drop_closed_lists();
+
+  /// For a start after a crash, when it is not known which messages had been delivered.
+  void assume_all_taken();
+
+  void release_memory();
+
+  /// Fills in all but the place in the log. Fresh rows are not part of it.
+  void save(Checkpoint& checkpoint);
+  void restore(const Checkpoint& checkpoint);
+
+  [[nodiscard]] const Catalog& catalog() const { return catalog_; }
+
+  Liveness live;
+  ListIndex index;
+  KeyIndex keys;
+
+  /// For each segment that is needed, the size of its records, counted once for each copy.
+  boost::unordered_flat_map<Offset, std::uint64_t> live_bytes;
+  std::array<std::uint64_t, 2> freed_bytes{};  ///< Since the start: transient, then durable.
+
+  boost::unordered_flat_map<MessageId, std::uint64_t> attempts;
+  std::set<ListId> unsettled;  ///< Lists that are being swept, or are closed.
+  MessageId next_id = 1;
+  std::uint64_t next_serial = 1;  ///< The id of the next key row that lapses by time.
+  bool stopped_cleanly = true;
+
+ private:
+  [[noreturn]] static void removed_twice();
+  void apply_message(Offset offset, std::string_view record, Decoder& in);
+
+  boost::unordered_flat_map<ListId, std::unique_ptr<List>> lists_;
+  Catalog catalog_;
+  std::shared_ptr<const std::string> encoded_catalog_;
+};
+
+}  // namespace waybill::store

@@ -1,0 +1,182 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/bodies.h"
+#include "store/log.h"
+#include "store/options.h"
+#include "store/scratch.h"
+#include "store/state.h"
+
+namespace waybill::store {
+
+class Upkeep;
+
+/// One copy of a new message.
+struct Copy {
+  List* list = nullptr;
+  std::int64_t rank = 0;
+  std::int64_t stamp = 0;
+};
+
+/// The first `bytes` of a file, which do not change while this is held. Any thread may read them.
+struct PinnedFile {
+  std::string name;
+  std::shared_ptr<File> file;
+  std::uint64_t bytes = 0;
+};
+
+/// Messages in ordered lists, keys, and named values, on one checksummed log.
+///
+/// One thread uses it, in turns. Every change shows at once, and all the changes of one turn reach
+/// the disk together or not at all. They are safe once `safe()` has reached a `promise()` taken
+/// after them. Nothing but the constructor, `close` and `IfCold::wait` waits for the disk.
+class Store {
+ public:
+  /// Recovers what is on `disk`. Throws StoreError, and then has changed nothing. `workers` must
+  /// have ended all jobs before the store is destroyed.
+  Store(Disk& disk, Workers& workers, const Options& options);
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  ~Store();
+
+  [[nodiscard]] List& list(ListId id) { return state_.list(id); }
+  [[nodiscard]] List* find_list(ListId id) { return state_.find_list(id); }
+
+  /// A new message, whose `content` the caller fills before any other call.
+  struct Added {
+    Row first;  ///< The row of the first copy. The others have the ids that follow.
+    char* content = nullptr;
+  };
+
+  [[nodiscard]] Added add(std::span<const Copy> copies, bool durable, std::size_t content_bytes,
+                          std::uint32_t body_bytes);
+
+  /// Valid until the next call or the end of the turn. Empty if the read was deferred.
+  [[nodiscard]] std::string_view content(const Row& row, IfCold if_cold) {
+    const char* record = (row.durable() ? log_.blocks() : scratch_.blocks()).find(row.offset);
+    if (record == nullptr) record = bodies_.read(row, log_.synced(), if_cold);
+    if (record == nullptr) return {};
+    const auto start = load<std::uint32_t>(record + offsetof(MessageHeader, content_start));
+    return {record + start, row.record_bytes - start};
+  }
+
+  /// After a deferred read: starts to fetch the contents of the rows that come next.
+  void read_ahead(std::span<const Row> rows);
+
+  void remove(List& list, const Row& row, Standing standing) {
+    remove(list, removal_of(list, row), row.offset, standing);
+  }
+
+  /// Lists a message a second time, at `row.rank` of `row.list`, for as long as it exists.
+  void add_alarm(List& alarms, const Row& row);
+
+  /// Removes what is waiting, at once as far as anyone can tell. Requires a list in id order, or
+  /// one from which nothing is taken.
+  void purge(List& list);
+
+  /// Removes what is waiting or taken. The list must not be used again.
+  void close(List& list);
+
+  /// A key that lasts as long as `message`, and whose row finds it.
+  void add_key(KeyHash key, const Row& message);
+
+  /// A key that lasts until `row.stamp`. The store chooses the id, and the rest is the caller's.
+  void add_timed_key(Row row, bool durable);
+
+  [[nodiscard]] const KeyIndex& keys() const { return state_.keys; }
+  [[nodiscard]] bool exists(const Row& row) const { return state_.live.contains(row); }
+
+  /// A counter that lasts as long as its message.
+  [[nodiscard]] std::optional<std::uint64_t> attempts(MessageId id) const {
+    const auto found = state_.attempts.find(id);
+    return found == state_.attempts.end() ? std::nullopt : std::optional(found->second);
+  }
+  void set_attempts(const Row& row, std::uint64_t count);
+
+  [[nodiscard]] const Catalog& catalog() const { return state_.catalog(); }
+
+  /// An empty value removes the name.
+  void define(std::string_view name, std::string_view value);
+
+  [[nodiscard]] MessageId next_id() const { return state_.next_id; }
+
+  /// Has all changes so far written without delay, and returns what `safe` will then be.
+  [[nodiscard]] Offset promise() {
+    promised_ = log_.end().offset;
+    return promised_;
+  }
+  [[nodiscard]] Offset safe() const { return log_.synced(); }
+
+  /// Grows with every durable change.
+  [[nodiscard]] Offset end() const { return log_.end().offset; }
+
+  /// Whether the disk is behind by more than `factor` times what is normal. The caller should
+  /// then add no messages that it can put off.
+  [[nodiscard]] bool congested(std::uint64_t factor = 1) const {
+    return log_.congested(factor) || upkeep_behind_ >= factor ||
+           scratch_.blocks().memory_bytes() >
+               (1 + factor) * options_.scratch_bytes + Blocks::kBlockBytes;
+  }
+
+  /// Starts the sync that a promise asked for, without the rest of `end_turn`.
+  WallTime commit(WallTime now);
+
+  /// Why the disk is refusing work; empty if it is not.
+  [[nodiscard]] const std::string& trouble() const { return jobs_.trouble(); }
+
+  /// Commits the turn and starts upkeep. Returns when the next turn is wanted at the latest; one
+  /// is also wanted whenever a job has ended.
+  [[nodiscard]] WallTime end_turn(WallTime now);
+
+  /// Makes everything safe and writes a last checkpoint.
+  void close(WallTime now);
+
+  /// The files of a data directory that holds all that is safe now.
+  [[nodiscard]] std::vector<PinnedFile> pin_files();
+
+  struct Figures {
+    std::uint64_t syncs = 0;
+    std::uint64_t bytes_written = 0;
+    std::uint64_t files = 0;
+  };
+  [[nodiscard]] Figures figures();
+
+  [[nodiscard]] Disk& disk() { return jobs_.disk(); }
+
+ private:
+  static Removal removal_of(const List& list, const Row& row) {
+    return {list.id(), row.id, segment_of(row.offset), row.record_bytes, row.body_bytes, 1};
+  }
+  void remove(List& list, const Removal& removal, Offset message, Standing standing) {
+    state_.remove(list, removal, standing);
+    if (!in_scratch(message)) log_removal(removal, message);
+  }
+  void log_removal(const Removal& removal, Offset message);
+  Log::Room append(RecordType type, std::string_view payload);
+  void hide(List& list, MessageId first_id);
+  [[nodiscard]] bool sweep();
+
+  Options options_;
+  Workers& workers_;
+  Jobs jobs_;
+  Reader reader_;
+  State state_;
+  Bodies bodies_;
+  Log log_;
+  Scratch scratch_;
+  std::unique_ptr<Upkeep> upkeep_;
+
+  std::uint64_t upkeep_behind_ = 0;
+  Offset promised_{};
+  Log::Room last_removal_;
+  std::optional<WallTime> open_since_;
+};
+
+}  // namespace waybill::store

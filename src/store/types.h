@@ -1,0 +1,102 @@
+#pragma once
+
+#include <chrono>
+#include <compare>
+#include <cstdint>
+#include <limits>
+
+namespace waybill {
+
+using Duration = std::chrono::microseconds;
+using WallTime = std::chrono::sys_time<Duration>;
+
+inline constexpr WallTime kNever = WallTime::max();
+
+constexpr std::int64_t ticks(WallTime time) { return time.time_since_epoch().count(); }
+constexpr WallTime time_of(std::int64_t count) { return WallTime{Duration{count}}; }
+
+}  // namespace waybill
+
+namespace waybill::store {
+
+/// Names one message in one list. Ids start at 1, only grow, and are never used for another
+/// durable message.
+using MessageId = std::uint64_t;
+
+/// Names an ordered set of messages. The store gives the number no meaning.
+enum class ListId : std::uint64_t {};
+
+/// Where a record was first written. It stays valid when compaction moves the record.
+///
+/// In the log this is the segment's number and, in the low 32 bits, the position in it. With the
+/// top bit set it is a position in scratch space, which holds transient messages.
+enum class Offset : std::uint64_t {};
+
+inline constexpr std::uint64_t kScratchBit = 1ULL << 63U;
+inline constexpr std::uint64_t kLogSegmentSpan = 1ULL << 32U;
+inline constexpr std::uint64_t kScratchSegmentSpan = 1ULL << 18U;
+
+constexpr std::uint64_t raw(Offset offset) { return static_cast<std::uint64_t>(offset); }
+constexpr std::uint64_t raw(ListId list) { return static_cast<std::uint64_t>(list); }
+constexpr Offset operator+(Offset offset, std::uint64_t bytes) {
+  return Offset{raw(offset) + bytes};
+}
+constexpr std::uint64_t operator-(Offset later, Offset earlier) {
+  return raw(later) - raw(earlier);
+}
+constexpr bool in_scratch(Offset offset) { return (raw(offset) & kScratchBit) != 0; }
+
+/// The start of the segment that holds `offset`.
+constexpr Offset segment_of(Offset offset) {
+  return Offset{raw(offset) & ~((in_scratch(offset) ? kScratchSegmentSpan : kLogSegmentSpan) - 1)};
+}
+constexpr std::uint64_t position_of(Offset offset) { return offset - segment_of(offset); }
+
+/// A message's place in its list: by rank, then in the order of arrival.
+struct Place {
+  std::int64_t rank = std::numeric_limits<std::int64_t>::min();
+  MessageId id = 0;
+
+  friend constexpr auto operator<=>(const Place&, const Place&) = default;
+};
+
+inline constexpr Place kLastPlace{std::numeric_limits<std::int64_t>::max(),
+                                  std::numeric_limits<MessageId>::max()};
+
+/// What an index knows of a message: enough to order, count and find it.
+struct Row {
+  ListId list{};
+  std::int64_t rank = 0;
+  MessageId id = 0;
+  Offset offset{};
+  std::uint32_t record_bytes = 0;
+  std::uint32_t body_bytes = 0;
+  std::int64_t stamp = 0;  ///< The owner's to use, where it needs no read of the message.
+
+  [[nodiscard]] constexpr Place place() const { return {rank, id}; }
+  [[nodiscard]] constexpr bool durable() const { return !in_scratch(offset); }
+};
+
+/// The order of rows in an index file.
+struct RowKey {
+  ListId list{};
+  Place place;
+
+  friend constexpr auto operator<=>(const RowKey&, const RowKey&) = default;
+};
+
+constexpr RowKey key_of(const Row& row) { return {row.list, row.place()}; }
+
+struct RowOrder {
+  constexpr bool operator()(const Row& left, const Row& right) const {
+    return key_of(left) < key_of(right);
+  }
+};
+
+/// What a read does when its bytes are not in memory.
+enum class IfCold : std::uint8_t {
+  wait,   ///< Reads from the disk on this thread.
+  defer,  ///< Gives up, and has another thread fetch them. The caller tries again on a later turn.
+};
+
+}  // namespace waybill::store
