@@ -1,18 +1,46 @@
 #include "base/text.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
+
+#include <boost/locale/utf.hpp>
 
 namespace waybill {
+namespace {
+
+namespace utf = boost::locale::utf;
+
+/// Controls, line separators, and the marks that reverse the direction of what follows.
+bool disturbs_a_line(utf::code_point point) {
+  return point < ' ' || (point >= 0x7F && point <= 0x9F) || (point >= 0x2028 && point <= 0x202E) ||
+         (point >= 0x2066 && point <= 0x2069);
+}
+
+std::string escape_byte(unsigned char byte) {
+  switch (byte) {
+    case '\n':
+      return "\\n";
+    case '\r':
+      return "\\r";
+    case '\t':
+      return "\\t";
+    default:
+      return fmt::format("\\x{:02x}", byte);
+  }
+}
+
+}  // namespace
 
 std::string printable(std::string_view bytes) {
-  // fmt's debug form also quotes the text and escapes quotes and backslashes, which are harmless.
-  const std::string quoted = fmt::format("{:?}", bytes);
   std::string text;
-  for (std::size_t i = 1; i + 1 < quoted.size(); ++i) {
-    if (quoted[i] == '\\' && (quoted[i + 1] == '"' || quoted[i + 1] == '\\')) {
-      ++i;
+  for (const char* next = bytes.begin(); next != bytes.end();) {
+    const char* after = next;
+    const utf::code_point point = utf::utf_traits<char>::decode(after, bytes.end());
+    if (utf::is_valid_codepoint(point) && !disturbs_a_line(point)) {
+      text.append(next, after);
+      next = after;
+    } else {
+      text += escape_byte(static_cast<unsigned char>(*next++));
     }
-    text += quoted[i];
   }
   return text;
 }
