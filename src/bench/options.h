@@ -51,6 +51,7 @@ struct Options {
   std::string via;
   std::chrono::milliseconds delay_min{};
   std::chrono::milliseconds delay_max{};
+  std::chrono::milliseconds burst_delay = std::chrono::seconds(10);
   std::string phase = "both";
   std::uint64_t pending = 0;
 };

@@ -58,7 +58,7 @@ Report burst(const Options& options) {
   const std::string other_queue = topology.add_queue(".other");
   TimedFlow other(options, {other_queue, {.routing_key = other_queue}}, loop);
 
-  const Time due = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() + options.delay_min);
+  const Time due = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() + options.burst_delay);
   carry_out(loop, flow.producer, {.count = options.count, .due_at = due});
   if (Clock::now() >= due) {
     throw std::runtime_error("the burst fell due before all of it was published; raise --delay");

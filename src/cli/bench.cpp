@@ -60,7 +60,7 @@ std::vector<Option> every_bench_option(BenchRun& run, const std::vector<std::str
       {"bindings", integer(&o.bindings, 0, many), "Route by this many wildcard topic bindings"},
       {"fanout", &o.fanout, "Route every message to every queue"},
       {"via", choice(&o.via, via), "The mechanism to use"},
-      {"delay", &o.delay_min, "From the start of publishing until the burst"},
+      {"delay", &o.burst_delay, "From the start of publishing until the burst"},
       {"delay-min", &o.delay_min, "The shortest random delay"},
       {"delay-max", &o.delay_max, "The longest random delay"},
       {"phase", choice(&o.phase, {"both", "fill", "verify"}), "Run only one half"},
@@ -76,7 +76,7 @@ std::string_view bench_conflict(const bench::Options& o) {
   if (o.bindings != 0 && (o.fanout || o.bindings < o.queues)) {
     return "--bindings must be at least --queues, and excludes --fanout";
   }
-  if (o.delay_max != 0ms && o.delay_min > o.delay_max) {
+  if (o.delay_min > o.delay_max) {
     return "--delay-min may not exceed --delay-max";
   }
   if (std::uint64_t{std::max({o.producers, o.queues, o.bindings})} * o.priorities * o.size >
@@ -178,7 +178,7 @@ std::vector<BenchScenario> bench_scenarios() {
        kept + "rate via delay-min delay-max",
        {"ttl", "header", "exchange"}},
       {"burst", "Release many messages at one instant, and time another queue meanwhile",
-       bench::burst, confirmed({.count = 1'000'000, .rate = 2000, .delay_min = 10s}),
+       bench::burst, confirmed({.count = 1'000'000, .rate = 2000}),
        bench_message_options + "delay rate ack-every prefetch"},
       {"fill",
        "Leave a backlog of ready or delayed messages",
