@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "cli/commands.h"
+#include "cli/framework/generate.h"
 
 int main(int argc, char** argv) {
   using namespace waybill::cli;
@@ -15,5 +16,6 @@ int main(int argc, char** argv) {
       root.subcommands.push_back(std::move(command));
     }
   }
+  root.subcommands.push_back(generate_command(root));
   return run_command_line(root, argc, argv);
 }

@@ -10,26 +10,15 @@
 
 #include "base/text.h"
 #include "base/version.h"
+#include "cli/framework/generate.h"
 #include "cli/framework/settings.h"
 
 namespace waybill::cli {
 namespace {
 
-std::string help_line(const Option& option) {
-  if (option.required) {
-    return option.help + " (required)";
-  }
-  const std::string& fallback = option.binding.default_text;
-  return fallback.empty() ? option.help : fmt::format("{} (default: {})", option.help, fallback);
-}
-
 std::string help_footer(const Command& command) {
-  std::string footer = command.details.empty() ? "" : command.details + "\n\n";
-  if (command.has_settings) {
-    footer +=
-        "Each option --NAME is also the variable WAYBILL_NAME and the key NAME in the config\n"
-        "file, in that order of precedence.\n\n";
-  }
+  std::string footer = details_of(command);
+  footer += footer.empty() ? "" : "\n\n";
   if (!command.examples.empty()) {
     footer += "Examples:\n";
   }
@@ -47,7 +36,7 @@ void describe(CLI::App& app, Command& command) {
   app.footer(help_footer(command));
   app.require_subcommand(0, 1);
   for (const Option& positional : command.positionals) {
-    CLI::Option* added = app.add_option(positional.name)->description(help_line(positional));
+    CLI::Option* added = app.add_option(positional.name)->description(help_of(positional));
     if (positional.binding.kind == Binding::Kind::list) {
       added->expected(0, -1)->allow_extra_args()->take_all();
     }
@@ -56,8 +45,8 @@ void describe(CLI::App& app, Command& command) {
     const std::string flag = "--" + option.name;
     CLI::Option* added =
         option.binding.kind == Binding::Kind::flag ? app.add_flag(flag) : app.add_option(flag);
-    added->description(help_line(option))
-        ->type_name(option.value_name.empty() ? option.binding.type_name : option.value_name)
+    added->description(help_of(option))
+        ->type_name(value_name_of(option))
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }
   for (Command& subcommand : command.subcommands) {
