@@ -3,6 +3,7 @@ project(waybill VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WAYBILL_BUILD_BROKER "Build the waybill binary, not only the library" ${PROJECT_IS_TOP_LEVEL})
 option(WAYBILL_BUILD_TESTS "Build the tests and examples" OFF)
+option(WAYBILL_FUZZ "Link the targets in tests/fuzz with libFuzzer" OFF)
 
 include(cmake/Targets.cmake)
 
@@ -20,5 +21,6 @@ endif()
 if(WAYBILL_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/fuzz)
   add_subdirectory(examples)
 endif()
