@@ -27,7 +27,7 @@ void Consumer::finish() {
   ++unanswered_;
 }
 
-void Consumer::read() {
+[[gnu::flatten]] void Consumer::read() {
   // Taken after the read, so that no message seems to arrive before it did.
   Time now;
   link().receive([&](const amqp::Frame& frame) {

@@ -58,13 +58,16 @@ std::string_view Link::await_payload(amqp::MethodId id) {
     socket_.wait(POLLOUT);
   }
   for (bool open = true;; open = socket_.receive(input_, amqp::frame_max_min)) {
-    while (const auto frame = next_frame()) {
-      if (frame->type == amqp::FrameType::method) {
-        reject_close(frame->payload);
-        if (amqp::peek_method_id(frame->payload) == id) {
-          return frame->payload;
-        }
+    std::string_view reply;
+    take_frames([&](const amqp::Frame& frame) {
+      if (frame.type == amqp::FrameType::method) {
+        reject_close(frame.payload);
+        reply = amqp::peek_method_id(frame.payload) == id ? frame.payload : "";
       }
+      return reply.empty();
+    });
+    if (!reply.empty()) {
+      return reply;
     }
     if (!open) {
       throw_hung_up();

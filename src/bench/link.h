@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <stdexcept>
 #include <string_view>
 
@@ -50,13 +49,14 @@ class Link {
   /// Reads once without blocking, and passes on each frame of the channel.
   void receive(auto&& on_frame) {
     const bool open = socket_.receive(input_, read_size);
-    while (const auto frame = next_frame()) {
-      if (frame->channel == link_channel) [[likely]] {
-        on_frame(*frame);
+    take_frames([&](const amqp::Frame& frame) {
+      if (frame.channel == link_channel) [[likely]] {
+        on_frame(frame);
       } else {
-        reject_close(frame->payload);
+        reject_close(frame.payload);
       }
-    }
+      return true;
+    });
     if (!open) {
       throw_hung_up();
     }
@@ -74,16 +74,21 @@ class Link {
     return amqp::class_of(id) == amqp::class_of(amqp::ConnectionOpen::id) ? 0 : link_channel;
   }
 
-  std::optional<amqp::Frame> next_frame() {
-    const amqp::Split split = amqp::split_frame(input_.view(), frame_max_);
-    if (split.status == amqp::SplitStatus::complete) [[likely]] {
-      input_.consume(split.size);
-      return split.frame;
+  /// Passes on the whole frames that have been read, for as long as `wants_more` returns true.
+  void take_frames(auto&& wants_more) {
+    std::string_view rest = input_.view();
+    for (bool more = true; more;) {
+      const amqp::Split split = amqp::split_frame(rest, frame_max_);
+      if (split.status == amqp::SplitStatus::need_more) {
+        break;
+      }
+      if (split.status != amqp::SplitStatus::complete) [[unlikely]] {
+        throw std::runtime_error("the answer is not AMQP 0-9-1; check the broker's URL");
+      }
+      rest.remove_prefix(split.size);
+      more = wants_more(split.frame);
     }
-    if (split.status != amqp::SplitStatus::need_more) {
-      throw std::runtime_error("the answer is not AMQP 0-9-1; check the broker's URL");
-    }
-    return std::nullopt;
+    input_.consume(input_.size() - rest.size());
   }
 
   template <typename Reply>
