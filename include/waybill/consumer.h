@@ -43,7 +43,7 @@ enum class Verdict : std::uint8_t {
 using Handler = std::function<Verdict(const Delivery&)>;
 
 struct ConsumerOptions {
-  /// With one worker, messages are handled in the queue's order.
+  /// With one worker, first attempts are made in the queue's order.
   int workers = 1;
   /// The most messages that may be unacknowledged.
   std::uint16_t prefetch = 256;
@@ -52,6 +52,9 @@ struct ConsumerOptions {
       std::chrono::seconds{1}, std::chrono::seconds{10}, std::chrono::minutes{1},
       std::chrono::minutes{10}, std::chrono::hours{1}};
   std::chrono::milliseconds postpone_wait{1'000};
+  /// Unless zero, the most messages to take from the queue; the next is left untouched. Verdicts
+  /// on the last `prefetch` of them reach the broker only once all have arrived, or at `stop`.
+  std::uint64_t limit = 0;
   /// Arguments of `basic.consume`, such as `x-priority`.
   Table arguments{};
 };

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "waybill/connection.h"
+
+struct ssl_ctx_st;
+struct ssl_st;
+
+namespace waybill::client {
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  [[nodiscard]] int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+/// Returns once `fd` is ready for the `poll` events, or throws `Error` to give up.
+using AwaitReady = std::function<void(int fd, short events)>;
+
+/// Throws `std::invalid_argument` if a file is unusable.
+[[nodiscard]] std::shared_ptr<ssl_ctx_st> make_tls_context(const TlsOptions& options);
+
+/// A TCP connection, with TLS if it is given a context. Any failure throws `Error`.
+/// The calling thread must have SIGPIPE blocked, because OpenSSL would raise it.
+class Transport {
+ public:
+  Transport(const std::string& host, std::uint16_t port, ssl_ctx_st* tls, const AwaitReady& await);
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+
+  /// Neither blocks: each returns how many bytes it moved, which may be none. A read needs room
+  /// for a whole TLS record, which is 16 KiB.
+  std::size_t read(char* into, std::size_t size);
+  std::size_t write(std::string_view bytes);
+
+ private:
+  void start_tls(const std::string& host, ssl_ctx_st* context, const AwaitReady& await);
+  /// The `poll` event that an OpenSSL call with this result is waiting for.
+  short tls_wants(int result);
+
+  Descriptor socket_;
+  std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;
+};
+
+}  // namespace waybill::client

@@ -1,0 +1,5 @@
+// The client library against a real broker. One program, because GoogleTest is slow to compile.
+
+#include "connecting.h"
+#include "consuming.h"
+#include "publishing.h"

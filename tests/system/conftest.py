@@ -1,0 +1,10 @@
+"""The servers that the system tests share."""
+
+from databases import database, mysql_server, postgresql_server, redis  # noqa: F401
+from rabbitmq import (  # noqa: F401
+    any_broker,
+    rabbitmq,
+    rabbitmq_cluster,
+    rabbitmq_node,
+    waybill_broker,
+)

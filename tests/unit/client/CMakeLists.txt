@@ -1,0 +1,2 @@
+find_package(Threads REQUIRED)
+waybill_unit_test(client Threads::Threads)
