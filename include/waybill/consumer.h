@@ -36,6 +36,8 @@ enum class Verdict : std::uint8_t {
   /// Nothing is wrong with the message, but something it needs is down. It stays unacknowledged,
   /// spends no attempt, and is handled again after `postpone_wait`.
   postpone,
+  /// Hand it back, and leave any wait or limit to the queue's own arguments and policy.
+  requeue,
 };
 
 /// Runs on a worker thread, on several at once if there are several. It may block, and may use the

@@ -1,4 +1,5 @@
 add_subdirectory(framework)
+add_subdirectory(api)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(waybill ${sources})
@@ -6,7 +7,7 @@ waybill_configure(waybill)
 set_target_properties(waybill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
-target_link_libraries(waybill PRIVATE waybill_cli waybill_amqp Boost::json)
+target_link_libraries(waybill PRIVATE waybill_cli waybill_cli_api waybill_amqp Boost::json)
 foreach(part admin server broker store bench checker outbox sql client)
   target_link_libraries(waybill PRIVATE $<TARGET_NAME_IF_EXISTS:waybill_${part}>)
 endforeach()

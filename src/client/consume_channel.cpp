@@ -199,6 +199,8 @@ void ConsumeChannel::exchange_with_workers(Time now) {
 void ConsumeChannel::carry_out(Setback setback, Time now) {
   if (setback.verdict == Verdict::reject) {
     reply(setback.envelope.tag, Reply::discard);
+  } else if (setback.verdict == Verdict::requeue) {
+    reply(setback.envelope.tag, Reply::requeue);
   } else if (setback.verdict == Verdict::postpone) {
     held_.emplace(after(now, options_.postpone_wait), std::move(setback.envelope));
   } else {

@@ -1,0 +1,184 @@
+#include "admin/amqp_json.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "admin/encoding.h"
+#include "admin/refusal.h"
+#include "amqp/table_builder.h"
+
+namespace waybill::admin {
+namespace {
+
+using amqp::Properties;
+using TextProperty = std::optional<std::string_view> Properties::*;
+
+constexpr std::array<std::pair<std::string_view, TextProperty>, 10> text_properties{{
+    {"content_type", &Properties::content_type},
+    {"content_encoding", &Properties::content_encoding},
+    {"correlation_id", &Properties::correlation_id},
+    {"reply_to", &Properties::reply_to},
+    {"expiration", &Properties::expiration},
+    {"message_id", &Properties::message_id},
+    {"type", &Properties::type},
+    {"user_id", &Properties::user_id},
+    {"app_id", &Properties::app_id},
+    {"cluster_id", &Properties::cluster_id},
+}};
+
+json::value json_of(const amqp::Value& value) {
+  if (const auto text = value.as_string()) {
+    return json::string(as_text(*text));
+  }
+  if (const auto integer = value.as_integer()) {
+    return *integer;
+  }
+  if (const auto number = value.as_double(); number && std::isfinite(*number)) {
+    return *number;
+  }
+  if (const auto flag = value.as_bool()) {
+    return *flag;
+  }
+  if (const auto seconds = value.as_timestamp()) {
+    return *seconds;
+  }
+  if (const auto table = value.as_table()) {
+    return to_json(*table);
+  }
+  if (const auto array = value.as_array()) {
+    json::array items;
+    for (const amqp::Value item : *array) {
+      items.push_back(json_of(item));
+    }
+    return items;
+  }
+  return nullptr;
+}
+
+std::string array_from(const json::array& items);
+std::string unchecked_table_from(const json::object& object);
+
+/// Calls `add` with the value as the type that the builders take for it.
+void convert(const json::value& value, const auto& add) {
+  switch (value.kind()) {
+    case json::kind::null:
+      return add(amqp::Value());
+    case json::kind::bool_:
+      return add(value.get_bool());
+    case json::kind::int64:
+      return add(value.get_int64());
+    case json::kind::uint64:
+      throw bad_request("{} does not fit a signed 64-bit integer", value.get_uint64());
+    case json::kind::double_:
+      return add(value.get_double());
+    case json::kind::string:
+      return add(std::string_view(value.get_string()));
+    case json::kind::array:
+      return add(amqp::Array(array_from(value.get_array())));
+    case json::kind::object:
+      return add(amqp::Table(unchecked_table_from(value.get_object())));
+  }
+}
+
+std::string array_from(const json::array& items) {
+  amqp::ArrayBuilder array;
+  for (const json::value& item : items) {
+    convert(item, [&](const auto& value) { array.add(value); });
+  }
+  return array.release();
+}
+
+std::string unchecked_table_from(const json::object& object) {
+  std::vector<std::string_view> names;
+  for (const auto& member : object) {
+    names.push_back(member.key());
+  }
+  std::ranges::sort(names);
+  amqp::TableBuilder table;
+  for (const std::string_view name : names) {
+    checked_name("a field's name", name);
+    convert(object.at(name), [&](const auto& value) { table.add(name, value); });
+  }
+  return table.release();
+}
+
+}  // namespace
+
+json::object to_json(amqp::Table table) {
+  json::object object;
+  for (const amqp::Field field : table) {
+    object.emplace(as_text(field.name), json_of(field.value));
+  }
+  return object;
+}
+
+json::object to_json(const Properties& properties) {
+  json::object object;
+  for (const auto& [name, member] : text_properties) {
+    if (properties.*member) {
+      object[name] = as_text(*(properties.*member));
+    }
+  }
+  const auto add_number = [&](std::string_view name, const auto& number) {
+    if (number) {
+      object[name] = std::uint64_t{*number};
+    }
+  };
+  add_number("delivery_mode", properties.delivery_mode);
+  add_number("priority", properties.priority);
+  add_number("timestamp", properties.timestamp);
+  if (properties.headers) {
+    object["headers"] = to_json(*properties.headers);
+  }
+  return object;
+}
+
+std::string table_from(const json::object& object) {
+  std::string bytes = unchecked_table_from(object);
+  or_refuse(amqp::validate(amqp::Table(bytes)));
+  return bytes;
+}
+
+std::string properties_from(const json::object& object) {
+  const Fields fields(object);
+  Properties properties;
+  std::vector<std::string> texts;
+  texts.reserve(text_properties.size());
+  for (const auto& [name, member] : text_properties) {
+    if (fields.find(name) != nullptr) {
+      properties.*member = texts.emplace_back(fields.name(name));
+    }
+  }
+  const auto read_number = [&](std::string_view name, auto& number, std::int64_t most) {
+    if (fields.find(name) != nullptr) {
+      number = fields.integer(name, 0, most);
+    }
+  };
+  read_number("delivery_mode", properties.delivery_mode, UINT8_MAX);
+  read_number("priority", properties.priority, UINT8_MAX);
+  read_number("timestamp", properties.timestamp, INT64_MAX);
+  const std::string headers = table_from(fields.object("headers"));
+  if (fields.find("headers") != nullptr) {
+    properties.headers = amqp::Table(headers);
+  }
+  return encode_properties(properties);
+}
+
+void add_payload(json::object& item, std::string_view body, std::size_t total_bytes,
+                 bool always_base64) {
+  // A cut may have left up to three bytes of a last character.
+  std::size_t spare = body.size() < total_bytes ? std::min<std::size_t>(3, body.size()) : 0;
+  std::string_view text = body;
+  bool is_text = !always_base64 && is_utf8(text);
+  for (; !always_base64 && !is_text && spare > 0; --spare) {
+    text.remove_suffix(1);
+    is_text = is_utf8(text);
+  }
+  item["payload_bytes"] = total_bytes;
+  item["payload_encoding"] = is_text ? "string" : "base64";
+  item["payload"] = is_text ? json::string(text) : json::string(to_base64(body));
+}
+
+}  // namespace waybill::admin

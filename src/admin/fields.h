@@ -1,0 +1,50 @@
+#pragma once
+
+#include <boost/json/value.hpp>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace waybill::admin {
+
+namespace json = boost::json;
+
+/// Reads a request's body or a definitions file. No text at all is an empty object. Anything that
+/// is not a JSON object is thrown as a `Refusal` that names the line.
+[[nodiscard]] json::object parse_object(std::string_view text);
+
+/// Typed reading of an object that a user wrote. A member of the wrong type is thrown as a
+/// `Refusal` that names it, and so is a missing one that has no default. Null counts as missing.
+class Fields {
+ public:
+  explicit Fields(const json::object& object) : object_(&object) {}
+
+  [[nodiscard]] const json::value* find(std::string_view key) const;
+
+  [[nodiscard]] std::string text(std::string_view key,
+                                 std::optional<std::string_view> otherwise = {}) const;
+  /// Text that fits an AMQP short string.
+  [[nodiscard]] std::string name(std::string_view key,
+                                 std::optional<std::string_view> otherwise = {}) const;
+  /// Also takes "true" and "false", which RabbitMQ's own tools send.
+  [[nodiscard]] bool flag(std::string_view key, bool otherwise = false) const;
+  /// Also takes digits in a string.
+  [[nodiscard]] std::int64_t integer(std::string_view key, std::int64_t least, std::int64_t most,
+                                     std::optional<std::int64_t> otherwise = {}) const;
+  /// A list of strings, or one string with commas. Empty if missing.
+  [[nodiscard]] std::vector<std::string> words(std::string_view key) const;
+  /// Empty if missing, or `[]`, which is how Erlang writes an empty one.
+  [[nodiscard]] const json::object& object(std::string_view key) const;
+  /// Empty if missing.
+  [[nodiscard]] const json::array& list(std::string_view key) const;
+
+ private:
+  const json::object* object_;
+};
+
+/// Throws a `Refusal` if `text` does not fit an AMQP short string.
+std::string checked_name(std::string_view what, std::string_view text);
+
+}  // namespace waybill::admin

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "amqp/error.h"
+#include "base/parsed.h"
+
+namespace waybill::admin {
+
+/// Ends a request with a status and RabbitMQ's body, {"error": …, "reason": what()}.
+struct Refusal : std::runtime_error {
+  Refusal(unsigned status, std::string error, const std::string& reason)
+      : std::runtime_error(reason), status(status), error(std::move(error)) {}
+
+  unsigned status;
+  std::string error;
+};
+
+template <typename... Args>
+[[nodiscard]] Refusal bad_request(fmt::format_string<Args...> format, Args&&... args) {
+  return {400, "bad_request", fmt::vformat(format, fmt::make_format_args(args...))};
+}
+
+[[nodiscard]] inline Refusal not_found() { return {404, "Object Not Found", "Not Found"}; }
+
+/// RabbitMQ answers 401, not 403, also to a user who is known but not allowed.
+[[nodiscard]] inline Refusal not_authorised(const std::string& reason) {
+  return {401, "not_authorised", reason};
+}
+
+[[nodiscard]] inline Refusal refusal_of(const amqp::Error& error) {
+  switch (error.code) {
+    case amqp::ReplyCode::not_found:
+      return {404, "not_found", error.text};
+    case amqp::ReplyCode::access_refused:
+      return not_authorised(error.text);
+    default:
+      return {400, "bad_request", error.text};
+  }
+}
+
+[[nodiscard]] inline Refusal refusal_of(const std::string& why) { return bad_request("{}", why); }
+
+/// The value, or else its error thrown as a refusal.
+template <typename T, typename E>
+T or_refuse(tl::expected<T, E> result) {
+  if (!result) {
+    throw refusal_of(result.error());
+  }
+  if constexpr (!std::is_void_v<T>) {
+    return std::move(*result);
+  }
+}
+
+template <typename T>
+T& or_not_found(T* found) {
+  if (found == nullptr) {
+    throw not_found();
+  }
+  return *found;
+}
+
+}  // namespace waybill::admin

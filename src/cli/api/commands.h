@@ -1,0 +1,27 @@
+#pragma once
+
+#include "cli/framework/command.h"
+
+/// The commands that look at, or act on, a running broker.
+namespace waybill::cli {
+
+/// Their exit statuses beyond 0, 1 (failed) and 2 (usage).
+inline constexpr int exit_not_found = 3;
+inline constexpr int exit_refused = 4;
+inline constexpr int exit_unreachable = 5;
+
+Command status_command();
+Command queues_command();
+Command publish_command();
+Command consume_command();
+Command peek_command();
+Command cancel_command();
+Command replay_command();
+Command discard_command();
+Command trace_command();
+Command policy_command();
+Command user_command();
+Command definitions_command();
+Command backup_command();
+
+}  // namespace waybill::cli

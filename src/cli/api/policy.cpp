@@ -1,0 +1,79 @@
+#include <boost/json/serialize.hpp>
+#include <memory>
+
+#include "cli/api/api.h"
+#include "cli/api/commands.h"
+#include "cli/api/terminal.h"
+#include "cli/framework/output.h"
+
+namespace waybill::cli {
+namespace {
+
+struct PolicyChange {
+  std::string name;
+  std::string pattern;
+  std::vector<std::string> keys;
+  std::string apply_to = "all";
+  int priority = 0;
+};
+
+int list_policies(const Api& api) {
+  print_records(api.request({.path = api.list_path("policies")}).as_array(),
+                {"vhost", "name", "pattern", "apply-to", "priority", "definition"}, api.as_json);
+  return exit_ok;
+}
+
+int set_policy(const Api& api, const PolicyChange& policy) {
+  const json::object body{{"pattern", policy.pattern},
+                          {"definition", parse_assignments(policy.keys)},
+                          {"apply-to", policy.apply_to},
+                          {"priority", policy.priority}};
+  api.request({"PUT", {"policies", api.vhost(), policy.name}, {}, serialize(body)});
+  api.report(body, fmt::format("Set the policy '{}'.", policy.name));
+  return exit_ok;
+}
+
+int delete_policy(const Api& api, const std::string& name) {
+  api.request({.method = "DELETE",
+               .path = {"policies", api.vhost(), name},
+               .if_missing = fmt::format("no policy '{}' in vhost '{}'", name, api.vhost())});
+  api.report({{"deleted", name}}, fmt::format("Deleted the policy '{}'.", name));
+  return exit_ok;
+}
+
+}  // namespace
+
+Command policy_command() {
+  auto policy = std::make_shared<PolicyChange>();
+  const Option name{"name", &policy->name, "The policy's name", "", true};
+  const std::string example = "waybill policy set retries '^mail' retry-schedule=10s,1m,1h";
+  const Binding kinds =
+      choice(&policy->apply_to, {"all", "queues", "exchanges", "classic_queues", "quorum_queues"});
+  return {.name = "policy",
+          .summary = "List, set or delete policies",
+          .examples = {"waybill policy list", example},
+          .subcommands = {
+              with_api(
+                  {.name = "list", .summary = "List policies", .examples = {"waybill policy list"}},
+                  list_policies),
+              with_api({.name = "set",
+                        .summary = "Create or replace a policy",
+                        .details = "A key is the name of a queue argument without its x-.",
+                        .examples = {example},
+                        .positionals = {name,
+                                        {"pattern", &policy->pattern,
+                                         "A regular expression for the names it covers", "", true},
+                                        {"keys", &policy->keys, "Each KEY=VALUE", "", true}},
+                        .options = {{"apply-to", kinds, "What it covers"},
+                                    {"priority", integer(&policy->priority, INT32_MIN),
+                                     "Of the policies that match, only the highest applies"}}},
+                       [policy](const Api& api) { return set_policy(api, *policy); }),
+              with_api({.name = "delete",
+                        .summary = "Delete a policy",
+                        .examples = {"waybill policy delete retries"},
+                        .positionals = {name}},
+                       [policy](const Api& api) { return delete_policy(api, policy->name); }),
+          }};
+}
+
+}  // namespace waybill::cli
