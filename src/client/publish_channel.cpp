@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t turn_bytes_max = 256 << 10;
 constexpr std::size_t id_prefix_size = 24;
+constexpr std::chrono::milliseconds election_wait{200};
 
 Outcome unknown_outcome(std::string_view reason) {
   return {Outcome::Status::unknown, 0, printable(reason)};
@@ -76,12 +77,18 @@ void PublishChannel::drain() {
 Time PublishChannel::work(Time now) {
   take_submitted(now);
   release_settled(now);
-  const bool more = is_open() && session_.accepts_publishes() && send_waiting();
+  if (rewind_at_ <= now && in_flight_ == 0) {
+    rewind_at_ = never;
+    next_to_send_ = next_returnable_ = first_;
+  }
+  const bool more =
+      is_open() && rewind_at_ == never && session_.accepts_publishes() && send_waiting();
   release_settled(now);
   if (more) {
     return now;
   }
-  return window_.empty() ? never : window_.front().deadline;
+  return std::min(window_.empty() ? never : window_.front().deadline,
+                  in_flight_ == 0 ? rewind_at_ : never);
 }
 
 void PublishChannel::take_submitted(Time now) {
@@ -199,8 +206,8 @@ void PublishChannel::on_close(const Closure& closure) {
     reopen_at(after(Clock::now(), session_.options().reconnect_wait_max));
   }
   for (const Sequence sequence : sent_) {
-    Entry* entry = find(sequence);
-    if (entry == nullptr || entry->stage != Stage::in_flight) {
+    Entry* entry = find_in_flight(sequence);
+    if (entry == nullptr) {
       continue;
     }
     if (culprit_known) {
@@ -253,19 +260,30 @@ void PublishChannel::on_content(Content& returned) {
 }
 
 void PublishChannel::on_confirm(std::uint64_t tag, bool multiple, const Outcome& outcome) {
-  const auto in_flight = [this](Sequence sequence) {
-    Entry* entry = find(sequence);
-    return entry != nullptr && entry->stage == Stage::in_flight ? entry : nullptr;
-  };
+  const bool passing = !outcome.confirmed() && session_.may_be_electing();
   for (std::uint64_t each = multiple ? first_tag_ : std::max(tag, first_tag_);
        each <= tag && each - first_tag_ < sent_.size(); ++each) {
-    if (Entry* entry = in_flight(sent_[each - first_tag_])) {
+    Entry* entry = find_in_flight(std::exchange(sent_[each - first_tag_], answered));
+    if (entry != nullptr && passing) {
+      send_later(*entry);
+    } else if (entry != nullptr) {
       answer(*entry, outcome);
     }
   }
-  for (; !sent_.empty() && in_flight(sent_.front()) == nullptr; sent_.pop_front()) {
+  for (; !sent_.empty() && find_in_flight(sent_.front()) == nullptr; sent_.pop_front()) {
     ++first_tag_;
   }
+}
+
+void PublishChannel::send_later(Entry& entry) {
+  if (!options_.resend) {
+    settle(entry, unknown_outcome("the broker nacked it just after an outage"));
+    return;
+  }
+  entry.stage = Stage::waiting;
+  --in_flight_;
+  proven_exchanges_.clear();
+  rewind_at_ = Clock::now() + election_wait;
 }
 
 void PublishChannel::answer(Entry& entry, const Outcome& outcome) {
@@ -323,6 +341,11 @@ void PublishChannel::release_settled(Time now) {
 
 PublishChannel::Entry* PublishChannel::find(Sequence sequence) {
   return sequence < first_ ? nullptr : &window_[sequence - first_];
+}
+
+PublishChannel::Entry* PublishChannel::find_in_flight(Sequence sequence) {
+  Entry* entry = sequence == answered ? nullptr : find(sequence);
+  return entry != nullptr && entry->stage == Stage::in_flight ? entry : nullptr;
 }
 
 }  // namespace waybill::client

@@ -19,6 +19,8 @@ namespace {
 /// Publishers pause while this much is waiting for the socket.
 constexpr std::size_t backlog_bytes_max = 256 << 10;
 
+constexpr std::chrono::seconds election_time{10};
+
 thread_local const Session* own_session = nullptr;
 
 Descriptor make_wake_fd() {
@@ -180,6 +182,7 @@ void Session::reconnect() {
     idle_until(-1, 0, after(Clock::now(), jittered(wait)));
     try {
       connect();
+      settled_at_ = Clock::now() + election_time;
       log("connected again to " + addresses_[address_index_].url.redacted());
       return;
     } catch (const Error& error) {

@@ -53,6 +53,8 @@ class Session {
   [[nodiscard]] Link* link() { return link_ ? &*link_ : nullptr; }
   /// Whether the broker wants more publishes in this turn.
   [[nodiscard]] bool accepts_publishes() const { return has_room_ && !blocked_; }
+  /// Whether a nack may only mean that a RabbitMQ queue has not yet replaced a lost leader.
+  [[nodiscard]] bool may_be_electing() const { return !extensions_ && Clock::now() < settled_at_; }
   /// Why the broker may not have answered, for a person.
   [[nodiscard]] std::string trouble() const;
 
@@ -90,6 +92,7 @@ class Session {
   bool has_room_ = true;
   std::optional<std::string> blocked_;
   std::string outage_;
+  Time settled_at_{};
 
   std::promise<void> first_login_;
   std::thread thread_;

@@ -127,22 +127,28 @@ TEST_F(Failover, NothingIsLostWithANode) {
     handled.insert(delivery.body);
     return Verdict::done;
   });
+  const auto await_handled = [&](std::size_t goal) {
+    await([&] {
+      const std::lock_guard lock(mutex);
+      return handled.size() >= goal;
+    });
+  };
   Publisher patient(connection, {.window = 100, .timeout = 60s});
   for (int number = 0; number < count; ++number) {
     patient.publish_after(number % 3 * 1s, to_queue(std::to_string(number)), note());
-    if (number == count / 2) {
+    if (number == 10) {
+      // RabbitMQ can leave a quorum queue half made if a node dies while it is being declared.
+      await_handled(11);
+    } else if (number == count / 2) {
       std::puts("kill");
       std::fflush(stdout);
       await([&] { return !connection.connected(); });
     }
   }
   for (int number = 0; number < count; ++number) {
-    EXPECT_EQ(outcomes.next().reason, "");
+    ASSERT_EQ(outcomes.next().reason, "");
   }
-  await([&] {
-    const std::lock_guard lock(mutex);
-    return handled.size() == count;
-  });
+  await_handled(count);
 }
 
 }  // namespace waybill::test
