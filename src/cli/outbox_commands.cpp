@@ -1,7 +1,136 @@
+#include <boost/json/array.hpp>
+#include <boost/json/object.hpp>
+#include <boost/json/value.hpp>
+#include <limits>
+#include <memory>
+
 #include "cli/commands.h"
+#include "cli/framework/output.h"
+#include "cli/outbox_shared.h"
+#include "sql/dialect.h"
+#include "waybill/outbox.h"
 
 namespace waybill::cli {
+namespace {
 
-std::vector<Command> outbox_commands() { return {}; }
+struct OutboxArguments {
+  std::string db;
+  std::vector<std::string> ids;
+  bool json = false;
+};
+
+int init_outbox(const OutboxArguments& arguments) {
+  outbox::init(*sql::open(arguments.db));
+  fmt::print("The table waybill_outbox is ready.\n");
+  return exit_ok;
+}
+
+int print_outbox_schema(const OutboxArguments& arguments) {
+  const bool only_scheme = arguments.db.find(':') == std::string::npos;
+  const sql::Dialect dialect = sql::dialect_of(arguments.db + (only_scheme ? "://" : ""));
+  for (const std::string& statement : outbox::schema(dialect)) {
+    fmt::print("{};\n\n", statement);
+  }
+  return exit_ok;
+}
+
+int list_failed_rows(sql::Connection& database, const std::vector<std::int64_t>& ids, bool json) {
+  boost::json::array records;
+  for (const outbox::FailedRow& row : outbox::list_failed(database, ids)) {
+    records.push_back(boost::json::object{
+        {"id", row.id},
+        {"exchange", row.exchange},
+        {"routing_key", row.routing_key},
+        {"message_id", row.message_id},
+        {"tries", row.tries},
+        {"reason", row.reason},
+        {"failed_at", row.failed_at.time_since_epoch() / std::chrono::milliseconds(1)}});
+  }
+  print_records(records, {"id", "exchange", "routing_key", "message_id", "tries", "reason"}, json);
+  return exit_ok;
+}
+
+int retry_failed_rows(sql::Connection& database, const std::vector<std::int64_t>& ids, bool json) {
+  const std::int64_t count = outbox::retry_failed(database, ids);
+  if (json) {
+    print_json(boost::json::object{{"count", count}});
+  } else {
+    fmt::print("{} failed {} pending again.\n", count, count == 1 ? "row is" : "rows are");
+  }
+  return count == 0 && !ids.empty() ? fail("no failed row has such an id") : exit_ok;
+}
+
+using FailedRowsAction = int(sql::Connection&, const std::vector<std::int64_t>&, bool);
+
+int act_on_failed_rows(const OutboxArguments& arguments, FailedRowsAction* action) {
+  using Limits = std::numeric_limits<std::int64_t>;
+  std::vector<std::int64_t> ids;
+  for (const std::string& text : arguments.ids) {
+    const auto id = parse_integer(text, Limits::min(), Limits::max());
+    if (!id) {
+      return fail_usage("a row's id is a number, not '{}'", text);
+    }
+    ids.push_back(*id);
+  }
+  return on_outbox(
+      [&] { return action(*sql::open(arguments.db, {.create = false}), ids, arguments.json); });
+}
+
+Command failed_rows_command(const std::string& name, std::string summary,
+                            FailedRowsAction* action) {
+  auto arguments = std::make_shared<OutboxArguments>();
+  return {.name = name,
+          .summary = std::move(summary),
+          .examples = {fmt::format("waybill outbox {} --db sqlite:shop.db", name),
+                       fmt::format("waybill outbox {} --db sqlite:shop.db 17 42", name)},
+          .positionals = {{"id", &arguments->ids, "Only these rows; by default, all"}},
+          .options = {outbox_db_option(&arguments->db), {"json", &arguments->json, "Print JSON"}},
+          .run = [=] { return act_on_failed_rows(*arguments, action); }};
+}
+
+Command outbox_command() {
+  auto arguments = std::make_shared<OutboxArguments>();
+  Command init{.name = "init",
+               .summary = "Create the outbox's tables; safe to repeat",
+               .examples = {"waybill outbox init --db postgresql://app@localhost/shop"},
+               .options = {outbox_db_option(&arguments->db)},
+               .run = [arguments] { return init_outbox(*arguments); }};
+  Command schema{.name = "schema",
+                 .summary = "Print the SQL that init would run",
+                 .details = "It does not connect, so --db may be just postgresql, mysql or sqlite.",
+                 .examples = {"waybill outbox schema --db postgresql > V2__outbox.sql"},
+                 .options = {outbox_db_option(&arguments->db)},
+                 .run = [arguments] { return print_outbox_schema(*arguments); }};
+  return {.name = "outbox",
+          .summary = "Create an outbox table, and list or retry its failed rows",
+          .subcommands = {
+              std::move(init), std::move(schema),
+              failed_rows_command("list", "Show the failed rows, with reasons", list_failed_rows),
+              failed_rows_command("retry", "Make failed rows pending again", retry_failed_rows)}};
+}
+
+}  // namespace
+
+Option outbox_db_option(std::string* url) {
+  return {.name = "db",
+          .binding = url,
+          .help = "The database: postgresql://…, mysql://… or sqlite:PATH",
+          .value_name = "URL",
+          .required = true,
+          .from_variable = true};
+}
+
+int on_outbox(const std::function<int()>& action) {
+  try {
+    return action();
+  } catch (const sql::Error& error) {
+    if (error.kind() != sql::Error::Kind::missing_table) {
+      throw;
+    }
+    return fail("{}; create it with `waybill outbox init`", error.what());
+  }
+}
+
+std::vector<Command> outbox_commands() { return {outbox_command(), relay_command()}; }
 
 }  // namespace waybill::cli
