@@ -1,0 +1,167 @@
+#include <fmt/core.h>
+
+#include <atomic>
+#include <deque>
+#include <stdexcept>
+
+#include "inbox/key.h"
+#include "inbox/key_tables.h"
+#include "inbox/outage_log.h"
+#include "inbox/pool.h"
+#include "waybill/inbox.h"
+
+namespace waybill::inbox {
+namespace {
+
+/// Redis in front of SQL. It is told of a key only after the commit, so it is never ahead.
+class DoneCache {
+ public:
+  DoneCache(std::string_view name, const Options& options)
+      : store_(options.cache), keep_(options.keep), outage_(name, "the cache", options.log) {}
+
+  bool has(const Key& key) {
+    bool done = false;
+    attempt([&] { done = store_->is_done(key.flat()); });
+    return done;
+  }
+
+  void add(const Key& key) {
+    attempt([&] { store_->mark_done(key.flat(), keep_); });
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// A failing cache is left alone for a while, so that its time-outs do not slow every message.
+  template <typename Action>
+  void attempt(Action action) {
+    if (!store_ || Clock::now() < resume_at_.load()) {
+      return;
+    }
+    try {
+      action();
+      outage_.worked();
+    } catch (const sql::Error& error) {
+      outage_.failed(error.what());
+      resume_at_ = Clock::now() + std::chrono::seconds{10};
+    }
+  }
+
+  std::shared_ptr<KeyStore> store_;
+  std::chrono::milliseconds keep_;
+  OutageLog outage_;
+  std::atomic<Clock::time_point> resume_at_{};
+};
+
+struct Shard {
+  Shard(std::string_view name, sql::Source source, Layout layout, const Options& options)
+      : pool(std::move(source)),
+        tables(key_part(name), layout, options.keep),
+        outage(name, fmt::format("database {}", layout.database + 1), options.log) {}
+
+  Pool<sql::Connection> pool;
+  KeyTables tables;
+  OutageLog outage;
+};
+
+class SqlInbox {
+ public:
+  SqlInbox(std::string_view name, std::vector<sql::Source> databases, SqlHandler handler,
+           Options options)
+      : name_(name),
+        handler_(std::move(handler)),
+        options_(std::move(options)),
+        cache_(name, options_) {
+    for (sql::Source& source : databases) {
+      const Layout layout{shards_.size(), databases.size(), options_.tables};
+      prepare(shards_.emplace_back(name, std::move(source), layout, options_));
+    }
+  }
+
+  Verdict handle(const Delivery& delivery) {
+    const Key key = key_of(name_, delivery, options_);
+    if (cache_.has(key)) {
+      return Verdict::done;
+    }
+    const std::size_t hash = shard_hash(shard_text(delivery, key));
+    Shard& shard = shards_[hash % shards_.size()];
+    const auto table = static_cast<int>(hash / shards_.size() % options_.tables);
+    bool handler_ran = false;
+    try {
+      const Verdict verdict = shard.pool.use([&](sql::Connection& database) {
+        shard.tables.prepare(database);
+        shard.tables.expire(database, table);
+        sql::Transaction transaction(database);
+        if (!shard.tables.insert(database, table, key)) {
+          return Verdict::done;
+        }
+        handler_ran = true;
+        const Verdict answer = handler_(delivery, database);
+        if (answer == Verdict::done) {
+          transaction.commit();
+        }
+        return answer;
+      });
+      shard.outage.worked();
+      if (verdict == Verdict::done) {
+        cache_.add(key);
+      }
+      return verdict;
+    } catch (const sql::Error& error) {
+      // Only what the handler's own statements did wrong is the message's fault.
+      if (handler_ran && error.kind() != sql::Error::Kind::unavailable) {
+        throw;
+      }
+      shard.outage.failed(error.what());
+      return Verdict::postpone;
+    }
+  }
+
+ private:
+  /// Shows a mistake at once. After an outage, the first message does this instead.
+  static void prepare(Shard& shard) {
+    try {
+      shard.pool.use([&](sql::Connection& database) {
+        shard.tables.prepare(database);
+        return true;
+      });
+    } catch (const sql::Error& error) {
+      if (error.kind() != sql::Error::Kind::unavailable) {
+        throw;
+      }
+      shard.outage.failed(error.what());
+    }
+  }
+
+  [[nodiscard]] std::string shard_text(const Delivery& delivery, const Key& key) const {
+    if (options_.shard_by) {
+      return options_.shard_by(delivery);
+    }
+    return key.message_id.empty() ? key.fingerprint : key.message_id;
+  }
+
+  std::string name_;
+  SqlHandler handler_;
+  Options options_;
+  DoneCache cache_;
+  std::deque<Shard> shards_;
+};
+
+}  // namespace
+
+Handler once(std::string_view name, std::vector<sql::Source> databases, SqlHandler handler,
+             Options options) {
+  check_options(name, options);
+  if (databases.empty()) {
+    throw std::invalid_argument("an inbox needs a database");
+  }
+  auto inbox = std::make_shared<SqlInbox>(name, std::move(databases), std::move(handler),
+                                          std::move(options));
+  return [inbox](const Delivery& delivery) { return inbox->handle(delivery); };
+}
+
+Handler once(std::string_view name, sql::Source database, SqlHandler handler, Options options) {
+  return once(name, std::vector{std::move(database)}, std::move(handler), std::move(options));
+}
+
+}  // namespace waybill::inbox
