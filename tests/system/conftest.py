@@ -8,3 +8,4 @@ from rabbitmq import (  # noqa: F401
     rabbitmq_node,
     waybill_broker,
 )
+from relays import outbox, spawn  # noqa: F401

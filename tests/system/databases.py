@@ -4,9 +4,9 @@ import contextlib
 import os
 import shutil
 import signal
-import socket
 import sqlite3
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -15,6 +15,8 @@ from pathlib import Path
 import psycopg
 import pymysql
 import pytest
+
+from support.server import free_port
 
 DIALECTS = ["postgresql", "mysql", "sqlite"]
 PASSWORD = "correct-horse"
@@ -32,8 +34,7 @@ class Server:
         self.user = self.account if os.geteuid() == 0 else None
         if self.user:
             shutil.chown(self.folder, self.user)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.process = None
 
     def __enter__(self):
@@ -79,6 +80,7 @@ class SqlServer(Server):
         self.connect().close()
 
     def fresh_database(self):
+        self.start()  # An earlier test may have failed between killing and starting it.
         name = f"test_{uuid.uuid4().hex}"
         with self.connect() as admin:
             admin.cursor().execute(f"CREATE DATABASE {name}")
@@ -213,6 +215,12 @@ class Database:
         with self.session() as session:
             return session.query(statement, *params)
 
+    def run_script(self, script):
+        """Each statement must end its line with a semicolon."""
+        with self.session() as session:
+            for statement in filter(str.strip, script.split(";\n")):
+                session.connection.cursor().execute(statement)
+
 
 def sqlite_database(path):
     return Database(
@@ -244,3 +252,10 @@ def database(request, tmp_path):
     if request.param == "sqlite":
         return sqlite_database(tmp_path / "app.db")
     return request.getfixturevalue(f"{request.param}_server").fresh_database()
+
+
+if __name__ == "__main__":
+    # For the benchmarks: prints the URL of an empty database, and serves until stdin closes.
+    with {"postgresql": Postgres, "mysql": MariaDb}[sys.argv[1]]() as lent:
+        print(lent.fresh_database().url, flush=True)
+        sys.stdin.read()

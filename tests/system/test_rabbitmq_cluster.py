@@ -1,5 +1,8 @@
 """Everything that needs three RabbitMQ nodes, in one file so that they start once."""
 
+import pytest
+
+import outbox_kills
 from client_scenarios import run_scenarios
 
 
@@ -12,3 +15,10 @@ def test_the_library_loses_nothing_with_a_node(rabbitmq_cluster):
 
     run_scenarios("Failover", on_line, BROKER_URLS=rabbitmq_cluster.urls)
     victim.start()
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_outbox_and_inbox_take_effect_once_whatever_is_killed(outbox, rabbitmq_cluster, spawn):
+    # A node takes seconds to start, so the short run kills only the one that leads the queues.
+    victims = rabbitmq_cluster.nodes[: None if outbox_kills.TRANSACTIONS >= 10_000 else 1]
+    outbox_kills.run(outbox.database, rabbitmq_cluster.urls, victims, spawn)

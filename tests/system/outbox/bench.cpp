@@ -1,0 +1,186 @@
+// Prints one figure for bench/scenarios/outbox.py: outbox_bench MEASURE DB BROKER COUNT
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <map>
+#include <thread>
+
+#include "waybill/inbox.h"
+#include "waybill/outbox.h"
+#include "waybill/publisher.h"
+#include "waybill/relay.h"
+
+namespace {
+
+using namespace std::chrono_literals;
+using namespace waybill;
+using Clock = std::chrono::steady_clock;
+
+template <typename Condition>
+void await(Condition condition) {
+  for (const auto deadline = Clock::now() + 10min; !condition(); std::this_thread::sleep_for(2ms)) {
+    if (Clock::now() > deadline) {
+      throw std::runtime_error("the work did not finish");
+    }
+  }
+}
+
+class Bench {
+ public:
+  Bench(std::string database_url, std::string broker, std::int64_t count)
+      : source_([url = std::move(database_url)] { return sql::open(url); }),
+        broker_(std::move(broker)),
+        count_(count) {
+    outbox::init(*database_);
+    connection_.declare(Queue{.name = queue_, .quorum = true});
+  }
+
+  /// Milliseconds at p99, from just before COMMIT to the handler, at 1,000 transactions a second.
+  double latency() {
+    std::vector<std::atomic<Clock::time_point>> committed(count_);
+    std::vector<Clock::duration> took(count_);
+    std::atomic<std::int64_t> received = 0;
+    const Consumer consumer(connection_, queue_, [&](const Delivery& delivery) {
+      const std::size_t index = std::stoul(delivery.message_id);
+      took[index] = Clock::now() - committed[index].load();
+      ++received;
+      return Verdict::done;
+    });
+    const std::jthread relaying = start_relay();
+    await([&] { return relay_.status().active; });
+    const auto start = Clock::now();
+    for (std::int64_t index = 0; index < count_; ++index) {
+      std::this_thread::sleep_until(start + index * 1ms);
+      sql::Transaction transaction(*database_);
+      outbox::add(*database_,
+                  {.routing_key = queue_, .body = body_, .message_id = std::to_string(index)});
+      committed[index] = Clock::now();
+      transaction.commit();
+    }
+    if (const double rate = rate_since(start); rate < 950) {
+      std::fprintf(stderr, "the database committed only %.0f transactions a second\n", rate);
+    }
+    await([&] { return received == count_; });
+    std::ranges::sort(took);
+    return std::chrono::duration<double, std::milli>(took[count_ * 99 / 100]).count();
+  }
+
+  double drain() { return drain_with_key("NULL"); }
+  double drain_keyed() { return drain_with_key("a.n"); }
+
+  /// The relay that people write by hand.
+  double loop() {
+    Publisher publisher(connection_);
+    return read_batches(100, [&](const std::vector<sql::Row>& rows) {
+      for (const sql::Row& row : rows) {
+        if (!publisher.publish({.routing_key = queue_, .body = std::string(row.text(1))})
+                 .confirmed()) {
+          throw std::runtime_error("a message was not confirmed");
+        }
+        mark_sent(row, row);
+      }
+    });
+  }
+
+  /// No broker, a cursor, and one UPDATE of an id range per batch.
+  double alone() {
+    return read_batches(5'000, [&](const auto& rows) { mark_sent(rows.front(), rows.back()); });
+  }
+
+  /// Adds sent rows with short bodies.
+  double history() {
+    const auto start = Clock::now();
+    fill("sent", "NULL", "x");
+    return rate_since(start);
+  }
+
+  /// New messages a second through the SQL inbox, with an empty handler on one thread.
+  double guard() {
+    const Handler handler =
+        inbox::once("bench", source_, [](auto&, auto&) { return Verdict::done; });
+    const auto start = Clock::now();
+    for (std::int64_t index = 0; index < count_; ++index) {
+      handler({{.message_id = unique_id()}});
+    }
+    return rate_since(start);
+  }
+
+ private:
+  double drain_with_key(const std::string& key) {
+    fill("pending", key, body_);
+    const auto start = Clock::now();
+    const std::jthread relaying = start_relay();
+    await([&] { return static_cast<std::int64_t>(relay_.status().rows_sent) == count_; });
+    const double rate = rate_since(start);
+    if (connection_.declare(Queue{.name = queue_, .quorum = true}).messages != count_) {
+      throw std::runtime_error("the queue does not hold one message for each row");
+    }
+    return rate;
+  }
+
+  template <typename Handle>
+  double read_batches(std::int64_t size, Handle handle) {
+    std::int64_t last = fill("pending", "NULL", body_);
+    const auto start = Clock::now();
+    for (std::int64_t done = 0; done < count_; done += size) {
+      const sql::Result batch = database_->execute(
+          "SELECT id, body, exchange, routing_key, message_id, content_type, headers, properties"
+          " FROM waybill_outbox WHERE id > ? ORDER BY id LIMIT ?",
+          {last, size});
+      handle(batch.rows);
+      last = batch.rows.back().integer(0);
+    }
+    return rate_since(start);
+  }
+
+  void mark_sent(const sql::Row& first, const sql::Row& last) {
+    database_->execute("UPDATE waybill_outbox SET status = 'sent' WHERE id BETWEEN ? AND ?",
+                       {first.integer(0), last.integer(0)});
+  }
+
+  /// Returns the highest id from before. `a.n` is a number below 1,000.
+  std::int64_t fill(const std::string& status, const std::string& key, std::string_view body) {
+    const auto last = database_->execute("SELECT MAX(id) FROM waybill_outbox").rows[0].integer(0);
+    for (std::int64_t left = count_; left > 0; left -= 100'000) {
+      database_->execute(
+          "INSERT INTO waybill_outbox (routing_key, body, ordering_key, status)"
+          " WITH RECURSIVE t (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM t WHERE n < 999)"
+          " SELECT ?, ?, " +
+              key + ", '" + status +
+              "' FROM t AS b CROSS JOIN t AS a"
+              " WHERE b.n < 100 ORDER BY b.n, a.n LIMIT ?",
+          {queue_, sql::Bytes{body}, left});
+    }
+    return last;
+  }
+
+  std::jthread start_relay() {
+    return std::jthread([this](const std::stop_token& stop) { relay_.run(stop); });
+  }
+
+  [[nodiscard]] double rate_since(Clock::time_point start) const {
+    return static_cast<double>(count_) /
+           std::chrono::duration<double>(Clock::now() - start).count();
+  }
+
+  sql::Source source_;
+  std::string broker_;
+  std::int64_t count_;
+  std::unique_ptr<sql::Connection> database_ = source_();
+  std::string queue_ = unique_id();
+  std::string body_ = std::string(256, 'x');
+  Connection connection_{broker_};
+  outbox::Relay relay_{source_, broker_, {.broker = {.log = [](std::string_view) {}}}};
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::map<std::string, double (Bench::*)()> measures{
+      {"latency", &Bench::latency}, {"drain", &Bench::drain}, {"drain-keyed", &Bench::drain_keyed},
+      {"loop", &Bench::loop},       {"alone", &Bench::alone}, {"history", &Bench::history},
+      {"inbox", &Bench::guard}};
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  Bench bench(words.at(1), words.at(2), std::stoll(words.at(3)));
+  std::printf("%f\n", (bench.*measures.at(words.at(0)))());
+}

@@ -1,0 +1,62 @@
+"""The inbox behind a real consumer, and the library's own tests on each database."""
+
+import subprocess
+
+import pytest
+
+from databases import sqlite_database
+from relays import RIG, Queue, wait_for
+from support.server import environment
+
+
+def run_library_tests(pattern, **variables):
+    command = [RIG.with_name("outbox_library"), f"--gtest_filter={pattern}"]
+    done = subprocess.run(command, env=environment(variables), capture_output=True, text=True)
+    assert done.returncode == 0 and "[       OK ]" in done.stdout, done.stdout + done.stderr
+
+
+def test_the_library_on_sql(database, redis, tmp_path):
+    other = database.server.fresh_database() if database.server else sqlite_database(tmp_path / "b")
+    run_library_tests("-RedisInbox.*", DB=database.url, OTHER_DB=other.url, REDIS=redis.url)
+
+
+def test_the_library_on_redis(redis):
+    run_library_tests("RedisInbox.*", REDIS=redis.url)
+
+
+@pytest.fixture
+def queue(server):
+    # One spent attempt would park the message.
+    return Queue(server.start().amqp_url).declare(**{"x-delivery-limit": 0})
+
+
+def test_a_message_waits_while_redis_is_down(queue, redis, spawn):
+    consumer = spawn(RIG, "consume", queue.broker_url, queue.name, "", redis.url)
+    queue.publish("a")
+    wait_for(lambda: redis.call("GET", "waybill:inbox:rig a"), "done")
+    redis.kill()
+    queue.publish("a", "b", "b")
+    consumer.wait_until_it_says("is failing")
+    assert "handled b" not in consumer.output()
+    redis.start()
+    queue.publish("c")
+    consumer.wait_until_it_says("handled b").wait_until_it_says("handled c")
+    assert consumer.output().count("handled") == 3
+
+
+@pytest.mark.parametrize("database", ["postgresql", "mysql"], indirect=True)
+def test_a_message_waits_for_sql_but_not_for_its_cache(database, queue, redis, spawn):
+    database.query("CREATE TABLE effects (id TEXT)")
+
+    def effects():
+        return [name for (name,) in database.query("SELECT id FROM effects ORDER BY id")]
+
+    consumer = spawn(RIG, "consume", queue.broker_url, queue.name, database.url, redis.url)
+    queue.publish("a")
+    wait_for(effects, ["a"])
+    redis.kill()
+    database.server.kill()
+    queue.publish("a", "b", "b", "c")
+    consumer.wait_until_it_says("database 1 is failing")
+    database.server.start()
+    wait_for(effects, ["a", "b", "c"])
