@@ -1,0 +1,2 @@
+waybill_library(broker)
+target_link_libraries(waybill_broker PUBLIC waybill_store waybill_amqp waybill_access)

@@ -189,6 +189,7 @@ void Store::define(std::string_view name, std::string_view value) {
   out.text(name);
   out.text(value);
   append(RecordType::define, out.finish());
+  catalog_end_ = end();
 }
 
 WallTime Store::commit(WallTime now) {

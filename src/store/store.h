@@ -105,6 +105,9 @@ class Store {
   /// An empty value removes the name.
   void define(std::string_view name, std::string_view value);
 
+  /// What `safe` must reach for the catalog to be safe.
+  [[nodiscard]] Offset catalog_end() const { return catalog_end_; }
+
   [[nodiscard]] MessageId next_id() const { return state_.next_id; }
 
   /// Has all changes so far written without delay, and returns what `safe` will then be.
@@ -175,6 +178,7 @@ class Store {
 
   std::uint64_t upkeep_behind_ = 0;
   Offset promised_{};
+  Offset catalog_end_{};
   Log::Room last_removal_;
   std::optional<WallTime> open_since_;
 };

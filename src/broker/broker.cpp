@@ -1,0 +1,174 @@
+#include "broker/broker.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "broker/definitions.h"
+
+namespace waybill::broker {
+namespace {
+
+constexpr std::size_t kReturnsPerSlice = 2048;
+
+constexpr std::array<std::array<std::string_view, 2>, 6> kStandardExchanges = {{
+    {"", "direct"},
+    {"amq.direct", "direct"},
+    {"amq.fanout", "fanout"},
+    {"amq.topic", "topic"},
+    {"amq.headers", "headers"},
+    {"amq.match", "headers"},
+}};
+
+}  // namespace
+
+Broker::Broker(store::Store& store, const Options& options, WallTime now)
+    : store_(store),
+      options_(options),
+      now_(now),
+      started_at_(now),
+      timers_(*this),
+      users_([&store](auto key, auto value) { Definitions::save_access(store, key, value); }) {
+  is_new_ = !Definitions::load(*this);
+  if (!is_new_) return;
+  Definitions::mark_set_up(store);
+  put_vhost("/", {.description = "Default virtual host"});
+}
+
+Broker::~Broker() = default;
+
+std::uint64_t Broker::random() {
+  return raw(store::hash_key(store::bytes_of(++draws_), options_.seed).high);
+}
+
+double Broker::chance() { return static_cast<double>(random() >> 11U) * 0x1p-53; }
+
+ObjectId Broker::new_object_id() {
+  while (true) {
+    const ObjectId id = random() >> (64 - kObjectIdBits);
+    if (!holders_.contains(id)) return id;
+  }
+}
+
+Vhost* Broker::find_vhost(std::string_view name) const {
+  const auto found = vhosts_.find(name);
+  return found == vhosts_.end() ? nullptr : found->second.get();
+}
+
+Holder* Broker::find_holder(ObjectId id) const {
+  const auto found = holders_.find(id);
+  return found == holders_.end() ? nullptr : found->second;
+}
+
+Vhost& Broker::add_vhost(ObjectId id, std::string name, Vhost::Info info) {
+  auto vhost = std::make_unique<Vhost>(*this, id, name, std::move(info));
+  return *(vhosts_[std::move(name)] = std::move(vhost));
+}
+
+Vhost& Broker::put_vhost(std::string_view name, Vhost::Info info) {
+  Vhost* vhost = find_vhost(name);
+  if (vhost == nullptr) {
+    vhost = &add_vhost(new_object_id(), std::string(name), {});
+    for (const auto& [exchange, type] : kStandardExchanges) {
+      (void)vhost->declare_exchange({std::string(exchange), std::string(type), true});
+    }
+  }
+  vhost->info = std::move(info);
+  Definitions::save(*vhost);
+  return *vhost;
+}
+
+void Broker::delete_vhost(Vhost& vhost) {
+  if (on_deleting_vhost) on_deleting_vhost(vhost);
+  vhost.clear();
+  Definitions::erase(vhost);
+  users_.forget_vhost(vhost.name());
+  vhosts_.erase(vhosts_.find(vhost.name()));
+}
+
+void Broker::enrol(Holder& holder) { holders_.emplace(holder.id(), &holder); }
+
+void Broker::bury(std::unique_ptr<Holder> holder) {
+  holders_.erase(holder->id());
+  buried_.push_back(std::move(holder));
+  ++topology_version;
+}
+
+void Broker::give_back(std::span<const Delivery> deliveries, Return how) {
+  // Newest first, so that each goes to the very front of its queue.
+  const auto first_new = std::ssize(returning_);
+  for (const Delivery& delivery : std::views::reverse(deliveries)) {
+    if (!delivery.queue->put_back(delivery, how)) returning_.push_back({delivery, how});
+  }
+  std::reverse(returning_.begin() + first_new, returning_.end());
+  move_returns(kReturnsPerSlice, false);
+}
+
+void Broker::finish_returns() { move_returns(returning_.size(), true); }
+
+void Broker::move_returns(std::size_t count, bool always) {
+  for (; count > 0 && !returning_.empty() && (always || !overloaded()); --count) {
+    const Returned returned = returning_.front();
+    returning_.pop_front();
+    returned.delivery.queue->move_back(returned.delivery, returned.how);
+    settle_urgent();
+  }
+  wants_turn_ |= count == 0 && !returning_.empty();
+}
+
+void Broker::when_safe(std::function<void()> then) {
+  awaiting_safety_.emplace_back(store_.promise(), std::move(then));
+}
+
+void Broker::settle() {
+  // Dead-lettering can add to the list while it is walked.
+  for (std::size_t next = 0; next < runnable_.size(); ++next) {
+    Queue& queue = *runnable_[next];
+    const Progress progress = queue.deleted() ? Progress::done : queue.run();
+    queue.runnable = progress != Progress::done;
+    if (queue.runnable) put_off_.push_back(&queue);
+    wants_turn_ |= progress == Progress::more;
+  }
+  runnable_.clear();
+  urgent_ = false;
+}
+
+void Broker::run_tasks() {
+  for (Task& task : std::exchange(tasks_, {})) {
+    const Progress progress = overloaded() ? Progress::waiting : task();
+    if (progress != Progress::done) tasks_.push_back(std::move(task));
+    wants_turn_ |= progress == Progress::more;
+  }
+}
+
+void Broker::run() {
+  move_returns(kReturnsPerSlice, false);
+  settle();
+  const bool was_catching_up = catching_up();
+  timers_at_ = timers_.run();
+  wants_turn_ |= was_catching_up && !catching_up();
+  run_tasks();
+  settle();
+}
+
+WallTime Broker::end_turn() {
+  while (!awaiting_safety_.empty() && awaiting_safety_.front().first <= store_.safe()) {
+    const auto then = std::move(awaiting_safety_.front().second);
+    awaiting_safety_.pop_front();
+    then();
+  }
+  const bool more = std::exchange(wants_turn_, false) || !runnable_.empty();
+  runnable_.insert(runnable_.end(), put_off_.begin(), put_off_.end());
+  put_off_.clear();
+  if (!buried_.empty()) {
+    std::erase_if(runnable_, [](const Queue* queue) { return queue->deleted(); });
+    std::erase_if(buried_, [](const auto& holder) { return !holder->in_use_elsewhere(); });
+  }
+  const bool was_congested = store_.congested();
+  const bool was_overloaded = overloaded();
+  const WallTime store_at = store_.end_turn(now_);
+  const bool relieved = (was_congested && !store_.congested()) || (was_overloaded && !overloaded());
+  return more || relieved ? now_ : std::min({store_at, timers_at_, timers_.earliest_new()});
+}
+
+}  // namespace waybill::broker

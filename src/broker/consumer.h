@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "broker/message.h"
+#include "broker/trace.h"
+
+namespace waybill::broker {
+
+/// A message that has been taken from its queue. It must be acked or given back exactly once.
+struct Delivery {
+  Queue* queue = nullptr;
+  Row row;
+  Tries tries;
+  WallTime expires_at = kNever;  ///< By its own `expiration`.
+  TraceKey trace{};
+};
+
+/// Where a queue sends its messages. Its owner detaches it before destroying it.
+class Consumer {
+ public:
+  virtual ~Consumer() = default;
+
+  /// Whether it can take a message now. After a no, it is asked again only after `Queue::resume`.
+  [[nodiscard]] virtual bool has_room() = 0;
+
+  /// Must not call the broker. With `no_ack`, the delivery is already settled.
+  virtual void deliver(const Delivery& delivery, const Message& message, bool redelivered) = 0;
+
+  /// The queue is gone, and has detached this consumer.
+  virtual void on_queue_deleted() {}
+
+  std::string tag;
+  std::int64_t priority = 0;
+  bool no_ack = false;
+  bool exclusive = false;
+
+ private:
+  friend class Consumers;
+
+  bool in_turn_ = false;
+};
+
+/// The consumers of one queue, and whose turn it is.
+class Consumers {
+ public:
+  explicit Consumers(bool single_active) : single_active_(single_active) {}
+
+  /// In the order in which they came.
+  [[nodiscard]] const std::vector<Consumer*>& all() const { return all_; }
+  [[nodiscard]] bool is_active(const Consumer& consumer) const {
+    return !single_active_ || &consumer == all_.front();
+  }
+  [[nodiscard]] bool any_in_turn() const { return !turns_.empty(); }
+
+  void add(Consumer& consumer);
+  void remove(Consumer& consumer);
+  void resume(Consumer& consumer);
+
+  /// The next consumer with room, of the highest priority that has one. Null if none has.
+  [[nodiscard]] Consumer* next() {
+    while (!turns_.empty()) {
+      if (at_ >= turns_.size() || turns_[at_]->priority != turns_.front()->priority) at_ = 0;
+      if (turns_[at_]->has_room()) return turns_[at_];
+      drop_turn(at_);
+    }
+    return nullptr;
+  }
+
+  /// Passes the turn on from the consumer that `next` returned.
+  void advance() { ++at_; }
+
+ private:
+  void drop_turn(std::size_t index);
+
+  bool single_active_;
+  std::vector<Consumer*> all_;
+  std::vector<Consumer*> turns_;  ///< Those that may have room, highest priority first.
+  std::size_t at_ = 0;
+};
+
+}  // namespace waybill::broker

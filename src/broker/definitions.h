@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "broker/vhost.h"
+
+namespace waybill::broker {
+
+/// Keeps the durable topology and the users in the store's catalog, and builds them from it.
+/// docs/storage-format.md has the layout.
+class Definitions {
+ public:
+  /// These do nothing for what does not outlive a restart.
+  static void save(const Vhost& vhost);
+  static void save(const Holder& holder);
+  static void save(const Binding& binding);
+  static void save(const Vhost& vhost, const Policy& policy);
+  static void erase(const Vhost& vhost);
+  static void erase(const Holder& holder);
+  static void erase(const Binding& binding);
+  static void erase(const Vhost& vhost, const Policy& policy);
+
+  /// Without a value, erases the key.
+  static void save_access(store::Store& store, std::string_view key,
+                          std::optional<std::string_view> value);
+
+  /// Returns false for a store that has never been set up.
+  static bool load(Broker& broker);
+  static void mark_set_up(store::Store& store);
+};
+
+}  // namespace waybill::broker

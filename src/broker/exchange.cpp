@@ -1,0 +1,104 @@
+#include "broker/exchange.h"
+
+#include <tuple>
+
+#include "broker/broker.h"
+#include "broker/placement.h"
+
+namespace waybill::broker {
+namespace {
+
+constexpr std::string_view kDelayedType = "x-delayed-message";
+
+/// Replacing a traced message by key reads that one, which would end the life of these views.
+Message kept_if_keyed(const Message& message, std::string& storage) {
+  if (!find_header(message.parsed(), header::kScheduleKey)) return message;
+  storage.resize(message.encoded_size());
+  message.encode(storage.data());
+  return Message::decode(storage, message.body.size());
+}
+
+Move send_onward(Exchange& from, const Message& held, bool replaying) {
+  Message message = held;
+  message.parked_for = Reason::none;
+  message.notes.targets = {};
+  const amqp::Properties properties = message.parsed();
+  Directives directives;
+  // These headers were accepted once. Only a clock set far back can make them fail now.
+  if (message.has(Message::kMoved) || !directives.read(*properties.headers, from.broker().now())) {
+    directives = Directives::of_dead_letter(properties);
+  }
+  directives.x_delay.reset();
+
+  const bool as_publish = !replaying && !message.has(Message::kMoved);
+  Placement placement(from.vhost(), message, properties, directives,
+                      as_publish ? Origin::release : Origin::replay);
+  if (held.notes.targets.empty()) {
+    (void)placement.route(from);
+  } else {
+    placement.aim_at(amqp::Array(held.notes.targets));
+  }
+  return placement.move();
+}
+
+}  // namespace
+
+bool Exchange::BindingOrder::operator()(const Binding& left, const Binding& right) const {
+  const auto key = [](const Binding& binding) {
+    return std::tuple(binding.destination->id(), std::string_view(binding.routing_key),
+                      std::string_view(binding.arguments));
+  };
+  return key(left) < key(right);
+}
+
+Exchange::Exchange(Vhost& vhost, ObjectId id, Declaration declaration)
+    : Holder(vhost, Kind::exchange, id, std::move(declaration)),
+      delayed_(delays(this->declaration())),
+      topic_(routing_type(this->declaration()) == "topic"),
+      router_(make_router(routing_type(this->declaration()))) {}
+
+std::string_view Exchange::routing_type(const Declaration& declaration) {
+  if (declaration.type != kDelayedType) return declaration.type;
+  return declaration.table()
+      .find("x-delayed-type")
+      .value_or(amqp::Value())
+      .as_string()
+      .value_or("");
+}
+
+bool Exchange::delays(const Declaration& declaration) {
+  const auto flag = declaration.table().find("x-delayed-exchange").value_or(amqp::Value());
+  return declaration.type == kDelayedType || flag.as_bool().value_or(flag.raw == "true");
+}
+
+Result<> Exchange::check(const Declaration& declaration) {
+  const auto flag = declaration.table().find("x-delayed-exchange");
+  if (flag && !flag->as_bool() && flag->raw != "true" && flag->raw != "false") {
+    return fail(ReplyCode::precondition_failed,
+                "invalid arg 'x-delayed-exchange': expected true or false");
+  }
+  if (make_router(routing_type(declaration))) return {};
+  if (declaration.type != kDelayedType) {
+    return fail(ReplyCode::precondition_failed, "unknown exchange type '{}'", declaration.type);
+  }
+  return fail(ReplyCode::precondition_failed,
+              "Invalid argument, 'x-delayed-type' must be an existing exchange type: direct, "
+              "fanout, topic or headers");
+}
+
+void Exchange::release(const Row& row, const Message& due) {
+  std::string storage;
+  const Message message = kept_if_keyed(due, storage);
+  const Move onward = send_onward(*this, message, false);
+  if (onward.failure != Reason::none) park(message, onward.failure, onward.missed, row.durable());
+}
+
+bool Exchange::replay(const Row& row, const Message& parked) {
+  std::string storage;
+  const Message message = kept_if_keyed(parked, storage);
+  const Move onward = send_onward(*this, message, true);
+  if (onward.reached_any) trace(message, {Event::replayed});
+  return end_replay(row, message, onward.reached_any, onward.missed);
+}
+
+}  // namespace waybill::broker

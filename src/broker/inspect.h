@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/holder.h"
+
+/// Looking at and acting on many messages of one queue or delayed exchange. The work runs in
+/// slices between turns and never waits for the disk, so `done` is called on some later turn, also
+/// if the holder is deleted meanwhile.
+namespace waybill::broker {
+
+enum class State : std::uint8_t { ready, scheduled, parked };
+
+/// Where a page of messages ends.
+struct Cursor {
+  std::size_t lane = 0;  ///< Counted from the highest priority.
+  Place after;
+
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] static std::optional<Cursor> parse(std::string_view text);
+};
+
+struct Peeked {
+  MessageId id = 0;
+  std::string exchange;
+  std::string routing_key;
+  std::string properties;  ///< In wire form.
+  std::string body;        ///< Perhaps cut short.
+  std::uint64_t body_bytes = 0;
+  std::optional<WallTime> due_at;
+  std::optional<WallTime> parked_at;
+  std::optional<std::string> schedule_key;
+  std::optional<std::uint32_t> delivery_count;
+  Reason reason = Reason::none;
+};
+
+struct PeekPage {
+  std::vector<Peeked> items;
+  std::optional<Cursor> next;
+};
+
+/// Changes nothing. A page ends early, with a cursor, once its bodies add up to 64 MiB.
+void peek(Holder& holder, State state, Cursor after, std::size_t limit, std::size_t body_bytes_max,
+          std::function<void(PeekPage)> done);
+
+enum class Action : std::uint8_t { replay, discard, replay_dead_letters };
+
+/// Acts on the messages with these ids, or on all that are there now, and tells on how many it
+/// worked, once that is safe. `replay_dead_letters` takes a queue's ready messages, and skips those
+/// whose queue `may_write_to` refuses.
+void act(Holder& holder, Action action, std::optional<std::vector<MessageId>> ids,
+         std::function<void(std::uint64_t)> done,
+         std::function<bool(std::string_view queue)> may_write_to = nullptr);
+
+/// How many scheduled messages fall due before each bound, and not before the one before it.
+/// Above 20,000 messages the counts are estimates.
+[[nodiscard]] std::vector<std::uint64_t> due_histogram(Holder& holder,
+                                                       const std::vector<WallTime>& bounds);
+
+}  // namespace waybill::broker

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "amqp/properties.h"
+#include "broker/types.h"
+#include "store/store.h"
+
+/// Dedupe keys and schedule keys, on the store's one key index.
+namespace waybill::broker {
+
+using store::KeyHash;
+
+/// Part of a key's hash, and so stored on disk.
+enum class KeySpace : std::uint8_t {
+  schedule = 1,
+  window = 2,
+  presence = 3,
+  publish_ids = 4,
+  traces = 5,
+};
+
+[[nodiscard]] inline KeyHash hash_key(ObjectId owner, KeySpace space, std::string_view key) {
+  return store::hash_key(key, (owner << 8U) | static_cast<std::uint8_t>(space));
+}
+
+[[nodiscard]] KeyHash hash_key(ObjectId owner, KeySpace space, const amqp::Value& key);
+
+/// The answer of a look-up that may have had to go to the disk.
+enum class Known : std::uint8_t { no, yes, later };
+
+/// For a key that lasts for a time.
+[[nodiscard]] Known is_remembered(const Broker& broker, KeyHash key, IfCold if_cold);
+void remember(Broker& broker, KeyHash key, Duration span, bool durable);
+
+/// Empty if the queue does not dedupe, or the message has no key.
+[[nodiscard]] std::optional<KeyHash> dedupe_key(const Queue& queue,
+                                                const amqp::Properties& properties);
+[[nodiscard]] Known is_duplicate(const Queue& queue, KeyHash key, IfCold if_cold);
+
+/// Makes a key last while the message in `row` does. Each move within the queue repeats this.
+void mark_present(Queue& queue, const amqp::Properties& properties, const Row& row);
+
+/// Lets the queue accept this message again.
+void forget_dedupe_key(Queue& queue, const amqp::Properties& properties);
+
+}  // namespace waybill::broker

@@ -1,0 +1,35 @@
+#include "broker/message.h"
+
+#include <charconv>
+
+namespace waybill::broker {
+
+void Message::encode_notes(amqp::Writer<amqp::Cursor>& writer) const {
+  writer.u32(notes.tries.attempts);
+  writer.u32(notes.tries.returns);
+  writer.u64(static_cast<std::uint64_t>(notes.retry_at));
+  writer.long_string(notes.hidden_keys);
+  writer.long_string(notes.targets);
+}
+
+void Message::decode_notes(amqp::Reader& reader) {
+  notes.tries.attempts = reader.u32();
+  notes.tries.returns = reader.u32();
+  notes.retry_at = static_cast<std::int64_t>(reader.u64());
+  notes.hidden_keys = reader.long_string();
+  notes.targets = reader.long_string();
+}
+
+std::optional<Duration> parse_expiration(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  std::int64_t count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  const std::chrono::milliseconds lifetime{count};
+  if (error != std::errc{} || end != text.end() || count < 0 ||
+      lifetime > duration_cast<std::chrono::milliseconds>(kLongestDelay)) {
+    return std::nullopt;
+  }
+  return lifetime;
+}
+
+}  // namespace waybill::broker

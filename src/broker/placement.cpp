@@ -1,0 +1,282 @@
+#include "broker/placement.h"
+
+#include "broker/broker.h"
+#include "broker/death.h"
+
+namespace waybill::broker {
+namespace {
+
+/// How many full queues in a row may each pass a message on to the next.
+constexpr int kOverflowDepthMax = 16;
+
+}  // namespace
+
+Placement::Placement(Vhost& vhost, const Message& message, const amqp::Properties& properties,
+                     const Directives& directives, Origin origin)
+    : vhost_(vhost),
+      broker_(vhost.broker()),
+      message_(message),
+      properties_(properties),
+      directives_(directives),
+      origin_(origin),
+      held_(directives.due > broker_.now()) {}
+
+void Placement::match_key(Exchange& exchange, std::string_view key, std::vector<Holder*>& found) {
+  if (!exchange.is_default()) {
+    exchange.router().match(key, properties_.headers.value_or(amqp::Table()), found);
+  } else if (Queue* queue = vhost_.find_queue(key)) {
+    found.push_back(queue);
+  } else if (Consumer* consumer = vhost_.find_reply_consumer(key)) {
+    reply_consumers_.push_back(consumer);
+    replied_ = true;
+  }
+}
+
+void Placement::match(Exchange& exchange, std::vector<Holder*>& found) {
+  const auto before = found.size();
+  match_key(exchange, message_.routing_key, found);
+  const bool more_keys = directives_.cc || directives_.bcc || !message_.notes.hidden_keys.empty();
+  if (more_keys && exchange.routes_by_key()) {
+    const amqp::Array hidden = directives_.bcc.value_or(amqp::Array(message_.notes.hidden_keys));
+    for (const amqp::Array keys : {directives_.cc.value_or(amqp::Array()), hidden}) {
+      for (const auto key : keys) {
+        if (key.type == amqp::FieldType::string) match_key(exchange, key.raw, found);
+      }
+    }
+  }
+  const auto& alternate = exchange.settings().alternate_exchange;
+  if (found.size() > before || !alternate) return;
+  if (Exchange* other = vhost_.find_exchange(*alternate)) found.push_back(other);
+}
+
+Result<bool> Placement::stops_at(Exchange& exchange) {
+  if (directives_.schedule_key && (directives_.cancel || directives_.x_delay)) {
+    keyed_exchanges_.push_back(&exchange);
+  }
+  if (directives_.cancel || !directives_.x_delay) return false;
+  return directives_.exchange_delay().map([this](Duration delay) {
+    exchange_delay_ = delay;
+    return delay > Duration::zero();
+  });
+}
+
+Result<> Placement::route(Exchange& exchange) {
+  const std::uint64_t mark = broker_.next_route_mark();
+  std::vector<Holder*>& reached = broker_.route_scratch;
+  reached.assign(1, &exchange);
+  for (std::size_t next = 0; next < reached.size(); ++next) {
+    Holder& holder = *reached[next];
+    if (std::exchange(holder.route_mark, mark) == mark) continue;
+    if (holder.kind() == Kind::exchange) {
+      auto& through = static_cast<Exchange&>(holder);
+      const Result<bool> stops = through.delayed() ? stops_at(through) : false;
+      if (!stops) return tl::unexpected(stops.error());
+      if (!*stops) {
+        match(through, reached);
+        continue;
+      }
+    }
+    targets_.push_back({&holder});
+  }
+  return {};
+}
+
+void Placement::aim_at(amqp::Array queue_names) {
+  aimed_ = true;
+  for (const auto name : queue_names) {
+    if (Queue* queue = vhost_.find_queue(name.raw)) {
+      targets_.push_back({queue});
+    } else {
+      gone_.add(name);
+    }
+  }
+}
+
+bool Placement::plan_replacing(Holder& holder, IfCold if_cold) {
+  const auto found = holder.find_held(*directives_.schedule_key, if_cold);
+  if (found.row) replaced_.emplace_back(&holder, *found.row);
+  return !found.deferred;
+}
+
+bool Placement::plan_queue(Target& target, IfCold if_cold) {
+  auto& queue = static_cast<Queue&>(*target.holder);
+  if (directives_.cancel) return plan_replacing(queue, if_cold);
+  target.durable = queue.keeps(properties_);
+  if (queue.settings().dedupes() && origin_ <= Origin::release) {
+    if (const auto key = dedupe_key(queue, properties_)) {
+      const Known known = is_duplicate(queue, *key, if_cold);
+      if (known == Known::yes) target.verdict = Verdict::duplicate;
+      if (known != Known::no) return known == Known::yes;
+      target.keyed = true;
+      target.key = *key;
+    }
+  }
+  if (origin_ == Origin::dead_letter && would_cycle(properties_, queue.name())) {
+    target.verdict = Verdict::cycle;
+  } else if (!held_ && queue.refuses(message_.body.size())) {
+    target.verdict = Verdict::full;
+  } else if (directives_.schedule_key && directives_.due) {
+    return plan_replacing(queue, if_cold);
+  }
+  return true;
+}
+
+bool Placement::plan(IfCold if_cold) {
+  bool complete = true;
+  for (Target& target : targets_) {
+    if (target.holder->kind() == Kind::queue) {
+      complete &= plan_queue(target, if_cold);
+    } else {
+      target.durable = target.holder->stored();
+    }
+  }
+  for (Exchange* exchange : keyed_exchanges_) complete &= plan_replacing(*exchange, if_cold);
+  return complete;
+}
+
+Message Placement::form_for(Kind kind, bool held, std::string& edited) const {
+  Message form = message_;
+  if (kind == Kind::exchange) {
+    form.properties = edited = Directives::properties_for_exchange(properties_, exchange_delay_);
+  } else if (directives_.edits_for_queue()) {
+    form.properties = edited = directives_.properties_for_queue(properties_, held);
+    if (directives_.bcc) form.notes.hidden_keys = directives_.bcc->raw();
+  }
+  return form;
+}
+
+void Placement::store(Kind kind, bool durable) {
+  const auto chosen = [=](const Target& target) {
+    return target.verdict == Verdict::store && target.durable == durable &&
+           target.holder->kind() == kind;
+  };
+  boost::container::small_vector<store::Copy, 16> copies;
+  for (const Target& target : targets_) {
+    if (!chosen(target)) continue;
+    if (kind == Kind::exchange) {
+      copies.push_back({&target.holder->held_list(), ticks(broker_.now() + exchange_delay_)});
+    } else if (held_) {
+      copies.push_back({&target.holder->held_list(), ticks(*directives_.due)});
+    } else {
+      auto& queue = static_cast<Queue&>(*target.holder);
+      copies.push_back({&queue.lane_for(properties_), 0, ticks(broker_.now())});
+    }
+  }
+  std::string edited;
+  const Message form = form_for(kind, held_, edited);
+  const auto added =
+      broker_.store().add({copies.data(), copies.size()}, durable, form.encoded_size(),
+                          static_cast<std::uint32_t>(form.body.size()));
+  form.encode(added.content);
+
+  Row row = added.first;
+  const store::Copy* copy = copies.data();
+  for (const Target& target : targets_) {
+    if (!chosen(target)) continue;
+    row.list = (copy++)->list->id();
+    on_stored(target, row);
+    ++row.id;
+  }
+}
+
+void Placement::on_stored(const Target& target, const Row& row) {
+  Holder& holder = *target.holder;
+  const Settings& settings = holder.settings();
+  holder.count_arrival();
+  holder.trace(holder.trace_key(properties_), {Event::published});
+  if (holder.kind() == Kind::exchange) return holder.on_held(row, properties_);
+
+  auto& queue = static_cast<Queue&>(holder);
+  if (!held_) {
+    queue.on_ready(row, properties_);
+  } else {
+    queue.on_held(row, properties_);
+    if (settings.dedupes_by_presence()) mark_present(queue, properties_, row);
+  }
+  if (target.keyed && !settings.dedupes_by_presence()) {
+    const auto span = settings.dedupe_window ? settings.dedupe_window : settings.cache_ttl;
+    remember(broker_, target.key, *span, queue.stored());
+  }
+}
+
+void Placement::turn_away(Target& target) {
+  auto& queue = static_cast<Queue&>(*target.holder);
+  const Settings& settings = queue.settings();
+  if (target.verdict == Verdict::duplicate) {
+    queue.count(&Counters::duplicates);
+    queue.trace(queue.trace_key(properties_), {Event::duplicate});
+    nacked_ |= settings.dedupes_by_presence();
+    // The original may still be on its way to the disk.
+    durable_ |= queue.stored();
+    return;
+  }
+  nacked_ = true;
+  if (target.verdict == Verdict::full && settings.overflow == Overflow::reject_publish_dlx &&
+      settings.dead_letter_exchange && origin_ != Origin::replay && !aimed_ &&
+      broker_.overflow_depth < kOverflowDepthMax) {
+    std::string edited;
+    ++broker_.overflow_depth;
+    queue.dead_letter(form_for(Kind::queue, false, edited), Reason::maxlen, target.durable);
+    --broker_.overflow_depth;
+    target.verdict = Verdict::passed_on;
+  }
+}
+
+void Placement::commit() {
+  for (const auto& [holder, row] : replaced_) {
+    holder->cancel_held(row);
+    durable_ |= row.durable();
+  }
+  if (directives_.cancel) {
+    // That nothing was found may rest on a release that is not on the disk yet.
+    durable_ = true;
+    return;
+  }
+  unsigned forms = 0;
+  bool all_stored = true;
+  for (const Target& target : targets_) {
+    all_stored &= target.verdict == Verdict::store;
+    if (target.verdict != Verdict::store) continue;
+    forms |= (target.holder->kind() == Kind::queue ? 1U : 4U) << (target.durable ? 1U : 0U);
+    durable_ |= target.durable;
+  }
+  for (unsigned form = 0; (forms >> form) != 0; ++form) {
+    if ((forms >> form & 1U) != 0) store(form < 2 ? Kind::queue : Kind::exchange, form % 2 == 1);
+  }
+  for (Consumer* consumer : reply_consumers_) {
+    std::string edited;
+    if (consumer->has_room()) consumer->deliver({}, form_for(Kind::queue, false, edited), false);
+  }
+  if (all_stored) return;
+  for (Target& target : targets_) {
+    if (target.verdict != Verdict::store) turn_away(target);
+  }
+}
+
+void Placement::drop_as_duplicate() {
+  ++broker_.totals().duplicates;
+  for (const Target& target : targets_) {
+    target.holder->trace(target.holder->trace_key(properties_), {Event::duplicate});
+  }
+}
+
+Move Placement::move() {
+  (void)plan(IfCold::wait);
+  commit();
+  Move move{replied_, gone_.empty() ? Reason::none : Reason::refused};
+  for (const Target& target : targets_) {
+    if (target.verdict != Verdict::full && target.verdict != Verdict::cycle) {
+      move.reached_any = true;
+      continue;
+    }
+    gone_.add(target.holder->name());
+    if (move.failure != Reason::refused) {
+      move.failure = target.verdict == Verdict::full ? Reason::refused : Reason::cycle;
+    }
+  }
+  if (!routed() && gone_.empty()) move.failure = Reason::unroutable;
+  move.missed = gone_.release();
+  return move;
+}
+
+}  // namespace waybill::broker

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "amqp/table_builder.h"
+#include "broker/directives.h"
+#include "broker/holder.h"
+
+namespace waybill::broker {
+
+/// Why a message is being placed.
+enum class Origin : std::uint8_t {
+  publish,
+  release,      ///< It leaves a delayed exchange, which counts as a publish.
+  dead_letter,  ///< Never a duplicate, and kept out of a cycle.
+  replay,       ///< Never a duplicate.
+};
+
+/// What came of a move that nobody is waiting on.
+struct Move {
+  bool reached_any = false;
+  Reason failure = Reason::none;  ///< Why it has to be parked, if it has.
+  std::string missed;             ///< An array of the queues that it was meant for and is not in.
+};
+
+/// Puts one message in all the places that it is bound for. First it is routed, then each target
+/// is asked, and only then does anything change, so a look-up that has to wait costs nothing.
+class Placement {
+ public:
+  /// The arguments must outlive it.
+  Placement(Vhost& vhost, const Message& message, const amqp::Properties& properties,
+            const Directives& directives, Origin origin);
+
+  /// Fails if a delayed exchange is reached with a bad `x-delay`.
+  [[nodiscard]] Result<> route(Exchange& exchange);
+
+  /// In place of routing.
+  void aim_at(amqp::Array queue_names);
+
+  /// False if a look-up was deferred.
+  [[nodiscard]] bool plan(IfCold if_cold);
+
+  void commit();
+
+  /// In place of both, for a publish that has been accepted before.
+  void drop_as_duplicate();
+
+  /// Plans, waiting for the disk if need be, and commits.
+  [[nodiscard]] Move move();
+
+  /// For a cancel: whether anything was held under its key.
+  [[nodiscard]] bool routed() const {
+    return directives_.cancel ? !replaced_.empty() : !targets_.empty() || replied_;
+  }
+  [[nodiscard]] bool nacked() const { return nacked_; }
+
+  /// Whether a confirm has to wait for the disk.
+  [[nodiscard]] bool durable() const { return durable_; }
+
+ private:
+  enum class Verdict : std::uint8_t { store, duplicate, full, cycle, passed_on };
+
+  struct Target {
+    Holder* holder = nullptr;
+    Verdict verdict = Verdict::store;
+    bool durable = false;
+    bool keyed = false;
+    KeyHash key;
+  };
+
+  void match(Exchange& exchange, std::vector<Holder*>& found);
+  void match_key(Exchange& exchange, std::string_view key, std::vector<Holder*>& found);
+  [[nodiscard]] Result<bool> stops_at(Exchange& exchange);
+  [[nodiscard]] bool plan_queue(Target& target, IfCold if_cold);
+  [[nodiscard]] bool plan_replacing(Holder& holder, IfCold if_cold);
+  [[nodiscard]] Message form_for(Kind kind, bool held, std::string& edited) const;
+  void store(Kind kind, bool durable);
+  void on_stored(const Target& target, const Row& row);
+  void turn_away(Target& target);
+
+  Vhost& vhost_;
+  Broker& broker_;
+  const Message& message_;
+  const amqp::Properties& properties_;
+  const Directives& directives_;
+  Origin origin_;
+  bool held_;  ///< In each queue.
+  bool nacked_ = false;
+  bool durable_ = false;
+  bool replied_ = false;
+  bool aimed_ = false;
+  Duration exchange_delay_{};
+  boost::container::small_vector<Target, 16> targets_;
+  std::vector<Exchange*> keyed_exchanges_;  ///< Delayed ones, where its schedule key counts.
+  std::vector<std::pair<Holder*, Row>> replaced_;
+  std::vector<Consumer*> reply_consumers_;
+  amqp::ArrayBuilder gone_;
+};
+
+}  // namespace waybill::broker

@@ -1,0 +1,54 @@
+#include "broker/publish.h"
+
+#include "broker/broker.h"
+#include "broker/placement.h"
+
+namespace waybill::broker {
+
+Result<Published> publish(Exchange& exchange, const Publication& publication, Commit commit) {
+  Broker& broker = exchange.broker();
+  Vhost& vhost = exchange.vhost();
+  const amqp::Properties& properties = publication.properties;
+  if (properties.expiration && !parse_expiration(*properties.expiration)) {
+    return fail(ReplyCode::precondition_failed,
+                "invalid expiration '{}': expected whole milliseconds, from 0 up to 3652 days",
+                *properties.expiration);
+  }
+  Directives directives;
+  if (properties.headers) {
+    if (auto valid = directives.read(*properties.headers, broker.now()); !valid) {
+      return tl::unexpected(std::move(valid.error()));
+    }
+  }
+  const IfCold if_cold = commit == Commit::always ? IfCold::wait : IfCold::defer;
+  const Message message{exchange.name(), publication.routing_key, publication.raw_properties,
+                        publication.body,
+                        properties.expiration ? std::uint8_t{Message::kExpires} : std::uint8_t{}};
+  Placement placement(vhost, message, properties, directives, Origin::publish);
+  if (auto valid = placement.route(exchange); !valid)
+    return tl::unexpected(std::move(valid.error()));
+
+  KeyHash publish_id;
+  if (directives.publish_id) {
+    publish_id = hash_key(vhost.id(), KeySpace::publish_ids, *directives.publish_id);
+    const Known known = is_remembered(broker, publish_id, if_cold);
+    if (known == Known::yes && commit != Commit::never) placement.drop_as_duplicate();
+    if (known != Known::no) return Published{.deferred = known == Known::later, .durable = true};
+  }
+  if (!placement.plan(if_cold)) return Published{.deferred = true};
+  if (commit == Commit::never) return Published{};
+  placement.commit();
+
+  Published published{false, placement.routed(), placement.nacked(), placement.durable()};
+  ++broker.totals().published;
+  ++exchange.published_in;
+  ++(published.routed ? exchange.published_out : broker.totals().unroutable);
+  if (directives.publish_id && !published.nacked && (published.routed || !publication.mandatory)) {
+    remember(broker, publish_id, broker.options().publish_id_window, true);
+    published.durable = true;
+  }
+  broker.settle_urgent();
+  return published;
+}
+
+}  // namespace waybill::broker

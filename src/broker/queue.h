@@ -1,0 +1,169 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "broker/consumer.h"
+#include "broker/holder.h"
+
+namespace waybill::broker {
+
+/// A message that keeps being requeued at once.
+struct RequeueLoop {
+  MessageId id = 0;
+  std::uint64_t returns = 0;
+  WallTime last;
+  std::optional<std::string> message_id;
+};
+
+/// The messages that are ready, in one lane for each priority, and the consumers that take them.
+///
+/// A ready row's stamp is when its message first became ready. The queue's TTL is checked at the
+/// front of each lane; a message that may expire out of that order also has an alarm.
+class Queue final : public Holder {
+ public:
+  Queue(Vhost& vhost, ObjectId id, Declaration declaration);
+
+  [[nodiscard]] store::Tally ready() const;
+  [[nodiscard]] store::Tally unacked() const;
+  [[nodiscard]] const Consumers& consumers() const { return consumers_; }
+  [[nodiscard]] bool in_use_elsewhere() const override { return deliveries_ > 0; }
+
+  /// Highest priority last.
+  [[nodiscard]] std::span<store::List* const> lanes() const { return lanes_; }
+
+  /// Null unless one message has been requeued many times, and was again in the last ten seconds.
+  [[nodiscard]] const RequeueLoop* requeue_loop() const;
+
+  /// Counts as use, for `x-expires`.
+  void touch();
+
+  [[nodiscard]] bool keeps(const amqp::Properties& properties) const {
+    return stored() && (properties.persistent() || settings_.quorum);
+  }
+
+  /// Whether its length limit turns this message away.
+  [[nodiscard]] bool refuses(std::size_t body_bytes) const {
+    return settings_.overflow != Overflow::drop_head && is_over({1, body_bytes});
+  }
+
+  [[nodiscard]] store::List& lane_for(const amqp::Properties& properties) const {
+    if (lanes_.size() == 1) return *lanes_.front();
+    const std::size_t priority = properties.priority.value_or(0);
+    return *lanes_[std::min(settings_.quorum ? priority / 5 : priority, lanes_.size() - 1)];
+  }
+
+  /// Takes note of a message that has been added to a lane.
+  void on_ready(const Row& row, const amqp::Properties& properties) {
+    if (properties.expiration || settings_.message_ttl) set_expiry(row, properties);
+    if (settings_.dedupes_by_presence()) mark_present(*this, properties, row);
+    newest_stamp_ = std::max(newest_stamp_, row.stamp);
+    if (settings_.limited() || consumers_.any_in_turn()) make_runnable();
+  }
+
+  [[nodiscard]] Result<> attach(Consumer& consumer);
+
+  /// Leaves an auto-delete queue in place: see `Vhost::detach`.
+  void detach(Consumer& consumer);
+
+  /// Says that a consumer may have room again.
+  void resume(Consumer& consumer);
+
+  enum class Progress : std::uint8_t {
+    done,
+    empty,
+    more,     ///< Stopped to let others run.
+    waiting,  ///< For the disk. Try again on a later turn.
+  };
+
+  /// Hands the next message to `consumer`, whether or not that is attached.
+  [[nodiscard]] Progress take(Consumer& consumer);
+
+  /// Delivers what the consumers have room for, and drops what is over the length limit.
+  [[nodiscard]] Progress run();
+
+  void ack(const Delivery& delivery) {
+    --deliveries_;
+    if (deleted()) return;
+    store_.remove(lane_of(delivery.row), delivery.row, store::Standing::taken);
+    count(&Counters::acked);
+    trace(delivery.trace, {Event::acked});
+  }
+
+  /// Requeues a delivery if that needs no copy of its message. If not, `move_back` must follow.
+  [[nodiscard]] bool put_back(const Delivery& delivery, Return how);
+
+  /// Holds a delivery for its retry, or dead-letters, parks or drops it.
+  void move_back(const Delivery& delivery, Return how);
+
+  /// Removes what is ready or held, and returns how many were ready.
+  std::uint64_t purge();
+
+  /// Sends a message on to the dead-letter exchange, or parks or drops it. The caller removes it.
+  void dead_letter(const Message& message, Reason reason, bool durable);
+
+  [[nodiscard]] bool replay(const Row& row, const Message& message) override;
+
+  /// Sends a ready message back to the queue where it last died. False if it stays here.
+  [[nodiscard]] bool replay_dead_letter(const Row& row, const Message& message);
+
+  [[nodiscard]] Due next_due() override;
+  [[nodiscard]] bool fire(const Due& due) override;
+
+  bool runnable = false;  ///< In one of the broker's lists.
+
+ private:
+  [[nodiscard]] bool is_over(store::Tally extra) const {
+    const store::Tally total = extra += ready();
+    return total.count > settings_.max_length || total.body_bytes > settings_.max_bytes;
+  }
+  static int lane_number(store::ListId list) {
+    return static_cast<int>(area_of(list)) - static_cast<int>(Area::ready);
+  }
+  [[nodiscard]] store::List& lane_of(const Row& row) const {
+    return *lanes_[lane_number(row.list)];
+  }
+  [[nodiscard]] store::List* next_lane() const;
+  void make_runnable();
+  void hand_over(Consumer& consumer, store::List& lane, Delivery& delivery, Message& message);
+  [[nodiscard]] Progress trim();
+
+  // Expiry.
+  [[nodiscard]] WallTime queue_deadline(const Row& row) const {
+    return settings_.message_ttl ? time_of(row.stamp) + *settings_.message_ttl : kNever;
+  }
+  [[nodiscard]] static WallTime own_deadline(const Row& row, const amqp::Properties& properties);
+  void set_expiry(const Row& row, const amqp::Properties& properties);
+  void set_alarm(const Row& row, WallTime at, std::int64_t ready_since);
+  [[nodiscard]] bool ring(const Row& alarm);
+
+  /// Ends a waiting message, which is at the front of `due_from`. False if that has to wait.
+  [[nodiscard]] bool kill(const store::List& due_from, const Row& row, Reason reason);
+  void consider_disuse(Due& due) const;
+
+  // Returns.
+  void note_requeue(const Delivery& delivery);
+  void hold_for_retry(const Row& row, Message message, WallTime deadline);
+
+  /// Adds a message that comes from another of this queue's lists.
+  void make_ready(const Message& message, WallTime since, bool durable);
+
+  void release(const Row& row, const Message& message) override;
+  void on_settings_changed() override;
+  void on_deleted() override;
+  void on_let_go() override { touch(); }
+
+  std::vector<store::List*> lanes_;
+  store::List* alarms_;
+  Consumers consumers_;
+  std::uint64_t deliveries_ = 0;
+  std::uint32_t high_in_a_row_ = 0;
+  std::int64_t newest_stamp_;
+  WallTime last_used_;
+  RequeueLoop loop_;
+};
+
+}  // namespace waybill::broker

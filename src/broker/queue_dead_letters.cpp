@@ -1,0 +1,95 @@
+// How a queue's messages die, and how they are brought back.
+
+#include "broker/broker.h"
+#include "broker/death.h"
+#include "broker/placement.h"
+#include "broker/queue.h"
+
+namespace waybill::broker {
+namespace {
+
+/// `dead` has its death recorded, and still names the exchange and key that it had come by.
+Move send_dead_letter(Queue& from, const Message& dead) {
+  const Settings& settings = from.settings();
+  Message letter = dead;
+  letter.notes = {.hidden_keys = dead.notes.hidden_keys};
+  letter.parked_for = Reason::none;
+  letter.exchange = settings.dead_letter_exchange ? *settings.dead_letter_exchange : dead.exchange;
+  std::string edited;
+  if (settings.dead_letter_key) {
+    letter.routing_key = *settings.dead_letter_key;
+    letter.notes.hidden_keys = {};
+    if (const auto properties = letter.parsed(); find_header(properties, "CC")) {
+      letter.properties = edited = without_header(properties, "CC");
+    }
+  }
+  const amqp::Properties properties = letter.parsed();
+  const Directives directives = Directives::of_dead_letter(properties);
+  Placement placement(from.vhost(), letter, properties, directives, Origin::dead_letter);
+  Exchange* exchange = from.vhost().find_exchange(letter.exchange);
+  if (!dead.notes.targets.empty()) {
+    placement.aim_at(amqp::Array(dead.notes.targets));
+  } else if (exchange != nullptr && settings.dead_letter_exchange) {
+    (void)placement.route(*exchange);
+  }
+  Move move = placement.move();
+  // The way round a cycle is a change of bindings, which a replay should then follow.
+  if (move.failure == Reason::cycle && !move.reached_any) move.missed = dead.notes.targets;
+  return move;
+}
+
+}  // namespace
+
+void Queue::dead_letter(const Message& message, Reason reason, bool durable) {
+  if (reason == Reason::expired) {
+    count(&Counters::expired);
+    trace(message, {Event::expired});
+  }
+  if (!settings_.dead_letter_exchange) {
+    if (reason == Reason::delivery_limit) return park(message, reason, {}, durable);
+    if (reason != Reason::expired) trace(message, {Event::discarded, reason});
+    return;
+  }
+  const std::string properties = record_death(message, name(), reason, broker_.now());
+  Message dead = message;
+  dead.properties = properties;
+  dead.flags = Message::kOwnDeaths | Message::kMoved;
+  trace(message, {Event::dead_lettered, reason});
+  const Move move = send_dead_letter(*this, dead);
+  if (move.reached_any) count(&Counters::dead_lettered);
+  if (move.failure != Reason::none) park(dead, move.failure, move.missed, durable);
+}
+
+bool Queue::replay(const Row& row, const Message& message) {
+  if (message.parked_for == Reason::delivery_limit) {
+    Message fresh = message;
+    fresh.flags &= ~Message::kRedelivered;
+    fresh.parked_for = Reason::none;
+    fresh.notes = {.hidden_keys = message.notes.hidden_keys};
+    trace(message, {Event::replayed});
+    make_ready(fresh, broker_.now(), row.durable());
+    return end_replay(row, message, true, {});
+  }
+  const Move move = send_dead_letter(*this, message);
+  if (move.reached_any) trace(message, {Event::replayed});
+  return end_replay(row, message, move.reached_any, move.missed);
+}
+
+bool Queue::replay_dead_letter(const Row& row, const Message& message) {
+  const amqp::Properties properties = message.parsed();
+  const auto death = last_death(properties);
+  Queue* home = death ? vhost().find_queue(death->queue) : nullptr;
+  if (home == nullptr || home == this || home->refuses(message.body.size())) return false;
+
+  Message back = message;
+  back.exchange = death->exchange;
+  back.routing_key = death->routing_key;
+  back.flags &= ~Message::kRedelivered;
+  back.notes = {.hidden_keys = message.notes.hidden_keys};
+  store_.remove(lane_of(row), row, store::Standing::waiting);
+  (settings_.track ? this : home)->trace(message, {Event::replayed});
+  home->make_ready(back, broker_.now(), home->keeps(properties));
+  return true;
+}
+
+}  // namespace waybill::broker

@@ -1,0 +1,135 @@
+// What time does to a queue: TTLs, the release of held messages, and `x-expires`.
+
+#include "broker/broker.h"
+#include "broker/directives.h"
+#include "broker/queue.h"
+
+namespace waybill::broker {
+namespace {
+
+/// An alarm's stamp holds its message's lane. Above that, if the alarm is for the queue's TTL, it
+/// holds since when the message has been ready.
+constexpr int kAlarmLaneBits = 8;
+
+}  // namespace
+
+WallTime Queue::own_deadline(const Row& row, const amqp::Properties& properties) {
+  const auto lifetime =
+      properties.expiration ? parse_expiration(*properties.expiration) : std::nullopt;
+  return lifetime ? time_of(row.stamp) + *lifetime : kNever;
+}
+
+void Queue::set_expiry(const Row& row, const amqp::Properties& properties) {
+  const WallTime own = own_deadline(row, properties);
+  const WallTime common = queue_deadline(row);
+  // A consumer that is waiting must get it before the clock is read again.
+  if (std::min(own, common) - broker_.now() < std::chrono::milliseconds(100)) broker_.note_urgent();
+  if (own != kNever) set_alarm(row, own, 0);
+  if (common == kNever) return;
+  if (row.stamp < newest_stamp_ && common < own) {
+    set_alarm(row, common, row.stamp);
+  } else {
+    broker_.timers().wake_by(*this, {ticks(common), row.id});
+  }
+}
+
+void Queue::set_alarm(const Row& row, WallTime at, std::int64_t ready_since) {
+  Row alarm = row;
+  alarm.list = list_id(Area::alarms);
+  alarm.rank = ticks(at);
+  alarm.stamp = (ready_since << kAlarmLaneBits) | lane_number(row.list);
+  store_.add_alarm(open(alarms_, Area::alarms), alarm);
+  broker_.timers().wake_by(*this, alarm.place());
+}
+
+bool Queue::kill(const store::List& due_from, const Row& row, Reason reason) {
+  if (!settings_.dead_letter_exchange && !settings_.track) {
+    store_.remove(lane_of(row), row, store::Standing::waiting);
+    if (reason == Reason::expired) count(&Counters::expired);
+    return true;
+  }
+  const auto message = broker_.overloaded() ? std::nullopt : read_front(due_from, row);
+  if (!message) return false;
+  store_.remove(lane_of(row), row, store::Standing::waiting);
+  dead_letter(*message, reason, row.durable());
+  return true;
+}
+
+bool Queue::ring(const Row& alarm) {
+  Row row = alarm;
+  row.list = lanes_[alarm.stamp & ((1 << kAlarmLaneBits) - 1)]->id();
+  row.rank = 0;
+  row.stamp = alarm.stamp >> kAlarmLaneBits;
+  // A policy may have lengthened the queue's TTL since the alarm was set.
+  const WallTime deadline = row.stamp == 0 ? time_of(alarm.rank) : queue_deadline(row);
+  if (deadline <= broker_.now() && lane_of(row).is_waiting(row)) {
+    return kill(*alarms_, row, Reason::expired);
+  }
+  // One that a consumer has at this moment expires if it comes back.
+  alarms_->pass();
+  if (deadline > broker_.now() && deadline != kNever) set_alarm(row, deadline, row.stamp);
+  return true;
+}
+
+void Queue::release(const Row& row, const Message& message) {
+  if (row.stamp == 0) {
+    const amqp::Properties properties = message.parsed();
+    if (!find_header(properties, header::kScheduleKey)) {
+      return make_ready(message, broker_.now(), row.durable());
+    }
+    Message unkeyed = message;
+    const std::string edited = without_header(properties, header::kScheduleKey);
+    unkeyed.properties = edited;
+    return make_ready(unkeyed, broker_.now(), row.durable());
+  }
+  // A retry, whose stamp says since when its TTL has been running.
+  const WallTime deadline = std::min(own_deadline(row, message.parsed()), queue_deadline(row));
+  if (deadline <= broker_.now()) {
+    dead_letter(message, Reason::expired, row.durable());
+  } else if (time_of(message.notes.retry_at) > broker_.now()) {
+    hold_for_retry(row, message, deadline);
+  } else {
+    make_ready(message, time_of(row.stamp), row.durable());
+  }
+}
+
+void Queue::touch() {
+  last_used_ = broker_.now();
+  if (settings_.expires) broker_.timers().wake_by(*this, {ticks(last_used_ + *settings_.expires)});
+}
+
+void Queue::consider_disuse(Due& due) const {
+  if (!settings_.expires || !consumers_.all().empty() || held().count + parked().count > 0) return;
+  const Place at{ticks(last_used_ + *settings_.expires), store::kLastPlace.id - 1};
+  if (at < due.at) due = {Due::What::disuse, at};
+}
+
+Due Queue::next_due() {
+  Due due = Holder::next_due();
+  if (alarms_ != nullptr) {
+    due.consider(Due::What::alarm, *alarms_, [](const Row& row) { return row.rank; });
+  }
+  for (store::List* lane : lanes_) {
+    if (!settings_.message_ttl || lane->waiting().count == 0) continue;
+    due.consider(Due::What::expiry, *lane,
+                 [this](const Row& row) { return ticks(queue_deadline(row)); });
+  }
+  consider_disuse(due);
+  return due;
+}
+
+bool Queue::fire(const Due& due) {
+  switch (due.what) {
+    case Due::What::alarm:
+      return ring(due.row);
+    case Due::What::expiry:
+      return kill(*due.list, due.row, Reason::expired);
+    case Due::What::disuse:
+      vhost().delete_queue(*this);
+      return true;
+    default:
+      return Holder::fire(due);
+  }
+}
+
+}  // namespace waybill::broker

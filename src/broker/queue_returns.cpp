@@ -1,0 +1,97 @@
+// What becomes of a delivery that is not acked.
+
+#include <bit>
+
+#include "broker/broker.h"
+#include "broker/queue.h"
+
+namespace waybill::broker {
+namespace {
+
+constexpr std::uint64_t kLoopReturns = 20;
+constexpr Duration kLoopShownFor = std::chrono::seconds(10);
+
+/// A message that has not come back for this long is no longer the one to watch.
+constexpr Duration kLoopPatience = std::chrono::seconds(1);
+
+}  // namespace
+
+bool Queue::put_back(const Delivery& delivery, Return how) {
+  if (deleted()) {
+    --deliveries_;
+    return true;
+  }
+  const RetryRule& rule = settings_.retry;
+  const Tries tries = rule.after(delivery.tries, how);
+  const WallTime deadline = std::min(delivery.expires_at, queue_deadline(delivery.row));
+  const bool spent = tries != delivery.tries && rule.is_spent(tries);
+  if (how == Return::dropped || spent || rule.waits(how) || deadline <= broker_.now()) return false;
+
+  --deliveries_;
+  lane_of(delivery.row).put_back(delivery.row);
+  if (tries != delivery.tries)
+    store_.set_attempts(delivery.row, std::bit_cast<std::uint64_t>(tries));
+  trace(delivery.trace, {.event = Event::returned, .delivery_count = tries.attempts});
+  if (how == Return::nack || how == Return::reject) note_requeue(delivery);
+  if (settings_.message_ttl) broker_.timers().wake_by(*this, {ticks(deadline), delivery.row.id});
+  make_runnable();
+  return true;
+}
+
+void Queue::move_back(const Delivery& delivery, Return how) {
+  // The queue or its policy may have changed while the delivery waited for this.
+  if (put_back(delivery, how)) return;
+  --deliveries_;
+  const Row& row = delivery.row;
+  store_.remove(lane_of(row), row, store::Standing::taken);
+  const bool needs_message = how != Return::dropped || settings_.dead_letter_exchange ||
+                             settings_.dedupes() || settings_.track;
+  if (!needs_message) return;
+
+  Message message = *read(row, IfCold::wait);
+  if (how == Return::dropped) {
+    forget_dedupe_key(*this, message.parsed());
+    return dead_letter(message, Reason::rejected, row.durable());
+  }
+  const RetryRule& rule = settings_.retry;
+  const Tries tries = rule.after(delivery.tries, how);
+  const WallTime deadline = std::min(delivery.expires_at, queue_deadline(row));
+  trace(delivery.trace, {.event = Event::returned, .delivery_count = tries.attempts});
+  message.notes.tries = tries;
+  if (tries != delivery.tries && rule.is_spent(tries)) {
+    dead_letter(message, Reason::delivery_limit, row.durable());
+  } else if (deadline <= broker_.now()) {
+    dead_letter(message, Reason::expired, row.durable());
+  } else {
+    message.flags |= Message::kRedelivered;
+    message.notes.retry_at = ticks(broker_.now() + rule.wait(tries, broker_.chance()));
+    hold_for_retry(row, message, deadline);
+  }
+}
+
+/// Its TTL keeps running, so it is looked at again when the wait or the TTL ends.
+void Queue::hold_for_retry(const Row& row, Message message, WallTime deadline) {
+  const auto due = std::min(message.notes.retry_at, ticks(deadline));
+  const Row held = add({&held_list(), due, row.stamp}, message, row.durable());
+  const amqp::Properties properties = message.parsed();
+  on_held(held, properties);
+  if (settings_.dedupes_by_presence()) mark_present(*this, properties, held);
+}
+
+void Queue::note_requeue(const Delivery& delivery) {
+  if (loop_.id != delivery.row.id) {
+    if (broker_.now() - loop_.last < kLoopPatience) return;
+    loop_ = {delivery.row.id};
+  }
+  loop_.last = broker_.now();
+  if (++loop_.returns == kLoopReturns) {
+    loop_.message_id = read(delivery.row, IfCold::wait)->parsed().message_id;
+  }
+}
+
+const RequeueLoop* Queue::requeue_loop() const {
+  return loop_.returns >= kLoopReturns && broker_.now() - loop_.last < kLoopShownFor ? &loop_
+                                                                                     : nullptr;
+}
+
+}  // namespace waybill::broker

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "broker/message.h"
+
+namespace waybill::broker {
+
+/// How a delivery came back to its queue.
+enum class Return : std::uint8_t {
+  nack,
+  reject,
+  lost,       ///< With a connection that broke, a channel error or a consumer time-out.
+  closed,     ///< With a channel or connection that was closed cleanly, or by basic.recover.
+  untouched,  ///< From a look through the HTTP API, or because the broker stops.
+  dropped,    ///< By a reject or nack without requeue.
+};
+
+/// A queue's rule for messages that come back.
+struct RetryRule {
+  enum class Type : std::uint8_t { all, failed, returned, disabled };
+
+  std::vector<Duration> schedule;
+  std::optional<Duration> min;
+  std::optional<Duration> max;
+  std::optional<double> multiplier;
+  Type type = Type::all;
+  double jitter_percent = 0;
+  std::optional<std::int64_t> limit;  ///< As given. Negative is none.
+  bool nack_counts = true;
+  bool quorum = false;
+
+  [[nodiscard]] bool has_wait() const { return !schedule.empty() || min; }
+
+  /// Whether tries are counted at all, and shown in `x-delivery-count`.
+  [[nodiscard]] bool counts() const { return quorum || has_wait() || limit >= 0; }
+
+  [[nodiscard]] Tries after(Tries tries, Return how) const;
+  [[nodiscard]] bool is_spent(Tries tries) const;
+  [[nodiscard]] bool waits(Return how) const;
+
+  /// `tries` includes this return. `chance` lies in [0, 1).
+  [[nodiscard]] Duration wait(Tries tries, double chance) const;
+};
+
+}  // namespace waybill::broker

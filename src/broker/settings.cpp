@@ -1,0 +1,290 @@
+#include "broker/settings.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/units.h"
+
+namespace waybill::broker {
+namespace {
+
+using amqp::Value;
+using std::chrono::milliseconds;
+
+constexpr std::int64_t kLongestMs = duration_cast<milliseconds>(kLongestDelay).count();
+
+template <typename T>
+bool read_integer(const Value& value, std::int64_t least, std::int64_t most, T& into) {
+  const auto number = value.as_integer();
+  if (!number || *number < least || *number > most) return false;
+  into = static_cast<T>(*number);
+  return true;
+}
+
+bool read_count(const Value& value, std::uint64_t& into) {
+  return read_integer(value, 0, std::numeric_limits<std::int64_t>::max(), into);
+}
+
+/// RabbitMQ's own arguments take only an integer.
+bool read_ms(const Value& value, std::int64_t least, std::optional<Duration>& into) {
+  milliseconds span{};
+  if (!read_integer(value, least, kLongestMs, span)) return false;
+  into = span;
+  return true;
+}
+
+std::optional<Duration> span_in(std::string_view text) {
+  const auto span = parse_duration(text);
+  return span && span->count() <= kLongestMs ? std::optional<Duration>(*span) : std::nullopt;
+}
+
+bool read_span(const Value& value, std::int64_t least, std::optional<Duration>& into) {
+  const auto text = value.as_string();
+  if (!text) return read_ms(value, least, into);
+  into = span_in(*text);
+  return into >= milliseconds(least);
+}
+
+bool read_schedule(const Value& value, std::vector<Duration>& into) {
+  std::optional<Duration> wait;
+  into.clear();
+  if (read_ms(value, 0, wait)) into.push_back(*wait);
+  const auto text = value.as_string();
+  for (std::size_t start = 0; text && start <= text->size();) {
+    const auto end = std::min(text->find(',', start), text->size());
+    auto part = text->substr(start, end - start);
+    while (part.starts_with(' ')) part.remove_prefix(1);
+    while (part.ends_with(' ')) part.remove_suffix(1);
+    wait = span_in(part);
+    if (!wait) return false;
+    into.push_back(*wait);
+    start = end + 1;
+  }
+  return !into.empty();
+}
+
+template <typename T>
+bool read_number(const Value& value, double least, double most, T& into) {
+  const auto number = value.as_double();
+  if (!number || !(*number >= least && *number <= most)) return false;
+  into = *number;
+  return true;
+}
+
+bool read_flag(const Value& value, bool& into) {
+  into = value.as_bool().value_or(value.raw == "true");
+  return value.as_bool() || value.raw == "true" || value.raw == "false";
+}
+
+bool read_name(const Value& value, std::optional<std::string>& into) {
+  into = value.as_string();
+  return into && into->size() <= amqp::short_string_max;
+}
+
+/// The words are in the order of the values of `T`.
+template <typename T>
+bool read_word(const Value& value, std::initializer_list<std::string_view> words, T& into) {
+  const auto* found = std::ranges::find(words, value.as_string());
+  if (found != words.end()) into = static_cast<T>(found - words.begin());
+  return found != words.end();
+}
+
+enum Use : std::uint8_t { kQueues = 1, kExchanges = 2, kPolicies = 4 };
+constexpr int kQueueKey = kQueues | kPolicies;
+
+struct Rule {
+  std::string_view argument;
+  int use;
+  std::string_view expected;
+  bool (*read)(const Value&, Settings&);
+
+  [[nodiscard]] std::string_view policy_key() const {
+    return argument.substr(argument.starts_with("x-") ? 2 : 0);
+  }
+  [[nodiscard]] bool serves(Kind kind) const {
+    return (use & (kind == Kind::queue ? kQueues : kExchanges)) != 0;
+  }
+};
+
+constexpr std::string_view kWholeMs = "an integer of milliseconds, from 0 up to 3652 days";
+constexpr std::string_view kSpan = "milliseconds or a duration such as \"10s\", up to 3652 days";
+constexpr std::string_view kPositiveSpan =
+    "milliseconds or a duration such as \"10s\", above 0 and up to 3652 days";
+constexpr std::string_view kCount = "an integer, 0 or more";
+constexpr std::string_view kFlag = "true or false";
+constexpr std::string_view kName = "a string of at most 255 bytes";
+
+// clang-format off
+constexpr std::array kRules = {
+  Rule{"x-queue-type", kQueues, "classic or quorum",
+       [](auto& v, auto& s) { return read_word(v, {"classic", "quorum"}, s.quorum); }},
+  Rule{"x-max-priority", kQueues, "an integer from 0 to 255",
+       [](auto& v, auto& s) { return read_integer(v, 0, 255, s.max_priority); }},
+  Rule{"x-single-active-consumer", kQueues, kFlag,
+       [](auto& v, auto& s) { return read_flag(v, s.single_active_consumer); }},
+  Rule{"x-message-ttl", kQueueKey, kWholeMs,
+       [](auto& v, auto& s) { return read_ms(v, 0, s.message_ttl); }},
+  Rule{"x-expires", kQueueKey, "an integer of milliseconds, from 1 up to 3652 days",
+       [](auto& v, auto& s) { return read_ms(v, 1, s.expires); }},
+  Rule{"x-max-length", kQueueKey, kCount,
+       [](auto& v, auto& s) { return read_count(v, s.max_length); }},
+  Rule{"x-max-length-bytes", kQueueKey, kCount,
+       [](auto& v, auto& s) { return read_count(v, s.max_bytes); }},
+  Rule{"x-overflow", kQueueKey, "drop-head, reject-publish or reject-publish-dlx",
+       [](auto& v, auto& s) {
+         return read_word(v, {"drop-head", "reject-publish", "reject-publish-dlx"}, s.overflow);
+       }},
+  Rule{"x-dead-letter-exchange", kQueueKey, kName,
+       [](auto& v, auto& s) { return read_name(v, s.dead_letter_exchange); }},
+  Rule{"x-dead-letter-routing-key", kQueueKey, kName,
+       [](auto& v, auto& s) { return read_name(v, s.dead_letter_key); }},
+  // Dead-lettering is always atomic, which is more than either strategy asks.
+  Rule{"x-dead-letter-strategy", kQueueKey, "at-most-once or at-least-once",
+       [](auto& v, auto&) { return v.raw == "at-most-once" || v.raw == "at-least-once"; }},
+  Rule{"x-retry-schedule", kQueueKey,
+       "waits such as \"500ms,10s,1m,2h\", in the units ms, s, m, h or d, each up to 3652 days",
+       [](auto& v, auto& s) { return read_schedule(v, s.retry.schedule); }},
+  Rule{"x-delayed-retry-min", kQueueKey, kSpan,
+       [](auto& v, auto& s) { return read_span(v, 0, s.retry.min); }},
+  Rule{"x-delayed-retry-max", kQueueKey, kSpan,
+       [](auto& v, auto& s) { return read_span(v, 0, s.retry.max); }},
+  Rule{"x-delayed-retry-multiplier", kQueueKey, "a number from 1 to 1000000",
+       [](auto& v, auto& s) { return read_number(v, 1, 1e6, s.retry.multiplier); }},
+  Rule{"x-delayed-retry-type", kQueueKey, "all, failed, returned or disabled",
+       [](auto& v, auto& s) {
+         return read_word(v, {"all", "failed", "returned", "disabled"}, s.retry.type);
+       }},
+  Rule{"x-retry-jitter", kQueueKey, "a percentage from 0 to 1000",
+       [](auto& v, auto& s) { return read_number(v, 0, 1000, s.retry.jitter_percent); }},
+  Rule{"x-delivery-limit", kQueueKey, "an integer: 0 or more, or -1 for no limit",
+       [](auto& v, auto& s) { return (s.retry.limit = v.as_integer()).has_value(); }},
+  Rule{"x-nack-counts", kQueueKey, kFlag,
+       [](auto& v, auto& s) { return read_flag(v, s.retry.nack_counts); }},
+  Rule{"x-consumer-timeout", kQueueKey, kPositiveSpan,
+       [](auto& v, auto& s) { return read_span(v, 1, s.consumer_timeout); }},
+  Rule{"x-parked-ttl", kQueueKey | kExchanges, kSpan,
+       [](auto& v, auto& s) { return read_span(v, 0, s.parked_ttl); }},
+  Rule{"x-track", kQueueKey | kExchanges, kPositiveSpan,
+       [](auto& v, auto& s) { return read_span(v, 1, s.track); }},
+  Rule{"x-dedup-window", kQueueKey, kSpan,
+       [](auto& v, auto& s) { return read_span(v, 0, s.dedupe_window); }},
+  Rule{"x-message-deduplication", kQueueKey, kFlag,
+       [](auto& v, auto& s) { return read_flag(v, s.plugin_dedupe); }},
+  Rule{"x-cache-ttl", kQueueKey, kSpan,
+       [](auto& v, auto& s) { return read_span(v, 0, s.cache_ttl); }},
+  Rule{"x-deduplication-header", kQueueKey, kName,
+       [](auto& v, auto& s) { return read_name(v, s.dedupe_header); }},
+  Rule{"alternate-exchange", kExchanges | kPolicies, kName,
+       [](auto& v, auto& s) { return read_name(v, s.alternate_exchange); }},
+};
+
+/// RabbitMQ's keys that concern its own storage and replication, or plugins.
+constexpr std::array<std::string_view, 19> kIdlePolicyKeys = {
+  "federation-upstream", "federation-upstream-set", "ha-mode", "ha-params",
+  "ha-promote-on-failure", "ha-promote-on-shutdown", "ha-sync-batch-size", "ha-sync-mode",
+  "initial-cluster-size", "max-age", "max-in-memory-bytes", "max-in-memory-length",
+  "queue-leader-locator", "queue-master-locator", "queue-mode", "queue-version",
+  "stream-filter-size-bytes", "stream-max-segment-size-bytes", "target-group-size"};
+// clang-format on
+
+const Rule* policy_rule(std::string_view key) {
+  const auto* rule = std::ranges::find(kRules, key, &Rule::policy_key);
+  return rule != kRules.end() && (rule->use & kPolicies) != 0 ? rule : nullptr;
+}
+
+/// Some clients send an unset argument as void.
+std::optional<Value> argument_in(amqp::Table arguments, std::string_view name) {
+  const auto value = arguments.find(name);
+  return value && value->type != amqp::FieldType::none ? value : std::nullopt;
+}
+
+std::optional<BadSetting> check_value(const Rule& rule, std::string_view name, const Value& value,
+                                      Settings& into) {
+  if (rule.read(value, into)) return std::nullopt;
+  return BadSetting{std::string(name), fmt::format("expected {}", rule.expected)};
+}
+
+std::optional<BadSetting> check_together(const Settings& settings, std::string_view prefix) {
+  const RetryRule& retry = settings.retry;
+  if (!retry.min || !retry.max || retry.min <= retry.max) return std::nullopt;
+  return BadSetting{fmt::format("{}delayed-retry-max", prefix),
+                    fmt::format("expected at least {}delayed-retry-min", prefix)};
+}
+
+std::string shown(const Value& value) {
+  if (const auto flag = value.as_bool()) return *flag ? "true" : "false";
+  if (const auto number = value.as_integer()) return std::to_string(*number);
+  if (const auto number = value.as_double()) return fmt::format("{}", *number);
+  return std::string(value.raw);
+}
+
+std::string described(const std::optional<Value>& value, const std::optional<Value>& other) {
+  if (!value) return "none";
+  if (other && (other->type == value->type || (other->as_integer() && value->as_integer()))) {
+    return fmt::format("'{}'", shown(*value));
+  }
+  return fmt::format("the value '{}' of type '{}'", shown(*value), name_of(value->type));
+}
+
+}  // namespace
+
+Settings resolve_settings(Kind kind, amqp::Table arguments, amqp::Table policy) {
+  Settings settings;
+  for (const Rule& rule : kRules) {
+    if (!rule.serves(kind)) continue;
+    auto value = argument_in(arguments, rule.argument);
+    if (!value && (rule.use & kPolicies) != 0) value = policy.find(rule.policy_key());
+    if (value) rule.read(*value, settings);
+  }
+  settings.retry.quorum = settings.quorum;
+  // A maximum from one source must not cut short a minimum from the other.
+  if (settings.retry.max) settings.retry.max = std::max(settings.retry.max, settings.retry.min);
+  return settings;
+}
+
+std::optional<BadSetting> check_arguments(Kind kind, amqp::Table arguments) {
+  Settings settings;
+  for (const Rule& rule : kRules) {
+    const auto value = argument_in(arguments, rule.argument);
+    if (!value || !rule.serves(kind)) continue;
+    if (auto bad = check_value(rule, rule.argument, *value, settings)) return bad;
+  }
+  if (settings.dead_letter_key && !settings.dead_letter_exchange) {
+    return BadSetting{"x-dead-letter-routing-key", "routing_key_but_no_dlx_defined"};
+  }
+  if (settings.quorum && argument_in(arguments, "x-max-priority")) {
+    return BadSetting{"x-max-priority", "a quorum queue has two priorities, and takes no maximum"};
+  }
+  return check_together(settings, "x-");
+}
+
+std::optional<BadSetting> check_policy(amqp::Table definition) {
+  Settings settings;
+  for (const amqp::Field field : definition) {
+    if (const Rule* rule = policy_rule(field.name)) {
+      if (auto bad = check_value(*rule, field.name, field.value, settings)) return bad;
+    } else if (std::ranges::find(kIdlePolicyKeys, field.name) == kIdlePolicyKeys.end()) {
+      return BadSetting{std::string(field.name), "not a recognised policy setting"};
+    }
+  }
+  return check_together(settings, "");
+}
+
+bool policy_key_has_effect(std::string_view key) { return policy_rule(key) != nullptr; }
+
+std::optional<BadSetting> find_difference(Kind kind, amqp::Table received, amqp::Table current) {
+  for (const Rule& rule : kRules) {
+    if (!rule.serves(kind)) continue;
+    auto given = argument_in(received, rule.argument);
+    auto kept = argument_in(current, rule.argument);
+    const std::string usual = rule.argument == "x-queue-type" ? "classic" : "\xff";
+    if ((given ? shown(*given) : usual) == (kept ? shown(*kept) : usual)) continue;
+    return BadSetting{std::string(rule.argument),
+                      fmt::format("received {} but current is {}", described(given, kept),
+                                  described(kept, given))};
+  }
+  return std::nullopt;
+}
+
+}  // namespace waybill::broker

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "amqp/table.h"
+#include "broker/retry.h"
+
+namespace waybill::broker {
+
+enum class Overflow : std::uint8_t { drop_head, reject_publish, reject_publish_dlx };
+
+/// How a queue or exchange behaves: its arguments, and its policy for the keys that they leave out.
+struct Settings {
+  static constexpr std::uint64_t kNoLimit = std::numeric_limits<std::uint64_t>::max();
+
+  std::optional<Duration> message_ttl;
+  std::optional<Duration> track;
+  std::uint64_t max_length = kNoLimit;
+  std::uint64_t max_bytes = kNoLimit;
+  Overflow overflow = Overflow::drop_head;
+  bool plugin_dedupe = false;
+  std::optional<Duration> dedupe_window;
+  std::optional<Duration> cache_ttl;
+  std::optional<std::string> dedupe_header;
+  RetryRule retry;
+  std::optional<Duration> expires;
+  std::optional<Duration> parked_ttl;
+  std::optional<Duration> consumer_timeout;
+  std::optional<std::string> dead_letter_exchange;
+  std::optional<std::string> dead_letter_key;
+  std::optional<std::string> alternate_exchange;
+
+  // Only arguments set these, so they never change.
+  bool quorum = false;
+  bool single_active_consumer = false;
+  std::uint8_t max_priority = 0;
+
+  [[nodiscard]] bool limited() const { return (max_length & max_bytes) != kNoLimit; }
+  [[nodiscard]] bool dedupes() const { return dedupe_window || plugin_dedupe; }
+
+  /// Whether a key lasts while its message is in the queue, and not for a time.
+  [[nodiscard]] bool dedupes_by_presence() const {
+    return plugin_dedupe && !dedupe_window && !cache_ttl;
+  }
+};
+
+enum class Kind : std::uint8_t { queue, exchange };
+
+constexpr std::string_view name_of(Kind kind) { return kind == Kind::queue ? "queue" : "exchange"; }
+
+struct BadSetting {
+  std::string name;
+  std::string problem;
+};
+
+/// Requires that both tables have passed their checks.
+[[nodiscard]] Settings resolve_settings(Kind kind, amqp::Table arguments, amqp::Table policy);
+
+/// Arguments that Waybill does not know are allowed, and have no effect.
+[[nodiscard]] std::optional<BadSetting> check_arguments(Kind kind, amqp::Table arguments);
+
+/// Refuses a key that neither Waybill nor RabbitMQ knows.
+[[nodiscard]] std::optional<BadSetting> check_policy(amqp::Table definition);
+
+/// Whether a policy key does something here. Others, such as RabbitMQ's `ha-mode`, are only kept.
+[[nodiscard]] bool policy_key_has_effect(std::string_view key);
+
+/// The first argument by which a declare differs from what exists, in RabbitMQ's words.
+[[nodiscard]] std::optional<BadSetting> find_difference(Kind kind, amqp::Table received,
+                                                        amqp::Table current);
+
+}  // namespace waybill::broker

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "amqp/error.h"
+#include "store/types.h"
+
+namespace waybill::broker {
+
+using amqp::fail;
+using amqp::ReplyCode;
+using amqp::Result;
+using store::IfCold;
+using store::MessageId;
+using store::Place;
+using store::Row;
+
+class Broker;
+class Consumer;
+class Exchange;
+class Holder;
+class Queue;
+class Vhost;
+
+/// Names a queue, exchange or vhost for good. It is random, so one that is declared again shares
+/// nothing with the one that was deleted.
+using ObjectId = std::uint64_t;
+inline constexpr unsigned kObjectIdBits = 47;
+
+/// The longest delay, wait or lifetime.
+inline constexpr Duration kLongestDelay = std::chrono::days(3652);
+
+struct StringHash {
+  using is_transparent = void;
+  std::size_t operator()(std::string_view text) const {
+    return std::hash<std::string_view>{}(text);
+  }
+};
+
+template <typename T>
+using StringMap = boost::unordered_flat_map<std::string, T, StringHash, std::equal_to<>>;
+
+/// Why a message died or was parked. Stored on disk by number.
+enum class Reason : std::uint8_t {
+  none = 0,
+  rejected = 1,
+  expired = 2,
+  maxlen = 3,
+  delivery_limit = 4,
+  unroutable = 5,
+  refused = 6,
+  cycle = 7,
+};
+
+constexpr std::string_view name_of(Reason reason) {
+  constexpr std::string_view names[] = {
+      "", "rejected", "expired", "maxlen", "delivery_limit", "unroutable", "refused", "cycle"};
+  return names[static_cast<std::size_t>(reason)];
+}
+
+/// Counts since the broker started.
+struct Counters {
+  std::uint64_t published = 0;
+  std::uint64_t delivered = 0;  ///< By basic.deliver and basic.get, with or without acks.
+  std::uint64_t redelivered = 0;
+  std::uint64_t acked = 0;
+  std::uint64_t duplicates = 0;
+  std::uint64_t expired = 0;
+  std::uint64_t dead_lettered = 0;
+  std::uint64_t parked = 0;
+  std::uint64_t unroutable = 0;
+};
+
+}  // namespace waybill::broker
