@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 #include <stdexcept>
-#include <tuple>
 
 #include "outbox/json_columns.h"
 #include "sql/dialect.h"
@@ -43,12 +42,20 @@ std::vector<std::string_view> session_settings(sql::Dialect dialect) {
   return {};
 }
 
-/// A condition on sorted ids, of which there is at least one.
+template <typename T, typename Action>
+void in_pieces(std::span<const T> items, std::size_t size, Action action) {
+  for (std::size_t start = 0; start < items.size(); start += size) {
+    action(items.subspan(start, std::min(size, items.size() - start)));
+  }
+}
+
+/// A condition on ids, of which there is at least one.
 std::string id_among(std::span<const std::int64_t> ids) {
   return fmt::format("o.id IN ({})", fmt::join(ids, ","));
 }
 
-/// The opposite. Ids mostly come in long runs, which are far cheaper to plan as ranges.
+/// The opposite, on sorted ids. They mostly come in long runs, which are far cheaper to plan as
+/// ranges.
 std::string id_outside(std::span<const std::int64_t> ids) {
   constexpr std::size_t long_run = 32;
   std::string condition;
@@ -228,26 +235,45 @@ bool PendingRows::end_waits() {
 }
 
 void PendingRows::mark_sent(std::span<const RowName> rows) {
-  update("status = 'sent', next_try_at = NULL, held_key = NULL", "o.status <> 'sent'", rows);
+  in_pieces(rows, batch_rows, [&](std::span<const RowName> some) {
+    update("status = 'sent', next_try_at = NULL, held_key = NULL", "o.status <> 'sent'", some);
+  });
 }
 
 void PendingRows::mark_failed(std::span<const Failure> failures,
                               std::chrono::milliseconds retry_after) {
-  std::map<std::tuple<std::string_view, int, bool>, std::vector<RowName>> alike;
+  std::map<int, std::vector<Failure>> by_tries;
   for (const Failure& failure : failures) {
-    alike[{failure.reason, failure.tries, failure.last}].push_back(failure.name);
+    by_tries[failure.tries].push_back(failure);
   }
-  const std::string wait = fmt::format(
-      "next_try_at = {}, held_key = CASE WHEN o.deliver_at IS NULL THEN NULLIF({}, '') END",
-      sql::now(dialect_, retry_after), ordering_key.in(dialect_));
-  for (const auto& [kind, rows] : alike) {
-    const auto& [reason, tries, last] = kind;
-    // Matching on `tries` counts a failure once, even if this is repeated after an outage.
-    update(fmt::format("tries = tries + 1, last_error = ?, {}",
-                       last ? "status = 'failed', next_try_at = NULL, held_key = NULL" : wait),
-           fmt::format("o.tries = {} AND o.status NOT IN ('sent', 'failed')", tries), rows,
-           {reason});
+  for (const auto& [tries, alike] : by_tries) {
+    // Smaller pieces, because each row searches the statement for its reason.
+    in_pieces(std::span(alike), batch_rows / 4,
+              [&](std::span<const Failure> some) { spend_try(some, retry_after); });
   }
+}
+
+/// The failures all have the same `tries`.
+void PendingRows::spend_try(std::span<const Failure> failures,
+                            std::chrono::milliseconds retry_after) {
+  std::vector<RowName> rows;
+  std::vector<sql::Param> reasons;
+  std::string cases;
+  for (const Failure& failure : failures) {
+    rows.push_back(failure.name);
+    reasons.emplace_back(failure.reason);
+    cases += fmt::format(" WHEN {} THEN ?", failure.name.id);
+  }
+  const std::string next = failures.front().last
+                               ? "status = 'failed', next_try_at = NULL, held_key = NULL"
+                               : fmt::format(
+                                     "next_try_at = {}, held_key = CASE WHEN o.deliver_at IS NULL "
+                                     "THEN NULLIF({}, '') END",
+                                     sql::now(dialect_, retry_after), ordering_key.in(dialect_));
+  // Matching on `tries` counts a failure once, even if this is repeated after an outage.
+  update(fmt::format("tries = tries + 1, last_error = CASE o.id{} END, {}", cases, next),
+         fmt::format("o.tries = {} AND o.status NOT IN ('sent', 'failed')", failures.front().tries),
+         rows, std::move(reasons));
 }
 
 bool PendingRows::purge(std::chrono::milliseconds keep) {
@@ -264,23 +290,18 @@ bool PendingRows::purge(std::chrono::milliseconds keep) {
 }
 
 void PendingRows::update(std::string_view assignments, std::string_view condition,
-                         std::span<const RowName> rows, const std::vector<sql::Param>& params) {
-  while (!rows.empty()) {
-    const auto some = rows.first(std::min(rows.size(), batch_rows));
-    rows = rows.subspan(some.size());
-    std::vector<std::int64_t> ids;
-    std::vector<sql::Param> values = params;
-    std::string marks;
-    for (const RowName& row : some) {
-      ids.push_back(row.id);
-      values.emplace_back(row.publish_id);
-      marks += marks.empty() ? "?" : ",?";
-    }
-    database_.execute(
-        fmt::format("UPDATE {} SET {}, updated_at = {} WHERE {} AND o.publish_id IN ({}) AND {}",
-                    table("o"), assignments, sql::now(dialect_), id_among(ids), marks, condition),
-        values);
+                         std::span<const RowName> rows, std::vector<sql::Param> params) {
+  std::vector<std::int64_t> ids;
+  std::string marks;
+  for (const RowName& row : rows) {
+    ids.push_back(row.id);
+    params.emplace_back(row.publish_id);
+    marks += marks.empty() ? "?" : ",?";
   }
+  database_.execute(
+      fmt::format("UPDATE {} SET {}, updated_at = {} WHERE {} AND o.publish_id IN ({}) AND {}",
+                  table("o"), assignments, sql::now(dialect_), id_among(ids), marks, condition),
+      params);
 }
 
 std::vector<std::int64_t> PendingRows::select_ids(const std::string& query) {

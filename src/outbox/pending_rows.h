@@ -56,8 +56,9 @@ class PendingRows {
   Batch read(std::string_view key, std::string_view condition, std::span<const std::int64_t> skip);
   void load_body(PendingRow& row);
   void drop_rows_being_deleted(std::vector<PendingRow>& rows);
+  void spend_try(std::span<const Failure> failures, std::chrono::milliseconds retry_after);
   void update(std::string_view assignments, std::string_view condition,
-              std::span<const RowName> rows, const std::vector<sql::Param>& params = {});
+              std::span<const RowName> rows, std::vector<sql::Param> params = {});
   std::vector<std::int64_t> select_ids(const std::string& query);
   [[nodiscard]] std::string table(std::string_view alias, std::string_view index = {}) const;
 

@@ -1,12 +1,13 @@
 """The inbox behind a real consumer, and the library's own tests on each database."""
 
+import re
 import subprocess
 
 import pytest
 
 from databases import sqlite_database
-from relays import RIG, Queue, wait_for
-from support.server import environment
+from relays import RIG, Queue, channel_to, relay_command, wait_for
+from support.server import ROOT, environment
 
 
 def run_library_tests(pattern, **variables):
@@ -60,3 +61,22 @@ def test_a_message_waits_for_sql_but_not_for_its_cache(database, queue, redis, s
     consumer.wait_until_it_says("database 1 is failing")
     database.server.start()
     wait_for(effects, ["a", "b", "c"])
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_the_manuals_python_and_sql_work(outbox, server, spawn):
+    page = (ROOT / "docs/outbox-inbox-sql.md").read_text()
+    manual = {}
+    exec(re.search("```python\n(.*?)```", page, re.S)[1], manual)
+    database = outbox.database
+    database.run_script("".join(re.findall("```sql\n(.*?)```", page, re.S)))
+    database.run_script("CREATE TABLE orders (id int);\nCREATE TABLE charges (order_json bytea)")
+    queue = Queue(server.start().amqp_url, "orders").declare()
+    spawn(*relay_command(database, queue.broker_url))
+    with database.connect() as db, channel_to(queue.broker_url) as channel:
+        manual["place_order"](db, 17, b"order 17")
+        wait_for(queue.length, 1)
+        queue.publish(*outbox.column("message_id"))
+        for _ in range(2):
+            manual["charge"](db, channel, *channel.basic_get(queue.name))
+    assert database.query("SELECT order_json FROM charges") == [(b"order 17",)]
