@@ -1,0 +1,2 @@
+waybill_library(checker)
+target_link_libraries(waybill_checker PUBLIC waybill_client waybill_sql PRIVATE waybill_base)

@@ -16,6 +16,7 @@ namespace {
 constexpr std::size_t turn_bytes_max = 256 << 10;
 constexpr std::size_t id_prefix_size = 24;
 constexpr std::chrono::milliseconds election_wait{200};
+constexpr std::chrono::seconds renew_at_most_every{1};
 
 Outcome unknown_outcome(std::string_view reason) {
   return {Outcome::Status::unknown, 0, printable(reason)};
@@ -77,18 +78,15 @@ void PublishChannel::drain() {
 Time PublishChannel::work(Time now) {
   take_submitted(now);
   release_settled(now);
-  if (rewind_at_ <= now && in_flight_ == 0) {
-    rewind_at_ = never;
-    next_to_send_ = next_returnable_ = first_;
+  if (renewing_ && in_flight_ == 0) {
+    close();
   }
-  const bool more =
-      is_open() && rewind_at_ == never && session_.accepts_publishes() && send_waiting();
+  const bool more = is_open() && !renewing_ && session_.accepts_publishes() && send_waiting();
   release_settled(now);
   if (more) {
     return now;
   }
-  return std::min(window_.empty() ? never : window_.front().deadline,
-                  in_flight_ == 0 ? rewind_at_ : never);
+  return window_.empty() ? never : window_.front().deadline;
 }
 
 void PublishChannel::take_submitted(Time now) {
@@ -190,7 +188,10 @@ void PublishChannel::on_delay_route(Sequence sequence, const Topology::Answer& a
   }
 }
 
-void PublishChannel::on_open() { send(amqp::ConfirmSelect{}); }
+void PublishChannel::on_open() {
+  opened_at_ = Clock::now();
+  send(amqp::ConfirmSelect{});
+}
 
 void PublishChannel::on_close(const Closure& closure) {
   const bool refused = !closure.whole_connection && closure.failed_method == amqp::BasicPublish::id;
@@ -198,6 +199,9 @@ void PublishChannel::on_close(const Closure& closure) {
   if (!refused || !alone_) {
     proven_exchanges_.clear();
     delay_routes_ = {};
+  }
+  if (std::exchange(renewing_, false) && session_.may_be_electing()) {
+    reopen_at(Clock::now() + election_wait);
   }
   if (refused) {
     suspects_end_ = culprit_known ? 0 : next_to_send_;
@@ -261,29 +265,27 @@ void PublishChannel::on_content(Content& returned) {
 
 void PublishChannel::on_confirm(std::uint64_t tag, bool multiple, const Outcome& outcome) {
   const bool passing = !outcome.confirmed() && session_.may_be_electing();
+  if (!outcome.confirmed() && !session_.has_extensions()) {
+    renewing_ |= passing || Clock::now() >= opened_at_ + renew_at_most_every;
+  }
   for (std::uint64_t each = multiple ? first_tag_ : std::max(tag, first_tag_);
        each <= tag && each - first_tag_ < sent_.size(); ++each) {
-    Entry* entry = find_in_flight(std::exchange(sent_[each - first_tag_], answered));
-    if (entry != nullptr && passing) {
-      send_later(*entry);
-    } else if (entry != nullptr) {
+    Entry* entry = find_in_flight(sent_[each - first_tag_]);
+    if (entry == nullptr) {
+      continue;
+    }
+    if (!passing) {
       answer(*entry, outcome);
+    } else if (options_.resend) {
+      entry->stage = Stage::waiting;
+      --in_flight_;
+    } else {
+      settle(*entry, unknown_outcome("the broker nacked it just after an outage"));
     }
   }
   for (; !sent_.empty() && find_in_flight(sent_.front()) == nullptr; sent_.pop_front()) {
     ++first_tag_;
   }
-}
-
-void PublishChannel::send_later(Entry& entry) {
-  if (!options_.resend) {
-    settle(entry, unknown_outcome("the broker nacked it just after an outage"));
-    return;
-  }
-  entry.stage = Stage::waiting;
-  --in_flight_;
-  proven_exchanges_.clear();
-  rewind_at_ = Clock::now() + election_wait;
 }
 
 void PublishChannel::answer(Entry& entry, const Outcome& outcome) {
@@ -344,7 +346,7 @@ PublishChannel::Entry* PublishChannel::find(Sequence sequence) {
 }
 
 PublishChannel::Entry* PublishChannel::find_in_flight(Sequence sequence) {
-  Entry* entry = sequence == answered ? nullptr : find(sequence);
+  Entry* entry = find(sequence);
   return entry != nullptr && entry->stage == Stage::in_flight ? entry : nullptr;
 }
 

@@ -38,7 +38,6 @@ class PublishChannel : public Channel, public std::enable_shared_from_this<Publi
 
  private:
   using Sequence = std::uint64_t;
-  static constexpr Sequence answered = UINT64_MAX;
   enum class Stage : std::uint8_t { waiting, in_flight, settled };
 
   struct Entry {
@@ -65,7 +64,6 @@ class PublishChannel : public Channel, public std::enable_shared_from_this<Publi
   void on_delay_route(Sequence sequence, const Topology::Answer& answer);
   [[nodiscard]] bool is_doubtful(const Outgoing& message) const;
   void on_confirm(std::uint64_t tag, bool multiple, const Outcome& outcome);
-  void send_later(Entry& entry);
   void answer(Entry& entry, const Outcome& outcome);
   void settle(Entry& entry, const Outcome& outcome);
   /// Times out what is overdue, and frees the window.
@@ -94,12 +92,14 @@ class PublishChannel : public Channel, public std::enable_shared_from_this<Publi
   Sequence next_returnable_ = 0;
   /// Entries before this one may be what closed the channel.
   Sequence suspects_end_ = 0;
-  /// The entry of each delivery tag from `first_tag_` on, or `answered`.
+  /// The entry of each delivery tag from `first_tag_` on.
   std::deque<Sequence> sent_;
   std::uint64_t first_tag_ = 1;
   std::size_t in_flight_ = 0;
-  /// Sending pauses until then, and starts again from the first entry that is waiting.
-  Time rewind_at_ = never;
+  /// Whether to close the channel once nothing is in flight. A RabbitMQ 3 channel that has first
+  /// met a quorum queue during an election nacks that queue's messages for ever.
+  bool renewing_ = false;
+  Time opened_at_{};
   bool alone_ = false;
   bool declaring_ = false;
   Outcome return_outcome_;

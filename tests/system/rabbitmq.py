@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -11,22 +12,33 @@ import subprocess
 import time
 import uuid
 from dataclasses import dataclass
-from pathlib import Path
 
 import pika
 import pytest
 import requests
 
-from support.server import Server, free_port, free_ports
+from support.server import Server
 
 SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server"
 START_PATIENCE = 180.0  # seconds
 LEAN_ERLANG = "+S 2:2 +sbwt none +sbwtdcpu none +sbwtdio none"
+API_PORT_OFFSET = 10_000  # As from 5672 to 15672.
+# Below the ports that the kernel hands out, since Erlang takes seconds to bind one.
+PORTS = iter(random.SystemRandom().sample(range(12_000, 22_000), 1000))
+
+
+def spare_port():
+    for port in PORTS:
+        with contextlib.suppress(OSError):
+            for each in (port, port + API_PORT_OFFSET):
+                socket.create_server(("127.0.0.1", each)).close()
+            return port
+    raise AssertionError("no port is free")
 
 
 def start_epmd():
     """Erlang's name server, which the nodes would otherwise leave behind as a daemon."""
-    port = free_port()
+    port = spare_port()
     process = subprocess.Popen(
         ["epmd", "-address", "127.0.0.1", "-port", str(port)],
         stdout=subprocess.DEVNULL,
@@ -44,7 +56,7 @@ class Node:
 
     def __init__(self, folder, epmd_port, settings=(), plugins="", amqp_port=None):
         self.folder, self.epmd_port, self.process = folder, epmd_port, None
-        self.amqp_port, self.distribution_port = amqp_port or free_port(), free_port()
+        self.amqp_port, self.distribution_port = amqp_port or spare_port(), spare_port()
         self.name = node_name(self.amqp_port)
         self.url = f"amqp://guest:guest@127.0.0.1:{self.amqp_port}/%2F"
         folder.mkdir(parents=True, exist_ok=True)
@@ -68,7 +80,8 @@ class Node:
             "LOG_BASE": self.folder,
             "LOGS": "-",
             "SERVER_ADDITIONAL_ERL_ARGS": f"{LEAN_ERLANG} -start_epmd false -setcookie tests "
-            "-kernel inet_dist_use_interface {127,0,0,1}",
+            "-kernel inet_dist_use_interface {127,0,0,1} "
+            "-rabbit dead_letter_worker_publisher_confirm_timeout 1000",  # Three minutes otherwise.
         }
         environment = {f"RABBITMQ_{name}": str(value) for name, value in variables.items()} | {
             "PATH": "/usr/bin:/bin",
@@ -125,19 +138,11 @@ class Broker:
             yield channel
 
 
-def ports_10000_apart():
-    """As 5672 and 15672 are."""
-    while True:
-        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", 0)) as http:
-            port = http.getsockname()[1] - 10_000
-            socket.create_server(("127.0.0.1", port)).close()
-            return port, port + 10_000
-
-
 def start_single_node(folder):
-    amqp_port, http_port = ports_10000_apart()
+    amqp_port = spare_port()
+    http_port = amqp_port + API_PORT_OFFSET
     epmd, epmd_port = start_epmd()
-    tls_port = free_port()
+    tls_port = spare_port()
     folder.mkdir()
     request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost"
     subprocess.run(["openssl", *request.split()], cwd=folder, check=True, capture_output=True)
@@ -233,7 +238,7 @@ def rabbitmq_cluster(tmp_path_factory):
         epmd, epmd_port = start_epmd()
         stack.callback(epmd.wait)
         stack.callback(epmd.kill)
-        ports = free_ports(3)
+        ports = [spare_port() for _ in range(3)]
         settings = ["cluster_formation.peer_discovery_backend = classic_config"] + [
             f"cluster_formation.classic_config.nodes.{port} = {node_name(port)}" for port in ports
         ]

@@ -1,0 +1,148 @@
+"""`waybill checker` and `waybill checks`, with plain AMQP clients at both ends."""
+
+import json
+import subprocess
+
+import pika
+import pytest
+
+from databases import PASSWORD, Postgres, sqlite_database
+from support.server import WAYBILL, environment
+from support.waiting import eventually
+
+PATIENCE = 30
+
+
+class Ends:
+    """The sender and the consumer, and the checker between them."""
+
+    def __init__(self, broker, channel, log):
+        self.broker, self.channel, self.log, self.process = broker, channel, log, None
+        channel.queue_declare("resend", durable=True)
+
+    def start_checker(self, database, *flags):
+        self.database = database
+        command = [WAYBILL, "checker", "--db", database.url, "--broker", self.broker.url, *flags]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(command, env=environment(), stderr=log)
+        self.await_log("checking deliveries")
+
+    def stop_checker(self):
+        self.process.terminate()
+        assert self.process.wait(PATIENCE) == 0
+
+    def await_log(self, text):
+        eventually(lambda: text in self.log.read_text(), True, PATIENCE)
+
+    def publish(self, queue, message_id, headers, **others):
+        properties = pika.BasicProperties(message_id=message_id, headers=headers, **others)
+        self.channel.basic_publish("", queue, b"", properties, mandatory=True)
+
+    def check(self, message_id, every=100, reply_to="resend"):
+        self.publish("waybill.checks", message_id, {"x-check-every": every}, reply_to=reply_to)
+
+    def receipt(self, message_id, outcome):
+        self.publish("waybill.receipts", message_id, {"x-outcome": outcome})
+
+    def await_statuses(self, expected):
+        def statuses():
+            rows = self.database.query("SELECT message_id, status FROM waybill_checks")
+            return {key.decode() if isinstance(key, bytes) else key: value for key, value in rows}
+
+        eventually(statuses, expected, PATIENCE)
+
+    def requests(self):
+        found = []
+        while properties := self.channel.basic_get("resend", auto_ack=True)[1]:
+            found.append((properties.message_id, properties.headers["x-attempt"]))
+        return found
+
+
+@pytest.fixture
+def ends(request, tmp_path):
+    broker = request.getfixturevalue(getattr(request, "param", "waybill_broker"))
+    with broker.channel() as channel:
+        made = Ends(broker, channel, tmp_path / "checker.log")
+        yield made
+        if made.process:
+            made.process.kill()
+            made.process.wait()
+            print(made.log.read_text())
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    return sqlite_database(tmp_path / "checks.db")
+
+
+@pytest.mark.parametrize(
+    ("ends", "database"),
+    [("waybill_broker", "postgresql"), ("waybill_broker", "mysql"), ("rabbitmq", "sqlite")],
+    indirect=True,
+)
+def test_from_receipts_to_failure_and_a_retry(ends, database, waybill):
+    ends.start_checker(database, "--max-resends", "2")
+    ends.receipt("it's", "failed")
+    ends.receipt("it's", "done")
+    ends.await_statuses({"it's": "done"})
+    ends.receipt("it's", "failed")
+    ends.check("it's")
+    ends.check("IT'S")
+    ends.await_statuses({"it's": "done", "IT'S": "failed"})
+    assert ends.requests() == [("IT'S", 1), ("IT'S", 2)]
+
+    (failed,) = json.loads(waybill("checks", "list", "--db", database.url, "--json").stdout)
+    assert (failed["message_id"], failed["reason"]) == ("IT'S", "not done after 2 resends")
+    waybill("checks", "retry", "--db", database.url, "it's", status=1)
+    waybill("checks", "retry", "--db", database.url, "IT'S")
+    ends.await_statuses({"it's": "done", "IT'S": "failed"})
+    assert ends.requests() == [("IT'S", 1), ("IT'S", 2)]
+
+    ends.stop_checker()
+    waybill("checks", "retry", "--db", database.url, "--broker", ends.broker.url)
+    assert ends.requests() == [("IT'S", 1)]
+
+
+def test_receipts_that_waited_come_before_checks(ends, sqlite):
+    ends.start_checker(sqlite)
+    ends.stop_checker()
+    for number in range(200):
+        ends.receipt(str(number), "done")
+    ends.check("150")
+    ends.check("last", every="0s")
+    ends.start_checker(sqlite, "--max-resends", "1")
+    ends.await_statuses({str(number): "done" for number in range(200)} | {"last": "failed"})
+    assert ends.requests() == [("last", 1)]
+
+
+def test_bad_checks_fail_with_reasons_and_hold_up_nothing(ends, sqlite, waybill):
+    ends.start_checker(sqlite)
+    ends.check(None)
+    ends.check("a", every="often")
+    ends.check("b", reply_to=None)
+    ends.check("c", every=1, reply_to="no such queue")
+    ends.receipt("d", "perhaps")
+    ends.await_statuses(dict.fromkeys("abc", "failed"))
+    listed = waybill("checks", "list", "--db", sqlite.url).stdout
+    for reason in ["no valid x-check-every", "no reply_to", "after 3 resends"]:
+        assert reason in listed
+
+
+def test_a_database_outage_loses_no_receipt(ends):
+    with Postgres() as server:
+        ends.start_checker(server.fresh_database())
+        server.kill()
+        ends.receipt("a", "done")
+        ends.await_log("are waiting")
+        server.start()
+        ends.await_statuses({"a": "done"})
+        assert PASSWORD not in ends.log.read_text()
+
+
+def test_a_mistake_is_one_line_without_the_password(waybill_broker, sqlite, waybill):
+    wrong = waybill_broker.url.replace("guest:guest", "guest:hunter2")
+    error = waybill("checker", "--db", sqlite.url, "--broker", wrong, status=1).stderr
+    assert (error.count("\n"), "ACCESS_REFUSED" in error, "hunter2" in error) == (1, True, False)
+    other = sqlite_database(sqlite.url.removeprefix("sqlite:") + "2")
+    other.query("CREATE TABLE other (id INTEGER)")
+    assert "creates it" in waybill("checks", "list", "--db", other.url, status=1).stderr

@@ -1,0 +1,103 @@
+"""`waybill migrate`, from RabbitMQ to Waybill."""
+
+import json
+import signal
+import subprocess
+from decimal import Decimal
+
+import pika
+import pytest
+
+from support.server import WAYBILL, environment
+from support.waiting import eventually
+
+
+@pytest.fixture
+def old(rabbitmq):
+    with rabbitmq.channel() as channel:
+        yield channel
+
+
+@pytest.fixture
+def new(waybill_broker):
+    with waybill_broker.channel() as channel:
+        yield channel
+
+
+@pytest.fixture
+def migrate(rabbitmq, waybill_broker):
+    return ["migrate", "--from", rabbitmq.url, "--to", waybill_broker.url, "--json"]
+
+
+def fill(channel, queue, count):
+    channel.queue_declare(queue, durable=True)
+    quick = channel.connection.channel()
+    for number in range(count):
+        quick.basic_publish("", queue, str(number), pika.BasicProperties(delivery_mode=2))
+    eventually(lambda: length(channel, queue), count, 60)
+
+
+def length(channel, queue):
+    return channel.queue_declare(queue, passive=True).method.message_count
+
+
+def take_numbers(channel, queue):
+    count, numbers = length(channel, queue), []
+    messages = channel.consume(queue, auto_ack=True)
+    while len(numbers) < count:
+        numbers.append(int(next(messages)[2]))
+    channel.cancel()
+    return numbers
+
+
+def test_every_queue_is_moved_in_order_with_its_properties(old, new, migrate, waybill):
+    fill(old, "orders", 1000)
+    for channel in (old, new):
+        channel.queue_declare("orders", durable=True)
+        for queue in ("a", "b"):
+            channel.queue_declare(queue, durable=True, arguments={"x-queue-type": "quorum"})
+            channel.queue_bind(queue, "amq.fanout")
+    old.queue_declare("mine", exclusive=True)
+    headers = {"price": Decimal("1.5"), "list": [1, "two"]}
+    sent = {"message_id": "m", "priority": 2, "user_id": "guest", "delivery_mode": 2}
+    both = pika.BasicProperties(headers=headers | {"x-publish-id": "shared"}, **sent)
+    old.basic_publish("amq.fanout", "the.key", b"\0body", both)
+
+    report = json.loads(waybill(*migrate).stdout)
+
+    moved = {row["queue"]: (row["moved"], row["left"]) for row in report}
+    assert moved == {"orders": (1000, 0), "a": (1, 0), "b": (1, 0)}
+    assert take_numbers(new, "orders") == list(range(1000))
+    for queue in ("a", "b"):
+        method, properties, body = new.basic_get(queue)
+        assert (method.routing_key, body) == ("the.key", b"\0body")
+        assert vars(properties) == vars(pika.BasicProperties(headers=headers, **sent))
+
+
+def test_what_the_target_refuses_stays_in_the_source(old, new, migrate, waybill):
+    fill(old, "orders", 10)
+    assert "import the definitions" in waybill(*migrate, status=1).stderr
+    new.queue_declare(
+        "orders", durable=True, arguments={"x-max-length": 4, "x-overflow": "reject-publish"}
+    )
+    assert "did not confirm" in waybill(*migrate, "orders", status=1).stderr
+    assert take_numbers(new, "orders") == [0, 1, 2, 3]
+    assert take_numbers(old, "orders") == [4, 5, 6, 7, 8, 9]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_loses_nothing(old, new, migrate, waybill, how):
+    count, window = 5000, 2
+    fill(old, "orders", count)
+    new.queue_declare("orders", durable=True)
+    command = [WAYBILL, *migrate, "--window", str(window), "orders"]
+    with subprocess.Popen(command, env=environment()) as process:
+        eventually(lambda: length(new, "orders") > 10, True, 60, interval=0.001)
+        process.send_signal(how)
+    eventually(lambda: old.queue_declare("orders", passive=True).method.consumer_count, 0)
+
+    waybill(*migrate)
+
+    numbers = take_numbers(new, "orders")
+    assert list(dict.fromkeys(numbers)) == list(range(count))
+    assert len(numbers) - count <= (0 if how == signal.SIGINT else 2 * window)
