@@ -197,15 +197,19 @@ def rabbitmq_node(tmp_path_factory):
             state.clear()
 
 
-@pytest.fixture
-def rabbitmq(rabbitmq_node):
-    """A fresh vhost on the shared node, which a test must not stop."""
+def fresh_vhost(rabbitmq_node):
     broker = Broker("rabbitmq", *rabbitmq_node["ports"], vhost=uuid.uuid4().hex)
     everything = dict.fromkeys(["configure", "write", "read"], ".*")
     for path, body in [("vhosts/{}", {}), ("permissions/{}/guest", everything)]:
         url = f"{broker.api_url}/api/{path.format(broker.vhost)}"
         requests.put(url, json=body, timeout=60).raise_for_status()
     return broker
+
+
+@pytest.fixture
+def rabbitmq(rabbitmq_node):
+    """A fresh vhost on the shared node, which a test must not stop."""
+    return fresh_vhost(rabbitmq_node)
 
 
 @pytest.fixture

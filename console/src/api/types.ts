@@ -175,7 +175,6 @@ export interface TraceEvent {
   exchange?: string;
   id?: MessageId;
   due_at?: number;
-  schedule_key?: string;
   delivery_count?: number;
   reason?: string;
 }

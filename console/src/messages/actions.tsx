@@ -3,6 +3,7 @@ import type { Holder, MessageId } from "../api/types";
 import { plural } from "../lib/format";
 import { DeleteButton } from "../ui/delete-button";
 import { ask, perform } from "../ui/dialog";
+import { type Entries, Field } from "../ui/form";
 
 interface Target {
   holder: Holder;
@@ -72,5 +73,25 @@ export function CancelButton({ holder, scheduleKey }: { holder: Holder; schedule
       consequence="It will never be delivered."
       url={holderPath(holder, ["scheduled", scheduleKey])}
     />
+  );
+}
+
+/** For a message too far down the list to page to. */
+export function CancelByKeyButton({ holder }: { holder: Holder }) {
+  const run = async (form: Entries) => {
+    await call("DELETE", holderPath(holder, ["scheduled", form.text("key")]));
+    return `Cancelled the message scheduled as “${form.text("key")}”.`;
+  };
+  const title = `Cancel a message in “${holder.name}”?`;
+  const body = (
+    <Field label="Schedule key" name="key" required hint="It will never be delivered." />
+  );
+  return (
+    <button
+      class="small risky"
+      onClick={() => ask({ title, body, submit: "Cancel it", danger: true, run })}
+    >
+      Cancel by key
+    </button>
   );
 }

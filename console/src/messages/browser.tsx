@@ -7,7 +7,7 @@ import { route, setQuery } from "../lib/route";
 import { useStore } from "../lib/store";
 import { Await } from "../ui/layout";
 import { type Column, DataTable, Pager } from "../ui/table";
-import { DiscardButton, ReplayButton } from "./actions";
+import { CancelByKeyButton, DiscardButton, ReplayButton } from "./actions";
 import { isDeadLetter, messageColumns } from "./columns";
 import { PAYLOAD_BYTES_SHOWN } from "./detail";
 
@@ -80,6 +80,7 @@ function MessageList({ holder, state }: { holder: Holder; state: MessageState })
         {state === "parked" && items.length > 0 && (
           <ParkedActions holder={holder} chosen={chosen} />
         )}
+        {state === "scheduled" && items.length > 0 && <CancelByKeyButton holder={holder} />}
         {state === "ready" && items.some(isDeadLetter) && (
           <ReplayButton area="dead-letters" holder={holder} label="Replay all dead letters" />
         )}

@@ -1,10 +1,9 @@
 import type { TraceEvent } from "../api/types";
-import { duration, exchangeName, timestamp } from "../lib/format";
+import { duration, timestamp } from "../lib/format";
 import { Badge } from "../ui/layout";
 import { type Column, LongTable } from "../ui/table";
-import { HolderLink } from "../ui/values";
 import { explain } from "./reasons";
-import { holderOf } from "./whereabouts";
+import { PlaceLink } from "./whereabouts";
 
 const tones: Partial<Record<string, string>> = {
   published: "ready",
@@ -17,22 +16,11 @@ const tones: Partial<Record<string, string>> = {
   parked: "parked",
 };
 
-function details({
-  event,
-  at,
-  queue,
-  exchange,
-  due_at,
-  schedule_key,
-  delivery_count,
-  reason,
-}: TraceEvent): string {
+function details({ event, at, due_at, delivery_count, reason }: TraceEvent): string {
   return [
-    event === "published" && queue && exchange && `through ${exchangeName(exchange)}`,
     event === "delivered" && delivery_count !== undefined && `try ${delivery_count + 1}`,
     reason && explain(reason),
     due_at && due_at > at && `waits ${duration(due_at - at)}, until ${timestamp(due_at)}`,
-    schedule_key && `key ${schedule_key}`,
   ]
     .filter(Boolean)
     .join(" · ");
@@ -53,7 +41,7 @@ export function Timeline({ vhost, events }: { vhost: string; events: TraceEvent[
       look: "tight",
       cell: ({ event: { event } }) => <Badge tone={tones[event]}>{event.replace("_", "-")}</Badge>,
     },
-    { label: "In", look: "tight", cell: ({ event }) => <HolderLink {...holderOf(vhost, event)} /> },
+    { label: "In", look: "tight", cell: ({ event }) => <PlaceLink vhost={vhost} event={event} /> },
     {
       label: "Details",
       look: "fill",

@@ -1,5 +1,6 @@
 import { routingType, textSetting } from "../api/settings";
 import type { Binding, Exchange, Queue } from "../api/types";
+import { groupBy } from "../lib/group-by";
 
 export interface Definitions {
   queues: Queue[];
@@ -25,16 +26,6 @@ function topicMatches(pattern: string, key: string): boolean {
 }
 
 const hasWildcard = (pattern: string) => /(^|\.)[*#](\.|$)/.test(pattern);
-
-function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
-  return groups;
-}
 
 /** Works out from one vhost's definitions where dead letters could go. It errs towards silence. */
 export class Routes {
