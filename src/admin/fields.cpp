@@ -1,16 +1,18 @@
 #include "admin/fields.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <boost/json/stream_parser.hpp>
 #include <charconv>
 
 #include "admin/refusal.h"
 #include "amqp/table.h"
+#include "base/files.h"
 
 namespace waybill::admin {
 namespace {
 
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 constexpr std::size_t name_bytes_max = 255;
 
 template <typename T>
@@ -24,9 +26,7 @@ T or_missing(std::string_view key, std::optional<T> otherwise) {
 }  // namespace
 
 json::object parse_object(std::string_view text) {
-  if (text.starts_with(byte_order_mark)) {
-    text.remove_prefix(byte_order_mark.size());
-  }
+  text = without_byte_order_mark(text);
   if (text.empty()) {
     return {};
   }
@@ -52,6 +52,16 @@ std::string checked_name(std::string_view what, std::string_view text) {
     throw bad_request("'{}' is longer than {} bytes", what, name_bytes_max);
   }
   return std::string(text);
+}
+
+std::optional<std::int64_t> whole_number(const json::value& value) {
+  json::error_code wrong;
+  auto number = value.to_number<std::int64_t>(wrong);
+  if (const json::string* digits = value.if_string()) {
+    const auto [end, error] = std::from_chars(digits->begin(), digits->end(), number);
+    return error == std::errc() && end == digits->end() ? std::optional(number) : std::nullopt;
+  }
+  return wrong ? std::nullopt : std::optional(number);
 }
 
 const json::value* Fields::find(std::string_view key) const {
@@ -91,18 +101,20 @@ std::int64_t Fields::integer(std::string_view key, std::int64_t least, std::int6
   if (value == nullptr) {
     return or_missing(key, otherwise);
   }
-  json::error_code wrong;
-  auto number = value->to_number<std::int64_t>(wrong);
-  if (const json::string* digits = value->if_string()) {
-    const auto [end, error] = std::from_chars(digits->begin(), digits->end(), number);
-    if (error == std::errc() && end == digits->end()) {
-      wrong.clear();
-    }
-  }
-  if (wrong || number < least || number > most) {
+  const auto number = whole_number(*value);
+  if (!number || number < least || number > most) {
     throw bad_request("'{}' must be a whole number from {} to {}", key, least, most);
   }
-  return number;
+  return *number;
+}
+
+std::size_t Fields::choice(std::string_view key,
+                           std::initializer_list<std::string_view> words) const {
+  const auto* found = std::ranges::find(words, text(key, *words.begin()));
+  if (found == words.end()) {
+    throw bad_request("'{}' must be one of {}", key, fmt::join(words, ", "));
+  }
+  return found - words.begin();
 }
 
 std::vector<std::string> Fields::words(std::string_view key) const {

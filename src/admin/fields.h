@@ -33,6 +33,9 @@ class Fields {
   /// Also takes digits in a string.
   [[nodiscard]] std::int64_t integer(std::string_view key, std::int64_t least, std::int64_t most,
                                      std::optional<std::int64_t> otherwise = {}) const;
+  /// Which of the words it is; the first if missing.
+  [[nodiscard]] std::size_t choice(std::string_view key,
+                                   std::initializer_list<std::string_view> words) const;
   /// A list of strings, or one string with commas. Empty if missing.
   [[nodiscard]] std::vector<std::string> words(std::string_view key) const;
   /// Empty if missing, or `[]`, which is how Erlang writes an empty one.
@@ -43,6 +46,9 @@ class Fields {
  private:
   const json::object* object_;
 };
+
+/// From a number, or from digits in a string.
+[[nodiscard]] std::optional<std::int64_t> whole_number(const json::value& value);
 
 /// Throws a `Refusal` if `text` does not fit an AMQP short string.
 std::string checked_name(std::string_view what, std::string_view text);

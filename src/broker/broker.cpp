@@ -22,6 +22,12 @@ constexpr std::array<std::array<std::string_view, 2>, 6> kStandardExchanges = {{
 
 }  // namespace
 
+std::string_view standard_exchange_type(std::string_view name) {
+  const auto* found =
+      std::ranges::find(kStandardExchanges, name, [](const auto& entry) { return entry[0]; });
+  return found != kStandardExchanges.end() ? (*found)[1] : "";
+}
+
 Broker::Broker(store::Store& store, const Options& options, WallTime now)
     : store_(store),
       options_(options),

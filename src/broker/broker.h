@@ -23,6 +23,9 @@ struct Options {
   std::chrono::milliseconds publish_id_window = std::chrono::hours(1);
 };
 
+/// Empty unless every vhost has an exchange of that name.
+[[nodiscard]] std::string_view standard_exchange_type(std::string_view name);
+
 /// All vhosts and users, on one store. It has no sockets and reads no clock.
 ///
 /// One thread uses it, in turns: `set_time`, any calls, `run`, `end_turn`. A pointer to a queue or

@@ -4,13 +4,11 @@
 
 #include <array>
 #include <boost/json/parse.hpp>
-#include <cerrno>
 #include <ctime>
-#include <fstream>
 #include <iostream>
 #include <iterator>
-#include <system_error>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "cli/api/api.h"
 
@@ -51,18 +49,11 @@ std::string read_password() {
   }
   std::string line;
   std::getline(std::cin, line);
-  return line.substr(0, line.find('\r'));
+  return std::string(without_byte_order_mark(line.substr(0, line.find('\r'))));
 }
 
 std::string read_input(const std::string& path) {
-  if (path == "-") {
-    return {std::istreambuf_iterator<char>(std::cin), {}};
-  }
-  std::ifstream file(path, std::ios::binary);
-  if (!file) {
-    throw std::system_error(errno, std::generic_category(), fmt::format("cannot read '{}'", path));
-  }
-  return {std::istreambuf_iterator<char>(file), {}};
+  return path == "-" ? std::string(std::istreambuf_iterator<char>(std::cin), {}) : read_file(path);
 }
 
 std::string format_time(const json::value& epoch_ms) {

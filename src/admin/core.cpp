@@ -1,0 +1,76 @@
+#include "admin/core.h"
+
+#include "admin/refusal.h"
+
+namespace waybill::admin {
+
+void Core::look(const std::function<void()>& work) {
+  await([&](const Done& done) {
+    work();
+    done();
+  });
+}
+
+void Core::change(const std::function<void()>& work) {
+  await([&](const Done& done) {
+    work();
+    broker_.when_safe(done);
+  });
+}
+
+void Core::change_in_slices(const broker::Broker::Task& slice) {
+  using Progress = broker::Broker::Progress;
+  wait([&](Waiter& waiter) {
+    broker_.start([this, &slice, &waiter] {
+      Progress progress = Progress::done;
+      if (attempt(waiter, [&] { progress = slice(); }) && progress == Progress::done) {
+        broker_.when_safe([this, &waiter] { finish(waiter); });
+      }
+      return progress;
+    });
+  });
+}
+
+void Core::await(const std::function<void(Done)>& start) {
+  wait([&](Waiter& waiter) { start([this, &waiter] { finish(waiter); }); });
+}
+
+void Core::stop() {
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  changed_.notify_all();
+}
+
+void Core::wait(const std::function<void(Waiter&)>& start) {
+  Waiter waiter;
+  post_([this, &start, &waiter] { attempt(waiter, [&] { start(waiter); }); });
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return waiter.done || stopped_; });
+  if (!waiter.done) {
+    throw Refusal(503, "service_unavailable", "the broker is stopping");
+  }
+  if (waiter.thrown) {
+    std::rethrow_exception(waiter.thrown);
+  }
+}
+
+void Core::finish(Waiter& waiter) {
+  const std::lock_guard lock(mutex_);
+  waiter.done = true;
+  changed_.notify_all();
+}
+
+bool Core::attempt(Waiter& waiter, const std::function<void()>& work) {
+  try {
+    work();
+    return true;
+  } catch (const store::StoreError&) {
+    throw;  // The broker cannot go on.
+  } catch (const std::exception&) {
+    waiter.thrown = std::current_exception();
+  }
+  finish(waiter);
+  return false;
+}
+
+}  // namespace waybill::admin

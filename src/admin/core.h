@@ -1,0 +1,55 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <mutex>
+
+#include "broker/broker.h"
+
+namespace waybill::admin {
+
+/// Lets other threads have work done on the broker's thread. Each call blocks until its work is
+/// done, so the work may use the caller's variables, and what it throws is thrown to the caller.
+class Core {
+ public:
+  /// Runs a function within a later turn of the broker. Safe on any thread.
+  using Post = std::function<void(std::function<void()>)>;
+  using Done = std::function<void()>;
+
+  Core(broker::Broker& broker, Post post) : broker_(broker), post_(std::move(post)) {}
+
+  /// Only for use inside work.
+  [[nodiscard]] broker::Broker& broker() const { return broker_; }
+
+  void look(const std::function<void()>& work);
+  /// Also waits until what the work changed is safe.
+  void change(const std::function<void()>& work);
+  /// The same, for work that is tried once a turn until it is `done`.
+  void change_in_slices(const broker::Broker::Task& slice);
+  /// Waits until `start`, or something that it started, calls its argument.
+  void await(const std::function<void(Done)>& start);
+
+  /// Ends every call, now and later, with a `Refusal`. Requires that the broker has had its last
+  /// turn.
+  void stop();
+
+ private:
+  struct Waiter {
+    bool done = false;
+    std::exception_ptr thrown;
+  };
+
+  void wait(const std::function<void(Waiter&)>& start);
+  void finish(Waiter& waiter);
+  /// False if `work` threw, which finishes the waiter.
+  bool attempt(Waiter& waiter, const std::function<void()>& work);
+
+  broker::Broker& broker_;
+  Post post_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool stopped_ = false;
+};
+
+}  // namespace waybill::admin

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/vhost.h"
+
+namespace waybill::admin {
+
+/// What a queue or exchange holds at one moment, or the sum over several.
+struct Backlog {
+  std::uint64_t messages = 0;  ///< Ready or unacknowledged.
+  std::uint64_t ready = 0;
+  std::uint64_t unacked = 0;
+  std::uint64_t scheduled = 0;
+  std::uint64_t parked = 0;
+  std::uint64_t bytes = 0;  ///< Of the bodies of `messages`.
+  std::uint64_t ready_bytes = 0;
+  std::uint64_t unacked_bytes = 0;
+  std::uint64_t consumers = 0;
+
+  void add(const broker::Holder& holder);
+  void add(const broker::Vhost& vhost);
+};
+
+struct BacklogMember {
+  std::string_view name;  ///< In the API. A metric is this after "waybill_".
+  std::uint64_t Backlog::* count;
+  std::string_view help;
+};
+
+inline constexpr std::array<BacklogMember, 9> backlog_members{{
+    {"messages", &Backlog::messages, "Messages that are ready or unacknowledged"},
+    {"messages_ready", &Backlog::ready, "Messages ready for delivery"},
+    {"messages_unacknowledged", &Backlog::unacked, "Messages delivered and not yet settled"},
+    {"messages_scheduled", &Backlog::scheduled, "Messages held for a delay or a retry"},
+    {"messages_parked", &Backlog::parked, "Parked messages"},
+    {"message_bytes", &Backlog::bytes, "Body bytes that are ready or unacknowledged"},
+    {"message_bytes_ready", &Backlog::ready_bytes, "Body bytes ready for delivery"},
+    {"message_bytes_unacknowledged", &Backlog::unacked_bytes, "Body bytes not yet settled"},
+    {"consumers", &Backlog::consumers, "Consumers"},
+}};
+
+/// A copy of a queue's or exchange's state, cheap to take, for another thread to describe.
+struct Snapshot {
+  explicit Snapshot(const broker::Holder& holder);
+
+  broker::Kind kind;
+  broker::ObjectId id;
+  std::string vhost;
+  broker::Declaration declaration;
+  std::string policy;  ///< Empty if none applies.
+  std::string policy_definition;
+  Backlog backlog;
+  broker::Counters counters;
+  bool delayed = false;
+  std::uint64_t published_in = 0;
+  std::uint64_t published_out = 0;
+};
+
+/// In no order.
+[[nodiscard]] std::vector<Snapshot> snapshots_of(const std::vector<broker::Vhost*>& vhosts,
+                                                 broker::Kind kind);
+
+/// By vhost and name.
+[[nodiscard]] std::vector<const Snapshot*> in_order(const std::vector<Snapshot>& snapshots);
+
+}  // namespace waybill::admin

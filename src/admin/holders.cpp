@@ -1,0 +1,145 @@
+// Listing, declaring and deleting queues and exchanges.
+
+#include <algorithm>
+
+#include "admin/amqp_json.h"
+#include "admin/call.h"
+#include "admin/clients.h"
+#include "admin/figures.h"
+#include "admin/listing.h"
+#include "admin/objects.h"
+
+namespace waybill::admin {
+namespace {
+
+json::object describe_holder(const Call& call, const Snapshot& holder, Duration uptime) {
+  json::object object = to_json(holder.kind, holder.vhost, holder.declaration);
+  object.reserve(24);
+  object["policy"] = holder.policy.empty() ? json::value() : json::string(holder.policy);
+  object["effective_policy_definition"] = to_json(amqp::Table(holder.policy_definition));
+  if (holder.kind == broker::Kind::exchange) {
+    object["message_stats"] = call.rates.stats(
+        holder.id, uptime,
+        {{"publish_in", holder.published_in}, {"publish_out", holder.published_out}});
+    if (holder.delayed) {
+      object["messages_scheduled"] = holder.backlog.scheduled;
+      object["messages_parked"] = holder.backlog.parked;
+    }
+    return object;
+  }
+  object["exclusive"] = holder.declaration.exclusive_to != 0;
+  object["node"] = call.host.node_name();
+  object["state"] = "running";
+  for (const BacklogMember& member : backlog_members) {
+    object[member.name] = holder.backlog.*member.count;
+  }
+  object["message_stats"] = call.rates.stats(holder.id, uptime, holder.counters);
+  return object;
+}
+
+http::Response list_holders(const Call& call) {
+  std::vector<Snapshot> snapshots;
+  Duration uptime{};
+  call.core.look([&] {
+    snapshots = snapshots_of(call.vhosts(), call.kind());
+    uptime = call.uptime();
+  });
+  const std::vector<const Snapshot*> rows = in_order(snapshots);
+  const Listing listing{
+      .size = rows.size(),
+      .name = [&](std::size_t row) { return std::string_view(rows[row]->declaration.name); },
+      .render = [&](std::size_t row) { return describe_holder(call, *rows[row], uptime); },
+      .count = [&](std::size_t row, std::string_view name) -> std::optional<std::uint64_t> {
+        const auto* member = std::ranges::find(backlog_members, name, &BacklogMember::name);
+        return member != backlog_members.end() ? std::optional(rows[row]->backlog.*member->count)
+                                               : std::nullopt;
+      }};
+  return list_response(call, listing);
+}
+
+http::Response show_holder(const Call& call) {
+  json::object object;
+  call.core.look([&] { object = describe_holder(call, Snapshot(call.holder()), call.uptime()); });
+  if (call.kind() == broker::Kind::queue) {
+    const bool consumed = object["consumers"] != 0;
+    object["consumer_details"] = consumed ? consumers_of(call, call.name()) : json::array();
+  }
+  return json_response(with_columns(call.request, std::move(object)));
+}
+
+/// Messages leave by a dead-letter or alternate exchange, which takes the rights to move them.
+void require_onward_rights(const Call& call, const broker::Declaration& declaration) {
+  const bool is_queue = call.kind() == broker::Kind::queue;
+  const auto onward =
+      declaration.table().find(is_queue ? "x-dead-letter-exchange" : "alternate-exchange");
+  if (onward && onward->as_string()) {
+    call.require(access::Access::read, call.kind(), declaration.name);
+    call.require(access::Access::write, broker::Kind::exchange, *onward->as_string());
+  }
+}
+
+http::Response declare_holder(const Call& call) {
+  const broker::Kind kind = call.kind();
+  const json::object body = call.body();
+  const broker::Declaration declaration = declaration_from(kind, call.name(), Fields(body));
+  bool is_new = false;
+  call.core.change([&] {
+    broker::Vhost& vhost = call.vhost();
+    call.require(access::Access::configure, kind, declaration.name);
+    require_onward_rights(call, declaration);
+    is_new = find_holder(vhost, kind, declaration.name) == nullptr;
+    if (is_new && declaration.name.starts_with("amq.")) {
+      throw not_authorised(fmt::format("{} name '{}' contains reserved prefix 'amq.*'",
+                                       name_of(kind), declaration.name));
+    }
+    declare(vhost, kind, declaration);
+  });
+  return stored(is_new);
+}
+
+http::Response delete_queue(const Call& call) {
+  const json::object parameters = query_of(call.request);
+  const Fields query(parameters);
+  call.core.change([&] {
+    call.require(access::Access::configure, broker::Kind::queue, call.name());
+    broker::Queue& queue = call.shared_queue();
+    or_refuse(broker::Vhost::check_delete(queue, query.flag("if-unused"), query.flag("if-empty")));
+    queue.vhost().delete_queue(queue);
+  });
+  return no_content();
+}
+
+http::Response delete_exchange(const Call& call) {
+  const json::object parameters = query_of(call.request);
+  call.core.change([&] {
+    call.require(access::Access::configure, broker::Kind::exchange, call.name());
+    broker::Exchange& exchange = call.exchange();
+    if (exchange.is_default() || exchange.name().starts_with("amq.")) {
+      throw not_authorised(fmt::format("deletion of system {} not allowed", exchange.label()));
+    }
+    or_refuse(broker::Vhost::check_delete(exchange, Fields(parameters).flag("if-unused")));
+    exchange.vhost().delete_exchange(exchange);
+  });
+  return no_content();
+}
+
+}  // namespace
+
+Routes holder_routes() {
+  using enum Role;
+  return {
+      {"GET", "queues", management, list_holders},
+      {"GET", "queues/detailed", management, list_holders},
+      {"GET", "queues/{vhost}", management, list_holders},
+      {"GET", "queues/{vhost}/{queue}", management, show_holder},
+      {"PUT", "queues/{vhost}/{queue}", management, declare_holder},
+      {"DELETE", "queues/{vhost}/{queue}", management, delete_queue},
+      {"GET", "exchanges", management, list_holders},
+      {"GET", "exchanges/{vhost}", management, list_holders},
+      {"GET", "exchanges/{vhost}/{exchange}", management, show_holder},
+      {"PUT", "exchanges/{vhost}/{exchange}", management, declare_holder},
+      {"DELETE", "exchanges/{vhost}/{exchange}", management, delete_exchange},
+  };
+}
+
+}  // namespace waybill::admin

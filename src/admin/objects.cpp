@@ -1,0 +1,226 @@
+#include "admin/objects.h"
+
+#include <boost/algorithm/string/join.hpp>
+
+#include "admin/amqp_json.h"
+#include "admin/encoding.h"
+#include "admin/refusal.h"
+
+namespace waybill::admin {
+namespace {
+
+constexpr std::size_t md5_hash_bytes = 20;
+
+json::array list_of(const std::vector<std::string>& words) {
+  return json::array(words.begin(), words.end());
+}
+
+}  // namespace
+
+std::string new_name(std::string_view name) {
+  if (name.empty() || !is_utf8(name)) {
+    throw bad_request("a name must be UTF-8, and not empty");
+  }
+  return checked_name("name", name);
+}
+
+broker::Declaration declaration_from(broker::Kind kind, std::string_view name,
+                                     const Fields& fields) {
+  const bool is_exchange = kind == broker::Kind::exchange;
+  json::object arguments = fields.object("arguments");
+  if (!is_exchange && fields.find("type") != nullptr) {
+    arguments.emplace("x-queue-type", fields.text("type"));
+  }
+  return {.name = new_name(name),
+          .type = is_exchange ? fields.name("type", "direct") : "",
+          .durable = fields.flag("durable"),
+          .auto_delete = fields.flag("auto_delete"),
+          .internal = is_exchange && fields.flag("internal"),
+          .arguments = table_from(arguments)};
+}
+
+json::object to_json(broker::Kind kind, std::string_view vhost,
+                     const broker::Declaration& declaration) {
+  json::object object{{"name", as_text(declaration.name)},
+                      {"vhost", vhost},
+                      {"durable", declaration.durable},
+                      {"auto_delete", declaration.auto_delete}};
+  json::object arguments = to_json(declaration.table());
+  if (kind == broker::Kind::queue) {
+    json::value& type = arguments["x-queue-type"];
+    type = type.is_null() ? "classic" : type;
+    object["type"] = type;
+  } else {
+    object["type"] = declaration.type;
+    object["internal"] = declaration.internal;
+  }
+  object["arguments"] = std::move(arguments);
+  return object;
+}
+
+broker::Holder* find_holder(const broker::Vhost& vhost, broker::Kind kind, std::string_view name) {
+  if (kind == broker::Kind::queue) {
+    return vhost.find_queue(name);
+  }
+  return vhost.find_exchange(name);
+}
+
+void declare(broker::Vhost& vhost, broker::Kind kind, const broker::Declaration& declaration) {
+  if (kind == broker::Kind::queue) {
+    or_refuse(vhost.declare_queue(declaration));
+  } else {
+    or_refuse(vhost.declare_exchange(declaration));
+  }
+}
+
+BindingCopy copy_of(const broker::Binding& binding) {
+  return {binding.source->vhost().name(), binding.source->name(), binding.destination->kind(),
+          binding.destination->name(),    binding.routing_key,    binding.arguments};
+}
+
+json::object to_json(const BindingCopy& binding) {
+  return {{"source", as_text(binding.source)},
+          {"vhost", binding.vhost},
+          {"destination", as_text(binding.destination)},
+          {"destination_type", name_of(binding.kind)},
+          {"routing_key", as_text(binding.routing_key)},
+          {"arguments", to_json(amqp::Table(binding.arguments))}};
+}
+
+void check_bindable(std::string_view source, broker::Kind kind, std::string_view destination) {
+  if (source.empty() || (kind == broker::Kind::exchange && destination.empty())) {
+    throw not_authorised("operation not permitted on the default exchange");
+  }
+}
+
+broker::Policy policy_from(std::string_view name, const Fields& fields) {
+  const std::string definition = table_from(fields.object("definition"));
+  return or_refuse(broker::Policy::make(
+      new_name(name), fields.text("pattern"), fields.text("apply-to", "all"),
+      fields.integer("priority", INT32_MIN, INT32_MAX, 0), amqp::Table(definition)));
+}
+
+json::object to_json(std::string_view vhost, const broker::Policy& policy) {
+  return {{"vhost", vhost},
+          {"name", policy.name},
+          {"pattern", policy.pattern.text()},
+          {"apply-to", policy.apply_to},
+          {"definition", to_json(amqp::Table(policy.definition))},
+          {"priority", policy.priority}};
+}
+
+broker::Vhost::Info vhost_info_from(const Fields& fields, broker::Vhost::Info info) {
+  for (const Fields& part : {Fields(fields.object("metadata")), fields}) {
+    info.description = part.text("description", info.description);
+    info.default_queue_type = part.text("default_queue_type", info.default_queue_type);
+    if (part.find("tags") != nullptr) {
+      info.tags = boost::join(part.words("tags"), ",");
+    }
+  }
+  if (info.default_queue_type == "undefined") {  // So RabbitMQ 3.13 exports the default.
+    info.default_queue_type.clear();
+  }
+  return info;
+}
+
+json::object to_json(const broker::Vhost& vhost) {
+  const broker::Vhost::Info& info = vhost.info;
+  const json::object joined{{"tags", info.tags}};
+  json::object object{{"description", info.description},
+                      {"tags", list_of(Fields(joined).words("tags"))},
+                      {"default_queue_type",
+                       info.default_queue_type.empty() ? "classic" : info.default_queue_type}};
+  const json::object metadata = object;
+  object["metadata"] = metadata;
+  object["name"] = vhost.name();
+  return object;
+}
+
+bool put_vhost(broker::Broker& broker, std::string_view name, const broker::Vhost::Info& info,
+               std::string_view maker) {
+  const bool is_new = broker.find_vhost(name) == nullptr;
+  broker.put_vhost(name, info);
+  if (is_new && broker.users().find(maker) != nullptr) {
+    broker.users().grant(maker, name, {".*", ".*", ".*"});
+  }
+  return is_new;
+}
+
+std::optional<access::PasswordHash> password_from(const Fields& fields) {
+  const std::string password = fields.text("password", "");
+  const std::string encoded = fields.text("password_hash", "");
+  if (!password.empty() && !encoded.empty()) {
+    throw bad_request("give 'password' or 'password_hash', not both");
+  }
+  if (!password.empty()) {
+    return access::hash_password(password);
+  }
+  if (fields.find("password") == nullptr && fields.find("password_hash") == nullptr) {
+    return std::nullopt;
+  }
+  const auto bytes = from_base64(encoded);
+  if (!bytes) {
+    throw bad_request("'password_hash' is not base64");
+  }
+  // Files from before RabbitMQ 3.6 name no algorithm, and use MD5.
+  const auto usual =
+      bytes->size() == md5_hash_bytes ? access::md5_algorithm : access::sha256_algorithm;
+  return or_refuse(access::import_hash(fields.text("hashing_algorithm", usual), *bytes));
+}
+
+json::object to_json(const access::User& user) {
+  return {{"name", user.name},
+          {"password_hash", to_base64(user.password.bytes)},
+          {"hashing_algorithm", user.password.algorithm},
+          {"tags", list_of(user.tags)},
+          {"limits", json::object()}};
+}
+
+access::Permission permission_from(const Fields& fields) {
+  const access::Permission given{fields.text("configure"), fields.text("write"),
+                                 fields.text("read")};
+  return or_refuse(access::Grant::compile(given)).permission();
+}
+
+access::Permission topic_permission_from(const Fields& fields) {
+  const access::Permission given{"", fields.text("write"), fields.text("read")};
+  return or_refuse(access::Grant::compile_topic(given, "user", "vhost")).permission();
+}
+
+void add_permissions(json::array& rows, const access::User& user, const std::string* vhost) {
+  for (const auto& [name, grant] : user.grants) {
+    if (vhost == nullptr || name == *vhost) {
+      const auto& [configure, write, read] = grant.permission();
+      rows.push_back(json::object{{"user", user.name},
+                                  {"vhost", name},
+                                  {"configure", configure},
+                                  {"write", write},
+                                  {"read", read}});
+    }
+  }
+}
+
+void add_topic_permissions(json::array& rows, const access::User& user, const std::string* vhost) {
+  for (const auto& [name, grants] : user.topic_grants) {
+    if (vhost != nullptr && name != *vhost) {
+      continue;
+    }
+    for (const auto& [exchange, grant] : grants) {
+      rows.push_back(json::object{{"user", user.name},
+                                  {"vhost", name},
+                                  {"exchange", exchange},
+                                  {"write", grant.permission().write},
+                                  {"read", grant.permission().read}});
+    }
+  }
+}
+
+json::object to_json(const broker::Peeked& message, bool always_base64) {
+  json::object item{{"exchange", as_text(message.exchange)},
+                    {"routing_key", as_text(message.routing_key)},
+                    {"properties", to_json(amqp::view_properties(message.properties))}};
+  add_payload(item, message.body, message.body_bytes, always_base64);
+  return item;
+}
+
+}  // namespace waybill::admin

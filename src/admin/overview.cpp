@@ -1,0 +1,282 @@
+// The broker as a whole: its overview, nodes and health.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "admin/call.h"
+#include "admin/encoding.h"
+#include "admin/figures.h"
+#include "base/version.h"
+
+namespace waybill::admin {
+namespace {
+
+constexpr std::size_t requeue_loops_max = 20;
+
+double as_ms(Duration span) { return std::chrono::duration<double, std::milli>(span).count(); }
+
+json::array alarms_of(const NodeInfo& node) {
+  json::array alarms;
+  for (const auto& [raised, resource] :
+       {std::pair(node.memory_alarm, "memory"), std::pair(node.disk_alarm, "disk")}) {
+    if (raised) {
+      alarms.push_back(json::object{{"node", node.name}, {"resource", resource}});
+    }
+  }
+  return alarms;
+}
+
+json::array listeners_of(const NodeInfo& node) {
+  json::array rows;
+  for (const auto& [protocol, address] : node.listeners) {
+    rows.push_back(json::object{{"node", node.name},
+                                {"protocol", protocol},
+                                {"ip_address", address.host},
+                                {"port", address.port}});
+  }
+  return rows;
+}
+
+/// Sums over the vhosts that the user sees, or over all for one who monitors.
+struct Totals {
+  explicit Totals(const Call& call) {
+    const bool of_all = call.has(Role::monitoring);
+    for (const auto& [name, vhost] : call.broker().vhosts()) {
+      if (of_all || call.sees(name)) {
+        add(*vhost, call.sees(name));
+      }
+    }
+    if (of_all) {
+      counters = call.broker().totals();
+    }
+    clients = call.host.count_clients(of_all ? nullptr : &call.user.name);
+  }
+
+  void add(const broker::Vhost& vhost, bool with_names) {
+    queues += vhost.queues().size();
+    exchanges += vhost.exchanges().size();
+    backlog.add(vhost);
+    for (const auto& [name, queue] : vhost.queues()) {
+      counters.published += queue->counters().published;
+      counters.delivered += queue->counters().delivered;
+      counters.redelivered += queue->counters().redelivered;
+      counters.acked += queue->counters().acked;
+      const broker::RequeueLoop* loop = queue->requeue_loop();
+      if (loop != nullptr && with_names && loops.size() < requeue_loops_max) {
+        const auto id = loop->message_id ? json::string(as_text(*loop->message_id)) : json::value();
+        loops.push_back(json::object{{"vhost", vhost.name()},
+                                     {"queue", as_text(name)},
+                                     {"message_id", id},
+                                     {"returns", loop->returns}});
+      }
+    }
+  }
+
+  Backlog backlog;
+  broker::Counters counters;
+  ClientCounts clients;
+  std::uint64_t queues = 0;
+  std::uint64_t exchanges = 0;
+  json::array loops;
+};
+
+void add_figures(const Call& call, json::object& overview) {
+  const Totals totals(call);
+  const broker::ObjectId view =
+      call.has(Role::monitoring) ? 0 : std::hash<std::string>()(call.user.name);
+  overview["message_stats"] = call.rates.stats(view, call.uptime(), totals.counters);
+  overview["object_totals"] = json::object{{"connections", totals.clients.connections},
+                                           {"channels", totals.clients.channels},
+                                           {"consumers", totals.backlog.consumers},
+                                           {"queues", totals.queues},
+                                           {"exchanges", totals.exchanges}};
+  const Backlog& backlog = totals.backlog;
+  json::object& held =
+      (overview["queue_totals"] = call.rates.stats(~view, call.uptime(),
+                                                   {{"messages", backlog.messages},
+                                                    {"messages_ready", backlog.ready},
+                                                    {"messages_unacknowledged", backlog.unacked}}))
+          .as_object();
+  held["messages_scheduled"] = backlog.scheduled;
+  held["messages_parked"] = backlog.parked;
+  overview["requeue_loops"] = totals.loops;
+  const broker::Timers::Figures timers = call.broker().timers().figures();
+  overview["timers"] = json::object{{"fired", timers.fired},
+                                    {"lateness_total_ms", as_ms(timers.lateness_total)},
+                                    {"lateness_max_ms", as_ms(timers.lateness_max)}};
+}
+
+http::Response show_overview(const Call& call) {
+  json::object overview{{"product_name", "Waybill"},
+                        {"product_version", version()},
+                        {"waybill_version", version()},
+                        {"rabbitmq_version", rabbitmq_version},
+                        {"management_version", rabbitmq_version},
+                        {"cluster_name", call.host.node_name()},
+                        {"node", call.host.node_name()},
+                        {"rates_mode", "basic"},
+                        {"default_queue_type", "classic"},
+                        // Clients that decode into fixed types need these, which mean nothing here.
+                        {"erlang_version", ""},
+                        {"erlang_full_version", ""},
+                        {"statistics_db_event_queue", 0}};
+  json::object& churn = overview["churn_rates"].emplace_object();
+  for (const char* name : {"connection_created", "connection_closed", "channel_created",
+                           "channel_closed", "queue_declared", "queue_created", "queue_deleted"}) {
+    churn[name] = 0;
+  }
+  json::array& types = overview["exchange_types"].emplace_array();
+  for (const char* name : {"direct", "fanout", "headers", "topic", "x-delayed-message"}) {
+    types.push_back(json::object{{"name", name}, {"description", name}, {"enabled", true}});
+  }
+  call.core.look([&] {
+    const NodeInfo node = call.host.node();
+    overview["now"] = epoch_ms(call.broker().now());
+    overview["alarms"] = alarms_of(node);
+    overview["listeners"] = listeners_of(node);
+    add_figures(call, overview);
+  });
+  return json_response(std::move(overview));
+}
+
+json::object describe_node(const Call& call) {
+  NodeInfo node;
+  Duration uptime{};
+  call.core.look([&] {
+    node = call.host.node();
+    uptime = call.uptime();
+  });
+  return {{"name", node.name},
+          {"type", "disc"},
+          {"running", true},
+          {"leader", true},
+          {"in_sync", true},
+          {"being_drained", false},
+          {"uptime", std::max(uptime, Duration()) / std::chrono::milliseconds(1)},
+          {"os_pid", std::to_string(getpid())},
+          {"processors", std::thread::hardware_concurrency()},
+          {"fd_total", sysconf(_SC_OPEN_MAX)},
+          {"mem_used", node.memory_used},
+          {"mem_limit", node.memory_max},
+          {"mem_alarm", node.memory_alarm},
+          {"disk_free", node.disk_free},
+          {"disk_free_limit", node.disk_free_min},
+          {"disk_free_alarm", node.disk_alarm},
+          {"rates_mode", "basic"},
+          {"partitions", json::array()},
+          {"enabled_plugins", json::array()},
+          {"applications", json::array()},
+          {"run_queue", 0},
+          {"proc_total", 0}};
+}
+
+http::Response list_nodes(const Call& call) {
+  return list_response(call, json::array(1, describe_node(call)));
+}
+
+http::Response show_node(const Call& call) {
+  if (call["node"] != call.host.node_name()) {
+    throw not_found();
+  }
+  return json_response(describe_node(call));
+}
+
+http::Response show_cluster_name(const Call& call) {
+  return json_response(json::object{{"name", call.host.node_name()}});
+}
+
+NodeInfo node_of(const Call& call) {
+  NodeInfo node;
+  call.core.look([&] { node = call.host.node(); });
+  return node;
+}
+
+http::Response health(std::string_view failure = "", json::object details = {}) {
+  details["status"] = failure.empty() ? "ok" : "failed";
+  if (!failure.empty()) {
+    details["reason"] = failure;
+  }
+  return json_response(std::move(details), failure.empty() ? 200 : 503);
+}
+
+http::Response check_health(const Call& call) {
+  const std::string& check = call["check"];
+  const json::array alarms = alarms_of(node_of(call));
+  if (check == "alarms" || check == "local-alarms") {
+    return alarms.empty() ? health() : health("There are alarms in effect", {{"alarms", alarms}});
+  }
+  // These hold whenever the broker answers.
+  for (const char* name : {"virtual-hosts", "is-in-service", "ready-to-serve-clients",
+                           "node-is-quorum-critical", "below-node-connection-limit"}) {
+    if (check == name) {
+      return health();
+    }
+  }
+  throw not_found();
+}
+
+http::Response check_port(const Call& call) {
+  const json::object path{{"port", call["port"]}};
+  const std::int64_t port = Fields(path).integer("port", 1, UINT16_MAX);
+  json::array ports;
+  for (const Listener& listener : node_of(call).listeners) {
+    ports.push_back(listener.address.port);
+  }
+  return std::ranges::count(ports, json::value(port)) > 0
+             ? health("", {{"port", port}})
+             : health("No active listener", {{"missing", port}, {"ports", ports}});
+}
+
+http::Response check_protocols(const Call& call) {
+  json::array active;
+  for (const Listener& listener : node_of(call).listeners) {
+    active.emplace_back(listener.protocol);
+  }
+  const json::object path{{"protocols", as_text(call["protocols"])}};
+  json::array missing;
+  for (const std::string& word : Fields(path).words("protocols")) {
+    const json::value name = json::string(word == "amqps"     ? "amqp/ssl"
+                                          : word == "amqp091" ? "amqp"
+                                                              : word);
+    if (std::ranges::count(active, name) == 0) {
+      missing.push_back(name);
+    }
+  }
+  return missing.empty()
+             ? health("", {{"protocols", active}})
+             : health("No active listener", {{"missing", missing}, {"protocols", active}});
+}
+
+http::Response check_vhost(const Call& call) {
+  call.core.look([&] { std::ignore = call.vhost(); });
+  return health();
+}
+
+/// Scripts that walk everything ask for these, of which Waybill has none.
+http::Response list_nothing(const Call& call) { return list_response(call, json::array()); }
+
+}  // namespace
+
+Routes overview_routes() {
+  using enum Role;
+  return {
+      {"GET", "overview", management, show_overview},
+      {"GET", "cluster-name", management, show_cluster_name},
+      {"GET", "nodes", monitoring, list_nodes},
+      {"GET", "nodes/{node}", monitoring, show_node},
+      {"GET", "health/checks/{check}", management, check_health},
+      {"GET", "health/checks/port-listener/{port}", management, check_port},
+      {"GET", "health/checks/protocol-listener/{protocols}", management, check_protocols},
+      {"GET", "aliveness-test/{vhost}", management, check_vhost},
+      {"GET", "parameters", management, list_nothing},
+      {"GET", "global-parameters", management, list_nothing},
+      {"GET", "operator-policies", management, list_nothing},
+      {"GET", "vhost-limits", management, list_nothing},
+      {"GET", "user-limits", management, list_nothing},
+      {"GET", "feature-flags", management, list_nothing},
+  };
+}
+
+}  // namespace waybill::admin

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "admin/call.h"
+
+namespace waybill::admin {
+
+/// Everything that is served over HTTP: the console, the API, the metrics and the probes. Requests
+/// may come on any number of threads, but never on the broker's.
+class Site {
+ public:
+  /// `hosts` are the names by which it may be reached: see `check_host`.
+  Site(broker::Broker& broker, Host& host, std::vector<std::string> hosts);
+
+  [[nodiscard]] http::Response handle(const http::Request& request);
+
+  /// The refusal that a request would get whatever its body.
+  [[nodiscard]] std::optional<http::Response> screen(const http::Request& request);
+
+  /// See `Core::stop`.
+  void stop() { core_.stop(); }
+
+ private:
+  [[nodiscard]] http::Response respond(const http::Request& request);
+  [[nodiscard]] http::Response probe(bool for_publishers);
+  /// Finds the route, and checks that the caller may use it.
+  [[nodiscard]] std::pair<const Route*, Call> admit(const http::Request& request);
+
+  Host& host_;
+  std::vector<std::string> hosts_;
+  Core core_;
+  Logins logins_;
+  Rates rates_;
+  Routes routes_;
+};
+
+}  // namespace waybill::admin

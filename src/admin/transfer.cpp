@@ -1,0 +1,178 @@
+// Publishing and getting messages, as an AMQP client would.
+
+#include <algorithm>
+
+#include "admin/amqp_json.h"
+#include "admin/call.h"
+#include "admin/encoding.h"
+#include "admin/objects.h"
+#include "broker/publish.h"
+
+namespace waybill::admin {
+namespace {
+
+using access::Access;
+using Progress = broker::Broker::Progress;
+
+constexpr std::int64_t got_messages_max = 10'000;
+constexpr std::size_t got_bytes_max = 64U << 20U;
+
+std::string payload_from(const Fields& fields) {
+  std::string payload = fields.text("payload");
+  if (fields.choice("payload_encoding", {"string", "base64"}) == 0) {
+    return payload;
+  }
+  auto bytes = from_base64(payload);
+  if (!bytes) {
+    throw bad_request("'payload' is not base64");
+  }
+  return std::move(*bytes);
+}
+
+broker::Exchange& exchange_for(const Call& call, const broker::Publication& message) {
+  call.require(Access::write, broker::Kind::exchange, call.name());
+  broker::Exchange& exchange = call.exchange();
+  call.require_topic(Access::write, exchange, message.routing_key);
+  if (exchange.declaration().internal) {
+    throw bad_request("cannot publish to internal {}", exchange.label());
+  }
+  const auto claimed = message.properties.user_id;
+  if (claimed && claimed != call.user.name && !call.user.has_tag("impersonator")) {
+    throw bad_request("user_id property set to '{}' but authenticated user was '{}'", *claimed,
+                      call.user.name);
+  }
+  or_refuse(call.host.check_publish(message.raw_properties.size(), message.body.size()));
+  if (const NodeInfo node = call.host.node(); node.memory_alarm || node.disk_alarm) {
+    throw Refusal(503, "service_unavailable",
+                  fmt::format("publishers are blocked for want of {}",
+                              node.disk_alarm ? "disk space" : "memory"));
+  }
+  return exchange;
+}
+
+http::Response publish_message(const Call& call) {
+  const json::object body = call.body();
+  const Fields fields(body);
+  const std::string routing_key = fields.name("routing_key");
+  const std::string payload = payload_from(fields);
+  const std::string wire_properties = properties_from(fields.object("properties"));
+  const amqp::Properties properties = amqp::view_properties(wire_properties);
+  const broker::Publication message{routing_key, wire_properties, properties, payload, true};
+  broker::Published published;
+  call.core.change_in_slices([&] {
+    published = or_refuse(publish(exchange_for(call, message), message, broker::Commit::if_warm));
+    return published.deferred ? Progress::waiting : Progress::done;
+  });
+  if (published.nacked) {
+    throw bad_request("Unable to publish message. Check queue limits.");
+  }
+  return json_response(json::object{{"routed", published.routed}});
+}
+
+/// Takes messages as basic.get does, and settles them all at the end.
+class Getter final : public broker::Consumer {
+ public:
+  Getter(const Call& call, const Fields& fields)
+      : call_(call),
+        wanted_(fields.integer("count", 0, INT64_MAX)),
+        truncate_(fields.integer("truncate", 0, INT64_MAX, INT64_MAX)),
+        always_base64_(fields.choice("encoding", {"auto", "base64"}) == 1),
+        mode_(static_cast<Mode>(
+            fields.choice("ackmode", {"ack_requeue_true", "reject_requeue_true",
+                                      "ack_requeue_false", "reject_requeue_false"}))) {}
+
+  [[nodiscard]] Progress take_some() {
+    if (queue_id_ == 0) {
+      call_.require(Access::read, broker::Kind::queue, call_.name());
+      queue_id_ = call_.shared_queue().id();
+      call_.queue().touch();
+    }
+    auto* queue = static_cast<broker::Queue*>(call_.broker().find_holder(queue_id_));
+    while (queue != nullptr && has_room()) {
+      const Progress progress = queue->take(*this);
+      if (progress == Progress::empty) {
+        break;
+      }
+      if (progress != Progress::done) {
+        return progress;
+      }
+      got_.back().left = queue->ready().count;
+    }
+    settle();
+    return Progress::done;
+  }
+
+  [[nodiscard]] json::array items() const {
+    json::array items;
+    for (const Got& got : got_) {
+      json::object item = to_json(got.message, always_base64_);
+      item["redelivered"] = got.redelivered;
+      item["message_count"] = got.left;
+      items.push_back(std::move(item));
+    }
+    return items;
+  }
+
+ private:
+  enum class Mode { look, look_too, ack, drop };
+
+  struct Got {
+    broker::Peeked message;
+    bool redelivered = false;
+    std::uint64_t left = 0;
+  };
+
+  bool has_room() override {
+    return std::ssize(got_) < std::min(wanted_, got_messages_max) && bytes_ < got_bytes_max;
+  }
+
+  void deliver(const broker::Delivery& delivery, const broker::Message& message,
+               bool redelivered) override {
+    deliveries_.push_back(delivery);
+    got_.push_back({{.exchange = std::string(message.exchange),
+                     .routing_key = std::string(message.routing_key),
+                     .properties = std::string(message.properties),
+                     .body = std::string(message.body.substr(0, truncate_)),
+                     .body_bytes = message.body.size()},
+                    redelivered});
+    bytes_ += message.properties.size() + message.body.size();
+  }
+
+  void settle() const {
+    if (mode_ != Mode::ack) {
+      using enum broker::Return;
+      call_.broker().give_back(deliveries_, mode_ == Mode::drop ? dropped : untouched);
+      call_.broker().finish_returns();
+      return;
+    }
+    for (const broker::Delivery& delivery : deliveries_) {
+      delivery.queue->ack(delivery);
+    }
+  }
+
+  const Call& call_;
+  const std::int64_t wanted_;
+  const std::int64_t truncate_;
+  const bool always_base64_;
+  const Mode mode_;
+  broker::ObjectId queue_id_ = 0;
+  std::vector<broker::Delivery> deliveries_;
+  std::vector<Got> got_;
+  std::size_t bytes_ = 0;
+};
+
+http::Response get_messages(const Call& call) {
+  const json::object body = call.body();
+  Getter getter(call, Fields(body));
+  call.core.change_in_slices([&] { return getter.take_some(); });
+  return json_response(getter.items());
+}
+
+}  // namespace
+
+Routes transfer_routes() {
+  return {{"POST", "exchanges/{vhost}/{exchange}/publish", Role::management, publish_message},
+          {"POST", "queues/{vhost}/{queue}/get", Role::management, get_messages}};
+}
+
+}  // namespace waybill::admin
