@@ -9,12 +9,11 @@ from client_scenarios import run_scenarios
 def test_the_library_loses_nothing_with_a_node(rabbitmq_cluster):
     victim = rabbitmq_cluster.nodes[0]
 
-    def on_line(line):
-        if line == "kill":
-            victim.kill()
-            victim.spawn()  # RabbitMQ 3.10 may hold dead letters back until the node returns.
+    def kill(_verb):
+        victim.kill()
+        victim.spawn()  # RabbitMQ 3.10 may hold dead letters back until the node returns.
 
-    run_scenarios("Failover", on_line, BROKER_URLS=rabbitmq_cluster.urls)
+    run_scenarios("Failover", kill, BROKER_URLS=rabbitmq_cluster.urls)
     victim.wait()
 
 

@@ -113,7 +113,6 @@ class Failover : public Scenario {
   Failover() : Scenario(variable("BROKER_URLS")) {}
 };
 
-// The test that runs this kills the first node when it reads "kill".
 TEST_F(Failover, NothingIsLostWithANode) {
   constexpr int count = 2'000;
   connection.declare(Queue{.name = queue, .retry_waits = {200ms, 200ms}, .quorum = true});
@@ -140,8 +139,7 @@ TEST_F(Failover, NothingIsLostWithANode) {
       // RabbitMQ can leave a quorum queue half made if a node dies while it is being declared.
       await_handled(11);
     } else if (number == count / 2) {
-      std::puts("kill");
-      std::fflush(stdout);
+      ask_the_runner("kill");
       await([&] { return !connection.connected(); });
     }
   }

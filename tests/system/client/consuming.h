@@ -4,6 +4,7 @@
 #include <set>
 
 #include "kit.h"
+#include "waybill/delivery_check.h"
 
 namespace waybill::test {
 
@@ -171,6 +172,45 @@ TEST_F(Consuming, ALimitLeavesTheNextMessageUntouched) {
   const Arrival next = arrivals.next();
   EXPECT_EQ(next.body, "20");
   EXPECT_FALSE(next.redelivered);
+}
+
+TEST_F(Consuming, ADeletedQueueIsDeclaredAndConsumedAgain) {
+  connection.declare(Queue{.name = queue});
+  const Consumer consumer(connection, queue, record());
+  ask_the_runner("delete " + queue);
+  await([&] { return publisher.publish(to_queue("after")).confirmed(); });
+  EXPECT_EQ(arrivals.next().body, "after");
+}
+
+TEST_F(Consuming, AReceiptTellsOnlyTheFinalOutcome) {
+  connection.declare(Queue{.name = queue, .retry_waits = {100ms}});
+  checks::Sender sender(connection, queue + ".resend", nullptr, 1h);
+  const auto handler = [](const Delivery& delivery) {
+    if (delivery.message_id == "throws" || delivery.attempt == 1) {
+      throw std::runtime_error("expected by the test");
+    }
+    return delivery.message_id == "good" ? Verdict::done : Verdict::reject;
+  };
+  const Consumer consumer(connection, queue, checks::with_receipts(connection, handler));
+  const Consumer receipts(connection, checks::receipts_queue, record());
+  for (const std::string id : {"throws", "bad", "good"}) {
+    EXPECT_TRUE(sender.send({.routing_key = queue, .message_id = id}).confirmed());
+    const Arrival receipt = arrivals.next();
+    EXPECT_EQ(receipt.message_id, id);
+    EXPECT_EQ(*receipt.headers.get<std::string>("x-outcome"), id == "good" ? "done" : "failed");
+  }
+}
+
+TEST_F(Consuming, AResendGetsPastAQueueThatDropsDuplicates) {
+  connection.declare(Queue{.name = queue, .arguments = {{"x-dedup-window", 60'000}}});
+  const Message message{.routing_key = queue, .body = "again", .message_id = "id"};
+  checks::Sender sender(connection, queue + ".resend", [&](const auto&) { return message; }, 1h);
+  EXPECT_TRUE(sender.send(message).confirmed());
+  EXPECT_TRUE(
+      publisher.publish({.routing_key = queue + ".resend", .message_id = "id"}).confirmed());
+  const Consumer consumer(connection, queue, record());
+  EXPECT_EQ(arrivals.next().body, "again");
+  EXPECT_EQ(*arrivals.next().headers.get<std::string>("x-receipt-to"), "waybill.receipts");
 }
 
 }  // namespace waybill::test

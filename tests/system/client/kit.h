@@ -44,6 +44,13 @@ void await(const Condition& holds) {
   }
 }
 
+/// Blocks until the pytest test that runs this program has done what the library cannot.
+inline void ask_the_runner(const std::string& request) {
+  std::printf("please %s\n", request.c_str());
+  std::fflush(stdout);
+  std::getchar();
+}
+
 /// Passes values from callbacks to the test.
 template <typename T>
 class Mailbox {
