@@ -59,6 +59,9 @@ class Vhost {
   [[nodiscard]] Result<Queue*> declare_queue(Declaration declaration);
   [[nodiscard]] Result<Exchange*> declare_exchange(Declaration declaration);
 
+  /// The error for an exclusive queue that belongs to another connection.
+  [[nodiscard]] static tl::unexpected<amqp::Error> refuse_locked(const Holder& queue);
+
   /// Fails with RabbitMQ's 406 if a guard that is asked for does not hold.
   [[nodiscard]] static Result<> check_delete(const Queue& queue, bool if_unused, bool if_empty);
   [[nodiscard]] static Result<> check_delete(const Exchange& exchange, bool if_unused);

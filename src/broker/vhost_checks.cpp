@@ -14,6 +14,14 @@ Declaration Vhost::with_defaults(Declaration declaration) const {
   return declaration;
 }
 
+tl::unexpected<amqp::Error> Vhost::refuse_locked(const Holder& queue) {
+  return fail(ReplyCode::resource_locked,
+              "cannot obtain exclusive access to locked {}. It could be originally declared on "
+              "another connection or the exclusive property value does not match that of the "
+              "original declaration.",
+              queue.label());
+}
+
 Result<> Vhost::check_same(const Holder& current, const Declaration& received) const {
   const Declaration& kept = current.declaration();
   const auto differs = [&](std::string_view field, const auto& given, const auto& present) {
@@ -21,13 +29,7 @@ Result<> Vhost::check_same(const Holder& current, const Declaration& received) c
                 "inequivalent arg '{}' for {}: received '{}' but current is '{}'", field,
                 current.label(), given, present);
   };
-  if (kept.exclusive_to != received.exclusive_to) {
-    return fail(ReplyCode::resource_locked,
-                "cannot obtain exclusive access to locked {}. It could be originally declared on "
-                "another connection or the exclusive property value does not match that of the "
-                "original declaration.",
-                current.label());
-  }
+  if (kept.exclusive_to != received.exclusive_to) return refuse_locked(current);
   if (kept.type != received.type) return differs("type", received.type, kept.type);
   if (kept.durable != received.durable) return differs("durable", received.durable, kept.durable);
   if (kept.auto_delete != received.auto_delete) {

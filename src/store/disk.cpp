@@ -15,6 +15,8 @@
 #include <filesystem>
 #include <system_error>
 
+#include "base/descriptor.h"
+
 namespace waybill::store {
 namespace {
 
@@ -24,25 +26,15 @@ template <typename Error>
   throw Error(fmt::format("cannot {} {}: {}", action, path, cause));
 }
 
-class Descriptor {
- public:
-  Descriptor(int fd, std::string_view path) : fd_(fd) {
-    if (fd < 0) fail<DiskRefusal>("open", path);
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { ::close(fd_); }
-
-  [[nodiscard]] int get() const { return fd_; }
-
- private:
-  int fd_;
-};
+Descriptor open_path(const std::string& path, int flags) {
+  Descriptor opened(::open(path.c_str(), flags | O_CLOEXEC, 0600));
+  if (opened.get() < 0) fail<DiskRefusal>("open", path);
+  return opened;
+}
 
 class PosixFile final : public File {
  public:
-  PosixFile(std::string path, int flags)
-      : path_(std::move(path)), fd_(::open(path_.c_str(), flags | O_CLOEXEC, 0600), path_) {}
+  PosixFile(std::string path, int flags) : path_(std::move(path)), fd_(open_path(path_, flags)) {}
   PosixFile(const PosixFile&) = delete;
   PosixFile& operator=(const PosixFile&) = delete;
   ~PosixFile() override {
@@ -110,8 +102,7 @@ class PosixFile final : public File {
 class PosixDisk final : public Disk {
  public:
   explicit PosixDisk(std::string path)
-      : path_(std::move(path)),
-        fd_(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), path_) {
+      : path_(std::move(path)), fd_(open_path(path_, O_RDONLY | O_DIRECTORY)) {
     if (::access(path_.c_str(), W_OK | X_OK) != 0) {
       fail<StoreError>("write to the data directory", path_);
     }
@@ -175,7 +166,7 @@ void make_directory(const std::filesystem::path& path) {
   if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) {
     fail<StoreError>("create the data directory", path.native());
   }
-  const Descriptor holder(::open(parent.c_str(), O_RDONLY | O_CLOEXEC), parent.native());
+  const Descriptor holder = open_path(parent, O_RDONLY);
   if (::fsync(holder.get()) != 0) fail<StoreError>("sync", parent.native());
 }
 

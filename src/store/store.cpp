@@ -219,7 +219,7 @@ WallTime Store::end_turn(WallTime now) {
 }
 
 void Store::close(WallTime now) {
-  jobs_.stopping = true;
+  cancel_long_jobs();
   jobs_.retry_refused();
   upkeep_->request_last_checkpoint();
   do {

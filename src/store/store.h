@@ -141,6 +141,9 @@ class Store {
   /// Makes everything safe and writes a last checkpoint.
   void close(WallTime now);
 
+  /// For a broker that has to stop without `close`.
+  void cancel_long_jobs() { jobs_.stopping = true; }
+
   /// The files of a data directory that holds all that is safe now.
   [[nodiscard]] std::vector<PinnedFile> pin_files();
 

@@ -1,0 +1,204 @@
+// From the frames of a publish to the broker, and its return or confirm.
+
+#include "server/channel.h"
+#include "server/connections.h"
+
+namespace waybill::server {
+namespace {
+
+constexpr std::uint64_t kLargeMessageBytes = 1U << 20U;
+
+}  // namespace
+
+bool Channel::may_publish() {
+  if (connection_.hub().alarm().empty()) return !broker_.congested();
+  connection_.set_blocked(true);
+  return false;
+}
+
+/// The usual case: all frames of a message are at hand, and it goes straight from there to the
+/// store. Anything else takes nothing, and is then handled frame by frame.
+std::size_t Channel::publish_whole(std::string_view payload, std::string_view following) {
+  const std::size_t frame_max = connection_.info().frame_max;
+  const amqp::Split header = amqp::split_frame(following, frame_max);
+  if (header.status != amqp::SplitStatus::complete || header.frame.channel != number_ ||
+      header.frame.type != amqp::FrameType::header) {
+    return 0;
+  }
+  const auto content = amqp::decode_content_header(header.frame.payload);
+  if (!content || content->body_size > limits_.message_bytes_max) return 0;
+  std::size_t taken = header.size;
+  std::string_view body;
+  if (content->body_size > 0) {
+    const amqp::Split part = amqp::split_frame(following.substr(taken), frame_max);
+    if (part.status != amqp::SplitStatus::complete || part.frame.channel != number_ ||
+        part.frame.type != amqp::FrameType::body ||
+        part.frame.payload.size() != content->body_size) {
+      return 0;
+    }
+    taken += part.size;
+    body = part.frame.payload;
+  }
+  const auto method = amqp::decode<amqp::BasicPublish>(payload);
+  if (!method || method->immediate || !may_publish()) return 0;
+  const auto done = publish(*method, content->properties, body);
+  if (!done) close_with(done.error(), amqp::BasicPublish::id);
+  return !done || *done ? taken : 0;
+}
+
+Result<> Channel::on(const amqp::BasicPublish& method) {
+  if (method.immediate) return fail(ReplyCode::not_implemented, "immediate=true");
+  if (may_publish()) {
+    arriving_ = std::make_unique<Arriving>(Arriving{
+        {std::string(method.exchange), std::string(method.routing_key), method.mandatory}});
+  } else {
+    retry_later();
+  }
+  return {};
+}
+
+Result<> Channel::on_content_header(std::string_view payload) {
+  const auto header = amqp::decode_content_header(payload);
+  if (!header) return tl::unexpected(header.error());
+  if (header->body_size > limits_.message_bytes_max) {
+    return fail(ReplyCode::precondition_failed,
+                "message size {} is larger than configured max size {}", header->body_size,
+                limits_.message_bytes_max);
+  }
+  arriving_->content.properties = header->properties;
+  if (header->body_size == 0) return complete_arriving({});
+  if (header->body_size >= kLargeMessageBytes) {
+    // A connection that is sending one already must not wait: the rest of it may come behind this.
+    if (connection_.arriving_bytes == 0 &&
+        (!connection_.hub().admits_large(header->body_size) || !may_publish())) {
+      retry_later();
+      return {};
+    }
+    arriving_->admitted = true;
+    connection_.arriving_bytes += header->body_size;
+    connection_.hub().add_arriving(header->body_size);
+  }
+  arriving_->body_bytes = header->body_size;
+  return {};
+}
+
+Result<> Channel::on_content(const amqp::Frame& frame) {
+  if (!arriving_->body_bytes) {
+    if (frame.type == amqp::FrameType::header) return on_content_header(frame.payload);
+    return refuse_frame(frame, "a content header");
+  }
+  if (frame.type != amqp::FrameType::body) return refuse_frame(frame, "a content body");
+  Buffer& body = arriving_->content.body;
+  const auto before = body.size();
+  const auto missing = *arriving_->body_bytes - before;
+  if (frame.payload.size() > missing) {
+    return fail(ReplyCode::frame_error, "the body is longer than its declared {} bytes",
+                *arriving_->body_bytes);
+  }
+  if (before == 0 && frame.payload.size() == missing) return complete_arriving(frame.payload);
+  body.reserve(missing);
+  body.append(frame.payload);
+  if (frame.payload.size() < missing) return {};
+  const Result<> result = complete_arriving(body.view());
+  if (pause_ == Pause::retry) body.truncate(before);
+  return result;
+}
+
+Result<> Channel::complete_arriving(std::string_view body) {
+  const Content& content = arriving_->content;
+  return publish({content.exchange, content.routing_key, content.mandatory}, content.properties,
+                 body)
+      .map([this](bool done) { done ? drop_arriving() : retry_later(); });
+}
+
+void Channel::drop_arriving() {
+  if (arriving_ && arriving_->admitted) {
+    connection_.arriving_bytes -= *arriving_->body_bytes;
+    connection_.hub().drop_arriving(*arriving_->body_bytes);
+  }
+  arriving_.reset();
+}
+
+Result<broker::Exchange*> Channel::exchange_for(const amqp::BasicPublish& method) {
+  if (route_.topology_version != broker_.topology_version || route_.exchange == nullptr ||
+      route_.users_version != broker_.users().version() ||
+      route_.exchange->name() != method.exchange) [[unlikely]] {
+    auto found =
+        connection_.authorize(access::Access::write, broker::Kind::exchange, method.exchange)
+            .and_then([&] { return vhost().exchange(method.exchange); });
+    if (!found) return found;
+    if ((*found)->declaration().internal) {
+      return fail(ReplyCode::access_refused, "cannot publish to internal {}", (*found)->label());
+    }
+    route_ = {*found, broker_.topology_version, broker_.users().version()};
+  }
+  if (route_.exchange->is_topic()) {
+    auto allowed = authorize_topic(access::Access::write, *route_.exchange, method.routing_key);
+    if (!allowed) return tl::unexpected(std::move(allowed.error()));
+  }
+  return route_.exchange;
+}
+
+Result<> Channel::check_sender(amqp::Properties& properties, std::string& edited) {
+  const std::string& name = connection_.info().user;
+  if (properties.user_id && *properties.user_id != name &&
+      (connection_.user() == nullptr || !connection_.user()->has_tag("impersonator"))) {
+    return fail(ReplyCode::precondition_failed,
+                "user_id property set to '{}' but authenticated user was '{}'", *properties.user_id,
+                name);
+  }
+  if (properties.reply_to != broker::kReplyQueue) return {};
+  if (reply_address_.empty()) {
+    return fail(ReplyCode::precondition_failed, "fast reply consumer does not exist");
+  }
+  properties.reply_to = reply_address_;
+  edited = encode_properties(properties);
+  return {};
+}
+
+Result<bool> Channel::publish(const amqp::BasicPublish& method, std::string_view raw_properties,
+                              std::string_view body) {
+  auto exchange = exchange_for(method);
+  if (!exchange) return tl::unexpected(std::move(exchange.error()));
+  amqp::Properties& properties = connection_.hub().parsed_properties;
+  std::string edited;
+  Result<> valid = amqp::parse_properties(raw_properties, properties, limits_.table_nesting_max);
+  if (valid && (properties.user_id || properties.reply_to))
+    valid = check_sender(properties, edited);
+  if (!valid) return tl::unexpected(std::move(valid.error()));
+  if (!edited.empty()) raw_properties = edited;
+
+  auto published = broker::publish(
+      **exchange, {method.routing_key, raw_properties, properties, body, method.mandatory},
+      transaction_ ? broker::Commit::never : broker::Commit::if_warm);
+  if (!published) return tl::unexpected(std::move(published.error()));
+  if (transaction_) return hold_until_commit(method, raw_properties, body).map([] { return true; });
+  if (published->deferred) return false;
+
+  ++counters_.published;
+  if (!published->routed && method.mandatory) send_return(method, raw_properties, body);
+  if (confirms_) {
+    published->nacked ? confirms_->nack(store_, published->durable)
+                      : confirms_->ack(published->durable);
+    enlist();
+  }
+  return true;
+}
+
+void Channel::send_return(const amqp::BasicPublish& method, std::string_view raw_properties,
+                          std::string_view body) {
+  send(amqp::BasicReturn{ReplyCode::no_route, "NO_ROUTE", method.exchange, method.routing_key});
+  amqp::write_content(connection_.out(), number_, raw_properties, body,
+                      connection_.info().frame_max);
+}
+
+Result<> Channel::on(const amqp::ConfirmSelect& method) {
+  if (transaction_) {
+    return fail(ReplyCode::precondition_failed, "cannot switch from tx to confirm mode");
+  }
+  if (!confirms_) confirms_.emplace();
+  if (!method.no_wait) send(amqp::ConfirmSelectOk{});
+  return {};
+}
+
+}  // namespace waybill::server

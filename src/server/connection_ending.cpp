@@ -1,0 +1,158 @@
+// Every way in which a connection ends, and the deadlines that can end one.
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "server/channel.h"
+#include "server/connection.h"
+#include "server/connections.h"
+
+namespace waybill::server {
+namespace {
+
+/// A client that reads only now and then should still learn why it was closed.
+constexpr auto kCloseOkPatience = std::chrono::seconds(30);
+constexpr auto kLastOutputPatience = std::chrono::seconds(5);
+
+}  // namespace
+
+void Connection::own(const broker::Queue& queue) {
+  exclusive_queues_.insert(queue.id());
+  if (exclusive_queues_.size() < exclusive_queues_max_) return;
+  std::erase_if(exclusive_queues_, [this](auto id) { return !hub_.broker().find_holder(id); });
+  exclusive_queues_max_ = 2 * (exclusive_queues_.size() + 8);
+}
+
+void Connection::release(broker::Return how) {
+  // Consumers go first, so that nothing that comes back is delivered here again.
+  for (const auto& [number, channel] : channels_) channel->cancel_consumers(how);
+  for (const auto& [number, channel] : channels_) channel->release(how);
+  if (broker::Vhost* vhost = std::exchange(vhost_, nullptr)) {
+    for (const broker::ObjectId id : std::exchange(exclusive_queues_, {})) {
+      if (auto* queue = hub_.broker().find_holder(id)) {
+        vhost->delete_queue(static_cast<broker::Queue&>(*queue));
+      }
+    }
+  }
+}
+
+void Connection::send_close(const amqp::Error& error, amqp::MethodId method, broker::Return how) {
+  if (state_ >= State::closing) return;
+  if (state_ < State::starting) return finish();
+  const bool was_open = state_ == State::running;
+  state_ = State::closing;
+  for (const auto& [number, channel] : channels_) channel->send_confirms();
+  release(how);
+  write_method(out(), 0, amqp::ConnectionClose{error.code, error.reply_text(), method});
+  give_up_at_ = hub_.now() + (was_open ? kCloseOkPatience : kLastOutputPatience);
+  wake_by(give_up_at_);
+  if (input_ended_) finish();
+}
+
+void Connection::fail_with(const amqp::Error& error, amqp::MethodId method) {
+  if (state_ < State::closing) log::warn("closing connection {}: {}", name(), error.reply_text());
+  send_close(error, method, broker::Return::lost);
+}
+
+void Connection::force_close(std::string_view reason) {
+  send_close({ReplyCode::connection_forced, std::string(reason)}, 0, broker::Return::closed);
+}
+
+void Connection::shut_down(std::string_view reason) {
+  const auto text = fmt::format("broker forced connection closure with reason '{}'", reason);
+  send_close({ReplyCode::connection_forced, text}, 0, broker::Return::untouched);
+  finish();
+}
+
+void Connection::check_user() {
+  if (state_ > State::authenticating && user() == nullptr) {
+    force_close(fmt::format("user '{}' is deleted", info_.user));
+  }
+}
+
+void Connection::finish() {
+  if (std::exchange(state_, State::finished) == State::finished) return;
+  release(broker::Return::lost);
+  give_up_at_ = hub_.now() + kLastOutputPatience;
+  wake_by(give_up_at_);
+  (void)out();
+}
+
+void Connection::abandon() {
+  state_ = State::finished;
+  release(broker::Return::lost);
+  hub_.move_deadline(*this, std::exchange(deadline_, SteadyTime::max()), SteadyTime::max());
+}
+
+/// What a client sent before it closed is carried out, and is safe before it hears close-ok.
+void Connection::drain() {
+  store::Store& store = hub_.broker().store();
+  const auto is_paused = [](const auto& entry) { return entry.second->paused(); };
+  if (std::ranges::any_of(channels_, is_paused)) return enlist_waiting();
+  if (vhost_ != nullptr) {
+    for (const auto& [number, channel] : channels_) channel->end_of_input();
+    release(closed_by_client_ ? broker::Return::closed : broker::Return::lost);
+    close_when_safe_ = store.promise();
+  }
+  if (close_when_safe_ > store.safe() && store.trouble().empty()) return enlist_waiting();
+  for (const auto& [number, channel] : channels_) channel->send_confirms();
+  if (closed_by_client_) write_method(out(), 0, amqp::ConnectionCloseOk{});
+  finish();
+}
+
+void Connection::on_end_of_input() {
+  input_ended_ = true;
+  (void)out();
+  // A blocked publisher could wait for ever, with deliveries that others need.
+  if (blocked_ || (state_ != State::running && state_ != State::draining)) return finish();
+  state_ = State::draining;
+  drain();
+}
+
+void Connection::wake_by(SteadyTime deadline) {
+  if (deadline < deadline_) hub_.move_deadline(*this, std::exchange(deadline_, deadline), deadline);
+}
+
+void Connection::check_timeouts_again() {
+  for (const auto& [number, channel] : channels_) channel->check_timeouts_again();
+}
+
+SteadyTime Connection::keep_heartbeat() {
+  const SteadyTime now = hub_.now();
+  const std::chrono::milliseconds period = info_.heartbeat;
+  if (period.count() == 0) return SteadyTime::max();
+  if (!wants_input()) last_received_ = now;
+  if (now - last_received_ >= 2 * period + period / 2) {
+    log::warn("closing connection {}: no heartbeat for {} s", name(), 2 * info_.heartbeat.count());
+    finish();
+    expired_ = true;
+    return SteadyTime::max();
+  }
+  if (now - last_sent_ >= period / 2) {
+    if (output_.empty()) amqp::write_heartbeat(out());
+    last_sent_ = now;
+  }
+  return std::min(last_sent_ + period / 2, last_received_ + 2 * period + period / 2);
+}
+
+void Connection::on_deadline() {
+  hub_.move_deadline(*this, std::exchange(deadline_, SteadyTime::max()), SteadyTime::max());
+  if (state_ == State::running || state_ == State::draining) {
+    for (const auto& [number, channel] : channels_) wake_by(channel->keep_timeouts());
+    wake_by(keep_heartbeat());
+  } else if (hub_.now() < give_up_at_) {
+    wake_by(give_up_at_);
+  } else {
+    if (state_ < State::running) {
+      fail_with({ReplyCode::connection_forced,
+                 fmt::format("the handshake took longer than the limit of {} ms",
+                             hub_.limits().handshake_timeout.count())},
+                0);
+    }
+    finish();
+    expired_ = true;
+    (void)out();
+  }
+}
+
+}  // namespace waybill::server

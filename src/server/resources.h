@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/descriptor.h"
+#include "server/limits.h"
+#include "store/store.h"
+
+namespace waybill::server {
+
+/// Watches memory and disk, and says when publishers have to be blocked.
+class Resources {
+ public:
+  struct Figures {
+    std::uint64_t memory_bytes = 0;  ///< Resident and anonymous: the page cache is not counted.
+    std::uint64_t disk_free_bytes = 0;
+    bool memory_alarm = false;
+    bool disk_alarm = false;
+  };
+
+  explicit Resources(const Limits& limits);
+
+  /// Measures, if it has not just done so. Returns why publishers must wait, or nothing.
+  [[nodiscard]] std::string_view check(store::Store& store, SteadyTime now);
+
+  [[nodiscard]] const Figures& figures() const { return figures_; }
+
+ private:
+  [[nodiscard]] std::uint64_t memory_in_use() const;
+  void measure(store::Store& store);
+
+  const Limits& limits_;
+  Descriptor statm_;
+  Figures figures_;
+  SteadyTime next_at_;
+};
+
+/// The memory that this process may use: the machine's, or its control group's if that is less.
+[[nodiscard]] std::uint64_t available_memory();
+
+/// Raises the limit on open files as far as it goes, and returns it.
+std::uint64_t raise_descriptor_limit();
+
+}  // namespace waybill::server

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "broker/broker.h"
+#include "server/connections.h"
+#include "server/event_loop.h"
+#include "server/resources.h"
+#include "server/sockets.h"
+#include "server/thread_workers.h"
+
+namespace waybill::server {
+
+/// An address that clients connect to.
+struct Endpoint {
+  HostPort address;
+  std::shared_ptr<const tls::ServerContext> tls;  ///< Null for plain AMQP.
+};
+
+struct Options {
+  std::string data_directory = "./waybill-data";
+  std::vector<Endpoint> endpoints;
+  Limits limits;
+  broker::Options broker;
+};
+
+/// A broker with its store, its clients and the loop that drives them.
+///
+/// All of it belongs to the core thread, which calls `open` and `run`. Other threads use only
+/// `post`, `stop`, `passwords` and `limits`. Every failure throws one line that names the cause.
+class Server {
+ public:
+  /// Takes the ports, and touches no file.
+  explicit Server(Options options);
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+  ~Server();
+
+  /// Locks and recovers the data directory. From here on `broker()` may be used.
+  void open();
+
+  /// Serves until `stop`, and then closes every connection and the store.
+  void run();
+
+  void stop();
+
+  /// Runs `work` on the core thread, within a turn. If the server stops first, `work` is destroyed
+  /// without being run, as are the tasks and callbacks that the broker still holds.
+  void post(std::function<void()> work) { loop_.post(std::move(work)); }
+
+  [[nodiscard]] broker::Broker& broker() { return *broker_; }
+  [[nodiscard]] Connections& connections() { return *connections_; }
+  [[nodiscard]] access::PasswordChecker& passwords() { return passwords_; }
+  [[nodiscard]] const Limits& limits() const { return options_.limits; }
+  [[nodiscard]] const Resources::Figures& resources() const { return resources_.figures(); }
+  [[nodiscard]] std::uint64_t descriptors_max() const { return descriptors_max_; }
+
+  /// With the ports that were really bound.
+  [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return options_.endpoints; }
+
+ private:
+  struct Acceptor final : EventLoop::Watcher {
+    Acceptor(Server& server, const Endpoint& endpoint)
+        : server(server), listener(endpoint.address), tls(endpoint.tls) {}
+
+    void on_ready(std::uint32_t events) override;
+
+    Server& server;
+    Listener listener;
+    std::shared_ptr<const tls::ServerContext> tls;
+  };
+
+  void read_clocks();
+
+  /// Returns how long the next may wait.
+  [[nodiscard]] std::chrono::nanoseconds turn(std::chrono::nanoseconds patience);
+  void set_accepting(bool accepting);
+  void shut_down();
+  void tear_down();
+
+  Options options_;
+  std::uint64_t descriptors_max_;
+  EventLoop loop_;
+  std::list<Acceptor> acceptors_;
+  Resources resources_;
+  access::PasswordChecker passwords_;
+  std::unique_ptr<store::Disk> disk_;
+  ThreadWorkers workers_;
+  std::unique_ptr<store::Store> store_;
+  std::unique_ptr<broker::Broker> broker_;
+  std::unique_ptr<Connections> connections_;
+  std::unique_ptr<Sockets> sockets_;
+  SteadyTime accept_again_at_ = SteadyTime::max();
+  std::atomic<bool> stopping_ = false;
+};
+
+}  // namespace waybill::server

@@ -1,0 +1,91 @@
+#include "server/sockets.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace waybill::server {
+namespace {
+
+/// A turn reads about this much, shared among the sockets that are ready, so that it stays short.
+constexpr std::size_t kTurnBytes = 1U << 20U;
+constexpr std::size_t kReadBytesMin = 8U << 10U;
+constexpr std::size_t kReadBytesMax = 256U << 10U;
+
+}  // namespace
+
+Sockets::~Sockets() = default;
+
+void Sockets::add(Descriptor socket, Peer peer, tls::Session session) {
+  peer.tls = session != nullptr;
+  Client& client = clients_.emplace_front(*this, Stream(std::move(socket), std::move(session)));
+  client.place = clients_.begin();
+  client.connection = &connections_.open(client, std::move(peer));
+  loop_.watch(client.stream.fd(), client.watched, client);
+}
+
+void Sockets::Client::on_ready(std::uint32_t events) {
+  const bool failed = (events & (EPOLLERR | EPOLLHUP)) != 0;
+  const bool reads = (watched & EPOLLIN) != 0;
+  // What a client sent before it went is still read, unless reading has been stopped.
+  hung_up |= failed && !reads;
+  if (reads && ((events & EPOLLIN) != 0 || failed || stream.read_wants_write())) {
+    owner.readable_.push_back(this);
+  }
+  if (hung_up || (events & EPOLLOUT) != 0) (void)connection->out();
+}
+
+void Sockets::receive(const std::function<void()>& read_clocks) {
+  if (readable_.empty()) return;
+  const auto limit = std::clamp(kTurnBytes / readable_.size(), kReadBytesMin, kReadBytesMax);
+  for (Client* client : readable_) read(*client, limit, read_clocks);
+  readable_.clear();
+}
+
+void Sockets::read(Client& client, std::size_t limit, const std::function<void()>& read_clocks) {
+  Connection& connection = *client.connection;
+  input_.clear();
+  input_.append(connection.input.view());
+  const auto received = client.stream.receive(input_, std::max(limit, connection.input.size()));
+  if (received > 0) {
+    read_clocks();
+    connection.input.swap(input_);
+    connection.on_input(received);
+    connection.input.swap(input_);
+    connection.input.clear();
+    connection.input.append(input_.view());
+    if (connection.input.empty()) connection.input.shrink_to_fit();
+  }
+  if (client.stream.ended() && !std::exchange(client.input_ended, true)) {
+    connection.on_end_of_input();
+  }
+  if (client.stream.read_wants_write()) (void)connection.out();
+}
+
+void Sockets::send_only() {
+  for (Connection* connection : connections_.changed()) connection->send();
+}
+
+void Sockets::flush() {
+  connections_.take_changed(changed_);
+  for (Connection* connection : changed_) flush(static_cast<Client&>(connection->transport()));
+}
+
+void Sockets::flush(Client& client) {
+  Connection& connection = *client.connection;
+  const bool unsent = connection.flush() && !client.stream.broken();
+  const bool finished = connection.state() == Connection::State::finished;
+  if (connection.expired() || client.hung_up || (finished && !unsent && client.input_ended)) {
+    connections_.remove(connection);
+    clients_.erase(client.place);
+    return;
+  }
+  // The socket stays open until the client closes too, or a reset could wipe out the last frames.
+  if (finished && !unsent && !std::exchange(client.output_ended, true)) client.stream.end_output();
+  const std::uint32_t wanted = (connection.wants_input() ? EPOLLIN : 0U) |
+                               (unsent || client.stream.read_wants_write() ? EPOLLOUT : 0U);
+  if (std::exchange(client.watched, wanted) != wanted) {
+    loop_.rewatch(client.stream.fd(), wanted, client);
+  }
+}
+
+}  // namespace waybill::server

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "server/connections.h"
+#include "server/event_loop.h"
+#include "server/stream.h"
+
+namespace waybill::server {
+
+/// Moves bytes between clients' sockets and their connections.
+class Sockets {
+ public:
+  Sockets(EventLoop& loop, Connections& connections) : loop_(loop), connections_(connections) {}
+  Sockets(const Sockets&) = delete;
+  Sockets& operator=(const Sockets&) = delete;
+  ~Sockets();
+
+  void add(Descriptor socket, Peer peer, tls::Session session);
+
+  /// Reads from the sockets that the loop has reported ready, and feeds their connections.
+  /// `read_clocks` is called after each read, so that nothing seems to have come before it was
+  /// sent.
+  void receive(const std::function<void()>& read_clocks);
+
+  /// Sends what connections have written.
+  void send_only();
+
+  /// Sends what connections have written, and closes those that are over.
+  void flush();
+
+  [[nodiscard]] std::size_t size() const { return clients_.size(); }
+
+ private:
+  struct Client final : Transport, EventLoop::Watcher {
+    Client(Sockets& owner, Stream stream) : owner(owner), stream(std::move(stream)) {}
+
+    void send(Buffer& output) override { stream.send(output); }
+    void on_ready(std::uint32_t events) override;
+
+    Sockets& owner;
+    Stream stream;
+    Connection* connection = nullptr;
+    std::list<Client>::iterator place;
+    std::uint32_t watched = EPOLLIN;
+    bool hung_up = false;
+    bool input_ended = false;
+    bool output_ended = false;
+  };
+
+  void read(Client& client, std::size_t limit, const std::function<void()>& read_clocks);
+  void flush(Client& client);
+
+  EventLoop& loop_;
+  Connections& connections_;
+  std::list<Client> clients_;
+  std::vector<Client*> readable_;
+  std::vector<Connection*> changed_;
+  Buffer input_;  ///< Lent to each connection in turn.
+};
+
+}  // namespace waybill::server

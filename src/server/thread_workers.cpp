@@ -1,0 +1,107 @@
+#include "server/thread_workers.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <utility>
+
+namespace waybill::server {
+namespace {
+
+struct LaneTraits {
+  const char* name;
+  int niceness;  ///< Where cores are few, clients come before housekeeping.
+};
+
+constexpr std::array<LaneTraits, store::kLaneCount> kLanes = {{
+    {"wb-log", 0},
+    {"wb-prepare", 0},
+    {"wb-read", 0},
+    {"wb-flush", 0},
+    {"wb-tidy", 5},
+    {"wb-merge", 10},
+    {"wb-password", 5},
+}};
+
+}  // namespace
+
+ThreadWorkers::ThreadWorkers(std::function<void()> wake) : wake_(std::move(wake)) {
+  for (std::size_t lane = 0; lane < workers_.size(); ++lane) {
+    workers_[lane].thread = std::thread([this, lane] { run(static_cast<store::Lane>(lane)); });
+  }
+}
+
+void ThreadWorkers::submit(store::Lane lane, Work work, Done done) {
+  Worker& worker = workers_[static_cast<std::size_t>(lane)];
+  ++unfinished_;
+  {
+    const std::lock_guard lock(mutex_);
+    worker.jobs.push_back({std::move(work), std::move(done), nullptr});
+  }
+  worker.wanted.notify_one();
+}
+
+void ThreadWorkers::run(store::Lane lane) {
+  const LaneTraits& traits = kLanes[static_cast<std::size_t>(lane)];
+  ::pthread_setname_np(::pthread_self(), traits.name);
+  // On Linux this is the thread's own.
+  const auto thread = static_cast<id_t>(::gettid());
+  ::setpriority(PRIO_PROCESS, thread, ::getpriority(PRIO_PROCESS, thread) + traits.niceness);
+
+  Worker& worker = workers_[static_cast<std::size_t>(lane)];
+  while (true) {
+    std::unique_lock lock(mutex_);
+    worker.wanted.wait(lock, [&] { return stopping_ || !worker.jobs.empty(); });
+    if (stopping_) return;
+    Job job = std::move(worker.jobs.front());
+    worker.jobs.pop_front();
+    lock.unlock();
+    try {
+      std::exchange(job.work, nullptr)();
+    } catch (...) {
+      job.error = std::current_exception();
+    }
+    lock.lock();
+    ended_.push_back(std::move(job));
+    lock.unlock();
+    has_ended_.notify_one();
+    wake_();
+  }
+}
+
+bool ThreadWorkers::finish_next(bool wait) {
+  if (unfinished_ == 0) return false;
+  std::unique_lock lock(mutex_);
+  if (wait) has_ended_.wait(lock, [this] { return !ended_.empty(); });
+  if (ended_.empty()) return false;
+  const Job job = std::move(ended_.front());
+  ended_.pop_front();
+  lock.unlock();
+  --unfinished_;
+  job.done(job.error);
+  return true;
+}
+
+bool ThreadWorkers::finish_one() { return finish_next(true); }
+
+void ThreadWorkers::finish_ended() {
+  while (finish_next(false)) {
+  }
+}
+
+void ThreadWorkers::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  for (Worker& worker : workers_) {
+    worker.wanted.notify_one();
+    if (worker.thread.joinable()) worker.thread.join();
+    worker.jobs.clear();
+  }
+  ended_.clear();
+  unfinished_ = 0;
+}
+
+}  // namespace waybill::server

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "store/workers.h"
+
+namespace waybill::server {
+
+/// One thread for each lane.
+class ThreadWorkers final : public store::Workers {
+ public:
+  /// `wake` is called from a lane when a job has ended.
+  explicit ThreadWorkers(std::function<void()> wake);
+  ~ThreadWorkers() override { stop(); }
+
+  void submit(store::Lane lane, Work work, Done done) override;
+  bool finish_one() override;
+
+  /// Runs the `done` of every job that has ended.
+  void finish_ended();
+
+  /// Waits for the jobs that are running, and drops all others. No `done` runs after this.
+  void stop();
+
+ private:
+  struct Job {
+    Work work;
+    Done done;
+    std::exception_ptr error;
+  };
+
+  struct Worker {
+    std::condition_variable wanted;
+    std::deque<Job> jobs;
+    std::thread thread;
+  };
+
+  void run(store::Lane lane);
+  bool finish_next(bool wait);
+
+  std::function<void()> wake_;
+  std::mutex mutex_;
+  std::array<Worker, store::kLaneCount> workers_;
+  std::condition_variable has_ended_;
+  std::deque<Job> ended_;
+  std::size_t unfinished_ = 0;  ///< Only the owning thread uses it.
+  bool stopping_ = false;
+};
+
+}  // namespace waybill::server
