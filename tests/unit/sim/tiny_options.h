@@ -1,0 +1,17 @@
+#pragma once
+
+#include "store/options.h"
+
+namespace waybill::sim {
+
+/// Sizes at which a few hundred small messages reach every path of the store.
+inline constexpr store::Options kTinyOptions{.log_id = 0x5eed5eed5eed5eed,
+                                             .segment_bytes = 4096,
+                                             .checkpoint_bytes = 8192,
+                                             .unsynced_bytes = 16384,
+                                             .cached_log_bytes = 0,
+                                             .scratch_bytes = 0,
+                                             .fresh_list_rows = 16,
+                                             .fresh_key_rows = 16};
+
+}  // namespace waybill::sim
