@@ -153,7 +153,7 @@ bool Definitions::load(Broker& broker) {
                    std::string(key.rest())});
     }
   }
-  return !broker.store().catalog().empty();
+  return broker.store().catalog().contains(entry_name(kSetUp, 0));
 }
 
 }  // namespace waybill::broker

@@ -81,6 +81,10 @@ Queue::Progress Queue::take(Consumer& consumer) {
     if (lane == nullptr) return Progress::empty;
     const Row* front = lane->front();
     if (front == nullptr) return Progress::waiting;
+    if (!store_.deliverable(*front)) {
+      (void)store_.promise();
+      return Progress::waiting;
+    }
     Delivery delivery{this, *front};
     const auto content = store_.content(delivery.row, IfCold::defer);
     if (content.empty()) {

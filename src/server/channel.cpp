@@ -195,7 +195,7 @@ Result<> Channel::on(const amqp::ChannelOpen& /*method*/) {
 }
 
 Result<> Channel::on(const amqp::ChannelClose& /*method*/) {
-  const bool changed_anything = last_tag_ + counters_.published > 0 && store_.trouble().empty();
+  const bool changed_anything = last_tag_ + counters_.published > 0 && !store_.stalled();
   cancel_consumers(broker::Return::closed);
   release(broker::Return::closed);
   ends_with_reply_ = true;

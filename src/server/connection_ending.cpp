@@ -94,7 +94,7 @@ void Connection::drain() {
     release(closed_by_client_ ? broker::Return::closed : broker::Return::lost);
     close_when_safe_ = store.promise();
   }
-  if (close_when_safe_ > store.safe() && store.trouble().empty()) return enlist_waiting();
+  if (close_when_safe_ > store.safe() && !store.stalled()) return enlist_waiting();
   for (const auto& [number, channel] : channels_) channel->send_confirms();
   if (closed_by_client_) write_method(out(), 0, amqp::ConnectionCloseOk{});
   finish();

@@ -67,4 +67,9 @@ void EventLoop::close() {
   lock.unlock();
 }
 
+void EventLoop::reopen() {
+  const std::lock_guard lock(mutex_);
+  closed_ = false;
+}
+
 }  // namespace waybill::server

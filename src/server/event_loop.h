@@ -30,6 +30,7 @@ class EventLoop {
   /// Watching ends when the descriptor is closed.
   void watch(int fd, std::uint32_t events, Watcher& watcher);
   void rewatch(int fd, std::uint32_t events, Watcher& watcher);
+  void forget(int fd) { control(EPOLL_CTL_DEL, fd, 0, nullptr); }
 
   /// Waits at most `patience`. The events are valid until the next wait.
   [[nodiscard]] std::span<const epoll_event> wait(std::chrono::nanoseconds patience);
@@ -41,6 +42,7 @@ class EventLoop {
 
   void run_posted();
   void close();
+  void reopen();
 
  private:
   void control(int operation, int fd, std::uint32_t events, Watcher* watcher);

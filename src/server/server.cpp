@@ -18,13 +18,13 @@ constexpr auto kAcceptPause = std::chrono::seconds(1);
 /// How soon an alarm that has cleared is noticed.
 constexpr auto kAlarmPatience = std::chrono::milliseconds(100);
 
+}  // namespace
+
 WallTime wall_clock() { return floor<Duration>(std::chrono::system_clock::now()); }
 
 std::uint64_t random_number() {
   return store::load<std::uint64_t>(access::random_bytes(sizeof(std::uint64_t)).data());
 }
-
-}  // namespace
 
 Server::Server(Options options)
     : options_(std::move(options)),
@@ -38,28 +38,47 @@ Server::Server(Options options)
 
 Server::~Server() { tear_down(); }
 
-void Server::open() {
+store::Options Server::store_options() const {
   store::Options sizes{.log_id = random_number()};
   sizes.scratch_bytes =
       std::clamp<std::uint64_t>(limits().memory_bytes_max / 8, 1U << 20U, sizes.scratch_bytes);
-  options_.broker.seed = random_number();
+  return sizes;
+}
+
+void Server::open() {
   disk_ = store::open_directory(options_.data_directory);
-  store_ = std::make_unique<store::Store>(*disk_, workers_, sizes);
-  broker_ = std::make_unique<broker::Broker>(*store_, options_.broker, wall_clock());
+  if (std::ranges::count(disk_->list(), kMemberFile) != 0) {
+    throw std::runtime_error(
+        fmt::format("{} belongs to a cluster: give --etcd, or delete its file '{}' to leave the "
+                    "cluster for good",
+                    options_.data_directory, kMemberFile));
+  }
+  store_ = std::make_unique<store::Store>(*disk_, workers_, store_options());
+  start_broker(*store_);
+}
+
+void Server::start_broker(store::Store& store) {
+  options_.broker.seed = random_number();
+  broker_ = std::make_unique<broker::Broker>(store, options_.broker, wall_clock());
   connections_ = std::make_unique<Connections>(*broker_, workers_, passwords_, options_.limits,
                                                std::chrono::steady_clock::now());
   sockets_ = std::make_unique<Sockets>(loop_, *connections_);
 }
 
-void Server::run() {
+void Server::listen(std::function<void(Stream, Peer)> admit) {
+  admit_ = std::move(admit);
   for (Acceptor& acceptor : acceptors_) {
     acceptor.listener.listen();
     loop_.watch(acceptor.listener.fd(), EPOLLIN, acceptor);
     log::info("listening for {} on {}", acceptor.tls ? "AMQP over TLS" : "AMQP",
               to_string(acceptor.listener.address()));
   }
+}
+
+void Server::run() {
+  listen([this](Stream stream, Peer peer) { adopt(std::move(stream), std::move(peer)); });
   try {
-    for (nanoseconds patience{}; !stopping_;) patience = turn(patience);
+    for (nanoseconds patience{}; !stopping_;) patience = serve(wait(patience));
     shut_down();
   } catch (...) {
     tear_down();
@@ -78,12 +97,22 @@ void Server::read_clocks() {
   connections_->set_time(std::chrono::steady_clock::now());
 }
 
-nanoseconds Server::turn(nanoseconds patience) {
+std::span<const epoll_event> Server::wait(nanoseconds patience) {
   const auto events = loop_.wait(patience);
-  read_clocks();
+  if (broker_) read_clocks();
   workers_.finish_ended();
-  connections_->set_alarm(resources_.check(*store_, connections_->now()));
-  if (connections_->now() >= accept_again_at_) set_accepting(true);
+  if (accept_again_at_ != SteadyTime::max() &&
+      std::chrono::steady_clock::now() >= accept_again_at_) {
+    set_accepting(true);
+  }
+  return events;
+}
+
+nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view alarm,
+                          const std::function<void()>& committed) {
+  store::Store& store = broker_->store();
+  const std::string_view own_alarm = resources_.check(store, connections_->now());
+  connections_->set_alarm(own_alarm.empty() ? alarm : own_alarm);
   connections_->resume();
   // Confirms that a sync has just freed go out before anything new is read.
   sockets_->send_only();
@@ -92,7 +121,8 @@ nanoseconds Server::turn(nanoseconds patience) {
   sockets_->receive([this] { read_clocks(); });
   loop_.run_posted();
   // The sync runs while the deliveries are written.
-  store_->commit(broker_->now());
+  store.commit(broker_->now());
+  if (committed) committed();
   broker_->run();
   sockets_->flush();
   const WallTime next = broker_->end_turn();
@@ -106,13 +136,15 @@ nanoseconds Server::turn(nanoseconds patience) {
 
 void Server::Acceptor::on_ready(std::uint32_t /*events*/) {
   for (int accepted = 0; accepted < kAcceptsPerTurn; ++accepted) {
-    const auto in_use = server.sockets_->size() + server.store_->figures().files;
+    auto in_use = server.owners_descriptors;
+    if (server.broker_) in_use += server.sockets_->size() + server.broker_->store().figures().files;
     const auto spare = std::min(kSpareDescriptors, server.descriptors_max_ / 2);
     errno = EMFILE;
     auto client = in_use + spare < server.descriptors_max_ ? listener.accept() : std::nullopt;
     if (client) {
-      server.sockets_->add(std::move(client->socket), std::move(client->peer),
-                           tls ? tls->new_session() : nullptr);
+      client->peer.tls = tls != nullptr;
+      server.admit_({std::move(client->socket), tls ? tls->new_session() : nullptr},
+                    std::move(client->peer));
     } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
       log::warn("new connections have to wait: the limit of {} open files is nearly reached",
                 server.descriptors_max_);
@@ -124,7 +156,8 @@ void Server::Acceptor::on_ready(std::uint32_t /*events*/) {
 }
 
 void Server::set_accepting(bool accepting) {
-  accept_again_at_ = accepting ? SteadyTime::max() : connections_->now() + kAcceptPause;
+  accept_again_at_ =
+      accepting ? SteadyTime::max() : std::chrono::steady_clock::now() + kAcceptPause;
   for (Acceptor& acceptor : acceptors_) {
     loop_.rewatch(acceptor.listener.fd(), accepting ? EPOLLIN : 0U, acceptor);
   }
@@ -134,12 +167,23 @@ void Server::shut_down() {
   acceptors_.clear();
   accept_again_at_ = SteadyTime::max();
   // Acks that were sent before the signal still count.
-  (void)turn({});
+  (void)serve(wait({}));
   broker_->finish_returns();
   store_->close(broker_->now());
-  connections_->shut_down("shutdown");
-  sockets_->flush();
+  close_clients("shutdown");
   log::info("stopped");
+}
+
+void Server::close_clients(std::string_view reason) {
+  connections_->shut_down(reason);
+  sockets_->flush();
+}
+
+void Server::end_broker() {
+  loop_.close();
+  sockets_.reset();
+  connections_.reset();
+  broker_.reset();
 }
 
 /// In the order in which they depend on each other, and with no job running.
@@ -147,9 +191,7 @@ void Server::tear_down() {
   loop_.close();
   if (store_) store_->cancel_long_jobs();
   workers_.stop();
-  sockets_.reset();
-  connections_.reset();
-  broker_.reset();
+  end_broker();
   store_.reset();
 }
 

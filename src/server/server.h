@@ -11,6 +11,7 @@
 #include "broker/broker.h"
 #include "server/connections.h"
 #include "server/event_loop.h"
+#include "server/membership.h"
 #include "server/resources.h"
 #include "server/sockets.h"
 #include "server/thread_workers.h"
@@ -22,6 +23,9 @@ struct Endpoint {
   HostPort address;
   std::shared_ptr<const tls::ServerContext> tls;  ///< Null for plain AMQP.
 };
+
+[[nodiscard]] WallTime wall_clock();
+[[nodiscard]] std::uint64_t random_number();
 
 struct Options {
   std::string data_directory = "./waybill-data";
@@ -64,6 +68,38 @@ class Server {
   /// With the ports that were really bound.
   [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return options_.endpoints; }
 
+  /// Null unless it is a node of a cluster.
+  Membership* membership = nullptr;
+
+  // In place of `open` and `run`, for an owner that has a store only at times. Each of its turns
+  // is `wait`, `EventLoop::hand_out`, and while there is a broker, `serve`.
+
+  [[nodiscard]] EventLoop& loop() { return loop_; }
+  [[nodiscard]] ThreadWorkers& workers() { return workers_; }
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] store::Options store_options() const;
+  [[nodiscard]] bool stopping() const { return stopping_; }
+
+  /// Starts to take clients, and gives each to `admit`.
+  void listen(std::function<void(Stream, Peer)> admit);
+  std::size_t owners_descriptors = 0;
+
+  void start_broker(store::Store& store);
+  void adopt(Stream stream, Peer peer) { sockets_->add(std::move(stream), std::move(peer)); }
+
+  /// Waits at most `patience`, and finishes the jobs that have ended.
+  [[nodiscard]] std::span<const epoll_event> wait(std::chrono::nanoseconds patience);
+
+  /// The rest of a turn. `alarm` is the owner's reason to block publishers, and `committed` is
+  /// called once a batch may have been sealed. Returns how long the next turn may wait.
+  [[nodiscard]] std::chrono::nanoseconds serve(std::span<const epoll_event> events,
+                                               std::string_view alarm = {},
+                                               const std::function<void()>& committed = {});
+
+  /// Sends the confirms that are due, and tells every client why it is closed.
+  void close_clients(std::string_view reason);
+  void end_broker();
+
  private:
   struct Acceptor final : EventLoop::Watcher {
     Acceptor(Server& server, const Endpoint& endpoint)
@@ -77,9 +113,6 @@ class Server {
   };
 
   void read_clocks();
-
-  /// Returns how long the next may wait.
-  [[nodiscard]] std::chrono::nanoseconds turn(std::chrono::nanoseconds patience);
   void set_accepting(bool accepting);
   void shut_down();
   void tear_down();
@@ -88,6 +121,7 @@ class Server {
   std::uint64_t descriptors_max_;
   EventLoop loop_;
   std::list<Acceptor> acceptors_;
+  std::function<void(Stream, Peer)> admit_;
   Resources resources_;
   access::PasswordChecker passwords_;
   std::unique_ptr<store::Disk> disk_;

@@ -15,9 +15,8 @@ constexpr std::size_t kReadBytesMax = 256U << 10U;
 
 Sockets::~Sockets() = default;
 
-void Sockets::add(Descriptor socket, Peer peer, tls::Session session) {
-  peer.tls = session != nullptr;
-  Client& client = clients_.emplace_front(*this, Stream(std::move(socket), std::move(session)));
+void Sockets::add(Stream stream, Peer peer) {
+  Client& client = clients_.emplace_front(*this, std::move(stream));
   client.place = clients_.begin();
   client.connection = &connections_.open(client, std::move(peer));
   loop_.watch(client.stream.fd(), client.watched, client);

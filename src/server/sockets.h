@@ -20,7 +20,7 @@ class Sockets {
   Sockets& operator=(const Sockets&) = delete;
   ~Sockets();
 
-  void add(Descriptor socket, Peer peer, tls::Session session);
+  void add(Stream stream, Peer peer);
 
   /// Reads from the sockets that the loop has reported ready, and feeds their connections.
   /// `read_clocks` is called after each read, so that nothing seems to have come before it was

@@ -17,6 +17,10 @@ constexpr std::size_t kSparesMax = 5;
 
 Offset segment_after(Offset offset) { return segment_of(offset) + kLogSegmentSpan; }
 
+bool ends_segment(const BatchHeader& header) {
+  return (header.flags & BatchHeader::kEndsSegment) != 0;
+}
+
 BatchHeader with_checksum(BatchHeader header) {
   header.checksum = own_checksum(header);
   return header;
@@ -40,6 +44,26 @@ std::vector<std::span<char>> Log::open_parts() const {
   return parts;
 }
 
+bool Log::append_batch(BatchHeader header, std::string_view records) {
+  if (foreign_ && ends_segment(*foreign_)) return false;
+  if (ends_segment(header) && !next_segment_) {
+    if (!preparing_) prepare_next_segment();
+    return false;
+  }
+  header.flags = (header.flags & BatchHeader::kEndsSegment) | (foreign_ ? BatchHeader::kJoined : 0);
+  std::ranges::copy(records,
+                    put(take(sizeof header + records.size()).bytes, with_checksum(header)));
+  end_.epoch = header.epoch;
+  foreign_ = header;
+  return true;
+}
+
+std::string_view Log::sealed_bytes(Offset offset) const {
+  const auto block = std::ranges::upper_bound(blocks_.all(), offset, {}, &Blocks::Block::end);
+  if (block == blocks_.all().end() || block->start > offset) return {};
+  return view_of(block->written()).substr(offset - block->start, sealed_ - offset);
+}
+
 void Log::seal() {
   check(segment_of(end_.offset) == segment_of(sealed_), "a batch lies within one segment");
   Batch batch{{.log_id = end_.log_id,
@@ -49,7 +73,7 @@ void Log::seal() {
               open_parts()};
   bytes_written_ += open_bytes();
   const auto position = position_of(end_.offset);
-  if (position >= options_.segment_bytes && next_segment_) {
+  if (foreign_ ? ends_segment(*foreign_) : position >= options_.segment_bytes && next_segment_) {
     batch.header.flags = BatchHeader::kEndsSegment;
     batch.next_segment = std::exchange(next_segment_, nullptr);
     end_.offset = segment_after(end_.offset);
@@ -58,6 +82,9 @@ void Log::seal() {
     prepare_next_segment();
   }
   batch.next = sealed_ = end_.offset;
+  // A mirrored batch is read by others while it is being written.
+  batch.has_checksums = options_.mirrored;
+  if (!std::exchange(foreign_, std::nullopt) && batch.has_checksums) fill_in_checksums(batch);
   jobs_.run(
       Lane::log, [this, batch = std::move(batch)] { write(batch); },
       [this] {
@@ -66,16 +93,21 @@ void Log::seal() {
       });
 }
 
-void Log::write(const Batch& batch) {
+void Log::fill_in_checksums(const Batch& batch) {
   BatchHeader header = batch.header;
-  std::vector<std::string_view> parts;
-  for (const auto part : batch.parts) {
-    const auto records = part.subspan(parts.empty() ? sizeof header : 0);
+  for (const auto& part : batch.parts) {
+    const auto records = part.subspan(&part == &batch.parts.front() ? sizeof header : 0);
     seal_messages(records);
     header.records_checksum = checksum(view_of(records), header.records_checksum);
-    parts.push_back(view_of(part));
   }
   put(batch.parts.front().data(), with_checksum(header));
+}
+
+void Log::write(const Batch& batch) {
+  if (!batch.has_checksums) fill_in_checksums(batch);
+  const BatchHeader& header = batch.header;
+  std::vector<std::string_view> parts;
+  for (const auto part : batch.parts) parts.push_back(view_of(part));
 
   auto end = position_of(header.offset) + sizeof header + header.records_bytes;
   if (end + sizeof header > tail_.size && header.records_bytes < kZerosAhead / 8) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -41,6 +42,16 @@ class Log {
     }
     return take(bytes);
   }
+
+  /// Takes a whole batch of another log that is the same up to here. Those that come between two
+  /// seals share a sync. False if it has to wait for a later turn.
+  [[nodiscard]] bool append_batch(BatchHeader header, std::string_view records);
+
+  void set_epoch(std::uint64_t epoch) { end_.epoch = epoch; }
+
+  /// What one block holds of the sealed bytes from `offset` on. Only in a mirrored log are their
+  /// checksums sure to be filled in.
+  [[nodiscard]] std::string_view sealed_bytes(Offset offset) const;
 
   /// Hands the open batch to the disk. Requires `can_seal`.
   void seal();
@@ -81,6 +92,7 @@ class Log {
     std::vector<std::span<char>> parts;  ///< The first starts with room for the header.
     std::shared_ptr<File> next_segment;  ///< Set if the batch ends its segment.
     Offset next{};
+    bool has_checksums = false;
   };
 
   struct Spare {
@@ -96,6 +108,7 @@ class Log {
   }
 
   [[nodiscard]] std::vector<std::span<char>> open_parts() const;
+  static void fill_in_checksums(const Batch& batch);
   void write(const Batch& batch);
   void prepare_next_segment();
 
@@ -110,6 +123,7 @@ class Log {
   Tail tail_;
   std::shared_ptr<File> next_segment_;
   bool preparing_ = false;
+  std::optional<BatchHeader> foreign_;  ///< The last that `append_batch` took since the seal.
   std::vector<Spare> spares_;
 };
 

@@ -22,16 +22,24 @@ std::optional<BatchHeader> header_at(std::string_view bytes, std::uint64_t log_i
   return header;
 }
 
-/// Whether any header follows the start of `rest`, which lies at `end`.
-bool holds_later_header(std::string_view rest, const LogEnd& end) {
+/// Where headers lie in `rest`, which starts at `end`.
+std::vector<std::size_t> find_headers(std::string_view rest, const LogEnd& end) {
+  std::vector<std::size_t> places;
   const std::string_view id = bytes_of(end.log_id);
-  for (std::size_t at = 1; at < rest.size(); ++at) {
+  for (std::size_t at = 0; at < rest.size(); ++at) {
     const void* found = ::memmem(rest.data() + at, rest.size() - at, id.data(), id.size());
     if (found == nullptr) break;
     at = static_cast<std::size_t>(static_cast<const char*>(found) - rest.data());
-    if (header_at(rest.substr(at), end.log_id, end.offset + at)) return true;
+    if (header_at(rest.substr(at), end.log_id, end.offset + at)) places.push_back(at);
   }
-  return false;
+  return places;
+}
+
+/// Whether a header shows that the start of `rest`, which lies at `end`, had been synced.
+bool holds_later_header(std::string_view rest, const LogEnd& end) {
+  return std::ranges::any_of(find_headers(rest, end), [rest](std::size_t at) {
+    return at > 0 && (load<BatchHeader>(&rest[at]).flags & BatchHeader::kJoined) == 0;
+  });
 }
 
 bool holds_later_segment(Disk& disk, const std::vector<std::string>& names, const LogEnd& end) {
@@ -87,6 +95,29 @@ LogEnd read_log(Disk& disk, LogEnd start, const std::function<void(const BatchVi
       end.offset = batch->next();
     }
   }
+}
+
+void cut_log(Disk& disk, const LogEnd& end) {
+  for (const std::string& text : disk.list()) {
+    const auto name = FileName::parse(text);
+    if (name && name->kind == FileKind::log && name->first > segment_number(end.offset)) {
+      disk.remove(text);
+    }
+  }
+  disk.sync();
+
+  const auto file = disk.open(segment_name(end.offset));
+  std::string rest(file->size() - position_of(end.offset), '\0');
+  file->read(position_of(end.offset), rest);
+  auto places = find_headers(rest, end);
+  if (places.empty()) return;
+  if (places[0] == 0 && (load<BatchHeader>(rest.data()).flags & BatchHeader::kEndMark) != 0) {
+    places.erase(places.begin());
+    if (places.empty()) return;
+  }
+  const auto bytes = places.back() + sizeof(BatchHeader) - places.front();
+  file->write(position_of(end.offset) + places.front(), std::string(bytes, '\0'));
+  file->sync();
 }
 
 }  // namespace waybill::store

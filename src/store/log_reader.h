@@ -34,4 +34,8 @@ struct BatchView {
 [[nodiscard]] LogEnd read_log(Disk& disk, LogEnd start,
                               const std::function<void(const BatchView&)>& visit);
 
+/// Makes the log end at `end`, where a batch starts or the log ends already. If the power fails
+/// meanwhile, it must be repeated before the log is read.
+void cut_log(Disk& disk, const LogEnd& end);
+
 }  // namespace waybill::store

@@ -14,6 +14,7 @@ struct Options {
   std::uint64_t scratch_bytes = 32U << 20U;  ///< Transient messages past this spill to files.
   std::uint64_t fresh_list_rows = 1U << 16U;
   std::uint64_t fresh_key_rows = 1U << 17U;
+  bool mirrored = false;  ///< Other stores keep the same log: see `Store::follow`.
 };
 
 }  // namespace waybill::store

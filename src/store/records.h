@@ -19,6 +19,7 @@ struct BatchHeader {
   enum Flags : std::uint16_t {
     kEndsSegment = 1,
     kEndMark = 2,  ///< Not a batch: shows that all before it was synced, until overwritten.
+    kJoined = 4,   ///< Shared its sync with the batch before it, so it proves nothing about that.
   };
 
   std::uint64_t log_id = 0;  ///< Random and secret, so that no message body can pose as a batch.
@@ -42,6 +43,7 @@ enum class RecordType : std::uint32_t {
   close = 8,     ///< The ListId that will not be used again.
   define = 9,    ///< A name and a value, as texts. An empty value removes the name.
   start = 10,    ///< Empty. The broker may have delivered messages from here on.
+  stop = 11,     ///< TakenMarks. Until the next start, nothing else has been delivered.
 };
 
 struct RecordHeader {
@@ -78,6 +80,11 @@ struct Removal {
 struct Attempts {
   MessageId id = 0;
   std::uint64_t count = 0;
+};
+
+struct TakenMark {
+  ListId list{};
+  MessageId through = 0;
 };
 
 struct Tally {

@@ -89,9 +89,11 @@ void remove_leftovers(Disk& disk, const std::vector<FileName>& names,
 
 }  // namespace
 
+bool holds_store(Disk& disk) { return !is_new(disk, list_files(disk)); }
+
 Recovered recover(Jobs& jobs, std::uint64_t log_id, State& state, Bodies& bodies) {
   Disk& disk = jobs.disk();
-  if (is_new(disk, list_files(disk))) create_store(disk, log_id);
+  if (!holds_store(disk)) create_store(disk, log_id);
   const auto names = list_files(disk);
   for (const FileName& name : names) jobs.saw_file_number(name.first);
 

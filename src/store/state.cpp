@@ -47,9 +47,19 @@ void State::apply(RecordType type, Offset offset, std::string_view record) {
     case RecordType::start:
       stopped_cleanly = false;
       return;
+    case RecordType::stop:
+      return apply_stop(in);
     default:
       in.malformed();
   }
+}
+
+void State::apply_stop(Decoder& in) {
+  while (!in.done()) {
+    const auto mark = in.value<TakenMark>();
+    if (List* found = find_list(mark.list)) found->taken_before_start_ = mark.through;
+  }
+  stopped_cleanly = true;
 }
 
 void State::apply_message(Offset offset, std::string_view record, Decoder& in) {
@@ -129,6 +139,14 @@ void State::drop_closed_lists() {
 
 void State::assume_all_taken() {
   for (auto& [id, list] : lists_) list->taken_before_start_ = next_id - 1;
+}
+
+std::vector<TakenMark> State::taken_marks() const {
+  std::vector<TakenMark> marks;
+  for (const auto& [id, list] : lists_) {
+    if (list->durable_) marks.push_back({id, list->save().taken_through});
+  }
+  return marks;
 }
 
 void State::release_memory() {

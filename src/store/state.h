@@ -75,6 +75,9 @@ class State {
   /// For a start after a crash, when it is not known which messages had been delivered.
   void assume_all_taken();
 
+  /// How far each list may have been delivered.
+  [[nodiscard]] std::vector<TakenMark> taken_marks() const;
+
   void release_memory();
 
   /// Fills in all but the place in the log. Fresh rows are not part of it.
@@ -99,6 +102,7 @@ class State {
 
  private:
   [[noreturn]] static void removed_twice();
+  void apply_stop(Decoder& in);
   void apply_message(Offset offset, std::string_view record, Decoder& in);
 
   boost::unordered_flat_map<ListId, std::unique_ptr<List>> lists_;

@@ -27,9 +27,11 @@ Store::Store(Disk& disk, Workers& workers, const Options& options)
       state_(reader_),
       bodies_(reader_),
       log_(jobs_, options_),
-      scratch_(jobs_, state_, bodies_) {
+      scratch_(jobs_, state_, bodies_),
+      following_(options.mirrored) {
   const Recovered recovered = recover(jobs_, options.log_id, state_, bodies_);
-  if (!state_.stopped_cleanly) state_.assume_all_taken();
+  // Batches that were to share a sync may have outlived a torn one before them.
+  if (following_) cut_log(disk, recovered.end);
   log_.open(recovered.end, bodies_.find(recovered.end.offset)->file());
   log_.on_segment = [this](Offset segment, const std::shared_ptr<File>& file) {
     bodies_.add(
@@ -37,7 +39,12 @@ Store::Store(Disk& disk, Workers& workers, const Options& options)
   };
   upkeep_ = std::make_unique<Upkeep>(jobs_, options_, state_, log_, scratch_, bodies_,
                                      recovered.checkpoints);
+  if (following_) {
+    mirrored_ = recovered.checkpoints.newer->header.offset;
+    return;
+  }
 
+  if (!state_.stopped_cleanly) state_.assume_all_taken();
   // Until this is safe, a crash would pass for a clean stop and hide redeliveries.
   append(RecordType::start, {});
   log_.seal();
@@ -209,12 +216,15 @@ WallTime Store::commit(WallTime now) {
 WallTime Store::end_turn(WallTime now) {
   bool more = std::exchange(state_.index.wants_turn, false);
   if (!state_.unsettled.empty()) {
-    more |= !log_.congested(2) && sweep();
+    more |= !following_ && !log_.congested(2) && sweep();
     state_.drop_closed_lists();
   }
   const WallTime commit_at = commit(now);
   const WallTime upkeep_at = upkeep_->step(now, safe());
   upkeep_behind_ = upkeep_->behind();
+  if (options_.mirrored && !following_) {
+    upkeep_behind_ = std::max(upkeep_behind_, bytes_after(safe()) / (2 * options_.unsynced_bytes));
+  }
   return more ? now : std::min(commit_at, upkeep_at);
 }
 

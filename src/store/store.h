@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,6 +12,8 @@
 
 #include "store/bodies.h"
 #include "store/log.h"
+#include "store/log_feed.h"
+#include "store/log_reader.h"
 #include "store/options.h"
 #include "store/scratch.h"
 #include "store/state.h"
@@ -115,7 +119,15 @@ class Store {
     promised_ = log_.end().offset;
     return promised_;
   }
-  [[nodiscard]] Offset safe() const { return log_.synced(); }
+  [[nodiscard]] Offset safe() const { return std::min(log_.synced(), mirrored_); }
+
+  /// Whether consumers may see a message. In a mirrored log they have to wait until it is safe.
+  [[nodiscard]] bool deliverable(const Row& row) const {
+    return static_cast<std::int64_t>(raw(row.offset)) < deliverable_before_;  // Scratch is below 0.
+  }
+
+  /// Whether nothing will become safe until some fault is put right.
+  [[nodiscard]] bool stalled() const { return lacks_mirrors || !trouble().empty(); }
 
   /// Grows with every durable change.
   [[nodiscard]] Offset end() const { return log_.end().offset; }
@@ -156,6 +168,35 @@ class Store {
 
   [[nodiscard]] Disk& disk() { return jobs_.disk(); }
 
+  // With `Options::mirrored`, a store starts by following another's log, and may later lead.
+
+  /// Appends and applies the batch that comes next. False if it has to wait for a later turn.
+  [[nodiscard]] bool follow(const BatchView& batch);
+
+  /// From now on it takes changes of its own, in batches marked with `epoch`. Requires `idle`.
+  void lead(std::uint64_t epoch);
+
+  /// Tells whoever leads next which messages have never been delivered. None may be after this.
+  void record_stop();
+
+  /// Enough other stores have synced the log up to `offset`. Call it in every turn.
+  void set_mirrored(Offset offset);
+  bool lacks_mirrors = false;
+
+  [[nodiscard]] std::uint64_t log_id() const { return log_.end().log_id; }
+  [[nodiscard]] Offset synced() const { return log_.synced(); }
+  [[nodiscard]] Offset sealed() const { return log_.sealed(); }
+  [[nodiscard]] bool idle() const { return synced() == end(); }
+
+  /// About how much log follows `offset`.
+  [[nodiscard]] std::uint64_t bytes_after(Offset offset) const;
+
+  [[nodiscard]] LogFeed feed(Offset from) { return {log_, bodies_, reader_, from}; }
+
+  /// Returns how many bytes it has read: none while they are being fetched from the disk.
+  [[nodiscard]] std::size_t read_pinned(const PinnedFile& file, std::uint64_t position,
+                                        std::span<char> out);
+
  private:
   static Removal removal_of(const List& list, const Row& row) {
     return {list.id(), row.id, segment_of(row.offset), row.record_bytes, row.body_bytes, 1};
@@ -178,6 +219,11 @@ class Store {
   Log log_;
   Scratch scratch_;
   std::unique_ptr<Upkeep> upkeep_;
+
+  bool following_;
+  Offset mirrored_{std::numeric_limits<std::uint64_t>::max()};
+  Offset deliver_when_safe_{};
+  std::int64_t deliverable_before_ = std::numeric_limits<std::int64_t>::max();
 
   std::uint64_t upkeep_behind_ = 0;
   Offset promised_{};

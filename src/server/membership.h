@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/parsed.h"
+
+namespace waybill::server {
+
+/// Marks a data directory as a cluster's.
+inline constexpr std::string_view kMemberFile = "cluster-member";
+
+struct NodeStatus {
+  std::string name;
+  bool running = false;
+  bool leader = false;
+  bool in_sync = false;
+  std::optional<std::uint64_t> lag_bytes;  ///< Empty unless it is connected to the leader.
+};
+
+struct ClusterStatus {
+  std::uint64_t epoch = 0;
+  std::size_t min_copies = 0;
+  bool etcd_reachable = false;
+  std::vector<NodeStatus> nodes;
+};
+
+/// The cluster that a server leads. Use it on the core thread, while there is a broker.
+class Membership {
+ public:
+  virtual ~Membership() = default;
+
+  [[nodiscard]] virtual ClusterStatus status() const = 0;
+
+  /// Starts to pass the lead to the node of that name, or with none to any that is in sync.
+  /// Returns its name.
+  [[nodiscard]] virtual Parsed<std::string> hand_over(std::string_view name) = 0;
+
+  /// Starts to forget a node that has been stopped.
+  [[nodiscard]] virtual Parsed<void> remove(std::string_view name) = 0;
+};
+
+}  // namespace waybill::server

@@ -1,0 +1,70 @@
+#include "store/log_feed.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace waybill::store {
+
+LogFeed::LogFeed(const Log& log, const Bodies& bodies, Reader& reader, Offset from)
+    : log_(log),
+      bodies_(bodies),
+      reader_(reader),
+      unpinned_(segment_of(from)),
+      at_(from),
+      batch_end_(from) {
+  pin_segments();
+}
+
+void LogFeed::pin_segments() {
+  for (; complete_ && unpinned_ <= log_.sealed(); unpinned_ = unpinned_ + kLogSegmentSpan) {
+    const BodyFile* file = bodies_.find(unpinned_);
+    complete_ = file != nullptr && file->is_segment();
+    if (complete_) segments_[unpinned_] = file->file();
+  }
+}
+
+std::size_t LogFeed::read(Buffer& out, std::size_t limit) {
+  if (at_ >= log_.sealed()) return 0;
+  pin_segments();
+  if (const auto in_memory = log_.sealed_bytes(at_); !in_memory.empty()) {
+    const auto bytes = pass(in_memory.substr(0, limit));
+    out.append(in_memory.substr(0, bytes));
+    return bytes;
+  }
+  limit = std::min<std::uint64_t>(limit, log_.synced() - at_);
+  const std::span room(out.reserve(limit), limit);
+  const auto needed = at_ == batch_end_ ? sizeof(BatchHeader) : 1;
+  const auto got =
+      reader_.read(segments_.at(segment_of(at_)), position_of(at_), room, needed, IfCold::defer);
+  const auto bytes = pass({room.data(), got});
+  out.commit(bytes);
+  return bytes;
+}
+
+std::size_t LogFeed::pass(std::string_view bytes) {
+  std::size_t passed = 0;
+  while (passed < bytes.size()) {
+    if (at_ == batch_end_) {
+      if (bytes.size() - passed < sizeof(BatchHeader)) break;
+      const auto header = load<BatchHeader>(&bytes[passed]);
+      if (header.offset != at_ || header.checksum != own_checksum(header)) {
+        report_damage(segment_name(at_),
+                      fmt::format("has a bad batch at byte {}", position_of(at_)));
+      }
+      batch_end_ = at_ + sizeof header + header.records_bytes;
+      ends_segment_ = (header.flags & BatchHeader::kEndsSegment) != 0;
+    }
+    const auto step = std::min<std::uint64_t>(bytes.size() - passed, batch_end_ - at_);
+    passed += step;
+    at_ = at_ + step;
+    if (at_ == batch_end_ && ends_segment_) {
+      segments_.erase(segment_of(at_));
+      at_ = batch_end_ = segment_of(at_) + kLogSegmentSpan;
+      break;
+    }
+  }
+  return passed;
+}
+
+}  // namespace waybill::store
