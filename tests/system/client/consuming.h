@@ -203,7 +203,7 @@ TEST_F(Consuming, AReceiptTellsOnlyTheFinalOutcome) {
 
 TEST_F(Consuming, AResendGetsPastAQueueThatDropsDuplicates) {
   connection.declare(Queue{.name = queue, .arguments = {{"x-dedup-window", 60'000}}});
-  const Message message{.routing_key = queue, .body = "again", .message_id = "id"};
+  Message message{.routing_key = queue, .body = "again", .message_id = "id"};
   checks::Sender sender(connection, queue + ".resend", [&](const auto&) { return message; }, 1h);
   EXPECT_TRUE(sender.send(message).confirmed());
   EXPECT_TRUE(
