@@ -129,7 +129,7 @@ nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view 
 
   if (connections_->wants_turn()) return {};
   const SteadyTime steady = std::chrono::steady_clock::now();
-  patience = std::min<nanoseconds>(next - wall_clock(), std::chrono::seconds(1));
+  auto patience = std::min<nanoseconds>(next - wall_clock(), std::chrono::seconds(1));
   if (!connections_->alarm().empty()) patience = std::min<nanoseconds>(patience, kAlarmPatience);
   return std::min(patience, connections_->next_deadline() - steady);
 }
