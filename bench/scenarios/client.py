@@ -43,7 +43,7 @@ def compare(lab: Lab, count: int, size: int) -> Iterator[Row]:
 @scenario("library", "The C++ library beside rabbitmq-c, both on Waybill")
 def library(lab: Lab) -> Iterator[Row]:
     build()
-    yield from compare(lab, 300_000, 100)
+    yield from compare(lab, 500_000, 100)
     yield from compare(lab, 20_000, 16_384)
     ours, theirs = (rates(lab, name, 3000, 100, 1)["publish"] for name in ("waybill", "rabbitmq-c"))
     yield Row("Awaiting each confirm, beside rabbitmq-c", ours, "/s", theirs)

@@ -6,31 +6,14 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 
+#include "base/descriptor.h"
 #include "waybill/connection.h"
 
 struct ssl_ctx_st;
 struct ssl_st;
 
 namespace waybill::client {
-
-/// Owns a file descriptor.
-class Descriptor {
- public:
-  explicit Descriptor(int fd = -1) : fd_(fd) {}
-  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(fd_, other.fd_);
-    return *this;
-  }
-  ~Descriptor();
-
-  [[nodiscard]] int get() const { return fd_; }
-
- private:
-  int fd_;
-};
 
 /// Returns once `fd` is ready for the `poll` events, or throws `Error` to give up.
 using AwaitReady = std::function<void(int fd, short events)>;
