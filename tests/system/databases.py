@@ -76,6 +76,11 @@ class Server:
 
 
 class SqlServer(Server):
+    def __init__(self, syncs=False):
+        """Killing a process loses nothing that it has written, so only benchmarks need syncs."""
+        super().__init__()
+        self.syncs = syncs
+
     def probe(self):
         self.connect().close()
 
@@ -102,7 +107,8 @@ class Postgres(SqlServer):
         self.set_up_with(self.program("initdb"), "--no-locale", *options.split())
 
     def command(self):
-        return [self.program("postgres"), *f"-D data -h 127.0.0.1 -p {self.port} -k".split(), ""]
+        options = f"-D data -h 127.0.0.1 -p {self.port} --fsync={self.syncs} -k"
+        return [self.program("postgres"), *options.split(), ""]
 
     def connect(self, name="postgres"):
         url = f"postgresql://waybill:{PASSWORD}@127.0.0.1:{self.port}/{name}"
@@ -140,6 +146,7 @@ class MariaDb(SqlServer):
             f"--port={self.port}",
             "--bind-address=127.0.0.1",
             "--skip-name-resolve",
+            f"--innodb-flush-log-at-trx-commit={1 if self.syncs else 2}",
             "--default-time-zone=+08:00",  # So that anything which assumes UTC fails.
         ]
 
@@ -256,6 +263,6 @@ def database(request, tmp_path):
 
 if __name__ == "__main__":
     # For the benchmarks: prints the URL of an empty database, and serves until stdin closes.
-    with {"postgresql": Postgres, "mysql": MariaDb}[sys.argv[1]]() as lent:
+    with {"postgresql": Postgres, "mysql": MariaDb}[sys.argv[1]](syncs=True) as lent:
         print(lent.fresh_database().url, flush=True)
         sys.stdin.read()
