@@ -38,7 +38,7 @@ struct RelayStatus {
 /// Any number may run on one outbox, in any processes.
 class Relay {
  public:
-  /// `database` must open connections of the relay's own, because it changes their settings.
+  /// `database` must open connections of the relay's own: it keeps two, and changes their settings.
   Relay(sql::Source database, std::string broker_urls, RelayOptions options = {});
   ~Relay();
   Relay(const Relay&) = delete;

@@ -292,16 +292,29 @@ bool PendingRows::purge(std::chrono::milliseconds keep) {
 void PendingRows::update(std::string_view assignments, std::string_view condition,
                          std::span<const RowName> rows, std::vector<sql::Param> params) {
   std::vector<std::int64_t> ids;
-  std::string marks;
+  std::vector<std::string_view> publish_ids;
   for (const RowName& row : rows) {
     ids.push_back(row.id);
-    params.emplace_back(row.publish_id);
-    marks += marks.empty() ? "?" : ",?";
+    publish_ids.emplace_back(row.publish_id);
   }
-  database_.execute(
-      fmt::format("UPDATE {} SET {}, updated_at = {} WHERE {} AND o.publish_id IN ({}) AND {}",
-                  table("o"), assignments, sql::now(dialect_), id_among(ids), marks, condition),
-      params);
+  std::string named;
+  std::string array;
+  if (dialect_ == sql::Dialect::postgresql) {
+    // Behind subqueries, because its planner would weigh each item of a list.
+    named = fmt::format(
+        "o.id = ANY(ARRAY(SELECT unnest('{{{}}}'::bigint[]))) AND"
+        " (o.publish_id IN (SELECT unnest(?::uuid[]))) IS TRUE",
+        fmt::join(ids, ","));
+    array = fmt::format("{{{}}}", fmt::join(publish_ids, ","));
+    params.emplace_back(array);
+  } else {
+    const std::string marks(rows.size(), '?');
+    named = fmt::format("{} AND o.publish_id IN ({})", id_among(ids), fmt::join(marks, ","));
+    params.insert(params.end(), publish_ids.begin(), publish_ids.end());
+  }
+  database_.execute(fmt::format("UPDATE {} SET {}, updated_at = {} WHERE {} AND {}", table("o"),
+                                assignments, sql::now(dialect_), named, condition),
+                    params);
 }
 
 std::vector<std::int64_t> PendingRows::select_ids(const std::string& query) {

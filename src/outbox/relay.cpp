@@ -54,12 +54,12 @@ class Relay::Loop {
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds reconnect_wait{250};
 
-  /// Opens a session if there is none, and ends it on any error. False after an error.
+  /// Starts a shift if there is none, and ends it on any error. False after an error.
   template <typename Action>
   bool with_database(Action action) {
     try {
       if (!shift_) {
-        shift_.emplace(database_(), options_);
+        shift_.emplace(database_, options_);
         database_proven_ = true;
       }
       action();
@@ -89,9 +89,7 @@ class Relay::Loop {
   }
 
   void work() {
-    if (shift_->should_record(courier_->load())) {
-      record();
-    }
+    record();
     const bool connected = courier_->connected();
     const bool active = shift_->hold_lease(connected);
     set_active(active);
@@ -107,9 +105,11 @@ class Relay::Loop {
   }
 
   void record() {
-    const Courier::Report report = courier_->report();
-    shift_->record(report);
-    courier_->acknowledge(report);
+    const std::optional<Courier::Report> written = shift_->record(*courier_);
+    if (!written) {
+      return;
+    }
+    const Courier::Report& report = *written;
     if (!report.sent.empty() || !report.failures.empty()) {
       last_progress_ = Clock::now();
     }
@@ -129,7 +129,8 @@ class Relay::Loop {
     if (load.idle()) {
       last_progress_ = now;
     }
-    return now > last_progress_ + std::chrono::seconds{10} ? "the broker is not confirming" : "";
+    return now > last_progress_ + std::chrono::seconds{10} ? "no row has been settled for 10 s"
+                                                           : "";
   }
 
   /// Records the last confirms, so that the next relay repeats nothing.

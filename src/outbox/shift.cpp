@@ -11,32 +11,48 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto tick = 100ms;
-/// Confirms are gathered, because each commit delays the next read.
+/// Confirms are gathered, to spare the database a commit for each.
 constexpr auto record_every = 20ms;
 constexpr auto watch_courier_every = 2ms;
 /// Without NOTIFY, a table that had rows in the last second is polled more often.
 constexpr auto busy_poll = 3ms;
 constexpr auto idle_poll = 25ms;
 
-/// Two batches with the broker keep it busy while the database works on a third.
+/// While one batch is read, one is with the broker and up to two are being recorded.
 bool has_room(const Courier::Load& load) {
-  return load.rows <= 2 * batch_rows && load.bytes <= batch_bytes;
+  return load.rows + load.sent <= 3 * batch_rows && load.bytes <= batch_bytes;
 }
 
 }  // namespace
 
-Shift::Shift(std::unique_ptr<sql::Connection> database, const RelayOptions& options)
-    : options_(options), database_(std::move(database)), rows_(*database_), lease_(*database_) {}
+Shift::Shift(const sql::Source& database, const RelayOptions& options)
+    : options_(options),
+      database_(database()),
+      rows_(*database_),
+      lease_(*database_),
+      recording_database_(database()),
+      recording_rows_(*recording_database_) {}
 
-bool Shift::should_record(const Courier::Load& load) const {
-  return load.unsent > 0 || load.sent >= batch_rows ||
-         (load.sent > 0 && Clock::now() >= next_record_);
-}
-
-void Shift::record(const Courier::Report& report) {
-  rows_.mark_sent(report.sent);
-  rows_.mark_failed(report.failures, options_.retry_after);
-  next_record_ = Clock::now() + record_every;
+std::optional<Courier::Report> Shift::record(Courier& courier) {
+  std::optional<Courier::Report> written;
+  if (recording_.valid()) {
+    if (recording_.wait_for(0s) != std::future_status::ready) {
+      return written;
+    }
+    written = recording_.get();
+    courier.acknowledge(*written);
+  }
+  const auto now = Clock::now();
+  const Courier::Load load = courier.load();
+  if (load.unsent > 0 || load.sent >= batch_rows || (load.sent > 0 && now >= next_record_)) {
+    next_record_ = now + record_every;
+    recording_ = std::async(std::launch::async, [this, report = courier.report()]() mutable {
+      recording_rows_.mark_sent(report.sent);
+      recording_rows_.mark_failed(report.failures, options_.retry_after);
+      return std::move(report);
+    });
+  }
+  return written;
 }
 
 bool Shift::hold_lease(bool wanted) {

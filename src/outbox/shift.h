@@ -1,7 +1,9 @@
 #pragma once
 
 #include <chrono>
+#include <future>
 #include <memory>
+#include <optional>
 
 #include "outbox/courier.h"
 #include "outbox/lease.h"
@@ -10,18 +12,19 @@
 
 namespace waybill::outbox {
 
-/// A relay's work over one database session: when to read, record and purge.
+/// A relay's work until its next database error: when to read, record and purge. Outcomes are
+/// recorded through a second session, on a thread of their own, so that reads never wait for that.
 ///
 /// For one thread. Each call throws `sql::Error`, after which the shift is over and a new one
 /// carries on with the same courier.
 class Shift {
  public:
   /// `options` must outlive it.
-  Shift(std::unique_ptr<sql::Connection> database, const RelayOptions& options);
+  Shift(const sql::Source& database, const RelayOptions& options);
 
-  /// Whether the courier's report is large, urgent or old enough to be written.
-  [[nodiscard]] bool should_record(const Courier::Load& load) const;
-  void record(const Courier::Report& report);
+  /// Starts to write the courier's report if that is due. Never blocks. Returns a report that has
+  /// now been written and acknowledged, if there is one.
+  std::optional<Courier::Report> record(Courier& courier);
 
   /// Takes or keeps the lease, or gives it up if it is not `wanted`. Says whether it is held.
   bool hold_lease(bool wanted);
@@ -41,12 +44,16 @@ class Shift {
   std::unique_ptr<sql::Connection> database_;
   PendingRows rows_;
   Lease lease_;
+  std::unique_ptr<sql::Connection> recording_database_;
+  PendingRows recording_rows_;
   bool active_ = false;
   Clock::time_point next_read_;
   Clock::time_point next_timers_;
   Clock::time_point next_record_;
   Clock::time_point next_purge_;
   Clock::time_point last_row_;
+  /// Last, because its destructor waits for the thread.
+  std::future<Courier::Report> recording_;
 };
 
 }  // namespace waybill::outbox
