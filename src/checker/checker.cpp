@@ -93,11 +93,13 @@ class Checker {
   Checker(const sql::Source& database, Connection& broker, int max_resends)
       : databases_(database), broker_(broker), publisher_(broker), max_resends_(max_resends) {}
 
-  void run(const std::stop_token& stop) {
+  void run(sql::Dialect dialect, const std::stop_token& stop) {
     broker_.declare(lasting_queue(broker_, checks_queue));
     const std::uint32_t backlog = receipts_waiting();
+    // SQLite has one writer at a time, and the others sleep while they wait for it.
+    const int writers = dialect == sql::Dialect::sqlite ? 1 : worker_count;
     const Consumer receipts(broker_, receipts_queue, handler_of(&Checker::on_receipt),
-                            {.workers = worker_count});
+                            {.workers = writers});
     catch_up(backlog, stop);
     const Consumer checks(broker_, checks_queue, handler_of(&Checker::on_check),
                           {.workers = worker_count});
@@ -202,10 +204,12 @@ class Checker {
 void run_checker(const sql::Source& database, std::string_view broker_urls, int max_resends,
                  const std::stop_token& stop) {
   const auto run = [&] {
-    create_ledger(*database());
+    auto first = database();
+    create_ledger(*first);
+    const sql::Dialect dialect = std::exchange(first, nullptr)->dialect();
     Connection broker(broker_urls, {.name = "waybill checker",
                                     .log = [](std::string_view line) { log::warn("{}", line); }});
-    Checker(database, broker, max_resends).run(stop);
+    Checker(database, broker, max_resends).run(dialect, stop);
   };
   std::string told;
   while (const auto outage = outage_during(run)) {

@@ -133,6 +133,7 @@ bool PublishChannel::try_send(Entry& entry) {
     return true;
   }
   alone_ = doubtful;
+  waiting_at_last_send_ = first_ + window_.size();
   entry.stage = Stage::in_flight;
   ++in_flight_;
   sent_.push_back(next_to_send_);
@@ -215,8 +216,7 @@ void PublishChannel::on_close(const Closure& closure) {
       continue;
     }
     if (culprit_known) {
-      proven_exchanges_.erase(std::string(entry->message.exchange()));
-      settle(*entry, {Outcome::Status::nacked, closure.code, printable(closure.reason)});
+      blame(*entry, closure);
     } else if (options_.resend || (refused && entry->message.has_publish_id())) {
       entry->stage = Stage::waiting;
     } else {
@@ -227,6 +227,24 @@ void PublishChannel::on_close(const Closure& closure) {
   first_tag_ = 1;
   in_flight_ = 0;
   next_to_send_ = next_returnable_ = first_;
+}
+
+void PublishChannel::blame(Entry& culprit, const Closure& closure) {
+  const Outcome outcome{Outcome::Status::nacked, closure.code, printable(closure.reason)};
+  const std::string_view exchange = culprit.message.exchange();
+  proven_exchanges_.erase(std::string(exchange));
+  settle(culprit, outcome);
+  if (culprit.message.trip() && !session_.has_extensions()) {
+    delay_routes_ = {};  // What is missing may be a part of the route.
+  } else if (closure.code == static_cast<int>(amqp::ReplyCode::not_found)) {
+    // Those that were already waiting would have met the same fate, at a channel each.
+    for (Sequence sequence = next_to_send_; sequence < waiting_at_last_send_; ++sequence) {
+      Entry& entry = *find(sequence);
+      if (entry.stage == Stage::waiting && entry.message.exchange() == exchange) {
+        settle(entry, outcome);
+      }
+    }
+  }
 }
 
 void PublishChannel::on_method(amqp::MethodId id, std::string_view payload) {

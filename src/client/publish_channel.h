@@ -64,6 +64,7 @@ class PublishChannel : public Channel, public std::enable_shared_from_this<Publi
   void on_delay_route(Sequence sequence, const Topology::Answer& answer);
   [[nodiscard]] bool is_doubtful(const Outgoing& message) const;
   void on_confirm(std::uint64_t tag, bool multiple, const Outcome& outcome);
+  void blame(Entry& culprit, const Closure& closure);
   void answer(Entry& entry, const Outcome& outcome);
   void settle(Entry& entry, const Outcome& outcome);
   /// Times out what is overdue, and frees the window.
@@ -90,6 +91,8 @@ class PublishChannel : public Channel, public std::enable_shared_from_this<Publi
   Sequence next_to_send_ = 0;
   /// Returns come in the order of the publishes, so the search for the next starts here.
   Sequence next_returnable_ = 0;
+  /// Where the window ended when a message was last sent.
+  Sequence waiting_at_last_send_ = 0;
   /// Entries before this one may be what closed the channel.
   Sequence suspects_end_ = 0;
   /// The entry of each delivery tag from `first_tag_` on.

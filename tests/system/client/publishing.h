@@ -75,6 +75,17 @@ TEST_F(Publishing, EachMessageOfAPipelineGetsItsOwnOutcome) {
   EXPECT_EQ(drain(), expected);
 }
 
+TEST_F(Publishing, AnExchangeThatWasMissingWorksOnceDeclared) {
+  connection.declare(Queue{.name = queue});
+  for (int number = 0; number < 5'000; ++number) {
+    publisher.publish({.exchange = queue}, [](const Outcome& lost) { EXPECT_EQ(lost.code, 404); });
+  }
+  publisher.flush();
+  connection.declare(Exchange{queue, "fanout"});
+  connection.declare(Binding{queue, queue});
+  EXPECT_TRUE(publisher.publish({.exchange = queue}).confirmed());
+}
+
 TEST_F(Publishing, FindsTheMessageThatClosedTheChannel) {
   connection.declare(Queue{.name = queue});
   for (int number = 0; number < 40; ++number) {
