@@ -62,7 +62,7 @@ void Server::start_broker(store::Store& store) {
   broker_ = std::make_unique<broker::Broker>(store, options_.broker, wall_clock());
   connections_ = std::make_unique<Connections>(*broker_, workers_, passwords_, options_.limits,
                                                std::chrono::steady_clock::now());
-  sockets_ = std::make_unique<Sockets>(loop_, *connections_);
+  sockets_ = std::make_unique<Sockets>(loop_, *connections_, options_.io_threads);
 }
 
 void Server::listen(std::function<void(Stream, Peer)> admit) {
@@ -125,7 +125,7 @@ nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view 
   if (committed) committed();
   broker_->run();
   sockets_->flush();
-  const WallTime next = broker_->end_turn();
+  const WallTime next = std::max(broker_->end_turn(), broker_->now());
 
   if (connections_->wants_turn()) return {};
   const SteadyTime steady = std::chrono::steady_clock::now();

@@ -30,6 +30,7 @@ struct Endpoint {
 struct Options {
   std::string data_directory = "./waybill-data";
   std::vector<Endpoint> endpoints;
+  std::size_t io_threads = IoThreads::usual_count();
   Limits limits;
   broker::Options broker;
 };

@@ -13,13 +13,19 @@ constexpr std::size_t kReadBytesMax = 256U << 10U;
 
 }  // namespace
 
+Sockets::Sockets(EventLoop& loop, Connections& connections, std::size_t io_threads)
+    : loop_(loop),
+      connections_(connections),
+      io_threads_(io_threads > 0 ? std::make_unique<IoThreads>(loop, io_threads) : nullptr) {}
+
 Sockets::~Sockets() = default;
 
 void Sockets::add(Stream stream, Peer peer) {
-  Client& client = clients_.emplace_front(*this, std::move(stream));
+  Client& client = clients_.emplace_front(*this);
   client.place = clients_.begin();
   client.connection = &connections_.open(client, std::move(peer));
-  loop_.watch(client.stream.fd(), client.watched, client);
+  client.link = io_threads_ ? io_threads_->adopt(std::move(stream), client)
+                            : std::make_unique<DirectLink>(std::move(stream), loop_, client);
 }
 
 void Sockets::Client::on_ready(std::uint32_t events) {
@@ -27,13 +33,14 @@ void Sockets::Client::on_ready(std::uint32_t events) {
   const bool reads = (watched & EPOLLIN) != 0;
   // What a client sent before it went is still read, unless reading has been stopped.
   hung_up |= failed && !reads;
-  if (reads && ((events & EPOLLIN) != 0 || failed || stream.read_wants_write())) {
+  if (reads && ((events & EPOLLIN) != 0 || failed || link->status().read_wants_write)) {
     owner.readable_.push_back(this);
   }
   if (hung_up || (events & EPOLLOUT) != 0) (void)connection->out();
 }
 
 void Sockets::receive(const std::function<void()>& read_clocks) {
+  if (io_threads_) io_threads_->hand_out();
   if (readable_.empty()) return;
   const auto limit = std::clamp(kTurnBytes / readable_.size(), kReadBytesMin, kReadBytesMax);
   for (Client* client : readable_) read(*client, limit, read_clocks);
@@ -44,7 +51,7 @@ void Sockets::read(Client& client, std::size_t limit, const std::function<void()
   Connection& connection = *client.connection;
   input_.clear();
   input_.append(connection.input.view());
-  const auto received = client.stream.receive(input_, std::max(limit, connection.input.size()));
+  const auto received = client.link->receive(input_, std::max(limit, connection.input.size()));
   if (received > 0) {
     read_clocks();
     connection.input.swap(input_);
@@ -54,10 +61,10 @@ void Sockets::read(Client& client, std::size_t limit, const std::function<void()
     connection.input.append(input_.view());
     if (connection.input.empty()) connection.input.shrink_to_fit();
   }
-  if (client.stream.ended() && !std::exchange(client.input_ended, true)) {
+  if (client.link->status().ended && !std::exchange(client.input_ended, true)) {
     connection.on_end_of_input();
   }
-  if (client.stream.read_wants_write()) (void)connection.out();
+  if (client.link->status().read_wants_write) (void)connection.out();
 }
 
 void Sockets::send_only() {
@@ -71,7 +78,7 @@ void Sockets::flush() {
 
 void Sockets::flush(Client& client) {
   Connection& connection = *client.connection;
-  const bool unsent = connection.flush() && !client.stream.broken();
+  const bool unsent = connection.flush() && !client.link->status().broken;
   const bool finished = connection.state() == Connection::State::finished;
   if (connection.expired() || client.hung_up || (finished && !unsent && client.input_ended)) {
     connections_.remove(connection);
@@ -79,11 +86,11 @@ void Sockets::flush(Client& client) {
     return;
   }
   // The socket stays open until the client closes too, or a reset could wipe out the last frames.
-  if (finished && !unsent && !std::exchange(client.output_ended, true)) client.stream.end_output();
+  if (finished && !unsent && !std::exchange(client.output_ended, true)) client.link->end_output();
   const std::uint32_t wanted = (connection.wants_input() ? EPOLLIN : 0U) |
-                               (unsent || client.stream.read_wants_write() ? EPOLLOUT : 0U);
+                               (unsent || client.link->status().read_wants_write ? EPOLLOUT : 0U);
   if (std::exchange(client.watched, wanted) != wanted) {
-    loop_.rewatch(client.stream.fd(), wanted, client);
+    client.link->watch(wanted);
   }
 }
 

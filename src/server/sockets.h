@@ -8,14 +8,16 @@
 
 #include "server/connections.h"
 #include "server/event_loop.h"
-#include "server/stream.h"
+#include "server/io_threads.h"
+#include "server/link.h"
 
 namespace waybill::server {
 
 /// Moves bytes between clients' sockets and their connections.
 class Sockets {
  public:
-  Sockets(EventLoop& loop, Connections& connections) : loop_(loop), connections_(connections) {}
+  /// With no `io_threads`, the calling thread reads and writes the sockets itself.
+  Sockets(EventLoop& loop, Connections& connections, std::size_t io_threads);
   Sockets(const Sockets&) = delete;
   Sockets& operator=(const Sockets&) = delete;
   ~Sockets();
@@ -37,13 +39,13 @@ class Sockets {
 
  private:
   struct Client final : Transport, EventLoop::Watcher {
-    Client(Sockets& owner, Stream stream) : owner(owner), stream(std::move(stream)) {}
+    explicit Client(Sockets& owner) : owner(owner) {}
 
-    void send(Buffer& output) override { stream.send(output); }
+    void send(Buffer& output) override { link->send(output); }
     void on_ready(std::uint32_t events) override;
 
     Sockets& owner;
-    Stream stream;
+    std::unique_ptr<Link> link;
     Connection* connection = nullptr;
     std::list<Client>::iterator place;
     std::uint32_t watched = EPOLLIN;
@@ -57,6 +59,7 @@ class Sockets {
 
   EventLoop& loop_;
   Connections& connections_;
+  std::unique_ptr<IoThreads> io_threads_;
   std::list<Client> clients_;
   std::vector<Client*> readable_;
   std::vector<Connection*> changed_;
