@@ -70,6 +70,8 @@ std::vector<Command> serve_commands() {
                   {"amqp", &settings->amqp, "Where to listen for AMQP"},
                   {"http", &settings->http, "Where to serve the console and the HTTP API"},
                   {"product", &options.limits.product, "The product name in the AMQP handshake"},
+                  {"io-threads", integer(&options.io_threads, 0, 64),
+                   "Threads for sockets and TLS; by default none below four cores"},
                   {"publish-id-window", &options.broker.publish_id_window,
                    "How long an x-publish-id is remembered"}},
       .has_settings = true,
