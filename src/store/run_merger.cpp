@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "store/checkpoint.h"
 #include "store/merge.h"
 
 namespace waybill::store {
@@ -51,6 +52,15 @@ struct MergeJob {
 };
 
 }  // namespace
+
+RunMerger::RunMerger(Jobs& jobs, State& state, const Checkpoint& older)
+    : jobs_(jobs), state_(state) {
+  for (const IndexKind kind : {IndexKind::lists, IndexKind::keys}) {
+    for (const auto& run : kind == IndexKind::lists ? older.list_runs : older.key_runs) {
+      if (std::ranges::find(runs(kind), run) == runs(kind).end()) retired_.push_back(run);
+    }
+  }
+}
 
 RunList& RunMerger::runs(IndexKind kind) {
   return kind == IndexKind::lists ? state_.index.runs : state_.keys.runs();

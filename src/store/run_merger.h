@@ -12,7 +12,8 @@ namespace waybill::store {
 /// garbage, and removes one that no index or checkpoint names any more.
 class RunMerger {
  public:
-  RunMerger(Jobs& jobs, State& state) : jobs_(jobs), state_(state) {}
+  /// `older` may name runs that the state has let go before this start.
+  RunMerger(Jobs& jobs, State& state, const Checkpoint& older);
 
   /// Starts what is worth doing. Cheap unless `look_again` or the runs have changed.
   void step(WallTime now, bool look_again);

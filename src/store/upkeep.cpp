@@ -24,7 +24,7 @@ Upkeep::Upkeep(Jobs& jobs, const Options& options, State& state, Log& log, Scrat
       bodies_(bodies),
       checkpoints_(std::move(checkpoints)),
       flusher_(jobs, options, state, log, checkpoints_),
-      merger_(jobs, state),
+      merger_(jobs, state, *checkpoints_.older),
       compactor_(jobs, state, bodies, log, checkpoints_) {
   // Otherwise a broker that keeps crashing would replay an ever longer tail.
   if (log.end().offset != checkpoints_.newer->header.offset) flusher_.request_checkpoint();
