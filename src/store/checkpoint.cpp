@@ -1,7 +1,5 @@
 #include "store/checkpoint.h"
 
-#include <algorithm>
-
 #include "store/file_names.h"
 
 namespace waybill::store {
@@ -11,18 +9,6 @@ std::vector<std::uint64_t> numbers_of(const RunList& runs) {
   std::vector<std::uint64_t> numbers;
   for (const auto& run : runs) numbers.push_back(run->number());
   return numbers;
-}
-
-RunList open_runs(Disk& disk, const std::vector<std::uint64_t>& numbers, const RunList& open) {
-  const auto names = disk.list();
-  RunList runs;
-  for (const auto number : numbers) {
-    const auto name = FileName{FileKind::run, number}.text();
-    if (std::ranges::find(names, name) == names.end()) report_damage(name, "is missing");
-    const auto found = std::ranges::find(open, number, &Run::number);
-    runs.push_back(found != open.end() ? *found : std::make_shared<const Run>(disk, number));
-  }
-  return runs;
 }
 
 }  // namespace
@@ -51,7 +37,7 @@ void Checkpoint::write(Disk& disk) const {
   disk.sync();
 }
 
-Checkpoint Checkpoint::read(Disk& disk, std::uint64_t number, const Checkpoint* other) {
+Checkpoint Checkpoint::read(Disk& disk, std::uint64_t number, const OpenRun& open_run) {
   Checkpoint checkpoint{number};
   const auto name = checkpoint.name();
   const auto file = disk.open(name);
@@ -74,10 +60,9 @@ Checkpoint Checkpoint::read(Disk& disk, std::uint64_t number, const Checkpoint* 
   checkpoint.attempts = in.array<Attempts>();
   checkpoint.live_bytes = in.array<SegmentUse>();
   checkpoint.lists = in.text();
-  const Checkpoint none;
-  if (other == nullptr) other = &none;
-  checkpoint.list_runs = open_runs(disk, in.array<std::uint64_t>(), other->list_runs);
-  checkpoint.key_runs = open_runs(disk, in.array<std::uint64_t>(), other->key_runs);
+  for (RunList* runs : {&checkpoint.list_runs, &checkpoint.key_runs}) {
+    for (const auto run : in.array<std::uint64_t>()) runs->push_back(open_run(run));
+  }
   return checkpoint;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -48,8 +49,8 @@ struct Checkpoint {
   /// Makes it safe on disk, wholly or not at all.
   void write(Disk& disk) const;
 
-  /// Also opens its runs, or takes them from `other`.
-  [[nodiscard]] static Checkpoint read(Disk& disk, std::uint64_t number, const Checkpoint* other);
+  using OpenRun = std::function<std::shared_ptr<const Run>(std::uint64_t number)>;
+  [[nodiscard]] static Checkpoint read(Disk& disk, std::uint64_t number, const OpenRun& open_run);
 };
 
 /// The two that are kept. They are the same until there is a second.

@@ -177,8 +177,13 @@ std::unique_ptr<Disk> open_directory(const std::string& path) {
   return std::make_unique<PosixDisk>(path);
 }
 
+Damage::Damage(std::string finding)
+    : StoreError(fmt::format(
+          "the data directory is damaged: {}; restore a backup, or see `waybill repair`", finding)),
+      finding_(std::move(finding)) {}
+
 void report_damage(std::string_view file, std::string_view what) {
-  throw Damage(fmt::format("the data directory is damaged: {} {}", file, what));
+  throw Damage(fmt::format("{} {}", file, what));
 }
 
 }  // namespace waybill::store

@@ -25,7 +25,13 @@ class DiskRefusal : public StoreError {
 /// A file does not hold what was written to it.
 class Damage : public StoreError {
  public:
-  using StoreError::StoreError;
+  explicit Damage(std::string finding);
+
+  /// The file and what is wrong with it, without the advice that `what` adds.
+  [[nodiscard]] const std::string& finding() const { return finding_; }
+
+ private:
+  std::string finding_;
 };
 
 /// An open file. Any thread may call it, and it stays readable after it is renamed or removed.

@@ -17,6 +17,8 @@ struct FileName {
   std::uint64_t first = 0;
   std::uint64_t last = 0;
 
+  bool operator==(const FileName&) const = default;
+
   [[nodiscard]] std::string text() const;
 
   /// Empty for a file that is not the store's, which is left alone.

@@ -1,6 +1,8 @@
 #include "store/recovery.h"
 
 #include <algorithm>
+#include <map>
+#include <optional>
 #include <set>
 #include <tuple>
 
@@ -33,28 +35,39 @@ void create_store(Disk& disk, std::uint64_t log_id) {
   first.write(disk);
 }
 
+/// Runs that both checkpoints name are opened once.
+Checkpoint read_checkpoint(Disk& disk, std::uint64_t number, const std::vector<FileName>& names,
+                           std::map<std::uint64_t, std::shared_ptr<const Run>>& runs) {
+  return Checkpoint::read(disk, number, [&](std::uint64_t run) {
+    const FileName name{FileKind::run, run};
+    if (std::ranges::find(names, name) == names.end()) report_damage(name.text(), "is missing");
+    if (!runs[run]) runs[run] = std::make_shared<const Run>(disk, run);
+    return runs[run];
+  });
+}
+
 Checkpoints read_checkpoints(Disk& disk, const std::vector<FileName>& names) {
   std::set<std::uint64_t, std::greater<>> numbers;
   for (const FileName& name : names) {
     if (name.kind == FileKind::checkpoint) numbers.insert(name.first);
   }
-  if (numbers.empty()) report_damage("it", "has no checkpoint");
+  if (numbers.empty()) report_damage("every checkpoint", "is missing");
   // A third is one whose removal was cut short. The log that it needs may be gone.
   while (numbers.size() > 2) numbers.erase(std::prev(numbers.end()));
 
   Checkpoints found;
-  std::string damage;
+  std::map<std::uint64_t, std::shared_ptr<const Run>> runs;
+  std::optional<Damage> damage;
   for (const auto number : numbers) {
     try {
-      found.older =
-          std::make_shared<const Checkpoint>(Checkpoint::read(disk, number, found.newer.get()));
+      found.older = std::make_shared<const Checkpoint>(read_checkpoint(disk, number, names, runs));
       if (!found.newer) found.newer = found.older;
     } catch (const Damage& error) {
-      if (damage.empty()) damage = error.what();
+      if (!damage) damage = error;
     }
   }
-  if (!found.newer) throw Damage(damage);
-  if (!damage.empty()) log::warn("{}; the other checkpoint and the log make up for it", damage);
+  if (!found.newer) throw Damage(*damage);
+  if (damage) log::warn("{}; the other checkpoint and the log make up for it", damage->finding());
   return found;
 }
 
@@ -71,6 +84,17 @@ void open_body_files(Disk& disk, std::vector<FileName> names, Offset end, Bodies
     if (bodies.find(log_segment(name.first)) != nullptr) continue;
     bodies.add(std::make_shared<const BodyFile>(name, disk.open(name.text())));
   }
+}
+
+/// What the last sync was to cover may have reached only the page cache: after a kill, and after a
+/// failed sync, when the kernel also forgets that it has yet to be written.
+void write_again(const Bodies& bodies, Offset start, Offset end) {
+  if (start == end) return;
+  File& file = *bodies.find(start)->file();
+  std::string bytes(end - start, '\0');
+  file.read(position_of(start), bytes);
+  file.write(position_of(start), bytes);
+  file.sync();
 }
 
 void remove_leftovers(Disk& disk, const std::vector<FileName>& names,
@@ -100,8 +124,13 @@ Recovered recover(Jobs& jobs, std::uint64_t log_id, State& state, Bodies& bodies
   const Checkpoints checkpoints = read_checkpoints(disk, names);
   const auto& start = checkpoints.newer->header;
   state.restore(*checkpoints.newer);
+  Offset last_sync_start = start.offset;
+  Offset last_sync_end = start.offset;
   const LogEnd end =
       read_log(disk, {start.log_id, start.epoch, start.offset}, [&](const BatchView& batch) {
+        const bool joined = (batch.header.flags & BatchHeader::kJoined) != 0;
+        if (!joined) last_sync_start = batch.header.offset;
+        last_sync_end = batch.records_offset() + batch.records.size();
         for_each_record(batch.records, batch.records_offset(), "the log",
                         [&](auto... record) { state.apply(record...); });
       });
@@ -111,8 +140,7 @@ Recovered recover(Jobs& jobs, std::uint64_t log_id, State& state, Bodies& bodies
     if (bodies.find(segment) == nullptr) report_damage(segment_name(segment), "is missing");
   }
 
-  // After a kill, what was just read may have reached only the page cache.
-  bodies.find(end.offset)->file()->sync();
+  write_again(bodies, last_sync_start, last_sync_end);
   disk.sync();
   remove_leftovers(disk, names, checkpoints, bodies);
   return {checkpoints, end};
