@@ -1,0 +1,1 @@
+waybill_unit_test(store waybill_sim)
