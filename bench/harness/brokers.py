@@ -13,6 +13,7 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness.processes import MIB, Failure, Process, free_ports, wait_until
 
@@ -107,15 +108,20 @@ class Waybill(Broker):
         wait_until(lambda: self.disk_mib() < limit, 60)
         return self.disk_mib()
 
-    def expect_scheduled(self, queue: str, count: int) -> None:
+    def api(self, method: str, path: str, body: object = None) -> Any:
         self.process.await_port(self.http_port)
         request = urllib.request.Request(
-            f"http://127.0.0.1:{self.http_port}/api/queues/%2F/{queue}",
+            f"http://127.0.0.1:{self.http_port}/api/{path}",
+            data=None if body is None else json.dumps(body).encode(),
             headers={"Authorization": "Basic " + b64encode(b"guest:guest").decode()},
+            method=method,
         )
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(request, timeout=30) as response:
-            held = json.load(response)["messages_scheduled"]
+        with direct.open(request, timeout=600) as response:
+            return json.loads(response.read() or "null")
+
+    def expect_scheduled(self, queue: str, count: int) -> None:
+        held = self.api("GET", f"queues/%2F/{queue}")["messages_scheduled"]
         if held != count:
             raise Failure(f"{queue} holds {held} delayed messages, not {count}")
 

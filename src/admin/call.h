@@ -7,9 +7,9 @@
 #include "access/users.h"
 #include "admin/core.h"
 #include "admin/fields.h"
-#include "admin/host.h"
 #include "admin/listing.h"
 #include "admin/logins.h"
+#include "admin/node.h"
 #include "admin/rates.h"
 #include "admin/refusal.h"
 #include "http/message.h"
@@ -32,7 +32,7 @@ struct Call {
   access::User user;
   http::Fields variables;  ///< The path's segments, by the names in the route.
   Core& core;
-  Host& host;
+  const Node& node;
   Logins& logins;
   Rates& rates;
 

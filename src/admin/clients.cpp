@@ -6,37 +6,103 @@
 
 #include "admin/amqp_json.h"
 #include "admin/encoding.h"
-#include "admin/listing.h"
+#include "server/channel.h"
 
 namespace waybill::admin {
 namespace {
 
-std::string client_name(const ConnectionInfo& connection) {
-  return fmt::format("{} -> {}", to_string(connection.peer), to_string(connection.local));
+// Plain copies, which are turned into JSON off the broker's thread.
+
+struct ConsumerInfo {
+  std::string queue;
+  std::string tag;
+  std::string arguments;
+  bool no_ack = false;
+  bool exclusive = false;
+  bool active = true;
+  std::uint32_t prefetch = 0;
+  Duration timeout{};
+};
+
+struct ChannelInfo {
+  std::uint16_t number = 0;
+  bool confirms = false;
+  bool transactional = false;
+  std::uint32_t prefetch = 0;
+  std::uint32_t global_prefetch = 0;
+  std::uint64_t unacked = 0;
+  std::uint64_t unconfirmed = 0;
+  std::uint64_t uncommitted = 0;
+  std::uint64_t uncommitted_acks = 0;
+  std::vector<ConsumerInfo> consumers;
+};
+
+struct ConnectionInfo : server::Connection::Info {
+  std::uint64_t id = 0;
+  std::string name;
+  std::string vhost;
+  server::Peer peer;
+  bool blocked = false;
+  std::vector<ChannelInfo> channels;
+};
+
+ChannelInfo info_of(const server::Channel& channel, Duration usual_timeout) {
+  ChannelInfo info{
+      channel.number(),      channel.confirming(),           channel.transactional(),
+      channel.prefetch(),    channel.global_prefetch(),      channel.unacked(),
+      channel.unconfirmed(), channel.uncommitted_messages(), channel.uncommitted_acks()};
+  for (const auto& [tag, consumer] : channel.subscriptions()) {
+    if (const broker::Queue* queue = consumer->queue) {
+      info.consumers.push_back({queue->name(), tag, consumer->arguments, consumer->no_ack,
+                                consumer->exclusive, queue->consumers().is_active(*consumer),
+                                consumer->prefetch,
+                                queue->settings().consumer_timeout.value_or(usual_timeout)});
+    }
+  }
+  return info;
 }
 
-std::string client_name(const ConnectionInfo& connection, const ChannelInfo& channel) {
-  return fmt::format("{} ({})", client_name(connection), channel.number);
+ConnectionInfo info_of(const server::Connection& connection) {
+  ConnectionInfo info{connection.info(),          connection.id(),   connection.name(),
+                      connection.vhost()->name(), connection.peer(), connection.blocked()};
+  for (const auto& [number, channel] : connection.channels()) {
+    if (channel->is_open()) {
+      info.channels.push_back(info_of(*channel, connection.hub().limits().consumer_timeout));
+    }
+  }
+  std::ranges::sort(info.channels, {}, &ChannelInfo::number);
+  return info;
+}
+
+bool is_running(const server::Connection& connection) {
+  return connection.state() == server::Connection::State::running;
+}
+
+std::string channel_name(const ConnectionInfo& connection, const ChannelInfo& channel) {
+  return fmt::format("{} ({})", connection.name, channel.number);
 }
 
 json::object describe_connection(const Call& call, const ConnectionInfo& connection) {
   const json::object properties = to_json(amqp::Table(connection.client_properties));
   const json::value* given_name = properties.if_contains("connection_name");
-  return {{"name", client_name(connection)},
+  return {{"name", connection.name},
           {"user_provided_name", given_name != nullptr ? *given_name : json::value()},
-          {"node", call.host.node_name()},
+          {"node", call.node.name},
           {"user", connection.user},
           {"vhost", connection.vhost},
           {"state", connection.blocked ? "blocked" : "running"},
           {"type", "network"},
+          {"auth_mechanism", connection.mechanism},
+          {"recv_oct", connection.bytes_received},
+          {"send_oct", connection.bytes_sent},
           {"protocol", "AMQP 0-9-1"},
-          {"ssl", connection.tls},
-          {"host", connection.local.host},
-          {"port", connection.local.port},
-          {"peer_host", connection.peer.host},
-          {"peer_port", connection.peer.port},
+          {"ssl", connection.peer.tls},
+          {"host", connection.peer.local.host},
+          {"port", connection.peer.local.port},
+          {"peer_host", connection.peer.remote.host},
+          {"peer_port", connection.peer.remote.port},
           {"connected_at", epoch_ms(connection.connected_at)},
-          {"timeout", connection.heartbeat_seconds},
+          {"timeout", connection.heartbeat.count()},
           {"frame_max", connection.frame_max},
           {"channel_max", connection.channel_max},
           {"channels", connection.channels.size()},
@@ -44,13 +110,13 @@ json::object describe_connection(const Call& call, const ConnectionInfo& connect
 }
 
 void add_channels(json::array& rows, const Call& call, const ConnectionInfo& connection) {
-  const json::object details{{"name", client_name(connection)},
-                             {"peer_host", connection.peer.host},
-                             {"peer_port", connection.peer.port}};
+  const json::object details{{"name", connection.name},
+                             {"peer_host", connection.peer.remote.host},
+                             {"peer_port", connection.peer.remote.port}};
   for (const ChannelInfo& channel : connection.channels) {
-    rows.push_back(json::object{{"name", client_name(connection, channel)},
+    rows.push_back(json::object{{"name", channel_name(connection, channel)},
                                 {"number", channel.number},
-                                {"node", call.host.node_name()},
+                                {"node", call.node.name},
                                 {"user", connection.user},
                                 {"vhost", connection.vhost},
                                 {"state", "running"},
@@ -60,16 +126,15 @@ void add_channels(json::array& rows, const Call& call, const ConnectionInfo& con
                                 {"consumer_count", channel.consumers.size()},
                                 {"messages_unacknowledged", channel.unacked},
                                 {"messages_unconfirmed", channel.unconfirmed},
+                                {"global_prefetch_count", channel.global_prefetch},
+                                {"messages_uncommitted", channel.uncommitted},
+                                {"acks_uncommitted", channel.uncommitted_acks},
                                 {"connection_details", details}});
   }
 }
 
 json::object describe_consumer(const Call& call, const ConnectionInfo& connection,
                                const ChannelInfo& channel, const ConsumerInfo& consumer) {
-  json::object arguments;
-  if (consumer.priority != 0) {
-    arguments["x-priority"] = consumer.priority;
-  }
   return {{"consumer_tag", as_text(consumer.tag)},
           {"queue", json::object{{"name", as_text(consumer.queue)}, {"vhost", connection.vhost}}},
           {"ack_required", !consumer.no_ack},
@@ -78,13 +143,13 @@ json::object describe_consumer(const Call& call, const ConnectionInfo& connectio
           {"activity_status", consumer.active ? "up" : "waiting"},
           {"prefetch_count", consumer.prefetch},
           {"consumer_timeout", consumer.timeout / std::chrono::milliseconds(1)},
-          {"arguments", std::move(arguments)},
-          {"channel_details", json::object{{"name", client_name(connection, channel)},
+          {"arguments", to_json(amqp::Table(consumer.arguments))},
+          {"channel_details", json::object{{"name", channel_name(connection, channel)},
                                            {"number", channel.number},
-                                           {"connection_name", client_name(connection)},
-                                           {"node", call.host.node_name()},
-                                           {"peer_host", connection.peer.host},
-                                           {"peer_port", connection.peer.port},
+                                           {"connection_name", connection.name},
+                                           {"node", call.node.name},
+                                           {"peer_host", connection.peer.remote.host},
+                                           {"peer_port", connection.peer.remote.port},
                                            {"user", connection.user}}}};
 }
 
@@ -102,24 +167,23 @@ void add_consumers(json::array& rows, const Call& call, const ConnectionInfo& co
 
 /// Those that fit the path's vhost, user, connection and channel, in the order they came.
 std::vector<ConnectionInfo> connections_in_path(const Call& call) {
-  std::vector<ConnectionInfo> connections;
-  call.core.look([&] {
-    std::ignore = call.vhosts();
-    connections = call.host.connections();
-  });
-  const std::string* vhost = call.variable("vhost");
   const std::string* user = call.variable("user");
   const std::string* name = call.variable("connection");
   const std::string* channel = call.variable("channel");
-  std::erase_if(connections, [&](const ConnectionInfo& one) {
-    return (vhost && one.vhost != *vhost) || (user && one.user != *user) ||
-           (name && client_name(one) != *name) ||
-           (channel && !channel->starts_with(client_name(one) + " ("));
+  std::vector<ConnectionInfo> connections;
+  call.core.look([&] {
+    const broker::Vhost* vhost = call.variable("vhost") != nullptr ? &call.vhost() : nullptr;
+    for (const auto& [id, one] : call.node.server.connections().all()) {
+      if (is_running(*one) && (!vhost || one->vhost() == vhost) &&
+          (!user || one->info().user == *user) && (!name || one->name() == *name) &&
+          (!channel || channel->starts_with(one->name() + " ("))) {
+        connections.push_back(info_of(*one));
+      }
+    }
   });
   if ((name || channel) && connections.empty()) {
     throw not_found();
   }
-  std::ranges::sort(connections, {}, &ConnectionInfo::id);
   return connections;
 }
 
@@ -141,13 +205,9 @@ std::vector<ConnectionInfo> reachable_connections(const Call& call, Role role) {
 
 http::Response list_connections(const Call& call) {
   const std::vector<ConnectionInfo> connections = reachable_connections(call, Role::monitoring);
-  std::vector<std::string> names;
-  for (const ConnectionInfo& connection : connections) {
-    names.push_back(client_name(connection));
-  }
   const Listing listing{
-      .size = names.size(),
-      .name = [&](std::size_t row) { return std::string_view(names[row]); },
+      .size = connections.size(),
+      .name = [&](std::size_t row) { return std::string_view(connections[row].name); },
       .render = [&](std::size_t row) { return describe_connection(call, connections[row]); }};
   return list_response(call, listing);
 }
@@ -162,7 +222,9 @@ http::Response close_connections(const Call& call) {
   const std::vector<ConnectionInfo> connections = reachable_connections(call, Role::administrator);
   call.core.look([&] {
     for (const ConnectionInfo& connection : connections) {
-      call.host.close_connection(connection.id, reason);
+      if (server::Connection* open = call.node.server.connections().find(connection.id)) {
+        open->force_close(reason);
+      }
     }
   });
   return no_content();
@@ -179,7 +241,7 @@ http::Response list_channels(const Call& call) {
 http::Response show_channel(const Call& call) {
   ConnectionInfo connection = reachable_connections(call, Role::monitoring)[0];
   std::erase_if(connection.channels, [&](const ChannelInfo& channel) {
-    return client_name(connection, channel) != call["channel"];
+    return channel_name(connection, channel) != call["channel"];
   });
   json::array rows;
   add_channels(rows, call, connection);
@@ -208,12 +270,16 @@ json::array consumers_of(const Call& call, std::string_view queue) {
   return rows;
 }
 
-void close_connections_of(const Call& call, std::string_view user, std::string_view reason) {
-  for (const ConnectionInfo& connection : call.host.connections()) {
-    if (connection.user == user) {
-      call.host.close_connection(connection.id, reason);
+ClientCounts count_clients(const Call& call) {
+  const bool of_all = call.has(Role::monitoring);
+  ClientCounts counts;
+  for (const auto& [id, connection] : call.node.server.connections().all()) {
+    if (is_running(*connection) && (of_all || connection->info().user == call.user.name)) {
+      ++counts.connections;
+      counts.channels += connection->channels().size();
     }
   }
+  return counts;
 }
 
 Routes client_routes() {

@@ -14,17 +14,17 @@ void Core::look(const std::function<void()>& work) {
 void Core::change(const std::function<void()>& work) {
   await([&](const Done& done) {
     work();
-    broker_.when_safe(done);
+    broker().when_safe(done);
   });
 }
 
 void Core::change_in_slices(const broker::Broker::Task& slice) {
   using Progress = broker::Broker::Progress;
   wait([&](Waiter& waiter) {
-    broker_.start([this, &slice, &waiter] {
+    broker().start([this, &slice, &waiter] {
       Progress progress = Progress::done;
       if (attempt(waiter, [&] { progress = slice(); }) && progress == Progress::done) {
-        broker_.when_safe([this, &waiter] { finish(waiter); });
+        broker().when_safe([this, &waiter] { finish(waiter); });
       }
       return progress;
     });
@@ -43,7 +43,7 @@ void Core::stop() {
 
 void Core::wait(const std::function<void(Waiter&)>& start) {
   Waiter waiter;
-  post_([this, &start, &waiter] { attempt(waiter, [&] { start(waiter); }); });
+  server_.post([this, &start, &waiter] { attempt(waiter, [&] { start(waiter); }); });
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return waiter.done || stopped_; });
   if (!waiter.done) {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <mutex>
 
-#include "broker/broker.h"
+#include "server/server.h"
 
 namespace waybill::admin {
 
@@ -13,14 +13,12 @@ namespace waybill::admin {
 /// done, so the work may use the caller's variables, and what it throws is thrown to the caller.
 class Core {
  public:
-  /// Runs a function within a later turn of the broker. Safe on any thread.
-  using Post = std::function<void(std::function<void()>)>;
   using Done = std::function<void()>;
 
-  Core(broker::Broker& broker, Post post) : broker_(broker), post_(std::move(post)) {}
+  explicit Core(server::Server& server) : server_(server) {}
 
   /// Only for use inside work.
-  [[nodiscard]] broker::Broker& broker() const { return broker_; }
+  [[nodiscard]] broker::Broker& broker() const { return server_.broker(); }
 
   void look(const std::function<void()>& work);
   /// Also waits until what the work changed is safe.
@@ -45,8 +43,7 @@ class Core {
   /// False if `work` threw, which finishes the waiter.
   bool attempt(Waiter& waiter, const std::function<void()>& work);
 
-  broker::Broker& broker_;
-  Post post_;
+  server::Server& server_;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool stopped_ = false;

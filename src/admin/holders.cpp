@@ -28,7 +28,7 @@ json::object describe_holder(const Call& call, const Snapshot& holder, Duration 
     return object;
   }
   object["exclusive"] = holder.declaration.exclusive_to != 0;
-  object["node"] = call.host.node_name();
+  object["node"] = call.node.name;
   object["state"] = "running";
   for (const BacklogMember& member : backlog_members) {
     object[member.name] = holder.backlog.*member.count;

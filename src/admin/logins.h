@@ -19,7 +19,8 @@ class Logins {
   /// Gives a copy of the user; for an unknown name, one with only `Users::password_of`.
   using Lookup = std::function<access::User(const std::string& name)>;
 
-  explicit Logins(Lookup lookup) : lookup_(std::move(lookup)) {}
+  Logins(access::PasswordChecker& checker, Lookup lookup)
+      : checker_(checker), lookup_(std::move(lookup)) {}
 
   /// Throws a `Refusal` unless the request proves to be from a user. May be slow.
   [[nodiscard]] access::User identify(const http::Request& request);
@@ -41,8 +42,8 @@ class Logins {
   [[nodiscard]] std::optional<access::User> by_password(std::string_view encoded);
   [[nodiscard]] bool check_slowly(const access::PasswordHash& hash, std::string_view password);
 
+  access::PasswordChecker& checker_;
   Lookup lookup_;
-  access::PasswordChecker checker_;
   std::atomic<int> slow_checks_ = 0;
   std::atomic<Clock::time_point> last_failure_{};
   std::mutex mutex_;

@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "admin/call.h"
+#include "admin/clients.h"
 #include "admin/encoding.h"
 #include "admin/figures.h"
 #include "admin/listing.h"
@@ -87,7 +88,7 @@ void expose_totals(const Call& call, Exposition& out) {
   }
   out.single("unroutable_total", "Publishes that reached no queue", broker.totals().unroutable);
   out.single("queues", "Queues", queues);
-  const ClientCounts clients = call.host.count_clients(nullptr);
+  const ClientCounts clients = count_clients(call);
   out.single("connections", "AMQP connections", clients.connections);
   out.single("channels", "AMQP channels", clients.channels);
 
@@ -101,12 +102,13 @@ void expose_totals(const Call& call, Exposition& out) {
   const store::Store::Figures store = broker.store().figures();
   out.single("disk_syncs_total", "Syncs of the log", store.syncs);
   out.single("disk_written_bytes_total", "Bytes written to the log", store.bytes_written);
-  const NodeInfo node = call.host.node();
-  out.single("disk_free_bytes", "Free space beside the data", node.disk_free);
-  out.single("disk_free_min_bytes", "The setting disk-free-min", node.disk_free_min);
+  const server::Resources::Figures node = call.node.resources();
+  const server::Limits& limits = call.node.server.limits();
+  out.single("disk_free_bytes", "Free space beside the data", node.disk_free_bytes);
+  out.single("disk_free_min_bytes", "The setting disk-free-min", limits.disk_free_bytes_min);
   out.single("disk_alarm", "1 while publishers are blocked for disk", int{node.disk_alarm});
-  out.single("memory_bytes", "Memory in use", node.memory_used);
-  out.single("memory_max_bytes", "The setting memory-max", node.memory_max);
+  out.single("memory_bytes", "Memory in use", node.memory_bytes);
+  out.single("memory_max_bytes", "The setting memory-max", limits.memory_bytes_max);
   out.single("memory_alarm", "1 while publishers are blocked for memory", int{node.memory_alarm});
 }
 

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "admin/call.h"
+#include "admin/clients.h"
 #include "admin/encoding.h"
 #include "admin/figures.h"
 #include "base/version.h"
@@ -17,10 +18,11 @@ constexpr std::size_t requeue_loops_max = 20;
 
 double as_ms(Duration span) { return std::chrono::duration<double, std::milli>(span).count(); }
 
-json::array alarms_of(const NodeInfo& node) {
+json::array alarms_of(const Node& node) {
+  const server::Resources::Figures figures = node.resources();
   json::array alarms;
   for (const auto& [raised, resource] :
-       {std::pair(node.memory_alarm, "memory"), std::pair(node.disk_alarm, "disk")}) {
+       {std::pair(figures.memory_alarm, "memory"), std::pair(figures.disk_alarm, "disk")}) {
     if (raised) {
       alarms.push_back(json::object{{"node", node.name}, {"resource", resource}});
     }
@@ -28,7 +30,7 @@ json::array alarms_of(const NodeInfo& node) {
   return alarms;
 }
 
-json::array listeners_of(const NodeInfo& node) {
+json::array listeners_of(const Node& node) {
   json::array rows;
   for (const auto& [protocol, address] : node.listeners) {
     rows.push_back(json::object{{"node", node.name},
@@ -37,6 +39,18 @@ json::array listeners_of(const NodeInfo& node) {
                                 {"port", address.port}});
   }
   return rows;
+}
+
+json::object churn_of(server::Server& server) {
+  const server::Connections& clients = server.connections();
+  const auto& queues = server.broker().queue_churn;
+  return {{"connection_created", clients.churn.connections_opened},
+          {"connection_closed", clients.churn.connections_opened - clients.all().size()},
+          {"channel_created", clients.churn.channels_opened},
+          {"channel_closed", clients.churn.channels_closed},
+          {"queue_declared", queues.declared},
+          {"queue_created", queues.created},
+          {"queue_deleted", queues.deleted}};
 }
 
 /// Sums over the vhosts that the user sees, or over all for one who monitors.
@@ -51,7 +65,7 @@ struct Totals {
     if (of_all) {
       counters = call.broker().totals();
     }
-    clients = call.host.count_clients(of_all ? nullptr : &call.user.name);
+    clients = count_clients(call);
   }
 
   void add(const broker::Vhost& vhost, bool with_names) {
@@ -114,41 +128,37 @@ http::Response show_overview(const Call& call) {
                         {"waybill_version", version()},
                         {"rabbitmq_version", rabbitmq_version},
                         {"management_version", rabbitmq_version},
-                        {"cluster_name", call.host.node_name()},
-                        {"node", call.host.node_name()},
+                        {"cluster_name", call.node.name},
+                        {"node", call.node.name},
                         {"rates_mode", "basic"},
                         {"default_queue_type", "classic"},
                         // Clients that decode into fixed types need these, which mean nothing here.
                         {"erlang_version", ""},
                         {"erlang_full_version", ""},
                         {"statistics_db_event_queue", 0}};
-  json::object& churn = overview["churn_rates"].emplace_object();
-  for (const char* name : {"connection_created", "connection_closed", "channel_created",
-                           "channel_closed", "queue_declared", "queue_created", "queue_deleted"}) {
-    churn[name] = 0;
-  }
   json::array& types = overview["exchange_types"].emplace_array();
   for (const char* name : {"direct", "fanout", "headers", "topic", "x-delayed-message"}) {
     types.push_back(json::object{{"name", name}, {"description", name}, {"enabled", true}});
   }
   call.core.look([&] {
-    const NodeInfo node = call.host.node();
     overview["now"] = epoch_ms(call.broker().now());
-    overview["alarms"] = alarms_of(node);
-    overview["listeners"] = listeners_of(node);
+    overview["alarms"] = alarms_of(call.node);
+    overview["listeners"] = listeners_of(call.node);
+    overview["churn_rates"] = churn_of(call.node.server);
     add_figures(call, overview);
   });
   return json_response(std::move(overview));
 }
 
 json::object describe_node(const Call& call) {
-  NodeInfo node;
+  const server::Limits& limits = call.node.server.limits();
+  server::Resources::Figures node;
   Duration uptime{};
   call.core.look([&] {
-    node = call.host.node();
+    node = call.node.resources();
     uptime = call.uptime();
   });
-  return {{"name", node.name},
+  return {{"name", call.node.name},
           {"type", "disc"},
           {"running", true},
           {"leader", true},
@@ -157,12 +167,12 @@ json::object describe_node(const Call& call) {
           {"uptime", std::max(uptime, Duration()) / std::chrono::milliseconds(1)},
           {"os_pid", std::to_string(getpid())},
           {"processors", std::thread::hardware_concurrency()},
-          {"fd_total", sysconf(_SC_OPEN_MAX)},
-          {"mem_used", node.memory_used},
-          {"mem_limit", node.memory_max},
+          {"fd_total", call.node.server.descriptors_max()},
+          {"mem_used", node.memory_bytes},
+          {"mem_limit", limits.memory_bytes_max},
           {"mem_alarm", node.memory_alarm},
-          {"disk_free", node.disk_free},
-          {"disk_free_limit", node.disk_free_min},
+          {"disk_free", node.disk_free_bytes},
+          {"disk_free_limit", limits.disk_free_bytes_min},
           {"disk_free_alarm", node.disk_alarm},
           {"rates_mode", "basic"},
           {"partitions", json::array()},
@@ -177,20 +187,20 @@ http::Response list_nodes(const Call& call) {
 }
 
 http::Response show_node(const Call& call) {
-  if (call["node"] != call.host.node_name()) {
+  if (call["node"] != call.node.name) {
     throw not_found();
   }
   return json_response(describe_node(call));
 }
 
 http::Response show_cluster_name(const Call& call) {
-  return json_response(json::object{{"name", call.host.node_name()}});
+  return json_response(json::object{{"name", call.node.name}});
 }
 
-NodeInfo node_of(const Call& call) {
-  NodeInfo node;
-  call.core.look([&] { node = call.host.node(); });
-  return node;
+std::vector<Listener> current_listeners(const Call& call) {
+  std::vector<Listener> listeners;
+  call.core.look([&] { listeners = call.node.listeners; });
+  return listeners;
 }
 
 http::Response health(std::string_view failure = "", json::object details = {}) {
@@ -203,7 +213,8 @@ http::Response health(std::string_view failure = "", json::object details = {}) 
 
 http::Response check_health(const Call& call) {
   const std::string& check = call["check"];
-  const json::array alarms = alarms_of(node_of(call));
+  json::array alarms;
+  call.core.look([&] { alarms = alarms_of(call.node); });
   if (check == "alarms" || check == "local-alarms") {
     return alarms.empty() ? health() : health("There are alarms in effect", {{"alarms", alarms}});
   }
@@ -221,7 +232,7 @@ http::Response check_port(const Call& call) {
   const json::object path{{"port", call["port"]}};
   const std::int64_t port = Fields(path).integer("port", 1, UINT16_MAX);
   json::array ports;
-  for (const Listener& listener : node_of(call).listeners) {
+  for (const Listener& listener : current_listeners(call)) {
     ports.push_back(listener.address.port);
   }
   return std::ranges::count(ports, json::value(port)) > 0
@@ -231,7 +242,7 @@ http::Response check_port(const Call& call) {
 
 http::Response check_protocols(const Call& call) {
   json::array active;
-  for (const Listener& listener : node_of(call).listeners) {
+  for (const Listener& listener : current_listeners(call)) {
     active.emplace_back(listener.protocol);
   }
   const json::object path{{"protocols", as_text(call["protocols"])}};

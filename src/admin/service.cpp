@@ -69,12 +69,14 @@ void provision(broker::Broker& broker, const Provision& given) {
   }
 }
 
-Service::Service(broker::Broker& broker, Host& host, const Options& options)
-    : site_(std::make_unique<Site>(broker, host, options.hosts)) {
+Service::Service(server::Server& server, const Options& options)
+    : node_{server, server.limits().cluster_name},
+      site_(std::make_unique<Site>(node_, options.hosts)) {
+  for (const auto& [address, tls] : server.endpoints()) {
+    node_.listeners.push_back({tls ? "amqp/ssl" : "amqp", address});
+  }
   try {
-    if (options.http) {
-      listen(options, *options.http, false);
-    }
+    listen(options, options.http, false);
     if (options.https) {
       listen(options, *options.https, true);
     }
@@ -98,7 +100,9 @@ void Service::listen(const Options& options, const HostPort& address, bool over_
   if (!server) {
     throw std::runtime_error(server.error());
   }
-  listeners_.push_back({over_tls ? "https" : "http", (*server)->address()});
+  log::info("serving the console and the API on {}://{}", over_tls ? "https" : "http",
+            to_string((*server)->address()));
+  node_.listeners.push_back({over_tls ? "https" : "http", (*server)->address()});
   servers_.push_back(std::move(*server));
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "admin/host.h"
+#include "admin/node.h"
 
 namespace waybill::http {
 class Server;
@@ -33,31 +33,29 @@ struct Provision {
 void provision(broker::Broker& broker, const Provision& given);
 
 struct Options {
-  std::optional<HostPort> http;
+  HostPort http{"127.0.0.1", 15672};
   std::optional<HostPort> https;
   std::shared_ptr<const tls::ServerContext> tls;
   std::vector<std::string> hosts;
   std::uint64_t body_bytes_max = std::uint64_t{64} << 20U;
 };
 
-/// The HTTP listeners and their threads. Make it and destroy it on the broker's thread; it may be
-/// destroyed only after the broker's last turn.
+/// The HTTP listeners and their threads. Make it on the broker's thread before the server runs,
+/// and destroy it there afterwards. Until the server runs, requests wait.
 class Service {
  public:
   /// Throws a `std::runtime_error` if it cannot listen.
-  Service(broker::Broker& broker, Host& host, const Options& options);
+  Service(server::Server& server, const Options& options);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
   ~Service();
 
-  [[nodiscard]] const std::vector<Listener>& listeners() const { return listeners_; }
-
  private:
   void listen(const Options& options, const HostPort& address, bool over_tls);
 
+  Node node_;
   std::unique_ptr<Site> site_;
   std::vector<std::unique_ptr<http::Server>> servers_;
-  std::vector<Listener> listeners_;
 };
 
 }  // namespace waybill::admin

@@ -58,11 +58,11 @@ http::Response refused(const http::Request& request, const Refusal& refusal) {
 
 }  // namespace
 
-Site::Site(broker::Broker& broker, Host& host, std::vector<std::string> hosts)
-    : host_(host),
+Site::Site(const Node& node, std::vector<std::string> hosts)
+    : node_(node),
       hosts_(std::move(hosts)),
-      core_(broker, [&host](std::function<void()> work) { host.post(std::move(work)); }),
-      logins_([this](const std::string& name) {
+      core_(node.server),
+      logins_(node.server.passwords(), [this](const std::string& name) {
         access::User user;
         core_.look([&] {
           const access::Users& users = core_.broker().users();
@@ -117,15 +117,14 @@ http::Response Site::respond(const http::Request& request) {
 }
 
 http::Response Site::probe(bool for_publishers) {
-  NodeInfo node;
-  core_.look([&] { node = host_.node(); });
-  const bool blocked = for_publishers && (node.memory_alarm || node.disk_alarm);
+  bool blocked = false;
+  core_.look([&] { blocked = for_publishers && !node_.server.connections().alarm().empty(); });
   return {blocked ? 503U : 200U, "text/plain", blocked ? "publishers are blocked\n" : "ok\n"};
 }
 
 std::pair<const Route*, Call> Site::admit(const http::Request& request) {
   check_origin(request, hosts_);
-  Call call{request, logins_.identify(request), {}, core_, host_, logins_, rates_};
+  Call call{request, logins_.identify(request), {}, core_, node_, logins_, rates_};
   bool has_other_methods = false;
   for (const Route& route : routes_) {
     auto variables = match_route(route.path, api_path(request));

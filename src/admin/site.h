@@ -13,7 +13,7 @@ namespace waybill::admin {
 class Site {
  public:
   /// `hosts` are the names by which it may be reached: see `check_host`.
-  Site(broker::Broker& broker, Host& host, std::vector<std::string> hosts);
+  Site(const Node& node, std::vector<std::string> hosts);
 
   [[nodiscard]] http::Response handle(const http::Request& request);
 
@@ -29,7 +29,7 @@ class Site {
   /// Finds the route, and checks that the caller may use it.
   [[nodiscard]] std::pair<const Route*, Call> admit(const http::Request& request);
 
-  Host& host_;
+  const Node& node_;
   std::vector<std::string> hosts_;
   Core core_;
   Logins logins_;

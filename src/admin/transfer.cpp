@@ -14,6 +14,7 @@ namespace {
 using access::Access;
 using Progress = broker::Broker::Progress;
 
+constexpr std::size_t header_frame_overhead = 20;
 constexpr std::int64_t got_messages_max = 10'000;
 constexpr std::size_t got_bytes_max = 64U << 20U;
 
@@ -41,11 +42,16 @@ broker::Exchange& exchange_for(const Call& call, const broker::Publication& mess
     throw bad_request("user_id property set to '{}' but authenticated user was '{}'", *claimed,
                       call.user.name);
   }
-  or_refuse(call.host.check_publish(message.raw_properties.size(), message.body.size()));
-  if (const NodeInfo node = call.host.node(); node.memory_alarm || node.disk_alarm) {
-    throw Refusal(503, "service_unavailable",
-                  fmt::format("publishers are blocked for want of {}",
-                              node.disk_alarm ? "disk space" : "memory"));
+  const server::Limits& limits = call.node.server.limits();
+  if (message.body.size() > limits.message_bytes_max) {
+    throw bad_request("message size {} is larger than configured max size {}", message.body.size(),
+                      limits.message_bytes_max);
+  }
+  if (message.raw_properties.size() + header_frame_overhead > limits.frame_bytes_max) {
+    throw bad_request("the properties do not fit a frame of {} bytes", limits.frame_bytes_max);
+  }
+  if (const std::string& alarm = call.node.server.connections().alarm(); !alarm.empty()) {
+    throw Refusal(503, "service_unavailable", "publishers are blocked: " + alarm);
   }
   return exchange;
 }

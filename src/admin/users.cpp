@@ -1,7 +1,6 @@
 // Users, their permissions and their sessions.
 
 #include "admin/call.h"
-#include "admin/clients.h"
 #include "admin/objects.h"
 
 namespace waybill::admin {
@@ -60,13 +59,8 @@ http::Response store_user(const Call& call) {
   return stored(is_new);
 }
 
-void remove_user(const Call& call, const std::string& name) {
-  call.broker().users().remove(name);
-  close_connections_of(call, name, fmt::format("user '{}' is deleted", name));
-}
-
 http::Response delete_user(const Call& call) {
-  call.core.change([&] { remove_user(call, std::string(named_user(call).name)); });
+  call.core.change([&] { call.broker().users().remove(named_user(call).name); });
   return no_content();
 }
 
@@ -75,7 +69,7 @@ http::Response delete_users(const Call& call) {
   const std::vector<std::string> names = Fields(body).words("users");
   call.core.change([&] {
     for (const std::string& name : names) {
-      remove_user(call, name);
+      call.broker().users().remove(name);
     }
   });
   return no_content();

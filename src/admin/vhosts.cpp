@@ -10,7 +10,7 @@ namespace {
 json::object describe_vhost(const Call& call, const broker::Vhost& vhost) {
   json::object object = to_json(vhost);
   object["tracing"] = false;
-  object["cluster_state"] = json::object{{call.host.node_name(), "running"}};
+  object["cluster_state"] = json::object{{call.node.name, "running"}};
   Backlog backlog;
   backlog.add(vhost);
   for (const BacklogMember& member : backlog_members) {

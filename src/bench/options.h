@@ -36,6 +36,7 @@ struct Options {
 
   std::uint32_t size = stamp_size;
   bool persistent = false;
+  bool message_ids = false;
   std::uint32_t headers = 0;
   std::uint32_t priorities = 1;
 

@@ -23,6 +23,7 @@ void write_digits(char* to, std::size_t count, std::uint64_t number) {
 
 std::string blank_properties(const Options& options, const Shape& shape, const Route& route) {
   const std::string expiration(expiration_digits, '0');
+  const std::string key(key_digits, '0');
   amqp::TableBuilder headers;
   for (std::uint32_t index = 0; index < options.headers; ++index) {
     headers.add(fmt::format("header-{}", index), "a short value");
@@ -31,7 +32,7 @@ std::string blank_properties(const Options& options, const Shape& shape, const R
     headers.add(shape.time_header, std::int64_t{0});
   }
   if (!shape.key_header.empty()) {
-    headers.add(shape.key_header, std::string_view(std::string(key_digits, '0')));
+    headers.add(shape.key_header, std::string_view(key));
   }
   if (shape.cancel) {
     headers.add("x-schedule-cancel", true);
@@ -45,6 +46,9 @@ std::string blank_properties(const Options& options, const Shape& shape, const R
   }
   if (options.priorities > 1) {
     properties.priority = route.priority;
+  }
+  if (shape.message_id) {
+    properties.message_id = key;
   }
   if (shape.expiration) {
     properties.expiration = expiration;
@@ -113,7 +117,7 @@ Ring::Slot Ring::locate(char* begin, const Shape& shape) {
           .stamp = begin + method.size + header.size + amqp::frame_header_size,
           .expiration = shape.expiration ? writable(*properties.expiration) : nullptr,
           .time = find(shape.time_header),
-          .key = find(shape.key_header)};
+          .key = shape.message_id ? writable(*properties.message_id) : find(shape.key_header)};
 }
 
 }  // namespace waybill::bench

@@ -24,6 +24,7 @@ struct Shape {
   std::string_view time_header;  ///< Empty, or the name of a header that holds milliseconds.
   std::string_view key_header;   ///< Empty, or the name of a header that holds a key.
   bool cancel = false;           ///< A mandatory `x-schedule-cancel`.
+  bool message_id = false;       ///< The key is the `message_id`.
 };
 
 /// Publishes that are encoded once, taking the routes in turn, and then sent again and again. Only

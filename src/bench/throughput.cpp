@@ -135,7 +135,8 @@ Report throughput(const Options& options) {
   }
   std::deque<Producer> producers;
   for (const auto& routes : deal_streams(layout, options)) {
-    loop.add(producers.emplace_back(options, Shape{}, routes, ledger, producers.size()));
+    loop.add(producers.emplace_back(options, Shape{.message_id = options.message_ids}, routes,
+                                    ledger, producers.size()));
   }
 
   const Time start = Clock::now();

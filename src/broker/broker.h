@@ -125,6 +125,13 @@ class Broker {
   std::uint64_t delivered_bytes = 0;
   int overflow_depth = 0;
 
+  /// Counts since the start.
+  struct {
+    std::uint64_t declared = 0;
+    std::uint64_t created = 0;
+    std::uint64_t deleted = 0;
+  } queue_churn;
+
   /// These grow when a queue or exchange is deleted, and when a policy changes.
   std::uint64_t topology_version = 0;
   std::uint64_t policy_version = 0;

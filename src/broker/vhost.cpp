@@ -61,7 +61,9 @@ Result<Queue*> Vhost::declare_queue(Declaration declaration) {
     queue = static_cast<Queue*>(
         &add(Kind::queue, broker_.new_object_id(), with_defaults(std::move(declaration))));
     Definitions::save(*queue);
+    ++broker_.queue_churn.created;
   }
+  ++broker_.queue_churn.declared;
   queue->touch();
   return queue;
 }
@@ -90,6 +92,7 @@ void Vhost::retire(Holder& first) {
     if (holder.kind() == Kind::queue) {
       owned = std::move(queues_[holder.name()]);
       queues_.erase(holder.name());
+      ++broker_.queue_churn.deleted;
     } else {
       const auto& outbound = static_cast<Exchange&>(holder).bindings();
       while (!outbound.empty()) unlink(*outbound.begin());

@@ -50,6 +50,7 @@ std::vector<Option> every_bench_option(BenchRun& run, const std::vector<std::str
       {"ahead", byte_size(&o.ahead_bytes, 1), "How far producers may run ahead of consumers"},
       {"size", byte_size(&o.size, bench::stamp_size, 128U << 20U), "Of each body"},
       {"persistent", &o.persistent, "Publish persistent messages"},
+      {"message-ids", &o.message_ids, "Give each producer's messages distinct ids"},
       {"headers", integer(&o.headers, 0, 1000), "Headers on each message"},
       {"priorities", integer(&o.priorities, 1, 255), "Priorities to publish in turn"},
       {"ack-every", integer(&o.ack_every), "Deliveries for each ack; 0 is auto-ack"},
@@ -159,7 +160,8 @@ Command bench_command(const BenchScenario& scenario) {
 const std::string bench_message_options = "queue-type count window size persistent headers ";
 const std::string bench_flow_options =
     bench_message_options +
-    "duration rate ahead priorities ack-every prefetch producers consumers queues bindings fanout";
+    "duration rate ahead priorities ack-every prefetch producers consumers queues bindings fanout "
+    "message-ids";
 
 std::vector<BenchScenario> bench_scenarios() {
   const auto confirmed = [](bench::Options options) {

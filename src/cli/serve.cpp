@@ -1,11 +1,13 @@
 #include <memory>
 #include <stop_token>
 
+#include "admin/service.h"
 #include "base/log.h"
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/framework/signals.h"
 #include "server/server.h"
+#include "tls/server_context.h"
 
 namespace waybill::cli {
 namespace {
@@ -13,8 +15,54 @@ namespace {
 struct ServeSettings {
   server::Options server;
   HostPort amqp{"127.0.0.1", 5672};
-  HostPort http{"127.0.0.1", 15672};
+  std::optional<HostPort> amqps;
+  tls::Settings tls;
+  admin::Options admin;
+  admin::Provision provision;
 };
+
+Binding optional_address(std::optional<HostPort>* address) {
+  return {address, "HOST:PORT", "", parse_host_port};
+}
+
+std::vector<Option> access_options(ServeSettings& settings) {
+  admin::Provision& first = settings.provision;
+  return {
+      {"amqps", optional_address(&settings.amqps), "Where to listen for AMQP over TLS"},
+      {"https", optional_address(&settings.admin.https), "Where to serve HTTP over TLS"},
+      {"tls-cert", &settings.tls.certificate, "The certificate and its chain; SIGHUP reloads",
+       "FILE"},
+      {"tls-key", &settings.tls.key, "The certificate's private key", "FILE"},
+      {"tls-client-ca", &settings.tls.client_ca, "The authorities for client certificates", "FILE"},
+      {"tls-require-client-cert", &settings.tls.require_client_certificate,
+       "Refuse TLS clients that show no certificate"},
+      {"http-hosts", &settings.admin.hosts, "Host names by which HTTP may be reached", "NAME"},
+      {"http-body-max", byte_size(&settings.admin.body_bytes_max, 1), "The largest HTTP body"},
+      {"admin-user", &first.admin_user, "The first administrator, in place of guest", "NAME"},
+      {"admin-password", &first.admin_password, "Its password; give it as a variable", "TEXT"},
+      {"admin-password-file", &first.admin_password_file, "Or a file that holds it", "FILE"},
+      {"definitions", &first.definitions_file, "Definitions to import at each start", "FILE"},
+  };
+}
+
+/// Null if no listener needs it.
+std::shared_ptr<tls::ServerContext> load_tls(const ServeSettings& settings) {
+  const bool wanted = settings.amqps || settings.admin.https;
+  if (wanted != !settings.tls.certificate.empty() || wanted != !settings.tls.key.empty()) {
+    throw std::runtime_error("TLS needs tls-cert, tls-key, and amqps or https");
+  }
+  if (!wanted) return nullptr;
+  auto context = tls::ServerContext::load(settings.tls);
+  if (!context) throw std::runtime_error(context.error());
+  return *context;
+}
+
+void reload_tls(tls::ServerContext* context) {
+  if (context == nullptr) return log::info("SIGHUP: there is no TLS certificate to reload");
+  const auto reloaded = context->reload();
+  if (reloaded) return log::info("reloaded the TLS certificate");
+  log::error("the old TLS certificate stays in use: {}", reloaded.error());
+}
 
 std::vector<Option> limit_options(server::Limits& limits) {
   using std::chrono::milliseconds;
@@ -41,15 +89,15 @@ std::vector<Option> limit_options(server::Limits& limits) {
 }
 
 int serve(ServeSettings& settings) {
-  const std::stop_token signalled = stop_on_signals();
+  const std::shared_ptr<tls::ServerContext> tls = load_tls(settings);
+  const std::stop_token signalled = stop_on_signals([tls] { reload_tls(tls.get()); });
   settings.server.endpoints = {{settings.amqp}};
+  if (settings.amqps) settings.server.endpoints.push_back({*settings.amqps, tls});
+  settings.admin.tls = tls;
   server::Server server(settings.server);
+  const admin::Service service(server, settings.admin);
   server.open();
-  if (server.broker().is_new()) {
-    access::Users& users = server.broker().users();
-    users.put("guest", access::guest_password_hash(), {"administrator"});
-    users.grant("guest", "/", {".*", ".*", ".*"});
-  }
+  admin::provision(server.broker(), settings.provision);
   log::info("Waybill {} has opened {}", version(), settings.server.data_directory);
   const std::stop_callback on_signal(signalled, [&server] { server.stop(); });
   server.run();
@@ -68,7 +116,7 @@ std::vector<Command> serve_commands() {
       .examples = {"waybill serve", "waybill serve --data /var/lib/waybill --amqp 0.0.0.0:5672"},
       .options = {{"data", &options.data_directory, "The data directory", "DIR"},
                   {"amqp", &settings->amqp, "Where to listen for AMQP"},
-                  {"http", &settings->http, "Where to serve the console and the HTTP API"},
+                  {"http", &settings->admin.http, "Where to serve the console and the HTTP API"},
                   {"product", &options.limits.product, "The product name in the AMQP handshake"},
                   {"io-threads", integer(&options.io_threads, 0, 64),
                    "Threads for sockets and TLS; by default none below four cores"},
@@ -76,7 +124,9 @@ std::vector<Command> serve_commands() {
                    "How long an x-publish-id is remembered"}},
       .has_settings = true,
       .run = [settings] { return serve(*settings); }};
-  for (Option& option : limit_options(options.limits)) command.options.push_back(std::move(option));
+  for (const auto& more : {access_options(*settings), limit_options(options.limits)}) {
+    command.options.insert(command.options.end(), more.begin(), more.end());
+  }
   return {command};
 }
 

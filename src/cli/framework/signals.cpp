@@ -8,19 +8,25 @@
 
 namespace waybill::cli {
 
-std::stop_token stop_on_signals() {
+std::stop_token stop_on_signals(std::function<void()> on_hangup) {
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t stopping;
   sigemptyset(&stopping);
   sigaddset(&stopping, SIGINT);
   sigaddset(&stopping, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stopping, nullptr);
+  sigset_t awaited = stopping;
+  if (on_hangup) {
+    sigaddset(&awaited, SIGHUP);
+  }
+  pthread_sigmask(SIG_BLOCK, &awaited, nullptr);
 
   std::stop_source source;
-  std::thread([source, stopping]() mutable {
+  std::thread([source, stopping, awaited, on_hangup = std::move(on_hangup)]() mutable {
     constexpr int killed_by_signal = 128;
     int number = 0;
-    sigwait(&stopping, &number);
+    while (sigwait(&awaited, &number) == 0 && number == SIGHUP) {
+      on_hangup();
+    }
     source.request_stop();
     sigwait(&stopping, &number);
     std::_Exit(killed_by_signal + number);

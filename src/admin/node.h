@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/host_port.h"
+#include "server/server.h"
+
+namespace waybill::admin {
+
+struct Listener {
+  std::string protocol;  ///< RabbitMQ's word: amqp, amqp/ssl, http or https.
+  HostPort address;
+};
+
+/// The process that the API speaks for.
+struct Node {
+  server::Server& server;
+  const std::string name;
+  std::vector<Listener> listeners;  ///< Belongs to the broker's thread.
+
+  /// Only on the broker's thread. A disk that refuses writes raises the disk alarm too.
+  [[nodiscard]] server::Resources::Figures resources() const {
+    server::Resources::Figures figures = server.resources();
+    figures.disk_alarm |= !server.broker().store().trouble().empty();
+    return figures;
+  }
+};
+
+}  // namespace waybill::admin
