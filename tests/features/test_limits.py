@@ -9,7 +9,7 @@ import pytest
 from pika import spec
 
 from features.kit import now, on_time
-from support.wire import HEADER
+from support.wire import HEADER, METHOD, encode_table
 
 MIB = 1 << 20
 CLOSE = (spec.Channel.Close, spec.Connection.Close)
@@ -43,8 +43,11 @@ def test_tables_nest_only_so_deep(wire):
     def declare(depth):
         table = {}
         for _ in range(depth):
-            table = {"inner": table}
-        wire.send(spec.Queue.Declare(queue=f"q{depth}", durable=True, arguments=table))
+            table = {"inner": ("F", table)}
+        # pika will not encode so deep a table, so it goes in place of the empty one at the end.
+        method = spec.Queue.Declare(queue=f"q{depth}", durable=True, arguments={})
+        payload = struct.pack(">I", method.INDEX) + b"".join(method.encode())
+        wire.send_frame(METHOD, 1, payload[:-4] + encode_table(table))
 
     declare(62)
     wire.expect(spec.Queue.DeclareOk)
