@@ -7,7 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <span>
-#include <system_error>
+#include <utility>
 
 namespace waybill::bench {
 
@@ -28,7 +28,7 @@ void Loop::watch(int operation, const Entry& entry) {
   epoll_event event{.events = EPOLLIN | (entry.waits_for_room ? EPOLLOUT : 0U),
                     .data = {.u64 = static_cast<std::uint64_t>(&entry - entries_.data())}};
   if (epoll_ctl(epoll_.get(), operation, entry.peer->link().socket().fd(), &event) != 0) {
-    throw std::system_error(errno, std::generic_category(), "epoll");
+    throw_errno("epoll");
   }
 }
 
@@ -72,7 +72,7 @@ bool Loop::read_all(Time deadline) {
   std::array<epoll_event, 256> events;
   const int count = epoll_pwait2(epoll_.get(), events.data(), events.size(), &timeout, nullptr);
   if (count < 0 && errno != EINTR) {
-    throw std::system_error(errno, std::generic_category(), "epoll");
+    throw_errno("epoll");
   }
   for (const epoll_event& event : std::span(events.data(), std::max(count, 0))) {
     Entry& entry = entries_[event.data.u64];

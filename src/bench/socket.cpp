@@ -8,20 +8,14 @@
 #include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <stdexcept>
-#include <system_error>
 
 #include "base/units.h"
 
 namespace waybill::bench {
 namespace {
-
-[[noreturn]] void throw_errno(const std::string& what) {
-  throw std::system_error(errno, std::generic_category(), what);
-}
 
 Descriptor connect_tcp(const Target& target) {
   const amqp::Url& url = target.url;
@@ -37,7 +31,7 @@ Descriptor connect_tcp(const Target& target) {
   const timeval patience{patience_ms / 1000, patience_ms % 1000 * 1000};
   const int on = 1;
   for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
-    Descriptor socket(::socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0), failure.c_str());
+    Descriptor socket(::socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0), failure);
     setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     if (connect(socket.get(), address->ai_addr, address->ai_addrlen) == 0) {
@@ -49,18 +43,6 @@ Descriptor connect_tcp(const Target& target) {
 }
 
 }  // namespace
-
-Descriptor::Descriptor(int fd, const char* what) : fd_(fd) {
-  if (fd < 0) {
-    throw_errno(what);
-  }
-}
-
-Descriptor::~Descriptor() {
-  if (fd_ >= 0) {
-    ::close(fd_);
-  }
-}
 
 void Socket::FreeTls::operator()(SSL* tls) const { SSL_free(tls); }
 

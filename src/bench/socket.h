@@ -4,27 +4,14 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "base/buffer.h"
+#include "base/descriptor.h"
 #include "bench/options.h"
 
 struct ssl_st;
 
 namespace waybill::bench {
-
-class Descriptor {
- public:
-  /// Throws `errno`, as a failure of `what`, if `fd` is negative.
-  Descriptor(int fd, const char* what);
-  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  ~Descriptor();
-
-  [[nodiscard]] int get() const { return fd_; }
-
- private:
-  int fd_;
-};
 
 /// A TCP or TLS connection. Only the constructor and `wait` block. Every failure throws.
 class Socket {
