@@ -4,6 +4,7 @@ project(waybill VERSION 0.1.0 LANGUAGES C CXX)
 option(WAYBILL_BUILD_BROKER "Build the waybill binary, not only the library" ${PROJECT_IS_TOP_LEVEL})
 option(WAYBILL_BUILD_TESTS "Build the tests and examples" OFF)
 option(WAYBILL_BUILD_BENCH "Build the comparison with rabbitmq-c" OFF)
+option(WAYBILL_UNITY "Compile each target as one file, which halves a full build" ON)
 option(WAYBILL_FUZZ "Link the targets in tests/fuzz with libFuzzer" OFF)
 
 include(cmake/Targets.cmake)

@@ -2,9 +2,17 @@
 
 function(waybill_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  set_target_properties(${target} PROPERTIES
+    CXX_EXTENSIONS OFF UNITY_BUILD ${WAYBILL_UNITY} UNITY_BUILD_BATCH_SIZE 0)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wno-missing-field-initializers -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+endfunction()
+
+# For tests and examples, which take longer to optimise than to run.
+function(waybill_configure_unoptimised target)
+  waybill_configure(${target})
+  target_compile_options(${target} PRIVATE -O0)
 endfunction()
 
 # Makes the static library waybill_NAME from the sources in the current folder.
@@ -18,7 +26,7 @@ endfunction()
 function(waybill_unit_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name}_test ${sources})
-  waybill_configure(${name}_test)
+  waybill_configure_unoptimised(${name}_test)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit)
   target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name}_test)

@@ -3,9 +3,8 @@ find_package(CURL 7.80 REQUIRED)
 
 function(waybill_example name)
   add_executable(${name} ${name}/${name}.cpp)
-  waybill_configure(${name})
+  waybill_configure_unoptimised(${name})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
-  target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE waybill::sql_all waybill::outbox ${ARGN})
 endfunction()
 

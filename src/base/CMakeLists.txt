@@ -5,5 +5,4 @@ find_package(tl-expected REQUIRED)
 
 waybill_library(base)
 target_link_libraries(waybill_base PUBLIC fmt::fmt tl::expected PRIVATE Boost::json spdlog::spdlog)
-set_source_files_properties(version.cpp
-  PROPERTIES COMPILE_DEFINITIONS WAYBILL_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(waybill_base PRIVATE WAYBILL_VERSION="${PROJECT_VERSION}")

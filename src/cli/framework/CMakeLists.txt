@@ -7,3 +7,5 @@ waybill_library(cli)
 target_link_libraries(waybill_cli
   PUBLIC waybill_base
   PRIVATE Boost::json CLI11::CLI11 Threads::Threads tomlplusplus::tomlplusplus)
+# It runs once, at the start, and CLI11 is slow to optimise.
+target_compile_options(waybill_cli PRIVATE -Og)

@@ -2,6 +2,5 @@
 find_package(GTest 1.12 REQUIRED)
 
 add_executable(client_scenarios scenarios.cpp)
-waybill_configure(client_scenarios)
-target_compile_options(client_scenarios PRIVATE -O0)
+waybill_configure_unoptimised(client_scenarios)
 target_link_libraries(client_scenarios PRIVATE waybill_client GTest::gmock GTest::gtest_main)
