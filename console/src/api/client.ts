@@ -69,6 +69,7 @@ export async function call<T>(method: string, url: string, options: Options = {}
     if ((await send("GET", path(["whoami"]), {})).status === 401) token.set("");
   }
   const reason = (answer as { reason?: string } | undefined)?.reason;
+  if (reason === "Not Found") throw new ApiError(404, "That does not exist, or no longer does.");
   throw new ApiError(response.status, reason ?? `The broker answered ${response.status}.`);
 }
 

@@ -20,7 +20,7 @@ export interface Section {
   Page: ComponentType;
   /** Drawn for `#/PATH/VHOST/NAME`. */
   Detail?: ComponentType<Named>;
-  /** Leaves it out of the menu for users without this tag. The broker does the enforcing. */
+  /** Hides it from users without this tag. The broker does the enforcing. */
   tag?: string;
 }
 

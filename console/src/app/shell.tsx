@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useRef } from "preact/hooks";
 import { call, path } from "../api/client";
 import { usePulse } from "../api/pulse";
-import { SessionContext, chosenVhost } from "../api/session";
+import { SessionContext, chosenVhost, hasTag, useSession } from "../api/session";
 import type { User } from "../api/types";
 import { ONCE, isUnreachable, useLoad } from "../api/use-api";
 import { route } from "../lib/route";
@@ -21,11 +21,14 @@ async function loadAccount(signal: AbortSignal) {
 
 function CurrentPage({ segments: [first, vhost, name] }: { segments: string[] }) {
   const section = sections.find((candidate) => candidate.path === first);
-  if (!section) {
+  const { user } = useSession();
+  if (!section || (section.tag && !hasTag(user, section.tag))) {
     return (
       <>
-        <PageHeader title="Not found" />
-        <Empty>The console has no page at this address.</Empty>
+        <PageHeader title={section?.label ?? "Not found"} />
+        <Empty>
+          {section?.tag ? `This page needs the tag ${section.tag}.` : "There is no such page."}
+        </Empty>
       </>
     );
   }

@@ -10,7 +10,7 @@ import { explain } from "./reasons";
 export const isDeadLetter = ({ properties }: Message): boolean =>
   Boolean(properties.headers?.["x-death"]);
 
-const returns: Column<Message> = {
+const tries: Column<Message> = {
   label: "Tries",
   look: "number",
   cell: ({ delivery_count }) => <Count value={delivery_count} />,
@@ -23,7 +23,7 @@ function readyColumns(holder: Holder): Column<Message>[] {
       look: "tight",
       cell: ({ routing_key }) => <code class="name">{routing_key}</code>,
     },
-    returns,
+    tries,
     {
       label: "Actions",
       look: "buttons",
@@ -42,7 +42,7 @@ function scheduledColumns(holder: Holder): Column<Message>[] {
       look: "tight",
       cell: ({ schedule_key }) => <span class="name">{schedule_key}</span>,
     },
-    returns,
+    ...(holder.kind === "queues" ? [tries] : []),
     { label: "Due", look: "number", cell: ({ due_at }) => due_at && <RelativeTime at={due_at} /> },
     {
       label: "Actions",

@@ -18,7 +18,7 @@ const tones: Partial<Record<string, string>> = {
 
 function details({ event, at, due_at, delivery_count, reason }: TraceEvent): string {
   return [
-    event === "delivered" && delivery_count !== undefined && `try ${delivery_count + 1}`,
+    event === "delivered" && `try ${(delivery_count ?? 0) + 1}`,
     reason && explain(reason),
     due_at && due_at > at && `waits ${duration(due_at - at)}, until ${timestamp(due_at)}`,
   ]

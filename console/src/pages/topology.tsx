@@ -6,7 +6,7 @@ import { useLoad } from "../api/use-api";
 import { SECOND, count, plural } from "../lib/format";
 import { route } from "../lib/route";
 import { useStore } from "../lib/store";
-import { type GraphNode, buildGraph, surroundings } from "../topology/graph";
+import { type GraphNode, buildGraph, connectedGroups, surroundings } from "../topology/graph";
 import { Legend, Picture } from "../topology/picture";
 import { Await, Empty, PageHeader, Warning } from "../ui/layout";
 import { NameFilter } from "../ui/paged-list";
@@ -14,8 +14,7 @@ import { RequeueWarnings, useRequeueLoops } from "../ui/requeue-loops";
 import { HolderLink, states } from "../ui/values";
 
 const NODES_DRAWN = 60;
-const EDGES_FOLLOWED = 12;
-const DEAD_ENDS_LISTED = 5;
+const DEAD_ENDS_LISTED = 4;
 /** This page reads every queue of the vhost, so it asks seldom. */
 const RELOAD = 20 * SECOND;
 
@@ -34,6 +33,8 @@ async function loadGraph(vhost: string, signal: AbortSignal): Promise<GraphNode[
   return buildGraph({ queues, exchanges, bindings });
 }
 
+const matches = (name: string, filter: string) => name.toLowerCase().includes(filter.toLowerCase());
+
 function DeadEnds({ vhost, nodes }: { vhost: string; nodes: GraphNode[] }) {
   const faulty = nodes.filter(({ deadEnd }) => deadEnd);
   const unlisted = faulty.length - DEAD_ENDS_LISTED;
@@ -42,7 +43,7 @@ function DeadEnds({ vhost, nodes }: { vhost: string; nodes: GraphNode[] }) {
       {faulty.slice(0, DEAD_ENDS_LISTED).map(({ name, deadEnd }) => (
         <Warning key={name}>
           Dead letters of <HolderLink kind="queues" vhost={vhost} name={name} /> lead nowhere:{" "}
-          <span class="name">{deadEnd}</span>. They are parked instead.
+          <span class="name">{deadEnd}</span>. They get parked.
         </Warning>
       ))}
       {unlisted > 0 && <Warning>The same goes for {plural(unlisted, "more queue")}.</Warning>}
@@ -56,19 +57,16 @@ function Pictures({ vhost, nodes, filter }: { vhost: string; nodes: GraphNode[];
   const faultOf = useMemo(() => {
     const looping = new Set(JSON.parse(loopingNames) as string[]);
     return ({ kind, name, deadEnd }: GraphNode) =>
-      kind === "queues" && looping.has(name)
-        ? "hot requeue loop"
-        : deadEnd && "dead letters go nowhere";
+      kind === "queues" && looping.has(name) ? "hot requeue loop" : deadEnd && "dead end";
   }, [loopingNames]);
 
   const groups = useMemo(() => {
-    const wanted = filter.toLowerCase();
     const rank = (node: GraphNode) =>
       node.name === filter ? 0 : faultOf(node) ? 1 : node.edges.length > 0 ? 2 : 3;
     const seeds = nodes
-      .filter(({ name }) => name.toLowerCase().includes(wanted))
+      .filter(({ name }) => matches(name, filter))
       .sort((a, b) => rank(a) - rank(b));
-    return surroundings(seeds, NODES_DRAWN, EDGES_FOLLOWED);
+    return connectedGroups(surroundings(seeds, NODES_DRAWN));
   }, [nodes, filter, faultOf]);
 
   if (groups.length === 0)
@@ -97,19 +95,20 @@ function Topology({ vhost, filter }: { vhost: string; filter: string }) {
     RELOAD,
   );
   return (
-    <>
-      <RequeueWarnings where={(loop) => loop.vhost === vhost} />
-      <DeadEnds vhost={vhost} nodes={loaded.data ?? []} />
-      <section class="card">
-        <header>
-          <NameFilter />
-          <Legend />
-        </header>
-        <Await loaded={loaded}>
-          {(nodes) => <Pictures vhost={vhost} nodes={nodes} filter={filter} />}
-        </Await>
-      </section>
-    </>
+    <section class="card">
+      <header>
+        <NameFilter />
+        <Legend />
+      </header>
+      <RequeueWarnings where={(loop) => loop.vhost === vhost && matches(loop.queue, filter)} />
+      <DeadEnds
+        vhost={vhost}
+        nodes={loaded.data?.filter(({ name }) => matches(name, filter)) ?? []}
+      />
+      <Await loaded={loaded}>
+        {(nodes) => <Pictures vhost={vhost} nodes={nodes} filter={filter} />}
+      </Await>
+    </section>
   );
 }
 

@@ -86,32 +86,41 @@ export function buildGraph(definitions: Definitions): GraphNode[] {
   return [...graph.nodes.values()].filter((node) => node.edges.length > 0 || !builtIn(node));
 }
 
-/**
- * Up to `limit` nodes, in connected groups: the seeds in order, each with what surrounds it. A hub
- * contributes only its first few edges, so one exchange with thousands of queues hides nothing else.
- */
-export function surroundings(
-  seeds: GraphNode[],
-  limit: number,
-  edgesPerNode: number,
-): GraphNode[][] {
+/** A hub gives only its first few edges, so an exchange with thousands of queues hides no others. */
+const EDGES_FOLLOWED = 12;
+
+/** What messages pass through after `seed` ("to") or before it ("from"), nearest first. */
+function* pathsOf(seed: GraphNode, end: "to" | "from"): Generator<GraphNode> {
+  const found = new Set([seed]);
+  for (const node of found) {
+    yield node;
+    const onward = node.edges.map((edge) => edge[end]).filter((other) => other !== node);
+    for (const other of onward.slice(0, EDGES_FOLLOWED)) found.add(other);
+  }
+}
+
+/** Up to `limit` nodes: the seeds in order, each with the paths that lead through it. */
+export function surroundings(seeds: GraphNode[], limit: number): Set<GraphNode> {
   const taken = new Set<GraphNode>();
   for (const seed of seeds) {
-    const nearby = new Set([seed]);
-    for (const node of nearby) {
-      if (taken.size >= limit) break;
-      if (taken.has(node)) continue;
-      taken.add(node);
-      for (const { from, to } of node.edges.slice(0, edgesPerNode)) nearby.add(from).add(to);
+    for (const end of ["to", "from"] as const) {
+      for (const node of pathsOf(seed, end)) {
+        if (taken.add(node).size >= limit) return taken;
+      }
     }
   }
+  return taken;
+}
+
+export function connectedGroups(nodes: Set<GraphNode>): GraphNode[][] {
+  const left = new Set(nodes);
   const groups = [];
-  for (const start of taken) {
+  for (const start of left) {
     const group = new Set([start]);
     for (const node of group) {
-      taken.delete(node);
+      left.delete(node);
       for (const { from, to } of node.edges) {
-        for (const end of [from, to]) if (taken.has(end)) group.add(end);
+        for (const end of [from, to]) if (left.has(end)) group.add(end);
       }
     }
     groups.push([...group]);

@@ -1,4 +1,4 @@
-import { useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { isDelayed, routingType } from "../api/settings";
 import { compact, exchangeName } from "../lib/format";
 import { href } from "../lib/route";
@@ -48,11 +48,25 @@ function Arrow({ kind, path }: { kind: string; path: string }) {
 
 function caption({ kind, owner }: GraphNode): string {
   if (!owner) return "does not exist";
+  if (kind === "exchanges") return `${isDelayed(owner) ? "delayed " : ""}${routingType(owner)}`;
   const counts = states
     .filter(({ field }) => owner[field])
     .map(({ field, tone }) => `${compact(owner[field] ?? 0)} ${tone}`);
-  if (kind === "queues") return counts.join(" · ") || "empty";
-  return [`${isDelayed(owner) ? "delayed " : ""}${routingType(owner)}`, ...counts].join(" · ");
+  return counts.join(" · ") || "empty";
+}
+
+/** Any smaller and the text is unreadable, so a still wider picture scrolls. */
+const LEAST_ZOOM = 0.7;
+
+function useZoomToFit(width: number) {
+  const element = useRef<HTMLDivElement>(null);
+  const [room, setRoom] = useState(Infinity);
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(([entry]) => setRoom(entry?.contentRect.width ?? Infinity));
+    if (element.current?.parentElement) observer.observe(element.current.parentElement);
+    return () => observer.disconnect();
+  }, []);
+  return { element, zoom: String(Math.max(LEAST_ZOOM, Math.min(1, room / width))) };
 }
 
 interface Props {
@@ -64,9 +78,10 @@ interface Props {
 
 export function Picture({ vhost, group, faultOf }: Props) {
   const { width, height, nodes, edges } = useMemo(() => layOut(group), [group]);
+  const { element, zoom } = useZoomToFit(width);
   const retrying = nodes.filter(({ node }) => node.retry);
   return (
-    <div class="picture" style={{ width, height }}>
+    <div class="picture" ref={element} style={{ width, height, zoom }}>
       <svg width={width} height={height} aria-hidden="true">
         {edges.map(({ edge, path }) => (
           <Arrow key={path} kind={edge.kind} path={path} />

@@ -13,6 +13,7 @@ import { Badge, Card, Facts, tableFacts } from "./layout";
 const labelled = (label: string, value?: string) => value !== undefined && `${label} ${value}`;
 
 function Features({ features }: { features: (string | false)[] }) {
+  if (!features.some(Boolean)) return null;
   return (
     <span class="badges">
       {features.filter(Boolean).map((feature) => (
