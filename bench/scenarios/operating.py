@@ -48,7 +48,9 @@ def pages(lab: Lab) -> Iterator[Row]:
         broker.api("POST", "definitions/%2F", {"queues": queues})
         yield Row(f"Importing {count:,} queues", (time.monotonic() - start) * 1000, "ms")
         page = "queues?page=1&page_size=100"
-        yield Row(f"A page of 100 out of {count:,} queues", answer_ms(broker, page), "ms", at_most=50)
+        yield Row(
+            f"A page of 100 out of {count:,} queues", answer_ms(broker, page), "ms", at_most=50
+        )
         by_parked = answer_ms(broker, f"{page}&sort=messages_parked&sort_reverse=true")
         yield Row("The same, sorted by parked messages", by_parked, "ms", at_most=50)
         yield Row("All of them at once", answer_ms(broker, "queues"), "ms")

@@ -1,0 +1,88 @@
+"""Definitions, beginning with a file that RabbitMQ 4.2.5 exported."""
+
+import json
+from pathlib import Path
+
+from features.kit import Api, publish
+from operating import api_fixture, broker_fixture, connect  # noqa: F401
+
+EXPORT = Path(__file__).parent / "data/rabbitmq-4.2-definitions.json"
+LACKING = ["max-channels", "operator_policy", "vhost-limits", "history", "x-local-random"]
+
+
+def check_imported(server):
+    api = Api(server)
+    for login in [("ops", "ops-sécret".encode()), ("watcher", "watcher-secret")]:
+        assert api.call("GET", "nodes", auth=login).status_code == 200
+    assert api.call("GET", "whoami", auth=("certificate-only", "")).status_code == 401
+    channel = connect(server, ("shop", "shop-secret"), "shop").channel()
+    channel.confirm_delivery()
+    publish(channel, "orders", "shop.paid", "m", {"region": "cn"})
+    assert [channel.basic_get(queue)[2] for queue in ("paid", "订单")] == [b"m", b"m"]
+    assert api.get("queues", "shop", "paid")["policy"] == "limits"
+    assert api.get("vhosts", "shop")["default_queue_type"] == "quorum"
+
+
+def test_rabbitmqs_export_imports_durably_and_what_is_lacking_is_listed(broker, api):
+    for _ in range(2):
+        answer = api.call("POST", "definitions", data=EXPORT.read_bytes())
+        assert answer.status_code == 200
+        for word in LACKING:
+            assert any(word in line for line in answer.json()["unsupported"]), word
+    broker.restart()
+    check_imported(broker.server)
+
+
+def test_it_imports_at_start_also_as_windows_saves_it(server):
+    saved = b"\xef\xbb\xbf" + EXPORT.read_bytes().replace(b"\n", b"\r\n")
+    (server.directory / "definitions.json").write_bytes(saved)
+    server.flags += ["--definitions", "definitions.json"]
+    check_imported(server.start())
+    assert all(word in server.log.read_text() for word in LACKING)
+
+
+def test_a_bad_file_stops_the_start_and_names_the_line(waybill, tmp_path):
+    (tmp_path / "bad.json").write_text('{\n"queues": [,]}')
+    listeners = ["--amqp", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+    error = waybill("serve", *listeners, "--definitions", "bad.json", status=1).stderr
+    assert "bad.json" in error and "line 2" in error
+
+
+def test_an_export_rebuilds_the_same_broker(broker, api):
+    api.call("POST", "definitions", data=EXPORT.read_bytes())
+    api.put("users", "new", password="slowly hashed", tags="management")
+    broker.delayed_exchange()
+    broker.admin.queue_declare("", exclusive=True)
+    exported = api.get("definitions")
+    broker.server.flags = ["--data", "second"]
+    broker.restart()
+    (idle,) = api.call("POST", "definitions", json=exported).json()["unsupported"]
+    assert "queue-leader-locator" in idle
+    assert api.get("definitions") == exported
+    assert api.call("GET", "whoami", auth=("new", "slowly hashed")).status_code == 200
+
+
+def test_a_bad_file_is_refused_by_name_and_changes_nothing(broker, api):
+    broker.queue({"x-max-length": 1}, name="taken")
+    before = api.get("definitions")
+    binding = {"vhost": "/", "source": "amq.direct", "destination_type": "queue"}
+    permission = {"vhost": "/", "configure": "", "write": "", "read": ""}
+    for section, item, named in [
+        ("queues", {"vhost": "/", "name": "q", "arguments": {"x-message-ttl": -1}}, "ttl"),
+        ("queues", {"vhost": "/", "name": "taken", "durable": True}, "x-max-length"),
+        ("queues", {"vhost": "/", "name": "mail", "durable": False}, "mail"),
+        ("queues", {"vhost": "absent", "name": "q"}, "absent"),
+        ("queues", {"vhost": "/", "name": "q" * 256}, "255"),
+        ("queues", "text", "queues"),
+        ("exchanges", {"vhost": "/", "name": "x", "type": "x-delayed-message"}, "x-delayed-type"),
+        ("bindings", binding | {"destination": "absent"}, "absent"),
+        ("bindings", binding | {"destination": "mail", "source": ""}, "default exchange"),
+        ("policies", {"vhost": "/", "name": "p", "pattern": "(", "definition": {}}, "'('"),
+        ("permissions", permission | {"user": "absent"}, "absent"),
+        ("users", {"name": "u", "password_hash": "AAAA", "tags": []}, "password_hash"),
+    ]:
+        definitions = json.loads(EXPORT.read_bytes())
+        definitions[section].append(item)
+        answer = api.call("POST", "definitions", json=definitions)
+        assert (answer.status_code, named in answer.json()["reason"]) == (400, True), answer.text
+        assert api.get("definitions") == before
