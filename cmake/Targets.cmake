@@ -32,3 +32,12 @@ function(waybill_unit_test name)
   add_test(NAME ${name} COMMAND ${name}_test)
   add_dependencies(unit_tests ${name}_test)
 endfunction()
+
+# For the libraries that every message passes through.
+function(waybill_tune target)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    # For a few dozen bytes, `rep movs` and vector loads of fields just written both stall.
+    target_compile_options(${target} PRIVATE
+      $<$<CONFIG:Release>:-mstringop-strategy=libcall -fno-tree-slp-vectorize>)
+  endif()
+endfunction()

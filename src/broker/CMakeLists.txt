@@ -1,2 +1,3 @@
 waybill_library(broker)
 target_link_libraries(waybill_broker PUBLIC waybill_store waybill_amqp waybill_access)
+waybill_tune(waybill_broker)

@@ -2,3 +2,4 @@ find_package(Threads REQUIRED)
 
 waybill_library(server)
 target_link_libraries(waybill_server PUBLIC waybill_broker waybill_tls Threads::Threads)
+waybill_tune(waybill_server)

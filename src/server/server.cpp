@@ -114,7 +114,8 @@ nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view 
   const std::string_view own_alarm = resources_.check(store, connections_->now());
   connections_->set_alarm(own_alarm.empty() ? alarm : own_alarm);
   connections_->resume();
-  // Confirms that a sync has just freed go out before anything new is read.
+  // The next sync starts, and the confirms of the last go out, before anything new is read.
+  store.commit(broker_->now());
   sockets_->send_only();
 
   EventLoop::hand_out(events);

@@ -7,3 +7,4 @@ waybill_library(store)
 target_link_libraries(waybill_store
   PUBLIC waybill_base Boost::headers
   PRIVATE PkgConfig::isal PkgConfig::xxhash)
+waybill_tune(waybill_store)

@@ -80,7 +80,9 @@ void Compactor::step(bool look_again) {
     // Files within the range of a pack that is being written wait for it.
     if (std::ranges::find(packing_, file) != packing_.end()) continue;
     if (live_bytes == 0) {
-      discard(std::exchange(file, nullptr)->first());
+      const Offset first = file->first();
+      file.reset();
+      discard(first);
       continue;
     }
     if (!packing_.empty()) continue;

@@ -11,7 +11,8 @@ namespace {
 
 /// Small batches are written into zeros laid ahead of them, since a sync that also has to record a
 /// new file size takes about twice as long.
-constexpr std::size_t kZerosAhead = 256UL * 1024;
+constexpr std::size_t kSmallBatchBytes = 128UL * 1024;
+constexpr std::size_t kZerosPerBatchByte = 32;
 
 constexpr std::size_t kSparesMax = 5;
 
@@ -110,10 +111,13 @@ void Log::write(const Batch& batch) {
   for (const auto part : batch.parts) parts.push_back(view_of(part));
 
   auto end = position_of(header.offset) + sizeof header + header.records_bytes;
-  if (end + sizeof header > tail_.size && header.records_bytes < kZerosAhead / 8) {
-    static const std::array<char, kZerosAhead> zeros{};
-    parts.emplace_back(zeros.data(), std::min(zeros.size(), options_.segment_bytes / 4));
-    end += parts.back().size();
+  if (end + sizeof header > tail_.size && header.records_bytes < kSmallBatchBytes) {
+    static std::array<char, 2 * kSmallBatchBytes> zeros{};
+    const auto wanted =
+        std::min(kZerosPerBatchByte * header.records_bytes, options_.segment_bytes / 8);
+    for (const auto ahead_to = end + wanted; end < ahead_to; end += parts.back().size()) {
+      parts.emplace_back(zeros.data(), std::min(zeros.size(), options_.segment_bytes / 4));
+    }
   }
   tail_.file->write(position_of(header.offset), parts);
   tail_.file->sync();
