@@ -28,6 +28,10 @@ void flatten(const std::string& path, Command command, std::vector<NamedCommand>
   }
 }
 
+bool is_choice(const Option& option) {
+  return option.binding.type_name.find('|') != std::string::npos;
+}
+
 /// Text for the start of a line, where it cannot be taken for a request.
 std::string roff(std::string text) {
   boost::replace_all(text, "\\", "\\e");
@@ -71,10 +75,9 @@ void print_completion_cases(const NamedCommand& named) {
   for (const Option& option : named.command.options) {
     words += " --" + option.name;
     if (option.binding.kind != Binding::Kind::flag) {
-      const std::string& type = option.binding.type_name;
-      const bool is_choice = type.find('|') != std::string::npos;
-      fmt::print("    '{}:--{}') words='{}' ;;\n", named.path, option.name,
-                 is_choice ? boost::replace_all_copy(type, "|", " ") : "");
+      fmt::print(
+          "    '{}:--{}') words='{}' ;;\n", named.path, option.name,
+          is_choice(option) ? boost::replace_all_copy(option.binding.type_name, "|", " ") : "");
     }
   }
   for (const Command& subcommand : named.command.subcommands) {
@@ -104,7 +107,9 @@ complete -o default -F _waybill waybill
 )");
 }
 
-std::string default_as_toml(const Binding& binding) {
+/// A setting without a default shows the kind of value that it takes, such as "FILE".
+std::string default_as_toml(const Option& option) {
+  const Binding& binding = option.binding;
   const std::string& text = binding.default_text;
   if (binding.kind == Binding::Kind::flag) {
     return text.empty() ? "false" : text;
@@ -112,22 +117,21 @@ std::string default_as_toml(const Binding& binding) {
   if (binding.kind == Binding::Kind::list) {
     return text.empty() ? "[]" : "[\"" + boost::replace_all_copy(text, ",", "\", \"") + "\"]";
   }
-  return binding.type_name == "N" ? text : fmt::format("{:?}", text);
+  return binding.type_name == "N"
+             ? text
+             : fmt::format("{:?}", text.empty() ? value_name_of(option) : text);
 }
 
 void print_config(const NamedCommand& named) {
   fmt::print(
-      "## Settings for `{} --config FILE`, each at its default.\n"
+      "## Settings for `{} --config FILE`, shown with their defaults, if any.\n"
       "## The variable WAYBILL_NAME overrides the key NAME, and the flag --NAME overrides both.\n",
       named.path);
   for (const Option& option : named.command.options) {
     if (option.name != "config") {
-      const std::string value = value_name_of(option);
-      const bool is_obvious = value.empty() || !option.binding.default_text.empty();
-      const bool is_choice = value.find('|') != std::string::npos;
       fmt::print("\n## {}{}\n# {} = {}\n", boost::replace_all_copy(option.help, "\n", "\n## "),
-                 is_obvious && !is_choice ? "" : " (" + value + ')', option.name,
-                 default_as_toml(option.binding));
+                 is_choice(option) ? ": " + option.binding.type_name : "", option.name,
+                 default_as_toml(option));
     }
   }
 }
