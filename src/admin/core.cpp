@@ -13,18 +13,20 @@ void Core::look(const std::function<void()>& work) {
 
 void Core::change(const std::function<void()>& work) {
   await([&](const Done& done) {
+    admit_change();
     work();
-    broker().when_safe(done);
+    when_safe(done);
   });
 }
 
 void Core::change_in_slices(const broker::Broker::Task& slice) {
   using Progress = broker::Broker::Progress;
   wait([&](Waiter& waiter) {
+    admit_change();
     broker().start([this, &slice, &waiter] {
       Progress progress = Progress::done;
       if (attempt(waiter, [&] { progress = slice(); }) && progress == Progress::done) {
-        broker().when_safe([this, &waiter] { finish(waiter); });
+        when_safe([this, &waiter] { finish(waiter); });
       }
       return progress;
     });
@@ -52,6 +54,22 @@ void Core::wait(const std::function<void(Waiter&)>& start) {
   if (waiter.thrown) {
     std::rethrow_exception(waiter.thrown);
   }
+}
+
+/// While nothing can become safe, changes must not take up every thread that could tell why.
+void Core::admit_change() {
+  constexpr int stalled_changes_max = 4;
+  if (unsafe_changes_ >= stalled_changes_max && broker().store().stalled()) {
+    throw Refusal(503, "service_unavailable", "changes cannot be made safe now; see the log");
+  }
+}
+
+void Core::when_safe(Done then) {
+  ++unsafe_changes_;
+  broker().when_safe([this, then = std::move(then)] {
+    --unsafe_changes_;
+    then();
+  });
 }
 
 void Core::finish(Waiter& waiter) {

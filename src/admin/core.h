@@ -39,11 +39,14 @@ class Core {
   };
 
   void wait(const std::function<void(Waiter&)>& start);
+  void admit_change();
+  void when_safe(Done then);
   void finish(Waiter& waiter);
   /// False if `work` threw, which finishes the waiter.
   bool attempt(Waiter& waiter, const std::function<void()>& work);
 
   server::Server& server_;
+  int unsafe_changes_ = 0;  ///< Belongs to the broker's thread.
   std::mutex mutex_;
   std::condition_variable changed_;
   bool stopped_ = false;

@@ -285,6 +285,11 @@ Routes overview_routes() {
       {"GET", "global-parameters", management, list_nothing},
       {"GET", "operator-policies", management, list_nothing},
       {"GET", "vhost-limits", management, list_nothing},
+      {"GET", "vhost-limits/{vhost}", management, list_nothing},
+      {"GET", "operator-policies/{vhost}", management, list_nothing},
+      {"GET", "parameters/{component}", management, list_nothing},
+      {"GET", "deprecated-features", management, list_nothing},
+      {"GET", "deprecated-features/used", management, list_nothing},
       {"GET", "user-limits", management, list_nothing},
       {"GET", "feature-flags", management, list_nothing},
   };

@@ -1,10 +1,13 @@
 #include "admin/site.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <span>
 
 #include "admin/origin.h"
+#include "base/log.h"
 #include "console/assets.h"
 
 namespace waybill::admin {
@@ -36,6 +39,13 @@ std::span<const std::string> api_path(const http::Request& request) {
   }
   const bool in_api = !request.path.empty() && request.path[0] == "api";
   return in_api ? std::span(request.path).subspan(1) : std::span<const std::string>();
+}
+
+/// Whether it is an operator's act, which is logged, and not looking or an application's traffic.
+bool is_administration(const Route& route) {
+  constexpr std::array traffic{"session", "/publish", "/get", "/scheduled/{key}"};
+  return route.method != "GET" &&
+         std::ranges::none_of(traffic, [&](const char* end) { return route.path.ends_with(end); });
 }
 
 http::Response console_file(const http::Request& request) {
@@ -113,7 +123,11 @@ http::Response Site::respond(const http::Request& request) {
     return console_file(request);
   }
   const auto [route, call] = admit(request);
-  return route->handle(call);
+  http::Response response = route->handle(call);
+  if (is_administration(*route)) {
+    log::info("user '{}' did {} /{}", call.user.name, request.method, fmt::join(request.path, "/"));
+  }
+  return response;
 }
 
 http::Response Site::probe(bool for_publishers) {

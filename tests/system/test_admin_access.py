@@ -22,6 +22,7 @@ FOR_BOTH = """
     GET bindings, GET policies, GET health/checks/{check}, GET health/checks/port-listener/{port}
     GET health/checks/protocol-listener/{protocols}, GET parameters, GET global-parameters
     GET operator-policies, GET vhost-limits, GET user-limits, GET feature-flags
+    GET parameters/{component}, GET deprecated-features, GET deprecated-features/used
 """
 FOR_THE_READER = """
     GET vhosts/{vhost}/connections, GET vhosts/{vhost}/channels, GET consumers/{vhost}
@@ -35,7 +36,7 @@ FOR_THE_READER = """
     GET bindings/{vhost}, GET bindings/{vhost}/e/{exchange}/{kind}/{destination}
     GET bindings/{vhost}/e/{exchange}/{kind}/{destination}/{key}
     GET policies/{vhost}, GET policies/{vhost}/{policy}, GET trace/{vhost}/{message_id}
-    GET aliveness-test/{vhost}
+    GET aliveness-test/{vhost}, GET vhost-limits/{vhost}, GET operator-policies/{vhost}
 """
 FOR_NEITHER = """
     GET nodes, GET nodes/{node}, GET metrics, POST backup
@@ -44,7 +45,8 @@ FOR_NEITHER = """
     GET connections/username/{user}, DELETE connections/username/{user}
     PUT exchanges/{vhost}/{exchange}, DELETE exchanges/{vhost}/{exchange}
     POST exchanges/{vhost}/{exchange}/publish, DELETE exchanges/{vhost}/{exchange}/scheduled/{key}
-    POST exchanges/{vhost}/{exchange}/parked/replay, POST exchanges/{vhost}/{exchange}/parked/discard
+    POST exchanges/{vhost}/{exchange}/parked/replay
+    POST exchanges/{vhost}/{exchange}/parked/discard
     PUT queues/{vhost}/{queue}, DELETE queues/{vhost}/{queue}
     DELETE queues/{vhost}/{queue}/scheduled/{key}, POST queues/{vhost}/{queue}/dead-letters/replay
     POST queues/{vhost}/{queue}/parked/replay, POST queues/{vhost}/{queue}/parked/discard
@@ -129,7 +131,7 @@ def attempt(api, verb, route, login):
         **{"queue": "inner-spare" if route.endswith("contents") else "inner-q", "key": "k"},
         **{"policy": "inner-p", "message_id": "inner-m", "user": "guest", "check": "alarms"},
         **{"connection": connection, "channel": f"{connection} (1)", "protocols": "amqp"},
-        **{"node": api.get("overview")["node"], "port": api.server.amqp_port},
+        **{"node": api.get("overview")["node"], "port": api.server.amqp_port, "component": "x"},
     }
     path = [segment.format(**names) for segment in route.split("/")]
     body = None if verb == "GET" else {} if route.endswith(("replay", "discard")) else BODY

@@ -159,6 +159,7 @@ def test_the_log_can_be_json_and_holds_no_password(server):
     lines = server.log.read_text().splitlines()
     assert all(json.loads(line)["level"] for line in lines) and len(lines) > 2
     assert "hunter2" not in "".join(lines)
+    assert "user 'guest' did PUT /api/users/ann" in "".join(lines)
 
 
 def test_it_stops_cleanly_with_requests_in_flight(broker, api):

@@ -1,6 +1,7 @@
 """The commands that look at, and act on, a running broker."""
 
 import json
+import re
 import stat
 import threading
 
@@ -8,7 +9,7 @@ import pytest
 
 from features.kit import DELAY, HOUR, KEY, Api, Broker, bodies, payloads, publish
 from operating import api_fixture, broker_fixture, connect, park  # noqa: F401
-from support.server import Server
+from support.server import ROOT, Server
 from support.waiting import eventually
 
 COMMANDS = "status queues publish consume peek cancel replay discard trace policy user definitions"
@@ -158,3 +159,9 @@ def test_a_backup_under_load_opens_with_all_that_was_confirmed(run, broker, tmp_
         assert len(kept) >= before and kept == [str(n) for n in range(len(kept))]
         assert api.figures(held) == (0, 1, 1)
         assert api.call("DELETE", "queues", "/", held, "scheduled", "job").status_code == 204
+
+
+def test_the_manual_lists_every_setting(waybill):
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("c*.md"))
+    for name in re.findall(r"^  --([\w-]+)", waybill("serve", "--help").stdout, re.MULTILINE):
+        assert re.search(f"`(--)?{name}[` ]", manual), name
