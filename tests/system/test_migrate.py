@@ -50,13 +50,16 @@ def take_numbers(channel, queue):
     return numbers
 
 
-def test_every_queue_is_moved_in_order_with_its_properties(old, new, migrate, waybill):
+def test_definitions_and_then_every_queue_are_moved(
+    rabbitmq, waybill_broker, old, new, migrate, waybill
+):
     fill(old, "orders", 1000)
-    for channel in (old, new):
-        channel.queue_declare("orders", durable=True)
-        for queue in ("a", "b"):
-            channel.queue_declare(queue, durable=True, arguments={"x-queue-type": "quorum"})
-            channel.queue_bind(queue, "amq.fanout")
+    for queue in ("a", "b"):
+        old.queue_declare(queue, durable=True, arguments={"x-queue-type": "quorum"})
+        old.queue_bind(queue, "amq.fanout")
+    # Other tests share the RabbitMQ, so only this test's vhost is exported.
+    waybill("definitions", "export", "d.json", "--api", rabbitmq.api_url, "--vhost", rabbitmq.vhost)
+    waybill("definitions", "import", "d.json", "--api", waybill_broker.api_url, "--vhost", "/")
     old.queue_declare("mine", exclusive=True)
     headers = {"price": Decimal("1.5"), "list": [1, "two"]}
     sent = {"message_id": "m", "priority": 2, "user_id": "guest", "delivery_mode": 2}
