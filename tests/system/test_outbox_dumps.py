@@ -1,5 +1,6 @@
 """Tables written by each release keep working. Add a folder per release; never edit one."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -37,3 +38,15 @@ def test_a_dump_is_opened_and_every_row_carries_on(release, database, server, sp
     spawn(RIG, "consume", broker_url, queue.name, database.url, "")
     handled = [("behind",), ("failed",), ("last",), ("new",), ("waiting",)]
     wait_for(lambda: sorted(database.query("SELECT id FROM effects")), handled)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_a_dumps_failed_checks_are_listed_and_retried(release, database, waybill):
+    def failed():
+        listed = json.loads(waybill("checks", "list", "--db", database.url, "--json").stdout)
+        return {check["message_id"] for check in listed}
+
+    database.run_script((release / f"{database.dialect}.sql").read_text())
+    assert failed() == {"lost", "reported"}
+    waybill("checks", "retry", "--db", database.url, "lost")
+    assert failed() == {"reported"}

@@ -48,15 +48,23 @@ class Bench {
     });
     const std::jthread relaying = start_relay();
     await([&] { return relay_.status().active; });
-    const auto start = Clock::now();
-    for (std::int64_t index = 0; index < count_; ++index) {
-      std::this_thread::sleep_until(start + index * 1ms);
-      sql::Transaction transaction(*database_);
-      outbox::add(*database_,
-                  {.routing_key = queue_, .body = body_, .message_id = std::to_string(index)});
-      committed[index] = Clock::now();
-      transaction.commit();
-    }
+    const auto start = Clock::now() + 100ms;  // Time for the senders to connect.
+    std::atomic<std::int64_t> next = 0;
+    const auto send = [&] {
+      const auto database = source_();
+      for (std::int64_t index = next++; index < count_; index = next++) {
+        std::this_thread::sleep_until(start + index * 1ms);
+        sql::Transaction transaction(*database);
+        outbox::add(*database,
+                    {.routing_key = queue_, .body = body_, .message_id = std::to_string(index)});
+        committed[index] = Clock::now();
+        transaction.commit();
+      }
+    };
+    // Several, so that one slow commit does not lower the rate.
+    std::vector<std::jthread> senders(database_->dialect() == sql::Dialect::sqlite ? 1 : 4);
+    std::ranges::generate(senders, [&] { return std::jthread(send); });
+    senders.clear();
     if (const double rate = rate_since(start); rate < 950) {
       std::fprintf(stderr, "the database committed only %.0f transactions a second\n", rate);
     }

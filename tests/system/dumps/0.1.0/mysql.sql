@@ -61,3 +61,19 @@ CREATE TABLE `waybill_outbox_lease` (
 ) ENGINE=InnoDB DEFAULT CHARSET=latin1 COLLATE=latin1_swedish_ci;
 INSERT INTO `waybill_outbox_lease` VALUES
 (1,5017357090762229056,1798785085424);
+CREATE TABLE `waybill_checks` (
+  `message_id` varbinary(255) NOT NULL,
+  `status` varchar(16) NOT NULL,
+  `reason` text DEFAULT NULL,
+  `reply_to` varbinary(255) DEFAULT NULL,
+  `check_every_ms` bigint(20) DEFAULT NULL,
+  `updated_at` datetime(3) DEFAULT NULL,
+  PRIMARY KEY (`message_id`),
+  KEY `waybill_checks_status` (`status`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
+INSERT INTO `waybill_checks` VALUES
+(0x636865636B696E67,'pending',NULL,0x726573656E6473,60000,'2027-01-01 06:31:25.000'),
+(0x6C6F7374,'failed','no receipt',0x726573656E6473,60000,'2027-01-01 06:31:25.000'),
+(0x7265636569766564,'done',NULL,NULL,NULL,'2027-01-01 06:31:25.000'),
+(0x7265706F72746564,'failed','the consumer reported a failure',NULL,NULL,'2027-01-01 06:31:25.000'),
+(0x72657472696564,'retrying','no receipt',0x726573656E6473,60000,'2027-01-01 06:31:25.000');

@@ -88,3 +88,19 @@ CREATE INDEX waybill_outbox_held ON public.waybill_outbox USING btree (held_key,
 CREATE INDEX waybill_outbox_pending ON public.waybill_outbox USING btree (next_try_at, deliver_at, id) WHERE (status = 'pending'::text);
 CREATE INDEX waybill_outbox_settled ON public.waybill_outbox USING btree (status, updated_at) WHERE (status <> 'pending'::text);
 CREATE TRIGGER waybill_outbox_notify AFTER INSERT ON public.waybill_outbox FOR EACH STATEMENT EXECUTE FUNCTION public.waybill_outbox_notify();
+CREATE TABLE public.waybill_checks (
+    message_id text NOT NULL,
+    status text NOT NULL,
+    reason text,
+    reply_to text,
+    check_every_ms bigint,
+    updated_at timestamp with time zone
+);
+INSERT INTO public.waybill_checks VALUES ('received', 'done', NULL, NULL, NULL, '2027-01-01 06:31:25+00');
+INSERT INTO public.waybill_checks VALUES ('reported', 'failed', 'the consumer reported a failure', NULL, NULL, '2027-01-01 06:31:25+00');
+INSERT INTO public.waybill_checks VALUES ('lost', 'failed', 'no receipt', 'resends', 60000, '2027-01-01 06:31:25+00');
+INSERT INTO public.waybill_checks VALUES ('retried', 'retrying', 'no receipt', 'resends', 60000, '2027-01-01 06:31:25+00');
+INSERT INTO public.waybill_checks VALUES ('checking', 'pending', NULL, 'resends', 60000, '2027-01-01 06:31:25+00');
+ALTER TABLE ONLY public.waybill_checks
+    ADD CONSTRAINT waybill_checks_pkey PRIMARY KEY (message_id);
+CREATE INDEX waybill_checks_status ON public.waybill_checks USING btree (status);

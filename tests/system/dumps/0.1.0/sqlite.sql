@@ -61,3 +61,14 @@ CREATE INDEX waybill_inbox_age ON waybill_inbox (consumer, created_at);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('waybill_outbox',8);
 COMMIT;
+BEGIN TRANSACTION;
+CREATE TABLE waybill_checks (
+  message_id TEXT PRIMARY KEY, status TEXT NOT NULL, reason TEXT,
+  reply_to TEXT, check_every_ms INTEGER, updated_at INTEGER);
+INSERT INTO "waybill_checks" VALUES('received','done',NULL,NULL,NULL,1798785085424);
+INSERT INTO "waybill_checks" VALUES('reported','failed','the consumer reported a failure',NULL,NULL,1798785085424);
+INSERT INTO "waybill_checks" VALUES('lost','failed','no receipt','resends',60000,1798785085424);
+INSERT INTO "waybill_checks" VALUES('retried','retrying','no receipt','resends',60000,1798785085424);
+INSERT INTO "waybill_checks" VALUES('checking','pending',NULL,'resends',60000,1798785085424);
+CREATE INDEX waybill_checks_status ON waybill_checks (status);
+COMMIT;
