@@ -1,7 +1,6 @@
 #include "admin/encoding.h"
 
 #include <boost/beast/core/detail/base64.hpp>
-#include <boost/locale/utf.hpp>
 #include <boost/url/encode.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
 
@@ -10,16 +9,6 @@
 namespace waybill::admin {
 
 namespace base64 = boost::beast::detail::base64;
-
-bool is_utf8(std::string_view bytes) {
-  namespace utf = boost::locale::utf;
-  for (const auto* at = bytes.begin(); at != bytes.end();) {
-    if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(at, bytes.end()))) {
-      return false;
-    }
-  }
-  return true;
-}
 
 std::string as_text(std::string_view bytes) {
   return is_utf8(bytes) ? std::string(bytes) : printable(bytes);

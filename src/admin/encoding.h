@@ -4,10 +4,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.h"
+
 /// Bytes as text, for JSON and URLs.
 namespace waybill::admin {
-
-[[nodiscard]] bool is_utf8(std::string_view bytes);
 
 /// Fit for a JSON string: UTF-8 stays as it is, and in anything else bytes become escapes.
 [[nodiscard]] std::string as_text(std::string_view bytes);

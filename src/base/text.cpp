@@ -30,6 +30,13 @@ std::string escape_byte(unsigned char byte) {
 
 }  // namespace
 
+bool is_utf8(std::string_view bytes) {
+  for (const char* next = bytes.begin(); next != bytes.end();) {
+    if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(next, bytes.end()))) return false;
+  }
+  return true;
+}
+
 std::string printable(std::string_view bytes) {
   std::string text;
   for (const char* next = bytes.begin(); next != bytes.end();) {

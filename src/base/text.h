@@ -9,4 +9,6 @@ namespace waybill {
 /// characters and invalid bytes become escapes such as `\n` and `\x1b`.
 [[nodiscard]] std::string printable(std::string_view bytes);
 
+[[nodiscard]] bool is_utf8(std::string_view bytes);
+
 }  // namespace waybill

@@ -11,13 +11,17 @@ namespace {
 
 constexpr std::size_t kReturnsPerSlice = 2048;
 
-constexpr std::array<std::array<std::string_view, 2>, 6> kStandardExchanges = {{
+/// Nothing is ever published to it. It exists for the definitions and programs that bind to it.
+constexpr std::string_view kTraceExchange = "amq.rabbitmq.trace";
+
+constexpr std::array<std::array<std::string_view, 2>, 7> kStandardExchanges = {{
     {"", "direct"},
     {"amq.direct", "direct"},
     {"amq.fanout", "fanout"},
     {"amq.topic", "topic"},
     {"amq.headers", "headers"},
     {"amq.match", "headers"},
+    {kTraceExchange, "topic"},
 }};
 
 }  // namespace
@@ -76,7 +80,10 @@ Vhost& Broker::put_vhost(std::string_view name, Vhost::Info info) {
   if (vhost == nullptr) {
     vhost = &add_vhost(new_object_id(), std::string(name), {});
     for (const auto& [exchange, type] : kStandardExchanges) {
-      (void)vhost->declare_exchange({std::string(exchange), std::string(type), true});
+      (void)vhost->declare_exchange({.name = std::string(exchange),
+                                     .type = std::string(type),
+                                     .durable = true,
+                                     .internal = exchange == kTraceExchange});
     }
   }
   vhost->info = std::move(info);

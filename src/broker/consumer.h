@@ -32,8 +32,13 @@ class Consumer {
   /// The queue is gone, and has detached this consumer.
   virtual void on_queue_deleted() {}
 
+  /// It is the single active one, and will make way once it has answered all its deliveries. Its
+  /// owner then has to call `Queue::resume`.
+  [[nodiscard]] bool is_outranked() const { return outranked_; }
+
   std::string tag;
   std::int64_t priority = 0;
+  std::uint32_t unacked = 0;  ///< Kept by its owner.
   bool no_ack = false;
   bool exclusive = false;
 
@@ -41,6 +46,7 @@ class Consumer {
   friend class Consumers;
 
   bool in_turn_ = false;
+  bool outranked_ = false;
 };
 
 /// The consumers of one queue, and whose turn it is.
@@ -48,14 +54,15 @@ class Consumers {
  public:
   explicit Consumers(bool single_active) : single_active_(single_active) {}
 
-  /// In the order in which they came.
+  /// In the order in which they came. With a single active one: that, then the rest by priority.
   [[nodiscard]] const std::vector<Consumer*>& all() const { return all_; }
   [[nodiscard]] bool is_active(const Consumer& consumer) const {
     return !single_active_ || &consumer == all_.front();
   }
   [[nodiscard]] bool any_in_turn() const { return !turns_.empty(); }
 
-  void add(Consumer& consumer);
+  /// With `preempts`, a higher priority also takes over from a single active consumer.
+  void add(Consumer& consumer, bool preempts);
   void remove(Consumer& consumer);
   void resume(Consumer& consumer);
 
@@ -73,6 +80,8 @@ class Consumers {
   void advance() { ++at_; }
 
  private:
+  [[nodiscard]] std::vector<Consumer*>::iterator place_in_line(const Consumer& consumer);
+  void end_turn(Consumer& consumer);
   void drop_turn(std::size_t index);
 
   bool single_active_;

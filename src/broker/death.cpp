@@ -25,7 +25,7 @@ amqp::TableBuilder first_lap(const Message& message, const amqp::Properties& pro
   amqp::ArrayBuilder keys;
   keys.add(message.routing_key);
   for (const auto key : array_in(properties.headers.value_or(amqp::Table()), "CC")) {
-    if (key.type == amqp::FieldType::string) keys.add(key);
+    if (key.type == amqp::FieldType::string && !message.has(Message::kRekeyed)) keys.add(key);
   }
   const auto seconds = floor<std::chrono::seconds>(now).time_since_epoch().count();
   amqp::TableBuilder death;

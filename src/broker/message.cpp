@@ -25,8 +25,7 @@ std::optional<Duration> parse_expiration(std::string_view text) {
   std::int64_t count = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
   const std::chrono::milliseconds lifetime{count};
-  if (error != std::errc{} || end != text.end() || count < 0 ||
-      lifetime > duration_cast<std::chrono::milliseconds>(kLongestDelay)) {
+  if (error != std::errc{} || end != text.end() || count < 0 || lifetime > kLongestLifetime) {
     return std::nullopt;
   }
   return lifetime;

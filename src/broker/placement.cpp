@@ -1,5 +1,7 @@
 #include "broker/placement.h"
 
+#include <algorithm>
+
 #include "broker/broker.h"
 #include "broker/death.h"
 
@@ -26,27 +28,41 @@ void Placement::match_key(Exchange& exchange, std::string_view key, std::vector<
     exchange.router().match(key, properties_.headers.value_or(amqp::Table()), found);
   } else if (Queue* queue = vhost_.find_queue(key)) {
     found.push_back(queue);
-  } else if (Consumer* consumer = vhost_.find_reply_consumer(key)) {
-    reply_consumers_.push_back(consumer);
-    replied_ = true;
+  } else if (key.starts_with(kReplyQueue)) {
+    Consumer* consumer = vhost_.find_reply_consumer(key);
+    if (consumer != nullptr && std::ranges::count(reply_consumers_, consumer) == 0) {
+      reply_consumers_.push_back(consumer);
+    }
+    // As on RabbitMQ, a server that answers a client which has left gets no return.
+    replied_ |= consumer != nullptr || (origin_ == Origin::publish && is_reply_address(key));
   }
 }
 
+bool Placement::add_matches(Exchange& exchange, std::string_view key, std::vector<Holder*>& found) {
+  const auto before = std::ssize(found);
+  match_key(exchange, key, found);
+  const bool any = std::ssize(found) > before;
+  const auto is_repeat = [this](Holder* holder) { return !is_first_visit(*holder); };
+  found.erase(std::remove_if(found.begin() + before, found.end(), is_repeat), found.end());
+  return any;
+}
+
 void Placement::match(Exchange& exchange, std::vector<Holder*>& found) {
-  const auto before = found.size();
-  match_key(exchange, message_.routing_key, found);
+  bool any = add_matches(exchange, message_.routing_key, found);
   const bool more_keys = directives_.cc || directives_.bcc || !message_.notes.hidden_keys.empty();
   if (more_keys && exchange.routes_by_key()) {
     const amqp::Array hidden = directives_.bcc.value_or(amqp::Array(message_.notes.hidden_keys));
-    for (const amqp::Array keys : {directives_.cc.value_or(amqp::Array()), hidden}) {
+    const auto shown = message_.has(Message::kRekeyed) ? std::nullopt : directives_.cc;
+    for (const amqp::Array keys : {shown.value_or(amqp::Array()), hidden}) {
       for (const auto key : keys) {
-        if (key.type == amqp::FieldType::string) match_key(exchange, key.raw, found);
+        if (key.type == amqp::FieldType::string) any |= add_matches(exchange, key.raw, found);
       }
     }
   }
   const auto& alternate = exchange.settings().alternate_exchange;
-  if (found.size() > before || !alternate) return;
-  if (Exchange* other = vhost_.find_exchange(*alternate)) found.push_back(other);
+  if (any || !alternate || alternate->empty()) return;
+  Exchange* other = vhost_.find_exchange(*alternate);
+  if (other != nullptr && is_first_visit(*other)) found.push_back(other);
 }
 
 Result<bool> Placement::stops_at(Exchange& exchange) {
@@ -61,12 +77,11 @@ Result<bool> Placement::stops_at(Exchange& exchange) {
 }
 
 Result<> Placement::route(Exchange& exchange) {
-  const std::uint64_t mark = broker_.next_route_mark();
+  exchange.route_mark = route_mark_ = broker_.next_route_mark();
   std::vector<Holder*>& reached = broker_.route_scratch;
   reached.assign(1, &exchange);
   for (std::size_t next = 0; next < reached.size(); ++next) {
     Holder& holder = *reached[next];
-    if (std::exchange(holder.route_mark, mark) == mark) continue;
     if (holder.kind() == Kind::exchange) {
       auto& through = static_cast<Exchange&>(holder);
       const Result<bool> stops = through.delayed() ? stops_at(through) : false;

@@ -74,6 +74,12 @@ class Placement {
 
   void match(Exchange& exchange, std::vector<Holder*>& found);
   void match_key(Exchange& exchange, std::string_view key, std::vector<Holder*>& found);
+
+  /// Adds the holders that `key` leads to, each once. Returns whether it leads to any.
+  bool add_matches(Exchange& exchange, std::string_view key, std::vector<Holder*>& found);
+  [[nodiscard]] bool is_first_visit(Holder& holder) const {
+    return std::exchange(holder.route_mark, route_mark_) != route_mark_;
+  }
   [[nodiscard]] Result<bool> stops_at(Exchange& exchange);
   [[nodiscard]] bool plan_queue(Target& target, IfCold if_cold);
   [[nodiscard]] bool plan_replacing(Holder& holder, IfCold if_cold);
@@ -89,6 +95,7 @@ class Placement {
   const Directives& directives_;
   Origin origin_;
   bool held_;  ///< In each queue.
+  std::uint64_t route_mark_ = 0;
   bool nacked_ = false;
   bool durable_ = false;
   bool replied_ = false;

@@ -11,7 +11,7 @@ Result<Published> publish(Exchange& exchange, const Publication& publication, Co
   const amqp::Properties& properties = publication.properties;
   if (properties.expiration && !parse_expiration(*properties.expiration)) {
     return fail(ReplyCode::precondition_failed,
-                "invalid expiration '{}': expected whole milliseconds, from 0 up to 3652 days",
+                "invalid expiration '{}': expected whole milliseconds, from 0 up to 3650 days",
                 *properties.expiration);
   }
   Directives directives;

@@ -50,7 +50,7 @@ Result<> Queue::attach(Consumer& consumer) {
       (!others.empty() && others.front()->exclusive)) {
     return fail(ReplyCode::access_refused, "{} in exclusive use", label());
   }
-  consumers_.add(consumer);
+  consumers_.add(consumer, settings_.quorum);
   make_runnable();
   return {};
 }

@@ -15,13 +15,10 @@ Move send_dead_letter(Queue& from, const Message& dead) {
   letter.notes = {.hidden_keys = dead.notes.hidden_keys};
   letter.parked_for = Reason::none;
   letter.exchange = settings.dead_letter_exchange ? *settings.dead_letter_exchange : dead.exchange;
-  std::string edited;
   if (settings.dead_letter_key) {
     letter.routing_key = *settings.dead_letter_key;
     letter.notes.hidden_keys = {};
-    if (const auto properties = letter.parsed(); find_header(properties, "CC")) {
-      letter.properties = edited = without_header(properties, "CC");
-    }
+    letter.flags |= Message::kRekeyed;
   }
   const amqp::Properties properties = letter.parsed();
   const Directives directives = Directives::of_dead_letter(properties);
@@ -53,7 +50,7 @@ void Queue::dead_letter(const Message& message, Reason reason, bool durable) {
   const std::string properties = record_death(message, name(), reason, broker_.now());
   Message dead = message;
   dead.properties = properties;
-  dead.flags = Message::kOwnDeaths | Message::kMoved;
+  dead.flags = Message::kOwnDeaths | Message::kMoved | (message.flags & Message::kRekeyed);
   trace(message, {Event::dead_lettered, reason});
   const Move move = send_dead_letter(*this, dead);
   if (move.reached_any) count(&Counters::dead_lettered);

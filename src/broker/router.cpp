@@ -43,9 +43,13 @@ class HeadersRouter final : public Router {
  public:
   [[nodiscard]] Result<> check(amqp::Table arguments) const override {
     const auto mode = arguments.find("x-match");
-    if (!mode || mode->raw == "all" || mode->raw == "any" || mode->raw == "all-with-x" ||
-        mode->raw == "any-with-x") {
-      return {};
+    if (!mode) return {};
+    if (!mode->as_string()) {
+      return fail(ReplyCode::precondition_failed, "Invalid x-match field type {}; expected longstr",
+                  name_of(mode->type));
+    }
+    for (const std::string_view known : {"all", "any", "all-with-x", "any-with-x"}) {
+      if (mode->raw == known) return {};
     }
     return fail(ReplyCode::precondition_failed,
                 "Invalid x-match field value; expected all, any, all-with-x, or any-with-x");
@@ -71,9 +75,14 @@ class HeadersRouter final : public Router {
              std::vector<Holder*>& found) override {
     fields_.clear();
     for (const amqp::Field field : headers) fields_.push_back(field);
-    const auto present = [this](const amqp::Field& wanted) {
-      const auto field = std::ranges::find(fields_, wanted.name, &amqp::Field::name);
-      return field != fields_.end() && satisfies(field->value, wanted.value);
+    const bool sorted = fields_.size() > kUnsortedFieldsMax;
+    if (sorted) std::ranges::stable_sort(fields_, {}, &amqp::Field::name);
+    const auto present = [&](const amqp::Field& wanted) {
+      const auto field =
+          sorted ? std::ranges::lower_bound(fields_, wanted.name, {}, &amqp::Field::name)
+                 : std::ranges::find(fields_, wanted.name, &amqp::Field::name);
+      return field != fields_.end() && field->name == wanted.name &&
+             satisfies(field->value, wanted.value);
     };
     for (const Matcher& matcher : matchers_) {
       if (matcher.any ? std::ranges::any_of(matcher.wanted, present)
@@ -84,6 +93,8 @@ class HeadersRouter final : public Router {
   }
 
  private:
+  static constexpr std::size_t kUnsortedFieldsMax = 32;
+
   struct Matcher {
     const Binding* binding = nullptr;
     bool any = false;

@@ -26,12 +26,16 @@ bool read_count(const Value& value, std::uint64_t& into) {
   return read_integer(value, 0, std::numeric_limits<std::int64_t>::max(), into);
 }
 
-/// RabbitMQ's own arguments take only an integer.
 bool read_ms(const Value& value, std::int64_t least, std::optional<Duration>& into) {
   milliseconds span{};
   if (!read_integer(value, least, kLongestMs, span)) return false;
   into = span;
   return true;
+}
+
+/// RabbitMQ's own arguments take only an integer.
+bool read_lifetime(const Value& value, std::int64_t least, std::optional<Duration>& into) {
+  return read_ms(value, least, into) && *into <= kLongestLifetime;
 }
 
 std::optional<Duration> span_in(std::string_view text) {
@@ -90,7 +94,21 @@ bool read_word(const Value& value, std::initializer_list<std::string_view> words
   return found != words.end();
 }
 
-enum Use : std::uint8_t { kQueues = 1, kExchanges = 2, kPolicies = 4 };
+bool is_one_of(const Value& value, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, value.as_string()) != words.end();
+}
+
+/// Old RabbitMQ releases left the type "undefined" in their definitions.
+bool read_type(const Value& value, bool& quorum) {
+  return value.raw == "undefined" || read_word(value, {"classic", "quorum"}, quorum);
+}
+
+enum Use : std::uint8_t {
+  kQueues = 1,
+  kExchanges = 2,
+  kPolicies = 4,
+  kUncompared = 8,  ///< A later declare may give another value, which is then ignored.
+};
 constexpr int kQueueKey = kQueues | kPolicies;
 
 struct Rule {
@@ -107,7 +125,6 @@ struct Rule {
   }
 };
 
-constexpr std::string_view kWholeMs = "an integer of milliseconds, from 0 up to 3652 days";
 constexpr std::string_view kSpan = "milliseconds or a duration such as \"10s\", up to 3652 days";
 constexpr std::string_view kPositiveSpan =
     "milliseconds or a duration such as \"10s\", above 0 and up to 3652 days";
@@ -118,15 +135,15 @@ constexpr std::string_view kName = "a string of at most 255 bytes";
 // clang-format off
 constexpr std::array kRules = {
   Rule{"x-queue-type", kQueues, "classic or quorum",
-       [](auto& v, auto& s) { return read_word(v, {"classic", "quorum"}, s.quorum); }},
+       [](auto& v, auto& s) { return read_type(v, s.quorum); }},
   Rule{"x-max-priority", kQueues, "an integer from 0 to 255",
        [](auto& v, auto& s) { return read_integer(v, 0, 255, s.max_priority); }},
   Rule{"x-single-active-consumer", kQueues, kFlag,
        [](auto& v, auto& s) { return read_flag(v, s.single_active_consumer); }},
-  Rule{"x-message-ttl", kQueueKey, kWholeMs,
-       [](auto& v, auto& s) { return read_ms(v, 0, s.message_ttl); }},
-  Rule{"x-expires", kQueueKey, "an integer of milliseconds, from 1 up to 3652 days",
-       [](auto& v, auto& s) { return read_ms(v, 1, s.expires); }},
+  Rule{"x-expires", kQueueKey, "an integer of milliseconds, from 1 up to 3650 days",
+       [](auto& v, auto& s) { return read_lifetime(v, 1, s.expires); }},
+  Rule{"x-message-ttl", kQueueKey, "an integer of milliseconds, from 0 up to 3650 days",
+       [](auto& v, auto& s) { return read_lifetime(v, 0, s.message_ttl); }},
   Rule{"x-max-length", kQueueKey, kCount,
        [](auto& v, auto& s) { return read_count(v, s.max_length); }},
   Rule{"x-max-length-bytes", kQueueKey, kCount,
@@ -141,7 +158,18 @@ constexpr std::array kRules = {
        [](auto& v, auto& s) { return read_name(v, s.dead_letter_key); }},
   // Dead-lettering is always atomic, which is more than either strategy asks.
   Rule{"x-dead-letter-strategy", kQueueKey, "at-most-once or at-least-once",
-       [](auto& v, auto&) { return v.raw == "at-most-once" || v.raw == "at-least-once"; }},
+       [](auto& v, auto&) { return is_one_of(v, {"at-most-once", "at-least-once"}); }},
+  // These four concern RabbitMQ's storage. They are checked as it checks them, and do nothing.
+  Rule{"x-queue-mode", kQueues, "default or lazy",
+       [](auto& v, auto&) { return is_one_of(v, {"default", "lazy"}); }},
+  Rule{"x-queue-version", kQueues, "1 or 2",
+       [](auto& v, auto&) { return v.as_integer() == 1 || v.as_integer() == 2; }},
+  Rule{"x-queue-leader-locator", kQueues, "client-local or balanced",
+       [](auto& v, auto&) {
+         return is_one_of(v, {"client-local", "balanced", "random", "least-leaders", "min-masters"});
+       }},
+  Rule{"x-quorum-initial-group-size", kQueues, "an integer, 1 or more",
+       [](auto& v, auto&) { return v.as_integer() >= 1; }},
   Rule{"x-retry-schedule", kQueueKey,
        "waits such as \"500ms,10s,1m,2h\", in the units ms, s, m, h or d, each up to 3652 days",
        [](auto& v, auto& s) { return read_schedule(v, s.retry.schedule); }},
@@ -161,7 +189,7 @@ constexpr std::array kRules = {
        [](auto& v, auto& s) { return (s.retry.limit = v.as_integer()).has_value(); }},
   Rule{"x-nack-counts", kQueueKey, kFlag,
        [](auto& v, auto& s) { return read_flag(v, s.retry.nack_counts); }},
-  Rule{"x-consumer-timeout", kQueueKey, kPositiveSpan,
+  Rule{"x-consumer-timeout", kQueueKey | kUncompared, kPositiveSpan,
        [](auto& v, auto& s) { return read_span(v, 1, s.consumer_timeout); }},
   Rule{"x-parked-ttl", kQueueKey | kExchanges, kSpan,
        [](auto& v, auto& s) { return read_span(v, 0, s.parked_ttl); }},
@@ -217,6 +245,10 @@ std::string shown(const Value& value) {
   if (const auto number = value.as_integer()) return std::to_string(*number);
   if (const auto number = value.as_double()) return fmt::format("{}", *number);
   return std::string(value.raw);
+}
+
+Value type_or_classic(const std::optional<Value>& type) {
+  return {amqp::FieldType::string, type && type->raw == "quorum" ? "quorum" : "classic"};
 }
 
 std::string described(const std::optional<Value>& value, const std::optional<Value>& other) {
@@ -275,11 +307,14 @@ bool policy_key_has_effect(std::string_view key) { return policy_rule(key) != nu
 
 std::optional<BadSetting> find_difference(Kind kind, amqp::Table received, amqp::Table current) {
   for (const Rule& rule : kRules) {
-    if (!rule.serves(kind)) continue;
+    if (!rule.serves(kind) || (rule.use & kUncompared) != 0) continue;
     auto given = argument_in(received, rule.argument);
     auto kept = argument_in(current, rule.argument);
-    const std::string usual = rule.argument == "x-queue-type" ? "classic" : "\xff";
-    if ((given ? shown(*given) : usual) == (kept ? shown(*kept) : usual)) continue;
+    if (rule.argument == "x-queue-type") {
+      given = type_or_classic(given);
+      kept = type_or_classic(kept);
+    }
+    if (given && kept ? shown(*given) == shown(*kept) : !given && !kept) continue;
     return BadSetting{std::string(rule.argument),
                       fmt::format("received {} but current is {}", described(given, kept),
                                   described(kept, given))};

@@ -35,6 +35,9 @@ inline constexpr unsigned kObjectIdBits = 47;
 /// The longest delay, wait or lifetime.
 inline constexpr Duration kLongestDelay = std::chrono::days(3652);
 
+/// RabbitMQ's limit on a TTL.
+inline constexpr std::chrono::milliseconds kLongestLifetime = std::chrono::days(3650);
+
 struct StringHash {
   using is_transparent = void;
   std::size_t operator()(std::string_view text) const {

@@ -14,6 +14,14 @@ namespace waybill::broker {
 
 inline constexpr std::string_view kReplyQueue = "amq.rabbitmq.reply-to";
 
+/// How many random letters end a name that the broker makes up.
+inline constexpr std::size_t kRandomNameLetters = 22;
+
+/// Whether `key` has the form of the address of a direct reply.
+constexpr bool is_reply_address(std::string_view key) {
+  return key.starts_with(kReplyQueue) && key.size() == kReplyQueue.size() + 1 + kRandomNameLetters;
+}
+
 /// One namespace of exchanges, queues, bindings and policies. What is durable is written to the
 /// store's catalog as it changes. Permissions and reserved names are the caller's to check.
 class Vhost {

@@ -31,7 +31,10 @@ Result<> Vhost::check_same(const Holder& current, const Declaration& received) c
   };
   if (kept.exclusive_to != received.exclusive_to) return refuse_locked(current);
   if (kept.type != received.type) return differs("type", received.type, kept.type);
-  if (kept.durable != received.durable) return differs("durable", received.durable, kept.durable);
+  // An exclusive queue ends with its connection, whichever it claims to be.
+  if (kept.durable != received.durable && kept.exclusive_to == 0) {
+    return differs("durable", received.durable, kept.durable);
+  }
   if (kept.auto_delete != received.auto_delete) {
     return differs("auto_delete", received.auto_delete, kept.auto_delete);
   }

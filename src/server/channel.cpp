@@ -11,7 +11,7 @@ std::string random_name(std::string_view prefix) {
   constexpr std::string_view letters =
       "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
   std::string name(prefix);
-  for (const char byte : access::random_bytes(22)) {
+  for (const char byte : access::random_bytes(broker::kRandomNameLetters)) {
     name += letters[static_cast<unsigned char>(byte) % letters.size()];
   }
   return name;
@@ -57,7 +57,7 @@ void Channel::handle(const amqp::Frame& frame) {
     result = on_method(method, frame.payload);
   } else {
     method = 0;
-    result = refuse_frame(frame, "a method frame");
+    result = refuse_frame(frame, "method frame");
   }
   if (!result) close_with(result.error(), method);
 }

@@ -35,7 +35,6 @@ class Subscription final : public broker::Consumer {
   broker::Queue* queue;   ///< Null for direct reply-to.
   std::string arguments;  ///< A field table.
   std::uint32_t prefetch = 0;
-  std::uint32_t unacked = 0;
   bool starved = false;  ///< It is among those that wait for room on the channel.
 };
 

@@ -124,7 +124,9 @@ Result<> Channel::on(const amqp::BasicQos& method) {
     return fail(ReplyCode::not_implemented, "prefetch_size!=0 ({})", method.prefetch_size);
   }
   const bool global = method.global || connection_.qos_is_channel_wide();
-  (global ? global_prefetch_ : prefetch_) = method.prefetch_count;
+  // As on RabbitMQ, a limit for each consumer lifts an earlier one for the channel.
+  global_prefetch_ = global ? method.prefetch_count : 0;
+  if (!global) prefetch_ = method.prefetch_count;
   resume_starved();
   send(amqp::BasicQosOk{});
   return {};
@@ -244,7 +246,7 @@ broker::Delivery Channel::settle(Unacked::Entry& entry) {
   const broker::Delivery delivery = entry.delivery;
   prefetched_ -= entry.prefetched ? 1 : 0;
   if (Subscription* consumer = entry.consumer;
-      consumer && consumer->unacked-- == consumer->prefetch) {
+      consumer && (consumer->unacked-- == consumer->prefetch || consumer->is_outranked())) {
     consumer->queue->resume(*consumer);
   }
   unacked_.settle(entry);

@@ -1,5 +1,6 @@
 // From the frames of a publish to the broker, and its return or confirm.
 
+#include "broker/directives.h"
 #include "server/channel.h"
 #include "server/connections.h"
 
@@ -85,9 +86,9 @@ Result<> Channel::on_content_header(std::string_view payload) {
 Result<> Channel::on_content(const amqp::Frame& frame) {
   if (!arriving_->body_bytes) {
     if (frame.type == amqp::FrameType::header) return on_content_header(frame.payload);
-    return refuse_frame(frame, "a content header");
+    return refuse_frame(frame, "content header for class 60");
   }
-  if (frame.type != amqp::FrameType::body) return refuse_frame(frame, "a content body");
+  if (frame.type != amqp::FrameType::body) return refuse_frame(frame, "content body");
   Buffer& body = arriving_->content.body;
   const auto before = body.size();
   const auto missing = *arriving_->body_bytes - before;
@@ -187,6 +188,11 @@ Result<bool> Channel::publish(const amqp::BasicPublish& method, std::string_view
 
 void Channel::send_return(const amqp::BasicPublish& method, std::string_view raw_properties,
                           std::string_view body) {
+  std::string edited;
+  if (const auto properties = amqp::view_properties(raw_properties);
+      broker::find_header(properties, "BCC")) {
+    raw_properties = edited = broker::without_header(properties, "BCC");
+  }
   send(amqp::BasicReturn{ReplyCode::no_route, "NO_ROUTE", method.exchange, method.routing_key});
   amqp::write_content(connection_.out(), number_, raw_properties, body,
                       connection_.info().frame_max);

@@ -1,5 +1,6 @@
 // The methods for exchanges, queues and bindings, with the permissions that each needs.
 
+#include "base/text.h"
 #include "server/channel.h"
 
 namespace waybill::server {
@@ -20,7 +21,8 @@ Result<> check_not_default(std::string_view exchange) {
   return fail(ReplyCode::access_refused, "operation not permitted on the default exchange");
 }
 
-Result<> check_not_reserved(Kind kind, std::string_view name) {
+Result<> check_new_name(Kind kind, std::string_view name) {
+  if (!is_utf8(name)) return fail(ReplyCode::frame_error, "Malformed UTF-8 in shortstr");
   if (!name.starts_with("amq.")) return {};
   return fail(ReplyCode::access_refused, "{} name '{}' contains reserved prefix 'amq.*'",
               name_of(kind), name);
@@ -88,7 +90,7 @@ Result<> Channel::on(const amqp::ExchangeDeclare& method) {
     if (method.passive) return vhost().exchange(name).map([](auto* /*found*/) {});
     const bool exists = vhost().find_exchange(name) != nullptr;
     return connection_.authorize(Access::configure, Kind::exchange, name)
-        .and_then([&] { return exists ? Result<>() : check_not_reserved(Kind::exchange, name); })
+        .and_then([&] { return exists ? Result<>() : check_new_name(Kind::exchange, name); })
         .and_then([&] {
           const auto alternate =
               exists ? std::nullopt : method.arguments.find("alternate-exchange");
@@ -186,10 +188,15 @@ Result<> Channel::on(const amqp::QueueUnbind& method) {
 Result<broker::Queue*> Channel::make_queue(const amqp::QueueDeclare& method, std::string name) {
   const bool exists = vhost().find_queue(name) != nullptr;
   const bool named_here = name.empty();
-  if (named_here) name = random_name("amq.gen-");
+  if (named_here) {
+    if (method.arguments.find("x-queue-type").value_or(amqp::Value()).raw == "quorum") {
+      return fail(ReplyCode::precondition_failed,
+                  "Cannot declare a server-named queue for type rabbit_quorum_queue");
+    }
+    name = random_name("amq.gen-");
+  }
   return connection_.authorize(Access::configure, Kind::queue, name)
-      .and_then(
-          [&] { return exists || named_here ? Result<>() : check_not_reserved(Kind::queue, name); })
+      .and_then([&] { return named_here ? Result<>() : check_new_name(Kind::queue, name); })
       .and_then([&] {
         const auto onward = exists ? std::nullopt : method.arguments.find("x-dead-letter-exchange");
         return authorize_onward(connection_, Kind::queue, name, onward);
@@ -213,10 +220,7 @@ Result<> Channel::on(const amqp::QueueDeclare& method) {
     if (!method.no_wait) send(amqp::QueueDeclareOk{name, 0, 1});
     return {};
   }
-  const auto declared =
-      method.passive
-          ? queue_name(name).and_then([this](const auto& meant) { return usable_queue(meant); })
-          : make_queue(method, name);
+  const auto declared = method.passive ? usable_queue(name) : make_queue(method, name);
   if (!declared) return tl::unexpected(declared.error());
   broker::Queue& queue = **declared;
   queue.touch();

@@ -28,8 +28,8 @@ tl::unexpected<amqp::Error> refuse_frame(const amqp::Frame& frame, std::string_v
       frame.type != heartbeat) {
     return fail(ReplyCode::frame_error, "unknown frame type {}", static_cast<int>(frame.type));
   }
-  return fail(ReplyCode::unexpected_frame, "expected {} on channel {}, got a frame of type {}",
-              expected, frame.channel, static_cast<int>(frame.type));
+  return fail(ReplyCode::unexpected_frame, "expected {}, got a frame of type {} on channel {}",
+              expected, static_cast<int>(frame.type), frame.channel);
 }
 
 tl::unexpected<amqp::Error> refuse_method(amqp::MethodId method) {
@@ -131,7 +131,7 @@ void Connection::on_frame(const amqp::Frame& frame) {
 
 Result<> Connection::on_own_frame(const amqp::Frame& frame) {
   if (frame.type == amqp::FrameType::heartbeat) return {};
-  if (frame.type != amqp::FrameType::method) return refuse_frame(frame, "a method frame");
+  if (frame.type != amqp::FrameType::method) return refuse_frame(frame, "method frame");
   const amqp::MethodId method = amqp::peek_method_id(frame.payload);
   if (method == amqp::ConnectionClose::id) {
     state_ = State::draining;
@@ -141,9 +141,13 @@ Result<> Connection::on_own_frame(const amqp::Frame& frame) {
   }
   if (state_ != State::running) return on_handshake(method, frame.payload);
   if (method == amqp::ConnectionUpdateSecret::id) {
-    return fail(ReplyCode::not_allowed, "a password cannot be updated on an open connection");
+    // A password is checked only at login, so there is nothing to renew.
+    return amqp::decode<amqp::ConnectionUpdateSecret>(frame.payload).map([this](const auto&) {
+      write_method(out(), 0, amqp::ConnectionUpdateSecretOk{});
+    });
   }
-  return refuse_method(method);
+  if (amqp::method_name(method).empty()) return refuse_method(method);
+  return fail(ReplyCode::channel_error, "unexpected method in connection state running");
 }
 
 Result<> Connection::open_channel(const amqp::Frame& frame) {
@@ -155,7 +159,7 @@ Result<> Connection::open_channel(const amqp::Frame& frame) {
     return fail(ReplyCode::not_allowed, "channel {} is over the negotiated channel_max ({})",
                 frame.channel, info_.channel_max);
   }
-  if (frame.type != amqp::FrameType::method) return refuse_frame(frame, "a method frame");
+  if (frame.type != amqp::FrameType::method) return refuse_frame(frame, "method frame");
   const amqp::MethodId method = amqp::peek_method_id(frame.payload);
   // Both sides may close a channel at once, and the answers then cross.
   if (method == amqp::ChannelCloseOk::id) return {};

@@ -25,6 +25,7 @@ struct Credentials {
 
 std::optional<Credentials> credentials_in(const amqp::ConnectionStartOk& method) {
   const std::string_view response = method.response;
+  if (method.mechanism == "ANONYMOUS") return Credentials{"guest", "guest"};
   if (method.mechanism == "AMQPLAIN") {
     const auto user = amqp::Table(response).find("LOGIN");
     const auto password = amqp::Table(response).find("PASSWORD");
@@ -70,7 +71,7 @@ void Connection::greet() {
   const std::string properties = server_properties(hub_.limits());
   write_method(out(), 0,
                amqp::ConnectionStart{.server_properties = amqp::Table(properties),
-                                     .mechanisms = "PLAIN AMQPLAIN"});
+                                     .mechanisms = "PLAIN AMQPLAIN ANONYMOUS"});
   state_ = State::starting;
 }
 
@@ -95,7 +96,8 @@ Result<> Connection::on_handshake(amqp::MethodId method, std::string_view payloa
 Result<> Connection::on(const amqp::ConnectionStartOk& method) {
   info_.client_properties = method.client_properties.raw();
   info_.mechanism = method.mechanism;
-  if (method.mechanism != "PLAIN" && method.mechanism != "AMQPLAIN") {
+  if (method.mechanism != "PLAIN" && method.mechanism != "AMQPLAIN" &&
+      method.mechanism != "ANONYMOUS") {
     return fail(ReplyCode::command_invalid, "unknown authentication mechanism '{}'",
                 method.mechanism);
   }
@@ -130,6 +132,7 @@ void Connection::on_login(bool password_fits, const access::PasswordHash& checke
   if (!right || (known->loopback_only() && !peer_.loopback)) {
     log::warn("login of user '{}' from {} refused: {}", info_.user, to_string(peer_.remote),
               right ? "it may connect only from loopback" : "invalid credentials");
+    if (!can("authentication_failure_close")) return finish();
     send_close({ReplyCode::access_refused,
                 fmt::format("Login was refused using authentication mechanism {}. For details see "
                             "the broker logfile.",
