@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "broker/message.h"
 #include "broker/trace.h"
+#include "store/body_stream.h"
 
 namespace waybill::broker {
 
@@ -21,6 +23,8 @@ struct Delivery {
 /// Where a queue sends its messages. Its owner detaches it before destroying it.
 class Consumer {
  public:
+  static constexpr std::size_t kAlwaysWholeBytes = 32U << 10U;
+
   virtual ~Consumer() = default;
 
   /// Whether it can take a message now. After a no, it is asked again only after `Queue::resume`.
@@ -29,6 +33,9 @@ class Consumer {
   /// Must not call the broker. With `no_ack`, the delivery is already settled.
   virtual void deliver(const Delivery& delivery, const Message& message, bool redelivered) = 0;
 
+  /// Asked before a body over `kAlwaysWholeBytes`. After a no, it is delivered as a stream.
+  [[nodiscard]] virtual bool takes_whole(std::size_t /*body_bytes*/) { return true; }
+
   /// The queue is gone, and has detached this consumer.
   virtual void on_queue_deleted() {}
 
@@ -36,9 +43,13 @@ class Consumer {
   /// owner then has to call `Queue::resume`.
   [[nodiscard]] bool is_outranked() const { return outranked_; }
 
+  /// Set for the length of a `deliver` whose message lacks its body. The consumer takes it.
+  std::unique_ptr<store::BodyStream> body_stream;
+
   std::string tag;
   std::int64_t priority = 0;
-  std::uint32_t unacked = 0;  ///< Kept by its owner.
+  std::uint32_t unacked = 0;                         ///< Kept by its owner.
+  MessageId attached_before = store::kLastPlace.id;  ///< Set by its queue.
   bool no_ack = false;
   bool exclusive = false;
 

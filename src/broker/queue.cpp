@@ -50,6 +50,7 @@ Result<> Queue::attach(Consumer& consumer) {
       (!others.empty() && others.front()->exclusive)) {
     return fail(ReplyCode::access_refused, "{} in exclusive use", label());
   }
+  consumer.attached_before = store_.next_id();
   consumers_.add(consumer, settings_.quorum);
   make_runnable();
   return {};
@@ -86,17 +87,25 @@ Queue::Progress Queue::take(Consumer& consumer) {
       return Progress::waiting;
     }
     Delivery delivery{this, *front};
-    const auto content = store_.content(delivery.row, IfCold::defer);
+    const std::size_t body_bytes = delivery.row.body_bytes;
+    const bool whole =
+        body_bytes <= Consumer::kAlwaysWholeBytes || consumer.takes_whole(body_bytes);
+    auto stream = whole ? nullptr : store_.stream(delivery.row);
+    if (!whole && !stream) return Progress::waiting;
+    const auto content = whole ? store_.content(delivery.row, IfCold::defer) : stream->head();
     if (content.empty()) {
       store_.read_ahead(lane->window());
       return Progress::waiting;
     }
-    Message message = Message::decode(content, delivery.row.body_bytes);
+    Message message = Message::decode(content, whole ? body_bytes : 0);
     if (message.has(Message::kExpires)) {
       delivery.expires_at = own_deadline(delivery.row, message.parsed());
     }
     const WallTime deadline = std::min(delivery.expires_at, queue_deadline(delivery.row));
-    if (deadline >= broker_.now()) {
+    // With a TTL of 0, a message is only for a consumer that was waiting when it came.
+    if (deadline > broker_.now() ||
+        (deadline == broker_.now() && delivery.row.id >= consumer.attached_before)) {
+      if (!whole) consumer.body_stream = std::move(stream);
       hand_over(consumer, *lane, delivery, message);
       return Progress::done;
     }

@@ -135,7 +135,11 @@ void Channel::resume() {
   }
   if (!paused() && !backlog_.empty()) work_off_backlog();
   end_of_input();
-  if (paused() || unconfirmed() > 0) enlist();
+  if (short_of_memory_ && !connection_.hub().has_too_many_unacked()) {
+    short_of_memory_ = false;
+    resume_starved();
+  }
+  if (paused() || unconfirmed() > 0 || short_of_memory_) enlist();
 }
 
 void Channel::work_off_backlog() {

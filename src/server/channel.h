@@ -28,6 +28,7 @@ class Subscription final : public broker::Consumer {
   [[nodiscard]] bool has_room() override;
   void deliver(const broker::Delivery& delivery, const broker::Message& message,
                bool redelivered) override;
+  [[nodiscard]] bool takes_whole(std::size_t body_bytes) override;
   void on_queue_deleted() override;
 
   Channel& channel;
@@ -35,7 +36,8 @@ class Subscription final : public broker::Consumer {
   broker::Queue* queue;   ///< Null for direct reply-to.
   std::string arguments;  ///< A field table.
   std::uint32_t prefetch = 0;
-  bool starved = false;  ///< It is among those that wait for room on the channel.
+  std::uint64_t last_delivery_tag = 0;  ///< The one that has waited longest is served first.
+  bool starved = false;                 ///< It is among those that wait for room on the channel.
 };
 
 /// One channel of a connection. Its frames are carried out strictly in order. When one has to wait,
@@ -84,6 +86,10 @@ class Channel {
   [[nodiscard]] SteadyTime keep_timeouts();
   void check_timeouts_again();
 
+  /// Whether the message that it is sending has hardly grown since the last call. Small ones count
+  /// only if `any_size`.
+  [[nodiscard]] bool is_stalling(bool any_size);
+
   void cancel_consumers(broker::Return how);
   void release(broker::Return how);
 
@@ -112,6 +118,7 @@ class Channel {
     Content content;
     std::optional<std::uint64_t> body_bytes;  ///< Known from its header frame on.
     bool admitted = false;
+    std::optional<std::uint64_t> bytes_seen;  ///< By `is_stalling`.
   };
 
   struct Transaction {
@@ -136,6 +143,13 @@ class Channel {
   template <typename Method>
   void send(const Method& method) {
     write_method(connection_.out(), number_, method);
+  }
+
+  void send_content(std::string_view properties, std::string_view body) {
+    Buffer& out = connection_.out();
+    const std::size_t frame_max = connection_.info().frame_max;
+    if (body.size() > frame_max) out.reserve(body.size() + (body.size() / 256) + (2 * frame_max));
+    amqp::write_content(out, number_, properties, body, frame_max);
   }
 
   /// Sends `method` once the store is safe up to `offset`. Until then the channel is paused.
@@ -231,6 +245,7 @@ class Channel {
   [[nodiscard]] broker::Delivery settle(Unacked::Entry& entry);
   void give_back_all(broker::Return how);
   void resume_starved();
+  [[nodiscard]] bool may_deliver(bool no_ack);
   [[nodiscard]] std::chrono::milliseconds timeout_of(const broker::Queue& queue) const;
 
   // Transactions.
@@ -251,6 +266,7 @@ class Channel {
   Pause pause_ = Pause::none;
   bool waiting_ = false;
   bool released_ = false;
+  bool short_of_memory_ = false;  ///< Its consumers wait until the broker has fewer unacked.
   Buffer backlog_;
   Buffer reply_;
   store::Offset reply_at_{};
@@ -270,6 +286,7 @@ class Channel {
   std::uint32_t prefetch_ = 0;
   std::uint32_t global_prefetch_ = 0;
   std::uint32_t prefetched_ = 0;
+  bool prefetch_stops_no_ack_ = false;
   SteadyTime timeouts_at_ = SteadyTime::max();
   broker::Counters counters_;
 };

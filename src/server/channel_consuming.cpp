@@ -11,17 +11,32 @@ namespace {
 /// A direct reply has no queue to wait in. Past this much unread output it is dropped.
 constexpr std::size_t kReplyOutputBytesMax = 64U << 20U;
 
+/// A channel may hold this many deliveries however many the others hold.
+constexpr std::size_t kUnackedAssured = 256;
+
 }  // namespace
+
+bool Channel::may_deliver(bool no_ack) {
+  if (no_ack && !prefetch_stops_no_ack_) return true;
+  if (global_prefetch_ != 0 && prefetched_ >= global_prefetch_) return false;
+  if (no_ack) return true;
+  if (unacked_.size() >= limits_.unacked_max) return false;
+  if (unacked_.size() < kUnackedAssured || !connection_.hub().has_too_many_unacked()) return true;
+  short_of_memory_ = true;
+  enlist();
+  return false;
+}
+
+bool Subscription::takes_whole(std::size_t body_bytes) {
+  // A message reaches a stream by way of the disk.
+  return channel.connection_.hub().affords_output(body_bytes) || !channel.store_.trouble().empty();
+}
 
 bool Subscription::has_room() {
   Connection& connection = channel.connection_;
   if (kind == Kind::reply) return connection.output_bytes() < kReplyOutputBytesMax;
   if (!no_ack && prefetch != 0 && unacked >= prefetch) return false;
-  const bool channel_full =
-      !no_ack &&
-      (channel.unacked_.size() >= channel.limits_.unacked_max ||
-       (channel.global_prefetch_ != 0 && channel.prefetched_ >= channel.global_prefetch_));
-  if (!channel_full && connection.has_room(channel)) return true;
+  if (channel.may_deliver(no_ack) && connection.has_room(channel)) return true;
   if (!std::exchange(starved, true)) channel.starved_.push_back(this);
   return false;
 }
@@ -30,11 +45,7 @@ void Subscription::deliver(const broker::Delivery& delivery, const broker::Messa
                            bool redelivered) {
   Connection& connection = channel.connection_;
   Buffer& out = connection.out();
-  const std::size_t frame_max = connection.info().frame_max;
-  if (message.body.size() > frame_max) {
-    out.reserve(message.body.size() + (message.body.size() / 256) + (2 * frame_max));
-  }
-  const std::uint64_t delivery_tag = ++channel.last_tag_;
+  const std::uint64_t delivery_tag = last_delivery_tag = ++channel.last_tag_;
   if (kind == Kind::get) {
     const auto left = std::min<std::uint64_t>(queue->ready().count, UINT32_MAX);
     write_method(out, channel.number_,
@@ -45,7 +56,12 @@ void Subscription::deliver(const broker::Delivery& delivery, const broker::Messa
         out, channel.number_,
         amqp::BasicDeliver{tag, delivery_tag, redelivered, message.exchange, message.routing_key});
   }
-  amqp::write_content(out, channel.number_, message.properties, message.body, frame_max);
+  if (body_stream) [[unlikely]] {
+    amqp::write_content_header(out, channel.number_, {delivery.row.body_bytes, message.properties});
+    connection.send_body(channel.number_, std::move(body_stream));
+  } else {
+    channel.send_content(message.properties, message.body);
+  }
   connection.note_delivered();
   ++channel.counters_.delivered;
   if (!no_ack) channel.await_answer(*this, delivery);
@@ -66,6 +82,7 @@ void Channel::await_answer(Subscription& subscription, const broker::Delivery& d
   const bool consumed = subscription.kind == Subscription::Kind::consume;
   unacked_.add({last_tag_, delivery, consumed ? &subscription : nullptr, now, consumed});
   ++subscription.unacked;
+  ++connection_.hub().unacked;
   prefetched_ += consumed ? 1 : 0;
   if (const SteadyTime deadline = now + timeout_of(*delivery.queue); deadline < timeouts_at_) {
     timeouts_at_ = deadline;
@@ -110,8 +127,7 @@ void Channel::on_room() {
 
 void Channel::resume_starved() {
   if (starved_.empty()) return;
-  // The first is the one that used up the room last time.
-  std::ranges::rotate(starved_, starved_.begin() + 1);
+  if (starved_.size() > 1) std::ranges::sort(starved_, {}, &Subscription::last_delivery_tag);
   for (Subscription* subscription : starved_) {
     subscription->starved = false;
     subscription->queue->resume(*subscription);
@@ -126,6 +142,7 @@ Result<> Channel::on(const amqp::BasicQos& method) {
   const bool global = method.global || connection_.qos_is_channel_wide();
   // As on RabbitMQ, a limit for each consumer lifts an earlier one for the channel.
   global_prefetch_ = global ? method.prefetch_count : 0;
+  prefetch_stops_no_ack_ = method.global;
   if (!global) prefetch_ = method.prefetch_count;
   resume_starved();
   send(amqp::BasicQosOk{});
@@ -250,6 +267,7 @@ broker::Delivery Channel::settle(Unacked::Entry& entry) {
     consumer->queue->resume(*consumer);
   }
   unacked_.settle(entry);
+  --connection_.hub().unacked;
   return delivery;
 }
 

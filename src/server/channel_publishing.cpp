@@ -9,6 +9,9 @@ namespace {
 
 constexpr std::uint64_t kLargeMessageBytes = 1U << 20U;
 
+/// What a message has to gain between two looks, while others wait for the memory that it holds.
+constexpr std::uint64_t kProgressBytesMin = 256U << 10U;
+
 }  // namespace
 
 bool Channel::may_publish() {
@@ -112,6 +115,16 @@ Result<> Channel::complete_arriving(std::string_view body) {
       .map([this](bool done) { done ? drop_arriving() : retry_later(); });
 }
 
+bool Channel::is_stalling(bool any_size) {
+  if (!arriving_) return false;
+  const std::uint64_t bytes = arriving_->content.body.size();
+  const auto seen = std::exchange(arriving_->bytes_seen, bytes);
+  // It is not to blame for the time in which the broker does not read.
+  if (paused() || !connection_.wants_input()) arriving_->bytes_seen.reset();
+  return seen && arriving_->bytes_seen && (any_size || arriving_->admitted) &&
+         bytes < *seen + kProgressBytesMin;
+}
+
 void Channel::drop_arriving() {
   if (arriving_ && arriving_->admitted) {
     connection_.arriving_bytes -= *arriving_->body_bytes;
@@ -194,8 +207,7 @@ void Channel::send_return(const amqp::BasicPublish& method, std::string_view raw
     raw_properties = edited = broker::without_header(properties, "BCC");
   }
   send(amqp::BasicReturn{ReplyCode::no_route, "NO_ROUTE", method.exchange, method.routing_key});
-  amqp::write_content(connection_.out(), number_, raw_properties, body,
-                      connection_.info().frame_max);
+  send_content(raw_properties, body);
 }
 
 Result<> Channel::on(const amqp::ConfirmSelect& method) {

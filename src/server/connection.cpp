@@ -1,4 +1,4 @@
-// A connection's frames, and its flow control.
+// A connection's frames, and when it reads them.
 
 #include "server/connection.h"
 
@@ -18,7 +18,7 @@ constexpr std::size_t kBlockedBacklogBytesMax = 8U << 20U;
 /// Reading also stops while a client leaves this much of its answers unread.
 constexpr std::size_t kUnreadAnswerBytesMax = 16U << 20U;
 
-constexpr std::uint32_t kHandshakeFrameBytesMax = 16U << 10U;
+constexpr std::uint32_t kHandshakeFrameBytesMax = 8U << 10U;
 
 }  // namespace
 
@@ -49,7 +49,7 @@ Connection::Connection(Connections& hub, std::uint64_t id, Transport& transport,
   wake_by(give_up_at_);
 }
 
-Connection::~Connection() = default;
+Connection::~Connection() { hub_.output_bytes -= counted_bytes_; }
 
 std::string Connection::name() const {
   return fmt::format("{} -> {}", to_string(peer_.remote), to_string(peer_.local));
@@ -209,45 +209,6 @@ void Connection::resume() {
     last_received_ = hub_.now();
     (void)out();
   }
-}
-
-void Connection::begin_output() {
-  changed_ = true;
-  hub_.note_changed(*this);
-  if (output_.capacity() == 0) output_ = hub_.take_buffer();
-}
-
-void Connection::send() {
-  if (const auto before = output_.size(); before > 0) {
-    transport_.send(output_);
-    info_.bytes_sent += before - output_.size();
-    last_sent_ = hub_.now();
-  }
-  clogged_ = !output_.empty();
-  delivered_bytes_ = std::min(delivered_bytes_, output_.size());
-}
-
-bool Connection::make_room(Channel& channel) {
-  if (!clogged_) {
-    send();
-    if (output_.size() < kOutputHighWater) return true;
-  }
-  if (!std::exchange(channel.lacks_room, true)) channels_without_room_.push_back(channel.number());
-  return false;
-}
-
-bool Connection::flush() {
-  changed_ = false;
-  send();
-  if (!clogged_ && output_.capacity() > 0) hub_.return_buffer(std::exchange(output_, {}));
-  if (output_.size() < kOutputHighWater && !channels_without_room_.empty()) {
-    // The first has had its share, so it goes last.
-    std::ranges::rotate(channels_without_room_, channels_without_room_.begin() + 1);
-    for (const auto number : std::exchange(channels_without_room_, {})) {
-      if (Channel* channel = find_channel(number)) channel->on_room();
-    }
-  }
-  return clogged_;
 }
 
 void Connection::set_blocked(bool blocked) {

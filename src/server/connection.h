@@ -24,6 +24,8 @@ using amqp::fail;
 using amqp::ReplyCode;
 using amqp::Result;
 
+inline constexpr auto kStallPatience = std::chrono::seconds(5);
+
 /// Carries a connection's bytes.
 class Transport {
  public:
@@ -116,6 +118,9 @@ class Connection {
   void on_deadline();
   void check_user();
   void check_timeouts_again();
+
+  /// Closes it if it holds memory that others wait for, and has stopped moving.
+  void check_progress(bool low_on_memory);
   void set_blocked(bool blocked);
   void shut_down(std::string_view reason);
   void abandon();
@@ -131,9 +136,15 @@ class Connection {
 
   /// Whether a delivery may be written. If not, `channel` is told when that changes.
   [[nodiscard]] bool has_room(Channel& channel) {
-    return output_.size() < kOutputHighWater || make_room(channel);
+    return output_.size() < high_water_ || make_room(channel);
   }
-  void note_delivered() { delivered_bytes_ = output_.size(); }
+  void note_delivered() {
+    delivered_bytes_ = output_.size();
+    if (delivered_bytes_ > high_water_) count_output();
+  }
+
+  /// Sends a body after the output so far, reading it only as fast as the client does.
+  void send_body(std::uint16_t channel, std::unique_ptr<store::BodyStream> body);
   [[nodiscard]] std::size_t output_bytes() const { return output_.size(); }
 
   /// Null if the user has been deleted.
@@ -161,8 +172,12 @@ class Connection {
   std::size_t consumers = 0;
 
  private:
-  /// Past this, deliveries wait until the client has read some.
-  static constexpr std::size_t kOutputHighWater = 128U << 10U;
+  /// A body on its way from the disk. It goes out before `output_`.
+  struct Streaming {
+    std::uint16_t channel = 0;
+    std::unique_ptr<store::BodyStream> body;
+    Buffer frames;
+  };
 
   void read_frames(Buffer& from);
   [[nodiscard]] bool takes_frames() const;
@@ -173,12 +188,16 @@ class Connection {
   [[nodiscard]] Result<> open_channel(const amqp::Frame& frame);
   void sweep_channels();
   void begin_output();
+  void transmit(Buffer& bytes);
+  void send_streaming();
+  void count_output();
   [[nodiscard]] bool make_room(Channel& channel);
   void enlist_waiting();
   void drain();
   void release(broker::Return how);
   void send_close(const amqp::Error& error, amqp::MethodId method, broker::Return how);
   void finish();
+  void expire();
   [[nodiscard]] SteadyTime keep_heartbeat();
 
   // The handshake.
@@ -214,6 +233,9 @@ class Connection {
 
   Buffer handed_on_;
   Buffer output_;
+  std::unique_ptr<Streaming> streaming_;
+  std::size_t high_water_ = 0;       ///< Past this, deliveries wait until the client has read some.
+  std::size_t counted_bytes_ = 0;    ///< Its part of the hub's `output_bytes`.
   std::size_t delivered_bytes_ = 0;  ///< How much of the output may be deliveries.
   bool changed_ = false;
   bool clogged_ = false;
@@ -228,6 +250,7 @@ class Connection {
   SteadyTime give_up_at_;  ///< On a handshake, or on a close.
   SteadyTime last_received_;
   SteadyTime last_sent_;
+  SteadyTime last_progress_;  ///< When the transport last took any output.
 };
 
 /// The errors for a frame or a method that has no place where it came.

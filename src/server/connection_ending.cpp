@@ -14,6 +14,8 @@ namespace {
 constexpr auto kCloseOkPatience = std::chrono::seconds(30);
 constexpr auto kLastOutputPatience = std::chrono::seconds(5);
 
+constexpr std::size_t kHoardedBytesMin = 1U << 20U;
+
 }  // namespace
 
 void Connection::own(const broker::Queue& queue) {
@@ -78,6 +80,12 @@ void Connection::finish() {
   (void)out();
 }
 
+void Connection::expire() {
+  finish();
+  expired_ = true;
+  (void)out();
+}
+
 void Connection::abandon() {
   state_ = State::finished;
   release(broker::Return::lost);
@@ -117,6 +125,22 @@ void Connection::check_timeouts_again() {
   for (const auto& [number, channel] : channels_) channel->check_timeouts_again();
 }
 
+void Connection::check_progress(bool low_on_memory) {
+  // Deliveries are kept within bounds, but returned messages have nowhere else to wait.
+  const bool hoards = low_on_memory && output_.size() > delivered_bytes_ + kHoardedBytesMin;
+  if (hoards && hub_.now() - last_progress_ >= kStallPatience) {
+    log::warn("closing connection {}: memory is short, and it does not read its answers", name());
+    return expire();
+  }
+  const auto is_stalling = [low_on_memory](const auto& entry) {
+    return entry.second->is_stalling(low_on_memory);
+  };
+  if (std::ranges::none_of(channels_, is_stalling)) return;
+  fail_with({ReplyCode::resource_error,
+             "a message has stopped arriving, and other publishers wait for the memory it holds"},
+            amqp::BasicPublish::id);
+}
+
 SteadyTime Connection::keep_heartbeat() {
   const SteadyTime now = hub_.now();
   const std::chrono::milliseconds period = info_.heartbeat;
@@ -124,8 +148,7 @@ SteadyTime Connection::keep_heartbeat() {
   if (!wants_input()) last_received_ = now;
   if (now - last_received_ >= 2 * period + period / 2) {
     log::warn("closing connection {}: no heartbeat for {} s", name(), 2 * info_.heartbeat.count());
-    finish();
-    expired_ = true;
+    expire();
     return SteadyTime::max();
   }
   if (now - last_sent_ >= period / 2) {
@@ -149,9 +172,7 @@ void Connection::on_deadline() {
                              hub_.limits().handshake_timeout.count())},
                 0);
     }
-    finish();
-    expired_ = true;
-    (void)out();
+    expire();
   }
 }
 

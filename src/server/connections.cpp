@@ -3,7 +3,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/resources.h"
+#include "server/unacked.h"
+
 namespace waybill::server {
+namespace {
+
+constexpr std::size_t kOutputShareBytesMin = 4U << 10U;
+constexpr std::size_t kOutputShareBytesMax = 128U << 10U;
+
+}  // namespace
 
 Connections::Connections(broker::Broker& broker, store::Workers& workers,
                          access::PasswordChecker& passwords, Limits limits, SteadyTime now)
@@ -11,7 +20,8 @@ Connections::Connections(broker::Broker& broker, store::Workers& workers,
       workers_(workers),
       passwords_(passwords),
       limits_(std::move(limits)),
-      now_(now) {
+      now_(now),
+      unacked_max_(budget_bytes() / sizeof(Unacked::Entry)) {
   broker_.on_deleting_vhost = [this](const broker::Vhost& vhost) {
     for (const auto& [id, connection] : all_) {
       if (connection->vhost() != &vhost) continue;
@@ -20,7 +30,10 @@ Connections::Connections(broker::Broker& broker, store::Workers& workers,
   };
 }
 
-Connections::~Connections() { broker_.on_deleting_vhost = nullptr; }
+Connections::~Connections() {
+  broker_.on_deleting_vhost = nullptr;
+  all_.clear();
+}
 
 Connection* Connections::find(std::uint64_t id) const {
   const auto found = all_.find(id);
@@ -61,7 +74,30 @@ void Connections::resume() {
   if (!resuming_.empty()) std::ranges::rotate(resuming_, resuming_.begin() + 1);
   for (Connection* connection : resuming_) connection->resume();
   resuming_.clear();
+  close_stalled_publishers();
   while (next_deadline() <= now_) deadlines_.begin()->second->on_deadline();
+}
+
+bool Connections::admits_large(std::uint64_t bytes) {
+  const std::uint64_t charge = arriving_charge(bytes);
+  if (arriving_bytes_ + charge > budget_bytes()) {
+    admission_refused_ = true;
+    return false;
+  }
+  return charge == bytes || broker_.store().bytes_in_transit() <= budget_bytes();
+}
+
+void Connections::close_stalled_publishers() {
+  const bool low_on_memory = alarm_ == kMemoryAlarm;
+  if (!(std::exchange(admission_refused_, false) || low_on_memory) || now_ < next_stall_check_)
+    return;
+  next_stall_check_ = now_ + kStallPatience;
+  for (const auto& [id, connection] : all_) connection->check_progress(low_on_memory);
+}
+
+std::size_t Connections::output_share() const {
+  return std::clamp<std::size_t>(budget_bytes() / all_.size(), kOutputShareBytesMin,
+                                 kOutputShareBytesMax);
 }
 
 void Connections::take_changed(std::vector<Connection*>& into) {

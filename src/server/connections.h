@@ -83,20 +83,45 @@ class Connections {
   void move_deadline(Connection& connection, SteadyTime from, SteadyTime to);
 
   /// Large messages take turns to arrive, so that together they fit in memory.
-  [[nodiscard]] bool admits_large(std::uint64_t bytes) const {
-    return arriving_bytes_ == 0 || arriving_bytes_ + bytes <= limits_.memory_bytes_max / 8;
-  }
-  void add_arriving(std::uint64_t bytes) { arriving_bytes_ += bytes; }
+  [[nodiscard]] bool admits_large(std::uint64_t bytes);
+  void add_arriving(std::uint64_t bytes) { arriving_bytes_ += arriving_charge(bytes); }
   void drop_arriving(std::uint64_t bytes) {
-    arriving_bytes_ -= bytes;
+    arriving_bytes_ -= arriving_charge(bytes);
     wants_turn_ = true;
   }
+
+  /// How much output may wait for each connection before its deliveries do.
+  [[nodiscard]] std::size_t output_share() const;
+
+  /// Whether a body may be copied whole into a connection's output.
+  [[nodiscard]] bool affords_output(std::uint64_t body_bytes) const {
+    return body_bytes <= output_share() ||
+           (body_bytes <= kWholeBodyBytesMax && output_bytes + body_bytes <= budget_bytes());
+  }
+
+  [[nodiscard]] bool has_too_many_unacked() const { return unacked >= unacked_max_; }
+
+  std::uint64_t output_bytes = 0;  ///< Of the buffers that hold more than could be sent at once.
+  std::uint64_t unacked = 0;       ///< On all channels.
 
   /// Output buffers pass from one connection to the next, so an idle one holds none.
   [[nodiscard]] Buffer take_buffer();
   void return_buffer(Buffer buffer);
 
  private:
+  /// A larger body would hold up the turn in which it is copied.
+  static constexpr std::uint64_t kWholeBodyBytesMax = 16U << 20U;
+
+  /// What each of arriving messages, waiting output and unacked deliveries may take.
+  [[nodiscard]] std::uint64_t budget_bytes() const { return limits_.memory_bytes_max / 8; }
+
+  /// One that is larger than the budget arrives alone of its kind, but leaves room for smaller
+  /// ones.
+  [[nodiscard]] std::uint64_t arriving_charge(std::uint64_t bytes) const {
+    return std::min(bytes, (budget_bytes() / 2) + 1);
+  }
+  void close_stalled_publishers();
+
   broker::Broker& broker_;
   store::Workers& workers_;
   access::PasswordChecker& passwords_;
@@ -110,6 +135,9 @@ class Connections {
   std::vector<Buffer> buffers_;
   std::string alarm_;
   std::uint64_t arriving_bytes_ = 0;
+  std::uint64_t unacked_max_;
+  bool admission_refused_ = false;  ///< In this turn.
+  SteadyTime next_stall_check_;
   std::uint64_t users_version_ = 0;
   std::uint64_t policy_version_ = 0;
   bool wants_turn_ = false;

@@ -73,7 +73,7 @@ std::string_view Resources::check(store::Store& store, SteadyTime now) {
   }
   if (!store.trouble().empty()) return "the disk refuses writes";
   if (figures_.disk_alarm) return "low on disk";
-  return figures_.memory_alarm ? "low on memory" : "";
+  return figures_.memory_alarm ? kMemoryAlarm : "";
 }
 
 std::uint64_t available_memory() {

@@ -9,6 +9,8 @@
 
 namespace waybill::server {
 
+inline constexpr std::string_view kMemoryAlarm = "low on memory";
+
 /// Watches memory and disk, and says when publishers have to be blocked.
 class Resources {
  public:

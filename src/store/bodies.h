@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "store/body_file.h"
+#include "store/body_stream.h"
 #include "store/reader.h"
 
 namespace waybill::store {
@@ -27,6 +28,11 @@ class Bodies {
   /// The row's record, checked, and valid until the next call. Null if the read was deferred.
   /// Bytes from `written` on are not read, as the log may still be writing them.
   [[nodiscard]] const char* read(const Row& row, Offset written, IfCold if_cold);
+
+  /// Null if the read was deferred. Requires that the record has been written.
+  [[nodiscard]] std::unique_ptr<BodyStream> stream(const Row& row) {
+    return BodyStream::open(reader_, file_of(row), row);
+  }
 
   /// Starts to bring a row's record into the page cache.
   void fetch(const Row& row);

@@ -41,7 +41,8 @@ void Scratch::step(std::uint64_t budget_bytes) {
       return block.start > spilling_through_ && !state_.live_bytes.contains(block.start);
     });
   }
-  if (spilling_through_ == Offset{} && blocks_.memory_bytes() > budget_bytes) spill();
+  if (spilling_through_ != Offset{} || blocks_.all().empty()) return;
+  if (blocks_.memory_bytes() > budget_bytes || blocks_.all().front().start < hurried_) spill();
 }
 
 void Scratch::spill() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "store/blocks.h"
@@ -26,6 +27,9 @@ class Scratch {
   /// Frees the blocks that hold no message, and spills the oldest of those past `budget_bytes`.
   void step(std::uint64_t budget_bytes);
 
+  /// Has the record at `offset` spilled, whatever the budget.
+  void hurry(Offset offset) { hurried_ = std::max(hurried_, offset + 1); }
+
   void drop_spares() { blocks_.drop_spares(); }
 
   [[nodiscard]] const Blocks& blocks() const { return blocks_; }
@@ -40,6 +44,7 @@ class Scratch {
   Blocks blocks_;
   Offset end_{kScratchBit};
   Offset spilling_through_{};  ///< The last block that the lane is reading, if any.
+  Offset hurried_{};           ///< The blocks that start before this are to be spilled.
   std::uint64_t freed_seen_ = 0;
 };
 

@@ -101,6 +101,23 @@ void Store::log_removal(const Removal& removal, Offset message) {
   last_removal_ = append(RecordType::removal, bytes_of(removal));
 }
 
+std::unique_ptr<BodyStream> Store::stream(const Row& row) {
+  if (row.durable() && row.offset >= log_.synced()) {
+    (void)promise();
+  } else if (!row.durable() && scratch_.blocks().find(row.offset) != nullptr) {
+    scratch_.hurry(row.offset);
+  } else {
+    return bodies_.stream(row);
+  }
+  return nullptr;
+}
+
+std::uint64_t Store::bytes_in_transit() const {
+  const std::uint64_t scratch = scratch_.blocks().memory_bytes();
+  const std::uint64_t unsynced = log_.synced() == end() ? 0 : log_.blocks().memory_bytes();
+  return unsynced + scratch - std::min(scratch, options_.scratch_bytes);
+}
+
 void Store::read_ahead(std::span<const Row> rows) {
   std::size_t bytes = 0;
   Offset fetched_to{};

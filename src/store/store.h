@@ -71,6 +71,13 @@ class Store {
     return {record + start, row.record_bytes - start};
   }
 
+  /// Opens a message for reading in pieces. Null until it is in a file, which this hastens, and
+  /// while its start is being fetched.
+  [[nodiscard]] std::unique_ptr<BodyStream> stream(const Row& row);
+
+  /// The memory of messages that will leave it as soon as the disk has taken them.
+  [[nodiscard]] std::uint64_t bytes_in_transit() const;
+
   /// After a deferred read: starts to fetch the contents of the rows that come next.
   void read_ahead(std::span<const Row> rows);
 

@@ -1,11 +1,13 @@
 """Small rules of RabbitMQ that few applications meet, and that break those few."""
 
+import socket
+
 import pika
 import pytest
 from pika import spec
 
 from compat.kit import Inbox, bodies, channel_error
-from support.waiting import sync
+from support.waiting import eventually, sync
 from support.wire import BODY, HEADER, METHOD
 
 REPLY_QUEUE = "amq.rabbitmq.reply-to"
@@ -212,3 +214,33 @@ def test_single_active_consumer_is_followed_by_the_highest_priority(broker, ch):
     ch.basic_cancel(first.tag)
     broker.fill(queue, "b")
     assert bodies(high.wait(1)) == ["b"]
+
+
+def test_consumers_of_one_queue_share_a_global_prefetch(broker, ch):
+    queue = broker.queue()
+    ch.basic_qos(prefetch_count=1, global_qos=True)
+    inboxes = [Inbox(ch, queue), Inbox(ch, queue)]
+    broker.fill(queue, "abcd")
+    for tag in range(1, 5):
+        eventually(lambda: sum(inbox.count() for inbox in inboxes), tag)
+        ch.basic_ack(tag)
+    assert all(inbox.count() > 0 for inbox in inboxes)
+
+
+def test_a_used_up_global_prefetch_also_stops_consumers_without_acks(broker, ch):
+    acked, unacked = broker.queue(), broker.queue()
+    ch.basic_qos(prefetch_count=1, global_qos=True)
+    broker.fill(acked, "a")
+    Inbox(ch, acked).wait(1)
+    broker.fill(unacked, "b")
+    inbox = Inbox(ch, unacked, auto_ack=True)
+    inbox.exactly(0)
+    ch.basic_ack(1)
+    assert bodies(inbox.wait(1)) == ["b"]
+
+
+def test_zero_ttl_message_is_not_for_a_get_right_behind_it(broker, wire):
+    queue = broker.queue({"x-message-ttl": 0})
+    wire.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+    wire.publish("", queue)
+    wire.call(spec.Basic.Get(queue=queue), spec.Basic.GetEmpty)

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/buffer.h"
+#include "store/body_file.h"
+#include "store/reader.h"
+
+namespace waybill::store {
+
+/// One message in a file, whose body is read piece by piece so that it is never in memory whole.
+/// It keeps the file open, and so outlasts its message. Used on the store's thread.
+class BodyStream {
+ public:
+  /// Null if the read was deferred.
+  [[nodiscard]] static std::unique_ptr<BodyStream> open(Reader& reader, const BodyFile& file,
+                                                        const Row& row);
+
+  /// The message's content, up to its body.
+  [[nodiscard]] std::string_view head() const { return head_.view(); }
+
+  [[nodiscard]] std::uint64_t bytes_left() const { return end_ - position_; }
+
+  /// Fills `out`, which must not be longer than what is left. False if the read was deferred.
+  /// A damaged message is reported instead of giving its last piece.
+  [[nodiscard]] bool read(std::span<char> out);
+
+  BodyStream(Reader& reader, const BodyFile& file, const Row& row);
+
+ private:
+  [[nodiscard]] bool fill(std::span<char> out);
+  [[noreturn]] void report_bad_message() const;
+
+  Reader& reader_;
+  std::shared_ptr<File> file_;
+  FileName name_;
+  std::uint64_t start_;
+  std::uint64_t position_;
+  std::uint64_t end_;
+  std::uint32_t checksum_ = 0;
+  std::uint32_t expected_checksum_ = 0;
+  Buffer head_;
+};
+
+}  // namespace waybill::store
