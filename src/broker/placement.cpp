@@ -91,7 +91,7 @@ Result<> Placement::route(Exchange& exchange) {
         continue;
       }
     }
-    targets_.push_back({&holder});
+    targets_.emplace_back().holder = &holder;
   }
   return {};
 }
@@ -168,13 +168,13 @@ void Placement::store(Kind kind, bool durable) {
   boost::container::small_vector<store::Copy, 16> copies;
   for (const Target& target : targets_) {
     if (!chosen(target)) continue;
-    if (kind == Kind::exchange) {
-      copies.push_back({&target.holder->held_list(), ticks(broker_.now() + exchange_delay_)});
-    } else if (held_) {
-      copies.push_back({&target.holder->held_list(), ticks(*directives_.due)});
+    store::Copy& copy = copies.emplace_back();
+    if (kind == Kind::queue && !held_) {
+      copy.list = &static_cast<Queue&>(*target.holder).lane_for(properties_);
+      copy.stamp = ticks(broker_.now());
     } else {
-      auto& queue = static_cast<Queue&>(*target.holder);
-      copies.push_back({&queue.lane_for(properties_), 0, ticks(broker_.now())});
+      copy.list = &target.holder->held_list();
+      copy.rank = ticks(kind == Kind::queue ? *directives_.due : broker_.now() + exchange_delay_);
     }
   }
   std::string edited;

@@ -137,6 +137,7 @@ void Queue::hand_over(Consumer& consumer, store::List& lane, Delivery& delivery,
   if (settings_.quorum) high_in_a_row_ = &lane == lanes_.front() ? 0 : high_in_a_row_ + 1;
   if (consumer.no_ack) {
     store_.remove(lane, delivery.row, store::Standing::waiting);
+    lane.skip_removed();
   } else {
     lane.take();
     ++deliveries_;

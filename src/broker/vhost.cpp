@@ -93,6 +93,7 @@ void Vhost::retire(Holder& first) {
       owned = std::move(queues_[holder.name()]);
       queues_.erase(holder.name());
       ++broker_.queue_churn.deleted;
+      last_found_ = nullptr;
     } else {
       const auto& outbound = static_cast<Exchange&>(holder).bindings();
       while (!outbound.empty()) unlink(*outbound.begin());

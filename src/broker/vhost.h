@@ -48,7 +48,10 @@ class Vhost {
   [[nodiscard]] const ByName<Exchange>& exchanges() const { return exchanges_; }
   [[nodiscard]] const Policies& policies() const { return policies_; }
 
-  [[nodiscard]] Queue* find_queue(std::string_view name) const { return find(queues_, name); }
+  [[nodiscard]] Queue* find_queue(std::string_view name) const {
+    if (last_found_ == nullptr || last_found_->name() != name) last_found_ = find(queues_, name);
+    return last_found_;
+  }
   [[nodiscard]] Exchange* find_exchange(std::string_view name) const {
     return find(exchanges_, name);
   }
@@ -123,6 +126,7 @@ class Vhost {
   ObjectId id_;
   std::string name_;
   ByName<Queue> queues_;
+  mutable Queue* last_found_ = nullptr;  ///< Publishes come in runs, and a hash costs more.
   ByName<Exchange> exchanges_;
   Policies policies_;
 };

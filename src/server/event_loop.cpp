@@ -29,7 +29,10 @@ void EventLoop::rewatch(int fd, std::uint32_t events, Watcher& watcher) {
 }
 
 std::span<const epoll_event> EventLoop::wait(std::chrono::nanoseconds patience) {
-  const auto timeout_ms = std::max(ceil<std::chrono::milliseconds>(patience).count(), 0L);
+  // epoll counts in milliseconds, so a very short wait is spent polling and not rounded up.
+  const auto timeout_ms = patience < std::chrono::microseconds(80)
+                              ? 0
+                              : ceil<std::chrono::milliseconds>(patience).count();
   const int count = ::epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()),
                                  static_cast<int>(timeout_ms));
   if (count < 0 && errno != EINTR) throw_errno("cannot wait for sockets");

@@ -39,7 +39,7 @@ Server::Server(Options options)
 Server::~Server() { tear_down(); }
 
 store::Options Server::store_options() const {
-  store::Options sizes{.log_id = random_number()};
+  store::Options sizes{.log_id = random_number(), .join_wait = std::chrono::microseconds(60)};
   sizes.scratch_bytes =
       std::clamp<std::uint64_t>(limits().memory_bytes_max / 8, 1U << 20U, sizes.scratch_bytes);
   return sizes;

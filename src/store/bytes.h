@@ -51,7 +51,7 @@ T load(const char* from) {
 
 /// Returns the end of what it wrote.
 template <Stored T>
-char* put(char* to, const T& value) {
+[[gnu::always_inline]] inline char* put(char* to, const T& value) {
   std::memcpy(to, &value, sizeof value);
   return to + sizeof value;
 }

@@ -32,8 +32,9 @@ KeyHash hash_key(std::string_view key, std::uint64_t seed) {
 }
 
 void KeyIndex::insert(const Row& row) {
-  auto& head = fresh_.newest.try_emplace(row.list, kNoRow).first->second;
-  fresh_.earlier.push_back(std::exchange(head, static_cast<std::uint32_t>(fresh_.rows.size())));
+  const auto index = static_cast<std::uint32_t>(fresh_.rows.size());
+  const auto [head, is_first] = fresh_.newest.try_emplace(row.list, index);
+  fresh_.earlier.push_back(is_first ? kNoRow : std::exchange(head->second, index));
   fresh_.rows.push_back(row);
 }
 

@@ -96,6 +96,9 @@ class List {
     pass();
   }
 
+  /// Spares the next `front` a look at the row that it has just returned, which is now removed.
+  void skip_removed() { window_.pop_front(); }
+
   /// Steps over the alarm that `front` has just returned. It rings again after a restart if its
   /// message still exists.
   void pass() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 namespace waybill::store {
@@ -13,8 +14,9 @@ struct Options {
   std::uint64_t cached_log_bytes = 4U << 20U;
   std::uint64_t scratch_bytes = 32U << 20U;  ///< Transient messages past this spill to files.
   std::uint64_t fresh_list_rows = 1U << 16U;
-  std::uint64_t fresh_key_rows = 1U << 17U;
-  bool mirrored = false;  ///< Other stores keep the same log: see `Store::follow`.
+  std::uint64_t fresh_key_rows = 400'000;
+  std::chrono::microseconds join_wait{};  ///< See `Pacing`. It needs a clock that moves.
+  bool mirrored = false;                  ///< Other stores keep the same log: see `Store::follow`.
 };
 
 }  // namespace waybill::store

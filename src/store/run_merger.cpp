@@ -14,7 +14,7 @@ struct MergeRule {
 };
 
 /// A look-up of a key asks every run, while a list reads one stretch at a time.
-constexpr MergeRule kListRule{8, 8U << 20U};
+constexpr MergeRule kListRule{24, 8U << 20U};
 constexpr MergeRule kKeyRule{4, 32U << 20U};
 
 constexpr std::uint64_t kTinyMergeRows = 1U << 14U;

@@ -9,10 +9,6 @@
 namespace waybill::store {
 namespace {
 
-/// A batch that nobody waits for is held back this long, so that a sync of mere acks is rarely
-/// what a publisher's sync has to queue behind.
-constexpr Duration kUnpromisedWait = std::chrono::milliseconds(2);
-
 constexpr std::size_t kRowsPerSweep = 4096;
 constexpr std::size_t kReadAheadRows = 256;
 constexpr std::size_t kReadAheadBytes = 4U << 20U;
@@ -27,6 +23,7 @@ Store::Store(Disk& disk, Workers& workers, const Options& options)
       state_(reader_),
       bodies_(reader_),
       log_(jobs_, options_),
+      pacing_(log_, options_),
       scratch_(jobs_, state_, bodies_),
       following_(options.mirrored) {
   const Recovered recovered = recover(jobs_, options.log_id, state_, bodies_);
@@ -61,17 +58,19 @@ Store::Added Store::add(std::span<const Copy> copies, bool durable, std::size_t 
   const auto bytes = static_cast<std::uint32_t>(start + content_bytes);
   const Log::Room room = durable ? log_.append(bytes) : scratch_.append(bytes);
   const MessageId first_id = state_.next_id;
-  char* next = put(room.bytes, MessageHeader{{RecordType::message, bytes},
-                                             0,
-                                             static_cast<std::uint32_t>(copies.size()),
-                                             first_id,
-                                             body_bytes,
-                                             static_cast<std::uint32_t>(start)});
+  // Field by field: copying a struct that was just built would wait for its stores.
+  char* next = put(room.bytes, RecordType::message);
+  next = put(next, bytes);
+  next = put(next, std::uint32_t{0});
+  next = put(next, static_cast<std::uint32_t>(copies.size()));
+  next = put(next, first_id);
+  next = put(next, body_bytes);
+  next = put(next, static_cast<std::uint32_t>(start));
   const auto row_of = [&](const Copy& copy, MessageId id) {
     return Row{copy.list->id(), copy.rank, id, room.offset, bytes, body_bytes, copy.stamp};
   };
   for (const Copy& copy : copies) {
-    if (durable) next = put(next, Target{copy.list->id(), copy.rank, copy.stamp});
+    if (durable) next = put(put(put(next, copy.list->id()), copy.rank), copy.stamp);
     state_.add_message(*copy.list, row_of(copy, state_.next_id));
   }
   return {row_of(copies.front(), first_id), next};
@@ -217,16 +216,9 @@ void Store::define(std::string_view name, std::string_view value) {
 }
 
 WallTime Store::commit(WallTime now) {
-  if (log_.open_bytes() == 0) return kNever;
-  if (!open_since_ || *open_since_ > now) open_since_ = now;
-  if (!log_.can_seal()) return kNever;
-  const WallTime deadline = *open_since_ + kUnpromisedWait;
-  if (promised_ <= log_.sealed() && now < deadline &&
-      log_.open_bytes() < options_.unsynced_bytes / 16) {
-    return deadline;
-  }
+  if (const WallTime at = pacing_.seal_at(now); at > now) return at;
   log_.seal();
-  open_since_.reset();
+  pacing_.on_seal(state_.next_id);
   return kNever;
 }
 

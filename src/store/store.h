@@ -15,6 +15,7 @@
 #include "store/log_feed.h"
 #include "store/log_reader.h"
 #include "store/options.h"
+#include "store/pacing.h"
 #include "store/scratch.h"
 #include "store/state.h"
 
@@ -123,8 +124,8 @@ class Store {
 
   /// Has all changes so far written without delay, and returns what `safe` will then be.
   [[nodiscard]] Offset promise() {
-    promised_ = log_.end().offset;
-    return promised_;
+    pacing_.promise();
+    return end();
   }
   [[nodiscard]] Offset safe() const { return std::min(log_.synced(), mirrored_); }
 
@@ -224,6 +225,7 @@ class Store {
   State state_;
   Bodies bodies_;
   Log log_;
+  Pacing pacing_;
   Scratch scratch_;
   std::unique_ptr<Upkeep> upkeep_;
 
@@ -233,10 +235,8 @@ class Store {
   std::int64_t deliverable_before_ = std::numeric_limits<std::int64_t>::max();
 
   std::uint64_t upkeep_behind_ = 0;
-  Offset promised_{};
   Offset catalog_end_{};
   Log::Room last_removal_;
-  std::optional<WallTime> open_since_;
 };
 
 }  // namespace waybill::store
