@@ -18,7 +18,7 @@ constexpr MergeRule kListRule{24, 8U << 20U};
 constexpr MergeRule kKeyRule{4, 32U << 20U};
 
 constexpr std::uint64_t kTinyMergeRows = 1U << 14U;
-constexpr std::uint64_t kShortMergeRows = 1U << 20U;
+constexpr std::uint64_t kShortMergeRows = 2U << 20U;
 constexpr std::size_t kRowsPerRead = 2048;
 
 std::uint64_t rows_in(std::span<const std::shared_ptr<const Run>> runs) {
