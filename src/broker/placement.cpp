@@ -225,7 +225,7 @@ void Placement::turn_away(Target& target) {
     durable_ |= queue.stored();
     return;
   }
-  nacked_ = true;
+  refused_ = true;
   if (target.verdict == Verdict::full && settings.overflow == Overflow::reject_publish_dlx &&
       settings.dead_letter_exchange && origin_ != Origin::replay && !aimed_ &&
       broker_.overflow_depth < kOverflowDepthMax) {

@@ -56,7 +56,8 @@ class Placement {
   [[nodiscard]] bool routed() const {
     return directives_.cancel ? !replaced_.empty() : !targets_.empty() || replied_;
   }
-  [[nodiscard]] bool nacked() const { return nacked_; }
+  [[nodiscard]] bool nacked() const { return nacked_ || refused_; }
+  [[nodiscard]] bool refused() const { return refused_; }
 
   /// Whether a confirm has to wait for the disk.
   [[nodiscard]] bool durable() const { return durable_; }
@@ -97,6 +98,7 @@ class Placement {
   bool held_;  ///< In each queue.
   std::uint64_t route_mark_ = 0;
   bool nacked_ = false;
+  bool refused_ = false;
   bool durable_ = false;
   bool replied_ = false;
   bool aimed_ = false;

@@ -39,7 +39,8 @@ Result<Published> publish(Exchange& exchange, const Publication& publication, Co
   if (commit == Commit::never) return Published{};
   placement.commit();
 
-  Published published{false, placement.routed(), placement.nacked(), placement.durable()};
+  Published published{false, placement.routed(), placement.nacked(), placement.refused(),
+                      placement.durable()};
   ++broker.totals().published;
   ++exchange.published_in;
   ++(published.routed ? exchange.published_out : broker.totals().unroutable);

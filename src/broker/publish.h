@@ -21,6 +21,7 @@ struct Published {
   bool deferred = false;  ///< A look-up is waiting for the disk. Nothing changed: publish it again.
   bool routed = true;     ///< For a cancel: something was cancelled.
   bool nacked = false;
+  bool refused = false;  ///< By a full queue. A duplicate may be nacked without that.
   bool durable = false;  ///< A confirm has to wait until the store is safe.
 };
 

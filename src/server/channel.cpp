@@ -82,6 +82,8 @@ Result<> Channel::on_method(amqp::MethodId id, std::string_view payload) {
   }
   // Whatever it asks for sees the effects of what came before it.
   broker_.settle();
+  // A client that turns from acking to something else may be about to go, so its acks are hurried.
+  if (last_tag_ > 0 && id != BasicGet::id) (void)store_.promise();
   return dispatch<BasicNack, BasicReject, BasicGet, BasicQos, BasicConsume, BasicCancel,
                   BasicCancelOk, BasicRecover, BasicRecoverAsync, TxSelect, TxCommit, TxRollback,
                   ConfirmSelect, QueueDeclare, QueueBind, QueueUnbind, QueuePurge, QueueDelete,

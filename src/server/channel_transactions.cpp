@@ -82,7 +82,7 @@ Result<> Channel::on(const amqp::TxCommit& /*method*/) {
   bool refused = false;
   for (const Content& content : committed.publishes) {
     const auto published = publish(content, broker::Commit::always);
-    refused |= !published || published->nacked;
+    refused |= !published || published->refused;
     ++counters_.published;
   }
   for (const auto& [tag, how] : committed.answers) {

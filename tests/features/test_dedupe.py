@@ -155,3 +155,11 @@ def test_a_replay_is_not_deduplicated(broker, ch, api):
     api.wait_parked(queue, [("parked", "delivery_limit")])
     assert api.act(queue, "parked/replay") == 1
     assert bodies(broker.drain(queue, 1)) == ["parked"]
+
+
+def test_a_duplicate_that_would_be_nacked_does_not_fail_its_transaction(broker):
+    queue, channel = broker.queue(PLUGIN), broker.channel(tx=True)
+    for body in ("first", "duplicate"):
+        publish(channel, "", queue, body, {DEDUP_KEY: "a"})
+    channel.tx_commit()
+    assert bodies(broker.drain(queue, 1)) == ["first"]
