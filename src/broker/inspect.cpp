@@ -13,6 +13,7 @@ namespace waybill::broker {
 namespace {
 
 constexpr std::size_t kRowsPerSlice = 512;
+constexpr std::uint64_t kBytesPerSync = 512U << 10U;
 constexpr std::size_t kPageBytesMax = 64U << 20U;
 
 /// Offers the messages of one state in order, a slice each turn.
@@ -33,6 +34,11 @@ struct Walk {
 
   /// Later messages are left alone, or a replay that parks again would never end.
   MessageId end_id = store::kLastPlace.id;
+
+  /// A walk that moves messages keeps pace with the disk, so that clients' syncs stay short.
+  bool moves = false;
+  std::uint64_t unsynced_bytes = 0;
+  store::Offset go_on_at{};
 
   [[nodiscard]] store::List* list_of(Holder& holder) const {
     if (state != State::ready) {
@@ -66,6 +72,11 @@ struct Walk {
     Holder* holder = broker.find_holder(holder_id);
     store::List* list = holder ? list_of(*holder) : nullptr;
     if (list == nullptr) return finish(std::nullopt);
+    if (moves && unsynced_bytes >= kBytesPerSync) {
+      go_on_at = broker.store().promise();
+      unsynced_bytes = 0;
+    }
+    if (broker.store().safe() < go_on_at) return Progress::waiting;
     store::Page page = next_page(*list);
     for (std::size_t at = 0; at < page.rows.size(); ++at) {
       const Row& row = page.rows[at];
@@ -82,6 +93,7 @@ struct Walk {
       }
       if (!visit(*holder, row, *message)) return finish(cursor);
       cursor.after = row.place();
+      unsynced_bytes += row.record_bytes;
       broker.settle_urgent();
     }
     cursor = page.at_end ? Cursor{cursor.lane + 1} : Cursor{cursor.lane, page.reached};
@@ -167,8 +179,15 @@ void act(Holder& holder, Action action, std::optional<std::vector<MessageId>> id
     broker.when_safe([count, done] { done(*count); });
   };
   const State state = action == Action::replay_dead_letters ? State::ready : State::parked;
-  broker.start(Walk{
-      broker, holder.id(), state, {}, std::move(ids), apply, report, broker.store().next_id()});
+  broker.start(Walk{broker,
+                    holder.id(),
+                    state,
+                    {},
+                    std::move(ids),
+                    apply,
+                    report,
+                    broker.store().next_id(),
+                    true});
 }
 
 std::vector<std::uint64_t> due_histogram(Holder& holder, const std::vector<WallTime>& bounds) {

@@ -1,6 +1,8 @@
 #include "store/flusher.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 #include <utility>
 
 namespace waybill::store {
@@ -19,25 +21,40 @@ struct Flush {
   std::shared_ptr<const Run> key_run;
 };
 
-void add_in_order(RunWriter& out, const std::vector<Row>& rows, bool sorted) {
-  if (sorted) {
-    for (const Row& row : rows) out.add(row);
-    return;
-  }
+/// Rows are first dealt into `1 << bucket_bits` buckets by the top of their list. For hashes, that
+/// leaves almost nothing to sort.
+void add_sorted(RunWriter& out, const std::vector<Row>& rows, unsigned bucket_bits) {
   // Ranks and hashes rarely repeat, so comparing them alone keeps the sort small and fast.
   struct Entry {
     ListId list;
     std::int64_t rank;
     const Row* row;
   };
-  std::vector<Entry> order;
-  order.reserve(rows.size());
-  for (const Row& row : rows) order.push_back({row.list, row.rank, &row});
-  std::ranges::sort(order, [](const Entry& left, const Entry& right) {
+  const auto before = [](const Entry& left, const Entry& right) {
     if (left.list != right.list) return left.list < right.list;
     return left.rank != right.rank ? left.rank < right.rank : left.row->id < right.row->id;
-  });
-  for (const Entry& entry : order) out.add(*entry.row);
+  };
+  const auto bucket = [=](const Row& row) { return raw(row.list) >> 1U >> (63 - bucket_bits); };
+  std::vector<std::size_t> next((std::size_t{1} << bucket_bits) + 1);
+  for (const Row& row : rows) ++next[bucket(row) + 1];
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  const auto order = std::make_unique_for_overwrite<Entry[]>(rows.size());
+  for (const Row& row : rows) order[next[bucket(row)]++] = {row.list, row.rank, &row};
+  for (std::size_t start = 0; const std::size_t end : next) {
+    std::sort(order.get() + std::exchange(start, end), order.get() + end, before);
+  }
+  constexpr std::size_t kRowsAhead = 16;
+  for (std::size_t at = 0; at < rows.size(); ++at) {
+    const Row* soon = order[std::min(at + kRowsAhead, rows.size() - 1)].row;
+    __builtin_prefetch(soon);
+    __builtin_prefetch(&soon->stamp);
+    out.add(*order[at].row);
+  }
+}
+
+void add_in_order(RunWriter& out, const FreshRows& fresh) {
+  if (!fresh.sorted) return add_sorted(out, fresh.rows, 0);
+  for (const Row& row : fresh.rows) out.add(row);
 }
 
 void write_runs(Disk& disk, Flush& flush) {
@@ -45,12 +62,12 @@ void write_runs(Disk& disk, Flush& flush) {
     std::uint64_t rows = 0;
     for (const auto& [id, fresh] : flush.lists) rows += fresh->rows.size();
     RunWriter out(disk, IndexKind::lists, flush.list_run_number, rows);
-    for (const auto& [id, fresh] : flush.lists) add_in_order(out, fresh->rows, fresh->sorted);
+    for (const auto& [id, fresh] : flush.lists) add_in_order(out, *fresh);
     flush.list_run = out.finish();
   }
   if (flush.keys) {
     RunWriter out(disk, IndexKind::keys, flush.key_run_number, flush.keys->rows.size());
-    add_in_order(out, flush.keys->rows, false);
+    add_sorted(out, flush.keys->rows, std::bit_width(flush.keys->rows.size() / 16));
     flush.key_run = out.finish();
   }
 }

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "store/merge.h"
@@ -12,14 +13,16 @@ namespace {
 
 constexpr std::uint32_t kNoRow = ~0U;
 
-/// Offers the rows with that hash, newest first, until `stop` is true. Returns that row.
-template <typename Stop>
-const Row* walk_chain(const KeyIndex::Table* table, ListId high, const Stop& stop) {
+const Row* newest_in(const KeyIndex::Table* table, KeyHash key) {
   if (table == nullptr) return nullptr;
-  const auto head = table->newest.find(high);
+  for (auto at = static_cast<std::uint32_t>(table->earlier.size()); at < table->rows.size(); ++at) {
+    const auto [head, is_first] = table->newest.try_emplace(table->rows[at].list, at);
+    table->earlier.push_back(is_first ? kNoRow : std::exchange(head->second, at));
+  }
+  const auto head = table->newest.find(key.high);
   if (head == table->newest.end()) return nullptr;
   for (auto at = head->second; at != kNoRow; at = table->earlier[at]) {
-    if (stop(table->rows[at])) return &table->rows[at];
+    if (table->rows[at].rank == key.low) return &table->rows[at];
   }
   return nullptr;
 }
@@ -31,18 +34,10 @@ KeyHash hash_key(std::string_view key, std::uint64_t seed) {
   return {ListId{hash.high64}, static_cast<std::int64_t>(hash.low64)};
 }
 
-void KeyIndex::insert(const Row& row) {
-  const auto index = static_cast<std::uint32_t>(fresh_.rows.size());
-  const auto [head, is_first] = fresh_.newest.try_emplace(row.list, index);
-  fresh_.earlier.push_back(is_first ? kNoRow : std::exchange(head->second, index));
-  fresh_.rows.push_back(row);
-}
-
 KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
   for (const auto& run : runs_) run->prefetch_filter(key.high);
-  const auto matches = [key](const Row& row) { return row.rank == key.low; };
   for (const Table* table : {&fresh_, static_cast<const Table*>(frozen_.get())}) {
-    if (const Row* row = walk_chain(table, key.high, matches)) return {*row};
+    if (const Row* row = newest_in(table, key)) return {*row};
   }
   const RowKey first{key.high, {key.low, 0}};
   const RowKey last{key.high, {key.low, kLastPlace.id}};
@@ -63,12 +58,9 @@ KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
 
 std::vector<Row> KeyIndex::all(ListId high) const {
   std::vector<Row> rows;
-  const auto collect = [&rows](const Row& row) {
-    rows.push_back(row);
-    return false;
-  };
-  walk_chain(&fresh_, high, collect);
-  walk_chain(frozen_.get(), high, collect);
+  const auto matches = [high](const Row& row) { return row.list == high; };
+  std::ranges::copy_if(fresh_.rows, std::back_inserter(rows), matches);
+  if (frozen_) std::ranges::copy_if(frozen_->rows, std::back_inserter(rows), matches);
   Merge merge(reader_, IfCold::wait, {high, {}}, {high, kLastPlace});
   for (const auto& run : runs_) {
     if (run->may_hold(high)) merge.add(*run);

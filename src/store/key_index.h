@@ -32,14 +32,18 @@ class KeyIndex {
   /// Rows that are not in a run yet.
   struct Table {
     std::vector<Row> rows;
-    std::vector<std::uint32_t> earlier;  ///< For each row, the one before it with that hash.
-    boost::unordered_flat_map<ListId, std::uint32_t> newest;
+
+    // Rows are chained by hash only when a key is looked up, so writing traces costs no hashing.
+    // Only the store's own thread uses these.
+    mutable std::vector<std::uint32_t>
+        earlier;  ///< For each row, the one before it with that hash.
+    mutable boost::unordered_flat_map<ListId, std::uint32_t> newest;
   };
 
   explicit KeyIndex(Reader& reader) : reader_(reader) {}
 
   /// Requires that rows of one key come with rising ids.
-  void insert(const Row& row);
+  void insert(const Row& row) { fresh_.rows.push_back(row); }
 
   /// The key's last row, which may have lapsed.
   [[nodiscard]] KeyLookup newest(KeyHash key, IfCold if_cold) const;
