@@ -19,7 +19,6 @@ Queue::Queue(Vhost& vhost, ObjectId id, Declaration declaration)
     : Holder(vhost, Kind::queue, id, std::move(declaration)),
       alarms_(store_.find_list(list_id(Area::alarms))),
       consumers_(settings_.single_active_consumer),
-      newest_stamp_(ticks(broker_.now())),
       last_used_(broker_.now()) {
   const int lanes = settings_.quorum ? 2 : settings_.max_priority + 1;
   for (int lane = 0; lane < lanes; ++lane) {

@@ -60,7 +60,6 @@ class Queue final : public Holder {
   void on_ready(const Row& row, const amqp::Properties& properties) {
     if (properties.expiration || settings_.message_ttl) set_expiry(row, properties);
     if (settings_.dedupes_by_presence()) mark_present(*this, properties, row);
-    newest_stamp_ = std::max(newest_stamp_, row.stamp);
     if (settings_.limited() || consumers_.any_in_turn()) make_runnable();
   }
 
@@ -161,7 +160,7 @@ class Queue final : public Holder {
   Consumers consumers_;
   std::uint64_t deliveries_ = 0;
   std::uint32_t high_in_a_row_ = 0;
-  std::int64_t newest_stamp_;
+  WallTime rung_through_;  ///< The latest alarm that found its message with a consumer.
   WallTime last_used_;
   RequeueLoop loop_;
 };

@@ -26,7 +26,7 @@ void Queue::set_expiry(const Row& row, const amqp::Properties& properties) {
   if (std::min(own, common) - broker_.now() < std::chrono::milliseconds(100)) broker_.note_urgent();
   if (own != kNever) set_alarm(row, own, 0);
   if (common == kNever) return;
-  if (row.stamp < newest_stamp_ && common < own) {
+  if (row.stamp < lane_of(row).highest_stamp() && common < own) {
     set_alarm(row, common, row.stamp);
   } else {
     broker_.timers().wake_by(*this, {ticks(common), row.id});
@@ -66,6 +66,7 @@ bool Queue::ring(const Row& alarm) {
     return kill(*alarms_, row, Reason::expired);
   }
   // One that a consumer has at this moment expires if it comes back.
+  rung_through_ = std::max(rung_through_, time_of(alarm.rank));
   alarms_->pass();
   if (deadline > broker_.now() && deadline != kNever) set_alarm(row, deadline, row.stamp);
   return true;

@@ -34,6 +34,10 @@ bool Queue::put_back(const Delivery& delivery, Return how) {
   trace(delivery.trace, {.event = Event::returned, .delivery_count = tries.attempts});
   if (how == Return::nack || how == Return::reject) note_requeue(delivery);
   if (settings_.message_ttl) broker_.timers().wake_by(*this, {ticks(deadline), delivery.row.id});
+  // The clock has been set back, and its alarm may have rung while it was away.
+  if (deadline <= rung_through_) {
+    set_alarm(delivery.row, deadline, deadline == delivery.expires_at ? 0 : delivery.row.stamp);
+  }
   make_runnable();
   return true;
 }

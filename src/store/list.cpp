@@ -49,6 +49,7 @@ List::List(const SavedList& saved, std::vector<Sweep> sweeps, ListIndex& index)
       waiting_{Tally{}, saved.durable},
       horizon_(saved.floor),
       last_(saved.last),
+      highest_stamp_(saved.highest_stamp),
       last_flushed_(saved.last),
       taken_before_start_(saved.taken_through),
       sweeps_(std::move(sweeps)),
@@ -61,6 +62,7 @@ SavedList List::save() const {
           floor(),
           last_,
           std::max(taken_through_, taken_before_start_),
+          highest_stamp_,
           closed_ ? 1U : 0U};
 }
 

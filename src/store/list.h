@@ -49,6 +49,7 @@ struct SavedList {
   Place floor;  ///< Nothing that still exists lies at or before it.
   Place last;
   MessageId taken_through = 0;
+  std::int64_t highest_stamp = 0;
   std::uint64_t closed = 0;
 };
 
@@ -73,6 +74,9 @@ class List {
   [[nodiscard]] ListId id() const { return id_; }
   [[nodiscard]] Tally waiting() const { return both(waiting_); }
   [[nodiscard]] Tally taken() const { return both(taken_); }
+
+  /// Of all the rows that it has had.
+  [[nodiscard]] std::int64_t highest_stamp() const { return highest_stamp_; }
 
   /// The first waiting row. Null if there is none, or none yet: see `exhausted`.
   [[nodiscard]] const Row* front() {
@@ -160,6 +164,7 @@ class List {
       horizon_ = place;
     }
     last_ = std::max(last_, place);
+    highest_stamp_ = std::max(highest_stamp_, row.stamp);
   }
 
   void enlist();
@@ -190,6 +195,7 @@ class List {
   std::size_t window_rows_ = kWindowMin;
   Place horizon_;
   Place last_;  ///< No row lies after it.
+  std::int64_t highest_stamp_ = 0;
 
   FreshRows fresh_;
   std::shared_ptr<const FreshRows> frozen_;  ///< Being written to a run.
