@@ -10,6 +10,7 @@ namespace waybill::cli {
 
 std::stop_token stop_on_signals(std::function<void()> on_hangup) {
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past a limit on file size then fails like any other.
   sigset_t stopping;
   sigemptyset(&stopping);
   sigaddset(&stopping, SIGINT);
