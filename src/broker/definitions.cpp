@@ -122,7 +122,30 @@ void Definitions::save_access(store::Store& store, std::string_view key,
   store.define(entry_name(kAccess, 0, key), value ? "=" + std::string(*value) : "");
 }
 
-void Definitions::mark_set_up(store::Store& store) { store.define(entry_name(kSetUp, 0), "1"); }
+void Definitions::mark_set_up(store::Store& store, bool set_up) {
+  store.define(entry_name(kSetUp, 0), set_up ? "1" : "");
+}
+
+std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& catalog) {
+  std::map<ObjectId, std::string> vhosts;
+  std::map<ObjectId, std::string> labels;
+  std::erase_if(catalog, [&](const auto& entry) {
+    amqp::Reader key(entry.first);
+    const auto section = static_cast<Section>(key.u8());
+    const ObjectId id = key.u64();
+    const Fields fields{amqp::Table(entry.second)};
+    if (section == kVhost) vhosts[id] = fields.text("name");
+    if (section == kPolicy) return !vhosts.contains(id);
+    if (section == kBinding) return !labels.contains(id) || !labels.contains(key.u64());
+    if (section != kExchange && section != kQueue) return false;
+    const auto vhost = vhosts.find(static_cast<ObjectId>(fields.number("vhost")));
+    if (vhost == vhosts.end()) return true;
+    labels[id] = fmt::format("{} '{}' in vhost '{}'", section == kQueue ? "queue" : "exchange",
+                             fields.text("name"), vhost->second);
+    return false;
+  });
+  return labels;
+}
 
 bool Definitions::load(Broker& broker) {
   std::map<ObjectId, Vhost*> vhosts;

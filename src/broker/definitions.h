@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "broker/vhost.h"
@@ -27,7 +29,11 @@ class Definitions {
 
   /// Returns false for a store that has never been set up.
   static bool load(Broker& broker);
-  static void mark_set_up(store::Store& store);
+  static void mark_set_up(store::Store& store, bool set_up = true);
+
+  /// For a catalog that has lost entries: drops those that depend on them. Returns the labels of
+  /// the queues and exchanges that are left.
+  static std::map<ObjectId, std::string> keep_consistent(store::Catalog& catalog);
 };
 
 }  // namespace waybill::broker

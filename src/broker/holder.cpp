@@ -44,10 +44,14 @@ Row Holder::add(store::Copy copy, const Message& message, bool durable) {
   return added.first;
 }
 
-void Holder::on_held(const Row& row, const amqp::Properties& properties) {
+void Holder::add_schedule_key(const Row& row, const amqp::Properties& properties) {
   if (const auto key = find_header(properties, header::kScheduleKey)) {
     store_.add_key(hash_key(id_, KeySpace::schedule, *key), row);
   }
+}
+
+void Holder::on_held(const Row& row, const amqp::Properties& properties) {
+  add_schedule_key(row, properties);
   trace(trace_key(properties), {.event = Event::scheduled, .due = time_of(row.rank)});
   broker_.timers().wake_by(*this, row.place());
 }

@@ -21,6 +21,7 @@ struct Binding;
 enum class Area : std::uint16_t { held = 0, parked = 1, alarms = 2, ready = 3 };
 
 constexpr Area area_of(store::ListId list) { return Area(raw(list) & 0xFFFFU); }
+constexpr ObjectId owner_of(store::ListId list) { return raw(list) >> 16U; }
 
 /// What a client says of a queue or an exchange when it declares one.
 struct Declaration {
@@ -116,6 +117,7 @@ class Holder {
 
   /// Takes note of a message that has been added to the held list.
   void on_held(const Row& row, const amqp::Properties& properties);
+  void add_schedule_key(const Row& row, const amqp::Properties& properties);
 
   [[nodiscard]] store::KeyLookup find_held(const amqp::Value& schedule_key, IfCold if_cold) const;
   void cancel_held(const Row& row);

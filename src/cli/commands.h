@@ -12,6 +12,7 @@ std::vector<Command> api_commands();
 std::vector<Command> outbox_commands();
 std::vector<Command> checker_commands();
 std::vector<Command> migrate_commands();
+std::vector<Command> repair_commands();
 std::vector<Command> bench_commands();
 
 }  // namespace waybill::cli

@@ -11,7 +11,7 @@ int main(int argc, char** argv) {
       .examples = {"waybill serve", "waybill COMMAND --help"},
   };
   for (auto* group : {serve_commands, api_commands, outbox_commands, checker_commands,
-                      migrate_commands, bench_commands}) {
+                      migrate_commands, repair_commands, bench_commands}) {
     for (Command& command : group()) {
       root.subcommands.push_back(std::move(command));
     }

@@ -166,11 +166,14 @@ void make_directory(const std::filesystem::path& path) {
   if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) {
     fail<StoreError>("create the data directory", path.native());
   }
-  const Descriptor holder = open_path(parent, O_RDONLY);
-  if (::fsync(holder.get()) != 0) fail<StoreError>("sync", parent.native());
+  sync_directory(parent);
 }
 
 }  // namespace
+
+void sync_directory(const std::string& path) {
+  if (::fsync(open_path(path, O_RDONLY).get()) != 0) fail<StoreError>("sync", path);
+}
 
 std::unique_ptr<Disk> open_directory(const std::string& path) {
   make_directory(std::filesystem::absolute(path));

@@ -79,6 +79,9 @@ class Disk {
 /// Opens a data directory, making it if need be, and locks it against other processes.
 [[nodiscard]] std::unique_ptr<Disk> open_directory(const std::string& path);
 
+/// Makes the names in a directory safe.
+void sync_directory(const std::string& path);
+
 [[noreturn]] void report_damage(std::string_view file, std::string_view what);
 
 }  // namespace waybill::store

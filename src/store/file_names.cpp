@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <tuple>
 
 namespace waybill::store {
 namespace {
@@ -28,6 +29,28 @@ std::optional<FileName> FileName::parse(std::string_view text) {
   const char* next = std::from_chars(text.data(), end, name.first).ptr;
   if (next != end && *next == '-') std::from_chars(next + 1, end, name.last);
   return name.text() == text ? std::optional(name) : std::nullopt;
+}
+
+std::vector<std::uint64_t> newest_checkpoints(const std::vector<FileName>& names) {
+  std::vector<std::uint64_t> numbers;
+  for (const FileName& name : names) {
+    if (name.kind == FileKind::checkpoint) numbers.push_back(name.first);
+  }
+  std::ranges::sort(numbers, std::greater());
+  numbers.resize(std::min<std::size_t>(numbers.size(), 2));
+  return numbers;
+}
+
+std::vector<FileName> choose_body_files(std::vector<FileName> names) {
+  std::ranges::sort(names, [](const FileName& left, const FileName& right) {
+    return std::tie(left.first, right.last) < std::tie(right.first, left.last);
+  });
+  std::vector<FileName> chosen;
+  for (const FileName& name : names) {
+    if (name.kind != FileKind::pack && name.kind != FileKind::log) continue;
+    if (chosen.empty() || name.first > chosen.back().last) chosen.push_back(name);
+  }
+  return chosen;
 }
 
 }  // namespace waybill::store

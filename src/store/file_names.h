@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "store/types.h"
 
@@ -24,6 +25,14 @@ struct FileName {
   /// Empty for a file that is not the store's, which is left alone.
   [[nodiscard]] static std::optional<FileName> parse(std::string_view text);
 };
+
+/// At most two, the newer first. A third is one whose removal was cut short, and the log that it
+/// needs may be gone.
+[[nodiscard]] std::vector<std::uint64_t> newest_checkpoints(const std::vector<FileName>& names);
+
+/// The segments and packs, in order. Where a compaction was cut short, its pack is whole and stands
+/// for the files that it covers.
+[[nodiscard]] std::vector<FileName> choose_body_files(std::vector<FileName> names);
 
 constexpr std::uint64_t segment_number(Offset offset) { return raw(offset) / kLogSegmentSpan; }
 constexpr Offset log_segment(std::uint64_t number) { return Offset{number * kLogSegmentSpan}; }

@@ -22,26 +22,6 @@ std::optional<BatchHeader> header_at(std::string_view bytes, std::uint64_t log_i
   return header;
 }
 
-/// Where headers lie in `rest`, which starts at `end`.
-std::vector<std::size_t> find_headers(std::string_view rest, const LogEnd& end) {
-  std::vector<std::size_t> places;
-  const std::string_view id = bytes_of(end.log_id);
-  for (std::size_t at = 0; at < rest.size(); ++at) {
-    const void* found = ::memmem(rest.data() + at, rest.size() - at, id.data(), id.size());
-    if (found == nullptr) break;
-    at = static_cast<std::size_t>(static_cast<const char*>(found) - rest.data());
-    if (header_at(rest.substr(at), end.log_id, end.offset + at)) places.push_back(at);
-  }
-  return places;
-}
-
-/// Whether a header shows that the start of `rest`, which lies at `end`, had been synced.
-bool holds_later_header(std::string_view rest, const LogEnd& end) {
-  return std::ranges::any_of(find_headers(rest, end), [rest](std::size_t at) {
-    return at > 0 && (load<BatchHeader>(&rest[at]).flags & BatchHeader::kJoined) == 0;
-  });
-}
-
 bool holds_later_segment(Disk& disk, const std::vector<std::string>& names, const LogEnd& end) {
   return std::ranges::any_of(names, [&](const std::string& text) {
     const auto name = FileName::parse(text);
@@ -55,6 +35,24 @@ bool holds_later_segment(Disk& disk, const std::vector<std::string>& names, cons
 }
 
 }  // namespace
+
+std::vector<std::size_t> find_headers(std::string_view rest, const LogEnd& end) {
+  std::vector<std::size_t> places;
+  const std::string_view id = bytes_of(end.log_id);
+  for (std::size_t at = 0; at < rest.size(); ++at) {
+    const void* found = ::memmem(rest.data() + at, rest.size() - at, id.data(), id.size());
+    if (found == nullptr) break;
+    at = static_cast<std::size_t>(static_cast<const char*>(found) - rest.data());
+    if (header_at(rest.substr(at), end.log_id, end.offset + at)) places.push_back(at);
+  }
+  return places;
+}
+
+bool holds_later_header(std::string_view rest, const LogEnd& end) {
+  return std::ranges::any_of(find_headers(rest, end), [rest](std::size_t at) {
+    return at > 0 && (load<BatchHeader>(&rest[at]).flags & BatchHeader::kJoined) == 0;
+  });
+}
 
 std::optional<BatchView> batch_at(std::string_view bytes, std::uint64_t log_id, Offset offset) {
   const auto header = header_at(bytes, log_id, offset);

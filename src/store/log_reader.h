@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "store/disk.h"
 #include "store/log.h"
@@ -28,6 +29,12 @@ struct BatchView {
 /// The batch at the start of `bytes`, if it is whole and was written at `offset` of this log.
 [[nodiscard]] std::optional<BatchView> batch_at(std::string_view bytes, std::uint64_t log_id,
                                                 Offset offset);
+
+/// Where headers lie in `rest`, which starts at `end`.
+[[nodiscard]] std::vector<std::size_t> find_headers(std::string_view rest, const LogEnd& end);
+
+/// Whether a header shows that the start of `rest`, which lies at `end`, had been synced.
+[[nodiscard]] bool holds_later_header(std::string_view rest, const LogEnd& end);
 
 /// Offers each batch from `start` on, and returns where the log ends. A batch that is not whole is
 /// a torn tail only if nothing was written after it; otherwise it had been synced, and is damage.

@@ -4,21 +4,12 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <tuple>
 
 #include "base/log.h"
 #include "store/log_reader.h"
 
 namespace waybill::store {
 namespace {
-
-std::vector<FileName> list_files(Disk& disk) {
-  std::vector<FileName> names;
-  for (const auto& text : disk.list()) {
-    if (const auto name = FileName::parse(text)) names.push_back(*name);
-  }
-  return names;
-}
 
 /// True also if a first start was cut short, which leaves only an empty segment.
 bool is_new(Disk& disk, const std::vector<FileName>& names) {
@@ -35,32 +26,20 @@ void create_store(Disk& disk, std::uint64_t log_id) {
   first.write(disk);
 }
 
-/// Runs that both checkpoints name are opened once.
-Checkpoint read_checkpoint(Disk& disk, std::uint64_t number, const std::vector<FileName>& names,
-                           std::map<std::uint64_t, std::shared_ptr<const Run>>& runs) {
-  return Checkpoint::read(disk, number, [&](std::uint64_t run) {
-    const FileName name{FileKind::run, run};
-    if (std::ranges::find(names, name) == names.end()) report_damage(name.text(), "is missing");
-    if (!runs[run]) runs[run] = std::make_shared<const Run>(disk, run);
-    return runs[run];
-  });
-}
-
 Checkpoints read_checkpoints(Disk& disk, const std::vector<FileName>& names) {
-  std::set<std::uint64_t, std::greater<>> numbers;
-  for (const FileName& name : names) {
-    if (name.kind == FileKind::checkpoint) numbers.insert(name.first);
-  }
+  const auto numbers = newest_checkpoints(names);
   if (numbers.empty()) report_damage("every checkpoint", "is missing");
-  // A third is one whose removal was cut short. The log that it needs may be gone.
-  while (numbers.size() > 2) numbers.erase(std::prev(numbers.end()));
+  // Runs that both name are opened once.
+  std::map<std::uint64_t, std::shared_ptr<const Run>> runs;
+  const auto open_run = [&](std::uint64_t number) {
+    return runs[number] ? runs[number] : runs[number] = open_named_run(disk, names, number);
+  };
 
   Checkpoints found;
-  std::map<std::uint64_t, std::shared_ptr<const Run>> runs;
   std::optional<Damage> damage;
   for (const auto number : numbers) {
     try {
-      found.older = std::make_shared<const Checkpoint>(read_checkpoint(disk, number, names, runs));
+      found.older = std::make_shared<const Checkpoint>(Checkpoint::read(disk, number, open_run));
       if (!found.newer) found.newer = found.older;
     } catch (const Damage& error) {
       if (!damage) damage = error;
@@ -69,21 +48,6 @@ Checkpoints read_checkpoints(Disk& disk, const std::vector<FileName>& names) {
   if (!found.newer) throw Damage(*damage);
   if (damage) log::warn("{}; the other checkpoint and the log make up for it", damage->finding());
   return found;
-}
-
-/// Where a compaction was cut short, its pack is whole and stands for the files that it covers.
-void open_body_files(Disk& disk, std::vector<FileName> names, Offset end, Bodies& bodies) {
-  std::erase_if(names, [&](const FileName& name) {
-    return name.kind != FileKind::pack &&
-           (name.kind != FileKind::log || name.first > segment_number(end));
-  });
-  std::ranges::sort(names, [](const FileName& left, const FileName& right) {
-    return std::tie(left.first, right.last) < std::tie(right.first, left.last);
-  });
-  for (const FileName& name : names) {
-    if (bodies.find(log_segment(name.first)) != nullptr) continue;
-    bodies.add(std::make_shared<const BodyFile>(name, disk.open(name.text())));
-  }
 }
 
 /// What the last sync was to cover may have reached only the page cache: after a kill, and after a
@@ -113,6 +77,21 @@ void remove_leftovers(Disk& disk, const std::vector<FileName>& names,
 
 }  // namespace
 
+std::vector<FileName> list_files(Disk& disk) {
+  std::vector<FileName> names;
+  for (const auto& text : disk.list()) {
+    if (const auto name = FileName::parse(text)) names.push_back(*name);
+  }
+  return names;
+}
+
+std::shared_ptr<const Run> open_named_run(Disk& disk, const std::vector<FileName>& names,
+                                          std::uint64_t number) {
+  const FileName name{FileKind::run, number};
+  if (std::ranges::find(names, name) == names.end()) report_damage(name.text(), "is missing");
+  return std::make_shared<const Run>(disk, number);
+}
+
 bool holds_store(Disk& disk) { return !is_new(disk, list_files(disk)); }
 
 Recovered recover(Jobs& jobs, std::uint64_t log_id, State& state, Bodies& bodies) {
@@ -135,7 +114,10 @@ Recovered recover(Jobs& jobs, std::uint64_t log_id, State& state, Bodies& bodies
                         [&](auto... record) { state.apply(record...); });
       });
 
-  open_body_files(disk, names, end.offset, bodies);
+  for (const FileName& name : choose_body_files(names)) {
+    if (name.first > segment_number(end.offset)) break;
+    bodies.add(std::make_shared<const BodyFile>(name, disk.open(name.text())));
+  }
   for (const auto& [segment, bytes] : state.live_bytes) {
     if (bodies.find(segment) == nullptr) report_damage(segment_name(segment), "is missing");
   }

@@ -15,6 +15,14 @@ struct Recovered {
   LogEnd end;
 };
 
+/// Leaves out the files that are not the store's.
+[[nodiscard]] std::vector<FileName> list_files(Disk& disk);
+
+/// For a run that a checkpoint names: it is damage if it is not among `names`.
+[[nodiscard]] std::shared_ptr<const Run> open_named_run(Disk& disk,
+                                                        const std::vector<FileName>& names,
+                                                        std::uint64_t number);
+
 /// False for a directory in which `recover` would start a new store.
 [[nodiscard]] bool holds_store(Disk& disk);
 

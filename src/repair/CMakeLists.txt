@@ -1,0 +1,2 @@
+waybill_library(repair)
+target_link_libraries(waybill_repair PUBLIC waybill_broker)
