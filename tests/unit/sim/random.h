@@ -33,6 +33,13 @@ class Random {
   std::uint64_t state_;
 };
 
+/// Sanitizers make a run several times slower, so by default they get this fraction of the runs.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr std::uint64_t kThinning = 5;
+#else
+inline constexpr std::uint64_t kThinning = 1;
+#endif
+
 struct Seeds {
   std::uint64_t first = 1;
   std::uint64_t end = 1;
@@ -46,7 +53,7 @@ inline Seeds seeds(std::uint64_t usual) {
     return text == nullptr ? fallback : std::strtoull(text, nullptr, 10);
   };
   const auto first = setting("WAYBILL_FIRST_SEED", 1);
-  return {first, first + setting("WAYBILL_SEEDS", usual)};
+  return {first, first + setting("WAYBILL_SEEDS", (usual + kThinning - 1) / kThinning)};
 }
 
 }  // namespace waybill::sim

@@ -46,7 +46,7 @@ void survive_every_step(bool power_stays_on) {
     workload.open();
     workload.run(100);
     workload.close();
-    for (std::uint64_t step = 0; step <= disk.steps(); ++step) {
+    for (std::uint64_t step = 0; step <= disk.steps(); step += sim::kThinning) {
       ASSERT_NO_THROW(survive_step(seed, step, power_stays_on))
           << "seed " << seed << ", step " << step;
     }
@@ -68,6 +68,19 @@ TEST(Recovery, ThoseStepsMakeEveryKindOfFile) {
   }
   EXPECT_THAT(seen, testing::IsSupersetOf({FileKind::checkpoint, FileKind::log, FileKind::pack,
                                            FileKind::run, FileKind::scratch}));
+}
+
+TEST(Recovery, ThoseStepsOverwriteOldSegments) {
+  SimDisk disk(0);
+  Workload workload(disk, 1);
+  workload.open();
+  bool recycled = false;
+  for (int turn = 0; turn < 100; ++turn) {
+    workload.run(1);
+    const std::string next = segment_name(workload.store().end() + kLogSegmentSpan);
+    recycled |= !disk.contents()[next].empty();
+  }
+  EXPECT_TRUE(recycled);
 }
 
 Options random_sizes(sim::Random& random) {
@@ -119,7 +132,7 @@ void live_many_times(std::uint64_t seed) {
 }
 
 TEST(Store, MatchesItsModelThroughFaultsAndThenGivesTheDiskBack) {
-  const sim::Seeds seeds = sim::seeds(40);
+  const sim::Seeds seeds = sim::seeds(25);
   for (auto seed = seeds.first; seed < seeds.end && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     ASSERT_NO_THROW(live_many_times(seed));

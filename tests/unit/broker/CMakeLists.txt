@@ -1,0 +1,1 @@
+waybill_unit_test(broker waybill_sim waybill_server waybill_repair)

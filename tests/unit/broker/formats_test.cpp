@@ -1,0 +1,141 @@
+#include <gmock/gmock.h>
+
+#include "repair/repair.h"
+#include "sample.h"
+#include "sim/stored_formats.h"
+#include "store/recovery.h"
+
+namespace waybill::broker {
+namespace {
+
+using namespace std::chrono_literals;
+using Files = sim::SimDisk::Contents;
+using store::FileKind;
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+TEST(StoredFormats, EachStillOpensWithEverythingWhole) {
+  for (int version = 1; version <= store::kFormatVersion; ++version) {
+    expect_whole_sample(sim::stored_format(version));
+  }
+}
+
+TEST(StoredFormats, TheLatestHasEveryKindOfFileAndOfRecordToReplay) {
+  sim::SimDisk disk(1, sim::stored_format(store::kFormatVersion));
+  const auto names = store::list_files(disk);
+  std::set<FileKind> kinds;
+  for (const auto& name : names) kinds.insert(name.kind);
+  EXPECT_EQ(kinds.size(), static_cast<std::size_t>(FileKind::partial) + 1);
+
+  const auto checkpoint = store::Checkpoint::read(disk, newest_checkpoints(names).front(),
+                                                  [](std::uint64_t) { return nullptr; });
+  EXPECT_FALSE(checkpoint.list_runs.empty() || checkpoint.key_runs.empty());
+  std::set<store::RecordType> types;
+  (void)store::read_log(disk, {checkpoint.header.log_id, 0, checkpoint.header.offset},
+                        [&](const auto& batch) {
+                          store::for_each_record(batch.records, {}, "",
+                                                 [&](auto type, auto...) { types.insert(type); });
+                        });
+  EXPECT_EQ(types.size(), static_cast<std::size_t>(store::RecordType::stop));
+}
+
+/// Run it once for each new format: see docs/storage-format.md.
+TEST(StoredFormats, DISABLED_Write) {
+  const auto disk = store::open_directory(fmt::format("tests/formats/{}", store::kFormatVersion));
+  ASSERT_THAT(disk->list(), IsEmpty());
+  for (const auto& [name, bytes] : make_sample()) disk->create(name)->write(0, bytes);
+}
+
+class Repair : public testing::Test {
+ protected:
+  static constexpr WallTime kNow = SimBroker::kStartTime + 1min;
+
+  static std::vector<std::string> inventory_of(const Files& files) {
+    SimBroker sim(2, files, kNow);
+    return inventory(sim);
+  }
+
+  /// Only what was synced counts.
+  Files salvage(const Files& files) {
+    sim::SimDisk from(1, files);
+    sim::SimDisk into(1);
+    report_ = repair::salvage(from, into, sim::kTinyOptions, kNow);
+    EXPECT_EQ(repair::examine(from, kNow).losses, report_.losses);
+    EXPECT_EQ(from.steps(), 0) << "the source was changed";
+    into.power_on();
+    return into.contents();
+  }
+
+  void damage_each(FileKind kind) {
+    for (auto& [name, bytes] : files_) {
+      if (store::FileName::parse(name)->kind == kind) bytes.back() ^= 1;
+    }
+  }
+
+  /// Returns the name of the file.
+  std::string damage_text(std::string_view text) {
+    for (auto& [name, bytes] : files_) {
+      const auto at = bytes.find(text);
+      if (at == std::string::npos) continue;
+      bytes[at] ^= 1;
+      return name;
+    }
+    throw std::logic_error("the sample lacks that text");
+  }
+
+  Files files_ = make_sample();
+  const std::vector<std::string> whole_ = inventory_of(files_);
+  repair::Report report_;
+};
+
+TEST_F(Repair, CopiesAWholeDirectoryWithAllThatItDoes) {
+  expect_whole_sample(salvage(files_));
+  EXPECT_THAT(report_.damage, IsEmpty());
+  EXPECT_THAT(report_.losses, IsEmpty());
+  EXPECT_EQ(report_.messages, whole_.size());
+}
+
+TEST_F(Repair, NamesTheQueuesOfADamagedMessageAndKeepsTheRest) {
+  const std::string name = damage_text("m17");
+  EXPECT_EQ(inventory_of(salvage(files_)).size(), whole_.size() - 2);
+  EXPECT_THAT(report_.damage, Contains(HasSubstr(name)));
+  EXPECT_THAT(report_.losses, testing::ElementsAre("1 message of queue 'kept' in vhost '/'",
+                                                   "1 message of queue 'twin' in vhost '/'"));
+}
+
+TEST_F(Repair, LosesNoMessageWithTheIndexes) {
+  damage_each(FileKind::run);
+  EXPECT_EQ(inventory_of(salvage(files_)), whole_);
+  EXPECT_THAT(report_.losses, testing::ElementsAre(HasSubstr("dedupe keys")));
+}
+
+TEST_F(Repair, KeepsMessagesWhoseQueuesAreLostWithTheCheckpoints) {
+  damage_each(FileKind::checkpoint);
+  const Files salvaged = salvage(files_);
+  EXPECT_THAT(inventory_of(salvaged), Contains(testing::MatchesRegex("waybill-repair .* m17 .*")));
+  EXPECT_GE(report_.orphans, whole_.size());
+  EXPECT_TRUE(SimBroker(2, salvaged, kNow).broker().is_new());
+}
+
+TEST_F(Repair, LosesNothingWithoutSayingSoWhateverTheDamage) {
+  const sim::Seeds seeds = sim::seeds(60);
+  for (auto seed = seeds.first; seed < seeds.end; ++seed) {
+    sim::Random random(seed);
+    Files files = files_;
+    auto& [name, bytes] = random.pick(files);
+    SCOPED_TRACE(fmt::format("seed {}, {}", seed, name));
+    if (random.percent(20) || bytes.empty()) {
+      files.erase(std::string(name));
+    } else {
+      // The bytes of a checkpoint's version would make it a newer format.
+      bytes[random.between(std::min<std::size_t>(10, bytes.size() - 1), bytes.size() - 1)] ^= 4;
+    }
+    const auto found = inventory_of(salvage(files));
+    EXPECT_EQ(found.size(), report_.messages);
+    EXPECT_TRUE(found == whole_ || !(report_.losses.empty() || report_.damage.empty()));
+  }
+}
+
+}  // namespace
+}  // namespace waybill::broker

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "sim_broker.h"
+
+namespace waybill::broker {
+
+/// A small data directory with every kind of file, of record and of catalog entry, left by a kill.
+[[nodiscard]] sim::SimDisk::Contents make_sample();
+
+/// Every message of every queue and exchange, as "VHOST NAME AREA: what a peek shows".
+[[nodiscard]] std::vector<std::string> inventory(SimBroker& sim);
+
+/// Checks all that `make_sample` leaves, by using it.
+void expect_whole_sample(const sim::SimDisk::Contents& files);
+
+}  // namespace waybill::broker

@@ -1,0 +1,248 @@
+#include "sim_broker.h"
+
+#include "broker/directives.h"
+#include "sim/require.h"
+
+namespace waybill::broker {
+namespace {
+
+constexpr std::size_t kFrameMax = 128U << 10U;
+
+/// Small, but not so small that a turn's own changes make the broker put work off.
+constexpr store::Options kSizes = [] {
+  store::Options sizes = sim::kTinyOptions;
+  sizes.unsynced_bytes = sizes.scratch_bytes = 1U << 20U;
+  return sizes;
+}();
+
+}  // namespace
+
+struct SimBroker::Process : sim::SimStore {
+  Process(store::Disk& disk, std::uint64_t seed, WallTime now)
+      : SimStore(disk, seed, kSizes),
+        broker(store, {.seed = seed, .publish_id_window = std::chrono::seconds(70)}, now),
+        connections(broker, workers, passwords, {}, {}) {}
+
+  Broker broker;
+  access::PasswordChecker passwords;
+  server::Connections connections;
+};
+
+SimBroker::SimBroker(std::uint64_t seed, const sim::SimDisk::Contents& files, WallTime start_time)
+    : disk(seed, files), now(start_time), random_(seed) {
+  start();
+}
+
+SimBroker::~SimBroker() = default;
+
+store::Offset SimBroker::recovered_end() const { return process_->recovered_end; }
+
+Broker& SimBroker::broker() const { return process_->broker; }
+
+Holder& SimBroker::holder(std::string_view name) const {
+  const Vhost& vhost = *broker().find_vhost("/");
+  if (Queue* queue = vhost.find_queue(name)) return *queue;
+  return *vhost.exchange(name).value();
+}
+
+void SimBroker::start() {
+  process_ = std::make_unique<Process>(disk, random_.next(), now);
+  if (broker().is_new()) {
+    broker().users().put("guest", access::guest_password_hash(), {});
+    broker().users().grant("guest", "/", {".*", ".*", ".*"});
+  }
+  connect();
+}
+
+void SimBroker::stop() {
+  broker().finish_returns();
+  process_->store.close(now);
+  crash();
+}
+
+void SimBroker::crash() { process_.reset(); }
+
+void SimBroker::connect() {
+  connection_ = &process_->connections.open(*this, {.loopback = true});
+  heard.confirms.clear();
+  questions_ = 0;
+  unsent_.clear();
+  unsent_.append(amqp::protocol_header);
+  send(amqp::ConnectionStartOk{{}, "PLAIN", {"\0guest\0guest", 12}}, 0);
+  send(amqp::ConnectionTuneOk{}, 0);
+  send(amqp::ConnectionOpen{"/"}, 0);
+  for (const auto channel : {kConfirmed, kTransacted}) send(amqp::ChannelOpen{}, channel);
+  send(amqp::ConfirmSelect{});
+  send(amqp::TxSelect{}, kTransacted);
+}
+
+void SimBroker::reconnect() {
+  broker().set_time(now);
+  process_->connections.remove(*connection_);
+  connect();
+}
+
+void SimBroker::publish(const amqp::BasicPublish& method, const amqp::Properties& properties,
+                        std::string_view body, std::uint16_t channel) {
+  send(method, channel);
+  amqp::write_content(unsent_, channel, encode_properties(properties), body, kFrameMax);
+}
+
+void SimBroker::put_policy(std::string_view queue, amqp::Table definition) {
+  broker().set_time(now);
+  auto policy = Policy::make(queue, fmt::format("^{}$", queue), "queues", 0, definition);
+  broker().find_vhost("/")->put_policy(std::move(policy).value());
+}
+
+void SimBroker::exchange_frames() {
+  process_->connections.resume();
+  if (!unsent_.empty()) {
+    const Buffer frames = std::exchange(unsent_, {});
+    connection_->input.append(frames.view());
+    connection_->on_input(frames.size());
+  }
+  broker().run();
+  if (on_turn) on_turn(process_->store.end());
+  std::vector<server::Connection*> changed;
+  process_->connections.take_changed(changed);
+  for (server::Connection* connection : changed) connection->flush();
+}
+
+void SimBroker::turn() {
+  broker().set_time(now);
+  exchange_frames();
+  next_turn_ = broker().end_turn();
+  for (auto steps = random_.below(4); steps > 0; --steps) (void)process_->workers.step();
+}
+
+void SimBroker::run_until(const std::function<bool()>& done) {
+  for (int turns = 0; !done(); ++turns) {
+    sim::require(turns < 10'000, "the broker is stuck");
+    if (turns > 10) (void)process_->store.promise();
+    turn();
+  }
+}
+
+void SimBroker::catch_up() {
+  questions_ = 2;
+  for (const auto channel : {kConfirmed, kTransacted}) send(amqp::ChannelFlow{true}, channel);
+  run_until([this] { return questions_ == 0 && unsent_.empty() && !broker().congested(); });
+}
+
+void SimBroker::settle() {
+  catch_up();
+  run_until([this] {
+    (void)process_->store.promise();
+    broker().set_time(now);
+    exchange_frames();
+    next_turn_ = broker().end_turn();
+    return !process_->workers.finish_one() && next_turn_ > now;
+  });
+}
+
+std::vector<std::string> SimBroker::peek(Holder& holder, State state) {
+  const auto page = std::make_shared<std::optional<PeekPage>>();
+  broker::peek(holder, state, {}, 1000, 1000, [page](PeekPage found) { *page = std::move(found); });
+  run_until([&] { return page->has_value() && !broker().congested(); });
+  std::vector<std::string> items;
+  for (const Peeked& item : (*page)->items) {
+    const std::string name = describe_delivery(item.body, false, {});
+    items.push_back(state == State::parked
+                        ? fmt::format("{} {}", name, name_of(item.reason))
+                        : fmt::format("{} #{} {}", name, item.delivery_count.value_or(0),
+                                      ticks(item.due_at.value_or(WallTime()))));
+  }
+  return items;
+}
+
+void SimBroker::advance(Duration span) {
+  settle();
+  now += span;
+  settle();
+}
+
+std::vector<std::string> SimBroker::drain(std::string_view queue) {
+  settle();
+  heard.messages.clear();
+  send(amqp::BasicConsume{.queue = queue, .consumer_tag = "drain", .no_ack = true});
+  settle();
+  send(amqp::BasicCancel{"drain"});
+  return heard.messages;
+}
+
+void SimBroker::send(Buffer& output) {
+  while (!output.empty()) {
+    const amqp::Split split = amqp::split_frame(output.view(), kFrameMax);
+    split.frame.type == amqp::FrameType::method ? on_method(split.frame) : on_content(split.frame);
+    output.consume(split.size);
+  }
+}
+
+void SimBroker::on_confirm(std::uint64_t tag, bool ack) {
+  sim::require(tag > heard.confirms.size(), "publish {} is confirmed twice", tag);
+  heard.confirms.resize(tag, ack);
+}
+
+void SimBroker::on_method(const amqp::Frame& frame) {
+  using namespace amqp;
+  switch (peek_method_id(frame.payload)) {
+    case BasicAck::id:
+      return on_confirm(decode<BasicAck>(frame.payload)->delivery_tag, true);
+    case BasicNack::id:
+      return on_confirm(decode<BasicNack>(frame.payload)->delivery_tag, false);
+    case BasicDeliver::id:
+      redelivered_ = decode<BasicDeliver>(frame.payload)->redelivered;
+      return;
+    case BasicGetOk::id:
+      redelivered_ = decode<BasicGetOk>(frame.payload)->redelivered;
+      return;
+    case BasicReturn::id:
+      return redelivered_.reset();
+    case TxCommitOk::id:
+      ++heard.commits;
+      return;
+    case ChannelFlowOk::id:
+      --questions_;
+      return;
+    case ChannelClose::id: {
+      const auto text = decode<ChannelClose>(frame.payload)->reply_text;
+      sim::require(text.ends_with("partial tx completion"), "a channel was closed: {}", text);
+      send(ChannelCloseOk{}, kTransacted);
+      send(ChannelOpen{}, kTransacted);
+      send(TxSelect{}, kTransacted);
+      if (questions_ > 0) send(ChannelFlow{true}, kTransacted);
+      return;
+    }
+    case ConnectionClose::id:
+      return sim::require(false, "closed: {}", decode<ConnectionClose>(frame.payload)->reply_text);
+    default:
+      return;
+  }
+}
+
+void SimBroker::on_content(const amqp::Frame& frame) {
+  if (frame.type == amqp::FrameType::header) {
+    properties_ = amqp::decode_content_header(frame.payload)->properties;
+  } else if (redelivered_) {
+    heard.messages.push_back(
+        describe_delivery(frame.payload, *redelivered_, amqp::view_properties(properties_)));
+  } else {
+    heard.messages.push_back("returned " + describe_delivery(frame.payload, false, {}));
+  }
+}
+
+std::string describe_delivery(std::string_view body, bool redelivered,
+                              const amqp::Properties& properties) {
+  std::string text(body.substr(0, body.find_last_not_of('.') + 1));
+  if (redelivered) text += " again";
+  const auto count = find_header(properties, header::kDeliveryCount);
+  if (count) text += fmt::format(" #{}", *count->as_integer());
+  const auto deaths = find_header(properties, "x-death").value_or(amqp::Value()).as_array();
+  for (const auto death : deaths.value_or(amqp::Array())) {
+    const amqp::Table fields(death.raw);
+    text += fmt::format(" {}/{}", fields.find("queue")->raw, fields.find("reason")->raw);
+  }
+  return text;
+}
+
+}  // namespace waybill::broker
