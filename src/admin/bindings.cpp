@@ -162,7 +162,7 @@ http::Response make_binding(const Call& call) {
 http::Response delete_binding(const Call& call) {
   call.core.change([&] {
     const Ends ends(call);
-    const broker::Binding binding = ends.binding(call["key"]);
+    const BindingCopy binding = copy_of(ends.binding(call["key"]));
     ends.require_rights(call, binding.routing_key);
     call.vhost().unbind(ends.source, ends.destination, binding.routing_key,
                         amqp::Table(binding.arguments));
