@@ -16,7 +16,7 @@ include(cmake/Library.cmake)
 
 if(WAYBILL_BUILD_BROKER)
   add_subdirectory(console)
-  foreach(part access tls http store broker server admin repair bench checker cli)
+  foreach(part access tls http store broker server cluster admin repair bench checker cli)
     add_subdirectory(src/${part})
   endforeach()
 endif()

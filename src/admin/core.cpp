@@ -43,13 +43,21 @@ void Core::stop() {
   changed_.notify_all();
 }
 
+bool Core::stopped() {
+  const std::lock_guard lock(mutex_);
+  return stopped_;
+}
+
 void Core::wait(const std::function<void(Waiter&)>& start) {
   Waiter waiter;
-  server_.post([this, &start, &waiter] { attempt(waiter, [&] { start(waiter); }); });
   std::unique_lock lock(mutex_);
+  // After a stop, the server may have another broker, which would run work that nobody waits for.
+  if (!stopped_) {
+    server_.post([this, &start, &waiter] { attempt(waiter, [&] { start(waiter); }); });
+  }
   changed_.wait(lock, [&] { return waiter.done || stopped_; });
   if (!waiter.done) {
-    throw Refusal(503, "service_unavailable", "the broker is stopping");
+    throw Refusal(503, "service_unavailable", "the broker is stopping, or no longer leads");
   }
   if (waiter.thrown) {
     std::rethrow_exception(waiter.thrown);

@@ -31,6 +31,7 @@ class Core {
   /// Ends every call, now and later, with a `Refusal`. Requires that the broker has had its last
   /// turn.
   void stop();
+  [[nodiscard]] bool stopped();
 
  private:
   struct Waiter {

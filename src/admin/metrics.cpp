@@ -112,6 +112,34 @@ void expose_totals(const Call& call, Exposition& out) {
   out.single("memory_alarm", "1 while publishers are blocked for memory", int{node.memory_alarm});
 }
 
+void expose_cluster(const server::ClusterStatus& status, Exposition& out) {
+  using server::NodeStatus;
+  out.single("cluster_epoch", "Grows with each new leader", status.epoch);
+  out.single("cluster_min_copies", "The setting min-copies", status.min_copies);
+  out.single("cluster_copies", "Nodes in sync",
+             std::ranges::count(status.nodes, true, &NodeStatus::in_sync));
+  out.single("cluster_etcd_reachable", "1 while the leader reaches etcd",
+             int{status.etcd_reachable});
+  const auto labels = [](const NodeStatus& node) {
+    return fmt::format(R"({{node="{}"}})", label_value(node.name));
+  };
+  const auto expose = [&](std::string_view name, std::string_view help, bool NodeStatus::* flag) {
+    out.begin(name, help);
+    for (const NodeStatus& node : status.nodes) {
+      out.sample(labels(node), int{node.*flag});
+    }
+  };
+  expose("node_running", "1 while it runs", &NodeStatus::running);
+  expose("node_leader", "1 while it leads", &NodeStatus::leader);
+  expose("node_in_sync", "1 while it holds all that is confirmed", &NodeStatus::in_sync);
+  out.begin("node_lag_bytes", "How much of the leader's log it has yet to sync");
+  for (const NodeStatus& node : status.nodes) {
+    if (node.lag_bytes) {
+      out.sample(labels(node), *node.lag_bytes);
+    }
+  }
+}
+
 void expose_holders(broker::Kind kind, const std::vector<Snapshot>& snapshots, Exposition& out) {
   const bool of_queues = kind == broker::Kind::queue;
   std::vector<std::pair<std::string, const Snapshot*>> rows;
@@ -147,6 +175,9 @@ http::Response show_metrics(const Call& call) {
   std::vector<Snapshot> exchanges;
   call.core.look([&] {
     expose_totals(call, out);
+    if (const server::Membership* cluster = call.node.server.membership) {
+      expose_cluster(cluster->status(), out);
+    }
     std::vector<broker::Vhost*> vhosts;
     for (const auto& [name, vhost] : call.broker().vhosts()) {
       vhosts.push_back(vhost.get());

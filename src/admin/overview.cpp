@@ -1,9 +1,6 @@
-// The broker as a whole: its overview, nodes and health.
-
-#include <unistd.h>
+// The broker as a whole: its overview and health.
 
 #include <algorithm>
-#include <thread>
 
 #include "admin/call.h"
 #include "admin/clients.h"
@@ -22,7 +19,8 @@ json::array alarms_of(const Node& node) {
   const server::Resources::Figures figures = node.resources();
   json::array alarms;
   for (const auto& [raised, resource] :
-       {std::pair(figures.memory_alarm, "memory"), std::pair(figures.disk_alarm, "disk")}) {
+       {std::pair(figures.memory_alarm, "memory"), std::pair(figures.disk_alarm, "disk"),
+        std::pair(node.server.broker().store().lacks_mirrors, "copies")}) {
     if (raised) {
       alarms.push_back(json::object{{"node", node.name}, {"resource", resource}});
     }
@@ -128,7 +126,7 @@ http::Response show_overview(const Call& call) {
                         {"waybill_version", version()},
                         {"rabbitmq_version", rabbitmq_version},
                         {"management_version", rabbitmq_version},
-                        {"cluster_name", call.node.name},
+                        {"cluster_name", call.node.server.limits().cluster_name},
                         {"node", call.node.name},
                         {"rates_mode", "basic"},
                         {"default_queue_type", "classic"},
@@ -150,51 +148,8 @@ http::Response show_overview(const Call& call) {
   return json_response(std::move(overview));
 }
 
-json::object describe_node(const Call& call) {
-  const server::Limits& limits = call.node.server.limits();
-  server::Resources::Figures node;
-  Duration uptime{};
-  call.core.look([&] {
-    node = call.node.resources();
-    uptime = call.uptime();
-  });
-  return {{"name", call.node.name},
-          {"type", "disc"},
-          {"running", true},
-          {"leader", true},
-          {"in_sync", true},
-          {"being_drained", false},
-          {"uptime", std::max(uptime, Duration()) / std::chrono::milliseconds(1)},
-          {"os_pid", std::to_string(getpid())},
-          {"processors", std::thread::hardware_concurrency()},
-          {"fd_total", call.node.server.descriptors_max()},
-          {"mem_used", node.memory_bytes},
-          {"mem_limit", limits.memory_bytes_max},
-          {"mem_alarm", node.memory_alarm},
-          {"disk_free", node.disk_free_bytes},
-          {"disk_free_limit", limits.disk_free_bytes_min},
-          {"disk_free_alarm", node.disk_alarm},
-          {"rates_mode", "basic"},
-          {"partitions", json::array()},
-          {"enabled_plugins", json::array()},
-          {"applications", json::array()},
-          {"run_queue", 0},
-          {"proc_total", 0}};
-}
-
-http::Response list_nodes(const Call& call) {
-  return list_response(call, json::array(1, describe_node(call)));
-}
-
-http::Response show_node(const Call& call) {
-  if (call["node"] != call.node.name) {
-    throw not_found();
-  }
-  return json_response(describe_node(call));
-}
-
 http::Response show_cluster_name(const Call& call) {
-  return json_response(json::object{{"name", call.node.name}});
+  return json_response(json::object{{"name", call.node.server.limits().cluster_name}});
 }
 
 std::vector<Listener> current_listeners(const Call& call) {
@@ -275,8 +230,6 @@ Routes overview_routes() {
   return {
       {"GET", "overview", management, show_overview},
       {"GET", "cluster-name", management, show_cluster_name},
-      {"GET", "nodes", monitoring, list_nodes},
-      {"GET", "nodes/{node}", monitoring, show_node},
       {"GET", "health/checks/{check}", management, check_health},
       {"GET", "health/checks/port-listener/{port}", management, check_port},
       {"GET", "health/checks/protocol-listener/{protocols}", management, check_protocols},

@@ -70,8 +70,9 @@ void provision(broker::Broker& broker, const Provision& given) {
 }
 
 Service::Service(server::Server& server, const Options& options)
-    : node_{server, server.limits().cluster_name},
-      site_(std::make_unique<Site>(node_, options.hosts)) {
+    : node_{server, options.node_name},
+      hosts_(options.hosts),
+      answer_(options.relay ? options.relay : open_site()) {
   for (const auto& [address, tls] : server.endpoints()) {
     node_.listeners.push_back({tls ? "amqp/ssl" : "amqp", address});
   }
@@ -81,22 +82,42 @@ Service::Service(server::Server& server, const Options& options)
       listen(options, *options.https, true);
     }
   } catch (...) {
-    site_->stop();  // The first listener may already have a request that waits for the broker.
+    close_site();  // The first listener may already have a request that waits for the broker.
     throw;
   }
 }
 
-Service::~Service() { site_->stop(); }
+Service::~Service() { close_site(); }
+
+Answerer Service::open_site() {
+  site_ = std::make_shared<Site>(node_, hosts_);
+  return [site = site_](const http::Request& request, bool screening) {
+    std::optional response = screening ? site->screen(request) : site->handle(request);
+    if (response && response->stream) {
+      // Files are pinned only for as long as their store is open.
+      response->stream->next = [site, next = std::move(response->stream->next)] {
+        std::string piece = next();
+        return site->stopped() ? std::string() : piece;
+      };
+    }
+    return response;
+  };
+}
+
+void Service::close_site() {
+  if (site_) {
+    std::exchange(site_, nullptr)->stop();
+  }
+}
 
 void Service::listen(const Options& options, const HostPort& address, bool over_tls) {
-  Site& site = *site_;
   auto server = http::Server::start(
       {.address = address,
        .tls = over_tls ? options.tls : nullptr,
        .body_bytes_max = options.body_bytes_max,
        .handler_threads = handler_threads,
-       .screen = [&site](const http::Request& request) { return site.screen(request); }},
-      [&site](const http::Request& request) { return site.handle(request); });
+       .screen = [this](const http::Request& request) { return answer_(request, true); }},
+      [this](const http::Request& request) { return answer_(request, false).value(); });
   if (!server) {
     throw std::runtime_error(server.error());
   }

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "admin/node.h"
+#include "http/message.h"
 
 namespace waybill::http {
 class Server;
@@ -32,12 +34,20 @@ struct Provision {
 /// and then the turn must not be committed.
 void provision(broker::Broker& broker, const Provision& given);
 
+/// Answers a request, or with `screening` gives only the refusal that it would get whatever its
+/// body. It may block.
+using Answerer = std::function<std::optional<http::Response>(const http::Request&, bool screening)>;
+
 struct Options {
   HostPort http{"127.0.0.1", 15672};
   std::optional<HostPort> https;
   std::shared_ptr<const tls::ServerContext> tls;
   std::vector<std::string> hosts;
   std::uint64_t body_bytes_max = std::uint64_t{64} << 20U;
+  std::string node_name = "waybill";
+
+  /// For a server that has a broker only at times: it gets every request. See `Service::open_site`.
+  Answerer relay;
 };
 
 /// The HTTP listeners and their threads. Make it on the broker's thread before the server runs,
@@ -50,11 +60,17 @@ class Service {
   Service& operator=(const Service&) = delete;
   ~Service();
 
+  /// With a relay, call these at the start of each broker, and after its last turn.
+  [[nodiscard]] Answerer open_site();
+  void close_site();
+
  private:
   void listen(const Options& options, const HostPort& address, bool over_tls);
 
   Node node_;
-  std::unique_ptr<Site> site_;
+  std::vector<std::string> hosts_;
+  std::shared_ptr<Site> site_;
+  Answerer answer_;
   std::vector<std::unique_ptr<http::Server>> servers_;
 };
 

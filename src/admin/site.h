@@ -22,6 +22,7 @@ class Site {
 
   /// See `Core::stop`.
   void stop() { core_.stop(); }
+  [[nodiscard]] bool stopped() { return core_.stopped(); }
 
  private:
   [[nodiscard]] http::Response respond(const http::Request& request);

@@ -115,6 +115,12 @@ Queue::Progress Queue::take(Consumer& consumer) {
   return Progress::more;
 }
 
+bool Queue::withholds() const {
+  store::List* lane = store_.lacks_mirrors ? next_lane() : nullptr;
+  const Row* front = lane != nullptr ? lane->front() : nullptr;
+  return front != nullptr && !store_.deliverable(*front);
+}
+
 void Queue::hand_over(Consumer& consumer, store::List& lane, Delivery& delivery, Message& message) {
   const bool redelivered = lane.was_taken(delivery.row) || message.has(Message::kRedelivered);
   std::string counted;

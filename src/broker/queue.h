@@ -81,6 +81,9 @@ class Queue final : public Holder {
   /// Hands the next message to `consumer`, whether or not that is attached.
   [[nodiscard]] Progress take(Consumer& consumer);
 
+  /// Whether the next message cannot be taken until the cluster has more nodes in sync.
+  [[nodiscard]] bool withholds() const;
+
   /// Delivers what the consumers have room for, and drops what is over the length limit.
   [[nodiscard]] Progress run();
 

@@ -8,6 +8,6 @@ set_target_properties(waybill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINA
 
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
 target_link_libraries(waybill PRIVATE waybill_cli waybill_cli_api waybill_amqp Boost::json)
-foreach(part admin repair server broker store bench checker outbox sql_all http client)
+foreach(part admin cluster repair server broker store bench checker outbox sql_all http client)
   target_link_libraries(waybill PRIVATE $<TARGET_NAME_IF_EXISTS:waybill_${part}>)
 endforeach()

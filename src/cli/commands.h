@@ -9,6 +9,7 @@ namespace waybill::cli {
 
 std::vector<Command> serve_commands();
 std::vector<Command> api_commands();
+std::vector<Command> cluster_commands();
 std::vector<Command> outbox_commands();
 std::vector<Command> checker_commands();
 std::vector<Command> migrate_commands();

@@ -4,8 +4,10 @@
 #include "admin/service.h"
 #include "base/log.h"
 #include "base/version.h"
+#include "cli/cluster_settings.h"
 #include "cli/commands.h"
 #include "cli/framework/signals.h"
+#include "cluster/process.h"
 #include "server/server.h"
 #include "tls/server_context.h"
 
@@ -19,6 +21,7 @@ struct ServeSettings {
   tls::Settings tls;
   admin::Options admin;
   admin::Provision provision;
+  ClusterSettings cluster;
 };
 
 Binding optional_address(std::optional<HostPort>* address) {
@@ -88,12 +91,34 @@ std::vector<Option> limit_options(server::Limits& limits) {
   };
 }
 
+int serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
+                     const std::stop_token& signalled) {
+  settings.server.limits.cluster_name = options.etcd.cluster;
+  server::Server server(settings.server);
+  cluster::Process process(server, options);
+  settings.admin.node_name = process.name();
+  settings.admin.relay = std::bind_front(&cluster::Relay::answer, &process.relay());
+  admin::Service service(server, settings.admin);
+  const std::stop_callback on_signal(signalled, [&server] { server.stop(); });
+  log::info("Waybill {} is node {} of the cluster '{}'", version(), process.name(),
+            options.etcd.cluster);
+  process.run({.open =
+                   [&] {
+                     admin::provision(server.broker(), settings.provision);
+                     return service.open_site();
+                   },
+               .close = [&service] { service.close_site(); }});
+  return exit_ok;
+}
+
 int serve(ServeSettings& settings) {
   const std::shared_ptr<tls::ServerContext> tls = load_tls(settings);
   const std::stop_token signalled = stop_on_signals([tls] { reload_tls(tls.get()); });
   settings.server.endpoints = {{settings.amqp}};
   if (settings.amqps) settings.server.endpoints.push_back({*settings.amqps, tls});
   settings.admin.tls = tls;
+  if (const auto node = settings.cluster.node())
+    return serve_in_cluster(settings, *node, signalled);
   server::Server server(settings.server);
   const admin::Service service(server, settings.admin);
   server.open();
@@ -124,7 +149,8 @@ std::vector<Command> serve_commands() {
                    "How long an x-publish-id is remembered"}},
       .has_settings = true,
       .run = [settings] { return serve(*settings); }};
-  for (const auto& more : {access_options(*settings), limit_options(options.limits)}) {
+  for (const auto& more : {access_options(*settings), limit_options(options.limits),
+                           settings->cluster.etcd_options(), settings->cluster.node_options()}) {
     command.options.insert(command.options.end(), more.begin(), more.end());
   }
   return {command};

@@ -250,7 +250,8 @@ Result<> Channel::on(const amqp::BasicGet& method) {
   getter.no_ack = method.no_ack;
   const auto progress =
       connection_.has_room(*this) ? (*queue)->take(getter) : broker::Queue::Progress::waiting;
-  if (progress == broker::Queue::Progress::empty) {
+  if (progress == broker::Queue::Progress::empty ||
+      (progress == broker::Queue::Progress::waiting && (*queue)->withholds())) {
     send(amqp::BasicGetEmpty{});
   } else if (progress != broker::Queue::Progress::done) {
     if (progress == broker::Queue::Progress::more) connection_.hub().ask_for_turn();

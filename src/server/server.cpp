@@ -116,6 +116,7 @@ nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view 
   connections_->resume();
   // The next sync starts, and the confirms of the last go out, before anything new is read.
   store.commit(broker_->now());
+  if (committed) committed();
   sockets_->send_only();
 
   EventLoop::hand_out(events);

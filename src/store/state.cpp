@@ -42,6 +42,7 @@ void State::apply(RecordType type, Offset offset, std::string_view record) {
       return close(list(in.value<ListId>()));
     case RecordType::define: {
       const auto name = in.text();
+      applied_catalog_end = offset + record.size();
       return define(name, in.text());
     }
     case RecordType::start:

@@ -99,6 +99,7 @@ class State {
   MessageId next_id = 1;
   std::uint64_t next_serial = 1;  ///< The id of the next key row that lapses by time.
   bool stopped_cleanly = true;
+  Offset applied_catalog_end{};  ///< Of the last change to the catalog that `apply` has seen.
 
  private:
   [[noreturn]] static void removed_twice();

@@ -181,8 +181,9 @@ class Store {
   /// Appends and applies the batch that comes next. False if it has to wait for a later turn.
   [[nodiscard]] bool follow(const BatchView& batch);
 
-  /// From now on it takes changes of its own, in batches marked with `epoch`. Requires `idle`.
-  void lead(std::uint64_t epoch);
+  /// From now on it takes changes of its own, in batches marked with `epoch`. The first holds
+  /// a `note` in the catalog, which `catalog_end` does not wait for. Requires `idle`.
+  void lead(std::uint64_t epoch, std::string_view note_name, std::string_view note);
 
   /// Tells whoever leads next which messages have never been delivered. None may be after this.
   void record_stop();

@@ -16,11 +16,13 @@ bool Store::follow(const BatchView& batch) {
   return true;
 }
 
-void Store::lead(std::uint64_t epoch) {
+void Store::lead(std::uint64_t epoch, std::string_view note_name, std::string_view note) {
   check(following_ && idle(), "a store leads only once, and with all that it followed synced");
   following_ = false;
   log_.set_epoch(epoch);
   if (!state_.stopped_cleanly) state_.assume_all_taken();
+  define(note_name, note);
+  catalog_end_ = state_.applied_catalog_end;
   append(RecordType::start, {});
   // Until that is safe, a successor would take the last stop for clean, and hide redeliveries.
   if (state_.stopped_cleanly) deliver_when_safe_ = end();

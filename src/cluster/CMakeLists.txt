@@ -1,0 +1,6 @@
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
+find_package(CURL 7.80 REQUIRED)
+
+waybill_library(cluster)
+target_link_libraries(waybill_cluster
+  PUBLIC waybill_server PRIVATE waybill_http Boost::json CURL::libcurl)

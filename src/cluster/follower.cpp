@@ -1,0 +1,114 @@
+#include "cluster/follower.h"
+
+#include "base/log.h"
+#include "base/units.h"
+#include "cluster/history.h"
+
+namespace waybill::cluster {
+
+bool Follower::step(const Record& record, Time now) {
+  if (!link_->refusal.empty()) throw PeerError(link_->refusal);
+  if (link_->open) {
+    replica_.take_part(record);
+    if (stage_ == Stage::dialling) greet(record);
+    if (!link_->input.empty()) heard_at_ = now;
+    while (takes_frames()) {
+      const auto frame = Frame::take(link_->input);
+      if (!frame) break;
+      on_frame(*frame);
+    }
+    if (stage_ != Stage::dialling) report(now);
+  }
+  return !link_->ended && now - heard_at_ < kLeaderPatience;
+}
+
+void Follower::greet(const Record& record) {
+  Hello hello{record.cluster_id, record.epoch, replica_.identity().id};
+  History history;
+  if (const store::Store* store = replica_.store()) {
+    if (!store->idle()) return;
+    hello.log_id = store->log_id();
+    hello.end = store->end();
+    hello.safe = store->safe();
+    history = history_of(*store);
+  }
+  FrameWriter(link_->output, Kind::hello).value(hello).text(name_).rest(store::bytes_of(history));
+  stage_ = Stage::asked;
+}
+
+bool Follower::takes_frames() {
+  if (stage_ == Stage::installing && copy_->finish()) {
+    copy_.reset();
+    replica_.install_incoming();
+    log::info("the copy is in place");
+    resume();
+  }
+  if (stage_ == Stage::copying) return !copy_->full();
+  return stage_ == Stage::asked || (stage_ == Stage::streaming && append_batches());
+}
+
+void Follower::on_frame(Frame frame) {
+  if (stage_ == Stage::streaming) {
+    frame.expect(Kind::log);
+    replica_.store()->set_mirrored(frame.value<Offset>());
+    log_.append(frame.rest());
+  } else if (frame.kind() == Kind::forfeit) {
+    replica_.forfeit(frame.rest());
+    link_->ended = true;
+    link_->input.clear();
+  } else if (frame.kind() == Kind::piece) {
+    if (std::exchange(stage_, Stage::copying) == Stage::asked) {
+      log::info("taking a copy of the leader's data");
+      copy_.emplace(replica_.disk(), replica_.workers());
+    }
+    const auto name = frame.text();
+    copy_->add(name, frame.rest());
+  } else {
+    frame.expect(Kind::resume);
+    next_ = frame.value<Offset>();
+    if (copy_) {
+      stage_ = Stage::installing;
+    } else {
+      resume();
+    }
+  }
+}
+
+void Follower::resume() {
+  if (const store::Store* store = replica_.store(); store && next_ < store->end()) {
+    if (next_ < store->safe()) throw PeerError("it lacks messages that were confirmed");
+    log::info("dropping {} of log that was never confirmed",
+              format_bytes(store->bytes_after(next_)));
+    replica_.cut(next_);
+  }
+  if (replica_.store() == nullptr || replica_.store()->end() != next_) {
+    throw PeerError("its log does not go on from where this node's ends");
+  }
+  stage_ = Stage::streaming;
+}
+
+bool Follower::append_batches() {
+  store::Store& store = *replica_.store();
+  while (log_.size() >= sizeof(store::BatchHeader)) {
+    const auto header = store::load<store::BatchHeader>(log_.data());
+    const auto bytes = sizeof header + header.records_bytes;
+    if (header.checksum == store::own_checksum(header) && log_.size() < bytes) return true;
+    const auto batch = store::batch_at(log_.view(), store.log_id(), next_);
+    if (!batch) throw PeerError("it sent a damaged batch");
+    if (!store.follow(*batch)) return false;
+    next_ = batch->next();
+    log_.consume(bytes);
+  }
+  if (log_.capacity() > 32 * kPieceBytes) log_.shrink_to_fit();
+  return true;
+}
+
+void Follower::report(Time now) {
+  const Offset synced = stage_ == Stage::streaming ? replica_.store()->synced() : Offset{};
+  if (synced == reported_ && now - reported_at_ < kBeatEvery) return;
+  FrameWriter(link_->output, Kind::synced).value(synced);
+  reported_ = synced;
+  reported_at_ = now;
+}
+
+}  // namespace waybill::cluster

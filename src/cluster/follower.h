@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "cluster/copy.h"
+#include "cluster/messages.h"
+#include "cluster/replica.h"
+#include "cluster/timing.h"
+
+namespace waybill::cluster {
+
+/// Makes a replica the same as the leader's, over one link, and says how much is synced.
+class Follower {
+ public:
+  Follower(Replica& replica, std::string name, std::shared_ptr<Link> link, Time now)
+      : replica_(replica), name_(std::move(name)), link_(std::move(link)), heard_at_(now) {}
+
+  /// `record` names the leader. False once the link is over; throws PeerError if it was refused.
+  [[nodiscard]] bool step(const Record& record, Time now);
+
+  [[nodiscard]] Time heard_at() const { return heard_at_; }
+  [[nodiscard]] bool accepted() const { return stage_ > Stage::asked; }
+
+ private:
+  enum class Stage : std::uint8_t { dialling, asked, copying, installing, streaming };
+
+  void greet(const Record& record);
+  void on_frame(Frame frame);
+  void resume();
+
+  /// False if whole batches have to wait.
+  [[nodiscard]] bool append_batches();
+  [[nodiscard]] bool takes_frames();
+  void report(Time now);
+
+  Replica& replica_;
+  std::string name_;
+  std::shared_ptr<Link> link_;
+  Stage stage_ = Stage::dialling;
+  std::optional<IncomingCopy> copy_;
+  Buffer log_;  ///< What has come and is not appended yet.
+  store::Offset next_{};
+  store::Offset reported_{};
+  Time reported_at_;
+  Time heard_at_;
+};
+
+}  // namespace waybill::cluster

@@ -1,0 +1,94 @@
+#include "cluster/greeting.h"
+
+#include <fmt/core.h>
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
+#include <array>
+
+#include "access/password.h"
+#include "base/check.h"
+#include "store/records.h"
+
+namespace waybill::cluster {
+namespace {
+
+constexpr std::size_t kNonceBytes = 32;
+constexpr std::size_t kGreetingBytesMax = 1024;
+
+}  // namespace
+
+std::string Credentials::digest(std::string_view text) const {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
+  const unsigned char* done =
+      HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),
+           reinterpret_cast<const unsigned char*>(text.data()), text.size(), bytes.data(), nullptr);
+  check(done != nullptr, "HMAC-SHA256 is available");
+  return {bytes.begin(), bytes.end()};
+}
+
+Greeting::Greeting(Side side, const Credentials& credentials, Link& link)
+    : side_(side),
+      credentials_(credentials),
+      link_(link),
+      own_nonce_(access::random_bytes(kNonceBytes)) {
+  if (side_ == Side::caller) send_challenge();
+}
+
+void Greeting::send_challenge() {
+  FrameWriter(link_.output, Kind::challenge)
+      .value(kClusterFormat)
+      .value<std::uint32_t>(store::kFormatVersion)
+      .text(own_nonce_)
+      .rest(credentials_.cluster);
+}
+
+void Greeting::advance() {
+  try {
+    while (!link_.open && link_.refusal.empty()) {
+      const auto frame = Frame::take(link_.input, kGreetingBytesMax);
+      if (!frame) return;
+      peer_nonce_.empty() ? on_challenge(*frame) : on_digest(*frame);
+    }
+  } catch (const PeerError& error) {
+    if (side_ == Side::callee) FrameWriter(link_.output, Kind::refusal).rest(error.what());
+    link_.refusal = error.what();
+    link_.ended = true;
+  }
+}
+
+void Greeting::on_challenge(Frame frame) {
+  frame.expect(Kind::challenge);
+  const auto cluster_format = frame.value<std::uint32_t>();
+  const auto store_format = frame.value<std::uint32_t>();
+  if (cluster_format != kClusterFormat || store_format != store::kFormatVersion) {
+    throw PeerError(fmt::format(
+        "the nodes' format versions differ: cluster {} and storage {}, against {} and {}",
+        cluster_format, store_format, kClusterFormat, store::kFormatVersion));
+  }
+  peer_nonce_ = frame.text();
+  if (peer_nonce_.size() != kNonceBytes) throw PeerError("its nonce has the wrong length");
+  if (frame.rest() != credentials_.cluster) throw PeerError("the nodes' cluster names differ");
+  if (side_ == Side::callee) return send_challenge();
+  FrameWriter(link_.output, Kind::proof).rest(digest_by(Side::caller));
+}
+
+void Greeting::on_digest(const Frame& frame) {
+  frame.expect(Kind::proof);
+  const std::string expected = digest_by(side_ == Side::caller ? Side::callee : Side::caller);
+  if (frame.rest().size() != expected.size() ||
+      CRYPTO_memcmp(frame.rest().data(), expected.data(), expected.size()) != 0) {
+    throw PeerError("the peer secret is wrong; every node needs the same peer-secret-file");
+  }
+  if (side_ == Side::callee) FrameWriter(link_.output, Kind::proof).rest(digest_by(side_));
+  link_.open = true;
+}
+
+std::string Greeting::digest_by(Side side) const {
+  const auto nonces = side_ == Side::caller ? own_nonce_ + peer_nonce_ : peer_nonce_ + own_nonce_;
+  return credentials_.digest((side == Side::caller ? "caller" : "callee") + nonces +
+                             credentials_.cluster);
+}
+
+}  // namespace waybill::cluster

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cluster/history.h"
+#include "cluster/record.h"
+#include "cluster/shipment.h"
+#include "server/membership.h"
+
+namespace waybill::cluster {
+
+/// One epoch's leader: it ships the log, decides what is safe, and tends the in-sync set.
+///
+/// An offset is safe once every node has synced it that etcd has in the set, or may yet come to
+/// have. A successor is one of those and stops answering before it leads, so a deposed leader can
+/// confirm nothing more, whatever it believes about its lease.
+class Leader {
+ public:
+  /// `record` has made `self` the leader. Begins the epoch in `store`, which must be idle.
+  Leader(store::Store& store, Member self, std::size_t min_copies, Record record, Time now);
+
+  [[nodiscard]] const Record& record() const { return record_; }
+
+  /// A later record of this epoch. No proposal made before it can still take effect.
+  void on_record(Record record);
+
+  /// Takes a link on which a follower has begun to speak.
+  void accept(std::shared_ptr<Link> link) { callers_.push_back(std::move(link)); }
+
+  /// Reads the followers' answers and tells the store what is safe.
+  void step(Time now);
+
+  void ship();
+  [[nodiscard]] bool can_ship() const;
+
+  /// What the record should be changed to, if anything. The caller must then ask etcd for that.
+  [[nodiscard]] std::optional<Record> propose();
+
+  /// Whether too few nodes are in sync for anything to be confirmed.
+  [[nodiscard]] bool lacks_copies() const { return qualified().size() < min_copies_; }
+
+  /// Whether its disk is stuck while a follower's is not.
+  [[nodiscard]] bool disk_hangs() const { return now_ - disk_kept_up_at_ > kDiskPatience; }
+
+  /// Whether nothing has come from that data directory lately.
+  [[nodiscard]] bool silent(std::uint64_t id) const;
+
+  /// Whether that data directory is a follower's that is in the set and keeps up.
+  [[nodiscard]] bool can_succeed(std::uint64_t id) const;
+
+  [[nodiscard]] std::vector<server::NodeStatus> status(const std::vector<Presence>& present) const;
+
+  /// Leaves a name out of the next record, unless that node is connected.
+  void forget(std::string name) { forgotten_.insert(std::move(name)); }
+
+  /// Why a follower was last refused, if that has not been asked for yet.
+  [[nodiscard]] std::string take_complaint() { return std::exchange(complaint_, {}); }
+
+  /// Set once a follower has shown that this node's log lacks what was confirmed.
+  [[nodiscard]] bool lacks_confirmed() const { return lacks_confirmed_; }
+
+ private:
+  struct Mirror {
+    std::string name;
+    Time kept_up_at;
+    Time heard_at;
+    Offset synced{};
+    bool joining = false;  ///< So near that it is waited for, as if it were in the set.
+    std::optional<Shipment> shipment;
+  };
+
+  void greet_callers();
+  void on_hello(Frame frame, const std::shared_ptr<Link>& link);
+  [[nodiscard]] std::string_view reason_to_forfeit(const Hello& hello, std::string_view name,
+                                                   std::optional<Offset> agreed) const;
+  void listen_to(Mirror& mirror);
+  void advance_safe();
+  void watch_disk();
+  [[nodiscard]] bool keeps_up(const Mirror& mirror) const {
+    return now_ - mirror.kept_up_at < kProgressPatience;
+  }
+
+  /// Those that belong in the set now, with this node.
+  [[nodiscard]] std::vector<Member> qualified() const;
+
+  store::Store& store_;
+  Member self_;
+  std::size_t min_copies_;
+  Record record_;
+  Time now_;
+
+  Offset inherited_end_;  ///< An earlier leader may have confirmed anything before it.
+  Offset mirrored_;
+  std::map<std::uint64_t, Mirror> mirrors_;
+  std::set<std::uint64_t> proposed_;  ///< Members of sets that etcd may yet put in place.
+  std::vector<std::shared_ptr<Link>> callers_;
+  std::set<std::string> forgotten_;
+
+  Offset own_synced_{};
+  Time disk_kept_up_at_;
+  std::string complaint_;
+  bool lacks_confirmed_ = false;
+};
+
+}  // namespace waybill::cluster

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <string>
+
+#include "cluster/timing.h"
+#include "cluster/wire.h"
+
+namespace waybill::cluster {
+
+/// The peer port, and the sockets of the links between leader and follower. For the core thread.
+class Peers {
+ public:
+  /// Gets a proved call whose first message has come. It may share the link or move the wire out,
+  /// and otherwise the call is closed.
+  using OnCall = std::function<void(Kind, std::unique_ptr<Wire>&)>;
+
+  /// Takes the port.
+  Peers(server::EventLoop& loop, const HostPort& address, const PeerSecurity& security);
+
+  [[nodiscard]] HostPort address() const { return listener_.address(); }
+  void listen(OnCall on_call);
+
+  [[nodiscard]] std::shared_ptr<Link> dial(const std::string& address);
+
+  /// Hands on the calls that are ready, and closes what is over. Call it after the loop's events.
+  void tend(Time now);
+
+  /// Sends what links hold.
+  void flush();
+
+  [[nodiscard]] std::size_t size() const { return lines_.size(); }
+
+ private:
+  struct Line {
+    Line(server::EventLoop& loop, std::unique_ptr<Wire> wire);
+
+    std::unique_ptr<Wire> wire;
+    Watch watch;
+    std::string caller;  ///< Its address, until the call is handed on.
+    Time close_at = Time::max();
+    bool output_ended = false;
+  };
+
+  void accept();
+
+  /// False once the line is over.
+  [[nodiscard]] bool tend(Line& line, Time now);
+
+  server::EventLoop& loop_;
+  const PeerSecurity& security_;
+  server::Listener listener_;
+  Watch acceptor_;
+  OnCall on_call_;
+  std::list<Line> lines_;
+  Time accept_at_;
+  Time complain_at_;
+};
+
+}  // namespace waybill::cluster

@@ -1,0 +1,122 @@
+#include "cluster/process.h"
+
+#include "base/log.h"
+
+namespace waybill::cluster {
+namespace {
+
+NodeSettings settings_of(const Options& options, const HostPort& bound) {
+  if (bound.host == "0.0.0.0" || bound.host == "::") {
+    throw std::runtime_error("peer must be an address at which the other nodes can reach this one");
+  }
+  return {options.etcd.cluster, to_string({options.peer.host, bound.port}), to_string(bound),
+          options.min_copies};
+}
+
+}  // namespace
+
+Process::Process(server::Server& server, const Options& options)
+    : server_(server),
+      security_({options.etcd.cluster, options.secret}, options.peer_tls),
+      peers_(server.loop(), options.peer, security_),
+      settings_(settings_of(options, peers_.address())),
+      tunnels_(server, security_),
+      relay_(security_),
+      etcd_(options.etcd, [&server] { server.loop().wake(); }) {}
+
+void Process::run(Office office) {
+  office_ = std::move(office);
+  disk_ = store::open_directory(server_.options().data_directory);
+  replica_.emplace(*disk_, server_.workers(), server_.store_options(), new_id);
+  node_.emplace(settings_, *replica_, static_cast<Surroundings&>(*this),
+                std::chrono::steady_clock::now());
+  server_.membership = &*node_;
+  peers_.listen([this](Kind kind, std::unique_ptr<Wire>& wire) { on_call(kind, wire); });
+  server_.listen([this](server::Stream client, server::Peer peer) {
+    tunnels_.admit(std::move(client), std::move(peer));
+  });
+  try {
+    for (std::chrono::nanoseconds patience{}; !node_->stopped();) patience = turn(patience);
+  } catch (const store::Damage& damage) {
+    tear_down();
+    if (!replica_->foreign()) replica_->forfeit(damage.what());
+    throw;
+  } catch (...) {
+    tear_down();
+    throw;
+  }
+  tear_down();
+  log::info("stopped");
+}
+
+std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds patience) {
+  server::EventLoop::hand_out(server_.wait(patience));
+  const Time now = std::chrono::steady_clock::now();
+  peers_.tend(now);
+  if (auto answer = etcd_.take_answer()) node_->on_answer(std::move(*answer), now);
+  // Acks that were sent before the signal still count, so the broker has one more turn.
+  const bool stopping = server_.stopping();
+  node_->step(now, server::wall_clock());
+  peers_.tend(now);  // Links that the node has let go of are closed at once.
+
+  const auto route = node_->route();
+  relay_.set_route(route, site_);
+  tunnels_.tend(route, node_->serving(), now);
+  server_.owners_descriptors = peers_.size() + 2 * tunnels_.size();
+
+  const auto ship = [this] {
+    node_->ship();
+    peers_.flush();
+  };
+  patience = kStepEvery;
+  if (node_->serving()) patience = std::min(patience, server_.serve({}, node_->alarm(), ship));
+  ship();
+  if (stopping) node_->stop();
+  return node_->can_ship() ? std::chrono::nanoseconds{} : patience;
+}
+
+void Process::on_call(Kind kind, std::unique_ptr<Wire>& wire) {
+  if (kind == Kind::hello) return node_->accept(wire->link());
+  if (!node_->serving()) return;
+  try {
+    if (kind == Kind::client) tunnels_.adopt(wire);
+    if (kind == Kind::request) relay_.serve(std::move(wire));
+  } catch (const PeerError& error) {
+    log::warn("refused a forwarded client: {}", error.what());
+  }
+}
+
+void Process::read() {
+  etcd_.ask([](Etcd& etcd) { return etcd.read(); });
+}
+
+void Process::replace(std::int64_t revision, const Record& record) {
+  etcd_.ask([revision, record](Etcd& etcd) { return etcd.replace(revision, record); });
+}
+
+void Process::start_serving(store::Store& store) {
+  server_.loop().reopen();
+  server_.start_broker(store);
+  site_ = office_.open();
+}
+
+void Process::stop_serving() {
+  relay_.set_route(std::nullopt, nullptr);
+  office_.close();
+  site_ = nullptr;
+  server_.close_clients(server_.stopping() ? "shutdown" : "the leader changes");
+  server_.end_broker();
+}
+
+/// In the order in which they depend on each other, and with no job running.
+void Process::tear_down() {
+  if (site_) office_.close();
+  relay_.stop();
+  if (replica_->store() != nullptr) replica_->store()->cancel_long_jobs();
+  server_.workers().stop();
+  server_.end_broker();
+  server_.membership = nullptr;
+  node_.reset();
+}
+
+}  // namespace waybill::cluster

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cluster/etcd_threads.h"
+#include "cluster/node.h"
+#include "cluster/peers.h"
+#include "cluster/relay.h"
+#include "cluster/tunnels.h"
+#include "server/server.h"
+
+namespace waybill::cluster {
+
+/// Runs a server as a node of a cluster, with real sockets, clocks and etcd. All of it belongs to
+/// the core thread. Every failure throws one line that names the cause.
+class Process final : Surroundings {
+ public:
+  /// What goes on around each broker that this node runs.
+  struct Office {
+    /// Called in the broker's first turn. Returns what answers HTTP for it.
+    std::function<Relay::Site()> open;
+    /// Called after its last turn.
+    std::function<void()> close;
+  };
+
+  /// Takes the peer port, and touches no file.
+  Process(server::Server& server, const Options& options);
+
+  [[nodiscard]] const std::string& name() const { return settings_.name; }
+  [[nodiscard]] Relay& relay() { return relay_; }
+
+  /// Locks the data directory and takes part until the server is stopped.
+  void run(Office office);
+
+ private:
+  void renew(const Presence& presence, bool announce) override { etcd_.renew(presence, announce); }
+  void read() override;
+  void replace(std::int64_t revision, const Record& record) override;
+  std::shared_ptr<Link> dial(const std::string& address) override { return peers_.dial(address); }
+  void start_serving(store::Store& store) override;
+  void stop_serving() override;
+  std::uint64_t random() override { return new_id(); }
+
+  /// Returns how long the next may wait.
+  [[nodiscard]] std::chrono::nanoseconds turn(std::chrono::nanoseconds patience);
+  void on_call(Kind kind, std::unique_ptr<Wire>& wire);
+  void tear_down();
+
+  server::Server& server_;
+  PeerSecurity security_;
+  Peers peers_;
+  NodeSettings settings_;
+  Tunnels tunnels_;
+  Relay relay_;
+  EtcdThreads etcd_;
+  Office office_;
+  Relay::Site site_;
+  std::unique_ptr<store::Disk> disk_;
+  std::optional<Replica> replica_;
+  std::optional<Node> node_;
+};
+
+}  // namespace waybill::cluster

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "cluster/node.h"
+#include "cluster/wire.h"
+#include "http/message.h"
+
+namespace waybill::cluster {
+
+/// Brings each HTTP request to the leader, with the client's own address.
+class Relay {
+ public:
+  /// Answers a request on this node, or with `screening` gives only the refusal that it would get
+  /// whatever its body. It may block.
+  using Site = std::function<std::optional<http::Response>(const http::Request&, bool screening)>;
+
+  explicit Relay(const PeerSecurity& security) : security_(security) {}
+  Relay(const Relay&) = delete;
+  Relay& operator=(const Relay&) = delete;
+  ~Relay() { stop(); }
+
+  /// Like a `Site`, on any thread but the core's. Answers 503 if no leader turns up soon.
+  [[nodiscard]] std::optional<http::Response> answer(const http::Request& request, bool screening);
+
+  // For the core thread.
+
+  /// `site` is used while the route leads to this node.
+  void set_route(const std::optional<Route>& route, const Site& site);
+
+  /// The leader's end: answers a call whose first message is `Kind::request`, on a new thread.
+  void serve(std::unique_ptr<Wire> wire);
+
+  /// Ends every wait, and the threads. Requires that no site blocks any more.
+  void stop();
+
+ private:
+  class Exchange;
+
+  struct Worker {
+    std::atomic<bool> done = false;
+    std::jthread thread;
+  };
+
+  [[nodiscard]] bool holds(const Route& route);
+
+  const PeerSecurity& security_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::optional<Route> route_;
+  Site site_;
+  bool stopped_ = false;
+  std::list<Worker> workers_;
+};
+
+}  // namespace waybill::cluster

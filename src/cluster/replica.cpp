@@ -1,0 +1,201 @@
+#include "cluster/replica.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "server/membership.h"
+#include "store/recovery.h"
+
+namespace waybill::cluster {
+namespace {
+
+constexpr const char* kMemberDraft = "cluster-member.new";
+constexpr const char* kMarkFile = "cluster-mark";
+constexpr Milliseconds kMarkEvery{100};
+
+struct Mark {
+  std::uint64_t id = 0;
+  store::Offset safe{};
+  std::uint32_t unused = 0;
+  std::uint32_t checksum = 0;
+};
+
+bool has_file(store::Disk& disk, std::string_view name) {
+  return std::ranges::count(disk.list(), name) != 0;
+}
+
+/// Zeros stand for what the file lacks.
+template <store::Stored T>
+T read_struct(store::File& file) {
+  std::array<char, sizeof(T)> bytes{};
+  file.read(0, bytes);
+  return store::load<T>(bytes.data());
+}
+
+}  // namespace
+
+void remove_incoming(store::Disk& disk) {
+  for (const std::string& name : disk.list()) {
+    if (name.starts_with(kIncomingPrefix)) disk.remove(name);
+  }
+}
+
+Replica::Replica(store::Disk& disk, store::Workers& workers, const store::Options& options,
+                 Random random)
+    : disk_(disk), workers_(workers), options_(options), random_(std::move(random)) {
+  options_.mirrored = true;
+  identity_.id = random_();
+  if (has_file(disk_, server::kMemberFile)) {
+    const auto saved = read_struct<Identity>(*disk_.open(std::string(server::kMemberFile)));
+    if (saved.checksum != store::own_checksum(saved) || saved.format == 0) {
+      log::warn("the file {} is damaged; this node needs a new copy", server::kMemberFile);
+      identity_.standing = Identity::Standing::damaged;
+    } else if (saved.format > kClusterFormat) {
+      throw store::StoreError(fmt::format(
+          "the data directory has cluster format {}, which is newer than this release's format {}",
+          saved.format, kClusterFormat));
+    } else {
+      identity_ = saved;
+    }
+  }
+  foreign_ = identity_.standing == Identity::Standing::newcomer && store::holds_store(disk_);
+}
+
+void Replica::save(Identity identity) {
+  identity.checksum = store::own_checksum(identity);
+  const auto file = disk_.create(kMemberDraft);
+  file->write(0, store::bytes_of(identity));
+  file->sync();
+  disk_.rename(kMemberDraft, std::string(server::kMemberFile));
+  disk_.sync();
+  identity_ = identity;
+}
+
+void Replica::take_part(const Record& record) {
+  if (identity_.standing == Identity::Standing::member &&
+      identity_.epoch < record.recovered_epoch && !record.has(identity_.id)) {
+    forfeit("the cluster has been recovered from another node");
+  }
+  open();
+  if (identity_.cluster_id == record.cluster_id && identity_.version == record.version) return;
+  Identity next = identity_;
+  next.cluster_id = record.cluster_id;
+  next.epoch = record.epoch;
+  next.version = record.version;
+  next.stamp = record.stamps.back();
+  save(next);
+}
+
+void Replica::open() {
+  if (opened_) return;
+  finish_step();
+  remove_incoming(disk_);
+  if (foreign_) open_store();
+  if (identity_.standing == Identity::Standing::member) {
+    try {
+      if (!store::holds_store(disk_)) store::report_damage("its log", "is missing");
+      open_store();
+    } catch (const store::Damage& damage) {
+      forfeit(damage.what());
+    }
+  }
+  opened_ = true;
+}
+
+void Replica::open_store() {
+  const store::Offset mark = read_mark();
+  store_ = std::make_unique<store::Store>(disk_, workers_, options_);
+  // A log that was cut short looks just like one with a torn tail.
+  if (store_->end() < mark) store::report_damage("its log", "lacks confirmed messages");
+  store_->set_mirrored(foreign_ ? store_->end() : mark);
+}
+
+store::Offset Replica::read_mark() {
+  mark_file_ = has_file(disk_, kMarkFile) ? disk_.open(kMarkFile) : disk_.create(kMarkFile);
+  const auto mark = read_struct<Mark>(*mark_file_);
+  const bool valid = mark.id == identity_.id && mark.checksum == store::own_checksum(mark);
+  return marked_ = valid ? mark.safe : store::Offset{};
+}
+
+void Replica::note_safe(Time now) {
+  if (!store_ || marking_ || now < mark_at_ || store_->safe() <= marked_) return;
+  marking_ = true;
+  mark_at_ = now + kMarkEvery;
+  Mark mark{identity_.id, marked_ = store_->safe()};
+  mark.checksum = store::own_checksum(mark);
+  // If the write fails, an older mark stays, which is still true.
+  workers_.submit(
+      store::Lane::prepare, [file = mark_file_, mark] { file->write(0, store::bytes_of(mark)); },
+      [this](const std::exception_ptr&) { marking_ = false; });
+}
+
+void Replica::found() {
+  if (!store_) open_store();
+  Identity next = identity_;
+  next.standing = Identity::Standing::member;
+  save(next);
+  foreign_ = false;
+}
+
+void Replica::close() {
+  if (store_) store_->cancel_long_jobs();
+  while (workers_.finish_one()) {
+  }
+  store_.reset();
+  opened_ = false;
+}
+
+void Replica::cut(store::Offset end) {
+  begin_step(Identity::Step::cut, {.log_id = store_->log_id(), .offset = end});
+}
+
+void Replica::install_incoming() { begin_step(Identity::Step::remove_old); }
+
+void Replica::begin_step(Identity::Step step, const store::LogEnd& cut) {
+  close();
+  Identity next = identity_;
+  next.standing = Identity::Standing::member;
+  next.step = step;
+  next.cut = cut;
+  save(next);
+  open();
+}
+
+void Replica::finish_step() {
+  using Step = Identity::Step;
+  while (identity_.step != Step::none) {
+    if (identity_.step == Step::cut) store::cut_log(disk_, identity_.cut);
+    for (const std::string& name : disk_.list()) {
+      if (identity_.step == Step::remove_old && store::FileName::parse(name)) disk_.remove(name);
+      if (identity_.step == Step::rename_incoming && name.starts_with(kIncomingPrefix)) {
+        disk_.rename(name, name.substr(kIncomingPrefix.size()));
+      }
+    }
+    disk_.sync();
+    Identity next = identity_;
+    next.step = identity_.step == Step::remove_old ? Step::rename_incoming : Step::none;
+    save(next);
+  }
+}
+
+void Replica::forfeit(std::string_view reason) {
+  log::warn("{}; this node gives up its membership until it has a new copy", reason);
+  Identity next = identity_;
+  next.standing = Identity::Standing::damaged;
+  next.id = random_();
+  next.step = Identity::Step::none;
+  save(next);
+  close();
+}
+
+void Replica::overrule() {
+  finish_step();
+  if (identity_.cluster_id == 0 || !store::holds_store(disk_)) {
+    throw std::runtime_error("the data directory holds no cluster's data");
+  }
+  identity_.id = random_();
+  open_store();
+  found();
+}
+
+}  // namespace waybill::cluster

@@ -1,0 +1,156 @@
+#include "cluster/tunnels.h"
+
+#include <utility>
+
+namespace waybill::cluster {
+namespace {
+
+constexpr std::size_t kTunnelBytes = 96U << 10U;
+
+/// For a leader to be elected, and for the last bytes to be taken.
+constexpr Milliseconds kClientPatience{5000};
+
+void write_address(FrameWriter& frame, const HostPort& address) {
+  frame.text(address.host).value(address.port);
+}
+
+HostPort read_address(Frame& frame) {
+  return {std::string(frame.text()), frame.value<std::uint16_t>()};
+}
+
+}  // namespace
+
+class Tunnels::Tunnel {
+ public:
+  Tunnel(Tunnels& owner, server::Stream client, server::Peer peer)
+      : owner_(owner),
+        client_(std::move(client)),
+        peer_(std::move(peer)),
+        client_watch_(owner.server_.loop(), [this] { pump(true); }),
+        wire_watch_(owner.server_.loop(), [this] { pump(false); }) {}
+
+  /// False once it is over.
+  [[nodiscard]] bool tend(bool serving, Time now) {
+    const std::optional<Route>& route = owner_.route_;
+    if (now >= close_at_) return false;
+    if (adopted_) {
+      // Time for the old leader's connection.close to come through, if it sends one.
+      if (route != route_) close_at_ = std::min(close_at_, now + kBeatEvery);
+      return true;
+    }
+    if (wire_ && (wire_->link()->ended || route != route_)) {
+      wire_watch_.want(wire_->stream().fd(), 0);
+      wire_.reset();
+      dial_at_ = now + kStepEvery / 2;
+    }
+    if (serving) {
+      owner_.server_.adopt(std::move(client_), std::move(peer_));
+      return false;
+    }
+    if (!wire_ && route && !route->address.empty() && now >= dial_at_) {
+      route_ = route;
+      wire_.emplace(route->address, owner_.security_);
+      pump(false);
+    }
+    return true;
+  }
+
+ private:
+  void pump(bool from_client) {
+    Link& link = *wire_->link();
+    if (!from_client) wire_->receive(kTunnelBytes);
+    if (!adopted_) introduce(link);
+    if (adopted_) {
+      if (from_client && reads_client()) (void)client_.receive(link.output, kTunnelBytes);
+      client_.send(link.input);
+    }
+    wire_->send();
+    if (adopted_) pass_on_ends(link);
+    wire_watch_.want(wire_->stream().fd(), wire_->wanted(kTunnelBytes));
+    // An idle client must hold no buffers.
+    if (link.input.empty()) link.input.shrink_to_fit();
+    if (link.output.empty()) link.output.shrink_to_fit();
+  }
+
+  /// Nothing is read from the client until a leader has taken it, so it can still go to another.
+  void introduce(Link& link) {
+    if (!link.open) introduced_ = false;
+    if (!link.open || link.ended) return;
+    if (!std::exchange(introduced_, true)) {
+      FrameWriter frame(link.output, Kind::client);
+      write_address(frame, peer_.remote);
+      write_address(frame, peer_.local);
+      frame.value<std::uint8_t>(peer_.loopback).value<std::uint8_t>(peer_.tls);
+    }
+    if (Frame::peek(link.input) != Kind::adopted) return;
+    (void)Frame::take(link.input);
+    adopted_ = true;
+    close_at_ = Time::max();
+  }
+
+  [[nodiscard]] bool reads_client() const {
+    return !client_.ended() && wire_->link()->output.size() < kTunnelBytes;
+  }
+
+  void pass_on_ends(Link& link) {
+    if (client_.broken()) link.input.clear();
+    const bool client_done = (client_.ended() || client_.broken()) && link.output.empty();
+    const bool leader_done = link.ended && link.input.empty();
+    if (client_done && !std::exchange(told_leader_, true)) wire_->stream().end_output();
+    if (leader_done && !std::exchange(told_client_, true)) client_.end_output();
+    if (link.ended) {
+      const auto patience = client_done && leader_done ? Milliseconds{} : kClientPatience;
+      close_at_ = std::min(close_at_, std::chrono::steady_clock::now() + patience);
+    }
+    const bool writes = !link.input.empty() || (client_.read_wants_write() && !client_.broken());
+    client_watch_.want(client_.fd(), (reads_client() ? EPOLLIN : 0U) | (writes ? EPOLLOUT : 0U));
+  }
+
+  Tunnels& owner_;
+  server::Stream client_;
+  server::Peer peer_;
+  std::optional<Wire> wire_;
+  std::optional<Route> route_;
+  Watch client_watch_;
+  Watch wire_watch_;
+  Time dial_at_;
+  Time close_at_ = std::chrono::steady_clock::now() + kClientPatience;
+  bool introduced_ = false;
+  bool adopted_ = false;
+  bool told_leader_ = false;
+  bool told_client_ = false;
+};
+
+Tunnels::Tunnels(server::Server& server, const PeerSecurity& security)
+    : server_(server), security_(security) {}
+
+Tunnels::~Tunnels() = default;
+
+void Tunnels::admit(server::Stream client, server::Peer peer) {
+  const Time now = std::chrono::steady_clock::now();
+  // When no election is in sight, a client is better off trying another node.
+  if (!route_ && now - routed_at_ > 2 * kClientPatience) return;
+  tunnels_.emplace_back(*this, std::move(client), std::move(peer));
+  tend_at_ = now;
+}
+
+void Tunnels::adopt(std::unique_ptr<Wire>& wire) {
+  Link& link = *wire->link();
+  Frame frame = Frame::take(link.input).value();
+  server::Peer peer{read_address(frame), read_address(frame), frame.value<std::uint8_t>() != 0,
+                    frame.value<std::uint8_t>() != 0};
+  (void)FrameWriter(link.output, Kind::adopted);
+  wire->send();
+  if (link.output.empty()) server_.adopt(std::move(wire->stream()), std::move(peer));
+  wire.reset();
+}
+
+void Tunnels::tend(const std::optional<Route>& route, bool serving, Time now) {
+  if (route) routed_at_ = now;
+  if (route == route_ && now < tend_at_) return;
+  route_ = route;
+  tend_at_ = now + kStepEvery / 2;
+  tunnels_.remove_if([&](Tunnel& tunnel) { return !tunnel.tend(serving, now); });
+}
+
+}  // namespace waybill::cluster

@@ -1,0 +1,269 @@
+"""Real nodes and a real etcd, on loopback."""
+
+import hashlib
+import json
+import signal
+import socket
+import subprocess
+import tarfile
+from base64 import b64decode, b64encode
+
+import pika
+import pytest
+import requests
+from pika import spec
+
+from cluster_load import Faults, Load, declare, dial, drain
+from harness.cluster import Cluster, Etcd, Host
+from support.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def etcd(tmp_path_factory):
+    with Etcd(tmp_path_factory.mktemp("etcd")).start() as running:
+        yield running
+
+
+@pytest.fixture
+def make_cluster(etcd, tmp_path):
+    made = []
+
+    def make(size=3, flags=(), etcd=etcd):
+        made.append(Cluster(tmp_path, etcd, [Host()] * size, flags))
+        return made[-1]
+
+    yield make
+    for cluster in made:
+        cluster.__exit__()
+        print(cluster.logs())
+        for node in cluster.nodes:
+            node.wipe()
+
+
+def publish(node, *bodies, queue="q"):
+    wire = dial(node).confirming()
+    for body in bodies:
+        wire.publish("", queue, body)
+    assert set(wire.confirms(len(bodies)).values()) == {"ack"}
+    wire.drop()
+
+
+def await_log(node, text):
+    eventually(lambda: text in node.log.read_text(), True, timeout=20)
+
+
+def digests(directory):
+    return {file.name: hashlib.sha256(file.read_bytes()).digest() for file in directory.iterdir()}
+
+
+def etcd_call(etcd, path, **fields):
+    encoded = {name: b64encode(value.encode()).decode() for name, value in fields.items()}
+    with requests.Session() as session:
+        session.trust_env = False
+        return session.post(f"{etcd.urls}/v3/kv/{path}", json=encoded, timeout=10).json()
+
+
+def test_nothing_confirmed_is_lost_to_a_kill_wipe_pause_or_stop(make_cluster):
+    cluster = make_cluster()
+    leader = cluster.start()
+    faults = Faults(cluster, seed=1)
+    with Load(cluster.nodes) as load:
+        for fault in (faults.kill, faults.wipe, faults.pause, faults.terminate):
+            leader, _ = faults.round(load, fault, leader)
+        leader, _ = faults.round(load, faults.wipe, cluster.followers(leader)[0])
+        load.check(leader)
+
+
+def test_any_node_serves_clients_under_their_own_address(make_cluster, waybill, tmp_path):
+    cluster = make_cluster(flags=["--peer-tls"])
+    leader = cluster.start()
+    follower = cluster.followers(leader)[0]
+    declare(follower, "q")
+    large = bytes(range(256)) * 40_000
+    publish(follower, b"small", large)
+
+    wire = dial(follower)
+    name = f"127.0.0.1:{wire.sock.getsockname()[1]} -> 127.0.0.1:{follower.amqp_port}"
+    assert name in [connection["name"] for connection in follower.api("connections")]
+    assert follower.sees("running") == {node.name for node in cluster.nodes}
+    metrics = requests.get(f"{follower.api_url}/metrics", timeout=10).text
+    assert f'waybill_node_in_sync{{node="{follower.name}"}} 1' in metrics
+    assert f'waybill_node_lag_bytes{{node="{follower.name}"}}' in metrics
+    stranger = f"http://guest:wrong@127.0.0.1:{follower.http_port}/api/definitions"
+    assert requests.post(stranger, data=b" " * 100_000, timeout=10).status_code == 401
+
+    backup = requests.post(f"{follower.api_url}/api/backup", timeout=30).content
+    (tmp_path / "backup.tar").write_bytes(backup)
+    with tarfile.open(tmp_path / "backup.tar") as archive:
+        assert sum(member.size for member in archive) > len(large)
+
+    # A handover tells clients why, and flags only what had been delivered.
+    wire.get("q", no_ack=False)
+    waybill("cluster", "handover", "--to", follower.name, "--api", leader.api_url)
+    assert wire.expect(spec.Connection.Close).reply_code == 320
+    assert cluster.await_in_sync() is follower
+    wire = dial(leader)
+    for body, redelivered in ((b"small", True), (large, False)):
+        got = wire.call(spec.Basic.Get(queue="q", no_ack=True), spec.Basic.GetOk)
+        assert (b"".join(wire.content().chunks), got.redelivered) == (body, redelivered)
+    wire.drop()
+
+    waybill("cluster", "status", "--api", follower.api_url)
+    remove = ("cluster", "remove", leader.name, "--api", follower.api_url)
+    assert "stop it first" in waybill(*remove, status=1).stderr
+    assert leader.stop(signal.SIGTERM) == 0
+    eventually(lambda: waybill(*remove, status=None).returncode, 0)
+    status = json.loads(waybill("cluster", "status", "--json", "--api", follower.api_url).stdout)
+    assert len(status["nodes"]) == 2
+
+
+def test_with_too_few_copies_publishers_are_blocked_and_a_stale_node_waits(make_cluster):
+    cluster = make_cluster()
+    leader = cluster.start()
+    stale, second = cluster.followers(leader)
+    declare(leader, "q")
+    stale.stop()
+    publish(leader, b"confirmed")
+    second.stop()
+    eventually(
+        lambda: [alarm["resource"] for alarm in leader.api("overview")["alarms"]], ["copies"]
+    )
+    with pika.BlockingConnection(pika.URLParameters(leader.url)) as connection:
+        blocked = []
+        connection.add_on_connection_blocked_callback(lambda _, frame: blocked.append(frame))
+        connection.channel().basic_publish("", "q", b"blocked")
+        eventually(lambda: connection.process_data_events(0.05) or len(blocked), 1)
+        assert leader.stop(signal.SIGTERM) == 0
+        with pytest.raises(pika.exceptions.AMQPConnectionError):
+            connection.sleep(10)
+
+    stale.start()
+    await_log(stale, "may lack confirmed messages")
+    assert requests.get(f"{stale.api_url}/healthz", timeout=10).status_code == 200
+    assert requests.get(f"{stale.api_url}/api/nodes", timeout=10).status_code == 503
+    second.start()
+    assert cluster.await_in_sync() is second
+    assert drain(stale, "q") == [b"confirmed"]
+
+
+def test_a_single_node_becomes_a_primary_with_a_standby(make_cluster, waybill):
+    cluster = make_cluster(2, ["--min-copies", "1"])
+    standby, primary = cluster.nodes
+    in_cluster, primary.command = primary.command, primary.alone
+    primary.start()
+    primary.process.await_port(primary.amqp_port)
+    declare(primary, "q")
+    publish(primary, b"before")
+    primary.stop()
+    primary.command = in_cluster
+    cluster.init()
+    primary.start()
+    cluster.await_in_sync()
+    publish(primary, b"alone")
+    standby.start()
+    assert cluster.await_in_sync() is primary
+    publish(standby, b"mirrored")
+
+    primary.stop()
+    assert "belongs to a cluster" in waybill(*primary.alone[1:], status=1).stderr
+    cluster.await_in_sync()
+    publish(standby, b"after")
+    assert drain(standby, "q") == [b"before", b"alone", b"mirrored", b"after"]
+
+
+def test_a_node_that_is_set_up_wrongly_says_so_and_touches_no_data(make_cluster, etcd, tmp_path):
+    cluster = make_cluster()
+    node = cluster.followers(cluster.start())[0]
+    assert node.stop(signal.SIGTERM) == 0
+    before = digests(node.data)
+    (tmp_path / "wrong").write_text("another secret")
+    etcd_call(etcd, "put", key="/waybill/later/record", value='{"format": 99}')
+    command = node.command
+
+    def start_with(flag, value):
+        node.command = list(command)
+        node.command[command.index(flag) + 1] = value
+        node.start()
+
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        for flag, value, complaint in (
+            ("--peer-secret-file", str(tmp_path / "wrong"), "the peer secret is wrong"),
+            ("--cluster", "misspelt", "etcd has no cluster named 'misspelt'"),
+            ("--cluster", "later", "has format version 99"),
+            ("--etcd", f"http://127.0.0.1:{unused.getsockname()[1]}", "unreachable"),
+        ):
+            start_with(flag, value)
+            await_log(node, complaint)
+            assert node.stop(signal.SIGTERM) == 0
+            assert digests(node.data) == before
+
+    node.command = command
+    node.start("--peer-tls")
+    await_log(node, "peer-tls")
+    node.stop()
+    assert cluster.secret.read_text().strip() not in cluster.logs()
+    cluster.secret.write_bytes(b"\xef\xbb\xbf" + cluster.secret.read_bytes().strip() + b"\r\n")
+    node.start()
+    cluster.await_in_sync()
+
+
+def test_after_etcd_has_lost_its_data_only_an_operator_goes_on(make_cluster, etcd, waybill):
+    cluster = make_cluster(2)
+    chosen = cluster.start()
+    declare(chosen, "q")
+    publish(chosen, b"kept")
+    key = f"/waybill/{cluster.etcd_flags[-1]}/record"
+
+    def cluster_id():
+        return json.loads(b64decode(etcd_call(etcd, "range", key=key)["kvs"][0]["value"]))[
+            "cluster_id"
+        ]
+
+    first = cluster_id()
+    assert "exists already" in waybill("cluster", "init", *cluster.etcd_flags).stdout
+    assert cluster_id() == first
+
+    etcd_call(etcd, "deleterange", key=key)
+    await_log(chosen, "cluster recover")
+    cluster.init()
+    for node in cluster.nodes:
+        await_log(node, "belongs to another cluster")
+        assert node.stop(signal.SIGTERM) == 0
+    waybill("cluster", "recover", *cluster.etcd_flags, "--data", chosen.data)
+    assert cluster.start() is chosen
+    assert drain(chosen, "q") == [b"kept"]
+
+
+def test_etcd_may_need_tls_and_a_login(make_cluster, waybill, tmp_path):
+    certificate, key, password = (str(tmp_path / name) for name in ("cert", "key", "password"))
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /O=tests"
+    request += f" -addext subjectAltName=IP:127.0.0.1 -out {certificate} -keyout {key}"
+    subprocess.run(["openssl", *request.split()], check=True, capture_output=True)
+    (tmp_path / "password").write_text("s3cret-word\n")
+    tls = ["--etcd-ca", certificate, "--etcd-cert", certificate, "--etcd-key", key]
+    login = ["--etcd-user", "root", "--etcd-password-file", password]
+    secured = ["--cert-file", certificate, "--key-file", key, "--bcrypt-cost", "4"]
+    secured += ["--client-cert-auth", "--trusted-ca-file", certificate]
+
+    with Etcd(tmp_path, scheme="https").start(*secured) as etcd:
+        cluster = make_cluster(1, [*tls, *login, "--min-copies", "1"], etcd)
+        cluster.init(*tls)
+        etcdctl = ["etcdctl", "--endpoints", etcd.urls, "--cacert", certificate]
+        etcdctl += ["--cert", certificate, "--key", key]
+        for command in ("user add root:s3cret-word", "auth enable"):
+            subprocess.run([*etcdctl, *command.split()], check=True, capture_output=True)
+        init = ["cluster", "init", *cluster.etcd_flags]
+        assert "certificate" in waybill(*init, status=1).stderr
+        assert "user name is empty" in waybill(*init, *tls, status=1).stderr
+
+        (node,) = cluster.nodes
+        node.start()
+        cluster.await_in_sync()
+        # A restart of etcd ends its tokens.
+        etcd.members[0].stop()
+        eventually(lambda: node.api("cluster")["etcd_reachable"], False, interval=0.2)
+        declare(node, "q")
+        etcd.start(*secured)
+        eventually(lambda: node.api("cluster")["etcd_reachable"], True, timeout=20, interval=0.2)
+        assert "s3cret" not in cluster.logs()

@@ -1,0 +1,104 @@
+// Random faults. WAYBILL_SEEDS=10000 runs the long form; WAYBILL_SIM_LOG=1 shows the nodes' logs.
+
+#include <gtest/gtest.h>
+
+#include "cluster/sim_cluster.h"
+
+namespace waybill::cluster {
+namespace {
+
+void make_traffic(SimCluster& cluster) {
+  for (Machine& machine : cluster.machines) {
+    // A power cut is left for the machine's own turn to meet.
+    if (!machine.serving() || machine.paused) continue;
+    if (machine.disk->faults.power_fails_at <= machine.disk->steps()) continue;
+    const bool takes_more = machine.node->alarm().empty() && !machine.store()->congested();
+    if (takes_more && cluster.random.percent(40)) {
+      for (auto left = cluster.random.between(1, 4); left > 0; --left) machine.publish();
+    }
+    if (cluster.random.percent(30)) {
+      for (int left = 3; left > 0 && machine.consume(cluster.random.percent(95));) --left;
+    }
+  }
+}
+
+void make_fault(SimCluster& cluster) {
+  sim::Random& random = cluster.random;
+  Machine* leader = cluster.leader();
+  Machine& victim =
+      leader != nullptr && random.percent(50) ? *leader : random.pick(cluster.machines);
+  const std::array<std::function<void()>, 15> faults{
+      [&] { victim.kill(); },
+      [&] { victim.cut_power(); },
+      [&] { victim.disk->faults.power_fails_at = victim.disk->steps() + random.below(60); },
+      [&] { std::ranges::for_each(cluster.machines, &Machine::cut_power); },
+      [&] { victim.paused = victim.running(); },
+      [&] { victim.disk_hangs = true; },
+      [&] { victim.receives_bytes_max = 200; },
+      [&] { cluster.isolate(victim); },
+      [&] { cluster.separate(victim, random.pick(cluster.machines)); },
+      [&] { victim.reaches_etcd = false; },
+      [&] { cluster.etcd_down = true; },
+      [&] { cluster.timeout_percent = 40; },
+      [&] { victim.running() ? victim.node->stop() : void(); },
+      [&] { std::ignore = victim.serving() && victim.node->hand_over({}); },
+      [&] {
+        // One disk may be lost at a time, and only where two were asked for.
+        if (cluster.min_copies < 2 || !std::ranges::all_of(cluster.machines, &Machine::running) ||
+            !cluster.whole()) {
+          return;
+        }
+        victim.replace_disk();
+        victim.disk->faults.power_fails_at = random.below(200);
+      }};
+  random.pick(faults)();
+}
+
+void start_some(SimCluster& cluster, std::uint64_t percent) {
+  for (Machine& machine : cluster.machines) {
+    if (machine.running() || !cluster.random.percent(percent)) continue;
+    if (machine.disk->faults.power_fails_at <= machine.disk->steps()) machine.cut_power();
+    machine.start();
+  }
+}
+
+void run_with_faults(std::uint64_t seed) {
+  SimCluster cluster(seed, seed % 8 == 0 ? 1 : 2);
+  sim::Random& random = cluster.random;
+  cluster.on_tick = [&] { make_traffic(cluster); };
+  for (Machine& machine : cluster.machines) machine.disk->faults.cold_percent = 10;
+  cluster.run_for(Milliseconds(random.below(2500)));
+  for (int round = 0; round < 12; ++round) {
+    make_fault(cluster);
+    cluster.run_for(Milliseconds(random.below(random.percent(40) ? 6000 : 600)));
+    if (random.percent(55)) cluster.heal();
+    start_some(cluster, 65);
+    cluster.run_for(Milliseconds(random.below(1200)));
+  }
+
+  cluster.heal();
+  for (Machine& machine : cluster.machines) machine.disk->revive();
+  cluster.on_tick = [&] {
+    start_some(cluster, 100);
+    make_traffic(cluster);
+  };
+  cluster.run_for(kHandoverPatience);
+  const auto confirmed = cluster.confirmed.size();
+  ASSERT_TRUE(
+      cluster.run_until([&] { return cluster.whole() && cluster.confirmed.size() > confirmed; }));
+
+  // A last election shows what the disks hold.
+  std::ranges::for_each(cluster.machines, &Machine::cut_power);
+  ASSERT_TRUE(cluster.run_until([&] { return cluster.whole(); }));
+}
+
+TEST(Faults, LoseNothingConfirmedAndNeverLetTwoLeadersConfirm) {
+  const sim::Seeds seeds = sim::seeds(40);
+  for (auto seed = seeds.first; seed < seeds.end && !HasFailure(); ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    EXPECT_NO_THROW(run_with_faults(seed));
+  }
+}
+
+}  // namespace
+}  // namespace waybill::cluster
