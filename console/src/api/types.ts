@@ -42,6 +42,9 @@ export interface Overview {
 export interface BrokerNode {
   name: string;
   running: boolean;
+  leader?: boolean;
+  in_sync?: boolean;
+  lag_bytes?: number | null;
   uptime?: number;
   mem_used?: number;
   mem_limit?: number;
@@ -49,6 +52,14 @@ export interface BrokerNode {
   disk_free?: number;
   disk_free_limit?: number;
   disk_free_alarm?: boolean;
+}
+
+export interface Cluster {
+  name: string;
+  epoch: number;
+  min_copies: number;
+  etcd_reachable: boolean;
+  nodes: BrokerNode[];
 }
 
 export interface Named {

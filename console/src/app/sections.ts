@@ -1,5 +1,6 @@
 import type { ComponentType } from "preact";
 import type { Named } from "../api/types";
+import { ClusterPage } from "../pages/cluster";
 import { ConnectionPage, ConnectionsPage } from "../pages/connections";
 import { ExchangePage } from "../pages/exchange";
 import { ExchangesPage } from "../pages/exchanges";
@@ -33,6 +34,7 @@ export const sections: Section[] = [
   { path: "topology", label: "Topology", Page: TopologyPage },
   { path: "connections", label: "Connections", Page: ConnectionsPage, Detail: ConnectionPage },
   { path: "publish", label: "Publish", Page: PublishPage },
+  { path: "cluster", label: "Cluster", Page: ClusterPage, tag: "monitoring" },
   { path: "policies", label: "Policies", Page: PoliciesPage, tag: "policymaker" },
   { path: "users", label: "Users", Page: UsersPage, tag: "administrator" },
 ];

@@ -6,6 +6,7 @@ const paths = {
   topology: "M2 8h4v4H2zM14 3h4v4h-4zM14 13h4v4h-4zM6 10h4M14 5h-4v10h4",
   connections: "M7 2v4M13 2v4M5 6h10v3a5 5 0 0 1-10 0zM10 14v4",
   publish: "M17 3 3 8.5l6 2.5L11.5 17zM17 3l-8 8",
+  cluster: "M3 3h14v6H3zM3 11h14v6H3zM6 6h.01M6 14h.01",
   policies: "M3 6h7M14 6h3M3 14h3M10 14h7M10 4h4v4h-4zM6 12h4v4H6z",
   users: "M10 10a3.5 3.5 0 1 0 0-7 3.5 3.5 0 0 0 0 7zM3.5 17.5c1-6 12-6 13 0",
   theme: "M17 11.5A7 7 0 1 1 8.5 3a5.5 5.5 0 0 0 8.5 8.5z",
