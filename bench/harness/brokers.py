@@ -140,38 +140,68 @@ def install_rabbitmq() -> Path:
 
 
 @contextlib.contextmanager
-def run_rabbitmq(server: Path, directory: Path, tls: Certificate) -> Iterator[dict[bool, Broker]]:
-    """RabbitMQ with default settings and no plugins, by whether it is reached over TLS."""
-    port, tls_port, epmd_port, node_port = free_ports(4)
+def run_rabbitmq_nodes(
+    server: Path, directory: Path, settings: Sequence[str]
+) -> Iterator[list[Broker]]:
+    """A node for each text of `settings`, otherwise with the defaults and no plugins."""
+    epmd_port, *ports = free_ports(1 + 2 * len(settings))
     (directory / "enabled_plugins").write_text("[].\n")
-    (directory / "rabbitmq.conf").write_text(
-        f"listeners.tcp.1 = 127.0.0.1:{port}\n"
-        f"listeners.ssl.1 = 127.0.0.1:{tls_port}\n"
-        f"ssl_options.certfile = {tls.file}\n"
-        f"ssl_options.keyfile = {tls.key}\n"
-        "ssl_options.verify = verify_none\n"
-        "distribution.listener.interface = 127.0.0.1\n"
-    )
     variables = {
         "PATH": f"{server.parent}{os.pathsep}{os.environ['PATH']}",
         "HOME": str(directory),
         "ERL_EPMD_ADDRESS": "127.0.0.1",
         "ERL_EPMD_PORT": str(epmd_port),
-        "RABBITMQ_NODENAME": "bench@localhost",
-        "RABBITMQ_DIST_PORT": str(node_port),
-        "RABBITMQ_CONFIG_FILE": str(directory / "rabbitmq.conf"),
         "RABBITMQ_ENABLED_PLUGINS_FILE": str(directory / "enabled_plugins"),
         "RABBITMQ_MNESIA_BASE": str(directory / "data"),
         "RABBITMQ_LOG_BASE": str(directory / "log"),
     }
     log = directory / "rabbitmq.log"
-    # Left to itself, Erlang would start a port mapper that outlives the run.
-    with Process(["epmd"], log, variables) as epmd:
-        epmd.await_port(epmd_port)
-        with Process([server], log, variables) as node:
-            node.await_port(port)
-            node.await_port(tls_port)
-            yield {
-                False: Broker(loopback_url(port, False)),
-                True: Broker(loopback_url(tls_port, True)),
-            }
+    brokers = []
+    with contextlib.ExitStack() as running:
+        # Left to itself, Erlang would start a port mapper that outlives the run.
+        running.enter_context(Process(["epmd"], log, variables)).await_port(epmd_port)
+        for number, own in enumerate(settings):
+            port, node_port = ports[2 * number : 2 * number + 2]
+            file = directory / f"rabbitmq{number}.conf"
+            file.write_text(
+                f"listeners.tcp.1 = 127.0.0.1:{port}\n"
+                f"distribution.listener.interface = 127.0.0.1\n{own}"
+            )
+            variables["RABBITMQ_NODENAME"] = f"bench{number}@localhost"
+            variables["RABBITMQ_DIST_PORT"] = str(node_port)
+            variables["RABBITMQ_CONFIG_FILE"] = str(file)
+            running.enter_context(Process([server], log, variables)).await_port(port)
+            brokers.append(Broker(loopback_url(port, False)))
+        if len(settings) > 1:
+            control = [
+                str(server.with_name("rabbitmqctl")),
+                "await_online_nodes",
+                str(len(settings)),
+            ]
+            subprocess.run(control, env=os.environ | variables, check=True, capture_output=True)
+        yield brokers
+
+
+@contextlib.contextmanager
+def run_rabbitmq(server: Path, directory: Path, tls: Certificate) -> Iterator[dict[bool, Broker]]:
+    """One node, by whether it is reached over TLS."""
+    (tls_port,) = free_ports(1)
+    settings = (
+        f"listeners.ssl.1 = 127.0.0.1:{tls_port}\n"
+        f"ssl_options.certfile = {tls.file}\n"
+        f"ssl_options.keyfile = {tls.key}\n"
+        "ssl_options.verify = verify_none\n"
+    )
+    with run_rabbitmq_nodes(server, directory, [settings]) as (plain,):
+        yield {False: plain, True: Broker(loopback_url(tls_port, True))}
+
+
+@contextlib.contextmanager
+def run_rabbitmq_cluster(server: Path, directory: Path) -> Iterator[Broker]:
+    """The first of three nodes, which leads the queues that are declared through it."""
+    join = "cluster_formation.peer_discovery_backend = classic_config\n"
+    join += "cluster_formation.classic_config.nodes.1 = bench0@localhost\n"
+    itself = "cluster_formation.classic_config.nodes.2 = bench{}@localhost\n"
+    settings = ["", join + itself.format(1), join + itself.format(2)]
+    with run_rabbitmq_nodes(server, directory, settings) as brokers:
+        yield brokers[0]

@@ -57,6 +57,12 @@ class Lab:
             arguments += f" --ca-file {shlex.quote(str(self.certificate.file))}"
         return statistics.median(broker.bench(arguments)[figure] for _ in range(self.runs))
 
+    def rabbitmq_server(self) -> Path | None:
+        """None if RabbitMQ is left out, or runs already."""
+        if self.alone or (self.rabbitmq or "").startswith("amqp://"):
+            return None
+        return Path(self.rabbitmq).absolute() if self.rabbitmq else install_rabbitmq()
+
     @functools.cached_property
     def certificate(self) -> Certificate:
         return Certificate.create(self.directory)
@@ -66,10 +72,9 @@ class Lab:
         """Started at the first use, and warmed up, since Erlang loads its code on demand."""
         if self.alone:
             return {}
-        if self.rabbitmq and self.rabbitmq.startswith("amqp://"):
-            peers = {False: Broker(self.rabbitmq)}
+        if (server := self.rabbitmq_server()) is None:
+            peers = {False: Broker(str(self.rabbitmq))}
         else:
-            server = Path(self.rabbitmq).absolute() if self.rabbitmq else install_rabbitmq()
             home = Path(tempfile.mkdtemp(dir=self.directory))
             peers = self.cleanup.enter_context(run_rabbitmq(server, home, self.certificate))
         for queue_type in ("classic", "quorum"):
