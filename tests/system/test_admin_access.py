@@ -40,6 +40,7 @@ FOR_THE_READER = """
 """
 FOR_NEITHER = """
     GET nodes, GET nodes/{node}, GET metrics, POST backup
+    DELETE nodes/{node}, GET cluster, POST cluster/handover
     GET connections/{connection}, DELETE connections/{connection}
     GET connections/{connection}/channels, GET channels/{channel}
     GET connections/username/{user}, DELETE connections/username/{user}
