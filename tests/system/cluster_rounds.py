@@ -8,6 +8,7 @@ It must be given an empty network namespace, in which it builds a private networ
 
 import collections
 import contextlib
+import hashlib
 import json
 import os
 import signal
@@ -17,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from base64 import b64encode
 from pathlib import Path
 
 import pika
@@ -125,13 +127,20 @@ def check_guest_is_refused(node):
     node.login = login
 
 
+def administrator(name, password):
+    """With RabbitMQ's quick hash, so that logging in is no part of the times."""
+    digest = b"salt" + hashlib.sha256(b"salt" + password.encode()).digest()
+    return {"name": name, "password_hash": b64encode(digest).decode(), "tags": ["administrator"]}
+
+
 def start_cluster(stack, directory):
     hosts = list(make_hosts(stack, directory, 6))
     etcd = stack.enter_context(Etcd(directory, hosts[3:]).start())
     definitions = directory / "definitions.json"
-    guest = {"name": "guest", "password": "guest", "tags": ["administrator"]}
-    definitions.write_text(json.dumps({"users": [guest]}))
-    flags = ["--admin-user", "ops", "--admin-password", "tests", "--definitions", str(definitions)]
+    users = [administrator("guest", "guest"), administrator("ops", "tests")]
+    grant = {"user": "ops", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}
+    definitions.write_text(json.dumps({"users": users, "permissions": [grant]}))
+    flags = ["--definitions", str(definitions)]
     cluster = stack.enter_context(Cluster(directory, etcd, hosts[:3], flags))
     for node in cluster.nodes:
         node.login = "ops:tests"

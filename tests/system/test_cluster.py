@@ -146,6 +146,29 @@ def test_with_too_few_copies_publishers_are_blocked_and_a_stale_node_waits(make_
     assert drain(stale, "q") == [b"confirmed"]
 
 
+def test_a_last_survivor_serves_what_is_safe_and_nothing_else(make_cluster):
+    cluster = make_cluster(2)
+    leader = cluster.start()
+    (follower,) = cluster.followers(leader)
+    declare(leader, "q")
+    publish(leader, b"safe")
+    wire = dial(leader)
+    wire.get("q", no_ack=False)
+    follower.send(signal.SIGSTOP)
+    wire.publish("", "q", b"on one disk")
+    wire.call(spec.Basic.Get(queue="q"), spec.Basic.GetEmpty)
+    wire.drop()
+
+    leader.stop()
+    leader.start()
+    eventually(lambda: leader.sees("leader"), {leader.name})
+    declare(leader, "q")
+    wire = dial(leader)
+    assert wire.get("q").chunks == [b"safe"]
+    wire.call(spec.Basic.Get(queue="q"), spec.Basic.GetEmpty)
+    wire.drop()
+
+
 def test_a_single_node_becomes_a_primary_with_a_standby(make_cluster, waybill):
     cluster = make_cluster(2, ["--min-copies", "1"])
     standby, primary = cluster.nodes
