@@ -33,7 +33,7 @@ void Node::accept(std::shared_ptr<Link> link) {
   read_at_ = now_;  // The caller may know more.
 }
 
-void Node::step(Time now, WallTime wall_time) {
+WallTime Node::step(Time now, WallTime wall_time) {
   now_ = now;
   try {
     act();
@@ -46,7 +46,7 @@ void Node::step(Time now, WallTime wall_time) {
   view_is_new_ = false;
   keep_in_touch();
   replica_.note_safe(now);
-  if (replica_.store() != nullptr && !serving()) (void)replica_.store()->end_turn(wall_time);
+  return replica_.store() != nullptr && !serving() ? replica_.store()->end_turn(wall_time) : kNever;
 }
 
 void Node::act() {

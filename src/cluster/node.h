@@ -63,7 +63,8 @@ class Node final : public server::Membership {
   /// Takes a link on which a follower has begun to speak.
   void accept(std::shared_ptr<Link> link);
 
-  void step(Time now, WallTime wall_time);
+  /// Returns when the store wants another, if that is before `kStepEvery` has passed.
+  WallTime step(Time now, WallTime wall_time);
 
   /// Fills the links to followers. Once they are emptied, it may be that it `can_ship` more.
   void ship() {

@@ -56,7 +56,8 @@ std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds patience) {
   if (auto answer = etcd_.take_answer()) node_->on_answer(std::move(*answer), now);
   // Acks that were sent before the signal still count, so the broker has one more turn.
   const bool stopping = server_.stopping();
-  node_->step(now, server::wall_clock());
+  const WallTime wall_time = server::wall_clock();
+  const WallTime next = std::max(node_->step(now, wall_time), wall_time);
   peers_.tend(now);  // Links that the node has let go of are closed at once.
 
   const auto route = node_->route();
@@ -68,7 +69,7 @@ std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds patience) {
     node_->ship();
     peers_.flush();
   };
-  patience = kStepEvery;
+  patience = std::min<Duration>(kStepEvery, next - wall_time);
   if (node_->serving()) patience = std::min(patience, server_.serve({}, node_->alarm(), ship));
   ship();
   if (stopping) node_->stop();
