@@ -103,6 +103,8 @@ IdSet IdSet::decode(Decoder& in) {
   IdSet set;
   for (auto left = in.value<std::uint64_t>(); left > 0; --left) {
     Chunk chunk{in.value<std::uint64_t>(), in.value<std::uint32_t>()};
+    const bool in_order = set.chunks_.empty() || set.chunks_.back().number < chunk.number;
+    if (!in_order || chunk.number > ~MessageId{0} / kChunkIds) in.malformed();
     if (chunk.count <= kSparseMax) {
       auto members = in.array<std::uint16_t>();
       if (std::ranges::any_of(members, [](auto id) { return id >= kChunkIds; })) in.malformed();

@@ -55,6 +55,7 @@ class State {
       tallies[durable ? 1 : 0] -= {removal.count, removal.body_bytes};
     }
     const auto segment = live_bytes.find(removal.segment);
+    if (segment == live_bytes.end()) removed_twice();
     if ((segment->second -= removal.record_bytes) == 0) live_bytes.erase(segment);
     freed_bytes[durable ? 1 : 0] += removal.record_bytes;
   }
