@@ -84,7 +84,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     if (data[0] % 4 == 0) (void)repair::examine(disk, {});
     sim::SimStore opened(disk);
-    opened.settle({});
+    for (int turn = 0; turn < 20; ++turn) {
+      (void)opened.store.promise();
+      (void)opened.store.end_turn({});
+      (void)opened.workers.finish_one();
+    }
     opened.store.close({});
   } catch (const StoreError&) {
     // Refusing is right. Crashing or hanging is not.

@@ -125,11 +125,15 @@ std::string Model::dedupe_key(std::size_t queue, const Message& message) const {
   return kind == Dedupe::none || key.empty() ? "" : name_of_holder(queue) + key;
 }
 
+void Model::set_clock(WallTime time) {
+  for (auto& [name, key] : keys_) key.lapsed |= key.until <= now;
+  now = time;
+}
+
 bool Model::remembers(const std::string& key) const {
   const auto found = keys_.find(key);
-  if (found == keys_.end() || found->second <= now) return false;
-  // It lapsed before the clock was set back, and may or may not have been cleared away.
-  if (found->second <= latest) throw Undecided();
+  if (found == keys_.end() || found->second.until <= now) return false;
+  if (found->second.lapsed) throw Undecided();
   return true;
 }
 
@@ -164,7 +168,7 @@ void Model::offer(Message message, std::size_t queue, Source source, Outcome& ou
     outcome.nacked |= its.dedupe == Dedupe::presence;
     outcome.durable = true;
   } else if (message.delay.value_or(Span{}) == Span{} && is_full(queue)) {
-    outcome.nacked = true;
+    outcome.nacked = outcome.met_full_queue = true;
     if (its.overflow != Overflow::reject_publish_dlx || !its.dead_letters ||
         source == Source::replay || message.meant_for.any()) {
       outcome.refused.set(queue);
@@ -176,7 +180,7 @@ void Model::offer(Message message, std::size_t queue, Source source, Outcome& ou
   } else {
     if (message.delay) cancel(queue, message.schedule_key, outcome);
     const std::string key = dedupe_key(queue, message);
-    if (dedupes && !key.empty()) keys_[key] = now + its.dedupe_span;
+    if (dedupes && !key.empty()) keys_[key] = {now + its.dedupe_span};
     outcome.durable |= durable;
     enqueue(message, queue);
   }
@@ -212,7 +216,7 @@ Outcome Model::publish(const Publish& publish) {
   const bool returned = publish.mandatory && !outcome.routed;
   if (returned) said.push_back("returned " + publish.name);
   if (!publish.publish_id.empty() && !returned && !outcome.nacked) {
-    keys_[publish.publish_id] = now + kPublishIdWindow;
+    keys_[publish.publish_id] = {now + kPublishIdWindow};
     outcome.durable = true;
   }
   drop_heads();
@@ -397,7 +401,6 @@ void Model::fire(Message message) {
 }
 
 void Model::settle() {
-  latest = std::max(latest, now);
   for (drop_heads(); next_due() <= now; drop_heads()) {
     ++timers_fired;
     fire(take(*first_due()));

@@ -70,6 +70,7 @@ struct Publish {
 struct Outcome {
   bool routed = false;
   bool nacked = false;
+  bool met_full_queue = false;
   bool durable = false;  ///< Its confirm vouches for everything up to it.
   Queues refused;
 };
@@ -83,7 +84,6 @@ class Model {
   Queues dead_letter_route;
   Queues delayed_route;
   WallTime now;
-  WallTime latest;  ///< The clock has been as far as this.
 
   /// What the client should hear, as SimBroker words it.
   std::vector<std::string> said;
@@ -92,6 +92,7 @@ class Model {
   std::uint64_t timers_fired = 0;
   std::uint64_t heads_dropped = 0;
 
+  void set_clock(WallTime time);
   Outcome publish(const Publish& publish);
 
   /// Without a tag it needs no answer. False if the queue is empty.
@@ -155,7 +156,11 @@ class Model {
   void drop_heads();
 
   std::list<Message> messages_;  ///< By id.
-  std::map<std::string, WallTime> keys_;
+  struct Key {
+    WallTime until;
+    bool lapsed = false;  ///< Before the clock was set back. It may have been cleared away, or not.
+  };
+  std::map<std::string, Key> keys_;
   std::map<std::string, std::uint64_t> last_with_key_;
   std::array<int, kQueues> high_in_a_row_{};
   std::uint64_t last_id_ = 0;

@@ -27,7 +27,7 @@ class Simulation {
     }
     model_.dead_letter_route = random_.next() | random_.next();
     model_.delayed_route = random_.next() | random_.next();
-    model_.now = model_.latest = broker_.now;
+    model_.now = broker_.now;
     by_policy_ = random_.next();
     clock_goes_back_ = random_.percent(30);
     declare(broker_, model_, by_policy_);
@@ -130,9 +130,9 @@ class Simulation {
   }
 
   void pass_time(Duration span) {
-    model_.now = broker_.now += span;
+    model_.set_clock(broker_.now += span);
+    latest_ = std::max(latest_, broker_.now);
     if (model_.next_due() <= model_.now || span < 0s) play(1);
-    model_.latest = std::max(model_.latest, model_.now);
   }
 
   void move_clock() {
@@ -223,7 +223,7 @@ class Simulation {
     const bool got = model_.deliver(queue, kOwnTag);
     bool refused = false;
     for (auto left = random_.below(4); left > 0; --left) {
-      refused |= publish_on(channel, model_).nacked;
+      refused |= publish_on(channel, model_).met_full_queue;
     }
     if (got) answer({kOwnTag}, ++last_transacted_tag_, channel);
     broker_.send(amqp::TxCommit{}, channel);
@@ -298,8 +298,7 @@ class Simulation {
     broker_.disk.faults = {};
     clean ? broker_.stop() : broker_.crash();
     if (power_failed) broker_.disk.power_on();
-    const WallTime latest = std::max(model_.latest, broker_.now);
-    broker_.now = latest + Duration(random_.between(1, random_.percent(50) ? 10 : 10'000'000));
+    broker_.now = latest_ += Duration(random_.between(1, random_.percent(50) ? 10 : 10'000'000));
     broker_.heard.messages.clear();
     broker_.start();
     forget_connection();
@@ -307,7 +306,7 @@ class Simulation {
     while (!history_.empty() && history_.back().end > broker_.recovered_end()) history_.pop_back();
     require(!history_.empty(), "what the broker vouched for is lost");
     model_ = history_.back().model;
-    model_.now = model_.latest = broker_.now;
+    model_.set_clock(broker_.now);
     model_.restart(clean);
     history_ = {{broker_.broker().store().end(), model_}};
     // What fell due meanwhile keeps its order even if reads are cold.
@@ -333,6 +332,7 @@ class Simulation {
   Model model_;
   std::deque<Past> history_;  ///< From the last step that the broker has vouched for.
   std::vector<Confirm> confirms_;
+  WallTime latest_ = broker_.now;
   Queues by_policy_;
   Queues ever_waited_;
   bool clock_goes_back_ = false;
@@ -358,7 +358,7 @@ TEST(Simulation, LosesNothingAndHasNothingEarlyLateOrInTwoPlaces) {
     }
   }
   RecordProperty("undecided", static_cast<int>(undecided));
-  EXPECT_LE(undecided, 1 + (seeds.end - seeds.first) / 5) << "too many runs were cut short";
+  EXPECT_LE(undecided, 1 + (seeds.end - seeds.first) / 10) << "too many runs were cut short";
 }
 
 }  // namespace
