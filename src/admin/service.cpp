@@ -89,6 +89,14 @@ Service::Service(server::Server& server, const Options& options)
 
 Service::~Service() { close_site(); }
 
+void Service::announce() const {
+  for (const auto& [protocol, address] : node_.listeners) {
+    if (protocol.starts_with("http")) {
+      log::info("serving the console and the API on {}://{}", protocol, to_string(address));
+    }
+  }
+}
+
 Answerer Service::open_site() {
   site_ = std::make_shared<Site>(node_, hosts_);
   return [site = site_](const http::Request& request, bool screening) {
@@ -121,8 +129,6 @@ void Service::listen(const Options& options, const HostPort& address, bool over_
   if (!server) {
     throw std::runtime_error(server.error());
   }
-  log::info("serving the console and the API on {}://{}", over_tls ? "https" : "http",
-            to_string((*server)->address()));
   node_.listeners.push_back({over_tls ? "https" : "http", (*server)->address()});
   servers_.push_back(std::move(*server));
 }

@@ -60,6 +60,9 @@ class Service {
   Service& operator=(const Service&) = delete;
   ~Service();
 
+  /// Logs its addresses. Left for later, so that a start that is refused prints only the reason.
+  void announce() const;
+
   /// With a relay, call these at the start of each broker, and after its last turn.
   [[nodiscard]] Answerer open_site();
   void close_site();

@@ -91,8 +91,9 @@ std::vector<Option> limit_options(server::Limits& limits) {
   };
 }
 
-int serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
-                     const std::stop_token& signalled) {
+/// False if it has to start again.
+bool serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
+                      const std::stop_token& signalled) {
   settings.server.limits.cluster_name = options.etcd.cluster;
   server::Server server(settings.server);
   cluster::Process process(server, options);
@@ -102,13 +103,13 @@ int serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
   const std::stop_callback on_signal(signalled, [&server] { server.stop(); });
   log::info("Waybill {} is node {} of the cluster '{}'", version(), process.name(),
             options.etcd.cluster);
-  process.run({.open =
-                   [&] {
-                     admin::provision(server.broker(), settings.provision);
-                     return service.open_site();
-                   },
-               .close = [&service] { service.close_site(); }});
-  return exit_ok;
+  service.announce();
+  return process.run({.open =
+                          [&] {
+                            admin::provision(server.broker(), settings.provision);
+                            return service.open_site();
+                          },
+                      .close = [&service] { service.close_site(); }});
 }
 
 int serve(ServeSettings& settings) {
@@ -117,13 +118,17 @@ int serve(ServeSettings& settings) {
   settings.server.endpoints = {{settings.amqp}};
   if (settings.amqps) settings.server.endpoints.push_back({*settings.amqps, tls});
   settings.admin.tls = tls;
-  if (const auto node = settings.cluster.node())
-    return serve_in_cluster(settings, *node, signalled);
+  if (const auto node = settings.cluster.node()) {
+    while (!serve_in_cluster(settings, *node, signalled) && !signalled.stop_requested()) {
+    }
+    return exit_ok;
+  }
   server::Server server(settings.server);
   const admin::Service service(server, settings.admin);
   server.open();
   admin::provision(server.broker(), settings.provision);
   log::info("Waybill {} has opened {}", version(), settings.server.data_directory);
+  service.announce();
   const std::stop_callback on_signal(signalled, [&server] { server.stop(); });
   server.run();
   return exit_ok;

@@ -24,7 +24,7 @@ Process::Process(server::Server& server, const Options& options)
       relay_(security_),
       etcd_(options.etcd, [&server] { server.loop().wake(); }) {}
 
-void Process::run(Office office) {
+bool Process::run(Office office) {
   office_ = std::move(office);
   disk_ = store::open_directory(server_.options().data_directory);
   replica_.emplace(*disk_, server_.workers(), server_.store_options(), new_id);
@@ -39,14 +39,16 @@ void Process::run(Office office) {
     for (std::chrono::nanoseconds patience{}; !node_->stopped();) patience = turn(patience);
   } catch (const store::Damage& damage) {
     tear_down();
-    if (!replica_->foreign()) replica_->forfeit(damage.what());
-    throw;
+    if (replica_->foreign()) throw;
+    replica_->forfeit(damage.what());
+    return false;
   } catch (...) {
     tear_down();
     throw;
   }
   tear_down();
   log::info("stopped");
+  return true;
 }
 
 std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds patience) {

@@ -32,8 +32,9 @@ class Process final : Surroundings {
   [[nodiscard]] const std::string& name() const { return settings_.name; }
   [[nodiscard]] Relay& relay() { return relay_; }
 
-  /// Locks the data directory and takes part until the server is stopped.
-  void run(Office office);
+  /// Locks the data directory and takes part until the server is stopped. False if it ended
+  /// because its store showed damage: a new process on the same directory then takes a new copy.
+  [[nodiscard]] bool run(Office office);
 
  private:
   void renew(const Presence& presence, bool announce) override { etcd_.renew(presence, announce); }

@@ -4,6 +4,7 @@ import hashlib
 import json
 import signal
 import socket
+import ssl
 import subprocess
 import tarfile
 from base64 import b64decode, b64encode
@@ -15,6 +16,7 @@ from pika import spec
 
 from cluster_load import Faults, Load, declare, dial, drain
 from harness.cluster import Cluster, Etcd, Host
+from support.server import free_port
 from support.waiting import eventually
 
 
@@ -72,6 +74,38 @@ def test_nothing_confirmed_is_lost_to_a_kill_wipe_pause_or_stop(make_cluster):
             leader, _ = faults.round(load, fault, leader)
         leader, _ = faults.round(load, faults.wipe, cluster.followers(leader)[0])
         load.check(leader)
+
+
+def make_certificate(directory):
+    """Without a common name, which etcd's gateway refuses in a client's."""
+    certificate, key = str(directory / "certificate"), str(directory / "key")
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /O=tests"
+    request += f" -addext subjectAltName=IP:127.0.0.1 -out {certificate} -keyout {key}"
+    subprocess.run(["openssl", *request.split()], check=True, capture_output=True)
+    return certificate, key
+
+
+def test_a_follower_forwards_tls_clients_to_a_leader_with_io_threads(make_cluster, tmp_path):
+    certificate, key = make_certificate(tmp_path)
+    cluster = make_cluster(2, ["--peer-tls", "--io-threads", "2"])
+    leader, follower = cluster.nodes
+    cluster.init()
+    leader.start()
+    cluster.await_in_sync()
+    port = free_port()
+    follower.start("--amqps", f"127.0.0.1:{port}", "--tls-cert", certificate, "--tls-key", key)
+    cluster.await_in_sync()
+    tls = pika.SSLOptions(ssl.create_default_context(cafile=certificate), "127.0.0.1")
+    with pika.BlockingConnection(
+        pika.ConnectionParameters("127.0.0.1", port, ssl_options=tls)
+    ) as client:
+        channel = client.channel()
+        channel.queue_declare("q", durable=True)
+        body = bytes(range(256)) * 8000
+        channel.basic_publish("", "q", body, pika.BasicProperties(delivery_mode=2))
+        assert channel.basic_get("q")[2] == body
+        assert [connection["ssl"] for connection in leader.api("connections")] == [True]
+    eventually(lambda: leader.api("connections"), [])
 
 
 def test_any_node_serves_clients_under_their_own_address(make_cluster, waybill, tmp_path):
@@ -169,6 +203,27 @@ def test_a_last_survivor_serves_what_is_safe_and_nothing_else(make_cluster):
     wire.drop()
 
 
+def test_a_leader_that_reads_damage_gives_way_and_takes_a_new_copy(make_cluster):
+    cluster = make_cluster()
+    damaged = cluster.start()
+    declare(damaged, "q")
+    bodies = [f"body {number:03} ".encode() * 7000 for number in range(150)]  # More than is cached.
+    publish(damaged, *bodies)
+    segment = min(damaged.data.glob("*.log"))
+    with segment.open("r+b") as file:
+        file.seek(segment.read_bytes().index(bodies[0]))
+        file.write(b"B")
+
+    wire = dial(damaged)
+    wire.send(spec.Basic.Get(queue="q"))
+    assert wire.frame() is None
+    wire.drop()
+    assert cluster.await_in_sync() is not damaged
+    damaged.api(f"cluster/handover?to={damaged.name}", "POST")
+    eventually(lambda: damaged.sees("leader"), {damaged.name})
+    assert drain(damaged, "q") == bodies
+
+
 def test_a_single_node_becomes_a_primary_with_a_standby(make_cluster, waybill):
     cluster = make_cluster(2, ["--min-copies", "1"])
     standby, primary = cluster.nodes
@@ -259,10 +314,8 @@ def test_after_etcd_has_lost_its_data_only_an_operator_goes_on(make_cluster, etc
 
 
 def test_etcd_may_need_tls_and_a_login(make_cluster, waybill, tmp_path):
-    certificate, key, password = (str(tmp_path / name) for name in ("cert", "key", "password"))
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /O=tests"
-    request += f" -addext subjectAltName=IP:127.0.0.1 -out {certificate} -keyout {key}"
-    subprocess.run(["openssl", *request.split()], check=True, capture_output=True)
+    certificate, key = make_certificate(tmp_path)
+    password = str(tmp_path / "password")
     (tmp_path / "password").write_text("s3cret-word\n")
     tls = ["--etcd-ca", certificate, "--etcd-cert", certificate, "--etcd-key", key]
     login = ["--etcd-user", "root", "--etcd-password-file", password]

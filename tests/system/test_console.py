@@ -2,12 +2,14 @@
 
 import re
 import shutil
+import signal
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from browser import Console
 from features.kit import DELAY, HOUR, KEY, Api, Broker, payloads, publish
+from harness.cluster import Cluster, Etcd
 from support.waiting import eventually
 
 DLX, DLK = "x-dead-letter-exchange", "x-dead-letter-routing-key"
@@ -320,3 +322,26 @@ def test_policy_user_and_connection_are_managed(console, broker, api):
     console.sign_in("运维", "密码")
     expect(console.region("Nodes")).to_be_visible()
     expect(console.link("Users")).to_be_hidden()
+
+
+def test_the_cluster_page_shows_the_nodes_removes_one_and_hands_over(console, tmp_path):
+    console.open("cluster")
+    expect(console.main).to_contain_text("runs alone")
+    with Etcd(tmp_path).start() as etcd, Cluster(tmp_path, etcd) as cluster:
+        leader = cluster.start()
+        follower, stopped = cluster.followers(leader)
+        tab = Console(console.page.context.new_page(), follower)
+        tab.sign_in()
+        tab.link("Cluster").click()
+        expect(tab.row(leader.name)).to_contain_text("leader")
+        expect(tab.row(follower.name)).to_contain_text("in sync")
+
+        stopped.stop(signal.SIGTERM)
+        eventually(lambda: "no longer in sync" in leader.log.read_text(), True)
+        tab.press("Remove", tab.row(stopped.name))
+        tab.confirm("Remove")
+        expect(tab.row(stopped.name)).to_be_hidden()
+
+        tab.press("Make leader", tab.row(follower.name))
+        tab.press("Hand over", tab.dialog)
+        eventually(lambda: follower.sees("leader"), {follower.name})

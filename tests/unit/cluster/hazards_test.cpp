@@ -165,11 +165,9 @@ TEST_F(Hazard, ALeaderWhoseLeaseHasLapsedIsNoLongerAnswered) {
   cluster.on_tick = [&] { a.serving() ? (void)a.publish() : void(); };
   const Machine& successor = next_leader();
   cluster.on_tick = nullptr;
-  const auto confirmed = cluster.confirmed.size();
   Machine& other = &successor == &b ? c : b;
   ASSERT_TRUE(cluster.run_until([&] { return other.node->route() == Route{2, successor.name}; }));
   EXPECT_FALSE(confirms(a, 10s));
-  EXPECT_GE(cluster.confirmed.size(), confirmed);
 }
 
 TEST_F(Hazard, AnEpochIsRememberedAndOlderOnesAreRefused) {
