@@ -82,16 +82,20 @@ std::uint64_t available_memory() {
     const auto limit = std::strtoull(text_of(path).c_str(), nullptr, 10);
     if (limit > 0) bytes = std::min<std::uint64_t>(bytes, limit);
   };
-  lower_to("/sys/fs/cgroup/memory/memory.limit_in_bytes");
-  // In the unified hierarchy, the line is "0::PATH", and any group above may have the limit.
+  // Each line is "N:CONTROLLERS:PATH", and any group above that path may have the limit.
   const std::string groups = "\n" + text_of("/proc/self/cgroup");
-  if (const auto start = groups.find("\n0::"); start != std::string::npos) {
-    std::string path = groups.substr(start + 4, groups.find('\n', start + 1) - start - 4);
+  const auto walk_up = [&](std::string_view mark, const std::string& root, const char* file) {
+    lower_to(root + file);
+    const auto found = groups.find(mark);
+    if (found == std::string::npos) return;
+    const auto start = found + mark.size();
+    std::string path = groups.substr(start, groups.find('\n', start) - start);
     for (; path.starts_with('/'); path.resize(path.rfind('/'))) {
-      lower_to("/sys/fs/cgroup" + path + "/memory.max");
+      lower_to(fmt::format("{}{}{}", root, path, file));
     }
-    lower_to("/sys/fs/cgroup/memory.max");
-  }
+  };
+  walk_up("\n0::", "/sys/fs/cgroup", "/memory.max");
+  walk_up(":memory:", "/sys/fs/cgroup/memory", "/memory.limit_in_bytes");
   return bytes;
 }
 

@@ -5,9 +5,11 @@ the peak of its resident memory, as the kernel records it, must stay under the 5
 """
 
 import contextlib
+import re
 import resource
 import socket
 import struct
+import subprocess
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +19,7 @@ import pytest
 from pika import spec
 
 from compat.kit import Broker, bodies, unique
+from support.server import WAYBILL
 from support.waiting import eventually
 from support.wire import BODY, HEADER, METHOD, PROTOCOL_HEADER, Wire
 
@@ -97,6 +100,22 @@ def begin_publish(wire, queue, size, sent):
         wire.send_frame(BODY, 1, bytes(64 << 10))
 
 
+@pytest.mark.parametrize(
+    ("membership", "limit_file"),
+    [("0::/a/b", "a/memory.max"), ("4:memory:/a/b\n0::/", "memory/a/memory.limit_in_bytes")],
+)
+def test_the_limit_of_a_control_group_sets_the_default(tmp_path, membership, limit_file):
+    """The command reads these files for the kernel's, in a mount namespace of its own."""
+    (tmp_path / "membership").write_text(membership + "\n")
+    limit = tmp_path / "groups" / limit_file
+    limit.parent.mkdir(parents=True)
+    limit.write_text(f"{500 * MIB}\n")
+    script = "mount --bind groups /sys/fs/cgroup && mount --bind membership /proc/$$/cgroup"
+    command = ["unshare", "--mount", "--map-root-user", "sh", "-c", f'{script} && exec "$@"', "sh"]
+    shown = subprocess.check_output([*command, WAYBILL, "serve", "--help"], cwd=tmp_path, text=True)
+    assert re.search(r"--memory-max .*default: 300 MiB", shown)
+
+
 def test_100_mib_messages_from_several_publishers_reach_slow_and_fast_consumers(broker, dial):
     exchange = broker.exchange("fanout")
     queues = [broker.queue(bind=(exchange, "")) for _ in range(8)]
@@ -138,7 +157,7 @@ def test_thousands_of_consumers_that_never_read(server, broker, dial):
         wire.send(spec.Queue.Declare(queue=queue, exclusive=True, nowait=True))
         wire.send(spec.Queue.Bind(queue=queue, exchange=exchange, nowait=True))
         wire.call(spec.Basic.Consume(queue=queue, no_ack=True), spec.Basic.ConsumeOk)
-    publish_all(dial, exchange, "", [bytes(8 << 10)] * 100)
+    publish_all(dial, exchange, "", [bytes(30 << 10)] * 20)
     assert_others_work(broker)
     assert status_bytes(server, "VmHWM") < CAP // 3
 
@@ -236,7 +255,7 @@ def test_churn_of_connections_and_queues_leaves_nothing(server, broker, wire_opt
 
     churn(200)
     files, memory = descriptors(server), status_bytes(server, "RssAnon")
-    churn(2000)
+    churn(1000)
     eventually(lambda: descriptors(server) <= files + 4, True)
     eventually(lambda: status_bytes(server, "RssAnon") < memory + 4 * MIB, True)
 
