@@ -11,6 +11,7 @@ import pytest
 
 from celery_tasks import make_app
 from support.server import environment
+from support.waiting import eventually
 
 
 @pytest.fixture(params=["classic", "quorum"])
@@ -30,15 +31,23 @@ def app(request, server):
         worker.wait()
 
 
+def outcome(result):
+    """Polls, because `get` of this Celery release reconnects after each idle second, and loses a
+    result that arrives while it is replacing its auto-delete queue."""
+    eventually(result.ready, True, timeout=60)
+    assert result.successful()
+    return result.result
+
+
 def test_countdowns_retries_and_results(app):
     now, flaky = app.tasks["now"], app.tasks["flaky"]
-    assert now.delay().get(timeout=60) <= time.time()
+    assert outcome(now.delay()) <= time.time()
 
     # More than the worker's prefetch of 4, which it has to raise while it holds them.
     distant = [now.apply_async(countdown=3600) for _ in range(10)]
     sent = time.time()
     soon, retried = now.apply_async(countdown=3), flaky.delay(failures=2)
-    assert retried.get(timeout=60) == 2
-    assert soon.get(timeout=60) >= sent + 2
+    assert outcome(retried) == 2
+    assert outcome(soon) >= sent + 2
     assert not any(result.ready() for result in distant)
     assert len(app.control.ping(timeout=30, limit=1)) == 1
