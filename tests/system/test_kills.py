@@ -12,7 +12,7 @@ from features.kit import DELAY, Api, Broker
 from support.waiting import eventually
 from support.wire import Wire
 
-KILLS = int(os.environ.get("KILLS", 25))
+KILLS = int(os.environ.get("KILLS", 100))
 WINDOW = 24
 HELD = "messages_scheduled"
 
