@@ -13,7 +13,8 @@ namespace {
 using namespace std::chrono_literals;
 
 struct HandClock : std::chrono::steady_clock {
-  static inline std::atomic<time_point> time{};
+  // Waits go by the real clock, so a deadline an hour from this one must not be past on that.
+  static inline std::atomic<time_point> time{steady_clock::now()};
   static inline std::atomic<int> readings = 0;
 
   static time_point now() {
