@@ -85,9 +85,11 @@ void Flusher::request_checkpoint(bool clean) {
 }
 
 std::uint64_t Flusher::behind() const {
+  // A follower learns what is safe from the log that comes next, so it must not wait for that.
+  const auto uncovered = next_ready_ ? 0 : uncovered_bytes();
   return std::max({state_.index.fresh_rows / (3 * options_.fresh_list_rows),
                    state_.keys.fresh_rows() / (2 * options_.fresh_key_rows),
-                   uncovered_bytes() / (4 * options_.checkpoint_bytes)});
+                   uncovered / (4 * options_.checkpoint_bytes)});
 }
 
 void Flusher::step(Offset safe) {
