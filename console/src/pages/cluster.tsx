@@ -20,8 +20,8 @@ function askToHandOver(name: string): void {
     title: `Make ${name} the leader?`,
     body: (
       <p>
-        Every client is disconnected and may reconnect at once. Transient messages and queues end, as
-        in a restart. You will have to sign in again.
+        Every client is disconnected and may reconnect at once. Transient messages and queues end,
+        as in a restart. You will have to sign in again.
       </p>
     ),
     submit: "Hand over",
@@ -107,7 +107,9 @@ export function ClusterPage() {
     <>
       <PageHeader title="Cluster" />
       {isMissing(loaded.error) ? (
-        <Empty>This broker runs alone. “waybill cluster init” is the first step to a cluster.</Empty>
+        <Empty>
+          This broker runs alone. “waybill cluster init” is the first step to a cluster.
+        </Empty>
       ) : (
         <Await loaded={loaded}>{(cluster) => <Members cluster={cluster} />}</Await>
       )}
