@@ -183,9 +183,9 @@ Result<> Channel::on(const amqp::BasicConsume& method) {
     subscription->queue = queue;
     return queue->attach(*subscription);
   };
-  const Result<> attached = method.queue == broker::kReplyQueue
-                                ? subscribe_to_replies(*subscription)
-                                : readable_queue(method.queue).and_then(attach);
+  Result<> attached = method.queue == broker::kReplyQueue
+                          ? subscribe_to_replies(*subscription)
+                          : readable_queue(method.queue).and_then(attach);
   if (!attached) return attached;
   if (!method.no_wait) send(amqp::BasicConsumeOk{subscription->tag});
   ++connection_.consumers;

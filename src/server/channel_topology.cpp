@@ -131,7 +131,7 @@ Result<> Channel::change_binding(BindRequest request) {
     if (request.destination.empty() && request.routing_key.empty()) request.routing_key = *name;
     request.destination = *name;
   }
-  const Result<> allowed =
+  Result<> allowed =
       connection_.authorize(Access::write, request.kind, request.destination)
           .and_then([&] { return check_not_default(request.source); })
           .and_then([&] { return check_not_default(request.destination); })

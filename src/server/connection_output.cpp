@@ -76,8 +76,6 @@ bool Connection::flush() {
   changed_ = false;
   send();
   if (output_.empty() && output_.capacity() > 0) hub_.return_buffer(std::exchange(output_, {}));
-  // A client that has stopped reading must not keep a large buffer for a small rest.
-  if (output_.capacity() > 4 * std::max(output_.size(), high_water_)) output_.shrink_to_fit();
   count_output();
   if (output_.size() < high_water_ && !channels_without_room_.empty()) {
     // The first has had its share, so it goes last.

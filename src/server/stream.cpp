@@ -18,10 +18,6 @@ namespace {
 
 constexpr std::size_t kTlsRecordBytes = 16U << 10U;
 
-/// The kernel would keep megabytes for each client that does not read, and a control group counts
-/// those as the broker's.
-constexpr int kUnsentBytesMax = 256 << 10;
-
 void switch_on(int fd, int level, int option) {
   const int on = 1;
   ::setsockopt(fd, level, option, &on, sizeof on);
@@ -130,7 +126,6 @@ Listener::Listener(const HostPort& address) {
   // Accepted sockets inherit these.
   switch_on(fd(), IPPROTO_TCP, TCP_NODELAY);
   switch_on(fd(), SOL_SOCKET, SO_KEEPALIVE);
-  ::setsockopt(fd(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kUnsentBytesMax, sizeof kUnsentBytesMax);
   if (::bind(fd(), found->ai_addr, found->ai_addrlen) != 0) throw_errno(failure);
 }
 

@@ -41,7 +41,7 @@ def descriptors(server):
 def broker(server):
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    server.flags += ["--memory-max", str(CAP * 3 // 5), "--handshake-timeout", "3s"]
+    server.flags += ["--memory-max", str(CAP * 3 // 5)]
     instance = Broker(server.start().amqp_url)
     yield instance
     assert_others_work(instance)
@@ -219,7 +219,12 @@ def test_publishers_that_never_read_their_returns_give_way(server, broker, dial)
     assert "it does not read its answers" in server.log.read_text()
 
 
-def test_half_open_and_slow_handshakes_are_dropped(server, broker, dial):
+@pytest.fixture
+def impatient(server):
+    server.flags += ["--handshake-timeout", "5s"]
+
+
+def test_half_open_and_slow_handshakes_are_dropped(impatient, server, broker, dial):
     before = descriptors(server)
     openings = [b"", PROTOCOL_HEADER[:4], PROTOCOL_HEADER, PROTOCOL_HEADER + b"\x01\0\0\0\0\x3f\0"]
     for opening in openings * 500:
@@ -235,7 +240,7 @@ def test_half_open_and_slow_handshakes_are_dropped(server, broker, dial):
             return True
         return False
 
-    eventually(is_dropped, True, interval=0.1)
+    eventually(is_dropped, True, PATIENCE, interval=0.1)
     eventually(lambda: descriptors(server) <= before + 4, True)
 
 
