@@ -196,6 +196,9 @@ void Queue::make_ready(const Message& message, WallTime since, bool durable) {
 void Queue::on_settings_changed() {
   Holder::on_settings_changed();
   if (settings_.limited()) make_runnable();
+  const auto before = std::exchange(known_ttl_, settings_.message_ttl);
+  const bool shortened = known_ttl_ && (!before || known_ttl_ < before);
+  if (shortened && settings_.retry.has_wait()) start_ttl_review();
 }
 
 void Queue::on_deleted() {

@@ -146,6 +146,16 @@ class Queue final : public Holder {
   [[nodiscard]] bool kill(const store::List& due_from, const Row& row, Reason reason);
   void consider_disuse(Due& due) const;
 
+  /// A retry keeps its first stamp, so a new TTL can end it out of the order of its list. This
+  /// goes through the held list and then each lane, and sets their times right.
+  struct TtlReview {
+    std::size_t list = 0;
+    Place after;
+    std::int64_t highest_stamp = 0;
+  };
+  void start_ttl_review();
+  [[nodiscard]] Progress review_ttl(TtlReview& review);
+
   // Returns.
   void note_requeue(const Delivery& delivery);
   void hold_for_retry(const Row& row, Message message, WallTime deadline);
@@ -165,6 +175,7 @@ class Queue final : public Holder {
   std::uint32_t high_in_a_row_ = 0;
   WallTime rung_through_;  ///< The latest alarm that found its message with a consumer.
   WallTime last_used_;
+  std::optional<Duration> known_ttl_ = settings_.message_ttl;
   RequeueLoop loop_;
 };
 

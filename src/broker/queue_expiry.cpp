@@ -11,6 +11,8 @@ namespace {
 /// holds since when the message has been ready.
 constexpr int kAlarmLaneBits = 8;
 
+constexpr std::size_t kRowsPerReview = 512;
+
 }  // namespace
 
 WallTime Queue::own_deadline(const Row& row, const amqp::Properties& properties) {
@@ -92,6 +94,35 @@ void Queue::release(const Row& row, const Message& message) {
   } else {
     make_ready(message, time_of(row.stamp), row.durable());
   }
+}
+
+void Queue::start_ttl_review() {
+  broker_.start([&broker = broker_, id = id(), review = TtlReview()]() mutable {
+    auto* queue = static_cast<Queue*>(broker.find_holder(id));
+    return queue != nullptr ? queue->review_ttl(review) : Progress::done;
+  });
+}
+
+Queue::Progress Queue::review_ttl(TtlReview& review) {
+  if (review.list > lanes_.size() || !settings_.message_ttl) return Progress::done;
+  store::List& list = review.list == 0 ? held_list() : *lanes_[review.list - 1];
+  const store::Page page = list.browse(review.after, kRowsPerReview, IfCold::defer);
+  for (const Row& row : page.rows) {
+    const WallTime deadline = queue_deadline(row);
+    if (review.list > 0) {
+      if (row.stamp < review.highest_stamp) set_alarm(row, deadline, row.stamp);
+      review.highest_stamp = std::max(review.highest_stamp, row.stamp);
+    } else if (row.stamp != 0 && ticks(deadline) < row.rank) {
+      const auto message = broker_.overloaded() ? std::nullopt : read(row, IfCold::defer);
+      if (!message) return Progress::waiting;
+      store_.remove(list, row, store::Standing::waiting);
+      hold_for_retry(row, *message, deadline);
+    }
+    review.after = row.place();
+  }
+  review.after = page.reached;
+  if (page.at_end) review = {review.list + 1};
+  return page.deferred ? Progress::waiting : Progress::more;
 }
 
 void Queue::touch() {

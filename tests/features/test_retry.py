@@ -120,3 +120,14 @@ def test_counts_and_waits_survive_a_restart_which_spends_no_attempt(broker, ch):
     for how in ("SIGTERM", "SIGKILL"):
         broker.restart(how)
         assert broker.take(queue, broker.channel()).count == 1
+
+
+@pytest.mark.http
+def test_a_new_ttl_policy_covers_a_message_that_waits_for_its_retry(broker, ch, api):
+    queue, dead = broker.dead_lettering({"x-retry-schedule": "1h"})
+    sent = broker.send(queue)
+    broker.answer(queue, ch, "nack")
+    api.policy(queue, {"message-ttl": SOON})
+    expired = broker.take(dead)
+    on_time(expired.at, sent + SOON)
+    assert expired.reason == "expired"
