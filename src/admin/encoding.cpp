@@ -7,7 +7,6 @@
 
 namespace waybill::admin {
 
-
 std::string as_text(std::string_view bytes) {
   return is_utf8(bytes) ? std::string(bytes) : printable(bytes);
 }
