@@ -103,9 +103,9 @@ class Waybill(Broker):
                     blocks += Path(folder, name).stat().st_blocks
         return blocks * 512 / MIB
 
-    def disk_mib_once_under(self, limit: float) -> float:
-        """Gives compaction a minute."""
-        wait_until(lambda: self.disk_mib() < limit, 60)
+    def disk_mib_at_rest(self) -> float:
+        """Compaction takes two checkpoints, which come once the broker is quiet."""
+        time.sleep(8)
         return self.disk_mib()
 
     def api(self, method: str, path: str, body: object = None) -> Any:

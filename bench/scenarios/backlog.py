@@ -16,7 +16,7 @@ def hold(lab: Lab, count: int, memory_mib: float, restart_seconds: float) -> Ite
         seconds = broker.seconds_to_recover()
         yield Row("Serving again after a kill", seconds, "s", at_most=restart_seconds)
         yield Row("Consuming them", broker.bench(f"drain --keep --count {count}")["rate"], "/s")
-        yield Row("Disk once consumed", broker.disk_mib_once_under(256), "MiB", at_most=256)
+        yield Row("Disk once consumed", broker.disk_mib_at_rest(), "MiB", at_most=256)
 
 
 @scenario("backlog-20m", "Memory, restart and disk with 20M queued messages")

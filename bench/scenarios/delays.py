@@ -35,7 +35,7 @@ def year(lab: Lab) -> Iterator[Row]:
         broker.bench("fill --via header --count 1 --delay-min 365d --delay-max 365d")
         broker.bench(traffic)
         work = f"Disk with a year's delay among {2 * half * 16_384 / 1e9:.3g} GB consumed"
-        yield Row(work, broker.disk_mib_once_under(256), "MiB", at_most=256)
+        yield Row(work, broker.disk_mib_at_rest(), "MiB", at_most=256)
         broker.expect_scheduled("bench.backlog", 1)
 
 

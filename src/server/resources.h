@@ -41,6 +41,10 @@ class Resources {
 /// The memory that this process may use: the machine's, or its control group's if that is less.
 [[nodiscard]] std::uint64_t available_memory();
 
+/// Has freed memory reused until the broker is idle or short of it. Otherwise each large message
+/// gets new pages from the kernel, which costs more than moving it.
+void keep_freed_memory();
+
 /// Raises the limit on open files as far as it goes, and returns it.
 std::uint64_t raise_descriptor_limit();
 

@@ -31,6 +31,7 @@ Server::Server(Options options)
       descriptors_max_(raise_descriptor_limit()),
       resources_(options_.limits),
       workers_([this] { loop_.wake(); }) {
+  keep_freed_memory();
   for (Endpoint& endpoint : options_.endpoints) {
     endpoint.address = acceptors_.emplace_back(*this, endpoint).listener.address();
   }
