@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.processes import MIB, Failure, Process, free_ports, wait_until
+from harness.processes import MIB, Failure, Process, free_ports
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("WAYBILL", ROOT / "build/waybill")).resolve()
