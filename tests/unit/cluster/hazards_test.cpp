@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "cluster/sim_cluster.h"
+#include "store/checkpoint.h"
+#include "store/file_names.h"
 
 namespace waybill::cluster {
 namespace {
@@ -214,6 +216,19 @@ TEST_F(Hazard, AMemberKeepsWhatItDoesNotKnowToBeConfirmed) {
   cluster.run_for(3s);
 }
 
+/// What is left is a sound store, which only lacks its end.
+void cut_back_to_the_older_checkpoint(sim::SimDisk::Contents& files) {
+  const auto older = std::ranges::find_if(
+      files, [](const auto& file) { return file.first.ends_with(".checkpoint"); });
+  const store::Offset end = store::load<store::Checkpoint::Header>(older->second.data()).offset;
+  const std::string segment = store::segment_name(end);
+  std::erase_if(files, [&, kept = older->first](const auto& file) {
+    return (file.first.ends_with(".checkpoint") && file.first != kept) ||
+           (file.first.ends_with(".log") && file.first > segment);
+  });
+  files[segment].resize(position_of(end));
+}
+
 TEST_F(Hazard, AWipedOrDamagedDiskLosesItsMembership) {
   using Contents = sim::SimDisk::Contents;
   const auto newest_log = [](Contents& files) -> std::string& {
@@ -230,6 +245,7 @@ TEST_F(Hazard, AWipedOrDamagedDiskLosesItsMembership) {
       },
       [](Contents& files) { files["cluster-member"][20] ^= 1; },
       [&](Contents& files) { newest_log(files).resize(100); },
+      cut_back_to_the_older_checkpoint,
       [](Contents& files) {
         for (auto& [name, bytes] : files) {
           if (name.ends_with(".checkpoint")) bytes[20] ^= 1;
