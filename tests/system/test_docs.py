@@ -34,7 +34,8 @@ def anchors(page):
 def test_every_link_leads_to_a_file_and_heading():
     broken = []
     for page in PAGES:
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        prose = re.sub(r"```.*?```|\n    .*?(?=\n)", "", page.read_text(), flags=re.DOTALL)
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")

@@ -5,6 +5,7 @@ the peak of its resident memory, as the kernel records it, must stay under the 5
 """
 
 import contextlib
+import os
 import re
 import resource
 import socket
@@ -111,7 +112,8 @@ def test_the_limit_of_a_control_group_sets_the_default(tmp_path, membership, lim
     limit.parent.mkdir(parents=True)
     limit.write_text(f"{500 * MIB}\n")
     script = "mount --bind groups /sys/fs/cgroup && mount --bind membership /proc/$$/cgroup"
-    command = ["unshare", "--mount", "--map-root-user", "sh", "-c", f'{script} && exec "$@"', "sh"]
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]  # A chroot refuses that flag.
+    command = ["unshare", "--mount", *as_root, "sh", "-c", f'{script} && exec "$@"', "sh"]
     shown = subprocess.check_output([*command, WAYBILL, "serve", "--help"], cwd=tmp_path, text=True)
     assert re.search(r"--memory-max .*default: 300 MiB", shown)
 
