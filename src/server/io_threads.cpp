@@ -95,7 +95,7 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
     const bool news = !received.empty() || ended != stream_->ended() || hung_up;
     ended = stream_->ended();
     broken = stream_->broken();
-    if (news || (takes_output && std::exchange(refused_output, false))) tell_core();
+    if (news || (takes_output && (wanted & EPOLLOUT) != 0)) tell_core();
     if (!closed || more_output) return true;
     io_told_ = true;
     stream_.reset();
@@ -110,14 +110,13 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
   bool ended = false;
   bool broken = false;
   bool hung_up = false;
-  bool refused_output = false;
+  std::uint32_t wanted = EPOLLIN;
   bool ends_output = false;
   bool closed = false;
   bool core_told = false;
 
   // For the core thread.
   EventLoop::Watcher* watcher = nullptr;
-  std::uint32_t wanted = EPOLLIN;
 
  private:
   std::optional<Stream> stream_;
@@ -192,12 +191,10 @@ class IoThreads::ThreadedLink final : public Link {
   void send(Buffer& from) override {
     const std::lock_guard lock(pipe_->mutex);
     status_.broken = pipe_->broken;
-    pipe_->refused_output = pipe_->outbox.size() >= kPipeBytes;
-    if (pipe_->refused_output) return;
+    if (pipe_->outbox.size() >= kPipeBytes) return;
     const auto bytes = from.view().substr(0, 4 * kPipeBytes);
     pipe_->outbox.append(bytes);
     from.consume(bytes.size());
-    pipe_->refused_output = !from.empty();
     pipe_->tell_io();
   }
 
@@ -208,8 +205,8 @@ class IoThreads::ThreadedLink final : public Link {
   }
 
   void watch(std::uint32_t events) override {
-    pipe_->wanted = events;
     const std::lock_guard lock(pipe_->mutex);
+    pipe_->wanted = events;
     pipe_->tell_core();
   }
 
@@ -240,6 +237,8 @@ void IoThreads::hand_out() {
     std::uint32_t events = pipe->hung_up ? EPOLLHUP : 0U;
     if (!pipe->inbox.empty() || pipe->ended) events |= pipe->wanted & EPOLLIN;
     if (pipe->outbox.size() < kPipeBytes) events |= pipe->wanted & EPOLLOUT;
+    // A watcher that does not use the room now, as when its body is on the disk, is told again.
+    if ((events & EPOLLOUT) != 0) pipe->tell_core();
     lock.unlock();
     if (pipe->watcher != nullptr && events != 0) pipe->watcher->on_ready(events);
   }
