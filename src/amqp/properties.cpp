@@ -1,5 +1,6 @@
 #include "amqp/properties.h"
 
+#include <memory>
 #include <type_traits>
 
 namespace waybill::amqp {
@@ -27,9 +28,12 @@ namespace {
 [[gnu::flatten]] bool read_property_list(std::string_view raw, Properties& into) {
   Reader reader(raw);
   const std::uint16_t flags = reader.u16();
+  // One store each, where `reset` would look first.
+  for_each_property(into, [](std::uint16_t, auto& property) { std::construct_at(&property); });
+  if (flags == 0) return reader.ok() && reader.at_end();
   for_each_property(into, [&]<typename T>(std::uint16_t flag, std::optional<T>& property) {
     if ((flags & flag) == 0) [[likely]] {
-      property.reset();
+      return;
     } else if constexpr (std::is_same_v<T, Table>) {
       property = Table(reader.long_string());
     } else if constexpr (std::is_same_v<T, std::string_view>) {
@@ -84,9 +88,12 @@ void write_properties(Buffer& out, const Properties& properties) {
   write_property_list(out, properties);
 }
 
-std::string encode_properties(const Properties& properties) {
-  std::string raw;
-  write_property_list(raw, properties);
+[[gnu::flatten]] std::string encode_properties(const Properties& properties) {
+  ByteCounter counter;
+  write_property_list(counter, properties);
+  std::string raw(counter.size, '\0');
+  Cursor cursor{raw.data()};
+  write_property_list(cursor, properties);
   return raw;
 }
 

@@ -133,7 +133,7 @@ void Broker::when_safe(std::function<void()> then) {
   awaiting_safety_.emplace_back(store_.promise(), std::move(then));
 }
 
-void Broker::settle() {
+[[gnu::noinline]] void Broker::settle() {
   // Dead-lettering can add to the list while it is walked.
   for (std::size_t next = 0; next < runnable_.size(); ++next) {
     Queue& queue = *runnable_[next];

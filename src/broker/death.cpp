@@ -86,7 +86,7 @@ std::string record_death(const Message& message, std::string_view queue, Reason 
   return encode_properties(properties);
 }
 
-bool would_cycle(const amqp::Properties& properties, std::string_view queue) {
+[[gnu::noinline]] bool would_cycle(const amqp::Properties& properties, std::string_view queue) {
   for (const auto value : deaths_in(properties)) {
     const amqp::Table death(value.raw);
     if (text_in(death, "reason") == name_of(Reason::rejected)) return false;

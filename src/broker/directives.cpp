@@ -77,7 +77,7 @@ std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& 
 
 }  // namespace
 
-Result<> Directives::read(amqp::Table headers, WallTime now) {
+[[gnu::noinline, gnu::flatten]] Result<> Directives::read(amqp::Table headers, WallTime now) {
   std::optional<amqp::Value> delay;
   std::optional<amqp::Value> time;
   for (const amqp::Field field : headers) {
@@ -153,7 +153,7 @@ std::string without_header(amqp::Properties properties, std::string_view name) {
   return with_headers(properties, headers);
 }
 
-std::string with_header(amqp::Properties properties, std::string_view name, std::int64_t value) {
+[[gnu::noinline]] std::string with_header(amqp::Properties properties, std::string_view name, std::int64_t value) {
   amqp::TableBuilder headers;
   headers.add_all_except(properties.headers.value_or(amqp::Table()), name).add(name, value);
   return with_headers(properties, headers);

@@ -50,7 +50,7 @@ void Holder::add_schedule_key(const Row& row, const amqp::Properties& properties
   }
 }
 
-void Holder::on_held(const Row& row, const amqp::Properties& properties) {
+[[gnu::noinline]] void Holder::on_held(const Row& row, const amqp::Properties& properties) {
   add_schedule_key(row, properties);
   trace(trace_key(properties), {.event = Event::scheduled, .due = time_of(row.rank)});
   broker_.timers().wake_by(*this, row.place());
@@ -63,7 +63,7 @@ store::KeyLookup Holder::find_held(const amqp::Value& schedule_key, IfCold if_co
   return found;
 }
 
-void Holder::cancel_held(const Row& row) {
+[[gnu::noinline]] void Holder::cancel_held(const Row& row) {
   if (settings_.track) trace(*read(row, IfCold::wait), {Event::cancelled});
   store_.remove(*held_, row, store::Standing::waiting);
   on_let_go();

@@ -4,20 +4,23 @@
 
 namespace waybill::broker {
 
-void Message::encode_notes(amqp::Writer<amqp::Cursor>& writer) const {
+amqp::Cursor Message::encode_notes(amqp::Cursor cursor) const {
+  amqp::Writer writer(cursor);
   writer.u32(notes.tries.attempts);
   writer.u32(notes.tries.returns);
   writer.u64(static_cast<std::uint64_t>(notes.retry_at));
   writer.long_string(notes.hidden_keys);
   writer.long_string(notes.targets);
+  return cursor;
 }
 
-void Message::decode_notes(amqp::Reader& reader) {
+amqp::Reader Message::decode_notes(amqp::Reader reader) {
   notes.tries.attempts = reader.u32();
   notes.tries.returns = reader.u32();
   notes.retry_at = static_cast<std::int64_t>(reader.u64());
   notes.hidden_keys = reader.long_string();
   notes.targets = reader.long_string();
+  return reader;
 }
 
 std::optional<Duration> parse_expiration(std::string_view text) {

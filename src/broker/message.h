@@ -37,7 +37,10 @@ struct Message {
     std::string_view hidden_keys;  ///< The BCC array, which dead-lettering routes by.
     std::string_view targets;      ///< An array: the only queues that a replay is meant for.
 
-    bool operator==(const Notes&) const = default;
+    [[nodiscard]] bool any() const {
+      return (tries.attempts | tries.returns | static_cast<std::uint64_t>(retry_at) |
+              hidden_keys.size() | targets.size()) != 0;
+    }
   };
 
   std::string_view exchange;
@@ -53,18 +56,18 @@ struct Message {
 
   [[nodiscard]] std::size_t encoded_size() const {
     return 4 + exchange.size() + routing_key.size() + properties.size() + body.size() +
-           (has_notes() ? notes_size() : 0);
+           (notes.any() ? notes_size() : 0);
   }
 
   void encode(char* out) const {
     amqp::Cursor cursor{out};
     amqp::Writer writer(cursor);
-    const bool noted = has_notes();
+    const bool noted = notes.any();
     writer.u8((flags & ~kNotes) | (noted ? kNotes : 0));
     writer.u8(static_cast<std::uint8_t>(parked_for));
     writer.short_string(exchange);
     writer.short_string(routing_key);
-    if (noted) encode_notes(writer);
+    if (noted) cursor = encode_notes(cursor);
     writer.bytes(properties);
     writer.bytes(body);
   }
@@ -76,19 +79,20 @@ struct Message {
     message.parked_for = static_cast<Reason>(reader.u8());
     message.exchange = reader.short_string();
     message.routing_key = reader.short_string();
-    if (message.has(kNotes)) message.decode_notes(reader);
+    if (message.has(kNotes)) reader = message.decode_notes(reader);
     message.properties = reader.bytes(reader.rest().size() - body_bytes);
     message.body = reader.rest();
     return message;
   }
 
  private:
-  [[nodiscard]] bool has_notes() const { return notes != Notes{}; }
   [[nodiscard]] std::size_t notes_size() const {
     return 24 + notes.hidden_keys.size() + notes.targets.size();
   }
-  void encode_notes(amqp::Writer<amqp::Cursor>& writer) const;
-  void decode_notes(amqp::Reader& reader);
+
+  // By value, so that the caller's can stay in registers.
+  [[nodiscard, gnu::noinline]] amqp::Cursor encode_notes(amqp::Cursor cursor) const;
+  [[nodiscard, gnu::noinline]] amqp::Reader decode_notes(amqp::Reader reader);
 };
 
 /// The value of an `expiration` property. Empty unless it is a whole number of milliseconds

@@ -49,8 +49,7 @@ bool Placement::add_matches(Exchange& exchange, std::string_view key, std::vecto
 
 void Placement::match(Exchange& exchange, std::vector<Holder*>& found) {
   bool any = add_matches(exchange, message_.routing_key, found);
-  const bool more_keys = directives_.cc || directives_.bcc || !message_.notes.hidden_keys.empty();
-  if (more_keys && exchange.routes_by_key()) {
+  if (has_more_keys() && exchange.routes_by_key()) {
     const amqp::Array hidden = directives_.bcc.value_or(amqp::Array(message_.notes.hidden_keys));
     const auto shown = message_.has(Message::kRekeyed) ? std::nullopt : directives_.cc;
     for (const amqp::Array keys : {shown.value_or(amqp::Array()), hidden}) {
@@ -77,6 +76,17 @@ Result<bool> Placement::stops_at(Exchange& exchange) {
 }
 
 Result<> Placement::route(Exchange& exchange) {
+  // The commonest route of all can reach nothing twice.
+  if (exchange.is_default() && !has_more_keys()) {
+    if (Queue* queue = vhost_.find_queue(message_.routing_key)) {
+      targets_.emplace_back().holder = queue;
+      return {};
+    }
+  }
+  return follow_bindings(exchange);
+}
+
+[[gnu::flatten]] Result<> Placement::follow_bindings(Exchange& exchange) {
   exchange.route_mark = route_mark_ = broker_.next_route_mark();
   std::vector<Holder*>& reached = broker_.route_scratch;
   reached.assign(1, &exchange);
@@ -178,7 +188,11 @@ void Placement::store(Kind kind, bool durable) {
     }
   }
   std::string edited;
-  const Message form = form_for(kind, held_, edited);
+  std::optional<Message> rewritten;
+  if (kind == Kind::exchange || directives_.edits_for_queue()) {
+    rewritten = form_for(kind, held_, edited);
+  }
+  const Message& form = rewritten ? *rewritten : message_;
   const auto added =
       broker_.store().add({copies.data(), copies.size()}, durable, form.encoded_size(),
                           static_cast<std::uint32_t>(form.body.size()));

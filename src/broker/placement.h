@@ -47,7 +47,7 @@ class Placement {
   void commit();
 
   /// In place of both, for a publish that has been accepted before.
-  void drop_as_duplicate();
+  [[gnu::noinline]] void drop_as_duplicate();
 
   /// Plans, waiting for the disk if need be, and commits.
   [[nodiscard]] Move move();
@@ -73,6 +73,10 @@ class Placement {
     KeyHash key;
   };
 
+  [[nodiscard, gnu::noinline]] Result<> follow_bindings(Exchange& exchange);
+  [[nodiscard]] bool has_more_keys() const {
+    return directives_.cc || directives_.bcc || !message_.notes.hidden_keys.empty();
+  }
   void match(Exchange& exchange, std::vector<Holder*>& found);
   void match_key(Exchange& exchange, std::string_view key, std::vector<Holder*>& found);
 
@@ -81,13 +85,13 @@ class Placement {
   [[nodiscard]] bool is_first_visit(Holder& holder) const {
     return std::exchange(holder.route_mark, route_mark_) != route_mark_;
   }
-  [[nodiscard]] Result<bool> stops_at(Exchange& exchange);
+  [[nodiscard, gnu::noinline]] Result<bool> stops_at(Exchange& exchange);
   [[nodiscard]] bool plan_queue(Target& target, IfCold if_cold);
-  [[nodiscard]] bool plan_replacing(Holder& holder, IfCold if_cold);
-  [[nodiscard]] Message form_for(Kind kind, bool held, std::string& edited) const;
+  [[nodiscard, gnu::noinline]] bool plan_replacing(Holder& holder, IfCold if_cold);
+  [[nodiscard, gnu::noinline]] Message form_for(Kind kind, bool held, std::string& edited) const;
   void store(Kind kind, bool durable);
   void on_stored(const Target& target, const Row& row);
-  void turn_away(Target& target);
+  [[gnu::noinline]] void turn_away(Target& target);
 
   Vhost& vhost_;
   Broker& broker_;

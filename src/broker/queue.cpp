@@ -151,7 +151,7 @@ void Queue::hand_over(Consumer& consumer, store::List& lane, Delivery& delivery,
   consumer.deliver(delivery, message, redelivered);
 }
 
-Queue::Progress Queue::run() {
+[[gnu::flatten]] Queue::Progress Queue::run() {
   const auto bytes_end = broker_.delivered_bytes + kDeliveredBytesPerRun;
   std::size_t delivered = 0;
   while (Consumer* consumer = consumers_.next()) {
@@ -166,7 +166,7 @@ Queue::Progress Queue::run() {
   return trim();
 }
 
-Queue::Progress Queue::trim() {
+[[gnu::noinline]] Queue::Progress Queue::trim() {
   if (!settings_.limited() || settings_.overflow != Overflow::drop_head) return Progress::done;
   for (std::size_t dropped = 0; is_over({}); ++dropped) {
     if (dropped == kDropsPerRun) return Progress::more;

@@ -15,13 +15,13 @@ constexpr std::size_t kRowsPerReview = 512;
 
 }  // namespace
 
-WallTime Queue::own_deadline(const Row& row, const amqp::Properties& properties) {
+[[gnu::noinline]] WallTime Queue::own_deadline(const Row& row, const amqp::Properties& properties) {
   const auto lifetime =
       properties.expiration ? parse_expiration(*properties.expiration) : std::nullopt;
   return lifetime ? time_of(row.stamp) + *lifetime : kNever;
 }
 
-void Queue::set_expiry(const Row& row, const amqp::Properties& properties) {
+[[gnu::noinline]] void Queue::set_expiry(const Row& row, const amqp::Properties& properties) {
   const WallTime own = own_deadline(row, properties);
   const WallTime common = queue_deadline(row);
   // A consumer that is waiting must get it before the clock is read again.
@@ -44,7 +44,7 @@ void Queue::set_alarm(const Row& row, WallTime at, std::int64_t ready_since) {
   broker_.timers().wake_by(*this, alarm.place());
 }
 
-bool Queue::kill(const store::List& due_from, const Row& row, Reason reason) {
+[[gnu::noinline]] bool Queue::kill(const store::List& due_from, const Row& row, Reason reason) {
   if (!settings_.dead_letter_exchange && !settings_.track) {
     store_.remove(lane_of(row), row, store::Standing::waiting);
     if (reason == Reason::expired) count(&Counters::expired);

@@ -13,7 +13,7 @@ constexpr Duration kLatenessPeriod = std::chrono::seconds(5);
 
 }  // namespace
 
-void Timers::set(Holder& holder, Place at) {
+[[gnu::noinline]] void Timers::set(Holder& holder, Place at) {
   if (holder.wake == at) return;
   auto node = entries_.extract({holder.wake, &holder});
   holder.wake = at;

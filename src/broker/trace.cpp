@@ -45,7 +45,7 @@ TraceKey trace_key(const Vhost& vhost, std::string_view message_id) {
   return TraceKey{raw(hash_key(vhost.id(), KeySpace::traces, message_id).high)};
 }
 
-void record_event(const Holder& holder, TraceKey key, const TraceEvent& event) {
+[[gnu::noinline]] void record_event(const Holder& holder, TraceKey key, const TraceEvent& event) {
   Broker& broker = holder.broker();
   const std::uint64_t packed =
       holder.id() | (std::uint64_t{static_cast<std::uint8_t>(event.event)} << kEventShift) |

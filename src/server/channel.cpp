@@ -162,7 +162,7 @@ void Channel::work_off_backlog() {
   backlog_ = std::move(backlog);
 }
 
-void Channel::close_with(const amqp::Error& error, amqp::MethodId method) {
+[[gnu::noinline]] void Channel::close_with(const amqp::Error& error, amqp::MethodId method) {
   if (closes_connection(error.code)) return connection_.fail_with(error, method);
   log::info("closing channel {} of connection {}: {}", number_, connection_.name(),
             error.reply_text());

@@ -32,7 +32,7 @@ bool Subscription::takes_whole(std::size_t body_bytes) {
   return channel.connection_.hub().affords_output(body_bytes) || !channel.store_.trouble().empty();
 }
 
-bool Subscription::has_room() {
+[[gnu::flatten]] bool Subscription::has_room() {
   Connection& connection = channel.connection_;
   if (kind == Kind::reply) return connection.output_bytes() < kReplyOutputBytesMax;
   if (!no_ack && prefetch != 0 && unacked >= prefetch) return false;
@@ -41,7 +41,7 @@ bool Subscription::has_room() {
   return false;
 }
 
-void Subscription::deliver(const broker::Delivery& delivery, const broker::Message& message,
+[[gnu::flatten]] void Subscription::deliver(const broker::Delivery& delivery, const broker::Message& message,
                            bool redelivered) {
   Connection& connection = channel.connection_;
   Buffer& out = connection.out();

@@ -22,7 +22,7 @@ bool Channel::may_publish() {
 
 /// The usual case: all frames of a message are at hand, and it goes straight from there to the
 /// store. Anything else takes nothing, and is then handled frame by frame.
-std::size_t Channel::publish_whole(std::string_view payload, std::string_view following) {
+[[gnu::flatten]] std::size_t Channel::publish_whole(std::string_view payload, std::string_view following) {
   const std::size_t frame_max = connection_.info().frame_max;
   const amqp::Split header = amqp::split_frame(following, frame_max);
   if (header.status != amqp::SplitStatus::complete || header.frame.channel != number_ ||
@@ -153,7 +153,7 @@ Result<broker::Exchange*> Channel::exchange_for(const amqp::BasicPublish& method
   return route_.exchange;
 }
 
-Result<> Channel::check_sender(amqp::Properties& properties, std::string& edited) {
+[[gnu::noinline]] Result<> Channel::check_sender(amqp::Properties& properties, std::string& edited) {
   const std::string& name = connection_.info().user;
   if (properties.user_id && *properties.user_id != name &&
       (connection_.user() == nullptr || !connection_.user()->has_tag("impersonator"))) {
@@ -199,7 +199,7 @@ Result<bool> Channel::publish(const amqp::BasicPublish& method, std::string_view
   return true;
 }
 
-void Channel::send_return(const amqp::BasicPublish& method, std::string_view raw_properties,
+[[gnu::noinline]] void Channel::send_return(const amqp::BasicPublish& method, std::string_view raw_properties,
                           std::string_view body) {
   std::string edited;
   if (const auto properties = amqp::view_properties(raw_properties);

@@ -73,7 +73,7 @@ Result<broker::Queue*> Channel::readable_queue(std::string_view given) {
   });
 }
 
-Result<> Channel::authorize_topic(Access access, const broker::Exchange& exchange,
+[[gnu::noinline]] Result<> Channel::authorize_topic(Access access, const broker::Exchange& exchange,
                                   std::string_view routing_key) {
   const access::User* user = connection_.user();
   if (!exchange.is_topic() || user == nullptr || user->topic_grants.empty() ||

@@ -38,7 +38,7 @@ Result<> Channel::add_to_transaction(std::uint64_t bytes) {
               "the transaction is larger than the limit of {} bytes", limit);
 }
 
-Result<> Channel::hold_until_commit(const amqp::BasicPublish& method,
+[[gnu::noinline]] Result<> Channel::hold_until_commit(const amqp::BasicPublish& method,
                                     std::string_view raw_properties, std::string_view body) {
   return add_to_transaction(kPublishOverheadBytes + raw_properties.size() + body.size()).map([&] {
     transaction_->publishes.push_back({std::string(method.exchange),

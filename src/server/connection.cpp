@@ -211,7 +211,7 @@ void Connection::resume() {
   }
 }
 
-void Connection::set_blocked(bool blocked) {
+[[gnu::noinline]] void Connection::set_blocked(bool blocked) {
   if (std::exchange(blocked_, blocked) == blocked || !can("connection.blocked")) return;
   if (state_ != State::running) return;
   if (blocked) {
@@ -230,7 +230,7 @@ const access::User* Connection::user() {
   return user_;
 }
 
-Result<> Connection::authorize(access::Access access, broker::Kind kind, std::string_view name) {
+[[gnu::noinline]] Result<> Connection::authorize(access::Access access, broker::Kind kind, std::string_view name) {
   if (kind == broker::Kind::exchange && name.empty()) name = "amq.default";
   if (user() != nullptr && grant_ != nullptr && grant_->allows(access, name)) return {};
   return fail(ReplyCode::access_refused, "{} access to {} refused for user '{}'", to_string(access),

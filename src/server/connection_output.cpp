@@ -14,7 +14,7 @@ constexpr std::size_t kStreamedBytesPerSend = 1U << 20U;
 
 }  // namespace
 
-void Connection::begin_output() {
+[[gnu::noinline]] void Connection::begin_output() {
   changed_ = true;
   hub_.note_changed(*this);
   if (output_.capacity() == 0) output_ = hub_.take_buffer();
@@ -25,7 +25,7 @@ void Connection::count_output() {
   hub_.output_bytes += bytes - std::exchange(counted_bytes_, bytes);
 }
 
-void Connection::send_body(std::uint16_t channel, std::unique_ptr<store::BodyStream> body) {
+[[gnu::noinline]] void Connection::send_body(std::uint16_t channel, std::unique_ptr<store::BodyStream> body) {
   streaming_ =
       std::make_unique<Streaming>(Streaming{channel, std::move(body), std::exchange(out(), {})});
   high_water_ = 0;
@@ -63,7 +63,7 @@ void Connection::send() {
   delivered_bytes_ = std::min(delivered_bytes_, output_.size());
 }
 
-bool Connection::make_room(Channel& channel) {
+[[gnu::noinline]] bool Connection::make_room(Channel& channel) {
   if (!clogged_) {
     send();
     if (output_.size() < high_water_) return true;

@@ -32,7 +32,7 @@ class Blocks {
   }
 
   /// Adds a block with room for at least `bytes`. Requires that it starts after all others.
-  void open(Offset start, std::size_t bytes);
+  [[gnu::noinline]] void open(Offset start, std::size_t bytes);
 
   /// Takes `bytes` of the last block.
   [[nodiscard]] char* extend(std::size_t bytes) {

@@ -49,8 +49,8 @@ std::vector<Compactor::Candidate> Compactor::candidates() const {
     std::uint64_t bytes = 0;
     if (in_scratch(first)) {
       for (Offset at = first; at <= file->last(); at = at + kScratchSegmentSpan) {
-        const auto use = state_.live_bytes.find(at);
-        if (use != state_.live_bytes.end()) bytes += use->second;
+        const auto use = state_.live_bytes.all().find(at);
+        if (use != state_.live_bytes.all().end()) bytes += use->second;
       }
     } else if (file->last() < needed_from) {
       auto use = std::ranges::lower_bound(uses, first, {}, &SegmentUse::segment);

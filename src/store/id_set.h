@@ -89,9 +89,9 @@ class IdSet {
   }
 
   [[nodiscard]] std::size_t search(std::uint64_t number) const;
-  void start_chunk(std::uint64_t number);
+  [[gnu::noinline]] void start_chunk(std::uint64_t number);
   void drop_chunk(std::size_t at);
-  static void take_ownership(Chunk& chunk);
+  [[gnu::noinline]] static void take_ownership(Chunk& chunk);
   static void shrink(Chunk& chunk);
 
   std::vector<Chunk> chunks_;

@@ -167,8 +167,8 @@ class List {
     highest_stamp_ = std::max(highest_stamp_, row.stamp);
   }
 
-  void enlist();
-  void insert_within_window(const Row& row);
+  [[gnu::noinline]] void enlist();
+  [[gnu::noinline]] void insert_within_window(const Row& row);
   void remember_passed(Place place);
   void forget_passed();
   [[nodiscard]] const Row* refill();

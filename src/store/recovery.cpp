@@ -118,7 +118,7 @@ Recovered recover(Jobs& jobs, std::uint64_t log_id, State& state, Bodies& bodies
     if (name.first > segment_number(end.offset)) break;
     bodies.add(std::make_shared<const BodyFile>(name, disk.open(name.text())));
   }
-  for (const auto& [segment, bytes] : state.live_bytes) {
+  for (const auto& [segment, bytes] : state.live_bytes.all()) {
     if (bodies.find(segment) == nullptr) report_damage(segment_name(segment), "is missing");
   }
 

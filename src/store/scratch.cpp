@@ -38,7 +38,7 @@ void Scratch::open_block(std::size_t bytes) {
 void Scratch::step(std::uint64_t budget_bytes) {
   if (std::exchange(freed_seen_, state_.freed_bytes[0]) != state_.freed_bytes[0]) {
     blocks_.drop_if([this](const Blocks::Block& block) {
-      return block.start > spilling_through_ && !state_.live_bytes.contains(block.start);
+      return block.start > spilling_through_ && !state_.live_bytes.all().contains(block.start);
     });
   }
   if (spilling_through_ != Offset{} || blocks_.all().empty()) return;

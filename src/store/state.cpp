@@ -15,7 +15,7 @@ void State::apply(RecordType type, Offset offset, std::string_view record) {
   switch (type) {
     case RecordType::removal: {
       const auto removal = in.value<Removal>();
-      if (in_scratch(removal.segment) || !live_bytes.contains(removal.segment)) in.malformed();
+      if (in_scratch(removal.segment) || !live_bytes.all().contains(removal.segment)) in.malformed();
       return remove(list(removal.list), removal, Standing::waiting);
     }
     case RecordType::alarm: {
@@ -176,7 +176,7 @@ void State::save(Checkpoint& checkpoint) {
   for (const auto& [id, count] : attempts) {
     if (live.durable.contains(id)) checkpoint.attempts.push_back({id, count});
   }
-  for (const auto& [segment, bytes] : live_bytes) {
+  for (const auto& [segment, bytes] : live_bytes.all()) {
     if (!in_scratch(segment)) checkpoint.live_bytes.push_back({segment, bytes});
   }
   std::ranges::sort(checkpoint.live_bytes, {}, &SegmentUse::segment);
@@ -202,7 +202,7 @@ void State::restore(const Checkpoint& checkpoint) {
   stopped_cleanly = checkpoint.header.clean != 0;
   live.durable = checkpoint.live->durable;
   for (const auto& entry : checkpoint.attempts) attempts.emplace(entry.id, entry.count);
-  for (const auto& use : checkpoint.live_bytes) live_bytes.emplace(use.segment, use.bytes);
+  for (const auto& use : checkpoint.live_bytes) live_bytes.add(use.segment, use.bytes);
 
   for (Decoder in(checkpoint.lists, "a checkpoint"); !in.done();) {
     const auto saved = in.value<SavedList>();

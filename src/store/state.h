@@ -11,6 +11,7 @@
 #include "store/id_set.h"
 #include "store/key_index.h"
 #include "store/list.h"
+#include "store/live_bytes.h"
 #include "store/records.h"
 
 namespace waybill::store {
@@ -33,7 +34,7 @@ class State {
 
   void add_message(List& list, const Row& row) {
     live.of(row.offset).add(row.id);
-    live_bytes[segment_of(row.offset)] += row.record_bytes;
+    live_bytes.add(segment_of(row.offset), row.record_bytes);
     list.waiting_[row.durable() ? 1 : 0] += {1, row.body_bytes};
     add_row(list, row);
     next_id = row.id + 1;
@@ -48,15 +49,13 @@ class State {
     const bool durable = !in_scratch(removal.segment);
     for (MessageId id = removal.first_id; id < removal.first_id + removal.count; ++id) {
       if (!live.of(removal.segment).remove(id)) removed_twice();
-      if (!attempts.empty()) attempts.erase(id);
+      if (!attempts.empty()) forget_attempts(id);
     }
     if (removal.purged == 0) {
       auto& tallies = standing == Standing::taken ? list.taken_ : list.waiting_;
       tallies[durable ? 1 : 0] -= {removal.count, removal.body_bytes};
     }
-    const auto segment = live_bytes.find(removal.segment);
-    if (segment == live_bytes.end()) removed_twice();
-    if ((segment->second -= removal.record_bytes) == 0) live_bytes.erase(segment);
+    if (!live_bytes.remove(removal.segment, removal.record_bytes)) removed_twice();
     freed_bytes[durable ? 1 : 0] += removal.record_bytes;
   }
 
@@ -91,8 +90,7 @@ class State {
   ListIndex index;
   KeyIndex keys;
 
-  /// For each segment that is needed, the size of its records, counted once for each copy.
-  boost::unordered_flat_map<Offset, std::uint64_t> live_bytes;
+  LiveBytes live_bytes;
   std::array<std::uint64_t, 2> freed_bytes{};  ///< Since the start: transient, then durable.
 
   boost::unordered_flat_map<MessageId, std::uint64_t> attempts;
@@ -104,6 +102,7 @@ class State {
 
  private:
   [[noreturn]] static void removed_twice();
+  [[gnu::noinline]] void forget_attempts(MessageId id) { attempts.erase(id); }
   void apply_stop(Decoder& in);
   void apply_message(Offset offset, std::string_view record, Decoder& in);
 

@@ -52,7 +52,7 @@ Store::Store(Disk& disk, Workers& workers, const Options& options)
 
 Store::~Store() = default;
 
-Store::Added Store::add(std::span<const Copy> copies, bool durable, std::size_t content_bytes,
+[[gnu::flatten]] Store::Added Store::add(std::span<const Copy> copies, bool durable, std::size_t content_bytes,
                         std::uint32_t body_bytes) {
   const auto start = sizeof(MessageHeader) + (durable ? copies.size() * sizeof(Target) : 0);
   const auto bytes = static_cast<std::uint32_t>(start + content_bytes);

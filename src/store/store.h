@@ -82,7 +82,7 @@ class Store {
   /// After a deferred read: starts to fetch the contents of the rows that come next.
   void read_ahead(std::span<const Row> rows);
 
-  void remove(List& list, const Row& row, Standing standing) {
+  [[gnu::flatten]] void remove(List& list, const Row& row, Standing standing) {
     remove(list, removal_of(list, row), row.offset, standing);
   }
 

@@ -57,7 +57,14 @@ struct Place {
   std::int64_t rank = std::numeric_limits<std::int64_t>::min();
   MessageId id = 0;
 
-  friend constexpr auto operator<=>(const Place&, const Place&) = default;
+  /// One number in the same order, which compares without a branch.
+  [[nodiscard, gnu::always_inline]] constexpr __int128_t order() const {
+    return (__int128_t{rank} << 64U) | id;
+  }
+  [[gnu::always_inline]] friend constexpr auto operator<=>(const Place& left, const Place& right) {
+    return left.order() <=> right.order();
+  }
+  friend constexpr bool operator==(const Place&, const Place&) = default;
 };
 
 inline constexpr Place kLastPlace{std::numeric_limits<std::int64_t>::max(),
