@@ -198,7 +198,8 @@ void Placement::store(Kind kind, bool durable) {
                           static_cast<std::uint32_t>(form.body.size()));
   form.encode(added.content);
 
-  Row row = added.first;
+  Row row;
+  copy_fields(added.first, row);
   const store::Copy* copy = copies.data();
   for (const Target& target : targets_) {
     if (!chosen(target)) continue;

@@ -31,7 +31,7 @@ class Rebuilder {
     std::vector<store::Copy> places;
     for (const Survey::Copy& copy : copies) places.push_back(place_for(copy.target));
     const auto added = store_.add(places, true, content.size(), body_bytes);
-    std::ranges::copy(content, added.content);
+    content.copy(added.content, content.size());
 
     const amqp::Properties properties = broker::Message::decode(content, body_bytes).parsed();
     Row row = added.first;
@@ -46,7 +46,7 @@ class Rebuilder {
   }
 
   void add_key(const Row& row) {
-    store_.add_timed_key(row, true);
+    store_.put_timed_key(row, true);
     if (store_.congested()) write_out();
   }
 

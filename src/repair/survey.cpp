@@ -149,20 +149,12 @@ bool Survey::for_each_row(const Run* run, const std::function<void(const Row&)>&
 }
 
 void Survey::find_timed_keys(WallTime now, const std::function<void(const Row&)>& found) {
-  // A run has the events of one trace together, but not in their order.
-  std::vector<Row> group;
-  const auto end_group = [&] {
-    std::ranges::sort(group, {}, &Row::id);
-    std::ranges::for_each(std::exchange(group, {}), found);
-  };
   const auto add = [&](const Row& row) {
-    if (!group.empty() && group.back().list != row.list) end_group();
-    if (row.stamp > ticks(now)) group.push_back(row);
+    if (row.stamp > ticks(now)) found(row);
   };
   bool whole = true;
   for (const auto& run : checkpoint_.key_runs) whole &= for_each_row(run.get(), add);
   std::ranges::for_each(logged_keys_, add);
-  end_group();
   if (!whole) report_.losses.emplace_back("some dedupe keys, publish ids and trace events");
 }
 

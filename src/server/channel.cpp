@@ -41,9 +41,9 @@ std::size_t Channel::receive(const amqp::Frame& frame, std::string_view followin
 }
 
 void Channel::keep(const amqp::Frame& frame) {
-  std::ranges::copy(frame.payload,
-                    append_frame(backlog_, frame.type, number_, frame.payload.size()));
-  connection_.backlog_bytes += frame.payload.size() + amqp::frame_overhead;
+  const std::size_t size = frame.payload.size();
+  frame.payload.copy(append_frame(backlog_, frame.type, number_, size), size);
+  connection_.backlog_bytes += size + amqp::frame_overhead;
 }
 
 void Channel::handle(const amqp::Frame& frame) {
@@ -201,7 +201,7 @@ Result<> Channel::on(const amqp::ChannelOpen& /*method*/) {
 }
 
 Result<> Channel::on(const amqp::ChannelClose& /*method*/) {
-  const bool changed_anything = last_tag_ + counters_.published > 0 && !store_.stalled();
+  const bool changed_anything = (last_tag_ > 0 || has_published_) && !store_.stalled();
   cancel_consumers(broker::Return::closed);
   release(broker::Return::closed);
   ends_with_reply_ = true;

@@ -69,7 +69,6 @@ class Channel {
   [[nodiscard]] std::size_t uncommitted_acks() const {
     return transaction_ ? transaction_->answers.size() : 0;
   }
-  [[nodiscard]] const broker::Counters& counters() const { return counters_; }
 
   // For its connection.
 
@@ -288,7 +287,7 @@ class Channel {
   std::uint32_t prefetched_ = 0;
   bool prefetch_stops_no_ack_ = false;
   SteadyTime timeouts_at_ = SteadyTime::max();
-  broker::Counters counters_;
+  bool has_published_ = false;
 };
 
 /// A name that no client can guess, such as "amq.gen-Jzt7…".

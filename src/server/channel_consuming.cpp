@@ -41,8 +41,8 @@ bool Subscription::takes_whole(std::size_t body_bytes) {
   return false;
 }
 
-[[gnu::flatten]] void Subscription::deliver(const broker::Delivery& delivery, const broker::Message& message,
-                           bool redelivered) {
+[[gnu::flatten]] void Subscription::deliver(const broker::Delivery& delivery,
+                                            const broker::Message& message, bool redelivered) {
   Connection& connection = channel.connection_;
   Buffer& out = connection.out();
   const std::uint64_t delivery_tag = last_delivery_tag = ++channel.last_tag_;
@@ -63,7 +63,6 @@ bool Subscription::takes_whole(std::size_t body_bytes) {
     channel.send_content(message.properties, message.body);
   }
   connection.note_delivered();
-  ++channel.counters_.delivered;
   if (!no_ack) channel.await_answer(*this, delivery);
 }
 
@@ -294,7 +293,6 @@ Result<> Channel::answer(std::uint64_t tag, bool multiple, std::optional<broker:
     } else {
       const broker::Delivery delivery = settle(entry);
       delivery.queue->ack(delivery);
-      ++counters_.acked;
     }
   }
   if (transaction_) return add_to_transaction(moved_bytes);

@@ -22,7 +22,8 @@ bool Channel::may_publish() {
 
 /// The usual case: all frames of a message are at hand, and it goes straight from there to the
 /// store. Anything else takes nothing, and is then handled frame by frame.
-[[gnu::flatten]] std::size_t Channel::publish_whole(std::string_view payload, std::string_view following) {
+[[gnu::flatten]] std::size_t Channel::publish_whole(std::string_view payload,
+                                                    std::string_view following) {
   const std::size_t frame_max = connection_.info().frame_max;
   const amqp::Split header = amqp::split_frame(following, frame_max);
   if (header.status != amqp::SplitStatus::complete || header.frame.channel != number_ ||
@@ -153,7 +154,8 @@ Result<broker::Exchange*> Channel::exchange_for(const amqp::BasicPublish& method
   return route_.exchange;
 }
 
-[[gnu::noinline]] Result<> Channel::check_sender(amqp::Properties& properties, std::string& edited) {
+[[gnu::noinline]] Result<> Channel::check_sender(amqp::Properties& properties,
+                                                 std::string& edited) {
   const std::string& name = connection_.info().user;
   if (properties.user_id && *properties.user_id != name &&
       (connection_.user() == nullptr || !connection_.user()->has_tag("impersonator"))) {
@@ -189,7 +191,7 @@ Result<bool> Channel::publish(const amqp::BasicPublish& method, std::string_view
   if (transaction_) return hold_until_commit(method, raw_properties, body).map([] { return true; });
   if (published->deferred) return false;
 
-  ++counters_.published;
+  has_published_ = true;
   if (!published->routed && method.mandatory) send_return(method, raw_properties, body);
   if (confirms_) {
     published->nacked ? confirms_->nack(store_, published->durable)
@@ -199,8 +201,9 @@ Result<bool> Channel::publish(const amqp::BasicPublish& method, std::string_view
   return true;
 }
 
-[[gnu::noinline]] void Channel::send_return(const amqp::BasicPublish& method, std::string_view raw_properties,
-                          std::string_view body) {
+[[gnu::noinline]] void Channel::send_return(const amqp::BasicPublish& method,
+                                            std::string_view raw_properties,
+                                            std::string_view body) {
   std::string edited;
   if (const auto properties = amqp::view_properties(raw_properties);
       broker::find_header(properties, "BCC")) {

@@ -39,7 +39,8 @@ Result<> Channel::add_to_transaction(std::uint64_t bytes) {
 }
 
 [[gnu::noinline]] Result<> Channel::hold_until_commit(const amqp::BasicPublish& method,
-                                    std::string_view raw_properties, std::string_view body) {
+                                                      std::string_view raw_properties,
+                                                      std::string_view body) {
   return add_to_transaction(kPublishOverheadBytes + raw_properties.size() + body.size()).map([&] {
     transaction_->publishes.push_back({std::string(method.exchange),
                                        std::string(method.routing_key), method.mandatory,
@@ -83,11 +84,10 @@ Result<> Channel::on(const amqp::TxCommit& /*method*/) {
   for (const Content& content : committed.publishes) {
     const auto published = publish(content, broker::Commit::always);
     refused |= !published || published->refused;
-    ++counters_.published;
+    has_published_ = true;
   }
   for (const auto& [tag, how] : committed.answers) {
     const broker::Delivery delivery = settle(*unacked_.find(tag));
-    counters_.acked += how ? 0 : 1;
     how ? broker_.give_back({&delivery, 1}, *how) : delivery.queue->ack(delivery);
   }
   broker_.finish_returns();

@@ -121,7 +121,7 @@ nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view 
   sockets_->send_only();
 
   EventLoop::hand_out(events);
-  sockets_->receive([this] { read_clocks(); });
+  sockets_->receive([this] { read_clocks(); }, workers_.sync_time());
   loop_.run_posted();
   // The sync runs while the deliveries are written.
   store.commit(broker_->now());

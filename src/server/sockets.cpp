@@ -39,15 +39,32 @@ void Sockets::Client::on_ready(std::uint32_t events) {
   if (hung_up || (events & EPOLLOUT) != 0) (void)connection->out();
 }
 
-void Sockets::receive(const std::function<void()>& read_clocks) {
+void Sockets::receive(const std::function<void()>& read_clocks,
+                      std::chrono::nanoseconds sync_time) {
   if (io_threads_) io_threads_->hand_out();
   if (readable_.empty()) return;
   const auto limit = std::clamp(kTurnBytes / readable_.size(), kReadBytesMin, kReadBytesMax);
-  for (Client* client : readable_) read(*client, limit, read_clocks);
+  const store::Store& store = connections_.broker().store();
+  for (Client* client : readable_) {
+    const auto promised = store.promised();
+    const auto bytes = read(*client, std::min(limit, client->read_bytes_max), read_clocks);
+    client->read_bytes_max = SIZE_MAX;
+    if (store.promised() != promised) pace(*client, bytes, sync_time);
+  }
   readable_.clear();
 }
 
-void Sockets::read(Client& client, std::size_t limit, const std::function<void()>& read_clocks) {
+/// A window of publishes that is read whole has the core, the disk and the client take turns. In
+/// pieces that take as long as a sync, all three work at once.
+void Sockets::pace(Client& client, std::size_t bytes_read,
+                   std::chrono::nanoseconds sync_time) const {
+  const auto took = std::chrono::steady_clock::now() - connections_.now();
+  const auto bytes = static_cast<std::int64_t>(bytes_read) * sync_time.count() / (took.count() + 1);
+  client.read_bytes_max = std::max(static_cast<std::size_t>(bytes), kReadBytesMin);
+}
+
+std::size_t Sockets::read(Client& client, std::size_t limit,
+                          const std::function<void()>& read_clocks) {
   Connection& connection = *client.connection;
   input_.clear();
   input_.append(connection.input.view());
@@ -65,6 +82,7 @@ void Sockets::read(Client& client, std::size_t limit, const std::function<void()
     connection.on_end_of_input();
   }
   if (client.link->status().read_wants_write) (void)connection.out();
+  return received;
 }
 
 void Sockets::send_only() {

@@ -27,7 +27,7 @@ class Sockets {
   /// Reads from the sockets that the loop has reported ready, and feeds their connections.
   /// `read_clocks` is called after each read, so that nothing seems to have come before it was
   /// sent.
-  void receive(const std::function<void()>& read_clocks);
+  void receive(const std::function<void()>& read_clocks, std::chrono::nanoseconds sync_time);
 
   /// Sends what connections have written.
   void send_only();
@@ -49,12 +49,14 @@ class Sockets {
     Connection* connection = nullptr;
     std::list<Client>::iterator place;
     std::uint32_t watched = EPOLLIN;
+    std::size_t read_bytes_max = SIZE_MAX;
     bool hung_up = false;
     bool input_ended = false;
     bool output_ended = false;
   };
 
-  void read(Client& client, std::size_t limit, const std::function<void()>& read_clocks);
+  std::size_t read(Client& client, std::size_t limit, const std::function<void()>& read_clocks);
+  void pace(Client& client, std::size_t bytes_read, std::chrono::nanoseconds sync_time) const;
   void flush(Client& client);
 
   EventLoop& loop_;

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace waybill::server {
@@ -57,10 +58,16 @@ void ThreadWorkers::run(store::Lane lane) {
     Job job = std::move(worker.jobs.front());
     worker.jobs.pop_front();
     lock.unlock();
+    const auto start = std::chrono::steady_clock::now();
     try {
       std::exchange(job.work, nullptr)();
     } catch (...) {
       job.error = std::current_exception();
+    }
+    if (lane == store::Lane::log) {
+      const auto usual = sync_time();
+      const auto took = std::min(std::chrono::steady_clock::now() - start, 2 * usual);
+      sync_time_ = usual + ((took - usual) / 8);
     }
     lock.lock();
     ended_.push_back(std::move(job));

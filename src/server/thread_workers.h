@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -23,6 +25,9 @@ class ThreadWorkers final : public store::Workers {
 
   /// Runs the `done` of every job that has ended.
   void finish_ended();
+
+  /// How long the log's lane has lately taken to write and sync a batch.
+  [[nodiscard]] std::chrono::nanoseconds sync_time() const { return sync_time_; }
 
   /// Waits for the jobs that are running, and drops all others. No `done` runs after this.
   void stop();
@@ -50,6 +55,7 @@ class ThreadWorkers final : public store::Workers {
   std::deque<Job> ended_;
   std::size_t unfinished_ = 0;  ///< Only the owning thread uses it.
   bool stopping_ = false;
+  std::atomic<std::chrono::nanoseconds> sync_time_{std::chrono::milliseconds(1)};
 };
 
 }  // namespace waybill::server

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "store/bytes.h"
 #include "store/disk.h"
@@ -13,20 +12,21 @@ namespace waybill::store {
 /// Writes one part of a file from front to back, in large pieces.
 class Appender {
  public:
-  Appender(File& file, std::uint64_t position) : file_(file), position_(position) {}
+  /// A file that will be synced goes to the device piece by piece. All at once, it would hold up
+  /// the log's syncs.
+  Appender(File& file, std::uint64_t position, bool will_be_synced = true)
+      : file_(file), position_(position), will_be_synced_(will_be_synced) {}
 
   void append(std::string_view bytes) {
     if (pending_.size() + bytes.size() > kPieceBytes) flush();
-    if (bytes.size() > kPieceBytes) {
-      file_.write(std::exchange(position_, position_ + bytes.size()), bytes);
-    } else {
-      pending_ += bytes;
+    for (; bytes.size() > kPieceBytes; bytes.remove_prefix(kPieceBytes)) {
+      write(bytes.substr(0, kPieceBytes));
     }
+    pending_ += bytes;
   }
 
   void flush() {
-    file_.write(position_, pending_);
-    position_ += pending_.size();
+    if (!pending_.empty()) write(pending_);
     pending_.clear();
   }
 
@@ -35,8 +35,15 @@ class Appender {
  private:
   static constexpr std::size_t kPieceBytes = 256UL * 1024;
 
+  void write(std::string_view piece) {
+    file_.write(position_, piece);
+    if (will_be_synced_) file_.write_back(position_, piece.size());
+    position_ += piece.size();
+  }
+
   File& file_;
   std::uint64_t position_;
+  bool will_be_synced_;
   std::string pending_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -38,6 +39,10 @@ class Blocks {
   [[nodiscard]] char* extend(std::size_t bytes) {
     Block& block = blocks_.back();
     block.used += bytes;
+    // The log's lane read these lines last, and may have done so on another core.
+    const char* soon = block.bytes.get() + std::min(block.used + kPrefetchBytes, block.capacity);
+    __builtin_prefetch(soon, 1);
+    __builtin_prefetch(soon - 64, 1);
     return block.bytes.get() + block.used - bytes;
   }
 
@@ -62,6 +67,8 @@ class Blocks {
   [[nodiscard]] std::size_t memory_bytes() const { return memory_bytes_; }
 
  private:
+  static constexpr std::size_t kPrefetchBytes = 512;
+
   static bool holds(const Block& block, Offset offset) { return offset - block.start < block.used; }
   [[nodiscard]] const char* search(Offset offset) const;
   void recycle(Block& block);

@@ -62,7 +62,7 @@ void BodyFile::for_each_message(std::uint64_t log_id,
 }
 
 PackWriter::PackWriter(File& file, Offset first, Offset last, const Liveness& live)
-    : out_(file, 0),
+    : out_(file, 0, !in_scratch(first)),
       live_(live),
       footer_{.first = first, .last = last, .version = kFormatVersion} {}
 

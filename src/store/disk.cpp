@@ -77,6 +77,14 @@ class PosixFile final : public File {
     if (::fdatasync(fd_.get()) != 0) fail<StoreError>("sync", path_);
   }
 
+  void write_back(std::uint64_t position, std::size_t bytes) override {
+    // An error is reported once, so the sync that follows would not see it.
+    if (::sync_file_range(fd_.get(), static_cast<off_t>(position), static_cast<off_t>(bytes),
+                          SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER) != 0) {
+      fail<StoreError>("sync", path_);
+    }
+  }
+
   std::uint64_t size() override {
     struct stat status{};
     if (::fstat(fd_.get(), &status) != 0) fail<StoreError>("examine", path_);

@@ -49,6 +49,10 @@ class File {
   void write(std::uint64_t position, std::string_view bytes) { write(position, {&bytes, 1}); }
 
   virtual void sync() = 0;
+
+  /// Waits until the device has been given these bytes. That does not make them safe.
+  virtual void write_back(std::uint64_t /*position*/, std::size_t /*bytes*/) {}
+
   [[nodiscard]] virtual std::uint64_t size() = 0;
 
   /// A view of a part that will not be written again, valid while the file is open. It is backed

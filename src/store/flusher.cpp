@@ -1,6 +1,7 @@
 #include "store/flusher.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <numeric>
 #include <utility>
@@ -14,47 +15,67 @@ constexpr std::uint64_t kFlushesPerCheckpoint = 12;
 /// Rows on their way to runs. The lane reads them while the lists still do.
 struct Flush {
   std::vector<std::pair<ListId, std::shared_ptr<const FreshRows>>> lists;
-  std::shared_ptr<const KeyIndex::Table> keys;
+  std::shared_ptr<const KeyTable> keys;
   std::uint64_t list_run_number = 0;
   std::uint64_t key_run_number = 0;
   std::shared_ptr<const Run> list_run;
   std::shared_ptr<const Run> key_run;
 };
 
-/// Rows are first dealt into `1 << bucket_bits` buckets by the top of their list. For hashes, that
-/// leaves almost nothing to sort.
-void add_sorted(RunWriter& out, const std::vector<Row>& rows, unsigned bucket_bits) {
-  // Ranks and hashes rarely repeat, so comparing them alone keeps the sort small and fast.
-  struct Entry {
-    ListId list;
-    std::int64_t rank;
-    const Row* row;
-  };
-  const auto before = [](const Entry& left, const Entry& right) {
-    if (left.list != right.list) return left.list < right.list;
-    return left.rank != right.rank ? left.rank < right.rank : left.row->id < right.row->id;
-  };
-  const auto bucket = [=](const Row& row) { return raw(row.list) >> 1U >> (63 - bucket_bits); };
-  std::vector<std::size_t> next((std::size_t{1} << bucket_bits) + 1);
-  for (const Row& row : rows) ++next[bucket(row) + 1];
-  std::partial_sum(next.begin(), next.end(), next.begin());
-  const auto order = std::make_unique_for_overwrite<Entry[]>(rows.size());
-  for (const Row& row : rows) order[next[bucket(row)]++] = {row.list, row.rank, &row};
-  for (std::size_t start = 0; const std::size_t end : next) {
-    std::sort(order.get() + std::exchange(start, end), order.get() + end, before);
+constexpr unsigned kDigitBits = 11;
+constexpr unsigned kTiedBits = 64 - (2 * kDigitBits);
+
+/// By the bits above `kTiedBits`. Two passes of counting take a fifth of the time of Boost's
+/// spreadsort, which cannot stop at part of a word.
+void sort_by_top(std::vector<std::uint64_t>& words) {
+  if (words.size() < (1U << kDigitBits)) return std::sort(words.begin(), words.end());
+  std::vector<std::uint64_t> dealt(words.size());
+  for (const unsigned shift : {kTiedBits, kTiedBits + kDigitBits}) {
+    std::array<std::size_t, 1U << kDigitBits> next{};
+    for (const auto word : words) ++next[(word >> shift) % next.size()];
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), std::size_t{0});
+    for (const auto word : words) dealt[next[(word >> shift) % next.size()]++] = word;
+    words.swap(dealt);
   }
-  constexpr std::size_t kRowsAhead = 16;
-  for (std::size_t at = 0; at < rows.size(); ++at) {
-    const Row* soon = order[std::min(at + kRowsAhead, rows.size() - 1)].row;
-    __builtin_prefetch(soon);
-    __builtin_prefetch(&soon->stamp);
-    out.add(*order[at].row);
+}
+
+/// Requires that rows with a lower `leading` field come first. What is sorted is a word for each
+/// row, made of the top of that field and the row's number. Only ties are compared as rows.
+void add_sorted(RunWriter& out, const std::vector<Row>& rows, const auto& leading) {
+  std::vector<std::uint64_t> order(rows.size());
+  std::ranges::transform(rows, order.begin(), leading);
+  const auto [low, high] = std::ranges::minmax(order);
+  const auto unused_bits = std::countl_zero((high - low) | 1U);
+  constexpr std::uint64_t number_mask = (1ULL << kTiedBits) - 1;
+  for (std::uint64_t number = 0; std::uint64_t& word : order) {
+    word = (((word - low) << unused_bits) & ~number_mask) | number++;
+  }
+  sort_by_top(order);
+
+  constexpr std::ptrdiff_t kRowsAhead = 24;
+  const auto row_of = [&](std::uint64_t word) -> const Row& { return rows[word & number_mask]; };
+  for (auto word = order.begin(), tied_to = word; word != order.end(); ++word) {
+    const Row& soon = row_of(word[std::min(kRowsAhead, order.end() - word - 1)]);
+    __builtin_prefetch(&soon);
+    __builtin_prefetch(&soon.stamp);
+    if (word == tied_to) {
+      tied_to =
+          std::find_if(word, order.end(), [&](auto next) { return (next ^ *word) > number_mask; });
+      if (tied_to - word > 1 && !std::ranges::is_sorted(word, tied_to, RowOrder{}, row_of)) {
+        std::ranges::sort(word, tied_to, RowOrder{}, row_of);
+      }
+    }
+    out.add(row_of(*word));
   }
 }
 
 void add_in_order(RunWriter& out, const FreshRows& fresh) {
-  if (!fresh.sorted) return add_sorted(out, fresh.rows, 0);
-  for (const Row& row : fresh.rows) out.add(row);
+  if (fresh.sorted) {
+    for (const Row& row : fresh.rows) out.add(row);
+    return;
+  }
+  add_sorted(out, fresh.rows,
+             [](const Row& row) { return static_cast<std::uint64_t>(row.rank) ^ (1ULL << 63U); });
 }
 
 void write_runs(Disk& disk, Flush& flush) {
@@ -66,8 +87,8 @@ void write_runs(Disk& disk, Flush& flush) {
     flush.list_run = out.finish();
   }
   if (flush.keys) {
-    RunWriter out(disk, IndexKind::keys, flush.key_run_number, flush.keys->rows.size());
-    add_sorted(out, flush.keys->rows, std::bit_width(flush.keys->rows.size() / 16));
+    RunWriter out(disk, IndexKind::keys, flush.key_run_number, flush.keys->rows().size());
+    add_sorted(out, flush.keys->rows(), [](const Row& row) { return raw(row.list); });
     flush.key_run = out.finish();
   }
 }

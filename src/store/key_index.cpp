@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "store/merge.h"
@@ -11,18 +12,12 @@
 namespace waybill::store {
 namespace {
 
-constexpr std::uint32_t kNoRow = ~0U;
-
-const Row* newest_in(const KeyIndex::Table* table, KeyHash key) {
-  if (table == nullptr) return nullptr;
-  for (auto at = static_cast<std::uint32_t>(table->earlier.size()); at < table->rows.size(); ++at) {
-    const auto [head, is_first] = table->newest.try_emplace(table->rows[at].list, at);
-    table->earlier.push_back(is_first ? kNoRow : std::exchange(head->second, at));
-  }
-  const auto head = table->newest.find(key.high);
-  if (head == table->newest.end()) return nullptr;
-  for (auto at = head->second; at != kNoRow; at = table->earlier[at]) {
-    if (table->rows[at].rank == key.low) return &table->rows[at];
+const Row* newest_in(KeyTable& table, KeyHash key) {
+  const Row* last = table.last(key.high);
+  if (last == nullptr || last->rank == key.low) return last;
+  // Two keys share 64 bits of their hashes.
+  for (const Row& row : std::views::reverse(table.rows())) {
+    if (row.list == key.high && row.rank == key.low) return &row;
   }
   return nullptr;
 }
@@ -34,10 +29,20 @@ KeyHash hash_key(std::string_view key, std::uint64_t seed) {
   return {ListId{hash.high64}, static_cast<std::int64_t>(hash.low64)};
 }
 
+bool KeyIndex::replace(const Row& row) {
+  const Row* last = recent(row.list);
+  if (last == nullptr || last->id != row.id) return false;
+  fresh_.replace(*last, row);
+  return true;
+}
+
 KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
-  for (const auto& run : runs_) run->prefetch_filter(key.high);
-  for (const Table* table : {&fresh_, static_cast<const Table*>(frozen_.get())}) {
-    if (const Row* row = newest_in(table, key)) return {*row};
+  asked_ = true;
+  fresh_.prefetch(key.high);
+  if (frozen_) frozen_->prefetch(key.high);
+  for (const auto& run : std::views::reverse(runs_)) run->prefetch_filter(key.high);
+  for (KeyTable* table : {&fresh_, frozen_.get()}) {
+    if (const Row* row = table ? newest_in(*table, key) : nullptr) return {*row};
   }
   const RowKey first{key.high, {key.low, 0}};
   const RowKey last{key.high, {key.low, kLastPlace.id}};
@@ -45,11 +50,9 @@ KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
     const Run& run = **newer;
     if (!run.may_hold(key.high)) continue;
     // The key's last row is on the last page that does not start after it.
-    const auto pages = run.pages();
-    const auto after = std::ranges::upper_bound(pages, last, {}, &Run::Fence::first);
-    if (after == pages.begin() || after[-1].last < first) continue;
-    const auto page = static_cast<std::size_t>(after - pages.begin()) - 1;
-    if (!run.read(page, 1, page_, reader_, if_cold)) return {.deferred = true};
+    const auto pages = run.pages_through(last);
+    if (pages.empty() || pages.back().last < first) continue;
+    if (!run.read(pages.size() - 1, 1, page_, reader_, if_cold)) return {.deferred = true};
     const Row& row = std::ranges::upper_bound(page_, last, {}, key_of)[-1];
     if (key_of(row) >= first) return {row};
   }
@@ -59,8 +62,8 @@ KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
 std::vector<Row> KeyIndex::all(ListId high) const {
   std::vector<Row> rows;
   const auto matches = [high](const Row& row) { return row.list == high; };
-  std::ranges::copy_if(fresh_.rows, std::back_inserter(rows), matches);
-  if (frozen_) std::ranges::copy_if(frozen_->rows, std::back_inserter(rows), matches);
+  std::ranges::copy_if(fresh_.rows(), std::back_inserter(rows), matches);
+  if (frozen_) std::ranges::copy_if(frozen_->rows(), std::back_inserter(rows), matches);
   Merge merge(reader_, IfCold::wait, {high, {}}, {high, kLastPlace});
   for (const auto& run : runs_) {
     if (run->may_hold(high)) merge.add(*run);
@@ -69,23 +72,21 @@ std::vector<Row> KeyIndex::all(ListId high) const {
   return rows;
 }
 
-std::shared_ptr<const KeyIndex::Table> KeyIndex::freeze() {
-  if (fresh_.rows.empty()) return nullptr;
-  frozen_ = std::make_shared<Table>(std::exchange(fresh_, std::exchange(spare_, {})));
+std::shared_ptr<const KeyTable> KeyIndex::freeze() {
+  if (fresh_.rows().empty()) return nullptr;
+  frozen_ = std::make_shared<KeyTable>(std::exchange(fresh_, std::exchange(spare_, {})));
   return frozen_;
 }
 
 void KeyIndex::thaw() {
   if (!frozen_) return;
   spare_ = std::move(*std::exchange(frozen_, nullptr));
-  spare_.rows.clear();
-  spare_.earlier.clear();
-  spare_.newest.clear();
+  spare_.clear();
 }
 
 void KeyIndex::release_memory() {
   spare_ = {};
-  if (fresh_.rows.empty()) fresh_ = {};
+  if (fresh_.rows().empty()) fresh_ = {};
 }
 
 }  // namespace waybill::store

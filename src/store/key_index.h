@@ -1,12 +1,12 @@
 #pragma once
 
-#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "store/key_table.h"
 #include "store/reader.h"
 #include "store/run.h"
 
@@ -29,21 +29,27 @@ struct KeyLookup {
 /// and an absent key almost never costs a read, since each run has a Bloom filter.
 class KeyIndex {
  public:
-  /// Rows that are not in a run yet.
-  struct Table {
-    std::vector<Row> rows;
-
-    // Rows are chained by hash only when a key is looked up, so writing traces costs no hashing.
-    // Only the store's own thread uses these.
-    mutable std::vector<std::uint32_t>
-        earlier;  ///< For each row, the one before it with that hash.
-    mutable boost::unordered_flat_map<ListId, std::uint32_t> newest;
-  };
-
   explicit KeyIndex(Reader& reader) : reader_(reader) {}
 
   /// Requires that rows of one key come with rising ids.
-  void insert(const Row& row) { fresh_.rows.push_back(row); }
+  void insert(const Row& row) {
+    recent_[raw(row.list) % kRecentKeys] = {tag_of(row.list),
+                                            static_cast<std::uint16_t>(fresh_rows())};
+    fresh_.add(row);
+  }
+
+  /// Puts `row` in the place of `recent`, if that has its id.
+  [[nodiscard]] bool replace(const Row& row);
+
+  /// The last row with that half of a hash, if it came lately. That costs no miss of the CPU's
+  /// cache, and may be null although there is such a row.
+  [[nodiscard]] const Row* recent(ListId high) const {
+    const auto [tag, number] = recent_[raw(high) % kRecentKeys];
+    const std::size_t back = static_cast<std::uint16_t>(fresh_rows() - 1 - number);
+    if (tag != tag_of(high) || back >= fresh_rows()) return nullptr;
+    const Row& row = fresh_.rows()[fresh_rows() - 1 - back];
+    return row.list == high ? &row : nullptr;
+  }
 
   /// The key's last row, which may have lapsed.
   [[nodiscard]] KeyLookup newest(KeyHash key, IfCold if_cold) const;
@@ -51,10 +57,13 @@ class KeyIndex {
   /// Every row with that half of a hash, in no order. Some may have lapsed.
   [[nodiscard]] std::vector<Row> all(ListId high) const;
 
-  [[nodiscard]] std::size_t fresh_rows() const { return fresh_.rows.size(); }
+  /// Whether `newest` has been called since the start.
+  [[nodiscard]] bool asked() const { return asked_; }
+
+  [[nodiscard]] std::size_t fresh_rows() const { return fresh_.rows().size(); }
 
   /// Sets the fresh rows aside, to be written to a run. Null if there are none.
-  [[nodiscard]] std::shared_ptr<const Table> freeze();
+  [[nodiscard]] std::shared_ptr<const KeyTable> freeze();
 
   /// Call when that run is among `runs()`.
   void thaw();
@@ -64,11 +73,22 @@ class KeyIndex {
   [[nodiscard]] RunList& runs() { return runs_; }
 
  private:
+  struct Recent {
+    std::uint16_t tag = 0;
+    std::uint16_t number = 0;  ///< The low bits of its row's.
+  };
+
+  static constexpr std::size_t kRecentKeys = 1U << 15U;
+
+  static std::uint16_t tag_of(ListId high) { return static_cast<std::uint16_t>(raw(high) >> 32U); }
+
   Reader& reader_;
-  Table fresh_;
-  std::shared_ptr<Table> frozen_;
-  Table spare_;
+  mutable KeyTable fresh_;
+  std::shared_ptr<KeyTable> frozen_;
+  KeyTable spare_;
+  std::vector<Recent> recent_ = std::vector<Recent>(kRecentKeys);
   RunList runs_;
+  mutable bool asked_ = false;
   mutable std::vector<Row> page_;
 };
 

@@ -77,6 +77,8 @@ Place List::floor() const {
 void List::enlist() {
   listed_ = true;
   index_.changed.push_back(this);
+  // A list that goes on while its rows are being written is likely to get as many again.
+  if (frozen_) fresh_.rows.reserve(frozen_->rows.size() * 9 / 8);
 }
 
 void List::insert_within_window(const Row& row) {
@@ -215,9 +217,10 @@ void List::prune_fresh() {
 
 std::shared_ptr<const FreshRows> List::freeze() {
   listed_ = false;
-  if (fresh_.rows.empty()) return nullptr;
-  index_.fresh_rows -= fresh_.rows.size();
-  frozen_ = std::make_shared<const FreshRows>(std::exchange(fresh_, {}));
+  FreshRows fresh = std::exchange(fresh_, {});
+  if (fresh.rows.empty()) return nullptr;
+  index_.fresh_rows -= fresh.rows.size();
+  frozen_ = std::make_shared<const FreshRows>(std::move(fresh));
   last_flushed_ = last_;
   return frozen_;
 }

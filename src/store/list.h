@@ -155,7 +155,7 @@ class List {
     if (!listed_) enlist();
     const Place place = row.place();
     if (!fresh_.rows.empty() && place < fresh_.rows.back().place()) fresh_.sorted = false;
-    fresh_.rows.push_back(row);
+    copy_fields(row, fresh_.rows.emplace_back());
     ++index_.fresh_rows;
     if (place <= horizon_) {
       insert_within_window(row);

@@ -11,8 +11,8 @@ namespace {
 
 /// Small batches are written into zeros laid ahead of them, since a sync that also has to record a
 /// new file size takes about twice as long.
-constexpr std::size_t kSmallBatchBytes = 128UL * 1024;
-constexpr std::size_t kZerosPerBatchByte = 32;
+constexpr std::size_t kSmallBatchBytes = 16UL * 1024;
+constexpr std::size_t kZeroBytes = 256UL * 1024;
 
 constexpr std::size_t kSparesMax = 5;
 
@@ -52,8 +52,8 @@ bool Log::append_batch(BatchHeader header, std::string_view records) {
     return false;
   }
   header.flags = (header.flags & BatchHeader::kEndsSegment) | (foreign_ ? BatchHeader::kJoined : 0);
-  std::ranges::copy(records,
-                    put(take(sizeof header + records.size()).bytes, with_checksum(header)));
+  records.copy(put(take(sizeof header + records.size()).bytes, with_checksum(header)),
+               records.size());
   end_.epoch = header.epoch;
   foreign_ = header;
   return true;
@@ -112,12 +112,9 @@ void Log::write(const Batch& batch) {
 
   auto end = position_of(header.offset) + sizeof header + header.records_bytes;
   if (end + sizeof header > tail_.size && header.records_bytes < kSmallBatchBytes) {
-    static std::array<char, 2 * kSmallBatchBytes> zeros{};
-    const auto wanted =
-        std::min(kZerosPerBatchByte * header.records_bytes, options_.segment_bytes / 8);
-    for (const auto ahead_to = end + wanted; end < ahead_to; end += parts.back().size()) {
-      parts.emplace_back(zeros.data(), std::min(zeros.size(), options_.segment_bytes / 4));
-    }
+    static std::array<char, kZeroBytes> zeros{};
+    end +=
+        parts.emplace_back(zeros.data(), std::min(zeros.size(), options_.segment_bytes / 4)).size();
   }
   tail_.file->write(position_of(header.offset), parts);
   tail_.file->sync();

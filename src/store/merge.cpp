@@ -29,7 +29,7 @@ void Merge::offer(std::size_t source) {
   std::push_heap(heap_.begin(), heap_.end());
 }
 
-bool Merge::load(Source& source) {
+[[gnu::noinline]] bool Merge::load(Source& source) {
   source.at = 0;
   if (!source.run->read(source.page, pages_per_read_, source.rows, reader_, if_cold_)) return false;
   source.page += pages_per_read_;
@@ -38,7 +38,7 @@ bool Merge::load(Source& source) {
   return true;
 }
 
-const Row* Merge::next() {
+[[gnu::flatten]] const Row* Merge::next() {
   if (current_ != nullptr) {
     // Rows often come in long stretches from one source, which need no work on the heap.
     if (current_->at < current_->rows.size()) {

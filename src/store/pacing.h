@@ -20,6 +20,8 @@ class Pacing {
     promised_during_sync_ = log_.synced() != log_.sealed();
   }
 
+  [[nodiscard]] Offset promised() const { return promised_; }
+
   /// Never, while there is nothing to seal or a sync is under way.
   [[nodiscard]] WallTime seal_at(WallTime now) {
     if (log_.open_bytes() == 0) return kNever;

@@ -26,7 +26,7 @@ class RowDeque {
       rows_.erase(rows_.begin(), first());
       head_ = 0;
     }
-    rows_.push_back(row);
+    copy_fields(row, rows_.emplace_back());
   }
 
   void insert(const Row& row) {

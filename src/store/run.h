@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/buffer.h"
 #include "store/appender.h"
 #include "store/reader.h"
 #include "store/types.h"
@@ -37,7 +38,9 @@ class Run {
   struct Fence {
     RowKey first;
     RowKey last;
-    std::uint32_t rows = 0;
+    std::uint64_t position = 0;
+    std::uint16_t rows = 0;
+    std::uint16_t bytes = 0;
     std::uint32_t checksum = 0;
   };
 
@@ -52,6 +55,9 @@ class Run {
 
   /// The first page with a row after `key`, or the number of pages.
   [[nodiscard]] std::size_t page_after(const RowKey& key) const;
+
+  /// For a run of keys: the pages that start at or before `key`.
+  [[nodiscard]] std::span<const Fence> pages_through(const RowKey& key) const;
 
   /// Replaces `out` by up to `count` pages. False if the read was deferred.
   [[nodiscard]] bool read(std::size_t page, std::size_t count, std::vector<Row>& out,
@@ -71,7 +77,6 @@ class Run {
     RunSummary summary;
     std::uint64_t filter_cells = 0;
     std::uint64_t pages = 0;
-    std::uint64_t rows_position = 0;
     std::uint32_t page_rows = 0;
     std::uint16_t version = 0;
     IndexKind kind{};
@@ -115,6 +120,7 @@ class RunWriter {
   Run::FilterCell cell_{};
   std::uint64_t cells_written_ = 0;
   std::vector<Row> page_;
+  Buffer packed_;
   double expiry_sum_ = 0;
 };
 

@@ -13,9 +13,11 @@ struct MergeRule {
   std::uint64_t rows_max;
 };
 
-/// A look-up of a key asks every run, while a list reads one stretch at a time.
+/// A look-up of a key asks every run. A list reads one stretch at a time, and traces are rarely
+/// read.
 constexpr MergeRule kListRule{24, 8U << 20U};
 constexpr MergeRule kKeyRule{4, 32U << 20U};
+constexpr MergeRule kUnaskedKeyRule{24, 32U << 20U};
 
 constexpr std::uint64_t kTinyMergeRows = 1U << 14U;
 constexpr std::uint64_t kShortMergeRows = 2U << 20U;
@@ -109,7 +111,9 @@ void RunMerger::tend(IndexKind kind, WallTime now) {
     }
   }
 
-  const MergeRule rule = kind == IndexKind::lists ? kListRule : kKeyRule;
+  const MergeRule rule = kind == IndexKind::lists ? kListRule
+                         : state_.keys.asked()    ? kKeyRule
+                                                  : kUnaskedKeyRule;
   for (std::size_t first = 0; first + rule.runs <= all.size(); ++first) {
     const auto group = std::span(all).subspan(first, rule.runs);
     const auto rows = rows_in(group);

@@ -15,7 +15,8 @@ void State::apply(RecordType type, Offset offset, std::string_view record) {
   switch (type) {
     case RecordType::removal: {
       const auto removal = in.value<Removal>();
-      if (in_scratch(removal.segment) || !live_bytes.all().contains(removal.segment)) in.malformed();
+      if (in_scratch(removal.segment) || !live_bytes.all().contains(removal.segment))
+        in.malformed();
       return remove(list(removal.list), removal, Standing::waiting);
     }
     case RecordType::alarm: {
@@ -74,8 +75,12 @@ void State::apply_message(Offset offset, std::string_view record, Decoder& in) {
 }
 
 void State::add_key(const Row& row) {
+  if (row.stamp != 0 && row.id >= next_serial) {
+    next_serial = row.id + 1;
+  } else if (row.stamp != 0 && keys.replace(row)) {
+    return;
+  }
   keys.insert(row);
-  if (row.stamp != 0) next_serial = row.id + 1;
 }
 
 void State::purge(List& list, const Purge& purge) {

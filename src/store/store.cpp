@@ -52,8 +52,8 @@ Store::Store(Disk& disk, Workers& workers, const Options& options)
 
 Store::~Store() = default;
 
-[[gnu::flatten]] Store::Added Store::add(std::span<const Copy> copies, bool durable, std::size_t content_bytes,
-                        std::uint32_t body_bytes) {
+[[gnu::flatten]] Store::Added Store::add(std::span<const Copy> copies, bool durable,
+                                         std::size_t content_bytes, std::uint32_t body_bytes) {
   const auto start = sizeof(MessageHeader) + (durable ? copies.size() * sizeof(Target) : 0);
   const auto bytes = static_cast<std::uint32_t>(start + content_bytes);
   const Log::Room room = durable ? log_.append(bytes) : scratch_.append(bytes);
@@ -80,7 +80,7 @@ Log::Room Store::append(RecordType type, std::string_view payload) {
   const auto bytes = static_cast<std::uint32_t>(sizeof(RecordHeader) + payload.size());
   const Log::Room room = log_.append(bytes);
   char* start = put(room.bytes, RecordHeader{type, bytes});
-  std::ranges::copy(payload, start);
+  payload.copy(start, payload.size());
   return {room.offset, start};
 }
 
@@ -194,8 +194,7 @@ void Store::add_key(KeyHash key, const Row& message) {
   if (row.durable()) append(RecordType::key, bytes_of(row));
 }
 
-void Store::add_timed_key(Row row, bool durable) {
-  row.id = state_.next_serial;
+[[gnu::flatten]] void Store::put_timed_key(const Row& row, bool durable) {
   state_.add_key(row);
   if (durable) append(RecordType::key, bytes_of(row));
 }

@@ -100,7 +100,14 @@ class Store {
   void add_key(KeyHash key, const Row& message);
 
   /// A key that lasts until `row.stamp`. The store chooses the id, and the rest is the caller's.
-  void add_timed_key(Row row, bool durable);
+  void add_timed_key(Row row, bool durable) {
+    row.id = state_.next_serial;
+    put_timed_key(row, durable);
+  }
+
+  /// The same with the caller's id. A row with that hash and id is outdated by it, but may still be
+  /// among `KeyIndex::all`.
+  void put_timed_key(const Row& row, bool durable);
 
   [[nodiscard]] const KeyIndex& keys() const { return state_.keys; }
   [[nodiscard]] bool exists(const Row& row) const { return state_.live.contains(row); }
@@ -127,6 +134,7 @@ class Store {
     pacing_.promise();
     return end();
   }
+  [[nodiscard]] Offset promised() const { return pacing_.promised(); }
   [[nodiscard]] Offset safe() const { return std::min(log_.synced(), mirrored_); }
 
   /// Whether consumers may see a message. In a mirrored log they have to wait until it is safe.

@@ -84,6 +84,18 @@ struct Row {
   [[nodiscard]] constexpr bool durable() const { return !in_scratch(offset); }
 };
 
+/// For a row that has just been built: a plain copy would wait until its stores, and all before
+/// them, have reached the cache.
+[[gnu::always_inline]] constexpr void copy_fields(const Row& from, Row& to) {
+  to.list = from.list;
+  to.rank = from.rank;
+  to.id = from.id;
+  to.offset = from.offset;
+  to.record_bytes = from.record_bytes;
+  to.body_bytes = from.body_bytes;
+  to.stamp = from.stamp;
+}
+
 /// The order of rows in an index file.
 struct RowKey {
   ListId list{};
@@ -95,7 +107,7 @@ struct RowKey {
 constexpr RowKey key_of(const Row& row) { return {row.list, row.place()}; }
 
 struct RowOrder {
-  constexpr bool operator()(const Row& left, const Row& right) const {
+  [[gnu::flatten]] constexpr bool operator()(const Row& left, const Row& right) const {
     return key_of(left) < key_of(right);
   }
 };
