@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "client/header_names.h"
 
 namespace waybill::outbox {
 namespace {
@@ -16,9 +17,10 @@ constexpr PublisherOptions publisher_options{
     .window_bytes = std::numeric_limits<std::size_t>::max() / 2,
     .resend = false};
 
+/// The broker takes the text "true" too.
 bool is_cancel(const Message& message) {
-  const bool* cancel = message.headers.get<bool>("x-schedule-cancel");
-  return cancel != nullptr && *cancel;
+  const Value* cancel = message.headers.find(client::header::schedule_cancel);
+  return cancel != nullptr && (*cancel == Value(true) || *cancel == Value("true"));
 }
 
 template <typename T>

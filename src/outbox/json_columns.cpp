@@ -11,6 +11,8 @@
 #include <limits>
 #include <stdexcept>
 
+#include "client/header_names.h"
+
 namespace waybill::outbox {
 namespace {
 
@@ -171,7 +173,7 @@ void read_property(std::string_view name, const json::value& value, Message& mes
 std::string write_headers(const Message& message) {
   json::object headers = to_json(message.headers);
   if (!message.schedule_key.empty()) {
-    headers["x-schedule-key"] = message.schedule_key;
+    headers[client::header::schedule_key] = message.schedule_key;
   }
   return serialize_object("headers", headers);
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "client/header_names.h"
 #include "outbox/json_columns.h"
 #include "sql/dialect.h"
 
@@ -116,7 +117,7 @@ PendingRow to_pending_row(sql::Row& source) {
   if (row.message.message_id.empty()) {
     row.message.message_id = publish_id;
   }
-  row.message.headers.set("x-publish-id", std::move(publish_id));
+  row.message.headers.set(client::header::publish_id, std::move(publish_id));
   return row;
 }
 

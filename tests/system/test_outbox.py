@@ -227,6 +227,13 @@ CANCEL = '{"x-schedule-key": "order-1", "x-schedule-cancel": true}'
 
 
 @only_on("sqlite")
+def test_a_cancel_spelled_as_text_is_sent_when_it_finds_nothing(outbox, queue, relay):
+    outbox.add(queue.name, headers=CANCEL.replace("true", '"true"'))
+    relay()
+    outbox.wait_for("status, tries", [("sent", 0)])
+
+
+@only_on("sqlite")
 def test_a_cancel_is_sent_whether_or_not_it_finds_anything(outbox, queue, relay):
     for headers in (SCHEDULE, CANCEL, CANCEL):
         outbox.add(queue.name, headers=headers)
