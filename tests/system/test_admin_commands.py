@@ -122,6 +122,7 @@ def test_exit_statuses_tell_failures_apart_and_hide_the_password(run, broker):
     run("publish", "absent", "m", status=3)
     run("consume", "absent", status=3)
     run("peek", status=2)
+    assert "NAME=VALUE" in run("publish", "q", "m", "--header", "region", status=2)
     wrong = [
         ("status", "--api", server.api_url.replace(":guest", ":hunter2")),
         ("publish", "q", "m", "--broker", server.amqp_url.replace(":guest", ":hunter2")),

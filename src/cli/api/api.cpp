@@ -10,7 +10,6 @@
 
 #include "admin/encoding.h"
 #include "base/text.h"
-#include "cli/api/commands.h"
 #include "cli/framework/output.h"
 
 namespace waybill::cli {
@@ -185,12 +184,7 @@ Command with_api(Command command, std::function<int(const Api&)> run) {
   command.options.insert(command.options.end(), shared.begin(), shared.end());
   command.run = [api, run = std::move(run)] {
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    try {
-      return run(*api);
-    } catch (const Failure& failure) {
-      print_error(failure.what());
-      return failure.status();
-    }
+    return run(*api);
   };
   return command;
 }

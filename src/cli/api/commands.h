@@ -5,11 +5,6 @@
 /// The commands that look at, or act on, a running broker.
 namespace waybill::cli {
 
-/// Their exit statuses beyond 0, 1 (failed) and 2 (usage).
-inline constexpr int exit_not_found = 3;
-inline constexpr int exit_refused = 4;
-inline constexpr int exit_unreachable = 5;
-
 Command status_command();
 Command queues_command();
 Command publish_command();

@@ -107,6 +107,9 @@ int run_command_line(const Command& root, int argc, const char* const* argv) {
       return fail("cannot write the output: {}", std::generic_category().message(errno));
     }
     return status;
+  } catch (const Failure& failure) {
+    print_error(failure.what());
+    return failure.status();
   } catch (const std::exception& error) {
     return fail("{}", error.what());
   }

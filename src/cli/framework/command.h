@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <functional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,20 @@ namespace waybill::cli {
 inline constexpr int exit_ok = 0;
 inline constexpr int exit_failed = 1;
 inline constexpr int exit_usage = 2;
+// Only from the commands that look at, or act on, a running broker.
+inline constexpr int exit_not_found = 3;
+inline constexpr int exit_refused = 4;
+inline constexpr int exit_unreachable = 5;
+
+/// Ends a command with one line of error and an exit status.
+class Failure : public std::runtime_error {
+ public:
+  Failure(int status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  [[nodiscard]] int status() const { return status_; }
+
+ private:
+  int status_;
+};
 
 struct Option {
   std::string name;  ///< Without the leading dashes.
@@ -44,7 +59,8 @@ struct Command {
   /// the TOML file that --config names. It also adds --log-level and --log-format.
   bool has_settings = false;
   std::vector<Command> subcommands;
-  /// Returns the exit status. An exception becomes one line of error and `exit_failed`.
+  /// Returns the exit status. An exception becomes one line of error and, unless it is a
+  /// `Failure`, `exit_failed`.
   std::function<int()> run;
 };
 
