@@ -65,8 +65,11 @@ void print_man_page(const std::vector<NamedCommand>& commands) {
       ".SH SYNOPSIS\n.B {0}\n.I COMMAND\n.RI [ OPTION ...]\n.SH COMMANDS\n",
       root.name, version(), roff(root.summary));
   std::for_each(commands.begin() + 1, commands.end(), print_man_section);
-  fmt::print(".SH EXIT STATUS\n{} on success, {} on failure, {} for wrong arguments or settings.\n",
-             exit_ok, exit_failed, exit_usage);
+  fmt::print(
+      ".SH EXIT STATUS\n{} on success, {} on failure, {} for wrong arguments or settings.\n"
+      "Commands that look at, or act on, a running broker give {} if something is not found,\n"
+      "{} if access is refused, and {} if the broker cannot be reached.\n",
+      exit_ok, exit_failed, exit_usage, exit_not_found, exit_refused, exit_unreachable);
 }
 
 /// The cases for one command: after its name, and after each option that takes a value.
