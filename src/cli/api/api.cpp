@@ -4,7 +4,6 @@
 
 #include <array>
 #include <boost/json/parse.hpp>
-#include <boost/json/serialize.hpp>
 #include <exception>
 #include <memory>
 
@@ -187,14 +186,6 @@ Command with_api(Command command, std::function<int(const Api&)> run) {
     return run(*api);
   };
   return command;
-}
-
-std::string text_at(const json::value& object, std::string_view name) {
-  const json::value* member = object.as_object().if_contains(name);
-  if (member == nullptr || member->is_null()) {
-    return "-";
-  }
-  return member->is_string() ? std::string(member->get_string()) : serialize(*member);
 }
 
 }  // namespace waybill::cli

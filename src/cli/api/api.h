@@ -51,7 +51,4 @@ struct Api {
 /// Adds the shared options to `command`, and has it run `run`.
 Command with_api(Command command, std::function<int(const Api&)> run);
 
-/// A member as text: a string as it is, anything else as JSON, and "-" if it is absent.
-[[nodiscard]] std::string text_at(const json::value& object, std::string_view name);
-
 }  // namespace waybill::cli

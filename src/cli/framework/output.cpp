@@ -18,17 +18,18 @@ std::size_t terminal_width(const std::string& text) {
   return field - (fmt::formatted_size("{:{}}", text, field) - text.size());
 }
 
-std::string cell_text(const boost::json::value* value) {
-  if (value == nullptr || value->is_null()) {
+}  // namespace
+
+std::string text_at(const boost::json::value& object, std::string_view name) {
+  const boost::json::value* member = object.as_object().if_contains(name);
+  if (member == nullptr || member->is_null()) {
     return "-";
   }
-  if (value->is_double()) {
-    return fmt::format("{}", value->get_double());
+  if (member->is_double()) {
+    return fmt::format("{}", member->get_double());
   }
-  return value->is_string() ? std::string(value->get_string()) : boost::json::serialize(*value);
+  return member->is_string() ? std::string(member->get_string()) : boost::json::serialize(*member);
 }
-
-}  // namespace
 
 std::string format_table(const std::vector<Row>& rows) {
   std::vector<Row> escaped = rows;
@@ -70,7 +71,7 @@ void print_records(const boost::json::array& records, const std::vector<std::str
   for (const boost::json::value& record : records) {
     Row& row = rows.emplace_back();
     for (const std::string& column : columns) {
-      row.push_back(cell_text(record.as_object().if_contains(column)));
+      row.push_back(text_at(record, column));
     }
   }
   print_table(rows);

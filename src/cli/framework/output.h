@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace boost::json {
@@ -12,6 +13,10 @@ class value;
 namespace waybill::cli {
 
 using Row = std::vector<std::string>;
+
+/// A member as text, not yet escaped: a string as it is, anything else as JSON, and "-" if it is
+/// absent or null.
+[[nodiscard]] std::string text_at(const boost::json::value& object, std::string_view name);
 
 /// Aligns the columns by their width on a terminal.
 [[nodiscard]] std::string format_table(const std::vector<Row>& rows);
