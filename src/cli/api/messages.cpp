@@ -7,6 +7,7 @@
 #include "cli/api/api.h"
 #include "cli/api/commands.h"
 #include "cli/api/terminal.h"
+#include "cli/api/values.h"
 #include "cli/framework/output.h"
 
 namespace waybill::cli {

@@ -2,15 +2,12 @@
 
 #include <unistd.h>
 
-#include <array>
-#include <boost/json/parse.hpp>
-#include <ctime>
+#include <cstdio>
 #include <iostream>
 #include <iterator>
 
 #include "base/files.h"
 #include "base/text.h"
-#include "cli/api/api.h"
 
 namespace waybill::cli {
 
@@ -54,30 +51,6 @@ std::string read_password() {
 
 std::string read_input(const std::string& path) {
   return path == "-" ? std::string(std::istreambuf_iterator<char>(std::cin), {}) : read_file(path);
-}
-
-std::string format_time(const json::value& epoch_ms) {
-  const auto ms = epoch_ms.to_number<std::int64_t>();
-  const std::time_t seconds = ms / 1000;
-  std::tm parts{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%F %T", gmtime_r(&seconds, &parts));
-  return fmt::format("{}.{:03}Z", text.data(), ms % 1000);
-}
-
-json::object parse_assignments(const std::vector<std::string>& words) {
-  json::object assigned;
-  for (const std::string& word : words) {
-    const std::size_t equals = word.find('=');
-    if (equals == std::string::npos) {
-      throw Failure(exit_usage, fmt::format("'{}' is not of the form NAME=VALUE", word));
-    }
-    const std::string text = word.substr(equals + 1);
-    json::error_code not_json;
-    const json::value value = json::parse(text, not_json);
-    assigned[word.substr(0, equals)] = not_json ? json::value(text) : value;
-  }
-  return assigned;
 }
 
 }  // namespace waybill::cli

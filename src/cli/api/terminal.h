@@ -1,11 +1,8 @@
 #pragma once
 
-#include <boost/json/object.hpp>
 #include <chrono>
-#include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace waybill::cli {
 
@@ -35,12 +32,5 @@ class Progress {
 
 /// The whole of a file, or of standard input for "-".
 [[nodiscard]] std::string read_input(const std::string& path);
-
-/// Epoch milliseconds as "2027-01-31 09:30:00.250Z".
-[[nodiscard]] std::string format_time(const boost::json::value& epoch_ms);
-
-/// Reads NAME=VALUE words. A value that is JSON, such as 5, true or "5", keeps its type; any other
-/// is text.
-[[nodiscard]] boost::json::object parse_assignments(const std::vector<std::string>& words);
 
 }  // namespace waybill::cli
