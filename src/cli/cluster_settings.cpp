@@ -47,9 +47,7 @@ std::vector<Option> ClusterSettings::etcd_options() {
 }
 
 std::vector<Option> ClusterSettings::node_options() {
-  return {{"peer",
-           {&peer, "HOST:PORT", "", parse_host_port},
-           "Where the other nodes reach this one; also its name"},
+  return {{"peer", &peer, "Where the other nodes reach this one; also its name"},
           {"peer-secret-file", &secret_file, "A file with the secret that all nodes share", "FILE"},
           {"peer-tls", &options.peer_tls, "Encrypt what nodes send each other; set it on all"},
           {"min-copies", integer(&options.min_copies, 1, 16),

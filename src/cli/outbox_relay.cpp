@@ -106,7 +106,7 @@ Command relay_command() {
                   {"max-tries", integer(&options.max_tries, 1), "Failures that make a row failed"},
                   {"retry-after", &options.retry_after, "The wait between a row's tries"},
                   {"keep-sent", &options.keep_sent, "How long a sent row stays in the table"},
-                  {"http", Binding(&arguments->http, "HOST:PORT", "", parse_host_port),
+                  {"http", &arguments->http,
                    "Where to serve /metrics and /health; by default, nowhere"}},
       .has_settings = true,
       .run = [arguments] { return on_outbox([&] { return run_relay(*arguments); }); }};

@@ -24,15 +24,11 @@ struct ServeSettings {
   ClusterSettings cluster;
 };
 
-Binding optional_address(std::optional<HostPort>* address) {
-  return {address, "HOST:PORT", "", parse_host_port};
-}
-
 std::vector<Option> access_options(ServeSettings& settings) {
   admin::Provision& first = settings.provision;
   return {
-      {"amqps", optional_address(&settings.amqps), "Where to listen for AMQP over TLS"},
-      {"https", optional_address(&settings.admin.https), "Where to serve HTTP over TLS"},
+      {"amqps", &settings.amqps, "Where to listen for AMQP over TLS"},
+      {"https", &settings.admin.https, "Where to serve HTTP over TLS"},
       {"tls-cert", &settings.tls.certificate, "The certificate and its chain; SIGHUP reloads",
        "FILE"},
       {"tls-key", &settings.tls.key, "The certificate's private key", "FILE"},

@@ -48,6 +48,9 @@ Binding::Binding(HostPort* address)
     : Binding(address, "HOST:PORT", address->host.empty() ? "" : to_string(*address),
               parse_host_port) {}
 
+Binding::Binding(std::optional<HostPort>* address)
+    : Binding(address, "HOST:PORT", "", parse_host_port) {}
+
 Parsed<std::int64_t> parse_integer(std::string_view text, std::int64_t least, std::int64_t most) {
   std::int64_t number = 0;
   const char* end = text.data() + text.size();

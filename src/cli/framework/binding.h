@@ -36,6 +36,8 @@ struct Binding {
   Binding(bool* flag);
   Binding(std::chrono::milliseconds* duration);
   Binding(HostPort* address);
+  /// Stays empty unless the option is given.
+  Binding(std::optional<HostPort>* address);
 
   /// For any other type. `parse` turns a `std::string_view` into a `Parsed<T>`.
   template <typename T, typename Parse>
