@@ -6,9 +6,9 @@
 #include "checker/checker.h"
 #include "checker/ledger.h"
 #include "cli/commands.h"
+#include "cli/database_commands.h"
 #include "cli/framework/output.h"
 #include "cli/framework/signals.h"
-#include "cli/outbox_shared.h"
 
 namespace waybill::cli {
 namespace {
@@ -60,18 +60,15 @@ Command failed_checks_command(const std::string& name, std::string summary,
                               const std::shared_ptr<ChecksArguments>& arguments,
                               int (*action)(sql::Connection&, const ChecksArguments&)) {
   const auto run = [=] {
-    try {
+    return explain_missing_table("`waybill checker` creates it", [&] {
       return action(*sql::open(arguments->db, {.create = false}), *arguments);
-    } catch (const sql::Error& error) {
-      const bool never_ran = error.kind() == sql::Error::Kind::missing_table;
-      return fail("{}{}", error.what(), never_ran ? "; `waybill checker` creates it" : "");
-    }
+    });
   };
   return {.name = name,
           .summary = std::move(summary),
           .examples = {fmt::format("waybill checks {} --db sqlite:checks.db", name)},
           .positionals = {{"message-id", &arguments->ids, "Only these; by default, all"}},
-          .options = {outbox_db_option(&arguments->db), {"json", &arguments->json, "Print JSON"}},
+          .options = {db_option(&arguments->db), {"json", &arguments->json, "Print JSON"}},
           .run = run};
 }
 
@@ -98,9 +95,8 @@ Command checker_command() {
   return {.name = "checker",
           .summary = "Record receipts, and ask senders again for messages that have none",
           .examples = {"waybill checker --db sqlite:checks.db --broker amqp://localhost"},
-          .options = {outbox_db_option(&arguments->db),
-                      {"broker", &arguments->broker,
-                       "The broker; commas separate several addresses", "URL", true},
+          .options = {db_option(&arguments->db),
+                      required_broker_option(&arguments->broker),
                       {"max-resends", integer(&arguments->max_resends),
                        "How often to ask before a message is failed"}},
           .has_settings = true,

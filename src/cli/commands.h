@@ -11,6 +11,7 @@ std::vector<Command> serve_commands();
 std::vector<Command> api_commands();
 std::vector<Command> cluster_commands();
 std::vector<Command> outbox_commands();
+std::vector<Command> relay_commands();
 std::vector<Command> checker_commands();
 std::vector<Command> migrate_commands();
 std::vector<Command> repair_commands();

@@ -10,8 +10,9 @@ int main(int argc, char** argv) {
       .summary = "An AMQP 0-9-1 broker with delays, retries, parking and dedupe built in",
       .examples = {"waybill serve", "waybill COMMAND --help"},
   };
-  for (auto* group : {serve_commands, api_commands, cluster_commands, outbox_commands,
-                      checker_commands, migrate_commands, repair_commands, bench_commands}) {
+  for (auto* group :
+       {serve_commands, api_commands, cluster_commands, outbox_commands, relay_commands,
+        checker_commands, migrate_commands, repair_commands, bench_commands}) {
     for (Command& command : group()) {
       root.subcommands.push_back(std::move(command));
     }

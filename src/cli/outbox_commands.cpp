@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "cli/commands.h"
+#include "cli/database_commands.h"
 #include "cli/framework/output.h"
-#include "cli/outbox_shared.h"
 #include "sql/dialect.h"
 #include "waybill/outbox.h"
 
@@ -72,8 +72,9 @@ int act_on_failed_rows(const OutboxArguments& arguments, FailedRowsAction* actio
     }
     ids.push_back(*id);
   }
-  return on_outbox(
-      [&] { return action(*sql::open(arguments.db, {.create = false}), ids, arguments.json); });
+  return explain_missing_table(outbox_remedy, [&] {
+    return action(*sql::open(arguments.db, {.create = false}), ids, arguments.json);
+  });
 }
 
 Command failed_rows_command(const std::string& name, std::string summary,
@@ -84,7 +85,7 @@ Command failed_rows_command(const std::string& name, std::string summary,
           .examples = {fmt::format("waybill outbox {} --db sqlite:shop.db", name),
                        fmt::format("waybill outbox {} --db sqlite:shop.db 17 42", name)},
           .positionals = {{"id", &arguments->ids, "Only these rows; by default, all"}},
-          .options = {outbox_db_option(&arguments->db), {"json", &arguments->json, "Print JSON"}},
+          .options = {db_option(&arguments->db), {"json", &arguments->json, "Print JSON"}},
           .run = [=] { return act_on_failed_rows(*arguments, action); }};
 }
 
@@ -93,13 +94,13 @@ Command outbox_command() {
   Command init{.name = "init",
                .summary = "Create the outbox's tables; safe to repeat",
                .examples = {"waybill outbox init --db postgresql://app@localhost/shop"},
-               .options = {outbox_db_option(&arguments->db)},
+               .options = {db_option(&arguments->db)},
                .run = [arguments] { return init_outbox(*arguments); }};
   Command schema{.name = "schema",
                  .summary = "Print the SQL that init would run",
                  .details = "It does not connect, so --db may be just postgresql, mysql or sqlite.",
                  .examples = {"waybill outbox schema --db postgresql > V2__outbox.sql"},
-                 .options = {outbox_db_option(&arguments->db)},
+                 .options = {db_option(&arguments->db)},
                  .run = [arguments] { return print_outbox_schema(*arguments); }};
   return {.name = "outbox",
           .summary = "Create an outbox table, and list or retry its failed rows",
@@ -111,26 +112,6 @@ Command outbox_command() {
 
 }  // namespace
 
-Option outbox_db_option(std::string* url) {
-  return {.name = "db",
-          .binding = url,
-          .help = "The database: postgresql://…, mysql://… or sqlite:PATH",
-          .value_name = "URL",
-          .required = true,
-          .from_variable = true};
-}
-
-int on_outbox(const std::function<int()>& action) {
-  try {
-    return action();
-  } catch (const sql::Error& error) {
-    if (error.kind() != sql::Error::Kind::missing_table) {
-      throw;
-    }
-    return fail("{}; create it with `waybill outbox init`", error.what());
-  }
-}
-
-std::vector<Command> outbox_commands() { return {outbox_command(), relay_command()}; }
+std::vector<Command> outbox_commands() { return {outbox_command()}; }
 
 }  // namespace waybill::cli

@@ -5,8 +5,9 @@
 #include <optional>
 
 #include "base/log.h"
+#include "cli/commands.h"
+#include "cli/database_commands.h"
 #include "cli/framework/signals.h"
-#include "cli/outbox_shared.h"
 #include "http/server.h"
 #include "waybill/outbox.h"
 #include "waybill/relay.h"
@@ -87,8 +88,6 @@ int run_relay(const RelayArguments& arguments) {
   return exit_ok;
 }
 
-}  // namespace
-
 Command relay_command() {
   auto arguments = std::make_shared<RelayArguments>();
   outbox::RelayOptions& options = arguments->options;
@@ -97,19 +96,21 @@ Command relay_command() {
       .summary = "Publish the rows that applications commit to an outbox table",
       .details = "Any number may run on one table: one publishes, and the others stand by.",
       .examples = {"waybill relay --db postgresql://app@localhost/shop --broker amqp://localhost"},
-      .options = {outbox_db_option(&arguments->db),
-                  {.name = "broker",
-                   .binding = &arguments->broker,
-                   .help = "Waybill or RabbitMQ: amqp://…, or several joined by commas",
-                   .value_name = "URL",
-                   .required = true},
+      .options = {db_option(&arguments->db),
+                  required_broker_option(&arguments->broker),
                   {"max-tries", integer(&options.max_tries, 1), "Failures that make a row failed"},
                   {"retry-after", &options.retry_after, "The wait between a row's tries"},
                   {"keep-sent", &options.keep_sent, "How long a sent row stays in the table"},
                   {"http", &arguments->http,
                    "Where to serve /metrics and /health; by default, nowhere"}},
       .has_settings = true,
-      .run = [arguments] { return on_outbox([&] { return run_relay(*arguments); }); }};
+      .run = [arguments] {
+        return explain_missing_table(outbox_remedy, [&] { return run_relay(*arguments); });
+      }};
 }
+
+}  // namespace
+
+std::vector<Command> relay_commands() { return {relay_command()}; }
 
 }  // namespace waybill::cli

@@ -1,0 +1,35 @@
+#include "cli/database_commands.h"
+
+#include "waybill/sql.h"
+
+namespace waybill::cli {
+
+Option db_option(std::string* url) {
+  return {.name = "db",
+          .binding = url,
+          .help = "The database: postgresql://…, mysql://… or sqlite:PATH",
+          .value_name = "URL",
+          .required = true,
+          .from_variable = true};
+}
+
+Option required_broker_option(std::string* urls) {
+  return {.name = "broker",
+          .binding = urls,
+          .help = "Waybill or RabbitMQ: amqp://…, or several joined by commas",
+          .value_name = "URL",
+          .required = true};
+}
+
+int explain_missing_table(std::string_view remedy, const std::function<int()>& action) {
+  try {
+    return action();
+  } catch (const sql::Error& error) {
+    if (error.kind() != sql::Error::Kind::missing_table) {
+      throw;
+    }
+    return fail("{}; {}", error.what(), remedy);
+  }
+}
+
+}  // namespace waybill::cli
