@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "checker/ledger.h"
-#include "inbox/pool.h"
+#include "sql/pool.h"
 #include "waybill/delivery_check.h"
 
 namespace waybill::checks {
@@ -190,7 +190,7 @@ class Checker {
     log::warn("message '{}' has failed: {}", check.message_id, reason);
   }
 
-  inbox::Pool<sql::Connection> databases_;
+  sql::Pool<sql::Connection> databases_;
   Connection& broker_;
   Publisher publisher_;
   const int max_resends_;

@@ -7,7 +7,7 @@
 #include "inbox/key.h"
 #include "inbox/key_tables.h"
 #include "inbox/outage_log.h"
-#include "inbox/pool.h"
+#include "sql/pool.h"
 #include "waybill/inbox.h"
 
 namespace waybill::inbox {
@@ -59,7 +59,7 @@ struct Shard {
         tables(key_part(name), layout, options.keep),
         outage(name, fmt::format("database {}", layout.database + 1), options.log) {}
 
-  Pool<sql::Connection> pool;
+  sql::Pool<sql::Connection> pool;
   KeyTables tables;
   OutageLog outage;
 };

@@ -6,7 +6,7 @@
 #include <array>
 #include <cerrno>
 
-#include "inbox/pool.h"
+#include "sql/pool.h"
 #include "sql/url.h"
 #include "waybill/inbox.h"
 
@@ -136,7 +136,7 @@ class RedisStore final : public KeyStore {
   }
 
  private:
-  Pool<RedisSession> pool_;
+  sql::Pool<RedisSession> pool_;
 };
 
 }  // namespace
