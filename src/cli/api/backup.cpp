@@ -1,13 +1,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <system_error>
 
 #include "admin/tar.h"
+#include "base/descriptor.h"
 #include "base/units.h"
 #include "cli/api/api.h"
 #include "cli/api/commands.h"
@@ -21,11 +21,10 @@ namespace {
 namespace fs = std::filesystem;
 
 void sync_directory(const fs::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  const int error = descriptor >= 0 && fsync(descriptor) == 0 ? 0 : errno;
-  close(descriptor);
-  if (error != 0) {
-    throw std::system_error(error, std::generic_category(), "cannot sync " + path.string());
+  const std::string what = "cannot sync " + path.string();
+  const Descriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), what);
+  if (fsync(directory.get()) != 0) {
+    throw_errno(what);
   }
 }
 
@@ -36,7 +35,7 @@ class Unpacker {
     fs::create_directories(destination_.parent_path());
     std::string name = destination_.string() + ".partial-XXXXXX";
     if (mkdtemp(name.data()) == nullptr) {
-      throw std::system_error(errno, std::generic_category(), "cannot create " + name);
+      throw_errno("cannot create " + name);
     }
     staging_ = name;
   }

@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <system_error>
+
+#include "base/descriptor.h"
 
 namespace waybill::cli {
 
@@ -26,7 +27,7 @@ void PrivateFile::finish() {
 
 void PrivateFile::require(bool succeeded) const {
   if (!succeeded) {
-    throw std::system_error(errno, std::generic_category(), "cannot write " + path_.string());
+    throw_errno("cannot write " + path_.string());
   }
 }
 
