@@ -7,7 +7,7 @@ waybill_configure(waybill)
 set_target_properties(waybill PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
-target_link_libraries(waybill PRIVATE waybill_cli waybill_cli_api waybill_amqp Boost::json)
-foreach(part admin cluster repair server broker store bench checker outbox sql_all http client)
-  target_link_libraries(waybill PRIVATE $<TARGET_NAME_IF_EXISTS:waybill_${part}>)
-endforeach()
+target_link_libraries(waybill PRIVATE
+  waybill_cli waybill_cli_api waybill_amqp Boost::json
+  waybill_admin waybill_cluster waybill_repair waybill_server waybill_broker waybill_store
+  waybill_bench waybill_checker waybill_outbox waybill_sql_all waybill_http waybill_client)
