@@ -12,21 +12,20 @@ void Core::look(const std::function<void()>& work) {
 }
 
 void Core::change(const std::function<void()>& work) {
-  await([&](const Done& done) {
-    admit_change();
+  await_change([&](const Done& done) {
     work();
-    when_safe(done);
+    broker().when_safe(done);
   });
 }
 
 void Core::change_in_slices(const broker::Broker::Task& slice) {
   using Progress = broker::Broker::Progress;
   wait([&](Waiter& waiter) {
-    admit_change();
+    admit_change(waiter);
     broker().start([this, &slice, &waiter] {
       Progress progress = Progress::done;
       if (attempt(waiter, [&] { progress = slice(); }) && progress == Progress::done) {
-        when_safe([this, &waiter] { finish(waiter); });
+        broker().when_safe([this, &waiter] { finish(waiter); });
       }
       return progress;
     });
@@ -35,6 +34,13 @@ void Core::change_in_slices(const broker::Broker::Task& slice) {
 
 void Core::await(const std::function<void(Done)>& start) {
   wait([&](Waiter& waiter) { start([this, &waiter] { finish(waiter); }); });
+}
+
+void Core::await_change(const std::function<void(Done)>& start) {
+  wait([&](Waiter& waiter) {
+    admit_change(waiter);
+    start([this, &waiter] { finish(waiter); });
+  });
 }
 
 void Core::stop() {
@@ -65,22 +71,17 @@ void Core::wait(const std::function<void(Waiter&)>& start) {
 }
 
 /// While nothing can become safe, changes must not take up every thread that could tell why.
-void Core::admit_change() {
+void Core::admit_change(Waiter& waiter) {
   constexpr int stalled_changes_max = 4;
   if (unsafe_changes_ >= stalled_changes_max && broker().store().stalled()) {
     throw Refusal(503, "service_unavailable", "changes cannot be made safe now; see the log");
   }
-}
-
-void Core::when_safe(Done then) {
   ++unsafe_changes_;
-  broker().when_safe([this, then = std::move(then)] {
-    --unsafe_changes_;
-    then();
-  });
+  waiter.changes = true;
 }
 
 void Core::finish(Waiter& waiter) {
+  unsafe_changes_ -= waiter.changes ? 1 : 0;
   const std::lock_guard lock(mutex_);
   waiter.done = true;
   changed_.notify_all();

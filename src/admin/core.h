@@ -27,6 +27,8 @@ class Core {
   void change_in_slices(const broker::Broker::Task& slice);
   /// Waits until `start`, or something that it started, calls its argument.
   void await(const std::function<void(Done)>& start);
+  /// The same, for a change that calls the argument once it is safe.
+  void await_change(const std::function<void(Done)>& start);
 
   /// Ends every call, now and later, with a `Refusal`. Requires that the broker has had its last
   /// turn.
@@ -36,12 +38,12 @@ class Core {
  private:
   struct Waiter {
     bool done = false;
+    bool changes = false;  ///< It counts among `unsafe_changes_`.
     std::exception_ptr thrown;
   };
 
   void wait(const std::function<void(Waiter&)>& start);
-  void admit_change();
-  void when_safe(Done then);
+  void admit_change(Waiter& waiter);
   void finish(Waiter& waiter);
   /// False if `work` threw, which finishes the waiter.
   bool attempt(Waiter& waiter, const std::function<void()>& work);

@@ -144,7 +144,7 @@ http::Response act_on_messages(const Call& call) {
   };
   auto ids = chosen_ids(call.body());
   std::uint64_t count = 0;
-  call.core.await([&](const Core::Done& done) {
+  call.core.await_change([&](const Core::Done& done) {
     const auto report = [&count, done](std::uint64_t total) {
       count = total;
       done();

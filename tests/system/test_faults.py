@@ -7,11 +7,12 @@ import select
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 from pika import spec
 
-from features.kit import DELAY, Broker, bodies
+from features.kit import DELAY, Api, Broker, bodies
 from support.server import ROOT, WAYBILL, environment, free_port
 from support.waiting import eventually
 from support.wire import Wire
@@ -136,6 +137,17 @@ def test_nothing_is_confirmed_while_writes_fail(broker, server, fault, limited, 
     expect_resumed(wire, 2)
     logs(server, "the disk takes writes again")
     assert survivors(broker) == ["before", "u" * MIB, "blocked"]
+
+
+def test_replays_that_cannot_become_safe_do_not_use_up_the_http_threads(broker, server, fault):
+    api, wire = Api(server), publisher(broker)
+    path = ("queues", "/", "q", "parked", "replay")
+    with ThreadPoolExecutor(5) as pool, fault("full"):
+        wire.publish("", "q", b"u" * MIB)
+        logs(server, "No space left")
+        replays = [pool.submit(api.call, "POST", *path, json={}) for _ in range(5)]
+        assert next(as_completed(replays)).result().status_code == 503
+    assert sorted(replay.result().status_code for replay in replays) == [200] * 4 + [503]
 
 
 def test_a_failed_sync_stops_the_broker_without_a_confirm(broker, server, fault):
