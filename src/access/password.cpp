@@ -1,10 +1,7 @@
 #include "access/password.h"
 
 #include <fmt/core.h>
-#include <openssl/crypto.h>
 #include <openssl/evp.h>
-#include <openssl/hmac.h>
-#include <openssl/rand.h>
 
 #include <algorithm>
 #include <array>
@@ -65,10 +62,8 @@ bool is_password_of(const PasswordHash& hash, std::string_view password) {
   if (scheme == nullptr || hash.bytes.empty()) {
     return false;
   }
-  const std::string given =
-      salted_hash(*scheme, hash.bytes.substr(0, scheme->salt_bytes), password);
-  return given.size() == hash.bytes.size() &&
-         CRYPTO_memcmp(given.data(), hash.bytes.data(), given.size()) == 0;
+  return same_secret(salted_hash(*scheme, hash.bytes.substr(0, scheme->salt_bytes), password),
+                     hash.bytes);
 }
 
 }  // namespace
@@ -90,12 +85,6 @@ Parsed<PasswordHash> import_hash(std::string_view algorithm, std::string bytes) 
     return tl::unexpected(fmt::format("password_hash has the wrong length for {}", algorithm));
   }
   return PasswordHash{std::string(algorithm), std::move(bytes)};
-}
-
-std::string random_bytes(std::size_t count) {
-  std::string bytes(count, '\0');
-  check(RAND_bytes(octets(bytes), static_cast<int>(count)) == 1, "the system has randomness");
-  return bytes;
 }
 
 std::optional<bool> PasswordChecker::check_quickly(const PasswordHash& hash,
@@ -125,12 +114,7 @@ bool PasswordChecker::check(const PasswordHash& hash, std::string_view password)
 }
 
 std::string PasswordChecker::token(const PasswordHash& hash, std::string_view password) const {
-  std::string input = hash.bytes + std::string(password);
-  std::string digest(32, '\0');
-  const unsigned char* done = HMAC(EVP_sha256(), key_.data(), static_cast<int>(key_.size()),
-                                   octets(input), input.size(), octets(digest), nullptr);
-  waybill::check(done != nullptr, "HMAC-SHA256 is available");
-  return digest;
+  return keyed_digest(key_, hash.bytes + std::string(password));
 }
 
 }  // namespace waybill::access

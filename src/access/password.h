@@ -1,12 +1,12 @@
 #pragma once
 
-#include <cstddef>
 #include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 
+#include "access/secrets.h"
 #include "base/parsed.h"
 
 namespace waybill::access {
@@ -30,9 +30,6 @@ struct PasswordHash {
 
 /// Accepts a hash made elsewhere: Waybill's, or RabbitMQ's SHA-256, SHA-512 or MD5.
 [[nodiscard]] Parsed<PasswordHash> import_hash(std::string_view algorithm, std::string bytes);
-
-/// Unpredictable bytes, fit for secrets.
-[[nodiscard]] std::string random_bytes(std::size_t count);
 
 /// Checks passwords, and remembers the right ones (by a keyed digest, in memory) so that only a
 /// user's first login is slow. Safe to use from any thread.

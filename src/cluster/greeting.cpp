@@ -1,14 +1,8 @@
 #include "cluster/greeting.h"
 
 #include <fmt/core.h>
-#include <openssl/crypto.h>
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
 
-#include <array>
-
-#include "access/password.h"
-#include "base/check.h"
+#include "access/secrets.h"
 #include "store/records.h"
 
 namespace waybill::cluster {
@@ -20,12 +14,7 @@ constexpr std::size_t kGreetingBytesMax = 1024;
 }  // namespace
 
 std::string Credentials::digest(std::string_view text) const {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
-  const unsigned char* done =
-      HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),
-           reinterpret_cast<const unsigned char*>(text.data()), text.size(), bytes.data(), nullptr);
-  check(done != nullptr, "HMAC-SHA256 is available");
-  return {bytes.begin(), bytes.end()};
+  return access::keyed_digest(secret, text);
 }
 
 Greeting::Greeting(Side side, const Credentials& credentials, Link& link)
@@ -77,8 +66,7 @@ void Greeting::on_challenge(Frame frame) {
 void Greeting::on_digest(const Frame& frame) {
   frame.expect(Kind::proof);
   const std::string expected = digest_by(side_ == Side::caller ? Side::callee : Side::caller);
-  if (frame.rest().size() != expected.size() ||
-      CRYPTO_memcmp(frame.rest().data(), expected.data(), expected.size()) != 0) {
+  if (!access::same_secret(frame.rest(), expected)) {
     throw PeerError("the peer secret is wrong; every node needs the same peer-secret-file");
   }
   if (side_ == Side::callee) FrameWriter(link_.output, Kind::proof).rest(digest_by(side_));
