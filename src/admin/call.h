@@ -75,6 +75,7 @@ struct Route {
 using Routes = std::vector<Route>;
 
 [[nodiscard]] Routes overview_routes();
+[[nodiscard]] Routes health_routes();
 [[nodiscard]] Routes node_routes();
 [[nodiscard]] Routes metrics_routes();
 [[nodiscard]] Routes client_routes();
