@@ -104,9 +104,7 @@ struct Ends {
     call.require(access::Access::write, kind, destination.name());
     call.require(access::Access::read, broker::Kind::exchange, source.name());
     call.require_topic(access::Access::read, source, routing_key);
-    if (destination.declaration().exclusive_to != 0) {
-      throw bad_request("cannot obtain exclusive access to locked {}", destination.label());
-    }
+    require_shared(destination);
   }
 
   broker::Kind kind;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <boost/json/serialize.hpp>
 
-#include "admin/listing.h"
-
 namespace waybill::admin {
 namespace {
 
@@ -90,13 +88,17 @@ broker::Queue& Call::queue() const { return or_not_found(vhost().find_queue(name
 
 broker::Queue& Call::shared_queue() const {
   broker::Queue& found = queue();
-  if (found.declaration().exclusive_to != 0) {
-    throw bad_request("cannot obtain exclusive access to locked {}", found.label());
-  }
+  require_shared(found);
   return found;
 }
 
 broker::Exchange& Call::exchange() const { return or_not_found(vhost().find_exchange(name())); }
+
+void require_shared(const broker::Holder& holder) {
+  if (holder.declaration().exclusive_to != 0) {
+    throw bad_request("cannot obtain exclusive access to locked {}", holder.label());
+  }
+}
 
 http::Response json_response(const json::value& value, unsigned status) {
   return {.status = status, .content_type = "application/json", .body = serialize(value)};

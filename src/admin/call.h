@@ -60,10 +60,13 @@ struct Call {
   [[nodiscard]] std::string name() const;
   [[nodiscard]] broker::Holder& holder() const;
   [[nodiscard]] broker::Queue& queue() const;
-  /// Refuses a queue that is exclusive to a connection.
+  /// The same, after `require_shared`.
   [[nodiscard]] broker::Queue& shared_queue() const;
   [[nodiscard]] broker::Exchange& exchange() const;
 };
+
+/// Refuses a queue that is exclusive to a connection.
+void require_shared(const broker::Holder& holder);
 
 struct Route {
   std::string_view method;

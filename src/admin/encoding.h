@@ -3,11 +3,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/base64.h"
 #include "base/text.h"
 
 /// Bytes as text, for JSON and URLs.
-#include "base/base64.h"
-
 namespace waybill::admin {
 
 /// Fit for a JSON string: UTF-8 stays as it is, and in anything else bytes become escapes.

@@ -1,10 +1,10 @@
 #include "base/files.h"
 
 #include <array>
-#include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <system_error>
+
+#include "base/descriptor.h"
 
 namespace waybill {
 
@@ -17,7 +17,7 @@ std::string read_file(const std::string& path) {
     bytes.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file.get()));
   }
   if (!file || std::ferror(file.get()) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot read '" + path + "'");
+    throw_errno("cannot read '" + path + "'");
   }
   return bytes;
 }
