@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import json
 import os
-import random
 import shutil
 import signal
 import socket
@@ -17,28 +16,17 @@ import pika
 import pytest
 import requests
 
+from support.ports import API_PORT_OFFSET, free_port
 from support.server import Server
 
 SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server"
 START_PATIENCE = 180.0  # seconds
 LEAN_ERLANG = "+S 2:2 +sbwt none +sbwtdcpu none +sbwtdio none"
-API_PORT_OFFSET = 10_000  # As from 5672 to 15672.
-# Below the ports that the kernel hands out, since Erlang takes seconds to bind one.
-PORTS = iter(random.SystemRandom().sample(range(12_000, 22_000), 1000))
-
-
-def spare_port():
-    for port in PORTS:
-        with contextlib.suppress(OSError):
-            for each in (port, port + API_PORT_OFFSET):
-                socket.create_server(("127.0.0.1", each)).close()
-            return port
-    raise AssertionError("no port is free")
 
 
 def start_epmd():
     """Erlang's name server, which the nodes would otherwise leave behind as a daemon."""
-    port = spare_port()
+    port = free_port()
     process = subprocess.Popen(
         ["epmd", "-address", "127.0.0.1", "-port", str(port)],
         stdout=subprocess.DEVNULL,
@@ -56,7 +44,7 @@ class Node:
 
     def __init__(self, folder, epmd_port, settings=(), plugins="", amqp_port=None):
         self.folder, self.epmd_port, self.process = folder, epmd_port, None
-        self.amqp_port, self.distribution_port = amqp_port or spare_port(), spare_port()
+        self.amqp_port, self.distribution_port = amqp_port or free_port(), free_port()
         self.name = node_name(self.amqp_port)
         self.url = f"amqp://guest:guest@127.0.0.1:{self.amqp_port}/%2F"
         folder.mkdir(parents=True, exist_ok=True)
@@ -139,10 +127,10 @@ class Broker:
 
 
 def start_single_node(folder):
-    amqp_port = spare_port()
+    amqp_port = free_port()
     http_port = amqp_port + API_PORT_OFFSET
     epmd, epmd_port = start_epmd()
-    tls_port = spare_port()
+    tls_port = free_port()
     folder.mkdir()
     request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost"
     subprocess.run(["openssl", *request.split()], cwd=folder, check=True, capture_output=True)
@@ -242,7 +230,7 @@ def rabbitmq_cluster(tmp_path_factory):
         epmd, epmd_port = start_epmd()
         stack.callback(epmd.wait)
         stack.callback(epmd.kill)
-        ports = [spare_port() for _ in range(3)]
+        ports = [free_port() for _ in range(3)]
         settings = ["cluster_formation.peer_discovery_backend = classic_config"] + [
             f"cluster_formation.classic_config.nodes.{port} = {node_name(port)}" for port in ports
         ]

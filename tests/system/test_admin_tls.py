@@ -9,7 +9,7 @@ import subprocess
 import pika
 import pytest
 
-from support.server import free_ports
+from support.ports import free_ports
 from support.waiting import eventually
 
 

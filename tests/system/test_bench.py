@@ -8,7 +8,8 @@ import urllib.parse
 import pika
 import pytest
 
-from support.server import ROOT, Server, free_port
+from support.ports import free_port
+from support.server import ROOT, Server
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from pika import spec
 
 from cluster_load import Faults, Load, declare, dial, drain
 from harness.cluster import Cluster, Etcd, Host
-from support.server import free_port
+from support.ports import free_port, free_ports
 from support.waiting import eventually
 
 
@@ -31,7 +31,7 @@ def make_cluster(etcd, tmp_path):
     made = []
 
     def make(size=3, flags=(), etcd=etcd):
-        made.append(Cluster(tmp_path, etcd, [Host()] * size, flags))
+        made.append(Cluster(tmp_path, etcd, [Host()] * size, flags, free_ports(3 * size)))
         return made[-1]
 
     yield make

@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from browser import Console
 from features.kit import DELAY, HOUR, KEY, Api, Broker, payloads, publish
 from harness.cluster import Cluster, Etcd
+from support.ports import free_ports
 from support.waiting import eventually
 
 DLX, DLK = "x-dead-letter-exchange", "x-dead-letter-routing-key"
@@ -327,7 +328,7 @@ def test_policy_user_and_connection_are_managed(console, broker, api):
 def test_the_cluster_page_shows_the_nodes_removes_one_and_hands_over(console, tmp_path):
     console.open("cluster")
     expect(console.main).to_contain_text("runs alone")
-    with Etcd(tmp_path).start() as etcd, Cluster(tmp_path, etcd) as cluster:
+    with Etcd(tmp_path).start() as etcd, Cluster(tmp_path, etcd, ports=free_ports(9)) as cluster:
         leader = cluster.start()
         follower, stopped = cluster.followers(leader)
         tab = Console(console.page.context.new_page(), follower)

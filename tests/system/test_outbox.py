@@ -10,7 +10,8 @@ import pytest
 
 from databases import DIALECTS, PASSWORD
 from relays import Outbox, Queue, relay_command, wait_for
-from support.server import Server, free_port
+from support.ports import free_port
+from support.server import Server
 
 SERVERS = ["postgresql", "mysql"]
 on_both_brokers = pytest.mark.parametrize(

@@ -13,7 +13,8 @@ from databases import sqlite_database
 from features.kit import Api, not_early
 from rabbitmq import fresh_vhost
 from relays import Process, relay_command
-from support.server import ROOT, Server, free_port
+from support.ports import free_port
+from support.server import ROOT, Server
 from support.waiting import eventually
 
 QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
