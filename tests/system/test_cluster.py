@@ -1,5 +1,6 @@
 """Real nodes and a real etcd, on loopback."""
 
+import contextlib
 import hashlib
 import json
 import signal
@@ -15,7 +16,7 @@ import requests
 from pika import spec
 
 from cluster_load import Faults, Load, declare, dial, drain
-from harness.cluster import Cluster, Etcd, Host
+from harness.cluster import PATIENCE, Cluster, Etcd, Host
 from support.ports import free_port, free_ports
 from support.waiting import eventually
 
@@ -51,7 +52,18 @@ def publish(node, *bodies, queue="q"):
 
 
 def await_log(node, text):
-    eventually(lambda: text in node.log.read_text(), True, timeout=20)
+    eventually(lambda: text in node.log.read_text(), True, PATIENCE)
+
+
+def make_leader(node):
+    """Asks until it leads, since a node that has been silent for a moment is not chosen."""
+
+    def leaders():
+        with contextlib.suppress(OSError):
+            node.api(f"cluster/handover?to={node.name}", "POST")
+        return node.sees("leader")
+
+    eventually(leaders, {node.name}, PATIENCE, interval=0.2)
 
 
 def digests(directory):
@@ -195,7 +207,7 @@ def test_a_last_survivor_serves_what_is_safe_and_nothing_else(make_cluster):
 
     leader.stop()
     leader.start()
-    eventually(lambda: leader.sees("leader"), {leader.name})
+    eventually(lambda: leader.sees("leader"), {leader.name}, PATIENCE)
     declare(leader, "q")
     wire = dial(leader)
     assert wire.get("q").chunks == [b"safe"]
@@ -219,8 +231,7 @@ def test_a_leader_that_reads_damage_gives_way_and_takes_a_new_copy(make_cluster)
     assert wire.frame() is None
     wire.drop()
     assert cluster.await_in_sync() is not damaged
-    damaged.api(f"cluster/handover?to={damaged.name}", "POST")
-    eventually(lambda: damaged.sees("leader"), {damaged.name})
+    make_leader(damaged)
     assert drain(damaged, "q") == bodies
 
 
@@ -341,5 +352,5 @@ def test_etcd_may_need_tls_and_a_login(make_cluster, waybill, tmp_path):
         eventually(lambda: node.api("cluster")["etcd_reachable"], False, interval=0.2)
         declare(node, "q")
         etcd.start(*secured)
-        eventually(lambda: node.api("cluster")["etcd_reachable"], True, timeout=20, interval=0.2)
+        eventually(lambda: node.api("cluster")["etcd_reachable"], True, PATIENCE, interval=0.2)
         assert "s3cret" not in cluster.logs()

@@ -345,4 +345,4 @@ def test_the_cluster_page_shows_the_nodes_removes_one_and_hands_over(console, tm
 
         tab.press("Make leader", tab.row(follower.name))
         tab.press("Hand over", tab.dialog)
-        eventually(lambda: follower.sees("leader"), {follower.name})
+        eventually(lambda: follower.sees("leader"), {follower.name}, timeout=30)

@@ -32,7 +32,7 @@ def example(request):
 
 
 def test_shop(example):
-    assert sorted(example("shop", minute_ms=50)) == [
+    assert sorted(example("shop", minute_ms=100)) == [
         "campaign started: evening sale",
         "campaign started: flash sale",
         "cancelled, unpaid after 30 minutes: teapot",

@@ -4,9 +4,9 @@ import contextlib
 import os
 import resource
 import select
+import signal
 import socket
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
@@ -234,8 +234,10 @@ def test_a_port_in_use_is_refused(data, flag):
 
 def test_a_locked_directory_is_refused(broker, server, waybill):
     data = server.directory / "data"
-    time.sleep(0.1)  # The running broker marks the end of its log just after a confirm.
+    server.process.send_signal(signal.SIGSTOP)  # Its own writes must not look like the other's.
+    os.waitid(os.P_PID, server.process.pid, os.WSTOPPED)
     assert "another process" in refusal(data)
+    server.process.send_signal(signal.SIGCONT)
     assert "another process" in waybill("repair", "--data", data, status=1).stderr
     assert survivors(broker) == ["before"]
 

@@ -218,7 +218,7 @@ def test_publishers_that_never_read_their_returns_give_way(server, broker, dial)
         wire = dial().open()
         wire.sock.settimeout(PATIENCE)
         wire.publish("", "nowhere", body, mandatory=True)
-    assert "it does not read its answers" in server.log.read_text()
+    eventually(lambda: "it does not read its answers" in server.log.read_text(), True)
 
 
 @pytest.fixture

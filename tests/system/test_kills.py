@@ -98,7 +98,7 @@ def work_until_killed(broker, ledger, seconds):
     killer.start()
     try:
         ledger.work(wire)
-    except (AssertionError, OSError, struct.error):  # The stream ends anywhere.
+    except (AssertionError, OSError):  # The stream ends anywhere.
         if not killing.is_set():
             raise
     finally:

@@ -85,6 +85,7 @@ def test_what_the_target_refuses_stays_in_the_source(old, new, migrate, waybill)
     )
     assert "did not confirm" in waybill(*migrate, "orders", status=1).stderr
     assert take_numbers(new, "orders") == [0, 1, 2, 3]
+    eventually(lambda: length(old, "orders"), 6)  # RabbitMQ requeues after the close.
     assert take_numbers(old, "orders") == [4, 5, 6, 7, 8, 9]
 
 

@@ -12,7 +12,7 @@ import requests
 from databases import sqlite_database
 from features.kit import Api, not_early
 from rabbitmq import fresh_vhost
-from relays import Process, relay_command
+from relays import Process, relay_command, wait_for
 from support.ports import free_port
 from support.server import ROOT, Server
 from support.waiting import eventually
@@ -112,7 +112,7 @@ def test_republishing_with_expiration_retries_then_succeeds_or_gives_up(shop):
 
 def test_routed_publish_is_confirmed_and_delivered(shop):
     shop.post("confirms/routed")
-    eventually(lambda: sorted(shop.events("routed")), ["confirmed", "mailed"])
+    wait_for(lambda: sorted(shop.events("routed")), ["confirmed", "mailed"])
 
 
 def test_unroutable_publish_is_returned_before_its_confirm(shop):
@@ -122,10 +122,10 @@ def test_unroutable_publish_is_returned_before_its_confirm(shop):
 
 def test_publish_to_a_missing_exchange_is_refused_and_the_next_one_works(shop):
     shop.post("confirms/refused", exchange="missing")
-    eventually(lambda: [event.split(":")[0] for event in shop.events("refused")], ["refused"])
+    wait_for(lambda: [event.split(":")[0] for event in shop.events("refused")], ["refused"])
     shop.process.wait_until_it_says("NOT_FOUND - no exchange 'missing'")
     shop.post("confirms/next")
-    eventually(lambda: sorted(shop.events("next")), ["confirmed", "mailed"])
+    wait_for(lambda: sorted(shop.events("next")), ["confirmed", "mailed"])
 
 
 def test_outbox_sends_only_what_committed_and_inbox_ships_it_once(shop, waybill, spawn):
@@ -162,6 +162,6 @@ def test_retry_schedule_waits_then_parks_until_a_replay(on_waybill, waybill_serv
 def test_dedupe_delivers_a_repeated_correlation_id_once(on_waybill):
     for order in ["twice", "twice", "after"]:
         on_waybill.post(f"confirms/{order}", key="receipts.once")
-        eventually(lambda order=order: "confirmed" in on_waybill.events(order), True)
-    eventually(lambda: "mailed" in on_waybill.events("after"), True)
-    eventually(lambda: sorted(on_waybill.events("twice")), ["confirmed", "confirmed", "mailed"])
+        wait_for(lambda order=order: "confirmed" in on_waybill.events(order), True)
+    wait_for(lambda: "mailed" in on_waybill.events("after"), True)
+    wait_for(lambda: sorted(on_waybill.events("twice")), ["confirmed", "confirmed", "mailed"])
