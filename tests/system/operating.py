@@ -1,4 +1,4 @@
-"""What the tests of the HTTP API, the commands and TLS share."""
+"""What the tests of the HTTP API, the commands and the console share."""
 
 import base64
 import hashlib

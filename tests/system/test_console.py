@@ -8,24 +8,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from browser import Console
-from features.kit import DELAY, HOUR, KEY, Api, Broker, payloads, publish
+from features.kit import DELAY, HOUR, KEY, payloads, publish
 from harness.cluster import Cluster, Etcd
+from operating import api_fixture, broker_fixture, park  # noqa: F401
 from support.ports import free_ports
 from support.waiting import eventually
 
 DLX, DLK = "x-dead-letter-exchange", "x-dead-letter-routing-key"
-
-
-@pytest.fixture
-def broker(server):
-    instance = Broker(server)
-    instance.start()
-    return instance
-
-
-@pytest.fixture
-def api(broker):
-    return Api(broker.server)
 
 
 @pytest.fixture(scope="module")
@@ -68,14 +57,6 @@ def console(tab):
     tab.sign_in()
     expect(tab.page.get_by_role("heading", name="Overview")).to_be_visible()
     return tab
-
-
-def park(broker, queue, *message_ids):
-    """The queue must allow one delivery only."""
-    channel = broker.channel()
-    for message_id in message_ids:
-        broker.send(queue, message_id, message_id=message_id)
-        broker.answer(queue, channel, "reject")
 
 
 def test_signing_in_needs_the_password_and_signing_out_ends_the_session(tab, api):
