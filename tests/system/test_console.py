@@ -251,6 +251,23 @@ def test_dead_letters_are_replayed_through_what_the_console_declared(console, br
     expect(console.region("Receives from")).to_contain_text("Only the default exchange")
 
 
+def test_a_queue_gets_the_chosen_type_and_any_delayed_exchange_shows_what_it_holds(
+    console, broker, api
+):
+    api.put("vhosts", "/", default_queue_type="quorum")
+    console.open("queues")
+    console.press("New queue")
+    console.fill({"Name": "plain"})
+    console.confirm("Declare")
+    expect(console.page.get_by_role("heading", name="plain")).to_be_visible()
+    assert api.get("queues", "/", "plain")["type"] == "classic"
+
+    later = broker.exchange(arguments={"x-delayed-exchange": "true"})
+    broker.publish(later, "k", "on hold", {"x-delay": HOUR})
+    console.open("exchanges", "/", later)
+    expect(console.row("on hold")).to_be_visible()
+
+
 def test_long_lists_are_paged_sorted_and_filtered(console, broker):
     channel = broker.channel()
     for number in range(120):

@@ -51,8 +51,9 @@ export function retryWaits(queue: Configured): string | undefined {
   return least && most ? `${least} to ${most}` : least;
 }
 
+/** The broker gives this count only for an exchange that delays. */
 export function isDelayed(exchange: Configured): boolean {
-  return exchange.type === "x-delayed-message" || setting(exchange, "delayed-exchange") === true;
+  return exchange.messages_scheduled !== undefined;
 }
 
 /** How an exchange matches routing keys, whether or not it delays. */

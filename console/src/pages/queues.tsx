@@ -13,10 +13,10 @@ import { Count, HolderLink, states } from "../ui/values";
 
 async function declareQueue(form: Entries): Promise<string> {
   const place = ["queues", form.text("vhost"), form.text("name")];
-  const type = form.text("type") === "quorum" && { "x-queue-type": "quorum" };
   const body = {
+    type: form.text("type"),
     durable: form.checked("durable"),
-    arguments: { ...type, ...form.table("arguments") },
+    arguments: form.table("arguments"),
   };
   await call("PUT", path(place), { body });
   go(place);
