@@ -11,7 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness.processes import Process, free_ports, wait_until
+from harness.ports import free_ports
+from harness.processes import Process, wait_until
 
 EXAMPLES = Path(__file__).resolve().parent
 WAYBILL = Path(os.environ.get("WAYBILL", EXAMPLES.parent / "build/waybill")).resolve()

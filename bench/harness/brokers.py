@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.processes import MIB, Failure, Process, free_ports
+from harness.ports import free_ports
+from harness.processes import MIB, Failure, Process
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("WAYBILL", ROOT / "build/waybill")).resolve()
@@ -119,6 +120,18 @@ class Waybill(Broker):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(request, timeout=600) as response:
             return json.loads(response.read() or "null")
+
+    def command(self, arguments: str, given: bytes = b"") -> None:
+        """Runs `waybill ARGUMENTS` with `given` as its input, and drops its output."""
+        api = f"http://guest:guest@127.0.0.1:{self.http_port}"
+        subprocess.run(
+            [BINARY, *shlex.split(arguments)],
+            env={**os.environ, "WAYBILL_BROKER": self.url, "WAYBILL_API": api},
+            input=given,
+            stdout=subprocess.DEVNULL,
+            check=True,
+            timeout=600,
+        )
 
     def expect_scheduled(self, queue: str, count: int) -> None:
         held = self.api("GET", f"queues/%2F/{queue}")["messages_scheduled"]

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.brokers import BINARY, Broker
-from harness.processes import Failure, Process, free_ports, wait_until
+from harness.ports import free_ports
+from harness.processes import Failure, Process, wait_until
 
 PATIENCE = 30.0  # seconds
 

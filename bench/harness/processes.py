@@ -17,14 +17,6 @@ class Failure(Exception):
     """A scenario cannot give a figure that means anything."""
 
 
-def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        listeners = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for listener in listeners:
-            listener.bind(("127.0.0.1", 0))
-        return [listener.getsockname()[1] for listener in listeners]
-
-
 def wait_until(condition: Callable[[], bool], seconds: float, every: float = 0.1) -> bool:
     deadline = time.monotonic() + seconds
     while not condition():

@@ -44,5 +44,7 @@ def cancel(lab: Lab) -> Iterator[Row]:
     for count in (1000, lab.scaled(10_000_000)):
         with lab.waybill() as broker:
             figures = broker.bench(f"keys --keep --pending {count} --count {lab.scaled(200_000)}")
-        yield Row(f"Replacing by key, {count:,} pending", figures["replace_rate"], "/s")
-        yield Row(f"Cancelling by key, {count:,} pending", figures["cancel_rate"], "/s")
+        for verb in ("replace", "cancel"):
+            work = f"{verb.capitalize()} by key, {count:,} pending"
+            yield Row(f"{work}, to its confirm", figures[f"{verb}_p50_ms"], "ms")
+            yield Row(f"{work}, flat out", figures[f"{verb}_rate"], "/s")

@@ -77,6 +77,8 @@ def speed(lab: Lab, dialect: str) -> Iterator[Row]:
         yield Row("  against no broker", drain / alone, "x", at_least=0.5 if targeted else None)
         yield Row("  with 1,000 ordering keys", median(lab, "drain-keyed", database, backlog), "/s")
         yield Row(f"{name}: inbox, one worker", median(lab, "inbox", database, 2_000), "/s")
+        receipts = median(lab, "receipts", database, lab.scaled(10_000))
+        yield Row(f"{name}: the checker records receipts", receipts, "/s")
 
 
 def history(lab: Lab, dialect: str) -> Iterator[Row]:

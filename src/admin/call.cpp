@@ -4,11 +4,6 @@
 #include <boost/json/serialize.hpp>
 
 namespace waybill::admin {
-namespace {
-
-constexpr std::string_view default_exchange_alias = "amq.default";
-
-}  // namespace
 
 const std::string* Call::variable(std::string_view name) const {
   const auto found = std::ranges::find(variables, name, &http::Fields::value_type::first);
@@ -33,25 +28,18 @@ bool Call::sees(std::string_view vhost) const {
 
 bool Call::may(access::Access access, std::string_view name) const {
   const access::Grant* grant = user.grant_in((*this)["vhost"]);
-  return grant != nullptr && grant->allows(access, name.empty() ? default_exchange_alias : name);
+  return grant != nullptr &&
+         grant->allows(access, name.empty() ? broker::kDefaultExchangeAlias : name);
 }
 
 void Call::require(access::Access access, broker::Kind kind, std::string_view name) const {
-  const broker::Vhost& within = vhost();
-  if (!may(access, name)) {
-    throw not_authorised(
-        fmt::format("{} access to {} refused for user '{}'", to_string(access),
-                    within.label(kind, name.empty() ? default_exchange_alias : name), user.name));
-  }
+  or_refuse(broker::check_access(vhost(), user.name, user.grant_in((*this)["vhost"]), access, kind,
+                                 name));
 }
 
 void Call::require_topic(access::Access access, const broker::Exchange& exchange,
                          std::string_view routing_key) const {
-  if (exchange.is_topic() &&
-      !user.allows_topic(exchange.vhost().name(), exchange.name(), access, routing_key)) {
-    throw not_authorised(fmt::format("{} access to topic '{}' in {} refused for user '{}'",
-                                     to_string(access), routing_key, exchange.label(), user.name));
-  }
+  or_refuse(broker::check_topic_access(user, access, exchange, routing_key));
 }
 
 broker::Vhost& Call::vhost() const { return or_not_found(broker().find_vhost((*this)["vhost"])); }
@@ -77,7 +65,7 @@ std::string Call::name() const {
   if (kind() == broker::Kind::queue) {
     return (*this)["queue"];
   }
-  return (*this)["exchange"] == default_exchange_alias ? "" : (*this)["exchange"];
+  return (*this)["exchange"] == broker::kDefaultExchangeAlias ? "" : (*this)["exchange"];
 }
 
 broker::Holder& Call::holder() const {

@@ -12,12 +12,10 @@
 #include "admin/node.h"
 #include "admin/rates.h"
 #include "admin/refusal.h"
+#include "broker/rights.h"
 #include "http/message.h"
 
 namespace waybill::admin {
-
-/// The release of RabbitMQ whose API this is.
-inline constexpr std::string_view rabbitmq_version = "4.2.0";
 
 /// What a user's tags allow. An administrator has every role, and each other role includes
 /// `management`.

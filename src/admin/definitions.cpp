@@ -81,8 +81,8 @@ struct Topology {
 
 http::Response export_definitions(const Call& call) {
   const bool whole = call.variable("vhost") == nullptr;
-  json::object file{{"rabbit_version", rabbitmq_version},
-                    {"rabbitmq_version", rabbitmq_version},
+  json::object file{{"rabbit_version", broker::kRabbitMqVersion},
+                    {"rabbitmq_version", broker::kRabbitMqVersion},
                     {"product_name", "Waybill"},
                     {"product_version", version()},
                     {"rabbitmq_definition_format", whole ? "cluster" : "single_virtual_host"},

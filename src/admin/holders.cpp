@@ -67,17 +67,6 @@ http::Response show_holder(const Call& call) {
   return json_response(with_columns(call.request, std::move(object)));
 }
 
-/// Messages leave by a dead-letter or alternate exchange, which takes the rights to move them.
-void require_onward_rights(const Call& call, const broker::Declaration& declaration) {
-  const bool is_queue = call.kind() == broker::Kind::queue;
-  const auto onward =
-      declaration.table().find(is_queue ? "x-dead-letter-exchange" : "alternate-exchange");
-  if (onward && onward->as_string()) {
-    call.require(access::Access::read, call.kind(), declaration.name);
-    call.require(access::Access::write, broker::Kind::exchange, *onward->as_string());
-  }
-}
-
 http::Response declare_holder(const Call& call) {
   const broker::Kind kind = call.kind();
   const json::object body = call.body();
@@ -86,11 +75,13 @@ http::Response declare_holder(const Call& call) {
   call.core.change([&] {
     broker::Vhost& vhost = call.vhost();
     call.require(access::Access::configure, kind, declaration.name);
-    require_onward_rights(call, declaration);
     is_new = find_holder(vhost, kind, declaration.name) == nullptr;
-    if (is_new && declaration.name.starts_with("amq.")) {
-      throw not_authorised(fmt::format("{} name '{}' contains reserved prefix 'amq.*'",
-                                       name_of(kind), declaration.name));
+    if (is_new) {
+      or_refuse(broker::check_unreserved(kind, declaration.name));
+      if (const auto onward = broker::onward_exchange(kind, declaration.table())) {
+        call.require(access::Access::read, kind, declaration.name);
+        call.require(access::Access::write, broker::Kind::exchange, *onward);
+      }
     }
     declare(vhost, kind, declaration);
   });
@@ -114,9 +105,7 @@ http::Response delete_exchange(const Call& call) {
   call.core.change([&] {
     call.require(access::Access::configure, broker::Kind::exchange, call.name());
     broker::Exchange& exchange = call.exchange();
-    if (exchange.is_default() || exchange.name().starts_with("amq.")) {
-      throw not_authorised(fmt::format("deletion of system {} not allowed", exchange.label()));
-    }
+    or_refuse(broker::check_deletable(exchange.vhost(), exchange.name()));
     or_refuse(broker::Vhost::check_delete(exchange, Fields(parameters).flag("if-unused")));
     exchange.vhost().delete_exchange(exchange);
   });

@@ -19,10 +19,6 @@ constexpr std::array<std::string_view, 10> known_sections{
 /// What describes the file, or the one vhost that it came from.
 constexpr std::array<std::string_view, 3> descriptive_members{"metadata", "tags", "cluster_tags"};
 
-std::string label_of(std::string_view vhost, Kind kind, std::string_view name) {
-  return fmt::format("{} '{}' in vhost '{}'", name_of(kind), name, vhost);
-}
-
 bool is_empty_collection(const json::value& value) {
   return value == json::array() || value == json::object();
 }

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "admin/node.h"
-#include "admin/provision.h"
 #include "http/message.h"
 
 namespace waybill::http {

@@ -34,18 +34,14 @@ broker::Exchange& exchange_for(const Call& call, const broker::Publication& mess
   call.require(Access::write, broker::Kind::exchange, call.name());
   broker::Exchange& exchange = call.exchange();
   call.require_topic(Access::write, exchange, message.routing_key);
-  if (exchange.declaration().internal) {
-    throw bad_request("cannot publish to internal {}", exchange.label());
-  }
-  const auto claimed = message.properties.user_id;
-  if (claimed && claimed != call.user.name && !call.user.has_tag("impersonator")) {
-    throw bad_request("user_id property set to '{}' but authenticated user was '{}'", *claimed,
-                      call.user.name);
-  }
   const server::Limits& limits = call.node.server.limits();
-  if (message.body.size() > limits.message_bytes_max) {
-    throw bad_request("message size {} is larger than configured max size {}", message.body.size(),
-                      limits.message_bytes_max);
+  for (const auto& allowed :
+       {broker::check_publishable(exchange),
+        broker::check_user_id(message.properties, call.user.name, &call.user),
+        broker::check_body_size(message.body.size(), limits.message_bytes_max)}) {
+    if (!allowed) {
+      throw bad_request("{}", allowed.error().text);
+    }
   }
   if (message.raw_properties.size() + header_frame_overhead > limits.frame_bytes_max) {
     throw bad_request("the properties do not fit a frame of {} bytes", limits.frame_bytes_max);
@@ -96,7 +92,7 @@ class Getter final : public broker::Consumer {
     auto* queue = static_cast<broker::Queue*>(call_.broker().find_holder(queue_id_));
     while (queue != nullptr && has_room()) {
       const Progress progress = queue->take(*this);
-      if (progress == Progress::empty) {
+      if (progress == Progress::empty || (progress == Progress::waiting && queue->withholds())) {
         break;
       }
       if (progress != Progress::done) {

@@ -137,6 +137,11 @@ std::optional<bool> Value::as_bool() const {
   return type == FieldType::boolean ? std::optional(Reader(raw).u8() != 0) : std::nullopt;
 }
 
+std::optional<bool> Value::as_flag() const {
+  const auto text = as_string();
+  return text == "true" || text == "false" ? std::optional(text == "true") : as_bool();
+}
+
 std::optional<std::uint64_t> Value::as_timestamp() const {
   return type == FieldType::timestamp ? std::optional(Reader(raw).u64()) : std::nullopt;
 }

@@ -61,6 +61,8 @@ struct Value {
   /// A string or a byte array.
   [[nodiscard]] std::optional<std::string_view> as_string() const;
   [[nodiscard]] std::optional<bool> as_bool() const;
+  /// A boolean, or the text "true" or "false", which is all that some clients can send.
+  [[nodiscard]] std::optional<bool> as_flag() const;
   /// Seconds since the epoch.
   [[nodiscard]] std::optional<std::uint64_t> as_timestamp() const;
   [[nodiscard]] std::optional<Table> as_table() const;

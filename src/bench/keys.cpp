@@ -70,6 +70,16 @@ Report keys(const Options& options) {
     cancelling += carry_out(loop, canceller, round);
     carry_out(loop, scheduler, round);
   }
+  // And one at a time, as an application would that waits for each confirm.
+  std::vector<Clock::duration> replaces;
+  std::vector<Clock::duration> cancels;
+  while (replaces.size() < round.count) {
+    const auto key = [&](std::uint64_t seed) { return scatter(seed + done) % options.pending; };
+    replaces.push_back(carry_out(loop, scheduler, {.count = 1, .first_key = key(replaces.size())}));
+    const Plan other{.count = 1, .first_key = key(~cancels.size())};
+    cancels.push_back(carry_out(loop, canceller, other));
+    carry_out(loop, scheduler, other);
+  }
   carry_out(loop, canceller, round);
   const std::uint64_t returned = canceller.confirms().returned;
   carry_out(loop, canceller, round);
@@ -78,6 +88,8 @@ Report keys(const Options& options) {
   report.add_rate("schedule_rate", options.pending, scheduling);
   report.add_rate("replace_rate", done, replacing);
   report.add_rate("cancel_rate", done, cancelling);
+  report.add_percentiles("replace", std::move(replaces));
+  report.add_percentiles("cancel", std::move(cancels));
   report.add_faults(scheduler);
   report.add_faults(canceller);
   report.add_fault("not_found", returned);

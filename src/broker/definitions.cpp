@@ -140,8 +140,8 @@ std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& cat
     if (section != kExchange && section != kQueue) return false;
     const auto vhost = vhosts.find(static_cast<ObjectId>(fields.number("vhost")));
     if (vhost == vhosts.end()) return true;
-    labels[id] = fmt::format("{} '{}' in vhost '{}'", section == kQueue ? "queue" : "exchange",
-                             fields.text("name"), vhost->second);
+    labels[id] = label_of(vhost->second, section == kQueue ? Kind::queue : Kind::exchange,
+                          fields.text("name"));
     return false;
   });
   return labels;

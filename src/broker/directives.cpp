@@ -97,11 +97,11 @@ std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& 
     } else if (field.name == kPublishIdHeader) {
       valid = read_key(field, publish_id);
     } else if (field.name == kCancelHeader) {
-      if (!field.value.as_bool() && field.value.raw != "true" && field.value.raw != "false") {
+      if (!field.value.as_flag()) {
         return fail(ReplyCode::precondition_failed, "invalid header '{}': expected true or false",
                     field.name);
       }
-      cancel = field.value.as_bool().value_or(field.value.raw == "true");
+      cancel = *field.value.as_flag();
     }
     if (!valid) return valid;
   }
@@ -153,7 +153,8 @@ std::string without_header(amqp::Properties properties, std::string_view name) {
   return with_headers(properties, headers);
 }
 
-[[gnu::noinline]] std::string with_header(amqp::Properties properties, std::string_view name, std::int64_t value) {
+[[gnu::noinline]] std::string with_header(amqp::Properties properties, std::string_view name,
+                                          std::int64_t value) {
   amqp::TableBuilder headers;
   headers.add_all_except(properties.headers.value_or(amqp::Table()), name).add(name, value);
   return with_headers(properties, headers);

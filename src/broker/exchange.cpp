@@ -68,12 +68,12 @@ std::string_view Exchange::routing_type(const Declaration& declaration) {
 
 bool Exchange::delays(const Declaration& declaration) {
   const auto flag = declaration.table().find("x-delayed-exchange").value_or(amqp::Value());
-  return declaration.type == kDelayedType || flag.as_bool().value_or(flag.raw == "true");
+  return declaration.type == kDelayedType || flag.as_flag() == true;
 }
 
 Result<> Exchange::check(const Declaration& declaration) {
   const auto flag = declaration.table().find("x-delayed-exchange");
-  if (flag && !flag->as_bool() && flag->raw != "true" && flag->raw != "false") {
+  if (flag && !flag->as_flag()) {
     return fail(ReplyCode::precondition_failed,
                 "invalid arg 'x-delayed-exchange': expected true or false");
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -113,6 +114,12 @@ class Holder {
     auto message = read(row, IfCold::defer);
     if (!message) store_.read_ahead(list.window());
     return message;
+  }
+
+  /// The store's count, which is kept while a message is requeued in place, or else its own.
+  [[nodiscard]] Tries tries_of(const Row& row, const Message& message) const {
+    const auto later = store_.attempts(row.id);
+    return later ? std::bit_cast<Tries>(*later) : message.notes.tries;
   }
 
   /// Takes note of a message that has been added to the held list.

@@ -1,7 +1,6 @@
 #include "broker/inspect.h"
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
 #include <memory>
 
@@ -109,8 +108,7 @@ Peeked describe(const Holder& holder, State state, const Row& row, const Message
               std::string(message.properties),
               std::string(message.body.substr(0, body_bytes_max)),
               message.body.size()};
-  const auto later = holder.broker().store().attempts(row.id);
-  const Tries tries = later ? std::bit_cast<Tries>(*later) : message.notes.tries;
+  const Tries tries = holder.tries_of(row, message);
   if (tries != Tries{}) item.delivery_count = tries.attempts;
   item.reason = message.parked_for;
   if (state == State::parked) item.parked_at = time_of(row.stamp);

@@ -58,7 +58,7 @@ void act(Holder& holder, Action action, std::optional<std::vector<MessageId>> id
          std::function<bool(std::string_view queue)> may_write_to = nullptr);
 
 /// How many scheduled messages fall due before each bound, and not before the one before it.
-/// Above 20,000 messages the counts are estimates.
+/// See `List::histogram`.
 [[nodiscard]] std::vector<std::uint64_t> due_histogram(Holder& holder,
                                                        const std::vector<WallTime>& bounds);
 

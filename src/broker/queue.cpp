@@ -1,7 +1,5 @@
 #include "broker/queue.h"
 
-#include <bit>
-
 #include "broker/broker.h"
 #include "broker/directives.h"
 
@@ -126,8 +124,7 @@ void Queue::hand_over(Consumer& consumer, store::List& lane, Delivery& delivery,
   std::string counted;
   if (redelivered) {
     count(&Counters::redelivered);
-    const auto later = store_.attempts(delivery.row.id);
-    delivery.tries = later ? std::bit_cast<Tries>(*later) : message.notes.tries;
+    delivery.tries = tries_of(delivery.row, message);
     if (settings_.retry.counts()) {
       counted = with_header(message.parsed(), header::kDeliveryCount, delivery.tries.attempts);
       message.properties = counted;

@@ -157,6 +157,12 @@ class Queue final : public Holder {
   [[nodiscard]] Progress review_ttl(TtlReview& review);
 
   // Returns.
+  struct Verdict {
+    Tries tries;
+    WallTime deadline;
+    Reason death = Reason::none;
+  };
+  [[nodiscard]] Verdict judge(const Delivery& delivery, Return how) const;
   void note_requeue(const Delivery& delivery);
   void hold_for_retry(const Row& row, Message message, WallTime deadline);
 

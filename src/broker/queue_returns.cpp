@@ -16,16 +16,27 @@ constexpr Duration kLoopPatience = std::chrono::seconds(1);
 
 }  // namespace
 
+Queue::Verdict Queue::judge(const Delivery& delivery, Return how) const {
+  const RetryRule& rule = settings_.retry;
+  Verdict verdict{rule.after(delivery.tries, how),
+                  std::min(delivery.expires_at, queue_deadline(delivery.row))};
+  if (how == Return::dropped) {
+    verdict.death = Reason::rejected;
+  } else if (verdict.tries != delivery.tries && rule.is_spent(verdict.tries)) {
+    verdict.death = Reason::delivery_limit;
+  } else if (verdict.deadline <= broker_.now()) {
+    verdict.death = Reason::expired;
+  }
+  return verdict;
+}
+
 bool Queue::put_back(const Delivery& delivery, Return how) {
   if (deleted()) {
     --deliveries_;
     return true;
   }
-  const RetryRule& rule = settings_.retry;
-  const Tries tries = rule.after(delivery.tries, how);
-  const WallTime deadline = std::min(delivery.expires_at, queue_deadline(delivery.row));
-  const bool spent = tries != delivery.tries && rule.is_spent(tries);
-  if (how == Return::dropped || spent || rule.waits(how) || deadline <= broker_.now()) return false;
+  const auto [tries, deadline, death] = judge(delivery, how);
+  if (death != Reason::none || settings_.retry.waits(how)) return false;
 
   --deliveries_;
   lane_of(delivery.row).put_back(delivery.row);
@@ -53,24 +64,17 @@ void Queue::move_back(const Delivery& delivery, Return how) {
   if (!needs_message) return;
 
   Message message = *read(row, IfCold::wait);
-  if (how == Return::dropped) {
+  const auto [tries, deadline, death] = judge(delivery, how);
+  if (death == Reason::rejected) {
     forget_dedupe_key(*this, message.parsed());
-    return dead_letter(message, Reason::rejected, row.durable());
-  }
-  const RetryRule& rule = settings_.retry;
-  const Tries tries = rule.after(delivery.tries, how);
-  const WallTime deadline = std::min(delivery.expires_at, queue_deadline(row));
-  trace(delivery.trace, {.event = Event::returned, .delivery_count = tries.attempts});
-  message.notes.tries = tries;
-  if (tries != delivery.tries && rule.is_spent(tries)) {
-    dead_letter(message, Reason::delivery_limit, row.durable());
-  } else if (deadline <= broker_.now()) {
-    dead_letter(message, Reason::expired, row.durable());
   } else {
-    message.flags |= Message::kRedelivered;
-    message.notes.retry_at = ticks(broker_.now() + rule.wait(tries, broker_.chance()));
-    hold_for_retry(row, message, deadline);
+    trace(delivery.trace, {.event = Event::returned, .delivery_count = tries.attempts});
+    message.notes.tries = tries;
   }
+  if (death != Reason::none) return dead_letter(message, death, row.durable());
+  message.flags |= Message::kRedelivered;
+  message.notes.retry_at = ticks(broker_.now() + settings_.retry.wait(tries, broker_.chance()));
+  hold_for_retry(row, message, deadline);
 }
 
 /// Its TTL keeps running, so it is looked at again when the wait or the TTL ends.

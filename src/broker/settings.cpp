@@ -77,8 +77,8 @@ bool read_number(const Value& value, double least, double most, T& into) {
 }
 
 bool read_flag(const Value& value, bool& into) {
-  into = value.as_bool().value_or(value.raw == "true");
-  return value.as_bool() || value.raw == "true" || value.raw == "false";
+  into = value.as_flag() == true;
+  return value.as_flag().has_value();
 }
 
 bool read_name(const Value& value, std::optional<std::string>& into) {

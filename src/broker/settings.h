@@ -52,6 +52,12 @@ enum class Kind : std::uint8_t { queue, exchange };
 
 constexpr std::string_view name_of(Kind kind) { return kind == Kind::queue ? "queue" : "exchange"; }
 
+/// "queue 'a' in vhost '/'"
+[[nodiscard]] inline std::string label_of(std::string_view vhost, Kind kind,
+                                          std::string_view name) {
+  return fmt::format("{} '{}' in vhost '{}'", name_of(kind), name, vhost);
+}
+
 struct BadSetting {
   std::string name;
   std::string problem;

@@ -22,7 +22,7 @@ std::string sorted_by_name(amqp::Table table) {
 }  // namespace
 
 std::string Vhost::label(Kind kind, std::string_view name) const {
-  return fmt::format("{} '{}' in vhost '{}'", name_of(kind), name, name_);
+  return label_of(name_, kind, name);
 }
 
 Result<Queue*> Vhost::queue(std::string_view name) const {

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "checker/ledger.h"
+#include "client/header_names.h"
 #include "sql/pool.h"
 #include "waybill/delivery_check.h"
 
@@ -60,7 +61,8 @@ std::optional<milliseconds> interval_of(const Delivery& check) {
 void ask_again(Publisher& publisher, const Check& check, std::int64_t attempt) {
   Message message{.routing_key = check.reply_to,
                   .message_id = check.message_id,
-                  .headers = {{attempt_header, attempt}, {"x-deduplication-header", unique_id()}}};
+                  .headers = {{attempt_header, attempt},
+                              {std::string(client::header::dedupe_key), unique_id()}}};
   const Outcome request = publisher.publish(message);
   if (request.status == Outcome::Status::unknown) {
     throw Error(request.reason);

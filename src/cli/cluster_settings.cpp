@@ -23,11 +23,12 @@ std::string checked_etcd_url(std::string url) {
   boost::trim(url);
   boost::trim_right_if(url, boost::is_any_of("/"));
   if (url.find('@') != std::string::npos) {
-    throw std::runtime_error("give etcd's login as etcd-user and etcd-password-file, not in a URL");
+    throw Failure(exit_usage,
+                  "give etcd's login as etcd-user and etcd-password-file, not in a URL");
   }
   if (url.find("://") == std::string::npos && parse_host_port(url)) return "http://" + url;
   if (url.starts_with("http://") || url.starts_with("https://")) return url;
-  throw std::runtime_error(fmt::format("etcd: '{}' is not like http://HOST:2379", url));
+  throw Failure(exit_usage, fmt::format("etcd: '{}' is not like http://HOST:2379", url));
 }
 
 }  // namespace
@@ -57,11 +58,11 @@ std::vector<Option> ClusterSettings::node_options() {
 cluster::EtcdSettings ClusterSettings::etcd() const {
   cluster::EtcdSettings checked = options.etcd;
   if (checked.urls.empty() || checked.cluster.empty()) {
-    throw std::runtime_error("a cluster needs both --etcd and --cluster");
+    throw Failure(exit_usage, "a cluster needs both --etcd and --cluster");
   }
   if (checked.cluster.size() > 100 ||
       !std::ranges::all_of(checked.cluster, boost::is_alnum() || boost::is_any_of("-_."))) {
-    throw std::runtime_error("a cluster's name has up to 100 letters, digits, '-', '_' and '.'");
+    throw Failure(exit_usage, "a cluster's name has up to 100 letters, digits, '-', '_' and '.'");
   }
   checked.urls.clear();
   for (const std::string& list : options.etcd.urls) {
@@ -71,7 +72,7 @@ cluster::EtcdSettings ClusterSettings::etcd() const {
     }
   }
   if (checked.user.empty() != etcd_password_file.empty()) {
-    throw std::runtime_error("etcd-user and etcd-password-file go together");
+    throw Failure(exit_usage, "etcd-user and etcd-password-file go together");
   }
   if (!checked.user.empty()) checked.password = read_secret(etcd_password_file);
   return checked;
@@ -84,7 +85,7 @@ std::optional<cluster::Options> ClusterSettings::node() const {
   cluster::Options checked = options;
   checked.etcd = etcd();
   if (!peer || secret_file.empty()) {
-    throw std::runtime_error("a node of a cluster needs both --peer and --peer-secret-file");
+    throw Failure(exit_usage, "a node of a cluster needs both --peer and --peer-secret-file");
   }
   checked.peer = *peer;
   checked.secret = read_secret(secret_file);

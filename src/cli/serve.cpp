@@ -1,6 +1,7 @@
 #include <memory>
 #include <stop_token>
 
+#include "admin/provision.h"
 #include "admin/service.h"
 #include "base/log.h"
 #include "base/version.h"
@@ -23,6 +24,12 @@ struct ServeSettings {
   admin::Provision provision;
   ClusterSettings cluster;
 };
+
+/// Keeps the default of the machine that built a package out of its man page and config file.
+Binding by_machine(Binding binding) {
+  binding.default_text.clear();
+  return binding;
+}
 
 std::vector<Option> access_options(ServeSettings& settings) {
   admin::Provision& first = settings.provision;
@@ -48,7 +55,7 @@ std::vector<Option> access_options(ServeSettings& settings) {
 std::shared_ptr<tls::ServerContext> load_tls(const ServeSettings& settings) {
   const bool wanted = settings.amqps || settings.admin.https;
   if (wanted != !settings.tls.certificate.empty() || wanted != !settings.tls.key.empty()) {
-    throw std::runtime_error("TLS needs tls-cert, tls-key, and amqps or https");
+    throw Failure(exit_usage, "TLS needs tls-cert, tls-key, and amqps or https");
   }
   if (!wanted) return nullptr;
   auto context = tls::ServerContext::load(settings.tls);
@@ -66,7 +73,7 @@ void reload_tls(tls::ServerContext* context) {
 std::vector<Option> limit_options(server::Limits& limits) {
   using std::chrono::milliseconds;
   return {
-      {"memory-max", byte_size(&limits.memory_bytes_max),
+      {"memory-max", by_machine(byte_size(&limits.memory_bytes_max)),
        "Block publishers above this much memory; by default 60% of what there is"},
       {"disk-free-min", byte_size(&limits.disk_free_bytes_min),
        "Block publishers below this much free disk"},
@@ -144,7 +151,7 @@ std::vector<Command> serve_commands() {
                   {"amqp", &settings->amqp, "Where to listen for AMQP"},
                   {"http", &settings->admin.http, "Where to serve the console and the HTTP API"},
                   {"product", &options.limits.product, "The product name in the AMQP handshake"},
-                  {"io-threads", integer(&options.io_threads, 0, 64),
+                  {"io-threads", by_machine(integer(&options.io_threads, 0, 64)),
                    "Threads for sockets and TLS; by default none below four cores"},
                   {"publish-id-window", &options.broker.publish_id_window,
                    "How long an x-publish-id is remembered"}},

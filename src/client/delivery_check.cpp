@@ -66,7 +66,7 @@ Verdict Sender::resend(const Delivery& request) {
   }
   message->message_id = request.message_id;
   message->headers.set(receipt_to_header, receipts_queue);
-  message->headers.set("x-deduplication-header", unique_id());
+  message->headers.set(std::string(client::header::dedupe_key), unique_id());
   message->headers.erase(client::header::publish_id);
   // After a refusal the next check asks again.
   const bool outage = publisher_.publish(*message).status == Outcome::Status::unknown;

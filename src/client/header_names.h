@@ -10,6 +10,7 @@ inline constexpr std::string_view delivery_time = "x-opt-delivery-time";
 inline constexpr std::string_view schedule_key = "x-schedule-key";
 inline constexpr std::string_view schedule_cancel = "x-schedule-cancel";
 inline constexpr std::string_view publish_id = "x-publish-id";
+inline constexpr std::string_view dedupe_key = "x-deduplication-header";
 inline constexpr std::string_view delivery_count = "x-delivery-count";
 
 // What the library writes on the copy that it makes to retry or park a message.

@@ -1,6 +1,7 @@
 // From the frames of a publish to the broker, and its return or confirm.
 
 #include "broker/directives.h"
+#include "broker/rights.h"
 #include "server/channel.h"
 #include "server/connections.h"
 
@@ -65,11 +66,8 @@ Result<> Channel::on(const amqp::BasicPublish& method) {
 Result<> Channel::on_content_header(std::string_view payload) {
   const auto header = amqp::decode_content_header(payload);
   if (!header) return tl::unexpected(header.error());
-  if (header->body_size > limits_.message_bytes_max) {
-    return fail(ReplyCode::precondition_failed,
-                "message size {} is larger than configured max size {}", header->body_size,
-                limits_.message_bytes_max);
-  }
+  if (auto fits = broker::check_body_size(header->body_size, limits_.message_bytes_max); !fits)
+    return fits;
   arriving_->content.properties = header->properties;
   if (header->body_size == 0) return complete_arriving({});
   if (header->body_size >= kLargeMessageBytes) {
@@ -142,9 +140,8 @@ Result<broker::Exchange*> Channel::exchange_for(const amqp::BasicPublish& method
         connection_.authorize(access::Access::write, broker::Kind::exchange, method.exchange)
             .and_then([&] { return vhost().exchange(method.exchange); });
     if (!found) return found;
-    if ((*found)->declaration().internal) {
-      return fail(ReplyCode::access_refused, "cannot publish to internal {}", (*found)->label());
-    }
+    if (auto open = broker::check_publishable(**found); !open)
+      return tl::unexpected(std::move(open.error()));
     route_ = {*found, broker_.topology_version, broker_.users().version()};
   }
   if (route_.exchange->is_topic()) {
@@ -156,13 +153,9 @@ Result<broker::Exchange*> Channel::exchange_for(const amqp::BasicPublish& method
 
 [[gnu::noinline]] Result<> Channel::check_sender(amqp::Properties& properties,
                                                  std::string& edited) {
-  const std::string& name = connection_.info().user;
-  if (properties.user_id && *properties.user_id != name &&
-      (connection_.user() == nullptr || !connection_.user()->has_tag("impersonator"))) {
-    return fail(ReplyCode::precondition_failed,
-                "user_id property set to '{}' but authenticated user was '{}'", *properties.user_id,
-                name);
-  }
+  if (auto honest = broker::check_user_id(properties, connection_.info().user, connection_.user());
+      !honest)
+    return honest;
   if (properties.reply_to != broker::kReplyQueue) return {};
   if (reply_address_.empty()) {
     return fail(ReplyCode::precondition_failed, "fast reply consumer does not exist");

@@ -1,6 +1,7 @@
 // The methods for exchanges, queues and bindings, with the permissions that each needs.
 
 #include "base/text.h"
+#include "broker/rights.h"
 #include "server/channel.h"
 
 namespace waybill::server {
@@ -23,17 +24,15 @@ Result<> check_not_default(std::string_view exchange) {
 
 Result<> check_new_name(Kind kind, std::string_view name) {
   if (!is_utf8(name)) return fail(ReplyCode::frame_error, "Malformed UTF-8 in shortstr");
-  if (!name.starts_with("amq.")) return {};
-  return fail(ReplyCode::access_refused, "{} name '{}' contains reserved prefix 'amq.*'",
-              name_of(kind), name);
+  return broker::check_unreserved(kind, name);
 }
 
-/// Naming an exchange for a queue's or an exchange's leftovers is a way to publish to it.
 Result<> authorize_onward(Connection& connection, Kind kind, std::string_view name,
-                          const std::optional<amqp::Value>& onward) {
-  if (!onward || !onward->as_string()) return {};
+                          amqp::Table arguments) {
+  const auto onward = broker::onward_exchange(kind, arguments);
+  if (!onward) return {};
   return connection.authorize(Access::read, kind, name).and_then([&] {
-    return connection.authorize(Access::write, Kind::exchange, onward->raw);
+    return connection.authorize(Access::write, Kind::exchange, *onward);
   });
 }
 
@@ -74,14 +73,9 @@ Result<broker::Queue*> Channel::readable_queue(std::string_view given) {
 }
 
 [[gnu::noinline]] Result<> Channel::authorize_topic(Access access, const broker::Exchange& exchange,
-                                  std::string_view routing_key) {
+                                                    std::string_view routing_key) {
   const access::User* user = connection_.user();
-  if (!exchange.is_topic() || user == nullptr || user->topic_grants.empty() ||
-      user->allows_topic(vhost().name(), exchange.name(), access, routing_key)) {
-    return {};
-  }
-  return fail(ReplyCode::access_refused, "{} access to topic '{}' in {} refused for user '{}'",
-              to_string(access), routing_key, exchange.label(), user->name);
+  return user ? broker::check_topic_access(*user, access, exchange, routing_key) : Result<>();
 }
 
 Result<> Channel::on(const amqp::ExchangeDeclare& method) {
@@ -92,9 +86,8 @@ Result<> Channel::on(const amqp::ExchangeDeclare& method) {
     return connection_.authorize(Access::configure, Kind::exchange, name)
         .and_then([&] { return exists ? Result<>() : check_new_name(Kind::exchange, name); })
         .and_then([&] {
-          const auto alternate =
-              exists ? std::nullopt : method.arguments.find("alternate-exchange");
-          return authorize_onward(connection_, Kind::exchange, name, alternate);
+          return exists ? Result<>()
+                        : authorize_onward(connection_, Kind::exchange, name, method.arguments);
         })
         .and_then([&] {
           return vhost().declare_exchange({name, std::string(method.type), method.durable,
@@ -109,10 +102,7 @@ Result<> Channel::on(const amqp::ExchangeDeclare& method) {
 Result<> Channel::on(const amqp::ExchangeDelete& method) {
   const std::string name = without_line_breaks(method.exchange);
   if (auto allowed = check_not_default(name); !allowed) return allowed;
-  if (name.starts_with("amq.")) {
-    return fail(ReplyCode::access_refused, "deletion of system {} not allowed",
-                vhost().label(Kind::exchange, name));
-  }
+  if (auto allowed = broker::check_deletable(vhost(), name); !allowed) return allowed;
   if (auto allowed = connection_.authorize(Access::configure, Kind::exchange, name); !allowed) {
     return allowed;
   }
@@ -198,8 +188,8 @@ Result<broker::Queue*> Channel::make_queue(const amqp::QueueDeclare& method, std
   return connection_.authorize(Access::configure, Kind::queue, name)
       .and_then([&] { return named_here ? Result<>() : check_new_name(Kind::queue, name); })
       .and_then([&] {
-        const auto onward = exists ? std::nullopt : method.arguments.find("x-dead-letter-exchange");
-        return authorize_onward(connection_, Kind::queue, name, onward);
+        return exists ? Result<>()
+                      : authorize_onward(connection_, Kind::queue, name, method.arguments);
       })
       .and_then([&] {
         return vhost().declare_queue({.name = name,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "broker/rights.h"
 #include "server/channel.h"
 #include "server/connections.h"
 
@@ -230,11 +231,10 @@ const access::User* Connection::user() {
   return user_;
 }
 
-[[gnu::noinline]] Result<> Connection::authorize(access::Access access, broker::Kind kind, std::string_view name) {
-  if (kind == broker::Kind::exchange && name.empty()) name = "amq.default";
-  if (user() != nullptr && grant_ != nullptr && grant_->allows(access, name)) return {};
-  return fail(ReplyCode::access_refused, "{} access to {} refused for user '{}'", to_string(access),
-              vhost_->label(kind, name), info_.user);
+[[gnu::noinline]] Result<> Connection::authorize(access::Access access, broker::Kind kind,
+                                                 std::string_view name) {
+  const access::Grant* grant = user() != nullptr ? grant_ : nullptr;
+  return broker::check_access(*vhost_, info_.user, grant, access, kind, name);
 }
 
 }  // namespace waybill::server

@@ -6,6 +6,7 @@
 #include "amqp/table_builder.h"
 #include "base/log.h"
 #include "base/version.h"
+#include "broker/rights.h"
 #include "server/connection.h"
 #include "server/connections.h"
 
@@ -14,9 +15,6 @@ namespace {
 
 /// What early 0-9-1 clients send.
 constexpr std::string_view kOldProtocolHeader{"AMQP\x01\x01\x00\x09", 8};
-
-/// Clients switch features on by RabbitMQ's version number.
-constexpr std::string_view kCompatibleVersion = "4.2.0";
 
 struct Credentials {
   std::string_view user;
@@ -53,7 +51,7 @@ std::string server_properties(const Limits& limits) {
       .add("information", "AMQP 0-9-1 with delays, retry, parking and dedupe")
       .add("platform", "C++20")
       .add("product", limits.product)
-      .add("version", kCompatibleVersion)
+      .add("version", broker::kRabbitMqVersion)
       .add("waybill_version", version());
   return properties.release();
 }

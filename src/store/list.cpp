@@ -175,15 +175,14 @@ Page List::next_to_sweep(std::size_t limit) const {
 }
 
 std::vector<std::uint64_t> List::histogram(std::span<const std::int64_t> bounds) const {
-  constexpr std::uint64_t kExactMax = 20000;
   std::vector<std::uint64_t> counts(bounds.size() + 1);
   const auto note = [&](std::int64_t rank, std::uint64_t weight) {
     counts[static_cast<std::size_t>(std::ranges::upper_bound(bounds, rank) - bounds.begin())] +=
         weight;
   };
   const std::uint64_t total = waiting().count;
-  if (total <= kExactMax) {
-    for (const Row& row : browse({}, kExactMax, IfCold::wait).rows) note(row.rank, 1);
+  if (total <= kExactHistogramMax) {
+    for (const Row& row : browse({}, kExactHistogramMax, IfCold::wait).rows) note(row.rank, 1);
   } else {
     for (const FreshRows* fresh : {&fresh_, frozen_.get()}) {
       if (fresh == nullptr) continue;

@@ -68,6 +68,8 @@ struct Page {
 /// or *taken*. Being taken is not stored: after a restart the message waits again.
 class List {
  public:
+  static constexpr std::uint64_t kExactHistogramMax = 20000;
+
   List(ListId id, ListIndex& index) : id_(id), index_(index) {}
   List(const SavedList& saved, std::vector<Sweep> sweeps, ListIndex& index);
 
@@ -131,8 +133,8 @@ class List {
   /// Up to `limit` waiting rows after a place. It may return fewer before the end.
   [[nodiscard]] Page browse(Place after, std::size_t limit, IfCold if_cold) const;
 
-  /// How many waiting rows rank below each bound and not below the one before. Large lists are
-  /// estimated from page boundaries.
+  /// How many waiting rows rank below each bound and not below the one before. Lists longer than
+  /// `kExactHistogramMax` are estimated from page boundaries.
   [[nodiscard]] std::vector<std::uint64_t> histogram(std::span<const std::int64_t> bounds) const;
 
  private:

@@ -16,7 +16,7 @@ import psycopg
 import pymysql
 import pytest
 
-from support.ports import free_port
+from harness.ports import free_port
 
 DIALECTS = ["postgresql", "mysql", "sqlite"]
 PASSWORD = "correct-horse"

@@ -16,7 +16,7 @@ import pika
 import pytest
 import requests
 
-from support.ports import API_PORT_OFFSET, free_port
+from harness.ports import API_PORT_OFFSET, free_port
 from support.server import Server
 
 SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server"

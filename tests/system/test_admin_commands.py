@@ -106,6 +106,7 @@ def test_policies_users_and_definitions(run, broker, tmp_path):
         1
     ].items()
     assert "^mail" in run("user", "permissions")
+    (tmp_path / "saved.json").touch(0o644)
     run("definitions", "export", "saved.json")
     assert stat.S_IMODE((tmp_path / "saved.json").stat().st_mode) == 0o600
     for undo in ["user revoke shop", "user delete shop", "policy delete retries"]:

@@ -9,7 +9,7 @@ import subprocess
 import pika
 import pytest
 
-from support.ports import free_ports
+from harness.ports import free_ports
 from support.waiting import eventually
 
 

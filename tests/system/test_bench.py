@@ -8,7 +8,7 @@ import urllib.parse
 import pika
 import pytest
 
-from support.ports import free_port
+from harness.ports import free_port
 from support.server import ROOT, Server
 
 

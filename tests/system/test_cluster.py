@@ -17,7 +17,7 @@ from pika import spec
 
 from cluster_load import Faults, Load, declare, dial, drain
 from harness.cluster import PATIENCE, Cluster, Etcd, Host
-from support.ports import free_port, free_ports
+from harness.ports import free_port, free_ports
 from support.waiting import eventually
 
 

@@ -10,8 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 from browser import Console
 from features.kit import DELAY, HOUR, KEY, payloads, publish
 from harness.cluster import Cluster, Etcd
+from harness.ports import free_ports
 from operating import api_fixture, broker_fixture, park  # noqa: F401
-from support.ports import free_ports
 from support.waiting import eventually
 
 DLX, DLK = "x-dead-letter-exchange", "x-dead-letter-routing-key"

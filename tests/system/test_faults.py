@@ -13,7 +13,7 @@ import pytest
 from pika import spec
 
 from features.kit import DELAY, Api, Broker, bodies
-from support.ports import free_port
+from harness.ports import free_port
 from support.server import ROOT, WAYBILL, environment
 from support.waiting import eventually
 from support.wire import Wire

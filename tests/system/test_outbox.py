@@ -9,8 +9,8 @@ import urllib.request
 import pytest
 
 from databases import DIALECTS, PASSWORD
+from harness.ports import free_port
 from relays import Outbox, Queue, relay_command, wait_for
-from support.ports import free_port
 from support.server import Server
 
 SERVERS = ["postgresql", "mysql"]

@@ -11,9 +11,9 @@ import requests
 
 from databases import sqlite_database
 from features.kit import Api, not_early
+from harness.ports import free_port
 from rabbitmq import fresh_vhost
 from relays import Process, relay_command, wait_for
-from support.ports import free_port
 from support.server import ROOT, Server
 from support.waiting import eventually
 

@@ -1,6 +1,7 @@
 #include "cli/api/private_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -14,6 +15,8 @@ PrivateFile::PrivateFile(std::filesystem::path path) : path_(std::move(path)) {
   require(descriptor >= 0);
   file_.reset(fdopen(descriptor, "w"));
   require(file_ != nullptr);
+  // A file that was there already has kept its mode.
+  require(!is_regular_file(path_) || fchmod(descriptor, 0600) == 0);
 }
 
 void PrivateFile::write(std::string_view bytes) {

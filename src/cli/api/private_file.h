@@ -7,8 +7,7 @@
 
 namespace waybill::cli {
 
-/// A file being written. Only its owner can read a new one; one that exists keeps its mode. Errors
-/// are thrown, naming it.
+/// A file being written. Only its owner can read it. Errors are thrown, naming it.
 class PrivateFile {
  public:
   explicit PrivateFile(std::filesystem::path path);

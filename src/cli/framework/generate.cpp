@@ -120,7 +120,7 @@ std::string default_as_toml(const Option& option) {
   if (binding.kind == Binding::Kind::list) {
     return text.empty() ? "[]" : "[\"" + boost::replace_all_copy(text, ",", "\", \"") + "\"]";
   }
-  return binding.type_name == "N"
+  return binding.type_name == "N" && !text.empty()
              ? text
              : fmt::format("{:?}", text.empty() ? value_name_of(option) : text);
 }

@@ -5,6 +5,9 @@
 #include <map>
 #include <thread>
 
+#include "checker/checker.h"
+#include "checker/ledger.h"
+#include "waybill/delivery_check.h"
 #include "waybill/inbox.h"
 #include "waybill/outbox.h"
 #include "waybill/publisher.h"
@@ -113,6 +116,32 @@ class Bench {
     return rate_since(start);
   }
 
+  /// Receipts a second that the checker records, from a backlog.
+  double receipts() {
+    checks::create_ledger(*database_);
+    const auto recorded = [this] {
+      return database_->execute("SELECT COUNT(*) FROM waybill_checks").rows[0].integer(0);
+    };
+    const std::int64_t goal = recorded() + count_;
+    connection_.declare(checks::lasting_queue(connection_, checks::receipts_queue));
+    Publisher publisher(connection_);
+    for (std::int64_t index = 0; index < count_; ++index) {
+      publisher.publish({.routing_key = checks::receipts_queue,
+                         .message_id = unique_id(),
+                         .headers = {{checks::outcome_header, "done"}}},
+                        [](const Outcome&) {});
+    }
+    publisher.flush();
+    const auto start = Clock::now();
+    const std::jthread checking(
+        [this](const std::stop_token& stop) { checks::run_checker(source_, broker_, 3, stop); });
+    await([&] {
+      std::this_thread::sleep_for(20ms);
+      return recorded() == goal;
+    });
+    return rate_since(start);
+  }
+
  private:
   double drain_with_key(const std::string& key) {
     fill("pending", key, body_);
@@ -184,10 +213,14 @@ class Bench {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, double (Bench::*)()> measures{
-      {"latency", &Bench::latency}, {"drain", &Bench::drain}, {"drain-keyed", &Bench::drain_keyed},
-      {"loop", &Bench::loop},       {"alone", &Bench::alone}, {"history", &Bench::history},
-      {"inbox", &Bench::guard}};
+  const std::map<std::string, double (Bench::*)()> measures{{"latency", &Bench::latency},
+                                                            {"drain", &Bench::drain},
+                                                            {"drain-keyed", &Bench::drain_keyed},
+                                                            {"loop", &Bench::loop},
+                                                            {"alone", &Bench::alone},
+                                                            {"history", &Bench::history},
+                                                            {"inbox", &Bench::guard},
+                                                            {"receipts", &Bench::receipts}};
   const std::vector<std::string> words(argv + 1, argv + argc);
   Bench bench(words.at(1), words.at(2), std::stoll(words.at(3)));
   std::printf("%f\n", (bench.*measures.at(words.at(0)))());

@@ -40,13 +40,6 @@ TEST(StoredFormats, TheLatestHasEveryKindOfFileAndOfRecordToReplay) {
   EXPECT_EQ(types.size(), static_cast<std::size_t>(store::RecordType::stop));
 }
 
-/// Run it once for each new format: see docs/storage-format.md.
-TEST(StoredFormats, DISABLED_Write) {
-  const auto disk = store::open_directory(fmt::format("tests/formats/{}", store::kFormatVersion));
-  ASSERT_THAT(disk->list(), IsEmpty());
-  for (const auto& [name, bytes] : make_sample()) disk->create(name)->write(0, bytes);
-}
-
 class Repair : public testing::Test {
  protected:
   static constexpr WallTime kNow = SimBroker::kStartTime + 1min;
