@@ -25,9 +25,8 @@ struct ServeSettings {
   ClusterSettings cluster;
 };
 
-/// Keeps the default of the machine that built a package out of its man page and config file.
 Binding by_machine(Binding binding) {
-  binding.default_text.clear();
+  binding.default_is_local = true;
   return binding;
 }
 

@@ -56,6 +56,7 @@ struct Binding {
   Kind kind = Kind::value;
   std::string type_name;
   std::string default_text;
+  bool default_is_local = false;  ///< It depends on the machine, so generated files leave it out.
   /// Takes all the values of one source; only a list may be given none.
   std::function<Parsed<void>(const std::vector<std::string>&)> assign;
 };

@@ -22,6 +22,11 @@ void flatten(const std::string& path, Command command, std::vector<NamedCommand>
   if (command.has_settings) {
     add_common_settings(command);
   }
+  for (Option& option : command.options) {
+    if (option.binding.default_is_local) {
+      option.binding.default_text.clear();
+    }
+  }
   into.push_back({path, command});
   for (const Command& subcommand : command.subcommands) {
     flatten(path + ' ' + subcommand.name, subcommand, into);
