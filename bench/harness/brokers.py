@@ -130,7 +130,6 @@ class Waybill(Broker):
             input=given,
             stdout=subprocess.DEVNULL,
             check=True,
-            timeout=600,
         )
 
     def expect_scheduled(self, queue: str, count: int) -> None:

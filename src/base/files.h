@@ -13,5 +13,6 @@ namespace waybill {
   constexpr std::string_view mark = "\xEF\xBB\xBF";
   return text.substr(text.starts_with(mark) ? mark.size() : 0);
 }
+[[nodiscard]] std::string read_standard_input();
 
 }  // namespace waybill

@@ -15,13 +15,13 @@ struct MergeRule {
 
 /// A look-up of a key asks every run. A list reads one stretch at a time, and traces are rarely
 /// read.
-constexpr MergeRule kListRule{24, 8U << 20U};
+constexpr MergeRule kListRule{24, 20U << 20U};
 constexpr MergeRule kKeyRule{4, 32U << 20U};
 constexpr MergeRule kUnaskedKeyRule{24, 32U << 20U};
 
 constexpr std::uint64_t kTinyMergeRows = 1U << 14U;
 constexpr std::uint64_t kShortMergeRows = 2U << 20U;
-constexpr std::size_t kRowsPerRead = 2048;
+constexpr std::size_t kRowsPerRead = 512;
 
 std::uint64_t rows_in(std::span<const std::shared_ptr<const Run>> runs) {
   std::uint64_t rows = 0;

@@ -4,7 +4,6 @@
 
 #include <cstdio>
 #include <iostream>
-#include <iterator>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -50,7 +49,7 @@ std::string read_password() {
 }
 
 std::string read_input(const std::string& path) {
-  return path == "-" ? std::string(std::istreambuf_iterator<char>(std::cin), {}) : read_file(path);
+  return path == "-" ? read_standard_input() : read_file(path);
 }
 
 }  // namespace waybill::cli
