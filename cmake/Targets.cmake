@@ -37,7 +37,8 @@ endfunction()
 function(waybill_tune target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     # For a few dozen bytes, `rep movs` and vector loads of fields just written both stall.
+    # Without the last option, a prefetch for writing is one for reading.
     target_compile_options(${target} PRIVATE
-      $<$<CONFIG:Release>:-mstringop-strategy=libcall -fno-tree-slp-vectorize>)
+      $<$<CONFIG:Release>:-mstringop-strategy=libcall -fno-tree-slp-vectorize -mprfchw>)
   endif()
 endfunction()

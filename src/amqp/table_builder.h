@@ -25,6 +25,7 @@ class ItemsBuilder {
  public:
   [[nodiscard]] bool empty() const { return raw_.empty(); }
   void clear() { raw_.clear(); }
+  void reserve(std::size_t bytes) { raw_.reserve(bytes); }
 
   /// The bytes to keep; `Table(bytes)` or `Array(bytes)` reads them again.
   [[nodiscard]] std::string release() { return std::exchange(raw_, {}); }

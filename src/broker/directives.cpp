@@ -128,6 +128,7 @@ Result<Duration> Directives::exchange_delay() const {
 
 std::string Directives::properties_for_queue(amqp::Properties properties, bool held) const {
   amqp::TableBuilder headers;
+  headers.reserve(properties.headers->raw().size() + sizeof(std::int64_t));
   headers.add_all_except(
       *properties.headers, "BCC", kPublishIdHeader, held ? kPublishIdHeader : header::kScheduleKey,
       due ? kDelayHeader : kPublishIdHeader, due ? kTimeHeader : kPublishIdHeader);

@@ -193,13 +193,11 @@ void Placement::store(Kind kind, bool durable) {
     rewritten = form_for(kind, held_, edited);
   }
   const Message& form = rewritten ? *rewritten : message_;
-  const auto added =
-      broker_.store().add({copies.data(), copies.size()}, durable, form.encoded_size(),
-                          static_cast<std::uint32_t>(form.body.size()));
+  auto added = broker_.store().add({copies.data(), copies.size()}, durable, form.encoded_size(),
+                                   static_cast<std::uint32_t>(form.body.size()));
   form.encode(added.content);
 
-  Row row;
-  copy_fields(added.first, row);
+  Row& row = added.first;
   const store::Copy* copy = copies.data();
   for (const Target& target : targets_) {
     if (!chosen(target)) continue;

@@ -19,9 +19,9 @@ constexpr std::array<LaneTraits, store::kLaneCount> kLanes = {{
     {"wb-log", 0},
     {"wb-prepare", 0},
     {"wb-read", 0},
-    {"wb-flush", 0},
-    {"wb-tidy", 5},
-    {"wb-merge", 10},
+    {"wb-flush", 5},
+    {"wb-tidy", 10},
+    {"wb-merge", 12},
     {"wb-password", 5},
 }};
 

@@ -39,11 +39,16 @@ class Blocks {
   [[nodiscard]] char* extend(std::size_t bytes) {
     Block& block = blocks_.back();
     block.used += bytes;
-    // The log's lane read these lines last, and may have done so on another core.
-    const char* soon = block.bytes.get() + std::min(block.used + kPrefetchBytes, block.capacity);
-    __builtin_prefetch(soon, 1);
-    __builtin_prefetch(soon - 64, 1);
     return block.bytes.get() + block.used - bytes;
+  }
+
+  /// After `extend`, readies as many bytes some way ahead for writing.
+  void prefetch(std::size_t bytes) const {
+    const Block& block = blocks_.back();
+    const char* end = block.bytes.get() + std::min(block.used + kPrefetchBytes, block.capacity);
+    for (auto back = (std::min(bytes, kPrefetchBytes) / kLineBytes) + 1; back-- > 0;) {
+      __builtin_prefetch(end - (back * kLineBytes), 1);
+    }
   }
 
   /// Null if that record is no longer here.
@@ -67,7 +72,8 @@ class Blocks {
   [[nodiscard]] std::size_t memory_bytes() const { return memory_bytes_; }
 
  private:
-  static constexpr std::size_t kPrefetchBytes = 512;
+  static constexpr std::size_t kPrefetchBytes = 1024;
+  static constexpr std::size_t kLineBytes = 64;
 
   static bool holds(const Block& block, Offset offset) { return offset - block.start < block.used; }
   [[nodiscard]] const char* search(Offset offset) const;

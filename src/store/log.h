@@ -103,6 +103,7 @@ class Log {
   Room take(std::size_t bytes) {
     if (!blocks_.continues(end_.offset, bytes)) blocks_.open(end_.offset, bytes);
     const Room room{end_.offset, blocks_.extend(bytes)};
+    blocks_.prefetch(bytes);  // The lane was the last to read them, perhaps on another core.
     end_.offset = end_.offset + bytes;
     return room;
   }

@@ -16,8 +16,8 @@ struct MergeRule {
 /// A look-up of a key asks every run. A list reads one stretch at a time, and traces are rarely
 /// read.
 constexpr MergeRule kListRule{24, 20U << 20U};
-constexpr MergeRule kKeyRule{4, 32U << 20U};
-constexpr MergeRule kUnaskedKeyRule{24, 32U << 20U};
+constexpr MergeRule kKeyRule{6, 80U << 20U};
+constexpr MergeRule kUnaskedKeyRule{24, 80U << 20U};
 
 constexpr std::uint64_t kTinyMergeRows = 1U << 14U;
 constexpr std::uint64_t kShortMergeRows = 2U << 20U;
