@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.brokers import Broker, Certificate, Waybill, install_rabbitmq, run_rabbitmq
+from harness.brokers import Broker, Certificate, Figures, Waybill, install_rabbitmq, run_rabbitmq
 from harness.rows import Row
 
 
@@ -44,6 +44,14 @@ class Lab:
                 yield broker
             finally:
                 broker.process.stop(signal.SIGKILL)
+
+    def on_fresh_brokers(self, arguments: str) -> list[Figures]:
+        """All runs but one, for work that leaves its broker full. The caller makes the last."""
+        figures = []
+        for _ in range(self.runs - 1):
+            with self.waybill() as broker:
+                figures.append(broker.bench(arguments))
+        return figures
 
     def peer_median(self, arguments: str, figure: str = "rate", tls: bool = False) -> float | None:
         """None if there is no RabbitMQ to compare with."""

@@ -1,5 +1,6 @@
 """More dedupe keys than memory holds."""
 
+import statistics
 from collections.abc import Iterator
 
 from harness.lab import Lab, scenario
@@ -10,10 +11,12 @@ from harness.workloads import quorum_publish_rate
 def remember(lab: Lab, count: int, via: str) -> Iterator[Row]:
     arguments = f"dedupe --name keys --keep --via {via} --count {count}"
     peer = quorum_publish_rate(lab)
+    fills = lab.on_fresh_brokers(f"{arguments} --phase fill")
     with lab.waybill() as broker:
         with broker.process.sampling_memory() as memory:
-            filled = broker.bench(f"{arguments} --phase fill")
-        yield Row(f"Accepting {count:,} keys, by {via}", filled["rate"], "/s", peer, 14)
+            fills.append(broker.bench(f"{arguments} --phase fill"))
+        rate = statistics.median(fill["rate"] for fill in fills)
+        yield Row(f"Accepting {count:,} keys, by {via}", rate, "/s", peer, 14)
         yield Row("Peak memory meanwhile", max(memory), "MiB", at_most=256)
         yield Row("Serving again after a kill", broker.seconds_to_recover(), "s")
         resent = broker.bench(f"{arguments} --phase verify")

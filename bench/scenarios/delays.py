@@ -1,5 +1,6 @@
 """Delays by the million, and by the year."""
 
+import statistics
 from collections.abc import Iterator
 
 from harness.lab import Lab, scenario
@@ -11,11 +12,16 @@ from harness.workloads import DURABLE, quorum_publish_rate
 def pending(lab: Lab) -> Iterator[Row]:
     count = lab.scaled(10_000_000)
     peer = quorum_publish_rate(lab)
+    filling = f"fill --via header --count {count}"
+    fills = lab.on_fresh_brokers(filling)
     with lab.waybill() as broker:
         with broker.process.sampling_memory() as memory:
-            filled = broker.bench(f"fill --via header --count {count}")
-        yield Row(f"Accepting {count:,} random delays", filled["rate"], "/s", peer, 10)
-        kept_up = filled["rate_last_tenth"] / filled["rate_first_tenth"]
+            fills.append(broker.bench(filling))
+        rate = statistics.median(fill["rate"] for fill in fills)
+        yield Row(f"Accepting {count:,} random delays", rate, "/s", peer, 10)
+        kept_up = statistics.median(
+            fill["rate_last_tenth"] / fill["rate_first_tenth"] for fill in fills
+        )
         yield Row("Rate of the last tenth against the first", kept_up, "x")
         yield Row("Peak memory meanwhile", max(memory), "MiB", at_most=128)
         yield Row("Serving again after a kill", broker.seconds_to_recover(), "s", at_most=1)

@@ -41,8 +41,8 @@ class KeyIndex {
   /// Puts `row` in the place of `recent`, if that has its id.
   [[nodiscard]] bool replace(const Row& row);
 
-  /// The last row with that half of a hash, if it came lately. That costs no miss of the CPU's
-  /// cache, and may be null although there is such a row.
+  /// The last row with that half of a hash, if it came lately; else null. It asks only a table
+  /// small enough for the CPU's cache.
   [[nodiscard]] const Row* recent(ListId high) const {
     const auto [tag, number] = recent_[raw(high) % kRecentKeys];
     const std::size_t back = static_cast<std::uint16_t>(fresh_rows() - 1 - number);

@@ -113,8 +113,8 @@ void Log::write(const Batch& batch) {
   auto end = position_of(header.offset) + sizeof header + header.records_bytes;
   if (end + sizeof header > tail_.size && header.records_bytes < kSmallBatchBytes) {
     static std::array<char, kZeroBytes> zeros{};
-    end +=
-        parts.emplace_back(zeros.data(), std::min(zeros.size(), options_.segment_bytes / 4)).size();
+    parts.emplace_back(zeros.data(), std::min(zeros.size(), options_.segment_bytes / 4));
+    end += parts.back().size();
   }
   tail_.file->write(position_of(header.offset), parts);
   tail_.file->sync();
