@@ -35,7 +35,7 @@ def empty_database(lab: Lab, dialect: str) -> Iterator[str]:
         return
     with subprocess.Popen(
         [ROOT / ".venv/bin/python", ROOT / "tests/system/databases.py", dialect],
-        env={**os.environ, "PYTHONPATH": str(ROOT / "tests")},
+        env={**os.environ, "PYTHONPATH": f"{ROOT}/tests:{ROOT}/bench"},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

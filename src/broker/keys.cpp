@@ -52,7 +52,8 @@ Known is_duplicate(const Queue& queue, KeyHash key, IfCold if_cold) {
   return list != nullptr && list->holds(*found.row) ? Known::yes : Known::no;
 }
 
-[[gnu::noinline]] void mark_present(Queue& queue, const amqp::Properties& properties, const Row& row) {
+[[gnu::noinline]] void mark_present(Queue& queue, const amqp::Properties& properties,
+                                    const Row& row) {
   const auto key = dedupe_key(queue, properties);
   if (!key) return;
   // Nothing reads the message through this row, so its size can say where it is instead.

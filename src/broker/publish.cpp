@@ -5,7 +5,8 @@
 
 namespace waybill::broker {
 
-[[gnu::flatten]] Result<Published> publish(Exchange& exchange, const Publication& publication, Commit commit) {
+[[gnu::flatten]] Result<Published> publish(Exchange& exchange, const Publication& publication,
+                                           Commit commit) {
   Broker& broker = exchange.broker();
   Vhost& vhost = exchange.vhost();
   const amqp::Properties& properties = publication.properties;

@@ -25,7 +25,8 @@ void Connection::count_output() {
   hub_.output_bytes += bytes - std::exchange(counted_bytes_, bytes);
 }
 
-[[gnu::noinline]] void Connection::send_body(std::uint16_t channel, std::unique_ptr<store::BodyStream> body) {
+[[gnu::noinline]] void Connection::send_body(std::uint16_t channel,
+                                             std::unique_ptr<store::BodyStream> body) {
   streaming_ =
       std::make_unique<Streaming>(Streaming{channel, std::move(body), std::exchange(out(), {})});
   high_water_ = 0;
