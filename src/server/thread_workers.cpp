@@ -25,6 +25,10 @@ constexpr std::array<LaneTraits, store::kLaneCount> kLanes = {{
     {"wb-password", 5},
 }};
 
+/// While batches follow each other this closely, the log's lane polls for the next. Waking it would
+/// be a tenth of the round of a publisher that awaits each confirm.
+constexpr std::chrono::microseconds kLogPolling{60};
+
 }  // namespace
 
 ThreadWorkers::ThreadWorkers(std::function<void()> wake) : wake_(std::move(wake)) {
@@ -51,8 +55,15 @@ void ThreadWorkers::run(store::Lane lane) {
   ::setpriority(PRIO_PROCESS, thread, ::getpriority(PRIO_PROCESS, thread) + traits.niceness);
 
   Worker& worker = workers_[static_cast<std::size_t>(lane)];
-  while (true) {
+  std::chrono::steady_clock::time_point ended;
+  for (bool in_quick_succession = false;;) {
     std::unique_lock lock(mutex_);
+    while (in_quick_succession && worker.jobs.empty() &&
+           std::chrono::steady_clock::now() < ended + kLogPolling) {
+      lock.unlock();
+      std::this_thread::yield();
+      lock.lock();
+    }
     worker.wanted.wait(lock, [&] { return stopping_ || !worker.jobs.empty(); });
     if (stopping_) return;
     Job job = std::move(worker.jobs.front());
@@ -65,8 +76,10 @@ void ThreadWorkers::run(store::Lane lane) {
       job.error = std::current_exception();
     }
     if (lane == store::Lane::log) {
+      in_quick_succession = start - ended < kLogPolling;
+      ended = std::chrono::steady_clock::now();
       const auto usual = sync_time();
-      const auto took = std::min(std::chrono::steady_clock::now() - start, 2 * usual);
+      const auto took = std::min(ended - start, 2 * usual);
       sync_time_ = usual + ((took - usual) / 8);
     }
     lock.lock();
