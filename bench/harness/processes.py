@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import socket
+import statistics
 import subprocess
 import threading
 import time
@@ -15,6 +16,16 @@ MIB = 1 << 20
 
 class Failure(Exception):
     """A scenario cannot give a figure that means anything."""
+
+
+def seconds_of(action: Callable[[], object], times: int = 1) -> float:
+    """The median."""
+    took = []
+    for _ in range(times):
+        start = time.monotonic()
+        action()
+        took.append(time.monotonic() - start)
+    return statistics.median(took)
 
 
 def wait_until(condition: Callable[[], bool], seconds: float, every: float = 0.1) -> bool:

@@ -1,24 +1,12 @@
 """The commands and the HTTP API, each on a small and a large input."""
 
 import functools
-import statistics
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from harness.lab import Lab, scenario
-from harness.processes import Failure
+from harness.processes import Failure, seconds_of
 from harness.rows import Row
 from harness.workloads import DURABLE
-
-
-def seconds_of(action: Callable[[], object], times: int = 1) -> float:
-    """The median."""
-    took = []
-    for _ in range(times):
-        start = time.monotonic()
-        action()
-        took.append(time.monotonic() - start)
-    return statistics.median(took)
 
 
 @scenario("commands", "publish, consume, status and backup, from the start of the process")

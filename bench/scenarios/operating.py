@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness.brokers import Waybill
 from harness.lab import Lab, scenario
-from harness.processes import Failure, wait_until
+from harness.processes import Failure, seconds_of, wait_until
 from harness.rows import Row
 from harness.workloads import DURABLE
 
@@ -16,12 +16,7 @@ BACKLOG = "queues/%2F/bench.backlog"
 
 def answer_ms(broker: Waybill, path: str) -> float:
     """The median of 11 requests, each on a new connection, with the parsing of the answer."""
-    times = []
-    for _ in range(11):
-        start = time.monotonic()
-        broker.api("GET", path)
-        times.append(time.monotonic() - start)
-    return statistics.median(times) * 1000
+    return seconds_of(lambda: broker.api("GET", path), 11) * 1000
 
 
 @scenario("pages", "The HTTP API with 10M scheduled messages, and with 10,000 queues")
