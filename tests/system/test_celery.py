@@ -11,7 +11,6 @@ import pytest
 
 from celery_tasks import make_app
 from support.server import environment
-from support.waiting import eventually
 
 
 @pytest.fixture(params=["classic", "quorum"])
@@ -32,11 +31,7 @@ def app(request, server):
 
 
 def outcome(result):
-    """Polls, because `get` of this Celery release reconnects after each idle second, and loses a
-    result that arrives while it is replacing its auto-delete queue."""
-    eventually(result.ready, True, timeout=60)
-    assert result.successful()
-    return result.result
+    return result.get(timeout=60)
 
 
 def test_countdowns_retries_and_results(app):
