@@ -31,7 +31,8 @@ enum class Verdict : std::uint8_t {
   done,
   /// Deliver it again after the next wait, or park it if no wait is left.
   retry,
-  /// It can never succeed: dead-letter it if the queue says where to, and otherwise drop it.
+  /// It can never succeed: dead-letter it if the queue says where to. Otherwise Waybill parks it
+  /// if the queue has retry waits, and else it is dropped.
   reject,
   /// Nothing is wrong with the message, but something it needs is down. It stays unacknowledged,
   /// spends no attempt, and is handled again after `postpone_wait`.

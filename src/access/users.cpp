@@ -100,6 +100,8 @@ bool User::has_tag(std::string_view tag) const {
   return std::ranges::find(tags, tag) != tags.end();
 }
 
+bool User::can_administer() const { return has_tag("administrator") && !password.bytes.empty(); }
+
 const Grant* User::grant_in(std::string_view vhost) const {
   const auto found = grants.find(vhost);
   return found != grants.end() ? &found->second : nullptr;

@@ -56,6 +56,8 @@ struct User {
   ByName<ByName<Grant>> topic_grants;  ///< By vhost, then topic exchange.
 
   [[nodiscard]] bool has_tag(std::string_view tag) const;
+  /// Whether it has the tag, and a password to log in with.
+  [[nodiscard]] bool can_administer() const;
   /// True of "guest", whose password everyone knows.
   [[nodiscard]] bool loopback_only() const { return name == "guest"; }
   /// Null if the user may not enter the vhost.

@@ -1,5 +1,7 @@
 #include "admin/call.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <boost/json/serialize.hpp>
 
@@ -12,6 +14,17 @@ const std::string* Call::variable(std::string_view name) const {
 
 const std::string& Call::operator[](std::string_view name) const {
   return or_not_found(variable(name));
+}
+
+json::object Call::body_with_only(std::initializer_list<std::string_view> known) const {
+  json::object object = body();
+  for (const auto& [key, value] : object) {
+    const std::string_view field = key;
+    if (std::ranges::find(known, field) == known.end()) {
+      throw bad_request("unknown field '{}'; this call takes [{}]", field, fmt::join(known, ", "));
+    }
+  }
+  return object;
 }
 
 bool Call::has(Role role) const {

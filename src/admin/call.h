@@ -39,6 +39,10 @@ struct Call {
   [[nodiscard]] const std::string& operator[](std::string_view name) const;
   [[nodiscard]] json::object body() const { return parse_object(request.body); }
 
+  /// For Waybill's own calls, which refuse a field that they do not know. A misspelt one must not
+  /// widen an action. RabbitMQ's calls ignore it, since tools send extras.
+  [[nodiscard]] json::object body_with_only(std::initializer_list<std::string_view> known) const;
+
   [[nodiscard]] bool has(Role role) const;
   [[nodiscard]] bool sees(std::string_view vhost) const;
   /// Whether the user's permission in the path's vhost covers the name, as it would over AMQP.
@@ -48,7 +52,7 @@ struct Call {
                      std::string_view routing_key) const;
 
   [[nodiscard]] broker::Broker& broker() const { return core.broker(); }
-  [[nodiscard]] Duration uptime() const { return broker().now() - broker().started_at(); }
+  [[nodiscard]] Duration uptime() const { return broker().uptime(); }
   [[nodiscard]] broker::Vhost& vhost() const;
   /// The path's vhost, or without one all that the user sees.
   [[nodiscard]] std::vector<broker::Vhost*> vhosts() const;
@@ -85,6 +89,7 @@ using Routes = std::vector<Route>;
 [[nodiscard]] Routes message_routes();
 [[nodiscard]] Routes transfer_routes();
 [[nodiscard]] Routes vhost_routes();
+[[nodiscard]] Routes policy_routes();
 [[nodiscard]] Routes user_routes();
 [[nodiscard]] Routes definition_routes();
 [[nodiscard]] Routes backup_routes();

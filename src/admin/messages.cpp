@@ -116,13 +116,10 @@ http::Response cancel_scheduled(const Call& call) {
   return no_content();
 }
 
-/// Empty for all. What cannot be an id is skipped like any unknown one.
-std::optional<std::vector<broker::MessageId>> chosen_ids(const json::object& body) {
+/// Empty for all. What cannot be an id is left out.
+std::optional<std::vector<broker::MessageId>> chosen_ids(const json::object& body,
+                                                         std::uint64_t& malformed) {
   if (!body.contains("ids")) {
-    // A misspelt "ids" must not discard everything.
-    if (!body.empty()) {
-      throw bad_request("the body must be {{}} for all messages, or {{\"ids\": [...]}}");
-    }
     return std::nullopt;
   }
   if (!body.at("ids").is_array()) {
@@ -132,6 +129,8 @@ std::optional<std::vector<broker::MessageId>> chosen_ids(const json::object& bod
   for (const json::value& id : body.at("ids").get_array()) {
     if (const auto number = whole_number(id); number > 0) {
       ids.push_back(*number);
+    } else {
+      ++malformed;
     }
   }
   return ids;
@@ -142,16 +141,24 @@ http::Response act_on_messages(const Call& call) {
   const auto may_write_to = [&call](std::string_view queue) {
     return call.may(Access::write, queue);
   };
-  auto ids = chosen_ids(call.body());
-  std::uint64_t count = 0;
+  std::uint64_t malformed = 0;
+  auto ids = chosen_ids(call.body_with_only({"ids"}), malformed);
+  broker::Acted acted;
   call.core.await_change([&](const Core::Done& done) {
-    const auto report = [&count, done](std::uint64_t total) {
-      count = total;
-      done();
-    };
-    broker::act(writable_holder(call), action, std::move(ids), report, may_write_to);
+    broker::act(writable_holder(call), action, std::move(ids), may_write_to,
+                [&acted, done](const broker::Acted& outcome) {
+                  acted = outcome;
+                  done();
+                });
   });
-  return json_response(json::object{{"count", count}});
+  if (malformed > 0) {
+    acted.skipped[broker::Skip::unknown] += malformed;
+  }
+  json::object skipped;
+  for (const auto& [reason, count] : acted.skipped) {
+    skipped[name_of(reason)] = count;
+  }
+  return json_response(json::object{{"count", acted.count}, {"skipped", std::move(skipped)}});
 }
 
 http::Response show_trace(const Call& call) {

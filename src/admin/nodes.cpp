@@ -93,6 +93,7 @@ http::Response show_cluster(const Call& call) {
 }
 
 http::Response hand_over(const Call& call) {
+  std::ignore = call.body_with_only({});
   std::string successor;
   call.core.look([&] {
     successor = or_refuse(membership_of(call).hand_over(call.request.parameter("to").value_or("")));

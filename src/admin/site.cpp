@@ -83,7 +83,7 @@ Site::Site(const Node& node, std::vector<std::string> hosts)
       }) {
   for (auto* group : {overview_routes, health_routes, node_routes, metrics_routes, client_routes,
                       holder_routes, binding_routes, message_routes, transfer_routes, vhost_routes,
-                      user_routes, definition_routes, backup_routes}) {
+                      policy_routes, user_routes, definition_routes, backup_routes}) {
     std::ranges::copy(group(), std::back_inserter(routes_));
   }
 }

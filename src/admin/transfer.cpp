@@ -116,7 +116,7 @@ class Getter final : public broker::Consumer {
   }
 
  private:
-  enum class Mode { look, look_too, ack, drop };
+  enum class Mode { look, look_too, ack, reject };
 
   struct Got {
     broker::Peeked message;
@@ -143,8 +143,8 @@ class Getter final : public broker::Consumer {
   void settle() const {
     if (mode_ != Mode::ack) {
       using enum broker::Return;
-      call_.broker().give_back(deliveries_, mode_ == Mode::drop ? dropped : untouched);
-      call_.broker().finish_returns();
+      call_.broker().give_back_now(deliveries_,
+                                   mode_ == Mode::reject ? reject_without_requeue : untouched);
       return;
     }
     for (const broker::Delivery& delivery : deliveries_) {

@@ -1,5 +1,7 @@
 // Users, their permissions and their sessions.
 
+#include <set>
+
 #include "admin/call.h"
 #include "admin/objects.h"
 
@@ -16,6 +18,7 @@ http::Response who_am_i(const Call& call) {
 }
 
 http::Response begin_session(const Call& call) {
+  std::ignore = call.body_with_only({});
   return json_response(json::object{{"token", call.logins.begin_session(call.user)}});
 }
 
@@ -43,6 +46,25 @@ http::Response show_user(const Call& call) {
   return json_response(object);
 }
 
+/// Refuses to take the right to administer from these users, if then nobody would have it.
+void require_another_administrator(const access::Users& users, const std::set<std::string>& names) {
+  const access::User* last = nullptr;
+  for (const auto& [name, user] : users.all()) {
+    if (!user.can_administer()) {
+      continue;
+    }
+    if (!names.contains(name)) {
+      return;
+    }
+    last = &user;
+  }
+  if (last != nullptr) {
+    throw bad_request(
+        "'{}' is the last administrator, and must keep its tag and a password; make another first",
+        last->name);
+  }
+}
+
 http::Response store_user(const Call& call) {
   const std::string name = new_name(call["user"]);
   const json::object body = call.body();
@@ -52,15 +74,24 @@ http::Response store_user(const Call& call) {
   call.core.change([&] {
     const access::User* found = call.broker().users().find(name);
     is_new = found == nullptr;
-    const access::User before = is_new ? access::User() : *found;
-    call.broker().users().put(name, password.value_or(before.password),
-                              fields.find("tags") != nullptr ? fields.words("tags") : before.tags);
+    access::User user = is_new ? access::User() : *found;
+    user.password = password.value_or(user.password);
+    if (fields.find("tags") != nullptr) {
+      user.tags = fields.words("tags");
+    }
+    if (!user.can_administer()) {
+      require_another_administrator(call.broker().users(), {name});
+    }
+    call.broker().users().put(name, user.password, user.tags);
   });
   return stored(is_new);
 }
 
 http::Response delete_user(const Call& call) {
-  call.core.change([&] { call.broker().users().remove(named_user(call).name); });
+  call.core.change([&] {
+    require_another_administrator(call.broker().users(), {named_user(call).name});
+    call.broker().users().remove(call["user"]);
+  });
   return no_content();
 }
 
@@ -68,6 +99,7 @@ http::Response delete_users(const Call& call) {
   const json::object body = call.body();
   const std::vector<std::string> names = Fields(body).words("users");
   call.core.change([&] {
+    require_another_administrator(call.broker().users(), {names.begin(), names.end()});
     for (const std::string& name : names) {
       call.broker().users().remove(name);
     }

@@ -1,4 +1,4 @@
-// Vhosts and their policies.
+// Listing, making and deleting vhosts.
 
 #include "admin/call.h"
 #include "admin/figures.h"
@@ -57,51 +57,6 @@ http::Response delete_vhost(const Call& call) {
   return no_content();
 }
 
-http::Response list_policies(const Call& call) {
-  json::array rows;
-  call.core.look([&] {
-    for (const broker::Vhost* vhost : call.vhosts()) {
-      for (const auto& [name, policy] : vhost->policies()) {
-        rows.push_back(to_json(vhost->name(), policy));
-      }
-    }
-  });
-  return list_response(call, rows);
-}
-
-http::Response show_policy(const Call& call) {
-  json::object object;
-  call.core.look([&] {
-    const broker::Vhost::Policies& policies = call.vhost().policies();
-    const auto found = policies.find(call["policy"]);
-    if (found == policies.end()) {
-      throw not_found();
-    }
-    object = to_json(call["vhost"], found->second);
-  });
-  return json_response(object);
-}
-
-http::Response store_policy(const Call& call) {
-  const json::object body = call.body();
-  const broker::Policy policy = policy_from(call["policy"], Fields(body));
-  bool is_new = false;
-  call.core.change([&] {
-    is_new = !call.vhost().policies().contains(policy.name);
-    call.vhost().put_policy(policy);
-  });
-  return stored(is_new);
-}
-
-http::Response delete_policy(const Call& call) {
-  call.core.change([&] {
-    if (!call.vhost().delete_policy(call["policy"])) {
-      throw not_found();
-    }
-  });
-  return no_content();
-}
-
 }  // namespace
 
 Routes vhost_routes() {
@@ -111,11 +66,6 @@ Routes vhost_routes() {
       {"GET", "vhosts/{vhost}", administrator, show_vhost},
       {"PUT", "vhosts/{vhost}", administrator, store_vhost},
       {"DELETE", "vhosts/{vhost}", administrator, delete_vhost},
-      {"GET", "policies", management, list_policies},
-      {"GET", "policies/{vhost}", management, list_policies},
-      {"GET", "policies/{vhost}/{policy}", management, show_policy},
-      {"PUT", "policies/{vhost}/{policy}", policymaker, store_policy},
-      {"DELETE", "policies/{vhost}/{policy}", policymaker, delete_policy},
   };
 }
 

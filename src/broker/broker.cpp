@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/container/small_vector.hpp>
 #include <ranges>
 
 #include "broker/definitions.h"
@@ -10,6 +11,9 @@ namespace waybill::broker {
 namespace {
 
 constexpr std::size_t kReturnsPerSlice = 2048;
+
+/// The two clocks are read one after the other, so a smaller difference may be no step.
+constexpr Duration kClockStepMin = std::chrono::seconds(1);
 
 /// Nothing is ever published to it. It exists for the definitions and programs that bind to it.
 constexpr std::string_view kTraceExchange = "amq.rabbitmq.trace";
@@ -23,6 +27,18 @@ constexpr std::array<std::array<std::string_view, 2>, 7> kStandardExchanges = {{
     {"amq.match", "headers"},
     {kTraceExchange, "topic"},
 }};
+
+/// Requeues what needs no move, and returns the rest, oldest first.
+boost::container::small_vector<const Delivery*, 4> put_back(std::span<const Delivery> deliveries,
+                                                            Return how) {
+  boost::container::small_vector<const Delivery*, 4> moving;
+  // Newest first, so that each goes to the very front of its queue.
+  for (const Delivery& delivery : std::views::reverse(deliveries)) {
+    if (!delivery.queue->put_back(delivery, how)) moving.push_back(&delivery);
+  }
+  std::ranges::reverse(moving);
+  return moving;
+}
 
 }  // namespace
 
@@ -107,26 +123,45 @@ void Broker::bury(std::unique_ptr<Holder> holder) {
   ++topology_version;
 }
 
-void Broker::give_back(std::span<const Delivery> deliveries, Return how) {
-  // Newest first, so that each goes to the very front of its queue.
-  const auto first_new = std::ssize(returning_);
-  for (const Delivery& delivery : std::views::reverse(deliveries)) {
-    if (!delivery.queue->put_back(delivery, how)) returning_.push_back({delivery, how});
-  }
-  std::reverse(returning_.begin() + first_new, returning_.end());
-  move_returns(kReturnsPerSlice, false);
+std::uint64_t Broker::give_back(std::span<const Delivery> deliveries, Return how) {
+  const auto moving = put_back(deliveries, how);
+  if (moving.empty()) return 0;
+  for (const Delivery* delivery : moving) returning_.push_back({*delivery, how});
+  const std::uint64_t through = returns_made_ + returning_.size();
+  move_returns(std::min(moving.size(), kReturnsPerSlice), false);
+  return through;
+}
+
+void Broker::give_back_now(std::span<const Delivery> deliveries, Return how) {
+  for (const Delivery* delivery : put_back(deliveries, how)) move_back({*delivery, how});
 }
 
 void Broker::finish_returns() { move_returns(returning_.size(), true); }
+
+void Broker::move_back(const Returned& returned) {
+  returned.delivery.queue->move_back(returned.delivery, returned.how);
+  settle_urgent();
+}
 
 void Broker::move_returns(std::size_t count, bool always) {
   for (; count > 0 && !returning_.empty() && (always || !overloaded()); --count) {
     const Returned returned = returning_.front();
     returning_.pop_front();
-    returned.delivery.queue->move_back(returned.delivery, returned.how);
-    settle_urgent();
+    ++returns_made_;
+    move_back(returned);
   }
   wants_turn_ |= count == 0 && !returning_.empty();
+}
+
+void Broker::set_time(WallTime now, Duration uptime) {
+  const Duration step = (now - now_) - (uptime - uptime_);
+  now_ = now;
+  uptime_ = uptime;
+  if (step > -kClockStepMin) return;
+  // Timers go by the wall clock, so one for `x-expires` would now be late by the step.
+  for (const auto& [id, holder] : holders_) {
+    if (holder->settings().expires) timers_.ask_again(*holder);
+  }
 }
 
 void Broker::when_safe(std::function<void()> then) {
@@ -155,13 +190,17 @@ void Broker::run_tasks() {
 }
 
 void Broker::run() {
+  // Clients that wait for these moves go on in the next turn.
+  const auto returns_before = returns_made_;
   move_returns(kReturnsPerSlice, false);
+  wants_turn_ |= returns_made_ != returns_before;
   settle();
   const bool was_catching_up = catching_up();
   timers_at_ = timers_.run();
   wants_turn_ |= was_catching_up && !catching_up();
   run_tasks();
   settle();
+  spared_queues_.release_emptied();
 }
 
 WallTime Broker::end_turn() {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "access/users.h"
+#include "broker/spared_queues.h"
 #include "broker/timers.h"
 #include "broker/vhost.h"
 #include "store/store.h"
@@ -49,12 +50,16 @@ class Broker {
   [[nodiscard]] WallTime now() const { return now_; }
   [[nodiscard]] WallTime started_at() const { return started_at_; }
 
+  /// By a clock that is never set.
+  [[nodiscard]] Duration uptime() const { return uptime_; }
+
   /// Whether the store was empty at the start, so that the first user is still to be made.
   [[nodiscard]] bool is_new() const { return is_new_; }
 
   [[nodiscard]] access::Users& users() { return users_; }
   [[nodiscard]] Counters& totals() { return totals_; }
   [[nodiscard]] Timers& timers() { return timers_; }
+  [[nodiscard]] SparedQueues& spared_queues() { return spared_queues_; }
 
   [[nodiscard]] const Vhosts& vhosts() const { return vhosts_; }
   [[nodiscard]] Vhost* find_vhost(std::string_view name) const;
@@ -69,10 +74,15 @@ class Broker {
   /// Called first, to end the connections that use the vhost.
   std::function<void(const Vhost&)> on_deleting_vhost;
 
-  /// Gives deliveries back to their queues. They come oldest first.
-  void give_back(std::span<const Delivery> deliveries, Return how);
+  /// Gives deliveries back to their queues. They come oldest first. Some of their moves may be put
+  /// off; they are all made once `returns_made` has reached the result.
+  std::uint64_t give_back(std::span<const Delivery> deliveries, Return how);
+  [[nodiscard]] std::uint64_t returns_made() const { return returns_made_; }
 
-  /// Makes the moves that `give_back` put off, however far behind the disk is.
+  /// The same within this turn, ahead of the moves that are put off. The caller bounds the work.
+  void give_back_now(std::span<const Delivery> deliveries, Return how);
+
+  /// For a stop: makes the moves that `give_back` put off, however far behind the disk is.
   void finish_returns();
 
   /// Whether publishers should wait.
@@ -90,7 +100,7 @@ class Broker {
   /// Calls `then` when all changes so far are safe, at the end of some turn.
   void when_safe(std::function<void()> then);
 
-  void set_time(WallTime now) { now_ = now; }
+  void set_time(WallTime now, Duration uptime);
 
   /// Delivers what consumers have room for, and enforces length limits.
   void settle();
@@ -143,6 +153,7 @@ class Broker {
   };
 
   [[nodiscard]] std::uint64_t random();
+  void move_back(const Returned& returned);
   void move_returns(std::size_t count, bool always);
   void run_tasks();
 
@@ -150,8 +161,10 @@ class Broker {
   Options options_;
   WallTime now_;
   WallTime started_at_;
+  Duration uptime_{};
   Counters totals_;
   Timers timers_;
+  SparedQueues spared_queues_{*this};
   access::Users users_;
   Vhosts vhosts_;
   boost::unordered_flat_map<ObjectId, Holder*> holders_;
@@ -164,6 +177,7 @@ class Broker {
   bool wants_turn_ = false;
   WallTime timers_at_ = kNever;
   std::deque<Returned> returning_;
+  std::uint64_t returns_made_ = 0;
   std::vector<Task> tasks_;
   std::deque<std::pair<store::Offset, std::function<void()>>> awaiting_safety_;
   std::uint64_t route_mark_ = 0;

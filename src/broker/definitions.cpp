@@ -1,6 +1,7 @@
 #include "broker/definitions.h"
 
 #include <map>
+#include <vector>
 
 #include "amqp/table_builder.h"
 #include "broker/broker.h"
@@ -18,6 +19,9 @@ enum Section : char {
   kQueue = 'K',
   kBinding = 'M',
 };
+
+/// In every queue's entry but those of 0.1.0. See `SparedQueues`.
+constexpr std::string_view kLowerWinsField = "lower-wins";
 
 std::string entry_name(Section section, ObjectId id, std::string_view rest = {}) {
   std::string name(1, section);
@@ -81,6 +85,7 @@ void Definitions::save(const Holder& holder) {
   fields.add("vhost", static_cast<std::int64_t>(holder.vhost().id()))
       .add("name", declaration.name)
       .add("arguments", declaration.table());
+  if (holder.kind() == Kind::queue) fields.add(kLowerWinsField, true);
   if (!declaration.type.empty()) fields.add("type", declaration.type);
   if (declaration.auto_delete) fields.add("auto-delete", true);
   if (declaration.internal) fields.add("internal", true);
@@ -149,6 +154,7 @@ std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& cat
 
 bool Definitions::load(Broker& broker) {
   std::map<ObjectId, Vhost*> vhosts;
+  std::vector<ObjectId> earlier_queues;
   for (const auto& [name, value] : broker.store().catalog()) {
     amqp::Reader key(name);
     const auto section = static_cast<Section>(key.u8());
@@ -170,11 +176,15 @@ bool Definitions::load(Broker& broker) {
           .add(section == kQueue ? Kind::queue : Kind::exchange, id,
                {fields.text("name"), fields.text("type"), true, fields.flag("auto-delete"),
                 fields.flag("internal"), 0, fields.text("arguments")});
+      if (section == kQueue && !fields.flag(kLowerWinsField)) earlier_queues.push_back(id);
     } else if (section == kBinding) {
       Vhost::link({&defined(dynamic_cast<Exchange*>(broker.find_holder(id))),
                    &defined(broker.find_holder(key.u64())), std::string(key.long_string()),
                    std::string(key.rest())});
     }
+  }
+  for (const ObjectId id : earlier_queues) {
+    broker.spared_queues().consider(static_cast<Queue&>(*broker.find_holder(id)));
   }
   return broker.store().catalog().contains(entry_name(kSetUp, 0));
 }

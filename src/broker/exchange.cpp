@@ -32,13 +32,13 @@ Move send_onward(Exchange& from, const Message& held, bool replaying) {
 
   const bool as_publish = !replaying && !message.has(Message::kMoved);
   Placement placement(from.vhost(), message, properties, directives,
-                      as_publish ? Origin::release : Origin::replay);
+                      as_publish ? Origin::release : Origin::moved);
   if (held.notes.targets.empty()) {
     (void)placement.route(from);
   } else {
     placement.aim_at(amqp::Array(held.notes.targets));
   }
-  return placement.move();
+  return placement.move(replaying ? IfFull::stay : IfFull::overflow);
 }
 
 }  // namespace
@@ -93,12 +93,10 @@ void Exchange::release(const Row& row, const Message& due) {
   if (onward.failure != Reason::none) park(message, onward.failure, onward.missed, row.durable());
 }
 
-bool Exchange::replay(const Row& row, const Message& parked) {
+Skip Exchange::replay(const Row& row, const Message& parked) {
   std::string storage;
   const Message message = kept_if_keyed(parked, storage);
-  const Move onward = send_onward(*this, message, true);
-  if (onward.reached_any) trace(message, {Event::replayed});
-  return end_replay(row, message, onward.reached_any, onward.missed);
+  return end_replay(row, message, send_onward(*this, message, true));
 }
 
 }  // namespace waybill::broker

@@ -35,7 +35,7 @@ class Exchange final : public Holder {
   [[nodiscard]] const std::set<Binding, BindingOrder>& bindings() const { return bindings_; }
   [[nodiscard]] Router& router() const { return *router_; }
 
-  [[nodiscard]] bool replay(const Row& row, const Message& message) override;
+  [[nodiscard]] Skip replay(const Row& row, const Message& message) override;
 
   std::uint64_t published_in = 0;
   std::uint64_t published_out = 0;

@@ -20,10 +20,9 @@ Holder::Holder(Vhost& vhost, Kind kind, ObjectId id, Declaration declaration)
 
 std::string Holder::label() const { return vhost_.label(kind_, name()); }
 
-void Holder::set_policy(const Policy* policy) {
+void Holder::set_policy(const Policy* policy, Settings settings) {
   policy_ = policy;
-  settings_ = resolve_settings(kind_, declaration_.table(),
-                               policy ? amqp::Table(policy->definition) : amqp::Table());
+  settings_ = std::move(settings);
   on_settings_changed();
 }
 
@@ -91,12 +90,14 @@ void Holder::remove_parked(const Row& row) {
   on_let_go();
 }
 
-bool Holder::end_replay(const Row& row, const Message& message, bool moved,
-                        std::string_view remaining) {
-  if (!moved) return false;
-  if (!remaining.empty()) park(message, Reason::refused, remaining, row.durable());
-  remove_parked(row);
-  return remaining.empty();
+Skip Holder::end_replay(const Row& row, const Message& message, const Move& move) {
+  if (move.reached_any) {
+    trace(message, {Event::replayed});
+    if (!move.missed.empty()) park(message, Reason::refused, move.missed, row.durable());
+    remove_parked(row);
+    if (move.missed.empty()) return Skip::none;
+  }
+  return move.met_full_queue ? Skip::full : Skip::unroutable;
 }
 
 void Holder::discard_parked(const Row& row, const Message& message) {
@@ -117,7 +118,7 @@ Due Holder::next_due() {
 }
 
 bool Holder::fire(const Due& due) {
-  if (due.what == Due::What::discard && !settings_.track) {
+  if (due.what == Due::What::discard && !settings_.track && !settings_.dedupes()) {
     remove_parked(due.row);
     return true;
   }

@@ -18,6 +18,14 @@ namespace waybill::broker {
 
 struct Binding;
 
+/// What came of a move that nobody is waiting on.
+struct Move {
+  bool reached_any = false;
+  Reason failure = Reason::none;  ///< Why it has to be parked, if it has.
+  std::string missed;             ///< An array of the queues that it was meant for and is not in.
+  bool met_full_queue = false;
+};
+
 /// The lists of one holder. Stored on disk by number; a queue's lanes follow `ready`.
 enum class Area : std::uint16_t { held = 0, parked = 1, alarms = 2, ready = 3 };
 
@@ -134,10 +142,10 @@ class Holder {
 
   void park(Message message, Reason reason, std::string_view targets, bool durable);
 
-  /// Tries a parked message's move again. False if it stays parked.
-  [[nodiscard]] virtual bool replay(const Row& row, const Message& message) = 0;
+  /// Tries a parked message's move again. What does not fit stays parked.
+  [[nodiscard]] virtual Skip replay(const Row& row, const Message& message) = 0;
 
-  void discard_parked(const Row& row, const Message& message);
+  virtual void discard_parked(const Row& row, const Message& message);
 
   [[nodiscard]] TraceKey trace_key(const amqp::Properties& properties) const {
     return settings_.track && properties.message_id
@@ -185,8 +193,8 @@ class Holder {
   Row add(store::Copy copy, const Message& message, bool durable);
   void remove_parked(const Row& row);
 
-  /// Ends a replay that left `remaining` targets. False if the message is still parked.
-  bool end_replay(const Row& row, const Message& message, bool moved, std::string_view remaining);
+  /// Keeps the message parked for the targets that `move` has missed, if any.
+  Skip end_replay(const Row& row, const Message& message, const Move& move);
 
   store::List& open(store::List*& list, Area area) {
     if (list == nullptr) list = &store_.list(list_id(area));
@@ -202,7 +210,7 @@ class Holder {
  private:
   friend class Vhost;
 
-  void set_policy(const Policy* policy);
+  void set_policy(const Policy* policy, Settings settings);
 
   Vhost& vhost_;
   Kind kind_;

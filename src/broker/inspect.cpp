@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "broker/broker.h"
-#include "broker/death.h"
 #include "broker/directives.h"
 
 namespace waybill::broker {
@@ -154,27 +153,33 @@ void peek(Holder& holder, State state, Cursor after, std::size_t limit, std::siz
 }
 
 void act(Holder& holder, Action action, std::optional<std::vector<MessageId>> ids,
-         std::function<void(std::uint64_t)> done,
-         std::function<bool(std::string_view queue)> may_write_to) {
+         std::function<bool(std::string_view queue)> may_write_to,
+         std::function<void(const Acted&)> done) {
   Broker& broker = holder.broker();
-  if (ids) std::ranges::sort(*ids);
-  const auto count = std::make_shared<std::uint64_t>(0);
-  auto apply = [=](Holder& from, const Row& row, const Message& message) {
-    bool worked = true;
+  if (ids) {
+    std::ranges::sort(*ids);
+    ids->erase(std::ranges::unique(*ids).begin(), ids->end());
+  }
+  const auto acted = std::make_shared<Acted>();
+  auto apply = [action, acted, may_write_to = std::move(may_write_to)](Holder& from, const Row& row,
+                                                                       const Message& message) {
+    Skip skip = Skip::none;
     if (action == Action::discard) {
       from.discard_parked(row, message);
     } else if (action == Action::replay) {
-      worked = from.replay(row, message);
+      skip = from.replay(row, message);
     } else {
-      const auto death = last_death(message.parsed());
-      worked = death && (!may_write_to || may_write_to(death->queue)) &&
-               static_cast<Queue&>(from).replay_dead_letter(row, message);
+      skip = static_cast<Queue&>(from).replay_dead_letter(row, message, may_write_to);
     }
-    *count += worked ? 1 : 0;
+    ++(skip == Skip::none ? acted->count : acted->skipped[skip]);
     return true;
   };
-  auto report = [&broker, count, done = std::move(done)](std::optional<Cursor> /*end*/) {
-    broker.when_safe([count, done] { done(*count); });
+  auto report = [&broker, acted, chosen = ids ? ids->size() : 0,
+                 done = std::move(done)](std::optional<Cursor> /*end*/) {
+    std::uint64_t found = acted->count;
+    for (const auto& [skip, count] : acted->skipped) found += count;
+    if (chosen > found) acted->skipped[Skip::unknown] = chosen - found;
+    broker.when_safe([acted, done] { done(*acted); });
   };
   const State state = action == Action::replay_dead_letters ? State::ready : State::parked;
   broker.start(Walk{broker,

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,12 +51,17 @@ void peek(Holder& holder, State state, Cursor after, std::size_t limit, std::siz
 
 enum class Action : std::uint8_t { replay, discard, replay_dead_letters };
 
-/// Acts on the messages with these ids, or on all that are there now, and tells on how many it
-/// worked, once that is safe. `replay_dead_letters` takes a queue's ready messages, and skips those
-/// whose queue `may_write_to` refuses.
+struct Acted {
+  std::uint64_t count = 0;
+  std::map<Skip, std::uint64_t> skipped;
+};
+
+/// Acts on the messages with these ids, or on all that are there now, and tells what came of it,
+/// once that is safe. `replay_dead_letters` takes a queue's ready messages, and skips those whose
+/// queue `may_write_to` refuses.
 void act(Holder& holder, Action action, std::optional<std::vector<MessageId>> ids,
-         std::function<void(std::uint64_t)> done,
-         std::function<bool(std::string_view queue)> may_write_to = nullptr);
+         std::function<bool(std::string_view queue)> may_write_to,
+         std::function<void(const Acted&)> done);
 
 /// How many scheduled messages fall due before each bound, and not before the one before it.
 /// See `List::histogram`.

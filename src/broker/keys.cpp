@@ -62,12 +62,13 @@ Known is_duplicate(const Queue& queue, KeyHash key, IfCold if_cold) {
   queue.broker().store().add_key(*key, marker);
 }
 
-void forget_dedupe_key(Queue& queue, const amqp::Properties& properties) {
+void forget_dedupe_key(Queue& queue, const amqp::Properties& properties, WallTime known_by) {
   const auto key = dedupe_key(queue, properties);
   if (!key || queue.settings().dedupes_by_presence()) return;
   store::Store& store = queue.broker().store();
   auto row = store.keys().newest(*key, IfCold::wait).row;
   if (!is_current(row, queue.broker().now())) return;
+  if (time_of(row->stamp) - queue.settings().dedupe_span() > known_by) return;
   row->record_bytes = kForgotten;
   store.add_timed_key(*row, queue.stored());
 }

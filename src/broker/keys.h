@@ -43,7 +43,9 @@ void remember(Broker& broker, KeyHash key, Duration span, bool durable);
 /// Makes a key last while the message in `row` does. Each move within the queue repeats this.
 void mark_present(Queue& queue, const amqp::Properties& properties, const Row& row);
 
-/// Lets the queue accept this message again.
-void forget_dedupe_key(Queue& queue, const amqp::Properties& properties);
+/// Lets the queue accept this message again. A key recorded after `known_by` is another message's,
+/// and stays.
+void forget_dedupe_key(Queue& queue, const amqp::Properties& properties,
+                       WallTime known_by = kNever);
 
 }  // namespace waybill::broker

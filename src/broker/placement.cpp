@@ -123,6 +123,11 @@ bool Placement::plan_replacing(Holder& holder, IfCold if_cold) {
   return !found.deferred;
 }
 
+bool Placement::is_turned_away_by(const Queue& queue) const {
+  return (if_full_ == IfFull::stay || queue.settings().overflow != Overflow::drop_head) &&
+         !queue.has_room_for(message_.body.size());
+}
+
 bool Placement::plan_queue(Target& target, IfCold if_cold) {
   auto& queue = static_cast<Queue&>(*target.holder);
   if (directives_.cancel) return plan_replacing(queue, if_cold);
@@ -138,7 +143,7 @@ bool Placement::plan_queue(Target& target, IfCold if_cold) {
   }
   if (origin_ == Origin::dead_letter && would_cycle(properties_, queue.name())) {
     target.verdict = Verdict::cycle;
-  } else if (!held_ && queue.refuses(message_.body.size())) {
+  } else if (!held_ && is_turned_away_by(queue)) {
     target.verdict = Verdict::full;
   } else if (directives_.schedule_key && directives_.due) {
     return plan_replacing(queue, if_cold);
@@ -222,8 +227,7 @@ void Placement::on_stored(const Target& target, const Row& row) {
     if (settings.dedupes_by_presence()) mark_present(queue, properties_, row);
   }
   if (target.keyed && !settings.dedupes_by_presence()) {
-    const auto span = settings.dedupe_window ? settings.dedupe_window : settings.cache_ttl;
-    remember(broker_, target.key, *span, queue.stored());
+    remember(broker_, target.key, settings.dedupe_span(), queue.stored());
   }
 }
 
@@ -240,8 +244,8 @@ void Placement::turn_away(Target& target) {
   }
   refused_ = true;
   if (target.verdict == Verdict::full && settings.overflow == Overflow::reject_publish_dlx &&
-      settings.dead_letter_exchange && origin_ != Origin::replay && !aimed_ &&
-      broker_.overflow_depth < kOverflowDepthMax) {
+      settings.dead_letter_exchange && origin_ != Origin::moved && if_full_ != IfFull::stay &&
+      !aimed_ && broker_.overflow_depth < kOverflowDepthMax) {
     std::string edited;
     ++broker_.overflow_depth;
     queue.dead_letter(form_for(Kind::queue, false, edited), Reason::maxlen, target.durable);
@@ -288,7 +292,8 @@ void Placement::drop_as_duplicate() {
   }
 }
 
-Move Placement::move() {
+Move Placement::move(IfFull if_full) {
+  if_full_ = if_full;
   (void)plan(IfCold::wait);
   commit();
   Move move{replied_, gone_.empty() ? Reason::none : Reason::refused};
@@ -298,6 +303,7 @@ Move Placement::move() {
       continue;
     }
     gone_.add(target.holder->name());
+    move.met_full_queue |= target.verdict == Verdict::full;
     if (move.failure != Reason::refused) {
       move.failure = target.verdict == Verdict::full ? Reason::refused : Reason::cycle;
     }

@@ -17,14 +17,13 @@ enum class Origin : std::uint8_t {
   publish,
   release,      ///< It leaves a delayed exchange, which counts as a publish.
   dead_letter,  ///< Never a duplicate, and kept out of a cycle.
-  replay,       ///< Never a duplicate.
+  moved,        ///< It leaves a delayed exchange as a dead letter or replay: never a duplicate.
 };
 
-/// What came of a move that nobody is waiting on.
-struct Move {
-  bool reached_any = false;
-  Reason failure = Reason::none;  ///< Why it has to be parked, if it has.
-  std::string missed;             ///< An array of the queues that it was meant for and is not in.
+/// What a message does at a queue that has reached its length limit.
+enum class IfFull : std::uint8_t {
+  overflow,  ///< What the queue's `x-overflow` says.
+  stay,      ///< It is not stored, and nothing is dropped or dead-lettered for it.
 };
 
 /// Puts one message in all the places that it is bound for. First it is routed, then each target
@@ -50,7 +49,7 @@ class Placement {
   [[gnu::noinline]] void drop_as_duplicate();
 
   /// Plans, waiting for the disk if need be, and commits.
-  [[nodiscard]] Move move();
+  [[nodiscard]] Move move(IfFull if_full);
 
   /// For a cancel: whether anything was held under its key.
   [[nodiscard]] bool routed() const {
@@ -86,6 +85,7 @@ class Placement {
     return std::exchange(holder.route_mark, route_mark_) != route_mark_;
   }
   [[nodiscard, gnu::noinline]] Result<bool> stops_at(Exchange& exchange);
+  [[nodiscard]] bool is_turned_away_by(const Queue& queue) const;
   [[nodiscard]] bool plan_queue(Target& target, IfCold if_cold);
   [[nodiscard, gnu::noinline]] bool plan_replacing(Holder& holder, IfCold if_cold);
   [[nodiscard, gnu::noinline]] Message form_for(Kind kind, bool held, std::string& edited) const;
@@ -99,6 +99,7 @@ class Placement {
   const amqp::Properties& properties_;
   const Directives& directives_;
   Origin origin_;
+  IfFull if_full_ = IfFull::overflow;
   bool held_;  ///< In each queue.
   std::uint64_t route_mark_ = 0;
   bool nacked_ = false;

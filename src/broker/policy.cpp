@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "broker/holder.h"
+
 namespace waybill::broker {
 
 Result<Policy> Policy::make(std::string_view name, std::string_view pattern,
@@ -25,12 +27,42 @@ Result<Policy> Policy::make(std::string_view name, std::string_view pattern,
                 std::string(definition.raw())};
 }
 
-bool Policy::covers(Kind kind, bool quorum, std::string_view object) const {
-  const bool of_kind =
-      kind == Kind::exchange
-          ? apply_to == "exchanges" && !object.empty()
-          : apply_to == "queues" || apply_to == (quorum ? "quorum_queues" : "classic_queues");
-  return (of_kind || (apply_to == "all" && !object.empty())) && pattern.matches(object);
+bool Policy::names(const Holder& holder) const {
+  const std::string_view own_type = holder.settings().quorum ? "quorum_queues" : "classic_queues";
+  const bool of_kind = holder.kind() == Kind::exchange
+                           ? apply_to == "exchanges"
+                           : apply_to == "queues" || apply_to == own_type;
+  return (of_kind || apply_to == "all") && !holder.name().empty() && pattern.matches(holder.name());
+}
+
+std::optional<std::string_view> Policy::foreign_key(const Holder& holder) const {
+  if (holder.kind() != Kind::queue) return std::nullopt;
+  for (const amqp::Field field : amqp::Table(definition)) {
+    if (is_for_other_queues(field.name, holder.settings().quorum)) return field.name;
+  }
+  return std::nullopt;
+}
+
+bool Policy::has_pattern_of(const Policy& other) const {
+  const auto includes = [](std::string_view wide, std::string_view narrow) {
+    return wide == "all" || narrow.ends_with(wide);
+  };
+  return pattern.text() == other.pattern.text() &&
+         (includes(apply_to, other.apply_to) || includes(other.apply_to, apply_to));
+}
+
+bool Policy::operator==(const Policy& other) const {
+  const auto is_in_other = [&](const amqp::Field& field) {
+    const auto value = amqp::Table(other.definition).find(field.name);
+    return value && value->type == field.value.type && value->raw == field.value.raw;
+  };
+  // The order of keys says nothing, and an export may change it.
+  for (const amqp::Field field : amqp::Table(definition)) {
+    if (!is_in_other(field)) return false;
+  }
+  return name == other.name && pattern.text() == other.pattern.text() &&
+         apply_to == other.apply_to && priority == other.priority &&
+         definition.size() == other.definition.size();
 }
 
 }  // namespace waybill::broker

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 #include "access/pattern.h"
 #include "amqp/table.h"
@@ -24,7 +26,25 @@ struct Policy {
                                            std::string_view apply_to, std::int64_t priority,
                                            amqp::Table definition);
 
-  [[nodiscard]] bool covers(Kind kind, bool quorum, std::string_view object) const;
+  /// By its pattern and `apply_to`.
+  [[nodiscard]] bool names(const Holder& holder) const;
+
+  /// A key of it that is for another type of queue, and so makes this one pass it over.
+  [[nodiscard]] std::optional<std::string_view> foreign_key(const Holder& holder) const;
+
+  [[nodiscard]] bool covers(const Holder& holder) const {
+    return names(holder) && !foreign_key(holder);
+  }
+
+  /// Whether the two have one pattern, for some kind of object that both apply to.
+  [[nodiscard]] bool has_pattern_of(const Policy& other) const;
+
+  /// Of two with one priority, the first by name wins.
+  [[nodiscard]] bool beats(const Policy* other) const {
+    return other == nullptr || std::tie(priority, other->name) > std::tie(other->priority, name);
+  }
+
+  [[nodiscard]] bool operator==(const Policy& other) const;
 };
 
 }  // namespace waybill::broker

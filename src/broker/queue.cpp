@@ -17,7 +17,7 @@ Queue::Queue(Vhost& vhost, ObjectId id, Declaration declaration)
     : Holder(vhost, Kind::queue, id, std::move(declaration)),
       alarms_(store_.find_list(list_id(Area::alarms))),
       consumers_(settings_.single_active_consumer),
-      last_used_(broker_.now()) {
+      last_used_(broker_.uptime()) {
   const int lanes = settings_.quorum ? 2 : settings_.max_priority + 1;
   for (int lane = 0; lane < lanes; ++lane) {
     lanes_.push_back(&store_.list(list_id(Area(static_cast<int>(Area::ready) + lane))));

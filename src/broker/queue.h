@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -45,9 +46,9 @@ class Queue final : public Holder {
     return stored() && (properties.persistent() || settings_.quorum);
   }
 
-  /// Whether its length limit turns this message away.
-  [[nodiscard]] bool refuses(std::size_t body_bytes) const {
-    return settings_.overflow != Overflow::drop_head && is_over({1, body_bytes});
+  /// Whether one more ready message would keep it within its length limits.
+  [[nodiscard]] bool has_room_for(std::size_t body_bytes) const {
+    return !is_over({1, body_bytes});
   }
 
   [[nodiscard]] store::List& lane_for(const amqp::Properties& properties) const {
@@ -107,10 +108,12 @@ class Queue final : public Holder {
   /// Sends a message on to the dead-letter exchange, or parks or drops it. The caller removes it.
   void dead_letter(const Message& message, Reason reason, bool durable);
 
-  [[nodiscard]] bool replay(const Row& row, const Message& message) override;
+  [[nodiscard]] Skip replay(const Row& row, const Message& message) override;
+  void discard_parked(const Row& row, const Message& message) override;
 
-  /// Sends a ready message back to the queue where it last died. False if it stays here.
-  [[nodiscard]] bool replay_dead_letter(const Row& row, const Message& message);
+  /// Sends a ready message back to the queue where it last died.
+  [[nodiscard]] Skip replay_dead_letter(const Row& row, const Message& message,
+                                        const std::function<bool(std::string_view)>& may_write_to);
 
   [[nodiscard]] Due next_due() override;
   [[nodiscard]] bool fire(const Due& due) override;
@@ -156,6 +159,12 @@ class Queue final : public Holder {
   void start_ttl_review();
   [[nodiscard]] Progress review_ttl(TtlReview& review);
 
+  /// Whether a message that dies this way is parked if there is no dead-letter exchange.
+  [[nodiscard]] bool parks(Reason reason) const {
+    return reason == Reason::delivery_limit ||
+           (reason == Reason::rejected && settings_.retry.on_reject == OnReject::park);
+  }
+
   // Returns.
   struct Verdict {
     Tries tries;
@@ -180,7 +189,7 @@ class Queue final : public Holder {
   std::uint64_t deliveries_ = 0;
   std::uint32_t high_in_a_row_ = 0;
   WallTime rung_through_;  ///< The latest alarm that found its message with a consumer.
-  WallTime last_used_;
+  Duration last_used_;     ///< The broker's uptime then, which a step of the clock leaves alone.
   std::optional<Duration> known_ttl_ = settings_.message_ttl;
   RequeueLoop loop_;
 };

@@ -9,7 +9,7 @@ namespace waybill::broker {
 namespace {
 
 /// `dead` has its death recorded, and still names the exchange and key that it had come by.
-Move send_dead_letter(Queue& from, const Message& dead) {
+Move send_dead_letter(Queue& from, const Message& dead, IfFull if_full) {
   const Settings& settings = from.settings();
   Message letter = dead;
   letter.notes = {.hidden_keys = dead.notes.hidden_keys};
@@ -29,7 +29,7 @@ Move send_dead_letter(Queue& from, const Message& dead) {
   } else if (exchange != nullptr && settings.dead_letter_exchange) {
     (void)placement.route(*exchange);
   }
-  Move move = placement.move();
+  Move move = placement.move(if_full);
   // The way round a cycle is a change of bindings, which a replay should then follow.
   if (move.failure == Reason::cycle && !move.reached_any) move.missed = dead.notes.targets;
   return move;
@@ -43,7 +43,7 @@ void Queue::dead_letter(const Message& message, Reason reason, bool durable) {
     trace(message, {Event::expired});
   }
   if (!settings_.dead_letter_exchange) {
-    if (reason == Reason::delivery_limit) return park(message, reason, {}, durable);
+    if (parks(reason)) return park(message, reason, {}, durable);
     if (reason != Reason::expired) trace(message, {Event::discarded, reason});
     return;
   }
@@ -52,31 +52,40 @@ void Queue::dead_letter(const Message& message, Reason reason, bool durable) {
   dead.properties = properties;
   dead.flags = Message::kOwnDeaths | Message::kMoved | (message.flags & Message::kRekeyed);
   trace(message, {Event::dead_lettered, reason});
-  const Move move = send_dead_letter(*this, dead);
+  const Move move = send_dead_letter(*this, dead, IfFull::overflow);
   if (move.reached_any) count(&Counters::dead_lettered);
   if (move.failure != Reason::none) park(dead, move.failure, move.missed, durable);
 }
 
-bool Queue::replay(const Row& row, const Message& message) {
-  if (message.parked_for == Reason::delivery_limit) {
-    Message fresh = message;
-    fresh.flags &= ~Message::kRedelivered;
-    fresh.parked_for = Reason::none;
-    fresh.notes = {.hidden_keys = message.notes.hidden_keys};
-    trace(message, {Event::replayed});
-    make_ready(fresh, broker_.now(), row.durable());
-    return end_replay(row, message, true, {});
+Skip Queue::replay(const Row& row, const Message& message) {
+  if (message.parked_for != Reason::delivery_limit && message.parked_for != Reason::rejected) {
+    return end_replay(row, message, send_dead_letter(*this, message, IfFull::stay));
   }
-  const Move move = send_dead_letter(*this, message);
-  if (move.reached_any) trace(message, {Event::replayed});
-  return end_replay(row, message, move.reached_any, move.missed);
+  if (!has_room_for(message.body.size())) return Skip::full;
+  Message fresh = message;
+  fresh.flags &= ~Message::kRedelivered;
+  fresh.parked_for = Reason::none;
+  fresh.notes = {.hidden_keys = message.notes.hidden_keys};
+  make_ready(fresh, broker_.now(), row.durable());
+  return end_replay(row, message, {.reached_any = true});
 }
 
-bool Queue::replay_dead_letter(const Row& row, const Message& message) {
+void Queue::discard_parked(const Row& row, const Message& message) {
+  // A reject has done this already, and the key may be that of a corrected message by now.
+  if (message.parked_for != Reason::rejected) {
+    forget_dedupe_key(*this, message.parsed(), time_of(row.stamp));
+  }
+  Holder::discard_parked(row, message);
+}
+
+Skip Queue::replay_dead_letter(const Row& row, const Message& message,
+                               const std::function<bool(std::string_view)>& may_write_to) {
   const amqp::Properties properties = message.parsed();
   const auto death = last_death(properties);
-  Queue* home = death ? vhost().find_queue(death->queue) : nullptr;
-  if (home == nullptr || home == this || home->refuses(message.body.size())) return false;
+  if (!death) return Skip::not_dead_letter;
+  Queue* home = vhost().find_queue(death->queue);
+  if (home == nullptr || home == this || !may_write_to(home->name())) return Skip::unroutable;
+  if (!home->has_room_for(message.body.size())) return Skip::full;
 
   Message back = message;
   back.exchange = death->exchange;
@@ -86,7 +95,7 @@ bool Queue::replay_dead_letter(const Row& row, const Message& message) {
   store_.remove(lane_of(row), row, store::Standing::waiting);
   (settings_.track ? this : home)->trace(message, {Event::replayed});
   home->make_ready(back, broker_.now(), home->keeps(properties));
-  return true;
+  return Skip::none;
 }
 
 }  // namespace waybill::broker

@@ -126,13 +126,15 @@ Queue::Progress Queue::review_ttl(TtlReview& review) {
 }
 
 void Queue::touch() {
-  last_used_ = broker_.now();
-  if (settings_.expires) broker_.timers().wake_by(*this, {ticks(last_used_ + *settings_.expires)});
+  last_used_ = broker_.uptime();
+  if (settings_.expires)
+    broker_.timers().wake_by(*this, {ticks(broker_.now() + *settings_.expires)});
 }
 
 void Queue::consider_disuse(Due& due) const {
   if (!settings_.expires || !consumers_.all().empty() || held().count + parked().count > 0) return;
-  const Place at{ticks(last_used_ + *settings_.expires), store::kLastPlace.id - 1};
+  const Duration left = last_used_ + *settings_.expires - broker_.uptime();
+  const Place at{ticks(broker_.now() + left), store::kLastPlace.id - 1};
   if (at < due.at) due = {Due::What::disuse, at};
 }
 

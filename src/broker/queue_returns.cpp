@@ -20,7 +20,7 @@ Queue::Verdict Queue::judge(const Delivery& delivery, Return how) const {
   const RetryRule& rule = settings_.retry;
   Verdict verdict{rule.after(delivery.tries, how),
                   std::min(delivery.expires_at, queue_deadline(delivery.row))};
-  if (how == Return::dropped) {
+  if (is_without_requeue(how)) {
     verdict.death = Reason::rejected;
   } else if (verdict.tries != delivery.tries && rule.is_spent(verdict.tries)) {
     verdict.death = Reason::delivery_limit;
@@ -35,6 +35,7 @@ bool Queue::put_back(const Delivery& delivery, Return how) {
     --deliveries_;
     return true;
   }
+  how = settings_.retry.taken_as(how);
   const auto [tries, deadline, death] = judge(delivery, how);
   if (death != Reason::none || settings_.retry.waits(how)) return false;
 
@@ -56,20 +57,21 @@ bool Queue::put_back(const Delivery& delivery, Return how) {
 void Queue::move_back(const Delivery& delivery, Return how) {
   // The queue or its policy may have changed while the delivery waited for this.
   if (put_back(delivery, how)) return;
+  how = settings_.retry.taken_as(how);
   --deliveries_;
   const Row& row = delivery.row;
   store_.remove(lane_of(row), row, store::Standing::taken);
-  const bool needs_message = how != Return::dropped || settings_.dead_letter_exchange ||
-                             settings_.dedupes() || settings_.track;
+  const bool needs_message = !is_without_requeue(how) || settings_.dead_letter_exchange ||
+                             parks(Reason::rejected) || settings_.dedupes() || settings_.track;
   if (!needs_message) return;
 
   Message message = *read(row, IfCold::wait);
   const auto [tries, deadline, death] = judge(delivery, how);
+  message.notes.tries = tries;
   if (death == Reason::rejected) {
     forget_dedupe_key(*this, message.parsed());
   } else {
     trace(delivery.trace, {.event = Event::returned, .delivery_count = tries.attempts});
-    message.notes.tries = tries;
   }
   if (death != Reason::none) return dead_letter(message, death, row.durable());
   message.flags |= Message::kRedelivered;

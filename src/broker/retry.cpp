@@ -5,6 +5,11 @@
 
 namespace waybill::broker {
 
+Return RetryRule::taken_as(Return how) const {
+  if (on_reject != OnReject::retry || !is_without_requeue(how)) return how;
+  return how == Return::nack_without_requeue ? Return::nack : Return::reject;
+}
+
 Tries RetryRule::after(Tries tries, Return how) const {
   // Without a wait, a clean close counts as it does on RabbitMQ's quorum queues.
   if (!counts() || how == Return::untouched || (how == Return::closed && has_wait())) return tries;

@@ -15,7 +15,17 @@ enum class Return : std::uint8_t {
   lost,       ///< With a connection that broke, a channel error or a consumer time-out.
   closed,     ///< With a channel or connection that was closed cleanly, or by basic.recover.
   untouched,  ///< From a look through the HTTP API, or because the broker stops.
-  dropped,    ///< By a reject or nack without requeue.
+  nack_without_requeue,
+  reject_without_requeue,
+};
+
+constexpr bool is_without_requeue(Return how) { return how >= Return::nack_without_requeue; }
+
+/// What a reject or nack without requeue does.
+enum class OnReject : std::uint8_t {
+  drop,   ///< Dead-letters the message, or else drops it.
+  park,   ///< Dead-letters the message, or else parks it.
+  retry,  ///< Counts as a requeue.
 };
 
 /// A queue's rule for messages that come back.
@@ -29,13 +39,19 @@ struct RetryRule {
   Type type = Type::all;
   double jitter_percent = 0;
   std::optional<std::int64_t> limit;  ///< As given. Negative is none.
+  OnReject on_reject = OnReject::drop;
   bool nack_counts = true;
   bool quorum = false;
+
+  bool operator==(const RetryRule&) const = default;
 
   [[nodiscard]] bool has_wait() const { return !schedule.empty() || min; }
 
   /// Whether tries are counted at all, and shown in `x-delivery-count`.
   [[nodiscard]] bool counts() const { return quorum || has_wait() || limit >= 0; }
+
+  /// What a return counts as on this queue.
+  [[nodiscard]] Return taken_as(Return how) const;
 
   [[nodiscard]] Tries after(Tries tries, Return how) const;
   [[nodiscard]] bool is_spent(Tries tries) const;

@@ -108,8 +108,10 @@ enum Use : std::uint8_t {
   kExchanges = 2,
   kPolicies = 4,
   kUncompared = 8,  ///< A later declare may give another value, which is then ignored.
+  kLowerWins = 16,
 };
 constexpr int kQueueKey = kQueues | kPolicies;
+constexpr int kQueueLimit = kQueueKey | kLowerWins;
 
 struct Rule {
   std::string_view argument;
@@ -132,6 +134,8 @@ constexpr std::string_view kCount = "an integer, 0 or more";
 constexpr std::string_view kFlag = "true or false";
 constexpr std::string_view kName = "a string of at most 255 bytes";
 
+constexpr std::string_view kOnReject = "x-on-reject";
+
 // clang-format off
 constexpr std::array kRules = {
   Rule{"x-queue-type", kQueues, "classic or quorum",
@@ -140,13 +144,13 @@ constexpr std::array kRules = {
        [](auto& v, auto& s) { return read_integer(v, 0, 255, s.max_priority); }},
   Rule{"x-single-active-consumer", kQueues, kFlag,
        [](auto& v, auto& s) { return read_flag(v, s.single_active_consumer); }},
-  Rule{"x-expires", kQueueKey, "an integer of milliseconds, from 1 up to 3650 days",
+  Rule{"x-expires", kQueueLimit, "an integer of milliseconds, from 1 up to 3650 days",
        [](auto& v, auto& s) { return read_lifetime(v, 1, s.expires); }},
-  Rule{"x-message-ttl", kQueueKey, "an integer of milliseconds, from 0 up to 3650 days",
+  Rule{"x-message-ttl", kQueueLimit, "an integer of milliseconds, from 0 up to 3650 days",
        [](auto& v, auto& s) { return read_lifetime(v, 0, s.message_ttl); }},
-  Rule{"x-max-length", kQueueKey, kCount,
+  Rule{"x-max-length", kQueueLimit, kCount,
        [](auto& v, auto& s) { return read_count(v, s.max_length); }},
-  Rule{"x-max-length-bytes", kQueueKey, kCount,
+  Rule{"x-max-length-bytes", kQueueLimit, kCount,
        [](auto& v, auto& s) { return read_count(v, s.max_bytes); }},
   Rule{"x-overflow", kQueueKey, "drop-head, reject-publish or reject-publish-dlx",
        [](auto& v, auto& s) {
@@ -185,8 +189,10 @@ constexpr std::array kRules = {
        }},
   Rule{"x-retry-jitter", kQueueKey, "a percentage from 0 to 1000",
        [](auto& v, auto& s) { return read_number(v, 0, 1000, s.retry.jitter_percent); }},
-  Rule{"x-delivery-limit", kQueueKey, "an integer: 0 or more, or -1 for no limit",
+  Rule{"x-delivery-limit", kQueueLimit, "an integer: 0 or more, or -1 for no limit",
        [](auto& v, auto& s) { return (s.retry.limit = v.as_integer()).has_value(); }},
+  Rule{kOnReject, kQueueKey, "drop, park or retry",
+       [](auto& v, auto& s) { return read_word(v, {"drop", "park", "retry"}, s.retry.on_reject); }},
   Rule{"x-nack-counts", kQueueKey, kFlag,
        [](auto& v, auto& s) { return read_flag(v, s.retry.nack_counts); }},
   Rule{"x-consumer-timeout", kQueueKey | kUncompared, kPositiveSpan,
@@ -214,6 +220,16 @@ constexpr std::array<std::string_view, 19> kIdlePolicyKeys = {
   "initial-cluster-size", "max-age", "max-in-memory-bytes", "max-in-memory-length",
   "queue-leader-locator", "queue-master-locator", "queue-mode", "queue-version",
   "stream-filter-size-bytes", "stream-max-segment-size-bytes", "target-group-size"};
+
+/// The keys that RabbitMQ allows only for other types of queue, but for the two that work on every
+/// queue here: delivery-limit and dead-letter-strategy.
+constexpr std::array<std::string_view, 4> kStreamKeys = {
+  "initial-cluster-size", "max-age", "stream-filter-size-bytes", "stream-max-segment-size-bytes"};
+constexpr std::array<std::string_view, 3> kQuorumKeys = {
+  "max-in-memory-bytes", "max-in-memory-length", "target-group-size"};
+constexpr std::array<std::string_view, 7> kClassicKeys = {
+  "ha-mode", "ha-params", "ha-promote-on-failure", "ha-promote-on-shutdown", "ha-sync-mode",
+  "queue-master-locator", "queue-mode"};
 // clang-format on
 
 const Rule* policy_rule(std::string_view key) {
@@ -225,6 +241,21 @@ const Rule* policy_rule(std::string_view key) {
 std::optional<Value> argument_in(amqp::Table arguments, std::string_view name) {
   const auto value = arguments.find(name);
   return value && value->type != amqp::FieldType::none ? value : std::nullopt;
+}
+
+/// A negative limit is none, and so the highest.
+bool is_lower_limit(const Value& one, const Value& other) {
+  const auto height = [](const Value& limit) {
+    return static_cast<std::uint64_t>(limit.as_integer().value_or(-1));
+  };
+  return height(one) < height(other);
+}
+
+std::optional<Value> value_in_force(const Rule& rule, amqp::Table arguments, amqp::Table policy) {
+  const auto argued = argument_in(arguments, rule.argument);
+  const auto ruled = (rule.use & kPolicies) != 0 ? policy.find(rule.policy_key()) : std::nullopt;
+  if (!argued || !ruled) return argued ? argued : ruled;
+  return (rule.use & kLowerWins) != 0 && is_lower_limit(*ruled, *argued) ? ruled : argued;
 }
 
 std::optional<BadSetting> check_value(const Rule& rule, std::string_view name, const Value& value,
@@ -263,12 +294,13 @@ std::string described(const std::optional<Value>& value, const std::optional<Val
 
 Settings resolve_settings(Kind kind, amqp::Table arguments, amqp::Table policy) {
   Settings settings;
+  bool says_on_reject = false;
   for (const Rule& rule : kRules) {
-    if (!rule.serves(kind)) continue;
-    auto value = argument_in(arguments, rule.argument);
-    if (!value && (rule.use & kPolicies) != 0) value = policy.find(rule.policy_key());
-    if (value) rule.read(*value, settings);
+    const auto value = rule.serves(kind) ? value_in_force(rule, arguments, policy) : std::nullopt;
+    if (value && rule.read(*value, settings)) says_on_reject |= rule.argument == kOnReject;
   }
+  // Whoever asks for retries means to keep the message, and Spring rejects without being asked to.
+  if (!says_on_reject && settings.retry.has_wait()) settings.retry.on_reject = OnReject::park;
   settings.retry.quorum = settings.quorum;
   // A maximum from one source must not cut short a minimum from the other.
   if (settings.retry.max) settings.retry.max = std::max(settings.retry.max, settings.retry.min);
@@ -304,6 +336,13 @@ std::optional<BadSetting> check_policy(amqp::Table definition) {
 }
 
 bool policy_key_has_effect(std::string_view key) { return policy_rule(key) != nullptr; }
+
+bool is_for_other_queues(std::string_view policy_key, bool quorum) {
+  const auto among = [policy_key](const auto& keys) {
+    return std::ranges::find(keys, policy_key) != keys.end();
+  };
+  return among(kStreamKeys) || (quorum ? among(kClassicKeys) : among(kQuorumKeys));
+}
 
 std::optional<BadSetting> find_difference(Kind kind, amqp::Table received, amqp::Table current) {
   for (const Rule& rule : kRules) {

@@ -13,7 +13,7 @@ namespace waybill::broker {
 
 enum class Overflow : std::uint8_t { drop_head, reject_publish, reject_publish_dlx };
 
-/// How a queue or exchange behaves: its arguments, and its policy for the keys that they leave out.
+/// How a queue or exchange behaves, by its arguments and its policy.
 struct Settings {
   static constexpr std::uint64_t kNoLimit = std::numeric_limits<std::uint64_t>::max();
 
@@ -39,12 +39,19 @@ struct Settings {
   bool single_active_consumer = false;
   std::uint8_t max_priority = 0;
 
+  bool operator==(const Settings&) const = default;
+
   [[nodiscard]] bool limited() const { return (max_length & max_bytes) != kNoLimit; }
   [[nodiscard]] bool dedupes() const { return dedupe_window || plugin_dedupe; }
 
   /// Whether a key lasts while its message is in the queue, and not for a time.
   [[nodiscard]] bool dedupes_by_presence() const {
     return plugin_dedupe && !dedupe_window && !cache_ttl;
+  }
+
+  /// How long a key lasts otherwise.
+  [[nodiscard]] Duration dedupe_span() const {
+    return dedupe_window.value_or(cache_ttl.value_or(Duration::zero()));
   }
 };
 
@@ -63,7 +70,8 @@ struct BadSetting {
   std::string problem;
 };
 
-/// Requires that both tables have passed their checks.
+/// An argument beats the policy, but of two limits the lower wins. Requires that both tables have
+/// passed their checks.
 [[nodiscard]] Settings resolve_settings(Kind kind, amqp::Table arguments, amqp::Table policy);
 
 /// Arguments that Waybill does not know are allowed, and have no effect.
@@ -74,6 +82,10 @@ struct BadSetting {
 
 /// Whether a policy key does something here. Others, such as RabbitMQ's `ha-mode`, are only kept.
 [[nodiscard]] bool policy_key_has_effect(std::string_view key);
+
+/// Whether a policy key is meant for another type of queue, so that this one passes the policy
+/// over.
+[[nodiscard]] bool is_for_other_queues(std::string_view policy_key, bool quorum);
 
 /// The first argument by which a declare differs from what exists, in RabbitMQ's words.
 [[nodiscard]] std::optional<BadSetting> find_difference(Kind kind, amqp::Table received,

@@ -66,6 +66,14 @@ constexpr std::string_view name_of(Reason reason) {
   return names[static_cast<std::size_t>(reason)];
 }
 
+/// Why an action on messages left one where it was.
+enum class Skip : std::uint8_t { none, full, unroutable, unknown, not_dead_letter };
+
+constexpr std::string_view name_of(Skip skip) {
+  constexpr std::string_view names[] = {"", "full", "unroutable", "unknown", "not_dead_letter"};
+  return names[static_cast<std::size_t>(skip)];
+}
+
 /// Counts since the broker started.
 struct Counters {
   std::uint64_t published = 0;

@@ -50,7 +50,7 @@ Holder& Vhost::add(Kind kind, ObjectId id, Declaration declaration) {
         (exchanges_[name] = std::make_unique<Exchange>(*this, id, std::move(declaration))).get();
   }
   broker_.enrol(*holder);
-  holder->set_policy(policy_for(*holder));
+  apply_policy(*holder);
   return *holder;
 }
 
@@ -154,24 +154,27 @@ void Vhost::unbind(Exchange& source, Holder& destination, std::string_view routi
   if (source.declaration().auto_delete && source.bindings().empty()) retire(source);
 }
 
-const Policy* Vhost::policy_for(const Holder& holder) const {
+const Policy* Vhost::policy_for(const Holder& holder, const std::string* except) const {
   const Policy* best = nullptr;
   for (const auto& [name, policy] : policies_) {
-    if ((best == nullptr || policy.priority > best->priority) &&
-        policy.covers(holder.kind(), holder.settings().quorum, holder.name())) {
-      best = &policy;
-    }
+    if (except != nullptr && name == *except) continue;
+    if (policy.beats(best) && policy.covers(holder)) best = &policy;
   }
   return best;
 }
 
+void Vhost::apply_policy(Holder& holder) const {
+  const Policy* policy = policy_for(holder);
+  Settings settings = resolve_settings(holder.kind(), holder.declaration().table(),
+                                       policy ? amqp::Table(policy->definition) : amqp::Table());
+  holder.set_policy(policy, broker_.spared_queues().soften(holder, std::move(settings)));
+}
+
 void Vhost::apply_policies(const Policy* changed) {
   const auto apply = [&](Holder& holder) {
-    if (holder.policy() != changed &&
-        !changed->covers(holder.kind(), holder.settings().quorum, holder.name())) {
-      return;
-    }
-    holder.set_policy(policy_for(holder));
+    if (holder.policy() != changed && !changed->names(holder)) return;
+    if (policy_for(holder) == changed) broker_.spared_queues().remove(holder);
+    apply_policy(holder);
   };
   for (const auto& [name, queue] : queues_) apply(*queue);
   for (const auto& [name, exchange] : exchanges_) apply(*exchange);
@@ -180,6 +183,7 @@ void Vhost::apply_policies(const Policy* changed) {
 
 void Vhost::put_policy(Policy policy) {
   Policy& kept = policies_[policy.name];
+  if (kept == policy) return;
   kept = std::move(policy);
   Definitions::save(*this, kept);
   apply_policies(&kept);

@@ -90,7 +90,15 @@ class Vhost {
   void unbind(Exchange& source, Holder& destination, std::string_view routing_key,
               amqp::Table arguments);
 
+  /// Setting a policy to what it is changes nothing.
   void put_policy(Policy policy);
+
+  /// The policy that wins among those that cover `holder`, leaving out the one named `except`.
+  [[nodiscard]] const Policy* policy_for(const Holder& holder,
+                                         const std::string* except = nullptr) const;
+
+  /// Works out the settings of `holder` anew.
+  void apply_policy(Holder& holder) const;
 
   /// False if there was none.
   bool delete_policy(std::string_view name);
@@ -118,7 +126,6 @@ class Vhost {
   static const Binding* link(Binding binding);
   static void unlink(const Binding& binding);
   void retire(Holder& first);
-  [[nodiscard]] const Policy* policy_for(const Holder& holder) const;
   void apply_policies(const Policy* changed);
   void clear();
 

@@ -192,6 +192,7 @@ void Channel::release(broker::Return how) {
   ++connection_.hub().churn.channels_closed;
   if (state_ == State::open) state_ = State::closing;
   drop_arriving();
+  if (transaction_) end_transaction();
   transaction_.reset();
   give_back_all(how);
 }
@@ -201,11 +202,17 @@ Result<> Channel::on(const amqp::ChannelOpen& /*method*/) {
 }
 
 Result<> Channel::on(const amqp::ChannelClose& /*method*/) {
-  const bool changed_anything = (last_tag_ > 0 || has_published_) && !store_.stalled();
+  ClientChanges& changes = connection_.changes();
+  if (!changes.all_made()) {
+    retry_later();
+    return {};
+  }
+  const bool carried_messages = last_tag_ > 0 || has_published_;
   cancel_consumers(broker::Return::closed);
   release(broker::Return::closed);
   ends_with_reply_ = true;
-  send_when_safe(changed_anything ? store_.end() : store::Offset{}, amqp::ChannelCloseOk{});
+  send_when_safe(changes.to_await(carried_messages ? store_.end() : store::Offset{}),
+                 amqp::ChannelCloseOk{});
   return {};
 }
 

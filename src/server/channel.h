@@ -90,6 +90,9 @@ class Channel {
   [[nodiscard]] bool is_stalling(bool any_size);
 
   void cancel_consumers(broker::Return how);
+
+  /// Cancels those whose queue the user may no longer read.
+  void cancel_forbidden_consumers();
   void release(broker::Return how);
 
   bool lacks_room = false;
@@ -127,7 +130,10 @@ class Channel {
     };
     std::vector<Content> publishes;
     std::vector<Answer> answers;
-    std::uint64_t bytes = 0;
+    std::uint64_t bytes = 0;                  ///< Of all that its commit may write.
+    std::uint64_t largest_bytes = 0;          ///< Of one publish or answer.
+    std::uint64_t held_bytes = 0;             ///< Charged to the `TransactionMemory`.
+    std::optional<SteadyTime> waiting_since;  ///< For that memory.
   };
 
   /// The exchange of the last publish, while the topology and the permissions stay the same.
@@ -202,7 +208,7 @@ class Channel {
                                          std::string_view routing_key);
   template <typename Method>
   Result<> reply_once_defined(bool no_wait, const Method& method) {
-    if (!no_wait) send_when_safe(store_.catalog_end(), method);
+    no_wait ? connection_.changes().note() : send_when_safe(store_.catalog_end(), method);
     return {};
   }
 
@@ -237,6 +243,7 @@ class Channel {
   Result<> on(const amqp::BasicRecoverAsync& method);
   [[nodiscard]] Result<> subscribe_to_replies(Subscription& subscription);
   void unsubscribe(Subscription& subscription, bool may_delete_queue);
+  void tell_cancelled(const Subscription& subscription);
   void forget(Subscription& subscription);
   void await_answer(Subscription& subscription, const broker::Delivery& delivery);
   [[nodiscard]] Result<> answer(std::uint64_t tag, bool multiple,
@@ -251,9 +258,16 @@ class Channel {
   Result<> on(const amqp::TxSelect& method);
   Result<> on(const amqp::TxCommit& method);
   Result<> on(const amqp::TxRollback& method);
-  [[nodiscard]] Result<> hold_until_commit(const amqp::BasicPublish& method,
-                                           std::string_view raw_properties, std::string_view body);
+
+  /// For a message that is about to arrive. False if it has to be tried again.
+  [[nodiscard]] Result<bool> make_room_in_transaction(std::uint64_t message_bytes);
+  void hold_until_commit(const amqp::BasicPublish& method, std::string_view raw_properties,
+                         std::string_view body);
+  [[nodiscard]] Result<> check_transaction_size(std::uint64_t more_bytes) const;
   [[nodiscard]] Result<> add_to_transaction(std::uint64_t bytes);
+
+  /// Starts the next, and gives the memory of this one back.
+  Transaction end_transaction();
   [[nodiscard]] Result<broker::Published> publish(const Content& content, broker::Commit commit);
 
   Connection& connection_;

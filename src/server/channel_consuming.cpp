@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "server/channel.h"
 #include "server/connections.h"
 
@@ -67,8 +68,12 @@ bool Subscription::takes_whole(std::size_t body_bytes) {
 }
 
 void Subscription::on_queue_deleted() {
-  if (channel.connection_.can("consumer_cancel_notify")) channel.send(amqp::BasicCancel{tag, true});
+  channel.tell_cancelled(*this);
   channel.forget(*this);
+}
+
+void Channel::tell_cancelled(const Subscription& subscription) {
+  if (connection_.can("consumer_cancel_notify")) send(amqp::BasicCancel{subscription.tag, true});
 }
 
 std::chrono::milliseconds Channel::timeout_of(const broker::Queue& queue) const {
@@ -223,6 +228,23 @@ void Channel::cancel_consumers(broker::Return how) {
     unsubscribe(*subscription, how != broker::Return::untouched);
 }
 
+void Channel::cancel_forbidden_consumers() {
+  std::vector<Subscription*> forbidden;
+  for (const auto& [tag, subscription] : subscriptions_) {
+    if (subscription->queue == nullptr) continue;
+    const auto allowed = connection_.authorize(access::Access::read, broker::Kind::queue,
+                                               subscription->queue->name());
+    if (allowed) continue;
+    log::info("cancelling a consumer of connection {}: {}", connection_.name(),
+              allowed.error().text);
+    forbidden.push_back(subscription.get());
+  }
+  for (Subscription* subscription : forbidden) {
+    tell_cancelled(*subscription);
+    unsubscribe(*subscription, true);
+  }
+}
+
 Result<> Channel::on(const amqp::BasicCancel& method) {
   const auto found = subscriptions_.find(method.consumer_tag);
   const store::Offset defined = store_.catalog_end();
@@ -297,7 +319,11 @@ Result<> Channel::answer(std::uint64_t tag, bool multiple, std::optional<broker:
   }
   if (transaction_) return add_to_transaction(moved_bytes);
   resume_starved();
-  if (how) broker_.give_back(returned, *how);
+  if (how) {
+    connection_.changes().note_returns(broker_.give_back(returned, *how));
+  } else {
+    connection_.changes().note();
+  }
   return {};
 }
 
@@ -307,12 +333,12 @@ Result<> Channel::on(const amqp::BasicAck& method) {
 
 Result<> Channel::on(const amqp::BasicNack& method) {
   return answer(method.delivery_tag, method.multiple,
-                method.requeue ? broker::Return::nack : broker::Return::dropped);
+                method.requeue ? broker::Return::nack : broker::Return::nack_without_requeue);
 }
 
 Result<> Channel::on(const amqp::BasicReject& method) {
   return answer(method.delivery_tag, false,
-                method.requeue ? broker::Return::reject : broker::Return::dropped);
+                method.requeue ? broker::Return::reject : broker::Return::reject_without_requeue);
 }
 
 void Channel::give_back_all(broker::Return how) {

@@ -16,7 +16,13 @@ constexpr std::uint64_t kProgressBytesMin = 256U << 10U;
 }  // namespace
 
 bool Channel::may_publish() {
-  if (connection_.hub().alarm().empty()) return !broker_.congested();
+  Connections& hub = connection_.hub();
+  if (hub.alarm().empty()) return !broker_.congested();
+  // Only their commits free what open transactions hold, so they go on, one connection at a time.
+  if (transaction_ && hub.is_low_on_memory() &&
+      hub.transaction_memory().is_held_by(connection_.id())) {
+    return !broker_.congested();
+  }
   connection_.set_blocked(true);
   return false;
 }
@@ -25,6 +31,7 @@ bool Channel::may_publish() {
 /// store. Anything else takes nothing, and is then handled frame by frame.
 [[gnu::flatten]] std::size_t Channel::publish_whole(std::string_view payload,
                                                     std::string_view following) {
+  if (transaction_) return 0;  // It has to ask for memory first.
   const std::size_t frame_max = connection_.info().frame_max;
   const amqp::Split header = amqp::split_frame(following, frame_max);
   if (header.status != amqp::SplitStatus::complete || header.frame.channel != number_ ||
@@ -69,14 +76,16 @@ Result<> Channel::on_content_header(std::string_view payload) {
   if (auto fits = broker::check_body_size(header->body_size, limits_.message_bytes_max); !fits)
     return fits;
   arriving_->content.properties = header->properties;
+  const bool large = header->body_size >= kLargeMessageBytes;
+  // A connection that is sending one already must not wait: the rest of it may come behind this.
+  Result<bool> admitted = !large || connection_.arriving_bytes > 0 ||
+                          (connection_.hub().admits_large(header->body_size) && may_publish());
+  if (transaction_ && *admitted) {
+    admitted = make_room_in_transaction(header->properties.size() + header->body_size);
+  }
+  if (!admitted || !*admitted) return admitted.map([this](bool /*admitted*/) { retry_later(); });
   if (header->body_size == 0) return complete_arriving({});
-  if (header->body_size >= kLargeMessageBytes) {
-    // A connection that is sending one already must not wait: the rest of it may come behind this.
-    if (connection_.arriving_bytes == 0 &&
-        (!connection_.hub().admits_large(header->body_size) || !may_publish())) {
-      retry_later();
-      return {};
-    }
+  if (large) {
     arriving_->admitted = true;
     connection_.arriving_bytes += header->body_size;
     connection_.hub().add_arriving(header->body_size);
@@ -181,10 +190,14 @@ Result<bool> Channel::publish(const amqp::BasicPublish& method, std::string_view
       **exchange, {method.routing_key, raw_properties, properties, body, method.mandatory},
       transaction_ ? broker::Commit::never : broker::Commit::if_warm);
   if (!published) return tl::unexpected(std::move(published.error()));
-  if (transaction_) return hold_until_commit(method, raw_properties, body).map([] { return true; });
+  if (transaction_) {
+    hold_until_commit(method, raw_properties, body);
+    return true;
+  }
   if (published->deferred) return false;
 
   has_published_ = true;
+  if (published->durable) connection_.changes().note();
   if (!published->routed && method.mandatory) send_return(method, raw_properties, body);
   if (confirms_) {
     published->nacked ? confirms_->nack(store_, published->durable)

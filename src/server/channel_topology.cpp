@@ -216,7 +216,10 @@ Result<> Channel::on(const amqp::QueueDeclare& method) {
   queue.touch();
   last_queue_ = queue.name();
   if (queue.declaration().exclusive_to != 0) connection_.own(queue);
-  if (method.no_wait) return {};
+  if (method.no_wait) {
+    connection_.changes().note();
+    return {};
+  }
   send_when_safe(queue.stored() ? store_.catalog_end() : store::Offset{},
                  amqp::QueueDeclareOk{queue.name(), as_count(queue.ready().count),
                                       as_count(queue.consumers().all().size())});
@@ -226,7 +229,7 @@ Result<> Channel::on(const amqp::QueueDeclare& method) {
 Result<> Channel::on(const amqp::QueuePurge& method) {
   return readable_queue(method.queue).map([&](broker::Queue* queue) {
     const auto purged = queue->purge();
-    if (method.no_wait) return;
+    if (method.no_wait) return connection_.changes().note();
     send_when_safe(queue->stored() ? store_.end() : store::Offset{},
                    amqp::QueuePurgeOk{as_count(purged)});
   });

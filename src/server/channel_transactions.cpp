@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/channel.h"
+#include "server/connections.h"
 
 namespace waybill::server {
 namespace {
@@ -12,6 +13,9 @@ constexpr std::uint64_t kTransactionBytesMax = 512U << 20U;
 
 /// What a held publish takes beside its own bytes.
 constexpr std::uint64_t kPublishOverheadBytes = 256;
+
+/// The transaction whose turn it is may itself be waiting, in the client, for this one.
+constexpr auto kTransactionWaitMax = std::chrono::seconds(10);
 
 tl::unexpected<amqp::Error> refuse_outside_transaction() {
   return fail(ReplyCode::precondition_failed, "channel is not transactional");
@@ -28,25 +32,61 @@ Result<> Channel::on(const amqp::TxSelect& /*method*/) {
   return {};
 }
 
-Result<> Channel::add_to_transaction(std::uint64_t bytes) {
-  // One that could set off the memory alarm would block its own commit.
-  const auto limit = std::max<std::uint64_t>(
-      std::min(kTransactionBytesMax, limits_.memory_bytes_max / 4),
-      limits_.message_bytes_max + limits_.frame_bytes_max + (2 * kPublishOverheadBytes));
-  if ((transaction_->bytes += bytes) <= limit) return {};
+Result<> Channel::check_transaction_size(std::uint64_t more_bytes) const {
+  const auto limit = std::min(kTransactionBytesMax, limits_.transaction_allowance_bytes());
+  const auto bytes = transaction_->bytes + more_bytes;
+  const auto beside_largest = bytes - std::max(transaction_->largest_bytes, more_bytes);
+  // Whatever the limit, one message of any size fits.
+  if (bytes <= limit || beside_largest <= limits_.frame_bytes_max) return {};
   return fail(ReplyCode::precondition_failed,
               "the transaction is larger than the limit of {} bytes", limit);
 }
 
-[[gnu::noinline]] Result<> Channel::hold_until_commit(const amqp::BasicPublish& method,
-                                                      std::string_view raw_properties,
-                                                      std::string_view body) {
-  return add_to_transaction(kPublishOverheadBytes + raw_properties.size() + body.size()).map([&] {
-    transaction_->publishes.push_back({std::string(method.exchange),
-                                       std::string(method.routing_key), method.mandatory,
-                                       std::string(raw_properties)});
-    transaction_->publishes.back().body.append(body);
+Result<> Channel::add_to_transaction(std::uint64_t bytes) {
+  return check_transaction_size(bytes).map([&] {
+    transaction_->bytes += bytes;
+    transaction_->largest_bytes = std::max(transaction_->largest_bytes, bytes);
   });
+}
+
+[[gnu::noinline]] Result<bool> Channel::make_room_in_transaction(std::uint64_t message_bytes) {
+  using Answer = TransactionMemory::Answer;
+  const std::uint64_t bytes = kPublishOverheadBytes + message_bytes;
+  if (auto fits = check_transaction_size(bytes); !fits) return tl::unexpected(fits.error());
+  Connections& hub = connection_.hub();
+  const Answer answer = hub.transaction_memory().charge(
+      connection_.id(), bytes, transaction_->held_bytes + bytes, hub.is_low_on_memory());
+  if (answer == Answer::granted) {
+    transaction_->held_bytes += bytes;
+    transaction_->waiting_since.reset();
+    return add_to_transaction(bytes).map([] { return true; });
+  }
+  if (!transaction_->waiting_since) transaction_->waiting_since = hub.now();
+  if (answer == Answer::wait && hub.now() < *transaction_->waiting_since + kTransactionWaitMax) {
+    return false;
+  }
+  return fail(ReplyCode::precondition_failed,
+              "open transactions together hold as much memory as memory-max allows them; this one "
+              "is rolled back, and may be tried again");
+}
+
+Channel::Transaction Channel::end_transaction() {
+  if (transaction_->held_bytes > 0) {
+    connection_.hub().transaction_memory().release(connection_.id(), transaction_->held_bytes);
+    connection_.hub().ask_for_turn();
+  }
+  return std::exchange(*transaction_, {});
+}
+
+[[gnu::noinline]] void Channel::hold_until_commit(const amqp::BasicPublish& method,
+                                                  std::string_view raw_properties,
+                                                  std::string_view body) {
+  Content& held = transaction_->publishes.emplace_back(
+      Content{std::string(method.exchange), std::string(method.routing_key), method.mandatory,
+              std::string(raw_properties)});
+  // A body that came in pieces has been gathered already.
+  Buffer& gathered = arriving_->content.body;
+  gathered.empty() ? held.body.append(body) : held.body.swap(gathered);
 }
 
 Result<broker::Published> Channel::publish(const Content& content, broker::Commit commit) {
@@ -67,7 +107,8 @@ Result<broker::Published> Channel::publish(const Content& content, broker::Commi
 Result<> Channel::on(const amqp::TxCommit& /*method*/) {
   if (!transaction_) return refuse_outside_transaction();
   // First all is checked, and the keys are fetched, so that nothing can stop the commit halfway.
-  bool ready = transaction_->publishes.empty() || may_publish();
+  bool ready =
+      connection_.changes().all_made() && (transaction_->publishes.empty() || may_publish());
   for (auto content = transaction_->publishes.begin();
        ready && content != transaction_->publishes.end(); ++content) {
     const auto checked = publish(*content, broker::Commit::never);
@@ -79,18 +120,19 @@ Result<> Channel::on(const amqp::TxCommit& /*method*/) {
     return {};
   }
 
-  const Transaction committed = std::exchange(*transaction_, {});
+  Transaction committed = end_transaction();
   bool refused = false;
-  for (const Content& content : committed.publishes) {
+  for (Content& content : committed.publishes) {
     const auto published = publish(content, broker::Commit::always);
     refused |= !published || published->refused;
     has_published_ = true;
+    content = {};  // So that the transaction is not in memory twice.
   }
   for (const auto& [tag, how] : committed.answers) {
     const broker::Delivery delivery = settle(*unacked_.find(tag));
-    how ? broker_.give_back({&delivery, 1}, *how) : delivery.queue->ack(delivery);
+    how ? broker_.give_back_now({&delivery, 1}, *how) : delivery.queue->ack(delivery);
   }
-  broker_.finish_returns();
+  connection_.changes().note();
   resume_starved();
   if (refused) return fail(ReplyCode::precondition_failed, "partial tx completion");
   send_when_safe(store_.end(), amqp::TxCommitOk{});
@@ -99,7 +141,7 @@ Result<> Channel::on(const amqp::TxCommit& /*method*/) {
 
 Result<> Channel::on(const amqp::TxRollback& /*method*/) {
   if (!transaction_) return refuse_outside_transaction();
-  for (const auto& answer : std::exchange(*transaction_, {}).answers) {
+  for (const auto& answer : end_transaction().answers) {
     unacked_.find(answer.tag)->in_transaction = false;
   }
   send(amqp::TxRollbackOk{});

@@ -46,6 +46,7 @@ Connection::Connection(Connections& hub, std::uint64_t id, Transport& transport,
       transport_(transport),
       peer_(std::move(peer)),
       info_{.frame_max = kHandshakeFrameBytesMax, .connected_at = hub.broker().now()},
+      changes_(hub.broker()),
       give_up_at_(hub.now() + hub.limits().handshake_timeout) {
   wake_by(give_up_at_);
 }

@@ -13,6 +13,7 @@
 #include "base/buffer.h"
 #include "base/host_port.h"
 #include "broker/vhost.h"
+#include "server/client_changes.h"
 #include "server/limits.h"
 
 namespace waybill::server {
@@ -116,7 +117,9 @@ class Connection {
 
   void resume();
   void on_deadline();
-  void check_user();
+
+  /// Ends what its user may no longer do: the connection itself, or some of its consumers.
+  void check_rights();
   void check_timeouts_again();
 
   /// Closes it if it holds memory that others wait for, and has stopped moving.
@@ -128,6 +131,7 @@ class Connection {
   // For its channels.
 
   [[nodiscard]] Connections& hub() const { return hub_; }
+  [[nodiscard]] ClientChanges& changes() { return changes_; }
 
   [[nodiscard]] Buffer& out() {
     if (!changed_) begin_output();
@@ -213,6 +217,7 @@ class Connection {
   Transport& transport_;
   Peer peer_;
   Info info_;
+  ClientChanges changes_;
   State state_ = State::greeting;
   broker::Vhost* vhost_ = nullptr;
   const access::User* user_ = nullptr;

@@ -66,10 +66,15 @@ void Connection::shut_down(std::string_view reason) {
   finish();
 }
 
-void Connection::check_user() {
-  if (state_ > State::authenticating && user() == nullptr) {
-    force_close(fmt::format("user '{}' is deleted", info_.user));
+void Connection::check_rights() {
+  if (state_ <= State::authenticating) return;
+  if (user() == nullptr) return force_close(fmt::format("user '{}' is deleted", info_.user));
+  if (vhost_ == nullptr) return;
+  if (grant_ == nullptr) {
+    return force_close(
+        fmt::format("access to vhost '{}' is revoked for user '{}'", vhost_->name(), info_.user));
   }
+  for (const auto& [number, channel] : channels_) channel->cancel_forbidden_consumers();
 }
 
 void Connection::finish() {
@@ -96,13 +101,20 @@ void Connection::abandon() {
 void Connection::drain() {
   store::Store& store = hub_.broker().store();
   const auto is_paused = [](const auto& entry) { return entry.second->paused(); };
+  // Nobody is left to hear an answer, and a stall must not keep its deliveries from others.
+  if (input_ended_ && store.stalled()) {
+    release(closed_by_client_ ? broker::Return::closed : broker::Return::lost);
+    return finish();
+  }
   if (std::ranges::any_of(channels_, is_paused)) return enlist_waiting();
   if (vhost_ != nullptr) {
     for (const auto& [number, channel] : channels_) channel->end_of_input();
     release(closed_by_client_ ? broker::Return::closed : broker::Return::lost);
     close_when_safe_ = store.promise();
   }
-  if (close_when_safe_ > store.safe() && !store.stalled()) return enlist_waiting();
+  if (!changes_.all_made() || changes_.to_await(close_when_safe_) > store.safe()) {
+    return enlist_waiting();
+  }
   for (const auto& [number, channel] : channels_) channel->send_confirms();
   if (closed_by_client_) write_method(out(), 0, amqp::ConnectionCloseOk{});
   finish();
@@ -166,7 +178,10 @@ void Connection::on_deadline() {
   } else if (hub_.now() < give_up_at_) {
     wake_by(give_up_at_);
   } else {
-    if (state_ < State::running) {
+    if (state_ == State::authenticating) {
+      fail_with({ReplyCode::connection_forced, "too many logins wait for their password checks"},
+                0);
+    } else if (state_ < State::running) {
       fail_with({ReplyCode::connection_forced,
                  fmt::format("the handshake took longer than the limit of {} ms",
                              hub_.limits().handshake_timeout.count())},

@@ -16,6 +16,10 @@ namespace {
 /// What early 0-9-1 clients send.
 constexpr std::string_view kOldProtocolHeader{"AMQP\x01\x01\x00\x09", 8};
 
+/// The handshake's time-out is for slow clients. A password check is the broker's own work, and may
+/// take this long, on a busy machine or behind other logins.
+constexpr auto kPasswordCheckTimeout = std::chrono::minutes(1);
+
 struct Credentials {
   std::string_view user;
   std::string_view password;
@@ -109,6 +113,8 @@ Result<> Connection::on(const amqp::ConnectionStartOk& method) {
   }
 
   state_ = State::authenticating;
+  const auto time_left =
+      std::exchange(give_up_at_, hub_.now() + kPasswordCheckTimeout) - hub_.now();
   const auto fits = std::make_shared<bool>(false);
   hub_.workers().submit(
       store::Lane::password,
@@ -116,8 +122,10 @@ Result<> Connection::on(const amqp::ConnectionStartOk& method) {
        wanted = std::weak_ptr(alive_)] {
         *fits = !wanted.expired() && passwords.check(hash, password);
       },
-      [this, fits, hash, alive = std::weak_ptr(alive_)](const std::exception_ptr& /*error*/) {
+      [this, fits, hash, time_left,
+       alive = std::weak_ptr(alive_)](const std::exception_ptr& /*error*/) {
         if (alive.expired() || state_ != State::authenticating) return;
+        wake_by(give_up_at_ = hub_.now() + time_left);
         on_login(*fits, hash);
         on_input(0);
       });

@@ -21,7 +21,8 @@ Connections::Connections(broker::Broker& broker, store::Workers& workers,
       passwords_(passwords),
       limits_(std::move(limits)),
       now_(now),
-      unacked_max_(budget_bytes() / sizeof(Unacked::Entry)) {
+      unacked_max_(budget_bytes() / sizeof(Unacked::Entry)),
+      transaction_memory_(limits_.transaction_allowance_bytes()) {
   broker_.on_deleting_vhost = [this](const broker::Vhost& vhost) {
     for (const auto& [id, connection] : all_) {
       if (connection->vhost() != &vhost) continue;
@@ -64,7 +65,7 @@ SteadyTime Connections::next_deadline() const {
 void Connections::resume() {
   wants_turn_ = false;
   if (std::exchange(users_version_, broker_.users().version()) != users_version_) {
-    for (const auto& [id, connection] : all_) connection->check_user();
+    for (const auto& [id, connection] : all_) connection->check_rights();
   }
   if (std::exchange(policy_version_, broker_.policy_version) != policy_version_) {
     for (const auto& [id, connection] : all_) connection->check_timeouts_again();
@@ -88,7 +89,7 @@ bool Connections::admits_large(std::uint64_t bytes) {
 }
 
 void Connections::close_stalled_publishers() {
-  const bool low_on_memory = alarm_ == kMemoryAlarm;
+  const bool low_on_memory = is_low_on_memory();
   if (!(std::exchange(admission_refused_, false) || low_on_memory) || now_ < next_stall_check_)
     return;
   next_stall_check_ = now_ + kStallPatience;
@@ -104,6 +105,8 @@ void Connections::take_changed(std::vector<Connection*>& into) {
   into.clear();
   into.swap(changed_);
 }
+
+bool Connections::is_low_on_memory() const { return alarm_ == kMemoryAlarm; }
 
 void Connections::set_alarm(std::string_view reason) {
   if (alarm_ == reason) return;

@@ -12,6 +12,7 @@
 #include "broker/broker.h"
 #include "server/connection.h"
 #include "server/limits.h"
+#include "server/transaction_memory.h"
 #include "store/workers.h"
 
 namespace waybill::server {
@@ -65,6 +66,7 @@ class Connections {
 
   /// Why publishers are blocked; empty if they are not.
   [[nodiscard]] const std::string& alarm() const { return alarm_; }
+  [[nodiscard]] bool is_low_on_memory() const;
   void set_alarm(std::string_view reason);
 
   /// Closes every connection. That spends no attempt, and deletes no queue.
@@ -89,6 +91,8 @@ class Connections {
     arriving_bytes_ -= arriving_charge(bytes);
     wants_turn_ = true;
   }
+
+  [[nodiscard]] TransactionMemory& transaction_memory() { return transaction_memory_; }
 
   /// How much output may wait for each connection before its deliveries do.
   [[nodiscard]] std::size_t output_share() const;
@@ -136,6 +140,7 @@ class Connections {
   std::string alarm_;
   std::uint64_t arriving_bytes_ = 0;
   std::uint64_t unacked_max_;
+  TransactionMemory transaction_memory_;
   bool admission_refused_ = false;  ///< In this turn.
   SteadyTime next_stall_check_;
   std::uint64_t users_version_ = 0;

@@ -22,6 +22,9 @@ struct Limits {
   std::chrono::milliseconds consumer_timeout = std::chrono::minutes(30);
   std::uint64_t memory_bytes_max = 1ULL << 30U;
   std::uint64_t disk_free_bytes_min = 256U << 20U;
+
+  /// What open transactions share. One of them may take as much again.
+  [[nodiscard]] std::uint64_t transaction_allowance_bytes() const { return memory_bytes_max / 4; }
 };
 
 }  // namespace waybill::server

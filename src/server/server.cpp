@@ -61,8 +61,9 @@ void Server::open() {
 void Server::start_broker(store::Store& store) {
   options_.broker.seed = random_number();
   broker_ = std::make_unique<broker::Broker>(store, options_.broker, wall_clock());
+  broker_started_ = std::chrono::steady_clock::now();
   connections_ = std::make_unique<Connections>(*broker_, workers_, passwords_, options_.limits,
-                                               std::chrono::steady_clock::now());
+                                               broker_started_);
   sockets_ = std::make_unique<Sockets>(loop_, *connections_, options_.io_threads);
 }
 
@@ -94,8 +95,9 @@ void Server::stop() {
 }
 
 void Server::read_clocks() {
-  broker_->set_time(wall_clock());
-  connections_->set_time(std::chrono::steady_clock::now());
+  const SteadyTime now = std::chrono::steady_clock::now();
+  broker_->set_time(wall_clock(), floor<Duration>(now - broker_started_));
+  connections_->set_time(now);
 }
 
 std::span<const epoll_event> Server::wait(nanoseconds patience) {

@@ -131,6 +131,7 @@ class Server {
   std::unique_ptr<broker::Broker> broker_;
   std::unique_ptr<Connections> connections_;
   std::unique_ptr<Sockets> sockets_;
+  SteadyTime broker_started_;
   SteadyTime accept_again_at_ = SteadyTime::max();
   std::atomic<bool> stopping_ = false;
 };

@@ -22,7 +22,7 @@ constexpr std::array<LaneTraits, store::kLaneCount> kLanes = {{
     {"wb-flush", 5},
     {"wb-tidy", 10},
     {"wb-merge", 12},
-    {"wb-password", 5},
+    {"wb-password", 0},
 }};
 
 /// While batches follow each other this closely, the log's lane polls for the next. Waking it would

@@ -80,14 +80,14 @@ def test_cancel_discard_and_replay_act_on_what_is_named(run, broker, api):
     assert "a/b" in run("cancel", queue, "a/b", status=3)
     park(broker, queue, "one", "two", "three")
     one, two, _ = (item["id"] for item in api.peek(queue, "parked"))
-    assert run("discard", queue, one, "--json") == {"count": 1}
-    run("replay", queue, one, status=3)
+    assert run("discard", queue, one, "--json") == {"count": 1, "skipped": {}}
+    run("replay", queue, one, status=1)
     run("replay", queue, two)
     assert (api.figures(queue), bodies(broker.drain(queue, 1))) == ((1, 0, 1), ["two"])
     source, dead = broker.dead_lettering()
     broker.send(source)
     broker.answer(source, broker.channel(), "drop")
-    assert run("replay", dead, "--dead-letters", "--json") == {"count": 1}
+    assert run("replay", dead, "--dead-letters", "--json") == {"count": 1, "skipped": {}}
     run("queues", "delete", queue, status=1)
     run("queues", "delete", queue, "--force")
 

@@ -140,6 +140,41 @@ def test_nothing_is_confirmed_while_writes_fail(broker, server, fault, limited, 
     assert survivors(broker) == ["before", "u" * MIB, "blocked"]
 
 
+@pytest.mark.parametrize(
+    ("close", "reply", "channel"),
+    [
+        (spec.Channel.Close, spec.Channel.CloseOk, 1),
+        (spec.Connection.Close, spec.Connection.CloseOk, 0),
+    ],
+)
+def test_a_close_waits_for_its_acks_while_writes_fail(broker, server, fault, close, reply, channel):
+    closing = close(200, "bye", 0, 0)
+    worker, bystander = Wire(broker.params()).open(), Wire(broker.params()).open()
+    worker.get("q", no_ack=False)
+    with fault("full"):
+        worker.send(spec.Basic.Ack(1))
+        logs(server, "No space left")
+        worker.send(closing, channel)
+        bystander.call(closing, reply, channel)  # It has nothing to make safe.
+        assert hears_nothing(worker)
+    worker.expect(reply)
+    assert survivors(broker) == []
+
+
+def test_a_client_that_leaves_while_writes_fail_gives_its_deliveries_back(broker, server, fault):
+    broker.send("q", "second")
+    worker = Wire(broker.params()).open()
+    for _ in range(2):
+        worker.get("q", no_ack=False)
+    with fault("full"):
+        worker.send(spec.Basic.Ack(1))
+        logs(server, "No space left")
+        worker.call(spec.Channel.Open(), spec.Channel.OpenOk, 2)
+        worker.send(spec.Channel.Close(200, "bye", 0, 0), 2)
+        worker.drop()
+        broker.wait_depth("q", 1)
+
+
 def test_replays_that_cannot_become_safe_do_not_use_up_the_http_threads(broker, server, fault):
     api, wire = Api(server), publisher(broker)
     path = ("queues", "/", "q", "parked", "replay")
@@ -187,6 +222,14 @@ def test_delays_follow_the_wall_clock_and_connections_outlast_its_jumps(broker, 
         broker.wait_depth("q", 3)
     beating.call(spec.Basic.Qos(), spec.Basic.QosOk)
     assert survivors(broker) == ["before", "soon", "new"]
+
+
+def test_a_jump_of_the_wall_clock_does_not_end_a_queue_that_was_just_used(broker, fault):
+    queue = broker.queue({"x-expires": 30 * 60_000})
+    broker.send("q", "timer", {DELAY: 45 * 60_000})
+    with fault("ahead"):
+        broker.wait_depth("q", 2)
+        assert broker.exists(queue)
 
 
 def snapshot(directory):

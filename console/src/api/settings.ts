@@ -12,6 +12,7 @@ export const queueKeys = [
   "delayed-retry-multiplier",
   "delayed-retry-type",
   "nack-counts",
+  "on-reject",
   "consumer-timeout",
   "dead-letter-exchange",
   "dead-letter-routing-key",
@@ -25,10 +26,16 @@ export const queueKeys = [
   "overflow",
 ];
 
-/** The value in force for a policy key: an argument beats the policy. */
+const limitKeys = ["message-ttl", "expires", "max-length", "max-length-bytes", "delivery-limit"];
+
+/** A negative limit is none. */
+const height = (limit: unknown) => (typeof limit === "number" && limit >= 0 ? limit : Infinity);
+
+/** The value in force for a policy key: an argument beats the policy, but a lower limit wins. */
 export function setting(owner: Configured, key: string): unknown {
-  const argument = key === "alternate-exchange" ? key : `x-${key}`;
-  return owner.arguments[argument] ?? owner.effective_policy_definition?.[key];
+  const argued = owner.arguments[key === "alternate-exchange" ? key : `x-${key}`];
+  const ruled = owner.effective_policy_definition?.[key];
+  return limitKeys.includes(key) && height(ruled) < height(argued) ? ruled : (argued ?? ruled);
 }
 
 export function textSetting(owner: Configured, key: string): string | undefined {

@@ -12,12 +12,30 @@ interface Target {
   label?: string;
 }
 
-async function post({ holder, ids }: Target, rest: string[]): Promise<number> {
-  return (await call<{ count: number }>("POST", holderPath(holder, rest), { body: { ids } })).count;
+interface Acted {
+  count: number;
+  skipped: Record<string, number>;
+}
+
+const skipReasons = new Map([
+  ["full", "the queue is full"],
+  ["unroutable", "nowhere to go"],
+  ["unknown", "already gone"],
+  ["not_dead_letter", "not a dead letter"],
+]);
+
+/** Says what was done, such as "Replayed 80 messages. Skipped 420: the queue is full." */
+async function post({ holder, ids }: Target, rest: string[], done: string): Promise<string> {
+  const { count, skipped } = await call<Acted>("POST", holderPath(holder, rest), { body: { ids } });
+  const left = Object.entries(skipped).map(
+    ([reason, number]) => ` Skipped ${number}: ${skipReasons.get(reason) ?? reason}.`,
+  );
+  return `${done} ${plural(count, "message")}.${left.join("")}`;
 }
 
 const outcomes = {
-  parked: "Each is delivered or routed again. One that still has nowhere to go stays parked.",
+  parked:
+    "Each is delivered or routed again. One that has nowhere to go, or no room, stays parked.",
   "dead-letters": "Each goes back to the queue where it last died.",
 };
 
@@ -27,14 +45,7 @@ export function ReplayButton({
   ...target
 }: Target & { area?: keyof typeof outcomes }) {
   const { holder, ids, label = "Replay" } = target;
-  const run = async () => {
-    const replayed = await post(target, [area, "replay"]);
-    const short = replayed < (ids?.length ?? 1);
-    const why = short ? " The others were already gone, or still have nowhere to go." : "";
-    return replayed === 0
-      ? "Nothing was replayed: it was already gone, or still has nowhere to go."
-      : `Replayed ${plural(replayed, "message")}.${why}`;
-  };
+  const run = () => post(target, [area, "replay"], "Replayed");
   const noun = area === "parked" ? "parked message" : "dead letter";
   const title = `Replay every ${noun} in “${holder.name}”?`;
   const askFirst = () => ask({ title, body: <p>{outcomes[area]}</p>, submit: "Replay", run });
@@ -47,8 +58,7 @@ export function ReplayButton({
 
 export function DiscardButton(target: Target) {
   const { holder, ids, label = "Discard" } = target;
-  const run = async () =>
-    `Discarded ${plural(await post(target, ["parked", "discard"]), "message")}.`;
+  const run = () => post(target, ["parked", "discard"], "Discarded");
   const which = ids ? plural(ids.length, "parked message") : "every parked message";
   const question = {
     title: `Discard ${which} in “${holder.name}”?`,

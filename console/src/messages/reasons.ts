@@ -1,5 +1,6 @@
 const explanations = new Map([
   ["delivery_limit", "out of tries"],
+  ["rejected", "rejected by a consumer"],
   ["unroutable", "no route"],
   ["refused", "target was full"],
   ["cycle", "dead-letter cycle"],

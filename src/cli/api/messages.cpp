@@ -2,6 +2,7 @@
 
 #include <boost/json/serialize.hpp>
 #include <future>
+#include <map>
 #include <memory>
 
 #include "cli/api/api.h"
@@ -105,6 +106,16 @@ struct Selection : Holder {
   }
 };
 
+std::string_view explain_skip(std::string_view reason) {
+  static const std::map<std::string_view, std::string_view> explanations{
+      {"full", "the queue is full"},
+      {"unroutable", "no route, or no right to write there"},
+      {"unknown", "no such id"},
+      {"not_dead_letter", "not a dead letter"}};
+  const auto found = explanations.find(reason);
+  return found != explanations.end() ? found->second : reason;
+}
+
 int act_on(const Api& api, const Selection& chosen, const std::string& action, const char* done) {
   Call call = chosen.call(api, "POST", {chosen.dead_letters ? "dead-letters" : "parked", action});
   const json::array ids(chosen.ids.begin(), chosen.ids.end());
@@ -120,8 +131,13 @@ int act_on(const Api& api, const Selection& chosen, const std::string& action, c
   }
   const json::value answer = running.get();
   const auto count = answer.at("count").to_number<std::size_t>();
-  api.report(answer, fmt::format("{} {} message{}.", done, count, count == 1 ? "" : "s"));
-  return count == 0 && !ids.empty() ? exit_not_found : exit_ok;
+  std::string sentence = fmt::format("{} {} message{}.", done, count, count == 1 ? "" : "s");
+  const json::object& skipped = answer.at("skipped").as_object();
+  for (const auto& [reason, number] : skipped) {
+    sentence += fmt::format(" Skipped {}: {}.", serialize(number), explain_skip(reason));
+  }
+  api.report(answer, sentence);
+  return skipped.empty() ? exit_ok : exit_failed;
 }
 
 int show_trace(const Api& api, const std::string& message_id) {

@@ -1,8 +1,10 @@
 #include <boost/json/serialize.hpp>
 #include <memory>
 
+#include "base/text.h"
 #include "cli/api/api.h"
 #include "cli/api/commands.h"
+#include "cli/api/policy_effects.h"
 #include "cli/api/values.h"
 #include "cli/framework/output.h"
 
@@ -24,12 +26,24 @@ int list_policies(const Api& api) {
 }
 
 int set_policy(const Api& api, const PolicyChange& policy) {
-  const json::object body{{"pattern", policy.pattern},
-                          {"definition", parse_assignments(policy.keys)},
-                          {"apply-to", policy.apply_to},
-                          {"priority", policy.priority}};
-  api.request({"PUT", {"policies", api.vhost(), policy.name}, {}, serialize(body)});
+  json::object body{{"pattern", policy.pattern},
+                    {"definition", parse_assignments(policy.keys)},
+                    {"apply-to", policy.apply_to},
+                    {"priority", policy.priority}};
+  Call call{"PUT", {"policies", api.vhost(), policy.name}, {{"dry_run", "true"}}, serialize(body)};
+  const json::value preview = api.request(call);
+  call.query.clear();
+  api.request(call);
+  // RabbitMQ has no preview.
+  if (preview.is_object()) {
+    body["effects"] = preview;
+  }
   api.report(body, fmt::format("Set the policy '{}'.", policy.name));
+  if (preview.is_object() && !api.as_json) {
+    for (const std::string& line : describe_effects(policy.name, preview)) {
+      fmt::print("{}\n", printable(line));
+    }
+  }
   return exit_ok;
 }
 
@@ -58,7 +72,9 @@ Command policy_command() {
                   list_policies),
               with_api({.name = "set",
                         .summary = "Create or replace a policy",
-                        .details = "A key is the name of a queue argument without its x-.",
+                        .details = "A key is the name of a queue argument without its x-. Only one "
+                                   "policy applies to a queue, so this says where it takes over "
+                                   "from another, and where another wins.",
                         .examples = {example},
                         .positionals = {name,
                                         {"pattern", &policy->pattern,

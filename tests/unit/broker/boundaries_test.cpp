@@ -113,6 +113,19 @@ TEST_F(Clock, AQueueTtlIsNotHeldUpByMessagesFromBeforeARestartThatSetItBack) {
   EXPECT_THAT(sim_.drain("out"), ElementsAre("new ttl/expired"));
 }
 
+TEST_F(Clock, AStepEitherWayDoesNotChangeWhenAnUnusedQueueEnds) {
+  const auto exists = [this] { return sim_.broker().find_vhost("/")->find_queue("q") != nullptr; };
+  for (const Duration step : {1h, -1h}) {
+    declare("q", TableBuilder().add("x-expires", 30 * 60'000));
+    sim_.advance(10min);
+    sim_.step_clock(step);
+    sim_.advance(20min - 1us);
+    EXPECT_TRUE(exists());
+    sim_.advance(1us);
+    EXPECT_FALSE(exists());
+  }
+}
+
 using Words = std::vector<std::string_view>;
 
 bool fits(std::span<const std::string_view> pattern, std::span<const std::string_view> key) {

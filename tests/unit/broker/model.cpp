@@ -11,10 +11,16 @@ namespace {
 constexpr Span kPublishIdWindow{70'000};
 
 broker::Tries tries_after(const Rules& rules, broker::Tries tries, Return how) {
-  if (!rules.limit() || how == Return::dropped || (how == Return::closed && rules.waits())) {
+  if (!rules.limit() || is_without_requeue(how) || (how == Return::closed && rules.waits())) {
     return tries;
   }
   return {tries.attempts + (how != Return::nack || rules.nack_counts), tries.returns + 1};
+}
+
+Return taken_as(const Rules& rules, Return how) {
+  if (rules.rejects_by() != OnReject::retry) return how;
+  if (how == Return::nack_without_requeue) return Return::nack;
+  return how == Return::reject_without_requeue ? Return::reject : how;
 }
 
 }  // namespace
@@ -114,8 +120,12 @@ void Model::park(Message message, Reason reason, Queues meant_for) {
 
 bool Model::is_full(std::size_t queue) const {
   const Rules& its = rules[queue];
-  return its.max_length && its.overflow != Overflow::drop_head &&
-         in_order(queue, State::ready).size() >= *its.max_length;
+  return its.max_length && in_order(queue, State::ready).size() >= *its.max_length;
+}
+
+bool Model::turns_away(std::size_t queue, Source source) const {
+  return is_full(queue) &&
+         (source == Source::replay || rules[queue].overflow != Overflow::drop_head);
 }
 
 std::string Model::dedupe_key(std::size_t queue, const Message& message) const {
@@ -167,7 +177,7 @@ void Model::offer(Message message, std::size_t queue, Source source, Outcome& ou
   if (dedupes && is_duplicate(queue, message)) {
     outcome.nacked |= its.dedupe == Dedupe::presence;
     outcome.durable = true;
-  } else if (message.delay.value_or(Span{}) == Span{} && is_full(queue)) {
+  } else if (message.delay.value_or(Span{}) == Span{} && turns_away(queue, source)) {
     outcome.nacked = outcome.met_full_queue = true;
     if (its.overflow != Overflow::reject_publish_dlx || !its.dead_letters ||
         source == Source::replay || message.meant_for.any()) {
@@ -224,7 +234,7 @@ Outcome Model::publish(const Publish& publish) {
 }
 
 /// Returns why it has to be parked, if it has.
-Reason Model::send_dead_letter(const Message& message) {
+Reason Model::send_dead_letter(const Message& message, Source source) {
   const std::size_t to = message.holder ^ 1U;
   const bool routes = rules[message.holder].dead_letters && dead_letter_route[to];
   if (!routes && message.meant_for.none()) return Reason::unroutable;
@@ -232,20 +242,23 @@ Reason Model::send_dead_letter(const Message& message) {
     if (reason == Reason::rejected) break;
     if (queue == to) return Reason::cycle;
   }
-  const bool refused = send(message, Queues().set(to), Source::dead_letter).refused.any();
+  const bool refused = send(message, Queues().set(to), source).refused.any();
   return refused ? Reason::refused : Reason::none;
 }
 
 void Model::dead_letter(Message message, Reason reason) {
   if (!rules[message.holder].dead_letters) {
-    if (reason == Reason::delivery_limit) park(message, reason);
+    const bool parks = rules[message.holder].rejects_by() == OnReject::park;
+    if (reason == Reason::delivery_limit || (reason == Reason::rejected && parks)) {
+      park(message, reason);
+    }
     return;
   }
   std::erase(message.deaths, std::pair(message.holder, reason));
   message.deaths.insert(message.deaths.begin(), {message.holder, reason});
   message.expiration = message.delay = std::nullopt;
   message.meant_for.reset();
-  const Reason failure = send_dead_letter(message);
+  const Reason failure = send_dead_letter(message, Source::dead_letter);
   if (failure == Reason::none) return;
   park(message, failure, Queues().set(message.holder ^ 1U, failure == Reason::refused));
 }
@@ -287,15 +300,16 @@ void Model::ack(const std::vector<std::uint64_t>& tags) {
   for (const auto tag : tags) take(tagged(tag));
 }
 
-void Model::give_back(const std::vector<std::uint64_t>& tags, Return how) {
+void Model::give_back(const std::vector<std::uint64_t>& tags, Return asked) {
   std::vector<std::uint64_t> moving;
   for (const auto tag : tags) {
     Message& message = *std::ranges::find(messages_, std::optional(tag), &Message::tag);
     const Rules& its = rules[message.holder];
+    const Return how = taken_as(its, asked);
     const broker::Tries tries = tries_after(its, message.tries, how);
     const bool spent = std::exchange(message.tries, tries) != tries && tries.attempts > its.limit();
     message.reason = spent ? Reason::delivery_limit : Reason::none;
-    if (how == Return::dropped || spent || deadline_of(message) <= now ||
+    if (is_without_requeue(how) || spent || deadline_of(message) <= now ||
         (its.waits() && how != Return::closed)) {
       moving.push_back(tag);
     } else {
@@ -303,6 +317,7 @@ void Model::give_back(const std::vector<std::uint64_t>& tags, Return how) {
     }
   }
   for (const auto tag : moving) {
+    const Return how = taken_as(rules[tagged(tag).holder], asked);
     move_back(take(tagged(tag)), how);
     drop_heads();
   }
@@ -310,7 +325,7 @@ void Model::give_back(const std::vector<std::uint64_t>& tags, Return how) {
 
 void Model::move_back(Message message, Return how) {
   const Rules& its = rules[message.holder];
-  if (how == Return::dropped) {
+  if (is_without_requeue(how)) {
     keys_.erase(dedupe_key(message.holder, message));
     return dead_letter(message, Reason::rejected);
   }
@@ -339,13 +354,21 @@ bool Model::replay(const Message& parked) {
     take(parked);
     return refused.none();
   }
-  if (parked.reason == Reason::delivery_limit) {
+  if (parked.reason == Reason::delivery_limit || parked.reason == Reason::rejected) {
+    if (is_full(parked.holder)) return false;
     enqueue(parked, parked.holder);
-  } else if (send_dead_letter(parked) != Reason::none) {
+  } else if (send_dead_letter(parked, Source::replay) != Reason::none) {
     return false;
   }
   take(parked);
   return true;
+}
+
+void Model::discard(const Message& parked) {
+  const auto key = keys_.find(dedupe_key(parked.holder, parked));
+  if (key == keys_.end() || parked.reason == Reason::rejected) return;
+  if (key->second.until <= now) return;
+  if (key->second.until - rules[parked.holder].dedupe_span <= parked.since) keys_.erase(key);
 }
 
 std::uint64_t Model::act(std::size_t holder, broker::Action action) {
@@ -356,7 +379,7 @@ std::uint64_t Model::act(std::size_t holder, broker::Action action) {
       count += replay(*message);
     } else if (!dead_letters || !is_full(holder ^ 1U)) {
       const Message taken = take(*message);
-      if (dead_letters) enqueue(taken, holder ^ 1U);
+      dead_letters ? enqueue(taken, holder ^ 1U) : discard(taken);
       ++count;
     }
     drop_heads();
@@ -388,7 +411,7 @@ const Model::Message* Model::first_due() const {
 WallTime Model::next_due() const { return first_due() ? due_of(*first_due()) : kNever; }
 
 void Model::fire(Message message) {
-  if (message.state == State::parked) return;
+  if (message.state == State::parked) return discard(message);
   if (message.holder == kDelayedExchange) {
     const Outcome outcome = send(message, message.queues & delayed_route, Source::delayed_exchange);
     if (!outcome.routed) park(message, Reason::unroutable);

@@ -15,6 +15,7 @@
 /// What the manual promises, done in the plainest way: one list of messages, searched each time.
 namespace waybill::model {
 
+using broker::OnReject;
 using broker::Overflow;
 using broker::Reason;
 using broker::Return;
@@ -42,11 +43,15 @@ struct Rules {
   std::vector<Span> retry_schedule;
   std::optional<Span> retry_min;  ///< The wait grows linearly, to three times this.
   std::optional<std::uint32_t> delivery_limit;
+  std::optional<OnReject> on_reject;
   bool nack_counts = true;
   Dedupe dedupe = Dedupe::none;
   Span dedupe_span{};
 
   [[nodiscard]] bool waits() const { return !retry_schedule.empty() || retry_min; }
+  [[nodiscard]] OnReject rejects_by() const {
+    return on_reject.value_or(waits() ? OnReject::park : OnReject::drop);
+  }
   [[nodiscard]] std::optional<std::size_t> limit() const;
 };
 
@@ -98,7 +103,7 @@ class Model {
   /// Without a tag it needs no answer. False if the queue is empty.
   bool deliver(std::size_t queue, std::optional<std::uint64_t> tag);
   void ack(const std::vector<std::uint64_t>& tags);
-  void give_back(const std::vector<std::uint64_t>& tags, Return how);
+  void give_back(const std::vector<std::uint64_t>& tags, Return asked);
   void purge(std::size_t queue);
   std::uint64_t act(std::size_t holder, broker::Action action);
   void restart(bool clean);
@@ -137,6 +142,7 @@ class Model {
   [[nodiscard]] const Message* first_due() const;
   [[nodiscard]] const Message& tagged(std::uint64_t tag) const;
   [[nodiscard]] bool is_full(std::size_t queue) const;
+  [[nodiscard]] bool turns_away(std::size_t queue, Source source) const;
   [[nodiscard]] std::string dedupe_key(std::size_t queue, const Message& message) const;
   [[nodiscard]] bool remembers(const std::string& key) const;
   [[nodiscard]] bool is_duplicate(std::size_t queue, const Message& message) const;
@@ -148,10 +154,11 @@ class Model {
   bool cancel(std::size_t holder, const std::string& key, Outcome& outcome);
   void offer(Message message, std::size_t queue, Source source, Outcome& outcome);
   Outcome send(const Message& message, Queues queues, Source source);
-  Reason send_dead_letter(const Message& message);
+  Reason send_dead_letter(const Message& message, Source source);
   void dead_letter(Message message, Reason reason);
   void move_back(Message message, Return how);
   bool replay(const Message& parked);
+  void discard(const Message& parked);
   void fire(Message message);
   void drop_heads();
 

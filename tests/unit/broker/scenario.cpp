@@ -42,6 +42,7 @@ Rules random_rules(sim::Random& random, std::size_t holder) {
   while (random.percent(40)) rules.retry_schedule.push_back(random_span(random));
   if (rules.retry_schedule.empty()) rules.retry_min = maybe_span(random, 30);
   if (random.percent(50)) rules.delivery_limit = random.below(3);
+  if (random.percent(50)) rules.on_reject = static_cast<OnReject>(random.below(3));
   rules.nack_counts = random.percent(70);
   rules.dedupe = static_cast<Dedupe>(random.below(4));
   rules.dedupe_span = random_span(random);
@@ -77,6 +78,8 @@ amqp::TableBuilder settings_of(const Rules& rules, std::size_t holder, std::stri
 
   static constexpr std::array kOverflows{"drop-head", "reject-publish", "reject-publish-dlx"};
   add("overflow", kOverflows[static_cast<std::size_t>(rules.overflow)]);
+  static constexpr std::array kOnReject{"drop", "park", "retry"};
+  if (rules.on_reject) add("on-reject", kOnReject[static_cast<std::size_t>(*rules.on_reject)]);
   add("nack-counts", rules.nack_counts);
   if (holder < 2) add("track", std::int64_t{5000});
   if (rules.ttl) add("message-ttl", rules.ttl->count());

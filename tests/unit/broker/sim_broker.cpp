@@ -47,11 +47,21 @@ Holder& SimBroker::holder(std::string_view name) const {
 
 void SimBroker::start() {
   process_ = std::make_unique<Process>(disk, random_.next(), now);
+  stepped_ = {};
   if (broker().is_new()) {
     broker().users().put("guest", access::guest_password_hash(), {});
     broker().users().grant("guest", "/", {".*", ".*", ".*"});
   }
   connect();
+}
+
+void SimBroker::set_time() { broker().set_time(now, now - broker().started_at() - stepped_); }
+
+void SimBroker::step_clock(Duration span) {
+  settle();
+  now += span;
+  stepped_ += span;
+  settle();
 }
 
 void SimBroker::stop() {
@@ -77,7 +87,7 @@ void SimBroker::connect() {
 }
 
 void SimBroker::reconnect() {
-  broker().set_time(now);
+  set_time();
   process_->connections.remove(*connection_);
   connect();
 }
@@ -89,7 +99,7 @@ void SimBroker::publish(const amqp::BasicPublish& method, const amqp::Properties
 }
 
 void SimBroker::put_policy(std::string_view queue, amqp::Table definition) {
-  broker().set_time(now);
+  set_time();
   auto policy = Policy::make(queue, fmt::format("^{}$", queue), "queues", 0, definition);
   broker().find_vhost("/")->put_policy(std::move(policy).value());
 }
@@ -109,7 +119,7 @@ void SimBroker::exchange_frames() {
 }
 
 void SimBroker::turn() {
-  broker().set_time(now);
+  set_time();
   exchange_frames();
   next_turn_ = broker().end_turn();
   for (auto steps = random_.below(4); steps > 0; --steps) (void)process_->workers.step();
@@ -133,7 +143,7 @@ void SimBroker::settle() {
   catch_up();
   run_until([this] {
     (void)process_->store.promise();
-    broker().set_time(now);
+    set_time();
     exchange_frames();
     next_turn_ = broker().end_turn();
     return !process_->workers.finish_one() && next_turn_ > now;

@@ -74,6 +74,9 @@ class SimBroker final : private server::Transport {
   /// Settles before and after.
   void advance(Duration span);
 
+  /// The same, where no time passes and only the wall clock is set.
+  void step_clock(Duration span);
+
   /// Told where the log ends when a turn has made its changes.
   std::function<void(store::Offset)> on_turn;
 
@@ -90,6 +93,7 @@ class SimBroker final : private server::Transport {
   void on_confirm(std::uint64_t tag, bool ack);
   void on_content(const amqp::Frame& frame);
   void connect();
+  void set_time();
   void exchange_frames();
 
   sim::Random random_;
@@ -97,6 +101,7 @@ class SimBroker final : private server::Transport {
   server::Connection* connection_ = nullptr;
   Buffer unsent_;
   WallTime next_turn_;
+  Duration stepped_{};
   std::uint64_t questions_ = 0;      ///< Those that `catch_up` has asked and that are unanswered.
   std::optional<bool> redelivered_;  ///< Of the message that is arriving; empty for a return.
   std::string properties_;

@@ -194,7 +194,9 @@ class Simulation {
     const bool requeue = random_.percent(75);
     choice < 6 ? broker_.send(amqp::BasicNack{tag, multiple, requeue}, channel)
                : broker_.send(amqp::BasicReject{tag, requeue}, channel);
-    model_.give_back(tags, !requeue ? Return::dropped : choice < 6 ? Return::nack : Return::reject);
+    const Return nack = requeue ? Return::nack : Return::nack_without_requeue;
+    const Return reject = requeue ? Return::reject : Return::reject_without_requeue;
+    model_.give_back(tags, choice < 6 ? nack : reject);
   }
 
   void answer() {
@@ -241,8 +243,10 @@ class Simulation {
                                        : Action::replay_dead_letters;
     const auto holder = choice < 8 ? random_.below(kQueues + 1) : any_queue() | 1U;
     const auto count = std::make_shared<std::optional<std::uint64_t>>();
-    broker::act(broker_.holder(name_of_holder(holder)), action, std::nullopt,
-                [count](std::uint64_t done) { *count = done; });
+    broker::act(
+        broker_.holder(name_of_holder(holder)), action, std::nullopt,
+        [](std::string_view) { return true; },
+        [count](const broker::Acted& acted) { *count = acted.count; });
     const auto expected = model_.act(holder, action);
     play(0);
     broker_.run_until([&] { return count->has_value(); });
