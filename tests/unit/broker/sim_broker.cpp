@@ -211,6 +211,10 @@ void SimBroker::on_method(const amqp::Frame& frame) {
     case TxCommitOk::id:
       ++heard.commits;
       return;
+    case ChannelCloseOk::id:
+    case ConnectionCloseOk::id:
+      ++heard.closes;
+      return;
     case ChannelFlowOk::id:
       --questions_;
       return;

@@ -28,6 +28,7 @@ class SimBroker final : private server::Transport {
     std::vector<std::string> messages;  ///< See `describe_delivery`; or "returned BODY".
     std::vector<bool> confirms;         ///< Of this connection, in order: true for an ack.
     std::uint64_t commits = 0;
+    std::uint64_t closes = 0;  ///< Of a channel or the connection, by close-ok.
   };
 
   explicit SimBroker(std::uint64_t seed = 1, const sim::SimDisk::Contents& files = {},
