@@ -5,7 +5,9 @@
 #include "admin/call.h"
 #include "admin/figures.h"
 #include "admin/import.h"
+#include "base/text.h"
 #include "base/version.h"
+#include "http/form.h"
 
 namespace waybill::admin {
 namespace {
@@ -105,18 +107,73 @@ http::Response export_definitions(const Call& call) {
   return json_response(std::move(file));
 }
 
-http::Response import_definitions(const Call& call) {
-  const std::string* vhost = call.variable("vhost");
-  Import import(call.request.body, vhost != nullptr ? std::optional(*vhost) : std::nullopt);
-  call.core.change([&] {
-    std::ignore = call.vhosts();
-    import.apply(call.broker(), call.user.name);
-  });
-  const std::vector<std::string>& lacking = import.unsupported();
-  if (lacking.empty()) {
+/// The file and the options of an import, from a body and a query, or from a form.
+struct Upload {
+  explicit Upload(const http::Request& request) {
+    for (const auto& [name, value] : request.query) {
+      set(name, value);
+    }
+    if (!http::is_form(request)) {
+      file = request.body;
+      return;
+    }
+    const auto form = http::parse_form(request);
+    if (!form || std::ranges::count(*form, "file", &http::FormField::name) != 1) {
+      throw bad_request("the form must be whole, with the definitions in one field 'file'");
+    }
+    for (const auto& [name, value] : *form) {
+      if (name == "file") {
+        file = value;
+      }
+      set(name, value);
+    }
+  }
+
+  /// A dry run that was misread would change the broker, so no value is no "false".
+  void set(std::string_view name, std::string_view value) {
+    if (name == "partial" || name == "dry_run" || name == "dry-run") {
+      (name == "partial" ? partial : dry_run) = Fields(json::object{{name, value}}).flag(name);
+    }
+  }
+
+  std::string_view file;
+  bool partial = false;
+  bool dry_run = false;
+};
+
+http::Response import_report(const Omissions& omissions, bool fails) {
+  const auto& [unsupported, skipped] = omissions;
+  if (unsupported.empty() && skipped.empty()) {
     return no_content();
   }
-  return json_response(json::object{{"unsupported", json::array(lacking.begin(), lacking.end())}});
+  json::object answer{{"unsupported", json::array(unsupported.begin(), unsupported.end())},
+                      {"skipped", json::array(skipped.begin(), skipped.end())}};
+  if (fails) {
+    answer["error"] = "bad_request";
+    answer["reason"] = printable(omissions.reason());
+  }
+  return json_response(answer, fails ? 400 : 200);
+}
+
+http::Response import_definitions(const Call& call) {
+  const Upload upload(call.request);
+  const std::string* vhost = call.variable("vhost");
+  const DefinitionsFile file =
+      read_definitions(upload.file, vhost != nullptr ? std::optional(*vhost) : std::nullopt);
+  Omissions omissions;
+  bool fails = false;
+  call.core.change([&] {
+    std::ignore = call.vhosts();
+    const Import import(call.broker(), file, Import::Existing::update);
+    omissions = import.omissions();
+    fails = !upload.partial && !omissions.unsupported.empty();
+    if (!fails && !upload.dry_run) {
+      import.apply(call.user.name);
+    }
+  });
+  http::Response response = import_report(omissions, fails);
+  response.changed_nothing = fails || upload.dry_run;
+  return response;
 }
 
 }  // namespace

@@ -84,6 +84,11 @@ std::string Fields::name(std::string_view key, std::optional<std::string_view> o
   return checked_name(key, text(key, otherwise));
 }
 
+std::string Fields::word(std::string_view key, std::string_view otherwise) const {
+  const std::string given = text(key, "");
+  return given.empty() ? std::string(otherwise) : given;
+}
+
 bool Fields::flag(std::string_view key, bool otherwise) const {
   const json::value* value = find(key);
   if (value == nullptr) {

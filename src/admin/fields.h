@@ -28,6 +28,8 @@ class Fields {
   /// Text that fits an AMQP short string.
   [[nodiscard]] std::string name(std::string_view key,
                                  std::optional<std::string_view> otherwise = {}) const;
+  /// One of a set of words. An empty one, as typed clients send for none, is `otherwise` too.
+  [[nodiscard]] std::string word(std::string_view key, std::string_view otherwise) const;
   /// Also takes "true" and "false", which RabbitMQ's own tools send.
   [[nodiscard]] bool flag(std::string_view key, bool otherwise = false) const;
   /// Also takes digits in a string.

@@ -70,7 +70,8 @@ http::Response show_holder(const Call& call) {
 http::Response declare_holder(const Call& call) {
   const broker::Kind kind = call.kind();
   const json::object body = call.body();
-  const broker::Declaration declaration = declaration_from(kind, call.name(), Fields(body));
+  const broker::Declaration declaration =
+      declaration_from(kind, call.name(), Fields(body), Durable::if_asked);
   bool is_new = false;
   call.core.change([&] {
     broker::Vhost& vhost = call.vhost();

@@ -15,6 +15,27 @@ json::array list_of(const std::vector<std::string>& words) {
   return json::array(words.begin(), words.end());
 }
 
+/// Some RabbitMQ releases export a type by the name of its module.
+std::string queue_type_from(std::string_view given) {
+  for (const std::string_view type : {"classic", "quorum", "stream"}) {
+    if (given == fmt::format("rabbit_{}_queue", type)) {
+      return std::string(type);
+    }
+  }
+  return std::string(given);
+}
+
+/// The argument beats the field `type`, which tools send empty to mean the vhost's default.
+json::object queue_arguments_from(const Fields& fields) {
+  json::object arguments = fields.object("arguments");
+  const std::string type = Fields(arguments).text("x-queue-type", fields.text("type", ""));
+  arguments.erase("x-queue-type");
+  if (!type.empty()) {
+    arguments["x-queue-type"] = queue_type_from(type);
+  }
+  return arguments;
+}
+
 }  // namespace
 
 std::string new_name(std::string_view name) {
@@ -24,19 +45,16 @@ std::string new_name(std::string_view name) {
   return checked_name("name", name);
 }
 
-broker::Declaration declaration_from(broker::Kind kind, std::string_view name,
-                                     const Fields& fields) {
+broker::Declaration declaration_from(broker::Kind kind, std::string_view name, const Fields& fields,
+                                     Durable durable) {
   const bool is_exchange = kind == broker::Kind::exchange;
-  json::object arguments = fields.object("arguments");
-  if (!is_exchange && fields.find("type") != nullptr) {
-    arguments.emplace("x-queue-type", fields.text("type"));
-  }
   return {.name = new_name(name),
           .type = is_exchange ? fields.name("type", "direct") : "",
-          .durable = fields.flag("durable"),
+          .durable = fields.flag("durable", durable == Durable::by_default),
           .auto_delete = fields.flag("auto_delete"),
           .internal = is_exchange && fields.flag("internal"),
-          .arguments = table_from(arguments)};
+          .arguments =
+              table_from(is_exchange ? fields.object("arguments") : queue_arguments_from(fields))};
 }
 
 json::object to_json(broker::Kind kind, std::string_view vhost,
@@ -48,7 +66,7 @@ json::object to_json(broker::Kind kind, std::string_view vhost,
   json::object arguments = to_json(declaration.table());
   if (kind == broker::Kind::queue) {
     json::value& type = arguments["x-queue-type"];
-    type = type.is_null() ? "classic" : type;
+    type = type == "quorum" ? "quorum" : "classic";
     object["type"] = type;
   } else {
     object["type"] = declaration.type;
@@ -96,7 +114,7 @@ void check_bindable(std::string_view source, broker::Kind kind, std::string_view
 broker::Policy policy_from(std::string_view name, const Fields& fields) {
   const std::string definition = table_from(fields.object("definition"));
   return or_refuse(broker::Policy::make(
-      new_name(name), fields.text("pattern"), fields.text("apply-to", "all"),
+      new_name(name), fields.text("pattern"), fields.word("apply-to", "all"),
       fields.integer("priority", INT32_MIN, INT32_MAX, 0), amqp::Table(definition)));
 }
 
@@ -112,7 +130,8 @@ json::object to_json(std::string_view vhost, const broker::Policy& policy) {
 broker::Vhost::Info vhost_info_from(const Fields& fields, broker::Vhost::Info info) {
   for (const Fields& part : {Fields(fields.object("metadata")), fields}) {
     info.description = part.text("description", info.description);
-    info.default_queue_type = part.text("default_queue_type", info.default_queue_type);
+    info.default_queue_type =
+        queue_type_from(part.text("default_queue_type", info.default_queue_type));
     if (part.find("tags") != nullptr) {
       info.tags = boost::join(part.words("tags"), ",");
     }
@@ -123,13 +142,16 @@ broker::Vhost::Info vhost_info_from(const Fields& fields, broker::Vhost::Info in
   return info;
 }
 
-json::object to_json(const broker::Vhost& vhost) {
-  const broker::Vhost::Info& info = vhost.info;
+json::object to_json(const broker::Vhost::Info& info) {
   const json::object joined{{"tags", info.tags}};
-  json::object object{{"description", info.description},
-                      {"tags", list_of(Fields(joined).words("tags"))},
-                      {"default_queue_type",
-                       info.default_queue_type.empty() ? "classic" : info.default_queue_type}};
+  return {{"description", info.description},
+          {"tags", list_of(Fields(joined).words("tags"))},
+          {"default_queue_type",
+           info.default_queue_type.empty() ? "classic" : info.default_queue_type}};
+}
+
+json::object to_json(const broker::Vhost& vhost) {
+  json::object object = to_json(vhost.info);
   const json::object metadata = object;
   object["metadata"] = metadata;
   object["name"] = vhost.name();
@@ -165,7 +187,7 @@ std::optional<access::PasswordHash> password_from(const Fields& fields) {
   // Files from before RabbitMQ 3.6 name no algorithm, and use MD5.
   const auto usual =
       bytes->size() == md5_hash_bytes ? access::md5_algorithm : access::sha256_algorithm;
-  return or_refuse(access::import_hash(fields.text("hashing_algorithm", usual), *bytes));
+  return or_refuse(access::import_hash(fields.word("hashing_algorithm", usual), *bytes));
 }
 
 json::object to_json(const access::User& user) {

@@ -12,8 +12,11 @@
 /// file. A bad one is thrown as a `Refusal`.
 namespace waybill::admin {
 
+/// As in RabbitMQ, a PUT makes what is transient unless it says otherwise, and a file does not.
+enum class Durable : bool { if_asked, by_default };
+
 [[nodiscard]] broker::Declaration declaration_from(broker::Kind kind, std::string_view name,
-                                                   const Fields& fields);
+                                                   const Fields& fields, Durable durable);
 /// A queue's arguments always include its type.
 [[nodiscard]] json::object to_json(broker::Kind kind, std::string_view vhost,
                                    const broker::Declaration& declaration);
@@ -44,6 +47,7 @@ void check_bindable(std::string_view source, broker::Kind kind, std::string_view
 
 /// What `fields` leaves out stays as in `info`.
 [[nodiscard]] broker::Vhost::Info vhost_info_from(const Fields& fields, broker::Vhost::Info info);
+[[nodiscard]] json::object to_json(const broker::Vhost::Info& info);
 [[nodiscard]] json::object to_json(const broker::Vhost& vhost);
 [[nodiscard]] inline bool is_queue_type(std::string_view type) {
   return type.empty() || type == "classic" || type == "quorum";

@@ -10,24 +10,21 @@
 namespace waybill::admin {
 namespace {
 
-void import_file(broker::Broker& broker, const std::string& path) {
+DefinitionsFile definitions_at(const std::string& path) {
   try {
-    Import import(read_file(path), std::nullopt);
-    import.apply(broker, "");
-    for (const std::string& line : import.unsupported()) {
-      log::warn("not imported: {}", line);
-    }
+    return path.empty() ? DefinitionsFile() : read_definitions(read_file(path), std::nullopt);
   } catch (const Refusal& refusal) {
     throw std::runtime_error(fmt::format("{}: {}", path, refusal.what()));
   }
 }
 
-std::string admin_password_of(const Provision& given) {
-  if (given.admin_password_file.empty()) {
-    return given.admin_password;
+void log_omissions(const Omissions& omissions) {
+  for (const std::string& line : omissions.unsupported) {
+    log::warn("not imported: {}", line);
   }
-  const std::string text(without_byte_order_mark(read_file(given.admin_password_file)));
-  return text.substr(0, text.find_first_of("\r\n"));
+  for (const std::string& line : omissions.skipped) {
+    log::info("skipped in the definitions: {}", line);
+  }
 }
 
 void add_administrator(broker::Broker& broker, const std::string& name,
@@ -36,7 +33,6 @@ void add_administrator(broker::Broker& broker, const std::string& name,
   for (const auto& [vhost, contents] : broker.vhosts()) {
     broker.users().grant(name, vhost, {".*", ".*", ".*"});
   }
-  log::info("made the administrator '{}'", name);
 }
 
 bool has_real_administrator(const access::Users& users) {
@@ -47,23 +43,55 @@ bool has_real_administrator(const access::Users& users) {
 
 }  // namespace
 
-void provision(broker::Broker& broker, const Provision& given) {
-  const std::string password = admin_password_of(given);
-  if (given.admin_user.empty() != password.empty()) {
+Provisioner::Provisioner(Provision given) : given_(std::move(given)) {
+  if (!given_.admin_password_file.empty()) {
+    const std::string text(without_byte_order_mark(read_file(given_.admin_password_file)));
+    given_.admin_password = text.substr(0, text.find_first_of("\r\n"));
+  }
+  if (given_.admin_user.empty() != given_.admin_password.empty()) {
     throw std::runtime_error(
         "the first administrator needs admin-user, and admin-password or admin-password-file");
   }
-  if (!given.definitions_file.empty()) {
-    import_file(broker, given.definitions_file);
+  if (!given_.admin_user.empty()) {
+    new_name(given_.admin_user);
   }
-  const access::Users& users = broker.users();
-  if (given.admin_user.empty()) {
-    if (broker.is_new() && users.all().empty()) {
-      add_administrator(broker, "guest", access::guest_password_hash());
-    }
-  } else if (broker.is_new() ||
-             (!has_real_administrator(users) && users.find(given.admin_user) == nullptr)) {
-    add_administrator(broker, new_name(given.admin_user), access::hash_password(password));
+  file_ = std::make_shared<DefinitionsFile>(definitions_at(given_.definitions_file));
+}
+
+void Provisioner::provision(broker::Broker& broker) const {
+  broker.is_new() ? set_up(broker) : top_up(broker);
+}
+
+void Provisioner::set_up(broker::Broker& broker) const {
+  const bool is_named = !given_.admin_user.empty();
+  const std::string first = is_named ? given_.admin_user : file_->users.empty() ? "guest" : "";
+  const access::PasswordHash password =
+      is_named ? access::hash_password(given_.admin_password) : access::guest_password_hash();
+  if (!first.empty()) {
+    add_administrator(broker, first, password);  // Before the file, which may grant it rights.
+  }
+  const Import import(broker, *file_, Import::Existing::update);
+  if (!import.omissions().unsupported.empty()) {
+    throw std::runtime_error(
+        fmt::format("{}: {}", given_.definitions_file, import.omissions().reason()));
+  }
+  import.apply(first);
+  log_omissions(import.omissions());
+  if (!first.empty()) {
+    broker.users().put(first, password, {"administrator"});  // The file may list it too.
+    log::info("made the administrator '{}'", first);
+  }
+}
+
+void Provisioner::top_up(broker::Broker& broker) const {
+  const Import import(broker, *file_, Import::Existing::keep);
+  import.apply("");
+  log_omissions(import.omissions());
+  const std::string& name = given_.admin_user;
+  if (!name.empty() && !has_real_administrator(broker.users()) &&
+      broker.users().find(name) == nullptr) {
+    add_administrator(broker, name, access::hash_password(given_.admin_password));
+    log::info("made the administrator '{}'", name);
   }
 }
 

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "broker/broker.h"
 
 namespace waybill::admin {
+
+struct DefinitionsFile;
 
 /// What a broker is given before it serves.
 struct Provision {
@@ -14,9 +17,23 @@ struct Provision {
   std::string definitions_file;
 };
 
-/// Imports the definitions, and makes the first administrator: the one that is named, or else
-/// guest. Call it in the broker's first turn. Throws a `std::runtime_error` that names the cause,
-/// and then the turn must not be committed.
-void provision(broker::Broker& broker, const Provision& given);
+/// Gives each broker of this process its definitions and its first administrator.
+class Provisioner {
+ public:
+  /// Reads the files, so that a bad one stops the start and never a takeover. Throws a
+  /// `std::runtime_error` that names the cause.
+  explicit Provisioner(Provision given);
+
+  /// Call it in the broker's first turn. One that has data keeps what exists, and logs each
+  /// conflict. A new one takes the whole file or throws, and then the turn must not be committed.
+  void provision(broker::Broker& broker) const;
+
+ private:
+  void set_up(broker::Broker& broker) const;
+  void top_up(broker::Broker& broker) const;
+
+  Provision given_;
+  std::shared_ptr<const DefinitionsFile> file_;  ///< Empty if none is given; never null.
+};
 
 }  // namespace waybill::admin

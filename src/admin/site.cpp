@@ -124,7 +124,7 @@ http::Response Site::respond(const http::Request& request) {
   }
   const auto [route, call] = admit(request);
   http::Response response = route->handle(call);
-  if (is_administration(*route)) {
+  if (is_administration(*route) && !response.changed_nothing) {
     log::info("user '{}' did {} /{}", call.user.name, request.method, fmt::join(request.path, "/"));
   }
   return response;

@@ -95,7 +95,7 @@ std::vector<Option> limit_options(server::Limits& limits) {
 
 /// False if it has to start again.
 bool serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
-                      const std::stop_token& signalled) {
+                      const admin::Provisioner& provisioner, const std::stop_token& signalled) {
   settings.server.limits.cluster_name = options.etcd.cluster;
   server::Server server(settings.server);
   cluster::Process process(server, options);
@@ -108,7 +108,7 @@ bool serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
   service.announce();
   return process.run({.open =
                           [&] {
-                            admin::provision(server.broker(), settings.provision);
+                            provisioner.provision(server.broker());
                             return service.open_site();
                           },
                       .close = [&service] { service.close_site(); }});
@@ -120,15 +120,17 @@ int serve(ServeSettings& settings) {
   settings.server.endpoints = {{settings.amqp}};
   if (settings.amqps) settings.server.endpoints.push_back({*settings.amqps, tls});
   settings.admin.tls = tls;
+  const admin::Provisioner provisioner(settings.provision);
   if (const auto node = settings.cluster.node()) {
-    while (!serve_in_cluster(settings, *node, signalled) && !signalled.stop_requested()) {
+    while (!serve_in_cluster(settings, *node, provisioner, signalled) &&
+           !signalled.stop_requested()) {
     }
     return exit_ok;
   }
   server::Server server(settings.server);
   const admin::Service service(server, settings.admin);
   server.open();
-  admin::provision(server.broker(), settings.provision);
+  provisioner.provision(server.broker());
   log::info("Waybill {} has opened {}", version(), settings.server.data_directory);
   service.announce();
   const std::stop_callback on_signal(signalled, [&server] { server.stop(); });

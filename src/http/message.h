@@ -45,6 +45,7 @@ struct Response {
   std::string body;
   Fields headers;
   std::optional<Stream> stream;  ///< In place of `body`.
+  bool changed_nothing = false;  ///< As in a dry run. It is not sent.
 };
 
 /// The JSON body {"error": …, "reason": …}.

@@ -1,5 +1,6 @@
 // The methods for exchanges, queues and bindings, with the permissions that each needs.
 
+#include "amqp/names.h"
 #include "base/text.h"
 #include "broker/rights.h"
 #include "server/channel.h"
@@ -183,7 +184,7 @@ Result<broker::Queue*> Channel::make_queue(const amqp::QueueDeclare& method, std
       return fail(ReplyCode::precondition_failed,
                   "Cannot declare a server-named queue for type rabbit_quorum_queue");
     }
-    name = random_name("amq.gen-");
+    name = random_name(amqp::server_named_prefix);
   }
   return connection_.authorize(Access::configure, Kind::queue, name)
       .and_then([&] { return named_here ? Result<>() : check_new_name(Kind::queue, name); })

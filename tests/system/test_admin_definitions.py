@@ -3,11 +3,27 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from features.kit import Api, publish
 from operating import api_fixture, broker_fixture, connect  # noqa: F401
 
 EXPORT = Path(__file__).parent / "data/rabbitmq-4.2-definitions.json"
 LACKING = ["max-channels", "operator_policy", "vhost-limits", "history", "x-local-random"]
+
+
+def import_export(api):
+    return api.call("POST", "definitions", data=EXPORT.read_bytes(), params={"partial": "true"})
+
+
+def supported_part():
+    definitions = json.loads(EXPORT.read_bytes())
+    for user in definitions["users"]:
+        user["limits"] = {}
+    for section in ("parameters", "queues", "exchanges", "bindings"):
+        items = definitions[section]
+        definitions[section] = [one for one in items if not any(w in str(one) for w in LACKING)]
+    return definitions
 
 
 def check_imported(server):
@@ -25,7 +41,7 @@ def check_imported(server):
 
 def test_rabbitmqs_export_imports_durably_and_what_is_lacking_is_listed(broker, api):
     for _ in range(2):
-        answer = api.call("POST", "definitions", data=EXPORT.read_bytes())
+        answer = import_export(api)
         assert answer.status_code == 200
         for word in LACKING:
             assert any(word in line for line in answer.json()["unsupported"]), word
@@ -33,12 +49,19 @@ def test_rabbitmqs_export_imports_durably_and_what_is_lacking_is_listed(broker, 
     check_imported(broker.server)
 
 
-def test_it_imports_at_start_also_as_windows_saves_it(server):
-    saved = b"\xef\xbb\xbf" + EXPORT.read_bytes().replace(b"\n", b"\r\n")
+@pytest.mark.parametrize("is_new", [True, False])
+def test_it_imports_at_start_also_as_windows_saves_it(server, is_new):
+    text = json.dumps(supported_part(), indent=1).encode() if is_new else EXPORT.read_bytes()
+    saved = b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")
     (server.directory / "definitions.json").write_bytes(saved)
+    if not is_new:
+        Api(server.start()).get("overview")
+        server.stop("SIGTERM")
     server.flags += ["--definitions", "definitions.json"]
     check_imported(server.start())
-    assert all(word in server.log.read_text() for word in LACKING)
+    assert [word for word in LACKING if word in server.log.read_text()] == (
+        [] if is_new else LACKING
+    )
 
 
 def test_a_bad_file_stops_the_start_and_names_the_line(waybill, tmp_path):
@@ -49,14 +72,14 @@ def test_a_bad_file_stops_the_start_and_names_the_line(waybill, tmp_path):
 
 
 def test_an_export_rebuilds_the_same_broker(broker, api):
-    api.call("POST", "definitions", data=EXPORT.read_bytes())
+    import_export(api)
     api.put("users", "new", password="slowly hashed", tags="management")
     broker.delayed_exchange()
     broker.admin.queue_declare("", exclusive=True)
     exported = api.get("definitions")
     broker.server.flags = ["--data", "second"]
     broker.restart()
-    (idle,) = api.call("POST", "definitions", json=exported).json()["unsupported"]
+    (idle,) = api.call("POST", "definitions", json=exported).json()["skipped"]
     assert "queue-leader-locator" in idle
     assert api.get("definitions") == exported
     assert api.call("GET", "whoami", auth=("new", "slowly hashed")).status_code == 200
@@ -76,13 +99,18 @@ def test_a_bad_file_is_refused_by_name_and_changes_nothing(broker, api):
         ("queues", "text", "queues"),
         ("exchanges", {"vhost": "/", "name": "x", "type": "x-delayed-message"}, "x-delayed-type"),
         ("bindings", binding | {"destination": "absent"}, "absent"),
-        ("bindings", binding | {"destination": "mail", "source": ""}, "default exchange"),
+        (
+            "bindings",
+            binding | {"destination": "", "destination_type": "exchange"},
+            "default exchange",
+        ),
         ("policies", {"vhost": "/", "name": "p", "pattern": "(", "definition": {}}, "'('"),
         ("permissions", permission | {"user": "absent"}, "absent"),
         ("users", {"name": "u", "password_hash": "AAAA", "tags": []}, "password_hash"),
     ]:
-        definitions = json.loads(EXPORT.read_bytes())
+        definitions = supported_part()
         definitions[section].append(item)
         answer = api.call("POST", "definitions", json=definitions)
         assert (answer.status_code, named in answer.json()["reason"]) == (400, True), answer.text
         assert api.get("definitions") == before
+    assert api.call("POST", "definitions", json=supported_part()).json()["unsupported"] == []

@@ -88,6 +88,21 @@ def test_nothing_confirmed_is_lost_to_a_kill_wipe_pause_or_stop(make_cluster):
         load.check(leader)
 
 
+def test_a_definitions_file_never_stops_a_takeover(make_cluster, tmp_path):
+    file = tmp_path / "definitions.json"
+    queue = {"vhost": "/", "name": "q", "arguments": {"x-max-length": 5}}
+    file.write_text(json.dumps({"queues": [queue]}))
+    cluster = make_cluster(2, ["--definitions", str(file)])
+    leader = cluster.start()
+    (follower,) = cluster.followers(leader)
+    leader.api("queues/%2F/q", "DELETE")
+    declare(leader, "q")
+    file.unlink()
+    make_leader(follower)
+    await_log(follower, "not imported: queue 'q'")
+    assert "x-max-length" not in follower.api("queues/%2F/q")["arguments"]
+
+
 def make_certificate(directory):
     """Without a common name, which etcd's gateway refuses in a client's."""
     certificate, key = str(directory / "certificate"), str(directory / "key")

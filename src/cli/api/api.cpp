@@ -32,6 +32,9 @@ std::string target_of(const Call& call) {
 Failure refusal(const Call& call, long status, const std::string& body) {
   json::error_code ignored;
   const json::value answer = json::parse(body, ignored);
+  if (answer.is_object() && call.on_refusal) {
+    call.on_refusal(answer);
+  }
   const std::string reason = answer.is_object() ? text_at(answer, "reason")
                                                 : fmt::format("the answer was HTTP {}", status);
   if (status == 404) {

@@ -21,6 +21,8 @@ struct Call {
   std::string body;
   /// What to say in place of the API's bare "Not Found".
   std::string if_missing;
+  /// Sees the JSON object of a refusal, before that is thrown.
+  std::function<void(const json::value&)> on_refusal;
 };
 
 /// A client of the HTTP API, and the options that all its commands share. Every call uses a
