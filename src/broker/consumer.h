@@ -52,6 +52,8 @@ class Consumer {
   MessageId attached_before = store::kLastPlace.id;  ///< Set by its queue.
   bool no_ack = false;
   bool exclusive = false;
+  bool attached = false;  ///< Set by its queue. One that is not takes messages as basic.get does.
+  bool wants_ttl_left = false;  ///< See `amqp::ttl_left_name`.
 
  private:
   friend class Consumers;

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "amqp/names.h"
 #include "amqp/table_builder.h"
 
 namespace waybill::broker {
@@ -62,6 +63,13 @@ Result<> read_key(const amqp::Field& field, std::optional<amqp::Value>& key) {
   return {};
 }
 
+Result<> read_switch(const amqp::Field& field, bool& flag) {
+  flag = field.value.as_flag() == true;
+  if (field.value.as_flag()) return {};
+  return fail(ReplyCode::precondition_failed, "invalid header '{}': expected true or false",
+              field.name);
+}
+
 Result<> read_routes(const amqp::Field& field, std::optional<amqp::Array>& keys) {
   keys = field.value.as_array();
   if (keys) return {};
@@ -97,11 +105,9 @@ std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& 
     } else if (field.name == kPublishIdHeader) {
       valid = read_key(field, publish_id);
     } else if (field.name == kCancelHeader) {
-      if (!field.value.as_flag()) {
-        return fail(ReplyCode::precondition_failed, "invalid header '{}': expected true or false",
-                    field.name);
-      }
-      cancel = *field.value.as_flag();
+      valid = read_switch(field, cancel);
+    } else if (field.name == amqp::only_if_room_name) {
+      valid = read_switch(field, only_if_room);
     }
     if (!valid) return valid;
   }
@@ -129,9 +135,10 @@ Result<Duration> Directives::exchange_delay() const {
 std::string Directives::properties_for_queue(amqp::Properties properties, bool held) const {
   amqp::TableBuilder headers;
   headers.reserve(properties.headers->raw().size() + sizeof(std::int64_t));
-  headers.add_all_except(
-      *properties.headers, "BCC", kPublishIdHeader, held ? kPublishIdHeader : header::kScheduleKey,
-      due ? kDelayHeader : kPublishIdHeader, due ? kTimeHeader : kPublishIdHeader);
+  headers.add_all_except(*properties.headers, "BCC", kPublishIdHeader, amqp::only_if_room_name,
+                         held ? kPublishIdHeader : header::kScheduleKey,
+                         due ? kDelayHeader : kPublishIdHeader,
+                         due ? kTimeHeader : kPublishIdHeader);
   if (due) headers.add(kTimeHeader, floor<milliseconds>(*due).time_since_epoch().count());
   return with_headers(properties, headers);
 }

@@ -16,6 +16,7 @@ struct Directives {
   std::optional<amqp::Value> schedule_key;
   std::optional<amqp::Value> publish_id;
   bool cancel = false;
+  bool only_if_room = false;
   std::optional<amqp::Array> cc;
   std::optional<amqp::Array> bcc;
 
@@ -28,7 +29,9 @@ struct Directives {
   /// How long a delayed exchange holds the message. Requires `x_delay`.
   [[nodiscard]] Result<Duration> exchange_delay() const;
 
-  [[nodiscard]] bool edits_for_queue() const { return due || schedule_key || publish_id || bcc; }
+  [[nodiscard]] bool edits_for_queue() const {
+    return due || schedule_key || publish_id || bcc || only_if_room;
+  }
 
   /// The properties as a queue stores them. The schedule key stays only while it is `held`.
   [[nodiscard]] std::string properties_for_queue(amqp::Properties properties, bool held) const;

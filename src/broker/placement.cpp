@@ -21,6 +21,7 @@ Placement::Placement(Vhost& vhost, const Message& message, const amqp::Propertie
       properties_(properties),
       directives_(directives),
       origin_(origin),
+      if_full_(directives.only_if_room ? IfFull::stay : IfFull::overflow),
       held_(directives.due > broker_.now()) {}
 
 void Placement::match_key(Exchange& exchange, std::string_view key, std::vector<Holder*>& found) {

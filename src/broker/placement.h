@@ -99,7 +99,7 @@ class Placement {
   const amqp::Properties& properties_;
   const Directives& directives_;
   Origin origin_;
-  IfFull if_full_ = IfFull::overflow;
+  IfFull if_full_;
   bool held_;  ///< In each queue.
   std::uint64_t route_mark_ = 0;
   bool nacked_ = false;

@@ -1,5 +1,6 @@
 #include "broker/queue.h"
 
+#include "amqp/names.h"
 #include "broker/broker.h"
 #include "broker/directives.h"
 
@@ -119,6 +120,15 @@ bool Queue::withholds() const {
   return front != nullptr && !store_.deliverable(*front);
 }
 
+[[gnu::noinline]] void Queue::tell_ttl_left(const Delivery& delivery, Message& message,
+                                            std::string& properties) const {
+  const WallTime deadline = std::min(delivery.expires_at, queue_deadline(delivery.row));
+  if (deadline == kNever) return;
+  const auto left = ceil<std::chrono::milliseconds>(deadline - broker_.now());
+  properties = with_header(message.parsed(), amqp::ttl_left_name, left.count());
+  message.properties = properties;
+}
+
 void Queue::hand_over(Consumer& consumer, store::List& lane, Delivery& delivery, Message& message) {
   const bool redelivered = lane.was_taken(delivery.row) || message.has(Message::kRedelivered);
   std::string counted;
@@ -131,6 +141,8 @@ void Queue::hand_over(Consumer& consumer, store::List& lane, Delivery& delivery,
     }
   }
   count(&Counters::delivered);
+  count(consumer.counter());
+  if (consumer.wants_ttl_left) tell_ttl_left(delivery, message, counted);
   if (settings_.track) {
     delivery.trace = trace_key(message.parsed());
     trace(delivery.trace, {.event = Event::delivered, .delivery_count = delivery.tries.attempts});

@@ -133,6 +133,8 @@ class Queue final : public Holder {
   }
   [[nodiscard]] store::List* next_lane() const;
   void make_runnable();
+  /// `properties` is where the new ones are kept.
+  void tell_ttl_left(const Delivery& delivery, Message& message, std::string& properties) const;
   void hand_over(Consumer& consumer, store::List& lane, Delivery& delivery, Message& message);
   [[nodiscard]] Progress trim();
 

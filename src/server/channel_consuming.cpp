@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "amqp/names.h"
 #include "base/log.h"
 #include "server/channel.h"
 #include "server/connections.h"
@@ -174,6 +175,8 @@ Result<> Channel::on(const amqp::BasicConsume& method) {
   subscription->tag = method.consumer_tag.empty() ? random_name("amq.ctag-") : method.consumer_tag;
   subscription->no_ack = method.no_ack;
   subscription->exclusive = method.exclusive;
+  const auto ttl_left = method.arguments.find(amqp::ttl_left_name);
+  subscription->wants_ttl_left = ttl_left && ttl_left->as_flag() == true;
   subscription->prefetch = prefetch_;
   subscription->arguments = method.arguments.raw();
   const auto attach = [&](broker::Queue* queue) -> Result<> {

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pika
 import pytest
+import requests
 
 from support.server import WAYBILL, environment
 from support.waiting import eventually
@@ -105,3 +106,49 @@ def test_an_interrupted_run_loses_nothing(old, new, migrate, waybill, how):
     numbers = take_numbers(new, "orders")
     assert list(dict.fromkeys(numbers)) == list(range(count))
     assert len(numbers) - count <= (0 if how == signal.SIGINT else 2 * window)
+
+
+def test_all_that_is_left_is_reported_though_the_figures_lag(rabbitmq, old, new, migrate, waybill):
+    hour = 3_600_000
+    policy = {
+        "pattern": "^waiting",
+        "definition": {"message-ttl": hour, "dead-letter-exchange": ""},
+    }
+    url = f"{rabbitmq.api_url}/api/policies/{rabbitmq.vhost}/wait"
+    requests.put(url, json=policy, timeout=60).raise_for_status()
+    for name, arguments in {
+        "taken": {},
+        "taken-quorum": {"x-queue-type": "quorum"},
+        "history": {"x-queue-type": "stream"},
+        "waiting": {},
+        "perishable": {"x-message-ttl": hour},
+        "mixed": {"x-dead-letter-exchange": "amq.fanout"},
+    }.items():
+        old.queue_declare(name, durable=True, arguments=arguments)
+        new.queue_declare(name, durable=True)
+        old.basic_publish(
+            "", name, "m", pika.BasicProperties(expiration=str(hour) if name == "mixed" else None)
+        )
+    old.basic_publish(
+        "", "mixed", "plain", pika.BasicProperties(headers={"x-opt-delivery-delay": hour})
+    )
+    old.basic_publish("", old.queue_declare("mine", exclusive=True).method.queue, "m")
+    for name in ("taken", "taken-quorum"):
+        assert old.basic_get(name)[2] == b"m"
+
+    report = {row["queue"]: row for row in json.loads(waybill(*migrate, status=1).stdout)}
+
+    assert {name: (row["moved"], row["left"]) for name, row in report.items()} == {
+        **dict.fromkeys(["taken", "taken-quorum", "history", "waiting", "mine"], (0, 1)),
+        **{"perishable": (1, 0), "mixed": (1, 1)},
+    }
+    assert report["taken-quorum"]["note"] == "1 unacknowledged"
+    assert report["perishable"]["ttl_restarted"] == 1
+    assert new.basic_get("mixed")[2] == b"plain"
+
+
+def test_a_dry_run_is_not_sent_to_a_broker_that_would_import(rabbitmq, waybill):
+    command = ["definitions", "import", "-", "--api", rabbitmq.api_url, "--vhost", rabbitmq.vhost]
+    file = json.dumps({"queues": [{"name": "q", "durable": True}]})
+    assert "no dry run" in waybill(*command, "--dry-run", input=file, status=1).stderr
+    assert requests.get(f"{rabbitmq.api_url}/api/queues/{rabbitmq.vhost}", timeout=60).json() == []

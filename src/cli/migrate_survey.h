@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace waybill::cli {
+
+struct Api;
+
+/// A queue or delayed exchange of the source, as its HTTP API shows it.
+struct Holding {
+  std::string name;
+  bool is_exchange = false;
+
+  /// Why none of its messages may be carried; empty if the ready ones may.
+  std::string_view stays_because;
+  bool has_ttl = false;
+  bool dead_letters = false;
+
+  bool counted = false;  ///< Whether the source gave its figures.
+  bool lags = false;     ///< Whether those are samples, and so some seconds old.
+  bool is_stream = false;
+  std::uint64_t ready = 0;
+  std::uint64_t unacked = 0;
+  std::uint64_t scheduled = 0;
+  std::uint64_t parked = 0;
+
+  [[nodiscard]] std::uint64_t total() const { return ready + unacked + scheduled + parked; }
+  [[nodiscard]] bool surely_empty() const { return counted && total() == 0; }
+};
+
+/// All that can hold messages in the API's vhost, on RabbitMQ or Waybill. It touches no queue.
+[[nodiscard]] std::vector<Holding> survey(const Api& api);
+
+}  // namespace waybill::cli
