@@ -10,7 +10,6 @@
 #include "admin/listing.h"
 #include "admin/logins.h"
 #include "admin/node.h"
-#include "admin/rates.h"
 #include "admin/refusal.h"
 #include "broker/rights.h"
 #include "http/message.h"
@@ -32,7 +31,6 @@ struct Call {
   Core& core;
   const Node& node;
   Logins& logins;
-  Rates& rates;
 
   [[nodiscard]] const std::string* variable(std::string_view name) const;
   /// Requires that the route has the variable.
@@ -80,6 +78,7 @@ struct Route {
 using Routes = std::vector<Route>;
 
 [[nodiscard]] Routes overview_routes();
+[[nodiscard]] Routes feature_routes();
 [[nodiscard]] Routes health_routes();
 [[nodiscard]] Routes node_routes();
 [[nodiscard]] Routes metrics_routes();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "broker/broker.h"
+
 namespace waybill::admin {
 
 void Backlog::add(const broker::Holder& holder) {
@@ -36,17 +38,17 @@ Snapshot::Snapshot(const broker::Holder& holder)
       id(holder.id()),
       vhost(holder.vhost().name()),
       declaration(holder.declaration()),
-      counters(holder.counters()) {
+      counters(holder.counters()),
+      trend(holder.broker().activity().trend_of(holder)),
+      delivery_limit(holder.settings().retry.effective_limit()),
+      counts_deliveries(holder.settings().retry.counts()) {
   backlog.add(holder);
   if (holder.policy() != nullptr) {
     policy = holder.policy()->name;
     policy_definition = holder.policy()->definition;
   }
   if (kind == broker::Kind::exchange) {
-    const auto& exchange = static_cast<const broker::Exchange&>(holder);
-    delayed = exchange.delayed();
-    published_in = exchange.published_in;
-    published_out = exchange.published_out;
+    delayed = static_cast<const broker::Exchange&>(holder).delayed();
   }
 }
 

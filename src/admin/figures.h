@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,9 +57,10 @@ struct Snapshot {
   std::string policy_definition;
   Backlog backlog;
   broker::Counters counters;
+  broker::Trend trend;
+  std::optional<std::int64_t> delivery_limit;
+  bool counts_deliveries = false;
   bool delayed = false;
-  std::uint64_t published_in = 0;
-  std::uint64_t published_out = 0;
 };
 
 /// In no order.

@@ -8,19 +8,18 @@
 #include "admin/figures.h"
 #include "admin/listing.h"
 #include "admin/objects.h"
+#include "admin/rates.h"
 
 namespace waybill::admin {
 namespace {
 
-json::object describe_holder(const Call& call, const Snapshot& holder, Duration uptime) {
+json::object describe_holder(const Call& call, const Snapshot& holder, RateSpan span) {
   json::object object = to_json(holder.kind, holder.vhost, holder.declaration);
-  object.reserve(24);
+  object.reserve(28);
   object["policy"] = holder.policy.empty() ? json::value() : json::string(holder.policy);
   object["effective_policy_definition"] = to_json(amqp::Table(holder.policy_definition));
+  object["message_stats"] = message_stats(holder.kind, holder.counters, holder.trend, span);
   if (holder.kind == broker::Kind::exchange) {
-    object["message_stats"] = call.rates.stats(
-        holder.id, uptime,
-        {{"publish_in", holder.published_in}, {"publish_out", holder.published_out}});
     if (holder.delayed) {
       object["messages_scheduled"] = holder.backlog.scheduled;
       object["messages_parked"] = holder.backlog.parked;
@@ -33,22 +32,26 @@ json::object describe_holder(const Call& call, const Snapshot& holder, Duration 
   for (const BacklogMember& member : backlog_members) {
     object[member.name] = holder.backlog.*member.count;
   }
-  object["message_stats"] = call.rates.stats(holder.id, uptime, holder.counters);
+  add_depths(object, holder.backlog, holder.trend, span);
+  if (holder.counts_deliveries) {
+    object["delivery_limit"] =
+        holder.delivery_limit ? json::value(*holder.delivery_limit) : "unlimited";
+  }
   return object;
 }
 
 http::Response list_holders(const Call& call) {
   std::vector<Snapshot> snapshots;
-  Duration uptime{};
+  RateSpan span{};
   call.core.look([&] {
     snapshots = snapshots_of(call.vhosts(), call.kind());
-    uptime = call.uptime();
+    span = call.broker().activity().span();
   });
   const std::vector<const Snapshot*> rows = in_order(snapshots);
   const Listing listing{
       .size = rows.size(),
       .name = [&](std::size_t row) { return std::string_view(rows[row]->declaration.name); },
-      .render = [&](std::size_t row) { return describe_holder(call, *rows[row], uptime); },
+      .render = [&](std::size_t row) { return describe_holder(call, *rows[row], span); },
       .count = [&](std::size_t row, std::string_view name) -> std::optional<std::uint64_t> {
         const auto* member = std::ranges::find(backlog_members, name, &BacklogMember::name);
         return member != backlog_members.end() ? std::optional(rows[row]->backlog.*member->count)
@@ -59,7 +62,9 @@ http::Response list_holders(const Call& call) {
 
 http::Response show_holder(const Call& call) {
   json::object object;
-  call.core.look([&] { object = describe_holder(call, Snapshot(call.holder()), call.uptime()); });
+  call.core.look([&] {
+    object = describe_holder(call, Snapshot(call.holder()), call.broker().activity().span());
+  });
   if (call.kind() == broker::Kind::queue) {
     const bool consumed = object["consumers"] != 0;
     object["consumer_details"] = consumed ? consumers_of(call, call.name()) : json::array();

@@ -5,6 +5,7 @@
 #include "admin/encoding.h"
 #include "admin/figures.h"
 #include "admin/health.h"
+#include "admin/rates.h"
 #include "base/version.h"
 
 namespace waybill::admin {
@@ -48,6 +49,7 @@ struct Totals {
     }
     if (of_all) {
       counters = call.broker().totals();
+      trend.gained = call.broker().activity().trend_of_totals().gained;
     }
     clients = count_clients(call);
   }
@@ -57,10 +59,8 @@ struct Totals {
     exchanges += vhost.exchanges().size();
     backlog.add(vhost);
     for (const auto& [name, queue] : vhost.queues()) {
-      counters.published += queue->counters().published;
-      counters.delivered += queue->counters().delivered;
-      counters.redelivered += queue->counters().redelivered;
-      counters.acked += queue->counters().acked;
+      add_rated(counters, queue->counters());
+      trend += vhost.broker().activity().trend_of(*queue);
       const broker::RequeueLoop* loop = queue->requeue_loop();
       if (loop != nullptr && with_names && loops.size() < requeue_loops_max) {
         const auto id = loop->message_id ? json::string(as_text(*loop->message_id)) : json::value();
@@ -74,6 +74,7 @@ struct Totals {
 
   Backlog backlog;
   broker::Counters counters;
+  broker::Trend trend;
   ClientCounts clients;
   std::uint64_t queues = 0;
   std::uint64_t exchanges = 0;
@@ -82,21 +83,17 @@ struct Totals {
 
 void add_figures(const Call& call, json::object& overview) {
   const Totals totals(call);
-  const broker::ObjectId view =
-      call.has(Role::monitoring) ? 0 : std::hash<std::string>()(call.user.name);
-  overview["message_stats"] = call.rates.stats(view, call.uptime(), totals.counters);
+  const RateSpan span = call.broker().activity().span();
+  overview["message_stats"] =
+      message_stats(broker::Kind::queue, totals.counters, totals.trend, span);
   overview["object_totals"] = json::object{{"connections", totals.clients.connections},
                                            {"channels", totals.clients.channels},
                                            {"consumers", totals.backlog.consumers},
                                            {"queues", totals.queues},
                                            {"exchanges", totals.exchanges}};
   const Backlog& backlog = totals.backlog;
-  json::object& held =
-      (overview["queue_totals"] = call.rates.stats(~view, call.uptime(),
-                                                   {{"messages", backlog.messages},
-                                                    {"messages_ready", backlog.ready},
-                                                    {"messages_unacknowledged", backlog.unacked}}))
-          .as_object();
+  json::object& held = overview["queue_totals"].emplace_object();
+  add_depths(held, backlog, totals.trend, span);
   held["messages_scheduled"] = backlog.scheduled;
   held["messages_parked"] = backlog.parked;
   overview["requeue_loops"] = totals.loops;
@@ -115,6 +112,8 @@ http::Response show_overview(const Call& call) {
                         {"cluster_name", call.node.server.limits().cluster_name},
                         {"node", call.node.name},
                         {"rates_mode", "basic"},
+                        {"disable_stats", false},
+                        {"enable_queue_totals", false},
                         {"default_queue_type", "classic"},
                         // Clients that decode into fixed types need these, which mean nothing here.
                         {"erlang_version", ""},
@@ -138,9 +137,6 @@ http::Response show_cluster_name(const Call& call) {
   return json_response(json::object{{"name", call.node.server.limits().cluster_name}});
 }
 
-/// Scripts that walk everything ask for these, of which Waybill has none.
-http::Response list_nothing(const Call& call) { return list_response(call, json::array()); }
-
 }  // namespace
 
 Routes overview_routes() {
@@ -148,17 +144,6 @@ Routes overview_routes() {
   return {
       {"GET", "overview", management, show_overview},
       {"GET", "cluster-name", management, show_cluster_name},
-      {"GET", "parameters", management, list_nothing},
-      {"GET", "global-parameters", management, list_nothing},
-      {"GET", "operator-policies", management, list_nothing},
-      {"GET", "vhost-limits", management, list_nothing},
-      {"GET", "vhost-limits/{vhost}", management, list_nothing},
-      {"GET", "operator-policies/{vhost}", management, list_nothing},
-      {"GET", "parameters/{component}", management, list_nothing},
-      {"GET", "deprecated-features", management, list_nothing},
-      {"GET", "deprecated-features/used", management, list_nothing},
-      {"GET", "user-limits", management, list_nothing},
-      {"GET", "feature-flags", management, list_nothing},
   };
 }
 

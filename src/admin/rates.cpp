@@ -1,49 +1,49 @@
 #include "admin/rates.h"
 
-#include <algorithm>
 #include <cmath>
 
 namespace waybill::admin {
 namespace {
 
-constexpr Duration sample_gap = std::chrono::seconds(5);
-constexpr Duration sample_lifetime = std::chrono::hours(1);
+void add_with_rate(boost::json::object& object, std::string_view name, std::uint64_t figure,
+                   std::int64_t change, RateSpan span) {
+  const double rate = static_cast<double>(change) / span.count();
+  object[name] = figure;
+  object[fmt::format("{}_details", name)] =
+      boost::json::object{{"rate", std::round(rate * 10) / 10}};
+}
 
 }  // namespace
 
-boost::json::object Rates::stats(broker::ObjectId object, Duration uptime, Counts counts) {
-  Sample current{uptime};
-  for (const auto& [name, count] : counts) {
-    current.counts.push_back(count);
-  }
-  const std::lock_guard lock(mutex_);
-  if (uptime - pruned_at_ > sample_lifetime) {
-    std::erase_if(samples_, [&](const auto& kept) { return kept.second.second.at < pruned_at_; });
-    pruned_at_ = uptime;
-  }
-  auto& [older, newer] = samples_[object];
-  if (uptime - newer.at >= sample_gap) {
-    older = std::exchange(newer, current);
-  }
-  older.counts.resize(counts.size());
-  const double seconds = std::max(std::chrono::duration<double>(uptime - older.at).count(), 1.0);
+boost::json::object message_stats(broker::Kind kind, const broker::Counters& counters,
+                                  const broker::Trend& trend, RateSpan span) {
+  using broker::Counters;
   boost::json::object stats;
-  for (auto before = older.counts.begin(); const auto& [name, count] : counts) {
-    const auto gained = static_cast<double>(count) - static_cast<double>(*before++);
-    stats[name] = count;
-    stats[fmt::format("{}_details", name)] =
-        boost::json::object{{"rate", std::round(gained / seconds * 10) / 10}};
+  const auto add = [&](std::string_view name, std::uint64_t Counters::* counter) {
+    add_with_rate(stats, name, counters.*counter, static_cast<std::int64_t>(trend.gained.*counter),
+                  span);
+  };
+  if (kind == broker::Kind::exchange) {
+    add("publish_in", &Counters::taken_in);
+    add("publish_out", &Counters::routed_on);
+    return stats;
   }
+  add("publish", &Counters::published);
+  add("deliver_get", &Counters::delivered);
+  add("deliver", &Counters::pushed);
+  add("deliver_no_ack", &Counters::pushed_no_ack);
+  add("get", &Counters::got);
+  add("get_no_ack", &Counters::got_no_ack);
+  add("redeliver", &Counters::redelivered);
+  add("ack", &Counters::acked);
   return stats;
 }
 
-boost::json::object Rates::stats(broker::ObjectId object, Duration uptime,
-                                 const broker::Counters& counters) {
-  return stats(object, uptime,
-               {{"publish", counters.published},
-                {"deliver_get", counters.delivered},
-                {"redeliver", counters.redelivered},
-                {"ack", counters.acked}});
+void add_depths(boost::json::object& object, const Backlog& backlog, const broker::Trend& trend,
+                RateSpan span) {
+  add_with_rate(object, "messages", backlog.messages, trend.ready + trend.unacked, span);
+  add_with_rate(object, "messages_ready", backlog.ready, trend.ready, span);
+  add_with_rate(object, "messages_unacknowledged", backlog.unacked, trend.unacked, span);
 }
 
 }  // namespace waybill::admin

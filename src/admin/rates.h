@@ -1,39 +1,21 @@
 #pragma once
 
 #include <boost/json/object.hpp>
-#include <cstdint>
-#include <initializer_list>
-#include <mutex>
-#include <string_view>
-#include <unordered_map>
-#include <utility>
-#include <vector>
+#include <chrono>
 
-#include "broker/types.h"
+#include "admin/figures.h"
 
+/// Figures with their rates, in RabbitMQ's form: `NAME`, and `NAME_details.rate` a second.
 namespace waybill::admin {
 
-/// Turns counters into RabbitMQ's `message_stats`. Nothing is sampled in the background: a rate is
-/// the average since an earlier request for the same object, at least five seconds ago if there was
-/// one, and otherwise since the start. Safe on any thread.
-class Rates {
- public:
-  using Counts = std::initializer_list<std::pair<std::string_view, std::uint64_t>>;
+/// What a `broker::Trend` covers.
+using RateSpan = std::chrono::duration<double>;
 
-  /// Gives `NAME` and `NAME_details.rate` for each count. An object always has the same names.
-  [[nodiscard]] boost::json::object stats(broker::ObjectId object, Duration uptime, Counts counts);
-  [[nodiscard]] boost::json::object stats(broker::ObjectId object, Duration uptime,
-                                          const broker::Counters& counters);
+[[nodiscard]] boost::json::object message_stats(broker::Kind kind, const broker::Counters& counters,
+                                                const broker::Trend& trend, RateSpan span);
 
- private:
-  struct Sample {
-    Duration at{};
-    std::vector<std::uint64_t> counts;
-  };
-
-  std::mutex mutex_;
-  std::unordered_map<broker::ObjectId, std::pair<Sample, Sample>> samples_;  ///< Older, newer.
-  Duration pruned_at_{};
-};
+/// Sets `messages`, `messages_ready` and `messages_unacknowledged`.
+void add_depths(boost::json::object& object, const Backlog& backlog, const broker::Trend& trend,
+                RateSpan span);
 
 }  // namespace waybill::admin

@@ -81,9 +81,10 @@ Site::Site(const Node& node, std::vector<std::string> hosts)
         });
         return user;
       }) {
-  for (auto* group : {overview_routes, health_routes, node_routes, metrics_routes, client_routes,
-                      holder_routes, binding_routes, message_routes, transfer_routes, vhost_routes,
-                      policy_routes, user_routes, definition_routes, backup_routes}) {
+  for (auto* group :
+       {overview_routes, health_routes, node_routes, metrics_routes, client_routes, holder_routes,
+        binding_routes, message_routes, transfer_routes, vhost_routes, policy_routes, user_routes,
+        definition_routes, backup_routes, feature_routes}) {
     std::ranges::copy(group(), std::back_inserter(routes_));
   }
 }
@@ -138,7 +139,7 @@ http::Response Site::probe(bool for_publishers) {
 
 std::pair<const Route*, Call> Site::admit(const http::Request& request) {
   check_origin(request, hosts_);
-  Call call{request, logins_.identify(request), {}, core_, node_, logins_, rates_};
+  Call call{request, logins_.identify(request), {}, core_, node_, logins_};
   bool has_other_methods = false;
   for (const Route& route : routes_) {
     auto variables = match_route(route.path, api_path(request));

@@ -34,7 +34,6 @@ class Site {
   std::vector<std::string> hosts_;
   Core core_;
   Logins logins_;
-  Rates rates_;
   Routes routes_;
 };
 

@@ -157,6 +157,7 @@ void Broker::set_time(WallTime now, Duration uptime) {
   const Duration step = (now - now_) - (uptime - uptime_);
   now_ = now;
   uptime_ = uptime;
+  activity_.set_time(uptime);
   if (step > -kClockStepMin) return;
   // Timers go by the wall clock, so one for `x-expires` would now be late by the step.
   for (const auto& [id, holder] : holders_) {

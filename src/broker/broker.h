@@ -58,6 +58,7 @@ class Broker {
 
   [[nodiscard]] access::Users& users() { return users_; }
   [[nodiscard]] Counters& totals() { return totals_; }
+  [[nodiscard]] Activity& activity() { return activity_; }
   [[nodiscard]] Timers& timers() { return timers_; }
   [[nodiscard]] SparedQueues& spared_queues() { return spared_queues_; }
 
@@ -163,6 +164,7 @@ class Broker {
   WallTime started_at_;
   Duration uptime_{};
   Counters totals_;
+  Activity activity_{totals_};
   Timers timers_;
   SparedQueues spared_queues_{*this};
   access::Users users_;

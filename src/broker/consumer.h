@@ -43,6 +43,12 @@ class Consumer {
   /// owner then has to call `Queue::resume`.
   [[nodiscard]] bool is_outranked() const { return outranked_; }
 
+  /// What its deliveries count as.
+  [[nodiscard]] std::uint64_t Counters::* counter() const {
+    if (attached) return no_ack ? &Counters::pushed_no_ack : &Counters::pushed;
+    return no_ack ? &Counters::got_no_ack : &Counters::got;
+  }
+
   /// Set for the length of a `deliver` whose message lacks its body. The consumer takes it.
   std::unique_ptr<store::BodyStream> body_stream;
 

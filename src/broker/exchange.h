@@ -37,9 +37,6 @@ class Exchange final : public Holder {
 
   [[nodiscard]] Skip replay(const Row& row, const Message& message) override;
 
-  std::uint64_t published_in = 0;
-  std::uint64_t published_out = 0;
-
  private:
   friend class Vhost;
 

@@ -13,7 +13,8 @@ Holder::Holder(Vhost& vhost, Kind kind, ObjectId id, Declaration declaration)
       kind_(kind),
       id_(id),
       declaration_(std::move(declaration)),
-      totals_(broker_.totals()) {
+      totals_(broker_.totals()),
+      activity_(broker_.activity()) {
   held_ = store_.find_list(list_id(Area::held));
   parked_ = store_.find_list(list_id(Area::parked));
 }

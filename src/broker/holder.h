@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "broker/activity.h"
 #include "broker/keys.h"
 #include "broker/message.h"
 #include "broker/policy.h"
@@ -159,8 +160,16 @@ class Holder {
     if (settings_.track) trace(trace_key(message.parsed()), event);
   }
 
+  /// For rates: call it before the ready or unacknowledged messages change.
+  void note_activity() {
+    if (active_in_ == activity_.second()) return;
+    active_in_ = activity_.second();
+    activity_.note(*this);
+  }
+
   /// Adds one to a counter here and to the broker's.
   void count(std::uint64_t Counters::* counter) {
+    note_activity();
     ++(counters_.*counter);
     ++(totals_.*counter);
   }
@@ -221,6 +230,8 @@ class Holder {
   std::set<const Binding*> inbound_;
   Counters counters_;
   Counters& totals_;
+  Activity& activity_;
+  Activity::Second active_in_ = -1;
 };
 
 }  // namespace waybill::broker

@@ -184,6 +184,7 @@ void Placement::store(Kind kind, bool durable) {
   boost::container::small_vector<store::Copy, 16> copies;
   for (const Target& target : targets_) {
     if (!chosen(target)) continue;
+    target.holder->note_activity();
     store::Copy& copy = copies.emplace_back();
     if (kind == Kind::queue && !held_) {
       copy.list = &static_cast<Queue&>(*target.holder).lane_for(properties_);

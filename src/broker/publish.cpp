@@ -43,8 +43,8 @@ namespace waybill::broker {
   Published published{false, placement.routed(), placement.nacked(), placement.refused(),
                       placement.durable()};
   ++broker.totals().published;
-  ++exchange.published_in;
-  ++(published.routed ? exchange.published_out : broker.totals().unroutable);
+  exchange.count(&Counters::taken_in);
+  exchange.count(published.routed ? &Counters::routed_on : &Counters::unroutable);
   if (directives.publish_id && !published.nacked && (published.routed || !publication.mandatory)) {
     remember(broker, publish_id, broker.options().publish_id_window, true);
     published.durable = true;

@@ -48,6 +48,7 @@ Result<> Queue::attach(Consumer& consumer) {
       (!others.empty() && others.front()->exclusive)) {
     return fail(ReplyCode::access_refused, "{} in exclusive use", label());
   }
+  consumer.attached = true;
   consumer.attached_before = store_.next_id();
   consumers_.add(consumer, settings_.quorum);
   make_runnable();
@@ -188,6 +189,7 @@ void Queue::hand_over(Consumer& consumer, store::List& lane, Delivery& delivery,
 }
 
 std::uint64_t Queue::purge() {
+  note_activity();
   const auto purged = ready().count;
   for (store::List* lane : lanes_) store_.purge(*lane);
   if (held().count > 0) {
@@ -198,6 +200,7 @@ std::uint64_t Queue::purge() {
 }
 
 void Queue::make_ready(const Message& message, WallTime since, bool durable) {
+  note_activity();
   const amqp::Properties properties = message.parsed();
   on_ready(add({&lane_for(properties), 0, ticks(since)}, message, durable), properties);
 }

@@ -91,6 +91,7 @@ class Queue final : public Holder {
   void ack(const Delivery& delivery) {
     --deliveries_;
     if (deleted()) return;
+    note_activity();
     store_.remove(lane_of(delivery.row), delivery.row, store::Standing::taken);
     count(&Counters::acked);
     trace(delivery.trace, {Event::acked});

@@ -92,6 +92,7 @@ Skip Queue::replay_dead_letter(const Row& row, const Message& message,
   back.routing_key = death->routing_key;
   back.flags &= ~Message::kRedelivered;
   back.notes = {.hidden_keys = message.notes.hidden_keys};
+  note_activity();
   store_.remove(lane_of(row), row, store::Standing::waiting);
   (settings_.track ? this : home)->trace(message, {Event::replayed});
   home->make_ready(back, broker_.now(), home->keeps(properties));

@@ -45,6 +45,7 @@ void Queue::set_alarm(const Row& row, WallTime at, std::int64_t ready_since) {
 }
 
 [[gnu::noinline]] bool Queue::kill(const store::List& due_from, const Row& row, Reason reason) {
+  note_activity();
   if (!settings_.dead_letter_exchange && !settings_.track) {
     store_.remove(lane_of(row), row, store::Standing::waiting);
     if (reason == Reason::expired) count(&Counters::expired);

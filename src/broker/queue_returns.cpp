@@ -35,6 +35,7 @@ bool Queue::put_back(const Delivery& delivery, Return how) {
     --deliveries_;
     return true;
   }
+  note_activity();
   how = settings_.retry.taken_as(how);
   const auto [tries, deadline, death] = judge(delivery, how);
   if (death != Reason::none || settings_.retry.waits(how)) return false;

@@ -19,12 +19,17 @@ Tries RetryRule::after(Tries tries, Return how) const {
   return tries;
 }
 
-bool RetryRule::is_spent(Tries tries) const {
+std::optional<std::int64_t> RetryRule::effective_limit() const {
   constexpr std::int64_t kDefaultLimit = 20;
   std::int64_t allowed = quorum || min ? kDefaultLimit : -1;
   if (!schedule.empty()) allowed = std::ssize(schedule);
   allowed = limit.value_or(allowed);
-  return allowed >= 0 && tries.attempts > allowed;
+  return allowed >= 0 ? std::optional(allowed) : std::nullopt;
+}
+
+bool RetryRule::is_spent(Tries tries) const {
+  const auto allowed = effective_limit();
+  return allowed && tries.attempts > *allowed;
 }
 
 bool RetryRule::waits(Return how) const {

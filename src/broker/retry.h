@@ -54,6 +54,8 @@ struct RetryRule {
   [[nodiscard]] Return taken_as(Return how) const;
 
   [[nodiscard]] Tries after(Tries tries, Return how) const;
+  /// `limit`, or else what the rule implies. Empty if there is none.
+  [[nodiscard]] std::optional<std::int64_t> effective_limit() const;
   [[nodiscard]] bool is_spent(Tries tries) const;
   [[nodiscard]] bool waits(Return how) const;
 

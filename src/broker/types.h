@@ -78,6 +78,10 @@ constexpr std::string_view name_of(Skip skip) {
 struct Counters {
   std::uint64_t published = 0;
   std::uint64_t delivered = 0;  ///< By basic.deliver and basic.get, with or without acks.
+  std::uint64_t pushed = 0;     ///< These four add up to `delivered`.
+  std::uint64_t pushed_no_ack = 0;
+  std::uint64_t got = 0;
+  std::uint64_t got_no_ack = 0;
   std::uint64_t redelivered = 0;
   std::uint64_t acked = 0;
   std::uint64_t duplicates = 0;
@@ -85,6 +89,8 @@ struct Counters {
   std::uint64_t dead_lettered = 0;
   std::uint64_t parked = 0;
   std::uint64_t unroutable = 0;
+  std::uint64_t taken_in = 0;   ///< Publishes to an exchange.
+  std::uint64_t routed_on = 0;  ///< Those of them that reached something.
 };
 
 }  // namespace waybill::broker

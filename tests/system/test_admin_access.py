@@ -23,6 +23,7 @@ FOR_BOTH = """
     GET health/checks/protocol-listener/{protocols}, GET parameters, GET global-parameters
     GET operator-policies, GET vhost-limits, GET user-limits, GET feature-flags
     GET parameters/{component}, GET deprecated-features, GET deprecated-features/used
+    GET federation-links, GET shovels
 """
 FOR_THE_READER = """
     GET vhosts/{vhost}/connections, GET vhosts/{vhost}/channels, GET consumers/{vhost}
@@ -37,6 +38,7 @@ FOR_THE_READER = """
     GET bindings/{vhost}/e/{exchange}/{kind}/{destination}/{key}
     GET policies/{vhost}, GET policies/{vhost}/{policy}, GET trace/{vhost}/{message_id}
     GET aliveness-test/{vhost}, GET vhost-limits/{vhost}, GET operator-policies/{vhost}
+    GET federation-links/{vhost}, GET shovels/{vhost}, GET parameters/{component}/{vhost}
 """
 FOR_NEITHER = """
     GET nodes, GET nodes/{node}, GET metrics, POST backup
@@ -64,6 +66,9 @@ FOR_NEITHER = """
     GET topic-permissions, GET topic-permissions/{vhost}/{user}
     PUT topic-permissions/{vhost}/{user}, DELETE topic-permissions/{vhost}/{user}
     DELETE topic-permissions/{vhost}/{user}/{exchange}
+    GET user-limits/{user}, PUT user-limits/{user}/{limit}, PUT vhost-limits/{vhost}/{limit}
+    PUT operator-policies/{vhost}/{policy}, PUT parameters/{component}/{vhost}/{key}
+    PUT global-parameters/{key}, PUT feature-flags/{key}/enable
     GET definitions, POST definitions, GET definitions/{vhost}, POST definitions/{vhost}
 """
 ROUTES = {
@@ -133,6 +138,7 @@ def attempt(api, verb, route, login):
         **{"policy": "inner-p", "message_id": "inner-m", "user": "guest", "check": "alarms"},
         **{"connection": connection, "channel": f"{connection} (1)", "protocols": "amqp"},
         **{"node": api.get("overview")["node"], "port": api.server.amqp_port, "component": "x"},
+        "limit": "max-connections",
     }
     path = [segment.format(**names) for segment in route.split("/")]
     body = None if verb == "GET" else {} if route.endswith(("replay", "discard")) else BODY

@@ -7,9 +7,11 @@
 #include <iostream>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "admin/amqp_json.h"
 #include "admin/encoding.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "cli/api/api.h"
 #include "cli/api/commands.h"
@@ -68,8 +70,13 @@ void for_each_body(const Publishing& job, const std::function<void(std::string)>
     return;
   }
   std::ios::sync_with_stdio(false);
+  bool is_first = true;
   for (std::string line; std::getline(std::cin, line);) {
-    send(line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0)));
+    std::string_view body = std::exchange(is_first, false) ? without_byte_order_mark(line) : line;
+    body.remove_suffix(body.ends_with('\r') ? 1 : 0);
+    if (!body.empty()) {
+      send(std::string(body));
+    }
   }
 }
 
@@ -234,7 +241,7 @@ Command publish_command() {
                    {"message-id", &message.message_id, "Random if not given", "ID"},
                    {"content-type", &message.content_type, "Such as application/json", "TYPE"},
                    {"header", &job->headers, "A header; may be repeated", "NAME=VALUE"},
-                   {"lines", &job->lines, "Make each line of standard input a message"}}},
+                   {"lines", &job->lines, "Make a message of each input line that is not empty"}}},
       [job](const std::string& url, bool as_json) { return publish_messages(*job, url, as_json); });
 }
 
