@@ -18,7 +18,6 @@ http::Response who_am_i(const Call& call) {
 }
 
 http::Response begin_session(const Call& call) {
-  std::ignore = call.body_with_only({});
   return json_response(json::object{{"token", call.logins.begin_session(call.user)}});
 }
 
