@@ -32,7 +32,8 @@ struct ConnectionOptions {
   TlsOptions tls{};
   /// A broker that is silent for twice this long counts as lost. Zero turns heartbeats off.
   std::chrono::seconds heartbeat{10};
-  /// How long one address may take to connect and log in.
+  /// How long one address may take to connect and log in. Where a host name has several, each is
+  /// tried, and one that does not accept the connection holds up the next by at most 250 ms.
   std::chrono::milliseconds connect_timeout{5'000};
   /// The wait between rounds of reconnecting doubles from the first of these to the second.
   std::chrono::milliseconds reconnect_wait_min{100};

@@ -1,9 +1,6 @@
 #include "bench/socket.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <netdb.h>
-#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
@@ -12,34 +9,28 @@
 #include <cerrno>
 #include <stdexcept>
 
+#include "base/dialer.h"
 #include "base/units.h"
 
 namespace waybill::bench {
 namespace {
 
+void await_target(const Target& target, int fd, short events) {
+  pollfd watched{.fd = fd, .events = events};
+  if (poll(&watched, 1, static_cast<int>(target.patience.count())) == 0) {
+    throw std::runtime_error(fmt::format("{} did not answer within {}", target.url.redacted(),
+                                         format_duration(target.patience)));
+  }
+}
+
 Descriptor connect_tcp(const Target& target) {
-  const amqp::Url& url = target.url;
-  const std::string failure = "cannot connect to " + url.redacted();
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error =
-          getaddrinfo(url.host.c_str(), std::to_string(url.port).c_str(), &hints, &found)) {
-    throw std::runtime_error(fmt::format("{}: {}", failure, gai_strerror(error)));
+  auto socket = Dialer({target.url.host, target.url.port}, target.patience)
+                    .connect([&](int fd, short events) { await_target(target, fd, events); });
+  if (!socket) {
+    throw std::runtime_error(
+        fmt::format("cannot connect to {}: {}", target.url.redacted(), socket.error()));
   }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
-  const auto patience_ms = target.patience.count();
-  const timeval patience{patience_ms / 1000, patience_ms % 1000 * 1000};
-  const int on = 1;
-  for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
-    Descriptor socket(::socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0), failure);
-    setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (connect(socket.get(), address->ai_addr, address->ai_addrlen) == 0) {
-      fcntl(socket.get(), F_SETFL, O_NONBLOCK);
-      return socket;
-    }
-  }
-  throw_errno(failure);
+  return std::move(*socket);
 }
 
 }  // namespace
@@ -129,12 +120,6 @@ bool Socket::receive(Buffer& into, std::size_t limit) {
   return true;
 }
 
-void Socket::wait(short events) const {
-  pollfd watched{.fd = fd(), .events = events};
-  if (poll(&watched, 1, static_cast<int>(target_.patience.count())) == 0) {
-    throw std::runtime_error(fmt::format("{} did not answer within {}", target_.url.redacted(),
-                                         format_duration(target_.patience)));
-  }
-}
+void Socket::wait(short events) const { await_target(target_, fd(), events); }
 
 }  // namespace waybill::bench

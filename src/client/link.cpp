@@ -113,8 +113,39 @@ std::vector<Address> parse_addresses(std::string_view urls, const ConnectionOpti
   }
 }
 
-Link::Link(const Address& address, std::string_view client_name, const AwaitReady& await)
-    : transport_(address.url.host, address.url.port, address.tls.get(), await),
+Link Link::open(const Address& address, std::string_view client_name, const WaitUntil& wait_until) {
+  Time deadline;
+  const AwaitReady await = [&](int fd, short events) {
+    if (!wait_until(fd, events, deadline)) {
+      throw Error(fmt::format("no answer within {} ms", address.connect_timeout.count()));
+    }
+  };
+  Dialer dialer({address.url.host, address.url.port}, address.connect_timeout);
+  // What went wrong with an address that accepted says more than that another one did not.
+  std::optional<Error> first_failure;
+  for (bool accepted = true; accepted;) {
+    deadline = after(Clock::now(), address.connect_timeout);
+    accepted = false;
+    try {
+      auto socket = dialer.connect(await);
+      if (!socket) {
+        throw Error(socket.error());
+      }
+      accepted = true;
+      return {std::move(*socket), address, client_name, await};
+    } catch (const Error& error) {
+      if (error.code() != 0) {
+        throw;
+      }
+      first_failure = first_failure.value_or(error);
+    }
+  }
+  throw Error(*first_failure);
+}
+
+Link::Link(Descriptor socket, const Address& address, std::string_view client_name,
+           const AwaitReady& await)
+    : transport_(std::move(socket), address.url.host, address.tls.get(), await),
       heartbeat_(address.heartbeat) {
   log_in(address.url, client_name, await);
 }

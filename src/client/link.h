@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -48,7 +49,13 @@ template <typename T>
 /// One logged-in AMQP connection, from its handshake to its loss. Any failure throws `Error`.
 class Link {
  public:
-  Link(const Address& address, std::string_view client_name, const AwaitReady& await);
+  /// Waits for `poll` events on a descriptor until a deadline. False if none came.
+  using WaitUntil = std::function<bool(int fd, short events, Time deadline)>;
+
+  /// Logs in at the first address of the URL's host that lets it. One that accepts the connection
+  /// and then fails or stays silent is passed over, unless a broker there refuses the login.
+  [[nodiscard]] static Link open(const Address& address, std::string_view client_name,
+                                 const WaitUntil& wait_until);
 
   [[nodiscard]] int fd() const { return transport_.fd(); }
   [[nodiscard]] bool has_extensions() const { return extensions_; }
@@ -68,6 +75,9 @@ class Link {
   Time keep_alive(Time now);
 
  private:
+  Link(Descriptor socket, const Address& address, std::string_view client_name,
+       const AwaitReady& await);
+
   template <typename Method>
   Method await_method(const AwaitReady& await);
   void log_in(const amqp::Url& url, std::string_view client_name, const AwaitReady& await);

@@ -153,13 +153,8 @@ void Session::connect() {
   int code = 0;
   for (std::size_t tried = 0; tried < addresses_.size() && !stopping_; ++tried) {
     const Address& address = addresses_[address_index_];
-    const Time deadline = after(Clock::now(), address.connect_timeout);
     try {
-      link_ = Link(address, options_.name, [&](int fd, short events) {
-        if (!idle_until(fd, events, deadline)) {
-          throw Error(fmt::format("no answer within {} ms", address.connect_timeout.count()));
-        }
-      });
+      link_ = Link::open(address, options_.name, std::bind_front(&Session::idle_until, this));
       extensions_ = link_->has_extensions();
       connected_ = true;
       topology_->declare_again();

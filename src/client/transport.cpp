@@ -1,9 +1,6 @@
 #include "client/transport.h"
 
 #include <fmt/core.h>
-#include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
@@ -34,37 +31,6 @@ void require_tls_file(int result, const std::string& path) {
   if (result != 1) {
     throw std::invalid_argument(fmt::format("cannot use TLS file '{}': {}", path, tls_reason()));
   }
-}
-
-/// Returns zero or an `errno`.
-int connect_socket(int fd, const addrinfo& address, const AwaitReady& await) {
-  if (fd < 0 || (connect(fd, address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS)) {
-    return errno;
-  }
-  await(fd, POLLOUT);
-  int failure = 0;
-  socklen_t size = sizeof failure;
-  return getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &size) == 0 ? failure : errno;
-}
-
-Descriptor dial(const std::string& host, std::uint16_t port, const AwaitReady& await) {
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int failure = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found)) {
-    throw Error(gai_strerror(failure));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-  int failure = 0;
-  for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
-    Descriptor fd(socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    failure = connect_socket(fd.get(), *address, await);
-    if (failure == 0) {
-      const int on = 1;
-      setsockopt(fd.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-      return fd;
-    }
-  }
-  throw system_failure(failure);
 }
 
 std::size_t bytes_moved(ssize_t result) {
@@ -108,9 +74,9 @@ std::shared_ptr<ssl_ctx_st> make_tls_context(const TlsOptions& options) {
   return owner;
 }
 
-Transport::Transport(const std::string& host, std::uint16_t port, ssl_ctx_st* tls,
+Transport::Transport(Descriptor socket, const std::string& host, ssl_ctx_st* tls,
                      const AwaitReady& await)
-    : socket_(dial(host, port, await)), tls_(nullptr, SSL_free) {
+    : socket_(std::move(socket)), tls_(nullptr, SSL_free) {
   if (tls != nullptr) {
     start_tls(host, tls, await);
   }

@@ -1,22 +1,18 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/descriptor.h"
+#include "base/dialer.h"
 #include "waybill/connection.h"
 
 struct ssl_ctx_st;
 struct ssl_st;
 
 namespace waybill::client {
-
-/// Returns once `fd` is ready for the `poll` events, or throws `Error` to give up.
-using AwaitReady = std::function<void(int fd, short events)>;
 
 /// Throws `std::invalid_argument` if a file is unusable.
 [[nodiscard]] std::shared_ptr<ssl_ctx_st> make_tls_context(const TlsOptions& options);
@@ -25,7 +21,8 @@ using AwaitReady = std::function<void(int fd, short events)>;
 /// The calling thread must have SIGPIPE blocked, because OpenSSL would raise it.
 class Transport {
  public:
-  Transport(const std::string& host, std::uint16_t port, ssl_ctx_st* tls, const AwaitReady& await);
+  /// `socket` is connected to `host`, which the certificate must name.
+  Transport(Descriptor socket, const std::string& host, ssl_ctx_st* tls, const AwaitReady& await);
 
   [[nodiscard]] int fd() const { return socket_.get(); }
 
