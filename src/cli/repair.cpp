@@ -42,7 +42,7 @@ repair::Report salvage_into(store::Disk& from, const std::string& name, WallTime
 
 int run_repair(const RepairArguments& arguments) {
   const auto disk = std::filesystem::is_directory(arguments.data)
-                        ? store::open_directory(arguments.data)
+                        ? store::read_directory(arguments.data)
                         : nullptr;
   if (!disk || !store::holds_store(*disk)) return fail("{} is no data directory", arguments.data);
   const auto now = floor<Duration>(std::chrono::system_clock::now());

@@ -10,15 +10,20 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <climits>
 #include <filesystem>
 #include <system_error>
 
 #include "base/descriptor.h"
+#include "store/page_cache.h"
 
 namespace waybill::store {
 namespace {
+
+/// It is never removed, since two processes could then each lock a file of that name.
+constexpr const char* kLockFile = "lock";
 
 template <typename Error>
 [[noreturn]] void fail(std::string_view action, std::string_view path) {
@@ -42,23 +47,22 @@ class PosixFile final : public File {
   }
 
   std::size_t read(std::uint64_t position, std::span<char> out) override {
-    std::size_t done = 0;
-    while (done < out.size()) {
-      const auto got = ::pread(fd_.get(), out.data() + done, out.size() - done,
-                               static_cast<off_t>(position + done));
-      if (got == 0) break;
-      if (got < 0) fail<StoreError>("read", path_);
-      done += static_cast<std::size_t>(got);
-    }
-    return done;
+    const auto got = read_waiting(position, out);
+    if (refuses_nowait_) bypasses_cache_ = cached_bytes(fd_.get(), position, got) < got;
+    return got;
   }
 
   std::size_t read_cached(std::uint64_t position, std::span<char> out) override {
-    const iovec part{out.data(), out.size()};
-    const auto got = ::preadv2(fd_.get(), &part, 1, static_cast<off_t>(position), RWF_NOWAIT);
-    if (got >= 0) return static_cast<std::size_t>(got);
-    // File systems that keep everything in memory, such as tmpfs, refuse the flag.
-    return errno == EAGAIN ? 0 : read(position, out);
+    if (!refuses_nowait_) {
+      const iovec part{out.data(), out.size()};
+      const auto got = ::preadv2(fd_.get(), &part, 1, static_cast<off_t>(position), RWF_NOWAIT);
+      if (got >= 0) return static_cast<std::size_t>(got);
+      if (errno == EAGAIN) return 0;
+      refuses_nowait_ = true;
+    }
+    // What no read leaves in the cache would be deferred for ever.
+    if (bypasses_cache_) return read(position, out);
+    return read_waiting(position, out.first(cached_bytes(fd_.get(), position, out.size())));
   }
 
   void write(std::uint64_t position, std::span<const std::string_view> parts) override {
@@ -102,34 +106,52 @@ class PosixFile final : public File {
   }
 
  private:
+  std::size_t read_waiting(std::uint64_t position, std::span<char> out) {
+    std::size_t done = 0;
+    while (done < out.size()) {
+      const auto got = ::pread(fd_.get(), out.data() + done, out.size() - done,
+                               static_cast<off_t>(position + done));
+      if (got == 0) break;
+      if (got < 0) fail<StoreError>("read", path_);
+      done += static_cast<std::size_t>(got);
+    }
+    return done;
+  }
+
   std::string path_;
   Descriptor fd_;
   std::vector<std::span<char>> mappings_;
+  std::atomic<bool> refuses_nowait_ = false;  ///< As overlayfs, tmpfs and FUSE do.
+  std::atomic<bool> bypasses_cache_ = false;  ///< The last read did not stay in the page cache.
 };
 
 class PosixDisk final : public Disk {
  public:
-  explicit PosixDisk(std::string path)
-      : path_(std::move(path)), fd_(open_path(path_, O_RDONLY | O_DIRECTORY)) {
-    if (::access(path_.c_str(), W_OK | X_OK) != 0) {
+  /// `access` is `O_RDWR` or `O_RDONLY`.
+  PosixDisk(std::string path, int access)
+      : path_(std::move(path)), access_(access), fd_(open_path(path_, O_RDONLY | O_DIRECTORY)) {
+    const bool writes = access_ == O_RDWR;
+    if (writes && ::access(path_.c_str(), W_OK | X_OK) != 0) {
       fail<StoreError>("write to the data directory", path_);
     }
-    if (::flock(fd_.get(), LOCK_EX | LOCK_NB) == 0) return;
-    if (errno != EWOULDBLOCK) fail<StoreError>("lock the data directory", path_);
-    throw StoreError(
-        fmt::format("the data directory {} is locked: another process uses it", path_));
+    // Network file systems pass on only a file's lock. The directory's holds on this machine even
+    // where that file is missing.
+    lock(fd_);
+    if (!writes && !std::filesystem::exists(path_of(kLockFile))) return;
+    lock_file_ = open_path(path_of(kLockFile), writes ? O_RDWR | O_CREAT : O_RDONLY);
+    lock(lock_file_);
   }
 
   std::vector<std::string> list() override {
     std::vector<std::string> names;
     for (const auto& entry : std::filesystem::directory_iterator(path_)) {
-      names.push_back(entry.path().filename());
+      if (entry.path().filename() != kLockFile) names.push_back(entry.path().filename());
     }
     return names;
   }
 
   std::shared_ptr<File> open(const std::string& name) override {
-    return std::make_shared<PosixFile>(path_of(name), O_RDWR);
+    return std::make_shared<PosixFile>(path_of(name), access_);
   }
 
   std::shared_ptr<File> create(const std::string& name) override {
@@ -162,8 +184,17 @@ class PosixDisk final : public Disk {
  private:
   [[nodiscard]] std::string path_of(const std::string& name) const { return path_ + "/" + name; }
 
+  void lock(const Descriptor& holder) const {
+    if (::flock(holder.get(), (access_ == O_RDWR ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0) return;
+    if (errno != EWOULDBLOCK) fail<StoreError>("lock the data directory", path_);
+    throw StoreError(
+        fmt::format("the data directory {} is locked: another process uses it", path_));
+  }
+
   std::string path_;
+  int access_;
   Descriptor fd_;
+  Descriptor lock_file_;
 };
 
 /// Each new directory's name is synced, or a power cut could take the whole store with it.
@@ -185,7 +216,11 @@ void sync_directory(const std::string& path) {
 
 std::unique_ptr<Disk> open_directory(const std::string& path) {
   make_directory(std::filesystem::absolute(path));
-  return std::make_unique<PosixDisk>(path);
+  return std::make_unique<PosixDisk>(path, O_RDWR);
+}
+
+std::unique_ptr<Disk> read_directory(const std::string& path) {
+  return std::make_unique<PosixDisk>(path, O_RDONLY);
 }
 
 Damage::Damage(std::string finding)

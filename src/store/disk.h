@@ -80,8 +80,12 @@ class Disk {
   [[nodiscard]] virtual std::uint64_t free_bytes() = 0;
 };
 
-/// Opens a data directory, making it if need be, and locks it against other processes.
+/// Opens a data directory, making it if need be, and locks it against other processes, also those
+/// of other machines. The lock's file is not listed.
 [[nodiscard]] std::unique_ptr<Disk> open_directory(const std::string& path);
+
+/// Opens one only for reading, and adds nothing to it. Its lock is shared with other readers.
+[[nodiscard]] std::unique_ptr<Disk> read_directory(const std::string& path);
 
 /// Makes the names in a directory safe.
 void sync_directory(const std::string& path);
