@@ -1,7 +1,6 @@
 #include "server/io_threads.h"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -10,6 +9,8 @@
 #include <set>
 #include <thread>
 #include <utility>
+
+#include "server/machine.h"
 
 namespace waybill::server {
 namespace {
@@ -246,9 +247,8 @@ void IoThreads::hand_out() {
 
 std::size_t IoThreads::usual_count() {
   constexpr int kThreadsMax = 8;
-  cpu_set_t usable{};
-  ::sched_getaffinity(0, sizeof usable, &usable);
-  return static_cast<std::size_t>(std::clamp((CPU_COUNT(&usable) - 2) / 2, 0, kThreadsMax));
+  const auto cores = static_cast<int>(available_cores());
+  return static_cast<std::size_t>(std::clamp((cores - 2) / 2, 0, kThreadsMax));
 }
 
 }  // namespace waybill::server

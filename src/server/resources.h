@@ -28,6 +28,9 @@ class Resources {
 
   [[nodiscard]] const Figures& figures() const { return figures_; }
 
+  /// Measures now, and keeps and logs nothing. Any thread may call it.
+  [[nodiscard]] Figures sample(store::Disk& disk) const;
+
  private:
   [[nodiscard]] std::uint64_t memory_in_use() const;
   void measure(store::Store& store);
@@ -38,14 +41,14 @@ class Resources {
   SteadyTime next_at_;
 };
 
-/// The memory that this process may use: the machine's, or its control group's if that is less.
-[[nodiscard]] std::uint64_t available_memory();
-
 /// Has freed memory reused until the broker is idle or short of it. Otherwise each large message
 /// gets new pages from the kernel, which costs more than moving it.
 void keep_freed_memory();
 
 /// Raises the limit on open files as far as it goes, and returns it.
 std::uint64_t raise_descriptor_limit();
+
+/// With this many files open, no further client is accepted.
+[[nodiscard]] std::uint64_t client_descriptor_limit(std::uint64_t descriptors_max);
 
 }  // namespace waybill::server

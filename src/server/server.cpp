@@ -10,8 +10,6 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-/// Clients may not use up the descriptors that the store and the HTTP API will need.
-constexpr std::uint64_t kSpareDescriptors = 128;
 constexpr int kAcceptsPerTurn = 64;
 constexpr auto kAcceptPause = std::chrono::seconds(1);
 
@@ -143,9 +141,9 @@ void Server::Acceptor::on_ready(std::uint32_t /*events*/) {
   for (int accepted = 0; accepted < kAcceptsPerTurn; ++accepted) {
     auto in_use = server.owners_descriptors;
     if (server.broker_) in_use += server.sockets_->size() + server.broker_->store().figures().files;
-    const auto spare = std::min(kSpareDescriptors, server.descriptors_max_ / 2);
+    const bool has_room = in_use < client_descriptor_limit(server.descriptors_max_);
     errno = EMFILE;
-    auto client = in_use + spare < server.descriptors_max_ ? listener.accept() : std::nullopt;
+    auto client = has_room ? listener.accept() : std::nullopt;
     if (client) {
       client->peer.tls = tls != nullptr;
       server.admit_({std::move(client->socket), tls ? tls->new_session() : nullptr},
