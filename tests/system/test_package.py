@@ -56,6 +56,13 @@ def test_the_service_runs_as_its_own_user_with_the_packaged_config(root):
     assert config == {"data": "/var/lib/waybill"}
 
 
+def test_the_service_is_restarted_however_often_it_fails(root):
+    unit = (root / "lib/systemd/system/waybill.service").read_text()
+    general, service = (part.splitlines() for part in unit.split("[Service]"))
+    assert "StartLimitIntervalSec=0" in general
+    assert "Restart=on-failure" in service
+
+
 def test_the_config_shows_every_setting_with_a_default_that_works(root, waybill, server):
     commented = (root / "etc/waybill/waybill.toml").read_text()
     uncommented = re.sub("(?m)^# ", "", commented)
