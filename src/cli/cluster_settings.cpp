@@ -50,7 +50,8 @@ std::vector<Option> ClusterSettings::etcd_options() {
 std::vector<Option> ClusterSettings::node_options() {
   return {{"peer", &peer, "Where the other nodes reach this one; also its name"},
           {"peer-secret-file", &secret_file, "A file with the secret that all nodes share", "FILE"},
-          {"peer-tls", &options.peer_tls, "Encrypt what nodes send each other; set it on all"},
+          {"peer-tls", &options.peer_tls,
+           "Encrypt what nodes send each other; it must be the same on all"},
           {"min-copies", integer(&options.min_copies, 1, 16),
            "Confirm nothing while fewer nodes than this are in sync"}};
 }
@@ -70,6 +71,12 @@ cluster::EtcdSettings ClusterSettings::etcd() const {
     for (std::string& url : boost::split(urls, list, boost::is_any_of(","))) {
       checked.urls.push_back(checked_etcd_url(std::move(url)));
     }
+  }
+  const bool has_tls_files =
+      !checked.ca_file.empty() || !checked.certificate_file.empty() || !checked.key_file.empty();
+  const auto is_plain = [](const std::string& url) { return url.starts_with("http://"); };
+  if (has_tls_files && std::ranges::all_of(checked.urls, is_plain)) {
+    throw Failure(exit_usage, "etcd-ca, etcd-cert and etcd-key need https:// in etcd's URLs");
   }
   if (checked.user.empty() != etcd_password_file.empty()) {
     throw Failure(exit_usage, "etcd-user and etcd-password-file go together");

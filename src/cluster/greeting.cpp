@@ -11,6 +11,9 @@ namespace {
 constexpr std::size_t kNonceBytes = 32;
 constexpr std::size_t kGreetingBytesMax = 1024;
 
+/// How a TLS client's first record starts. No frame of a greeting has that length.
+constexpr std::string_view kTlsHandshake = "\x16\x03";
+
 }  // namespace
 
 std::string Credentials::digest(std::string_view text) const {
@@ -36,6 +39,7 @@ void Greeting::send_challenge() {
 void Greeting::advance() {
   try {
     while (!link_.open && link_.refusal.empty()) {
+      if (link_.input.view().starts_with(kTlsHandshake)) throw PeerError(kPeerTlsDiffers);
       const auto frame = Frame::take(link_.input, kGreetingBytesMax);
       if (!frame) return;
       peer_nonce_.empty() ? on_challenge(*frame) : on_digest(*frame);
@@ -66,9 +70,7 @@ void Greeting::on_challenge(Frame frame) {
 void Greeting::on_digest(const Frame& frame) {
   frame.expect(Kind::proof);
   const std::string expected = digest_by(side_ == Side::caller ? Side::callee : Side::caller);
-  if (!access::same_secret(frame.rest(), expected)) {
-    throw PeerError("the peer secret is wrong; every node needs the same peer-secret-file");
-  }
+  if (!access::same_secret(frame.rest(), expected)) throw PeerError(kWrongSecret);
   if (side_ == Side::callee) FrameWriter(link_.output, Kind::proof).rest(digest_by(side_));
   link_.open = true;
 }

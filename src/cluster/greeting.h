@@ -7,6 +7,11 @@
 
 namespace waybill::cluster {
 
+inline constexpr const char* kWrongSecret =
+    "the peer secret is wrong; every node needs the same peer-secret-file";
+inline constexpr const char* kPeerTlsDiffers =
+    "peer-tls is on at one node and off at the other; every node needs the same";
+
 struct Credentials {
   std::string cluster;
   std::string secret;

@@ -16,7 +16,7 @@ std::optional<Frame> Frame::take(Buffer& input, std::size_t bytes_max) {
   if (input.size() < sizeof(FrameHeader)) return std::nullopt;
   const auto header = store::load<FrameHeader>(input.data());
   if (header.payload_bytes > bytes_max) {
-    throw PeerError("it does not speak the peer protocol, or differs in peer-tls");
+    throw PeerError("it does not speak the peer protocol");
   }
   const auto payload = input.view().substr(sizeof header, header.payload_bytes);
   if (payload.size() < header.payload_bytes) return std::nullopt;

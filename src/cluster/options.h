@@ -21,7 +21,7 @@ struct Options {
   EtcdSettings etcd;
   HostPort peer;
   std::string secret;
-  bool peer_tls = false;
+  bool peer_tls = true;
   std::size_t min_copies = 2;
 };
 

@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <sys/socket.h>
 
@@ -49,6 +50,13 @@ Descriptor start_connecting(const std::string& address) {
   std::ignore = ::connect(socket.get(), found->ai_addr, found->ai_addrlen);
   ::freeaddrinfo(found);
   return socket;
+}
+
+/// For a caller that does not speak TLS. A new socket has room for it.
+void refuse_in_the_clear(int fd, std::string_view reason) {
+  Buffer frame;
+  FrameWriter(frame, Kind::refusal).rest(reason);
+  std::ignore = ::send(fd, frame.data(), frame.size(), MSG_NOSIGNAL);
 }
 
 }  // namespace
@@ -101,7 +109,7 @@ Wire::Wire(Descriptor socket, Greeting::Side side, tls::Session session,
 
 void Wire::receive(std::size_t bytes_max) {
   if (!link_->open) bytes_max = kGreetingInputBytes;
-  if (link_->ended || link_->input.size() >= bytes_max) return;
+  if (link_->ended || link_->input.size() >= bytes_max || !finish_handshake()) return;
   (void)stream_.receive(link_->input, std::min(bytes_max, kFrameBytesMax));
   if (!link_->open) greeting_.advance();
   if (stream_.ended()) note_end();
@@ -113,11 +121,43 @@ void Wire::send() {
     socklen_t size = sizeof peer;
     connected_ = ::getpeername(stream_.fd(), reinterpret_cast<sockaddr*>(&peer), &size) == 0;
   }
+  if (!link_->output.empty() && !finish_handshake()) return;
   stream_.send(link_->output);
   if (!stream_.broken()) return;
   link_->output.clear();
   // What the peer said last is still to be read.
   if (!link_->open || stream_.ended()) note_end();
+}
+
+bool Wire::finish_handshake() {
+  if (tls_ == nullptr || SSL_is_init_finished(tls_) != 0) return true;
+  if (link_->ended) return false;
+  ERR_clear_error();
+  const int error = SSL_get_error(tls_, SSL_do_handshake(tls_));
+  if (error == SSL_ERROR_NONE) return true;
+  if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) return false;
+  if (error == SSL_ERROR_SSL) explain_failed_handshake();
+  ERR_clear_error();
+  link_->output.clear();
+  note_end();
+  return false;
+}
+
+void Wire::explain_failed_handshake() {
+  switch (ERR_GET_REASON(ERR_peek_error())) {
+    case SSL_R_BINDER_DOES_NOT_VERIFY:
+    // The alert that the callee sends for that depends on its OpenSSL.
+    case SSL_R_SSLV3_ALERT_ILLEGAL_PARAMETER:
+    case SSL_R_TLSV1_ALERT_DECRYPT_ERROR:
+      link_->refusal = kWrongSecret;
+      break;
+    case SSL_R_WRONG_VERSION_NUMBER:
+      link_->refusal = kPeerTlsDiffers;
+      if (!calling_) refuse_in_the_clear(stream_.fd(), link_->refusal);
+      break;
+    default:
+      link_->refusal = "the TLS handshake failed: " + tls::last_error();
+  }
 }
 
 void Wire::note_end() {

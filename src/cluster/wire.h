@@ -14,6 +14,7 @@ namespace waybill::cluster {
 /// How a node secures its links. Any thread may use it.
 ///
 /// With TLS, the secret also yields a pre-shared key for TLS 1.3, so peers need no certificates.
+/// The session's own keys derive from that key, so nobody without the secret can sit in between.
 class PeerSecurity {
  public:
   PeerSecurity(Credentials credentials, bool tls);
@@ -54,6 +55,10 @@ class Wire {
 
  private:
   Wire(Descriptor socket, Greeting::Side side, tls::Session session, const PeerSecurity& security);
+
+  /// False until TLS, if there is any, can carry the link's bytes.
+  [[nodiscard]] bool finish_handshake();
+  void explain_failed_handshake();
   void note_end();
 
   std::shared_ptr<Link> link_ = std::make_shared<Link>();
