@@ -1,15 +1,14 @@
 #include "cluster/etcd.h"
 
-#include <curl/curl.h>
 #include <fmt/core.h>
 
-#include <array>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value_from.hpp>
 #include <boost/json/value_to.hpp>
 
 #include "base/base64.h"
+#include "cluster/etcd_gateway.h"
 #include "cluster/messages.h"
 #include "cluster/timing.h"
 
@@ -17,14 +16,6 @@ namespace waybill::cluster {
 namespace {
 
 namespace json = boost::json;
-
-/// Leaves time to try another member within one lease.
-constexpr long kCallMillisecondsMax = 1000;
-
-/// etcd checks a password with bcrypt.
-constexpr long kLoginMillisecondsMax = 5000;
-
-constexpr std::size_t kAnswerBytesMax = 4U << 20U;
 
 std::string text_in(const json::value& object, std::string_view name) {
   return json::value_to<std::string>(object.at(name));
@@ -117,106 +108,9 @@ auto understand(const Decode& decode) {
 
 }  // namespace
 
-class Etcd::Gateway {
- public:
-  explicit Gateway(EtcdSettings settings) : settings_(std::move(settings)) {
-    set(CURLOPT_PROXY, "");
-    set(CURLOPT_NOSIGNAL, 1L);
-    set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-    set(CURLOPT_WRITEFUNCTION, &Gateway::on_bytes);
-    set(CURLOPT_WRITEDATA, &answer_);
-    for (const auto& [option, path] : {std::pair(CURLOPT_CAINFO, settings_.ca_file),
-                                       std::pair(CURLOPT_SSLCERT, settings_.certificate_file),
-                                       std::pair(CURLOPT_SSLKEY, settings_.key_file)}) {
-      if (!path.empty()) set(option, path.c_str());
-    }
-  }
-
-  /// Every request that is made here is safe to repeat.
-  json::object call(std::string_view path, const json::object& request) {
-    std::string causes;
-    for (std::size_t tried = 0; tried < settings_.urls.size(); ++tried) {
-      try {
-        return call_member(path, request);
-      } catch (const EtcdError& error) {
-        causes +=
-            fmt::format("{}{} ({})", tried == 0 ? "" : ", ", settings_.urls[member_], error.what());
-        member_ = (member_ + 1) % settings_.urls.size();
-      }
-    }
-    throw EtcdError("cannot use etcd at " + causes);
-  }
-
- private:
-  json::object call_member(std::string_view path, const json::object& request) {
-    if (!token_.empty()) {
-      try {
-        return post(path, request, kCallMillisecondsMax);
-      } catch (const EtcdError&) {
-        // Tokens lapse, and also end when etcd restarts or its users change.
-        if (answer_.find("auth") == std::string::npos) throw;
-        token_.clear();
-      }
-    }
-    if (!settings_.user.empty()) {
-      const json::value login =
-          post("auth/authenticate", {{"name", settings_.user}, {"password", settings_.password}},
-               kLoginMillisecondsMax);
-      token_ = understand([&] { return text_in(login, "token"); });
-    }
-    return post(path, request, kCallMillisecondsMax);
-  }
-
-  json::object post(std::string_view path, const json::object& request, long milliseconds) {
-    const std::string body = json::serialize(request);
-    const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(
-        curl_slist_append(curl_slist_append(nullptr, "Expect:"),
-                          ("Authorization: " + token_).c_str()),
-        curl_slist_free_all);
-    set(CURLOPT_URL, fmt::format("{}/v3/{}", settings_.urls[member_], path).c_str());
-    set(CURLOPT_HTTPHEADER, headers.get());
-    set(CURLOPT_POSTFIELDS, body.c_str());
-    set(CURLOPT_TIMEOUT_MS, milliseconds);
-    answer_.clear();
-    if (const CURLcode result = curl_easy_perform(curl_.get()); result != CURLE_OK) {
-      throw EtcdError(fmt::format("unreachable: {}", curl_easy_strerror(result)));
-    }
-    long status = 0;
-    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
-    json::error_code ignored;
-    json::value answer = json::parse(answer_, ignored);
-    // A keep-alive is a stream, whose errors come with status 200.
-    if (status == 200 && answer.is_object() && !answer.as_object().contains("error")) {
-      return std::move(answer.as_object());
-    }
-    for (const char* pointer : {"/message", "/error/message"}) {
-      const json::value* message = answer.find_pointer(pointer, ignored);
-      if (message != nullptr && message->is_string()) throw EtcdError(message->as_string().c_str());
-    }
-    throw EtcdError(
-        fmt::format("HTTP {}: {}", status, answer_.substr(0, answer_.find('\n')).substr(0, 200)));
-  }
-
-  template <typename T>
-  void set(CURLoption option, T value) {
-    curl_easy_setopt(curl_.get(), option, value);
-  }
-
-  static std::size_t on_bytes(char* data, std::size_t /*one*/, std::size_t size, void* context) {
-    auto& answer = *static_cast<std::string*>(context);
-    return answer.append(data, size).size() > kAnswerBytesMax ? 0 : size;
-  }
-
-  EtcdSettings settings_;
-  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl_{curl_easy_init(), curl_easy_cleanup};
-  std::size_t member_ = 0;
-  std::string token_;
-  std::string answer_;
-};
-
 Etcd::Etcd(EtcdSettings settings)
     : prefix_(fmt::format("/waybill/{}/", settings.cluster)),
-      gateway_(std::make_unique<Gateway>(std::move(settings))) {}
+      gateway_(std::make_unique<EtcdGateway>(std::move(settings))) {}
 
 Etcd::~Etcd() = default;
 
@@ -241,6 +135,16 @@ View Etcd::replace(std::int64_t revision, const Record& record) {
   return understand([&] {
     return decode_view(answer.at("responses").as_array().back().at("response_range"), prefix_);
   });
+}
+
+void Etcd::check_writable() {
+  // etcd checks space and rights for both branches before it compares, and no version is negative.
+  const std::string key = to_base64(prefix_ + "write-check");
+  const json::value never =
+      json::object{{"key", key}, {"target", "VERSION"}, {"result", "LESS"}, {"version", "0"}};
+  const json::value put = json::object{{"request_put", json::object{{"key", key}}}};
+  (void)gateway_->call("kv/txn",
+                       {{"compare", json::array(1, never)}, {"success", json::array(1, put)}});
 }
 
 void Etcd::renew(const Presence& presence, bool announce) {

@@ -10,6 +10,8 @@
 
 namespace waybill::cluster {
 
+class EtcdGateway;
+
 /// One line that names the cause. Whether a change was made is not known.
 class EtcdError : public std::runtime_error {
  public:
@@ -31,16 +33,17 @@ class Etcd {
   /// Returns what there is afterwards.
   [[nodiscard]] View replace(std::int64_t revision, const Record& record);
 
+  /// Throws if etcd would refuse a change, as it does when it is out of space. Changes nothing.
+  void check_writable();
+
   /// Keeps `presence` in etcd for the length of a lease. Without `announce`, it is taken to be
   /// there already unless the lease has lapsed.
   void renew(const Presence& presence, bool announce);
   void withdraw();
 
  private:
-  class Gateway;
-
   std::string prefix_;
-  std::unique_ptr<Gateway> gateway_;
+  std::unique_ptr<EtcdGateway> gateway_;
   std::string lease_;
 };
 
