@@ -4,7 +4,8 @@
 
 namespace waybill::admin {
 
-/// What blocks publishers, as RabbitMQ lists it. Only inside work for the core.
+/// What blocks publishers, and an etcd that takes no changes, as RabbitMQ lists alarms. Only inside
+/// work for the core.
 [[nodiscard]] json::array alarms_of(const Node& node);
 
 }  // namespace waybill::admin

@@ -118,8 +118,8 @@ void expose_cluster(const server::ClusterStatus& status, Exposition& out) {
   out.single("cluster_min_copies", "The setting min-copies", status.min_copies);
   out.single("cluster_copies", "Nodes in sync",
              std::ranges::count(status.nodes, true, &NodeStatus::in_sync));
-  out.single("cluster_etcd_reachable", "1 while the leader reaches etcd",
-             int{status.etcd_reachable});
+  out.single("cluster_etcd_reachable", "1 while the leader reaches etcd and it takes changes",
+             int{status.etcd_error.empty()});
   const auto labels = [](const NodeStatus& node) {
     return fmt::format(R"({{node="{}"}})", label_value(node.name));
   };

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -18,7 +20,9 @@ struct Listener {
 struct Node {
   server::Server& server;
   const std::string name;
-  std::vector<Listener> listeners;  ///< Belongs to the broker's thread.
+  const std::shared_ptr<const tls::ServerContext> tls;  ///< Null without a TLS listener.
+  std::vector<Listener> listeners;  ///< Complete before the broker's first turn.
+  const server::SteadyTime started_at = std::chrono::steady_clock::now();
 
   /// Only on the broker's thread. A disk that refuses writes raises the disk alarm too.
   [[nodiscard]] server::Resources::Figures resources() const {

@@ -1,10 +1,7 @@
 // The nodes: this one alone, or all of its cluster.
 
-#include <unistd.h>
-
-#include <thread>
-
 #include "admin/call.h"
+#include "admin/node_reports.h"
 
 namespace waybill::admin {
 namespace {
@@ -16,67 +13,71 @@ server::Membership& membership_of(const Call& call) {
   return *call.node.server.membership;
 }
 
-/// What only the node itself knows.
-void add_own_figures(const Call& call, json::object& row) {
-  const server::Limits& limits = call.node.server.limits();
-  const server::Resources::Figures used = call.node.resources();
-  row.insert({{"uptime", std::max(call.uptime(), Duration()) / std::chrono::milliseconds(1)},
-              {"os_pid", std::to_string(getpid())},
-              {"processors", std::thread::hardware_concurrency()},
-              {"fd_total", call.node.server.descriptors_max()},
-              {"mem_used", used.memory_bytes},
-              {"mem_limit", limits.memory_bytes_max},
-              {"mem_alarm", used.memory_alarm},
-              {"disk_free", used.disk_free_bytes},
-              {"disk_free_limit", limits.disk_free_bytes_min},
-              {"disk_free_alarm", used.disk_alarm}});
-}
-
-json::object describe_node(const Call& call, const server::NodeStatus& node) {
-  json::object row{{"name", node.name},
+json::object describe_node(const ReportedNode& node) {
+  const server::NodeStatus& status = node.status;
+  json::object row{{"name", status.name},
                    {"type", "disc"},
-                   {"running", node.running},
-                   {"leader", node.leader},
-                   {"in_sync", node.in_sync},
-                   {"lag_bytes", node.lag_bytes ? json::value(*node.lag_bytes) : json::value()},
+                   {"running", status.running},
+                   {"leader", status.leader},
+                   {"in_sync", status.in_sync},
+                   {"lag_bytes", status.lag_bytes ? json::value(*status.lag_bytes) : json::value()},
                    {"being_drained", false},
                    {"rates_mode", "basic"},
                    {"partitions", json::array()},
                    {"enabled_plugins", json::array()},
                    {"applications", json::array()},
                    {"run_queue", 0},
+                   {"proc_used", 0},
                    {"proc_total", 0}};
-  if (node.leader) {
-    add_own_figures(call, row);
-  }
+  const json::object& figures = Fields(node.report).object("figures");
+  row.insert(figures.begin(), figures.end());
   return row;
 }
 
 json::array describe_nodes(const Call& call) {
   json::array rows;
-  call.core.look([&] {
-    const server::Membership* cluster = call.node.server.membership;
-    const std::vector<server::NodeStatus> alone{{call.node.name, true, true, true, 0}};
-    for (const server::NodeStatus& node : cluster != nullptr ? cluster->status().nodes : alone) {
-      rows.push_back(describe_node(call, node));
-    }
-  });
+  for (const ReportedNode& node : reported_nodes(call)) {
+    rows.push_back(describe_node(node));
+  }
   return rows;
 }
 
-http::Response list_nodes(const Call& call) { return list_response(call, describe_nodes(call)); }
-
-http::Response show_node(const Call& call) {
-  for (const json::value& row : describe_nodes(call)) {
-    if (row.at("name").as_string() == call["node"]) {
-      return json_response(row);
+json::object describe_named_node(const Call& call) {
+  for (const ReportedNode& node : reported_nodes(call)) {
+    if (node.status.name == call["node"]) {
+      return describe_node(node);
     }
   }
   throw not_found();
 }
 
+/// RabbitMQ splits the total by the parts of its runtime, so here all of it is "other".
+json::value memory_of(const json::object& row) {
+  const json::value* used = row.if_contains("mem_used");
+  if (used == nullptr) {
+    return "not_available";
+  }
+  return json::object{{"strategy", "rss"},
+                      {"other_system", *used},
+                      {"total", json::object{{"rss", *used}, {"allocated", *used}}}};
+}
+
+http::Response list_nodes(const Call& call) { return list_response(call, describe_nodes(call)); }
+
+http::Response show_node(const Call& call) {
+  json::object row = describe_named_node(call);
+  if (call.request.parameter("memory") == "true") {
+    row.emplace("memory", memory_of(row));
+  }
+  return json_response(row);
+}
+
+http::Response show_node_memory(const Call& call) {
+  return json_response(json::object{{"memory", memory_of(describe_named_node(call))}});
+}
+
 http::Response remove_node(const Call& call) {
-  std::ignore = show_node(call);
+  std::ignore = describe_named_node(call);
   call.core.look([&] { or_refuse(membership_of(call).remove(call["node"])); });
   return no_content();
 }
@@ -84,12 +85,15 @@ http::Response remove_node(const Call& call) {
 http::Response show_cluster(const Call& call) {
   server::ClusterStatus status;
   call.core.look([&] { status = membership_of(call).status(); });
-  return json_response(json::object{{"name", call.node.server.limits().cluster_name},
-                                    {"leader", call.node.name},
-                                    {"epoch", status.epoch},
-                                    {"min_copies", status.min_copies},
-                                    {"etcd_reachable", status.etcd_reachable},
-                                    {"nodes", describe_nodes(call)}});
+  const bool etcd_works = status.etcd_error.empty();
+  return json_response(
+      json::object{{"name", call.node.server.limits().cluster_name},
+                   {"leader", call.node.name},
+                   {"epoch", status.epoch},
+                   {"min_copies", status.min_copies},
+                   {"etcd_reachable", etcd_works},
+                   {"etcd_error", etcd_works ? json::value() : json::value(status.etcd_error)},
+                   {"nodes", describe_nodes(call)}});
 }
 
 http::Response hand_over(const Call& call) {
@@ -108,6 +112,7 @@ Routes node_routes() {
   return {
       {"GET", "nodes", monitoring, list_nodes},
       {"GET", "nodes/{node}", monitoring, show_node},
+      {"GET", "nodes/{node}/memory", monitoring, show_node_memory},
       {"DELETE", "nodes/{node}", administrator, remove_node},
       {"GET", "cluster", monitoring, show_cluster},
       {"POST", "cluster/handover", administrator, hand_over},

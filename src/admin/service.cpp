@@ -1,5 +1,8 @@
 #include "admin/service.h"
 
+#include <boost/json/serialize.hpp>
+
+#include "admin/node_reports.h"
 #include "admin/site.h"
 #include "base/log.h"
 #include "http/server.h"
@@ -13,7 +16,7 @@ constexpr std::size_t handler_threads = 16;
 }  // namespace
 
 Service::Service(server::Server& server, const Options& options)
-    : node_{server, options.node_name},
+    : node_{server, options.node_name, options.tls},
       hosts_(options.hosts),
       answer_(options.relay ? options.relay : open_site()) {
   for (const auto& [address, tls] : server.endpoints()) {
@@ -59,6 +62,10 @@ void Service::close_site() {
   if (site_) {
     std::exchange(site_, nullptr)->stop();
   }
+}
+
+std::string Service::report(const server::Resources::Figures& used, std::size_t sockets) const {
+  return serialize(own_report(node_, used, sockets));
 }
 
 void Service::listen(const Options& options, const HostPort& address, bool over_tls) {

@@ -54,6 +54,10 @@ class Service {
   [[nodiscard]] Answerer open_site();
   void close_site();
 
+  /// What a follower tells its leader, which answers for it. Any thread may call it.
+  [[nodiscard]] std::string report(const server::Resources::Figures& used,
+                                   std::size_t sockets) const;
+
  private:
   void listen(const Options& options, const HostPort& address, bool over_tls);
 

@@ -1,6 +1,7 @@
 #include <memory>
 #include <thread>
 
+#include "base/text.h"
 #include "cli/api/api.h"
 #include "cli/cluster_settings.h"
 #include "cli/commands.h"
@@ -51,16 +52,18 @@ Command cluster_recover_command() {
 int show_cluster(const Api& api) {
   const json::value status = api.request({.path = {"cluster"}});
   const json::array& nodes = status.at("nodes").as_array();
+  const bool etcd_works = status.at("etcd_reachable") == true;
   if (api.as_json) {
     print_json(status);
   } else {
     print_records(nodes, {"name", "running", "leader", "in_sync", "lag_bytes"}, false);
-    fmt::print("\nEpoch {}; {} copies are needed; the leader {} etcd.\n", text_at(status, "epoch"),
+    fmt::print("\nEpoch {}; {} copies are needed; {}.\n", text_at(status, "epoch"),
                text_at(status, "min_copies"),
-               status.at("etcd_reachable") == true ? "reaches" : "cannot reach");
+               etcd_works ? "the leader reaches etcd"
+                          : "etcd takes no changes: " + printable(text_at(status, "etcd_error")));
   }
   const auto in_sync = [](const json::value& node) { return node.at("in_sync") == true; };
-  const bool healthy = status.at("etcd_reachable") == true && std::ranges::all_of(nodes, in_sync) &&
+  const bool healthy = etcd_works && std::ranges::all_of(nodes, in_sync) &&
                        nodes.size() >= status.at("min_copies").to_number<std::size_t>();
   return healthy ? exit_ok : exit_failed;
 }
@@ -94,7 +97,7 @@ std::vector<Command> cluster_commands() {
            cluster_init_command(),
            with_api({.name = "status",
                      .summary = "Show each node, and how far behind it is",
-                     .details = "Exits with 1 unless every node is in sync and etcd is reached.",
+                     .details = "Exits with 1 unless every node is in sync and etcd takes changes.",
                      .examples = {"waybill cluster status"}},
                     show_cluster),
            with_api({.name = "handover",

@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/framework/signals.h"
 #include "cluster/process.h"
+#include "server/machine.h"
 #include "server/server.h"
 #include "tls/server_context.h"
 
@@ -55,6 +56,9 @@ std::shared_ptr<tls::ServerContext> load_tls(const ServeSettings& settings) {
   const bool wanted = settings.amqps || settings.admin.https;
   if (wanted != !settings.tls.certificate.empty() || wanted != !settings.tls.key.empty()) {
     throw Failure(exit_usage, "TLS needs tls-cert, tls-key, and amqps or https");
+  }
+  if (!wanted && (!settings.tls.client_ca.empty() || settings.tls.require_client_certificate)) {
+    throw Failure(exit_usage, "tls-client-ca and tls-require-client-cert need amqps or https");
   }
   if (!wanted) return nullptr;
   auto context = tls::ServerContext::load(settings.tls);
@@ -111,7 +115,8 @@ bool serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
                             provisioner.provision(server.broker());
                             return service.open_site();
                           },
-                      .close = [&service] { service.close_site(); }});
+                      .close = [&service] { service.close_site(); },
+                      .report = std::bind_front(&admin::Service::report, &service)});
 }
 
 int serve(ServeSettings& settings) {

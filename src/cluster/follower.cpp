@@ -17,7 +17,7 @@ bool Follower::step(const Record& record, Time now) {
       if (!frame) break;
       on_frame(*frame);
     }
-    if (stage_ != Stage::dialling) report(now);
+    if (stage_ != Stage::dialling) acknowledge(now);
   }
   return !link_->ended && now - heard_at_ < kLeaderPatience;
 }
@@ -103,12 +103,20 @@ bool Follower::append_batches() {
   return true;
 }
 
-void Follower::report(Time now) {
+void Follower::set_report(const std::string& report) {
+  if (report == report_) return;
+  report_ = report;
+  report_is_new_ = true;
+}
+
+void Follower::acknowledge(Time now) {
   const Offset synced = stage_ == Stage::streaming ? replica_.store()->synced() : Offset{};
-  if (synced == reported_ && now - reported_at_ < kBeatEvery) return;
-  FrameWriter(link_->output, Kind::synced).value(synced);
-  reported_ = synced;
-  reported_at_ = now;
+  if (synced == acknowledged_ && now - acknowledged_at_ < kBeatEvery) return;
+  FrameWriter frame(link_->output, Kind::synced);
+  frame.value(synced);
+  if (std::exchange(report_is_new_, false)) frame.rest(report_);
+  acknowledged_ = synced;
+  acknowledged_at_ = now;
 }
 
 }  // namespace waybill::cluster

@@ -19,6 +19,9 @@ class Follower {
   /// `record` names the leader. False once the link is over; throws PeerError if it was refused.
   [[nodiscard]] bool step(const Record& record, Time now);
 
+  /// Has `report` passed on to the leader, unless it is the same as the last.
+  void set_report(const std::string& report);
+
   [[nodiscard]] Time heard_at() const { return heard_at_; }
   [[nodiscard]] bool accepted() const { return stage_ > Stage::asked; }
 
@@ -32,7 +35,7 @@ class Follower {
   /// False if whole batches have to wait.
   [[nodiscard]] bool append_batches();
   [[nodiscard]] bool takes_frames();
-  void report(Time now);
+  void acknowledge(Time now);
 
   Replica& replica_;
   std::string name_;
@@ -41,8 +44,10 @@ class Follower {
   std::optional<IncomingCopy> copy_;
   Buffer log_;  ///< What has come and is not appended yet.
   store::Offset next_{};
-  store::Offset reported_{};
-  Time reported_at_;
+  store::Offset acknowledged_{};
+  Time acknowledged_at_;
+  std::string report_;
+  bool report_is_new_ = false;
   Time heard_at_;
 };
 

@@ -100,6 +100,7 @@ void Leader::on_hello(Frame frame, const std::shared_ptr<Link>& link) {
   mirror.name = name;
   mirror.heard_at = now_;
   mirror.synced = {};
+  mirror.report.clear();
   mirror.shipment.emplace(store_, link, agreed);
   forgotten_.erase(mirror.name);
   log::info("{} follows{}", name, mirror.shipment->copying() ? ", and starts with a copy" : "");
@@ -128,6 +129,7 @@ void Leader::listen_to(Mirror& mirror) {
       if (synced > mirror.synced || synced == store_.sealed()) mirror.kept_up_at = now_;
       mirror.synced = std::max(mirror.synced, synced);
       mirror.heard_at = now_;
+      if (!frame->rest().empty()) mirror.report = frame->rest();
     }
     if (mirror.shipment->hopeless()) throw PeerError("it is falling ever further behind");
     if (!link.ended && now_ - mirror.heard_at < kFollowerPatience) return;
@@ -209,6 +211,11 @@ bool Leader::silent(std::uint64_t id) const {
   return id != self_.id && (found == mirrors_.end() || now_ - found->second.heard_at > kSilence);
 }
 
+bool Leader::has_silent_member() const {
+  return std::ranges::any_of(record_.in_sync,
+                             [this](const Member& member) { return silent(member.id); });
+}
+
 bool Leader::can_succeed(std::uint64_t id) const {
   const auto found = mirrors_.find(id);
   return found != mirrors_.end() && record_.has(id) && found->second.joining && !silent(id);
@@ -224,6 +231,7 @@ std::vector<server::NodeStatus> Leader::status(const std::vector<Presence>& pres
     if (!mirror.shipment) continue;
     server::NodeStatus& node = nodes[mirror.name];
     node.running |= !silent(id);
+    if (node.running) node.report = mirror.report;
     node.in_sync |= record_.has(id) && keeps_up(mirror);
     if (mirror.synced != Offset{}) node.lag_bytes = store_.bytes_after(mirror.synced);
   }

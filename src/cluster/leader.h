@@ -51,6 +51,9 @@ class Leader {
   /// Whether nothing has come from that data directory lately.
   [[nodiscard]] bool silent(std::uint64_t id) const;
 
+  /// Whether that is so for any of the in-sync set.
+  [[nodiscard]] bool has_silent_member() const;
+
   /// Whether that data directory is a follower's that is in the set and keeps up.
   [[nodiscard]] bool can_succeed(std::uint64_t id) const;
 
@@ -73,6 +76,7 @@ class Leader {
     Offset synced{};
     bool joining = false;  ///< So near that it is waited for, as if it were in the set.
     std::optional<Shipment> shipment;
+    std::string report;
   };
 
   void greet_callers();

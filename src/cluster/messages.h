@@ -36,7 +36,7 @@ enum class Kind : std::uint32_t {
   piece = 12,    ///< A file's name, and its next bytes.
   resume = 13,   ///< The Offset from which the log follows. It ends a copy, or cuts a tail.
   log = 14,      ///< The Offset that is safe, and the next bytes of the log, if any.
-  synced = 15,   ///< The Offset that the follower has synced, or 0 while it takes a copy.
+  synced = 15,   ///< The Offset that the follower has synced, or 0 during a copy; any new report.
 
   client = 20,   ///< An AMQP client's addresses. After `adopted`, the link carries its bytes.
   adopted = 21,  ///< Empty.

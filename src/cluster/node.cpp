@@ -121,6 +121,7 @@ void Node::follow(const Record& record) {
   }
   if (!follower_) return;
   try {
+    follower_->set_report(report_);
     const bool goes_on = follower_->step(record, now_);
     if (follower_->accepted()) leader_heard_at_ = follower_->heard_at();
     if (goes_on) return;

@@ -60,6 +60,12 @@ class Node final : public server::Membership {
 
   void on_answer(Parsed<View> answer, Time now);
 
+  /// Why etcd would refuse a change; empty if it would not. Only a leader takes note.
+  void on_write_check(std::string error);
+
+  /// What it tells the leader of itself while it follows.
+  void set_report(std::string report) { report_ = std::move(report); }
+
   /// Takes a link on which a follower has begun to speak.
   void accept(std::shared_ptr<Link> link);
 
@@ -114,6 +120,7 @@ class Node final : public server::Membership {
   [[nodiscard]] Presence presence() const;
   [[nodiscard]] bool listed() const;
   [[nodiscard]] bool etcd_reachable() const { return view_ && now_ - viewed_at_ < kLease; }
+  [[nodiscard]] std::string etcd_error() const;
   void complain(const std::string& text);
 
   NodeSettings settings_;
@@ -134,6 +141,7 @@ class Node final : public server::Membership {
 
   std::optional<Follower> follower_;
   std::optional<Route> followed_;
+  std::string report_;
   Time leader_heard_at_;
   Time dial_at_;
   Time campaign_at_;
@@ -144,6 +152,7 @@ class Node final : public server::Membership {
   std::optional<Presence> asked_successor_;
   std::optional<Handover> handover_;
   Time unrivalled_at_;
+  std::string write_error_;
   bool spent_ = false;  ///< The store has led, so it must be opened again before any other use.
   bool stopping_ = false;
 

@@ -24,7 +24,7 @@ void Node::lead(const Record& record) {
   if (const auto reason = reason_to_give_way(); !reason.empty()) return step_down(reason);
 
   if (!handover_ && (stopping_ || asked_successor_)) {
-    const Presence* any = etcd_reachable() ? find_successor({}) : nullptr;
+    const Presence* any = etcd_error().empty() ? find_successor({}) : nullptr;
     if (!asked_successor_ && any != nullptr) asked_successor_ = *any;
     handover_ = {std::exchange(asked_successor_, std::nullopt), now_};
     replica_.store()->record_stop();
@@ -42,8 +42,7 @@ std::string_view Node::reason_to_give_way() {
   const auto silent = [this](const auto& node) { return leader_->silent(node.id); };
   if (!etcd_reachable()) {
     unrivalled_at_ = now_;
-    return std::ranges::any_of(record.in_sync, silent) ? "it reaches neither etcd nor a follower"
-                                                       : "";
+    return leader_->has_silent_member() ? "it reaches neither etcd nor a follower" : "";
   }
   const auto rivals = static_cast<std::size_t>(std::ranges::count_if(view_->present, silent));
   const bool electable = std::ranges::any_of(
@@ -71,6 +70,7 @@ void Node::step_down(std::string_view reason) {
   leader_.reset();
   handover_.reset();
   asked_successor_.reset();
+  write_error_.clear();
   spent_ = true;
   // The record names the old run, so as soon as this one is announced there is no leader.
   for (Presence& node : view_->present) {
@@ -86,7 +86,24 @@ void Node::stop() {
 }
 
 std::string_view Node::alarm() const {
-  return leader_ && leader_->lacks_copies() ? "too few nodes are in sync" : "";
+  if (!leader_) return "";
+  if (leader_->lacks_copies()) return "too few nodes are in sync";
+  const bool stuck = !write_error_.empty() && leader_->has_silent_member();
+  return stuck ? "etcd cannot record that a node is gone" : "";
+}
+
+void Node::on_write_check(std::string error) {
+  if (!leader_) return;
+  if (!error.empty()) {
+    complain("etcd takes no changes, so losing any node would stop the cluster: " + error);
+  } else if (!write_error_.empty()) {
+    log::info("etcd takes changes again");
+  }
+  write_error_ = std::move(error);
+}
+
+std::string Node::etcd_error() const {
+  return write_error_.empty() && !etcd_reachable() ? "the leader cannot reach etcd" : write_error_;
 }
 
 const Presence* Node::find_successor(std::string_view name) const {
@@ -97,13 +114,13 @@ const Presence* Node::find_successor(std::string_view name) const {
 }
 
 server::ClusterStatus Node::status() const {
-  return {leader_->record().epoch, settings_.min_copies, etcd_reachable(),
+  return {leader_->record().epoch, settings_.min_copies, etcd_error(),
           leader_->status(view_->present)};
 }
 
 Parsed<std::string> Node::hand_over(std::string_view name) {
   if (name == settings_.name) return settings_.name;
-  if (!etcd_reachable()) return tl::unexpected<std::string>("the leader cannot reach etcd");
+  if (auto error = etcd_error(); !error.empty()) return tl::unexpected(std::move(error));
   const Presence* successor = find_successor(name);
   if (successor == nullptr) {
     return tl::unexpected(name.empty() ? "no other node is in sync"
@@ -123,6 +140,7 @@ Parsed<void> Node::remove(std::string_view name) {
         fmt::format("{} still counts as one of the {} copies; add another node first", name,
                     settings_.min_copies));
   }
+  if (auto error = etcd_error(); !error.empty()) return tl::unexpected(std::move(error));
   leader_->forget(std::string(name));
   return {};
 }

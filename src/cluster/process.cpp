@@ -21,8 +21,10 @@ Process::Process(server::Server& server, const Options& options)
       peers_(server.loop(), options.peer, security_),
       settings_(settings_of(options, peers_.address())),
       tunnels_(server, security_),
-      relay_(security_),
-      etcd_(options.etcd, [&server] { server.loop().wake(); }) {}
+      relay_(settings_.name, security_),
+      etcd_(options.etcd, [&server] { server.loop().wake(); }),
+      etcd_monitor_(options.etcd),
+      resources_(server.limits()) {}
 
 bool Process::run(Office office) {
   office_ = std::move(office);
@@ -56,6 +58,7 @@ std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds patience) {
   const Time now = std::chrono::steady_clock::now();
   peers_.tend(now);
   if (auto answer = etcd_.take_answer()) node_->on_answer(std::move(*answer), now);
+  if (auto error = etcd_monitor_.take_result()) node_->on_write_check(std::move(*error));
   // Acks that were sent before the signal still count, so the broker has one more turn.
   const bool stopping = server_.stopping();
   const WallTime wall_time = server::wall_clock();
@@ -66,6 +69,7 @@ std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds patience) {
   relay_.set_route(route, site_);
   tunnels_.tend(route, node_->serving(), now);
   server_.owners_descriptors = peers_.size() + 2 * tunnels_.size();
+  if (!site_ && now >= report_at_) refresh_report(now);
 
   const auto ship = [this] {
     node_->ship();
@@ -89,6 +93,21 @@ void Process::on_call(Kind kind, std::unique_ptr<Wire>& wire) {
   }
 }
 
+/// On a worker, since it asks the file system and counts every open file.
+void Process::refresh_report(Time now) {
+  report_at_ = Time::max();
+  const auto report = std::make_shared<std::string>();
+  server_.workers().submit(
+      store::Lane::read,
+      [this, report, sockets = server_.owners_descriptors] {
+        *report = office_.report(resources_.sample(*disk_), sockets);
+      },
+      [this, report, now](const std::exception_ptr& error) {
+        if (!error) node_->set_report(std::move(*report));
+        report_at_ = now + kReportEvery;
+      });
+}
+
 void Process::read() {
   etcd_.ask([](Etcd& etcd) { return etcd.read(); });
 }
@@ -101,9 +120,11 @@ void Process::start_serving(store::Store& store) {
   server_.loop().reopen();
   server_.start_broker(store);
   site_ = office_.open();
+  etcd_monitor_.set_active(true);
 }
 
 void Process::stop_serving() {
+  etcd_monitor_.set_active(false);
   relay_.set_route(std::nullopt, nullptr);
   office_.close();
   site_ = nullptr;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "cluster/etcd_monitor.h"
 #include "cluster/etcd_threads.h"
 #include "cluster/node.h"
 #include "cluster/peers.h"
@@ -24,6 +25,8 @@ class Process final : Surroundings {
     std::function<Relay::Site()> open;
     /// Called after its last turn.
     std::function<void()> close;
+    /// What this node tells a leader of itself. Called on another thread, while it has no broker.
+    std::function<std::string(const server::Resources::Figures&, std::size_t sockets)> report;
   };
 
   /// Takes the peer port, and touches no file.
@@ -48,6 +51,7 @@ class Process final : Surroundings {
   /// Returns how long the next may wait.
   [[nodiscard]] std::chrono::nanoseconds turn(std::chrono::nanoseconds patience);
   void on_call(Kind kind, std::unique_ptr<Wire>& wire);
+  void refresh_report(Time now);
   void tear_down();
 
   server::Server& server_;
@@ -57,6 +61,9 @@ class Process final : Surroundings {
   Tunnels tunnels_;
   Relay relay_;
   EtcdThreads etcd_;
+  EtcdMonitor etcd_monitor_;
+  server::Resources resources_;
+  Time report_at_;
   Office office_;
   Relay::Site site_;
   std::unique_ptr<store::Disk> disk_;

@@ -108,7 +108,9 @@ class Relay::Exchange {
       frame.value(
           RequestHead{request.body.size(), screening, request.from_loopback, request.over_tls});
       write_fields(frame.text(request.method), request.query);
-      write_fields(frame, request.headers);
+      http::Fields headers = request.headers;
+      headers.emplace_back(server::kForwardedByHeader, relay_.node_name_);
+      write_fields(frame, headers);
       frame.text(request.peer);
       for (const std::string& segment : request.path) frame.text(segment);
     }

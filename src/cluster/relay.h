@@ -15,14 +15,15 @@
 
 namespace waybill::cluster {
 
-/// Brings each HTTP request to the leader, with the client's own address.
+/// Brings each HTTP request to the leader, with the client's own address and this node's name.
 class Relay {
  public:
   /// Answers a request on this node, or with `screening` gives only the refusal that it would get
   /// whatever its body. It may block.
   using Site = std::function<std::optional<http::Response>(const http::Request&, bool screening)>;
 
-  explicit Relay(const PeerSecurity& security) : security_(security) {}
+  Relay(std::string node_name, const PeerSecurity& security)
+      : node_name_(std::move(node_name)), security_(security) {}
   Relay(const Relay&) = delete;
   Relay& operator=(const Relay&) = delete;
   ~Relay() { stop(); }
@@ -51,6 +52,7 @@ class Relay {
 
   [[nodiscard]] bool holds(const Route& route);
 
+  std::string node_name_;
   const PeerSecurity& security_;
   std::mutex mutex_;
   std::condition_variable changed_;

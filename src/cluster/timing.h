@@ -19,6 +19,12 @@ inline constexpr Milliseconds kRenewEvery{400};
 inline constexpr Milliseconds kCalmReadEvery{500};
 inline constexpr Milliseconds kKeenReadEvery{100};
 
+/// How often a leader checks that etcd takes changes.
+inline constexpr Milliseconds kWriteCheckEvery{1000};
+
+/// How often a follower tells the leader its own figures.
+inline constexpr Milliseconds kReportEvery{1000};
+
 /// Leader and follower each send something this often, and are silent after several misses.
 inline constexpr Milliseconds kBeatEvery{100};
 inline constexpr Milliseconds kSilence{500};

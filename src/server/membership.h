@@ -13,18 +13,22 @@ namespace waybill::server {
 /// Marks a data directory as a cluster's.
 inline constexpr std::string_view kMemberFile = "cluster-member";
 
+/// In an HTTP request that a follower has forwarded, its name. No client can send such a header.
+inline constexpr std::string_view kForwardedByHeader = ":forwarded-by";
+
 struct NodeStatus {
   std::string name;
   bool running = false;
   bool leader = false;
   bool in_sync = false;
   std::optional<std::uint64_t> lag_bytes;  ///< Empty unless it is connected to the leader.
+  std::string report;  ///< What a connected follower last said of itself, for the HTTP API.
 };
 
 struct ClusterStatus {
   std::uint64_t epoch = 0;
   std::size_t min_copies = 0;
-  bool etcd_reachable = false;
+  std::string etcd_error;  ///< Why etcd can record no change; empty if it can.
   std::vector<NodeStatus> nodes;
 };
 

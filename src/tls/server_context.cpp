@@ -5,6 +5,7 @@
 #include <openssl/ssl.h>
 
 #include <array>
+#include <ctime>
 #include <string_view>
 #include <system_error>
 
@@ -60,6 +61,27 @@ tl::expected<Context, std::string> read_context(const Settings& settings) {
   return owner;
 }
 
+std::chrono::sys_seconds not_after(const X509* certificate) {
+  std::tm fields{};
+  ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &fields);
+  return std::chrono::sys_seconds(std::chrono::seconds(::timegm(&fields)));
+}
+
+Expiry read_expiry(SSL_CTX* context) {
+  Expiry expiry{.chain = {not_after(SSL_CTX_get0_certificate(context))}};
+  STACK_OF(X509)* chain = nullptr;
+  SSL_CTX_get0_chain_certs(context, &chain);
+  for (int at = 0; at < sk_X509_num(chain); ++at) {
+    expiry.chain.push_back(not_after(sk_X509_value(chain, at)));
+  }
+  const auto* trusted = X509_STORE_get0_objects(SSL_CTX_get_cert_store(context));
+  for (int at = 0; at < sk_X509_OBJECT_num(trusted); ++at) {
+    const X509* authority = X509_OBJECT_get0_X509(sk_X509_OBJECT_value(trusted, at));
+    if (authority != nullptr) expiry.client_ca.push_back(not_after(authority));
+  }
+  return expiry;
+}
+
 }  // namespace
 
 void Free::operator()(ssl_st* session) const { SSL_free(session); }
@@ -73,6 +95,7 @@ tl::expected<std::shared_ptr<ServerContext>, std::string> ServerContext::load(Se
 tl::expected<void, std::string> ServerContext::reload() {
   return read_context(settings_).map([this](Context fresh) {
     const std::scoped_lock lock(mutex_);
+    expiry_ = read_expiry(fresh.get());
     context_ = std::move(fresh);
   });
 }
@@ -83,6 +106,11 @@ Session ServerContext::new_session() const {
   check(session != nullptr, "OpenSSL makes a session");
   SSL_set_accept_state(session.get());
   return session;
+}
+
+Expiry ServerContext::expiry() const {
+  const std::scoped_lock lock(mutex_);
+  return expiry_;
 }
 
 std::string last_error() {

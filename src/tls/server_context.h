@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <tl/expected.hpp>
+#include <vector>
 
 struct ssl_st;
 struct ssl_ctx_st;
@@ -16,6 +18,12 @@ struct Settings {
   std::string key;
   std::string client_ca;  ///< If set, a certificate that a client shows must chain to one of these.
   bool require_client_certificate = false;
+};
+
+/// When each certificate that is in use stops being valid.
+struct Expiry {
+  std::vector<std::chrono::sys_seconds> chain;
+  std::vector<std::chrono::sys_seconds> client_ca;
 };
 
 struct Free {
@@ -39,12 +47,16 @@ class ServerContext {
   /// reloads and this object.
   [[nodiscard]] Session new_session() const;
 
+  /// Of what was last loaded, whatever the files hold now.
+  [[nodiscard]] Expiry expiry() const;
+
  private:
   explicit ServerContext(Settings settings) : settings_(std::move(settings)) {}
 
   Settings settings_;
   mutable std::mutex mutex_;
   std::unique_ptr<ssl_ctx_st, Free> context_;
+  Expiry expiry_;
 };
 
 /// The root cause in this thread's OpenSSL error queue, which it empties.

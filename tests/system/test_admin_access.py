@@ -19,6 +19,7 @@ from support.waiting import sync
 FOR_BOTH = """
     GET overview, GET whoami, GET cluster-name, POST session, DELETE session, GET vhosts
     GET connections, GET channels, GET consumers, GET exchanges, GET queues, GET queues/detailed
+    GET health/checks/certificate-expiration/{within}/{unit}
     GET bindings, GET policies, GET health/checks/{check}, GET health/checks/port-listener/{port}
     GET health/checks/protocol-listener/{protocols}, GET parameters, GET global-parameters
     GET operator-policies, GET vhost-limits, GET user-limits, GET feature-flags
@@ -41,7 +42,7 @@ FOR_THE_READER = """
     GET federation-links/{vhost}, GET shovels/{vhost}, GET parameters/{component}/{vhost}
 """
 FOR_NEITHER = """
-    GET nodes, GET nodes/{node}, GET metrics, POST backup
+    GET nodes, GET nodes/{node}, GET nodes/{node}/memory, GET metrics, POST backup
     DELETE nodes/{node}, GET cluster, POST cluster/handover
     GET connections/{connection}, DELETE connections/{connection}
     GET connections/{connection}/channels, GET channels/{channel}
@@ -136,6 +137,7 @@ def attempt(api, verb, route, login):
         **{"vhost": "inner", "exchange": "inner-x", "destination": "inner-q", "kind": "q"},
         **{"queue": "inner-spare" if route.endswith("contents") else "inner-q", "key": "k"},
         **{"policy": "inner-p", "message_id": "inner-m", "user": "guest", "check": "alarms"},
+        **{"within": "1", "unit": "days"},
         **{"connection": connection, "channel": f"{connection} (1)", "protocols": "amqp"},
         **{"node": api.get("overview")["node"], "port": api.server.amqp_port, "component": "x"},
         "limit": "max-connections",

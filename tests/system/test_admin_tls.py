@@ -9,6 +9,8 @@ import subprocess
 import pika
 import pytest
 
+from clusters import make_certificate
+from features.kit import Api
 from harness.ports import free_ports
 from support.waiting import eventually
 
@@ -114,6 +116,45 @@ def test_sighup_takes_a_new_certificate_keeps_connections_and_survives_a_bad_one
         eventually(lambda: "server.key" in server.log.read_text(), True)
         assert shown_names(pki, ports) == {"second"}
         connection.channel().queue_declare("still-open")
+
+
+def expiration_check(server, within):
+    return Api(server).call("GET", "health", "checks", "certificate-expiration", *within.split("/"))
+
+
+def test_the_expiration_check_judges_the_certificates_in_use(server, pki, tmp_path):
+    ports = start(server, pki, "--tls-client-ca", make_certificate(tmp_path, days=100)[0])
+    assert expiration_check(server, "1/days").json() == {"status": "ok"}
+    failed = expiration_check(server, "3/days")
+    assert failed.status_code == 503
+    assert [listener["port"] for listener in failed.json()["expired"]] == ports
+
+    renewed = make_certificate(server.directory, days=400)
+    for path, kind in zip(renewed, ("pem", "key"), strict=True):
+        shutil.copy(path, server.directory / f"server.{kind}")
+    assert expiration_check(server, "3/days").status_code == 503
+    server.process.send_signal(signal.SIGHUP)
+    eventually(lambda: expiration_check(server, "3/months").status_code, 200)
+    listener = expiration_check(server, "1/years").json()["expired"][0]
+    assert [len(listener[f"{file}_expires_on"]) for file in ("certfile", "cacertfile")] == [0, 1]
+
+    with (server.directory / "server.pem").open("a") as chain:
+        chain.write((pki / "ca.pem").read_text())
+    server.process.send_signal(signal.SIGHUP)
+    eventually(lambda: expiration_check(server, "1/weeks").status_code, 503)
+
+
+def test_the_expiration_check_passes_without_tls_and_names_a_bad_span(server):
+    assert expiration_check(server.start(), "1/months").json() == {"status": "ok"}
+    for within, named in (("soon/days", "within"), ("1/hours", "unit")):
+        refused = expiration_check(server, within)
+        assert refused.status_code == 400 and named in refused.json()["reason"]
+
+
+def test_settings_for_client_certificates_are_refused_without_tls(waybill):
+    serve = ["serve", "--amqp", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+    for flag in ("--tls-require-client-cert", "--tls-client-ca=ca.pem"):
+        assert "amqps or https" in waybill(*serve, flag, status=2).stderr
 
 
 def test_incomplete_tls_settings_stop_the_start(waybill, pki):

@@ -1,6 +1,5 @@
 """Real nodes and a real etcd, on loopback."""
 
-import contextlib
 import hashlib
 import json
 import signal
@@ -16,54 +15,10 @@ import requests
 from pika import spec
 
 from cluster_load import Faults, Load, declare, dial, drain
-from harness.cluster import PATIENCE, Cluster, Etcd, Host
-from harness.ports import free_port, free_ports
+from clusters import await_log, make_certificate, make_leader, publish
+from harness.cluster import PATIENCE, Etcd
+from harness.ports import free_port
 from support.waiting import eventually
-
-
-@pytest.fixture(scope="module")
-def etcd(tmp_path_factory):
-    with Etcd(tmp_path_factory.mktemp("etcd")).start() as running:
-        yield running
-
-
-@pytest.fixture
-def make_cluster(etcd, tmp_path):
-    made = []
-
-    def make(size=3, flags=(), etcd=etcd):
-        made.append(Cluster(tmp_path, etcd, [Host()] * size, flags, free_ports(3 * size)))
-        return made[-1]
-
-    yield make
-    for cluster in made:
-        cluster.__exit__()
-        print(cluster.logs())
-        for node in cluster.nodes:
-            node.wipe()
-
-
-def publish(node, *bodies, queue="q"):
-    wire = dial(node).confirming()
-    for body in bodies:
-        wire.publish("", queue, body)
-    assert set(wire.confirms(len(bodies)).values()) == {"ack"}
-    wire.drop()
-
-
-def await_log(node, text):
-    eventually(lambda: text in node.log.read_text(), True, PATIENCE)
-
-
-def make_leader(node):
-    """Asks until it leads, since a node that has been silent for a moment is not chosen."""
-
-    def leaders():
-        with contextlib.suppress(OSError):
-            node.api(f"cluster/handover?to={node.name}", "POST")
-        return node.sees("leader")
-
-    eventually(leaders, {node.name}, PATIENCE, interval=0.2)
 
 
 def digests(directory):
@@ -103,18 +58,9 @@ def test_a_definitions_file_never_stops_a_takeover(make_cluster, tmp_path):
     assert "x-max-length" not in follower.api("queues/%2F/q")["arguments"]
 
 
-def make_certificate(directory):
-    """Without a common name, which etcd's gateway refuses in a client's."""
-    certificate, key = str(directory / "certificate"), str(directory / "key")
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /O=tests"
-    request += f" -addext subjectAltName=IP:127.0.0.1 -out {certificate} -keyout {key}"
-    subprocess.run(["openssl", *request.split()], check=True, capture_output=True)
-    return certificate, key
-
-
 def test_a_follower_forwards_tls_clients_to_a_leader_with_io_threads(make_cluster, tmp_path):
     certificate, key = make_certificate(tmp_path)
-    cluster = make_cluster(2, ["--peer-tls", "--io-threads", "2"])
+    cluster = make_cluster(2, ["--io-threads", "2"])
     leader, follower = cluster.nodes
     cluster.init()
     leader.start()
@@ -135,8 +81,9 @@ def test_a_follower_forwards_tls_clients_to_a_leader_with_io_threads(make_cluste
     eventually(lambda: leader.api("connections"), [])
 
 
-def test_any_node_serves_clients_under_their_own_address(make_cluster, waybill, tmp_path):
-    cluster = make_cluster(flags=["--peer-tls"])
+@pytest.mark.parametrize("flags", [[], ["--peer-tls=false"]], ids=["tls", "plain"])
+def test_any_node_serves_clients_under_their_own_address(make_cluster, waybill, tmp_path, flags):
+    cluster = make_cluster(flags=flags)
     leader = cluster.start()
     follower = cluster.followers(leader)[0]
     declare(follower, "q")
@@ -303,13 +250,49 @@ def test_a_node_that_is_set_up_wrongly_says_so_and_touches_no_data(make_cluster,
             assert digests(node.data) == before
 
     node.command = command
-    node.start("--peer-tls")
+    node.start("--peer-tls=false")
     await_log(node, "peer-tls")
     node.stop()
     assert cluster.secret.read_text().strip() not in cluster.logs()
     cluster.secret.write_bytes(b"\xef\xbb\xbf" + cluster.secret.read_bytes().strip() + b"\r\n")
     node.start()
     cluster.await_in_sync()
+
+
+def test_a_node_with_default_settings_joins_one_that_insists_on_peer_tls(make_cluster):
+    cluster = make_cluster(2)
+    cluster.init()
+    cluster.nodes[0].start("--peer-tls")
+    cluster.nodes[1].start()
+    assert len(cluster.await_in_sync().sees("in_sync")) == 2
+
+
+@pytest.mark.parametrize(
+    ("leader_tls", "follower_tls", "complaint"),
+    [
+        ("true", "false", "peer-tls is on at one node and off at the other"),
+        ("false", "true", "peer-tls is on at one node and off at the other"),
+        ("true", "true", "the peer secret is wrong"),
+        ("false", "false", "the peer secret is wrong"),
+    ],
+)
+def test_both_nodes_log_why_they_do_not_match(make_cluster, leader_tls, follower_tls, complaint):
+    cluster = make_cluster(2, ["--min-copies", "1"])
+    leader, follower = cluster.nodes
+    cluster.init()
+    leader.start(f"--peer-tls={leader_tls}")
+    cluster.await_in_sync()
+    if leader_tls == follower_tls:
+        cluster.secret.write_text("another secret")
+    follower.start(f"--peer-tls={follower_tls}")
+    for node in cluster.nodes:
+        await_log(node, complaint)
+    assert leader.sees("in_sync") == {leader.name}
+
+
+def test_tls_files_for_etcd_are_refused_with_a_plain_url(waybill):
+    flags = ["--etcd", f"127.0.0.1:{free_port()}", "--cluster", "c", "--etcd-ca", "ca.pem"]
+    assert "https://" in waybill("cluster", "init", *flags, status=2).stderr
 
 
 def test_after_etcd_has_lost_its_data_only_an_operator_goes_on(make_cluster, etcd, waybill):

@@ -59,6 +59,7 @@ export interface Cluster {
   epoch: number;
   min_copies: number;
   etcd_reachable: boolean;
+  etcd_error: string | null;
   nodes: BrokerNode[];
 }
 

@@ -78,7 +78,7 @@ function Members({ cluster }: { cluster: Cluster }) {
         <Warning>Too few nodes are in sync. Publishers are blocked until another is.</Warning>
       )}
       {!cluster.etcd_reachable && (
-        <Warning>The leader cannot reach etcd. Until it can, losing any node stops work.</Warning>
+        <Warning>Losing any node would stop work: {cluster.etcd_error}.</Warning>
       )}
       <Card title="Nodes">
         <DataTable

@@ -113,10 +113,12 @@ const nodeColumns: Column<BrokerNode>[] = [
 function Alarms({ nodes }: { nodes: BrokerNode[] }) {
   return nodes
     .filter((node) => node.mem_alarm || node.disk_free_alarm)
-    .map(({ name, mem_alarm }) => (
+    .map(({ name, leader, mem_alarm }) => (
       <Warning key={name}>
-        {name} is short of {mem_alarm ? "memory" : "disk"}. Publishers are blocked until consumers
-        have made room.
+        {name} is short of {mem_alarm ? "memory" : "disk"}.{" "}
+        {leader === false
+          ? "Publishers would be blocked if it took the lead."
+          : "Publishers are blocked until consumers have made room."}
       </Warning>
     ));
 }

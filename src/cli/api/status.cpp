@@ -18,18 +18,22 @@ std::string figures_line(const json::value& figures, const std::string& prefix,
 int show_status(const Api& api) {
   const json::value overview = api.request({.path = {"overview"}});
   std::string alarms;
+  bool blocked = false;
   if (const json::value* raised = overview.as_object().if_contains("alarms")) {
     for (const json::value& alarm : raised->as_array()) {
-      alarms += fmt::format("short of {}; ", text_at(alarm, "resource"));
+      const std::string resource = text_at(alarm, "resource");
+      alarms += resource == "etcd" ? "etcd takes no changes; " : "short of " + resource + "; ";
+      blocked |= resource != "etcd";
     }
   }
   if (api.as_json) {
     print_json(overview);
   } else {
+    const char* outcome = blocked ? "publishers are blocked" : "see `waybill cluster status`";
     print_table({
         {"Broker", fmt::format("{} {} on {}", text_at(overview, "product_name"),
                                text_at(overview, "product_version"), text_at(overview, "node"))},
-        {"Health", alarms.empty() ? "ok" : alarms + "publishers are blocked"},
+        {"Health", alarms.empty() ? "ok" : alarms + outcome},
         {"Messages", figures_line(overview.at("queue_totals"), "messages_",
                                   {"ready", "unacknowledged", "scheduled", "parked"})},
         {"Topology", figures_line(overview.at("object_totals"), "", {"queues", "exchanges"})},
@@ -43,12 +47,13 @@ int show_status(const Api& api) {
 }  // namespace
 
 Command status_command() {
-  return with_api({.name = "status",
-                   .summary = "Show a running broker's health and totals",
-                   .details = "Exits with 1 if publishers are blocked for want of disk or memory.",
-                   .examples = {"waybill status",
-                                "waybill status --api https://ops:secret@mq.example.com:15672"}},
-                  show_status);
+  return with_api(
+      {.name = "status",
+       .summary = "Show a running broker's health and totals",
+       .details = "Exits with 1 if publishers are blocked, or a cluster's etcd takes no changes.",
+       .examples = {"waybill status",
+                    "waybill status --api https://ops:secret@mq.example.com:15672"}},
+      show_status);
 }
 
 }  // namespace waybill::cli
