@@ -145,8 +145,10 @@ Command backup_command() {
   return with_api(
       {.name = "backup",
        .summary = "Copy a running broker's data as of one instant",
-       .details = "The copy is a data directory, with all that was confirmed before it began.",
-       .examples = {"waybill backup backups/monday", "waybill serve --data backups/monday"},
+       .details = "The copy is a data directory, with all that was confirmed before it began. A "
+                  "broker changes the directory that it serves, so restore from a copy of it.",
+       .examples = {"waybill backup backups/monday",
+                    "cp -a backups/monday restored && sync && waybill serve --data restored"},
        .positionals = {{"directory", directory.get(), "A new or empty directory", "", true}}},
       [directory](const Api& api) { return back_up(api, *directory); });
 }
