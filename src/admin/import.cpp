@@ -43,8 +43,14 @@ void Import::plan_each(const DefinitionsFile::Section<Item>& section) {
 }
 
 void Import::require_may_update(bool differs, std::string_view what) const {
-  if (differs && existing_ == Existing::keep) {
+  if (differs && existing_ != Existing::update) {
     throw bad_request("it exists, and keeps its own {}", what);
+  }
+}
+
+void Import::require_may_add(bool missing) const {
+  if (missing && existing_ == Existing::keep_deletions) {
+    throw bad_request("it has been deleted since this file was applied");
   }
 }
 
@@ -84,6 +90,7 @@ void Import::plan(const DefinitionsFile::Vhost& item) {
 
 void Import::plan(const DefinitionsFile::User& item) {
   const access::User* found = broker_.users().find(item.name);
+  require_may_add(found == nullptr);
   const access::User user{item.name,
                           item.password.value_or(found ? found->password : access::PasswordHash()),
                           item.tags.value_or(found ? found->tags : std::vector<std::string>())};
@@ -122,6 +129,7 @@ void Import::plan(const DefinitionsFile::Grant& item) {
     or_refuse(access::Grant::compile_topic(item.permission, item.user, item.vhost));
   }
   const access::Grant* found = user != nullptr ? present_grant(*user, item) : nullptr;
+  require_may_add(found == nullptr);
   require_may_update(found && found->permission() != item.permission, "patterns");
   grants_.push_back(&item);
 }
@@ -129,6 +137,7 @@ void Import::plan(const DefinitionsFile::Grant& item) {
 void Import::plan(const DefinitionsFile::Policy& item) {
   if (const broker::Vhost* vhost = require_vhost(item.vhost)) {
     const auto found = vhost->policies().find(item.policy.name);
+    require_may_add(found == vhost->policies().end());
     require_may_update(found != vhost->policies().end() && found->second != item.policy,
                        "settings");
   }

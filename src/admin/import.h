@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -18,7 +19,11 @@ class Import {
  public:
   /// What becomes of a vhost, user, permission or policy that exists with other settings. A queue
   /// or an exchange is always kept.
-  enum class Existing : bool { update, keep };
+  enum class Existing : std::uint8_t {
+    update,
+    keep,
+    keep_deletions,  ///< As `keep`, and a user, permission or policy that is missing stays so.
+  };
 
   Import(broker::Broker& broker, const DefinitionsFile& file, Existing existing);
 
@@ -42,6 +47,7 @@ class Import {
   void spare_last_administrators();
 
   void require_may_update(bool differs, std::string_view what) const;
+  void require_may_add(bool missing) const;
   /// Null if the import is yet to make it.
   broker::Vhost* require_vhost(const std::string& name) const;
   broker::Declaration require_end(const Key& key) const;

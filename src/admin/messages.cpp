@@ -141,6 +141,11 @@ http::Response act_on_messages(const Call& call) {
   const auto may_write_to = [&call](std::string_view queue) {
     return call.may(Access::write, queue);
   };
+  // A choice that is made in the wrong place must not turn into all messages.
+  if (const json::object parameters = query_of(call.request); !parameters.empty()) {
+    throw bad_request("unknown parameter '{}'; the body chooses the messages",
+                      std::string_view(parameters.begin()->key()));
+  }
   std::uint64_t malformed = 0;
   auto ids = chosen_ids(call.body_with_only({"ids"}), malformed);
   broker::Acted acted;

@@ -6,13 +6,19 @@
 #include "admin/refusal.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "broker/definitions.h"
 
 namespace waybill::admin {
 namespace {
 
-DefinitionsFile definitions_at(const std::string& path) {
+DefinitionsFile definitions_at(const std::string& path, std::string& digest) {
+  if (path.empty()) {
+    return {};
+  }
+  const std::string text = read_file(path);
+  digest = access::keyed_digest("definitions", text);
   try {
-    return path.empty() ? DefinitionsFile() : read_definitions(read_file(path), std::nullopt);
+    return read_definitions(text, std::nullopt);
   } catch (const Refusal& refusal) {
     throw std::runtime_error(fmt::format("{}: {}", path, refusal.what()));
   }
@@ -55,11 +61,17 @@ Provisioner::Provisioner(Provision given) : given_(std::move(given)) {
   if (!given_.admin_user.empty()) {
     new_name(given_.admin_user);
   }
-  file_ = std::make_shared<DefinitionsFile>(definitions_at(given_.definitions_file));
+  file_ = std::make_shared<DefinitionsFile>(definitions_at(given_.definitions_file, file_digest_));
 }
 
 void Provisioner::provision(broker::Broker& broker) const {
-  broker.is_new() ? set_up(broker) : top_up(broker);
+  broker.is_new() ? set_up(broker) : top_up(broker, false);
+}
+
+void Provisioner::provision_leader(broker::Broker& broker) const {
+  const bool is_known = !file_digest_.empty() &&
+                        !broker::Definitions::note_applied_file(broker.store(), file_digest_);
+  broker.is_new() ? set_up(broker) : top_up(broker, is_known);
 }
 
 void Provisioner::set_up(broker::Broker& broker) const {
@@ -80,11 +92,16 @@ void Provisioner::set_up(broker::Broker& broker) const {
   if (!first.empty()) {
     broker.users().put(first, password, {"administrator"});  // The file may list it too.
     log::info("made the administrator '{}'", first);
+  } else if (std::ranges::none_of(broker.users().all(), [](const auto& entry) {
+               return entry.second.can_administer();
+             })) {
+    log::warn("the definitions have no administrator; to make one, start with admin-user");
   }
 }
 
-void Provisioner::top_up(broker::Broker& broker) const {
-  const Import import(broker, *file_, Import::Existing::keep);
+void Provisioner::top_up(broker::Broker& broker, bool keeps_deletions) const {
+  using enum Import::Existing;
+  const Import import(broker, *file_, keeps_deletions ? keep_deletions : keep);
   import.apply("");
   log_omissions(import.omissions());
   const std::string& name = given_.admin_user;

@@ -28,12 +28,17 @@ class Provisioner {
   /// conflict. A new one takes the whole file or throws, and then the turn must not be committed.
   void provision(broker::Broker& broker) const;
 
+  /// The same for a node that takes the lead. That may happen at any time, so it does not bring
+  /// back users, permissions and policies that were deleted since the cluster first got the file.
+  void provision_leader(broker::Broker& broker) const;
+
  private:
   void set_up(broker::Broker& broker) const;
-  void top_up(broker::Broker& broker) const;
+  void top_up(broker::Broker& broker, bool keeps_deletions) const;
 
   Provision given_;
   std::shared_ptr<const DefinitionsFile> file_;  ///< Empty if none is given; never null.
+  std::string file_digest_;
 };
 
 }  // namespace waybill::admin

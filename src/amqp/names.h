@@ -11,12 +11,14 @@ inline constexpr std::string_view server_named_prefix = "amq.gen-";
   return queue.starts_with(server_named_prefix);
 }
 
-/// Waybill's own. A consumer with this argument finds, in a header of this name, the milliseconds
-/// that a message has left before it expires.
-inline constexpr std::string_view ttl_left_name = "x-ttl-left";
+/// Waybill's own flag for messages that move between brokers.
+///
+/// A publish with this header is never a duplicate, and is nacked by a full queue whatever its
+/// `x-overflow`. A consumer with this argument is told `ttl_left_name`, and its channel spends no
+/// attempts when it closes.
+inline constexpr std::string_view moving_name = "x-moving";
 
-/// Waybill's own. A publish with this header set to true is nacked by a full queue, whatever that
-/// queue's `x-overflow`.
-inline constexpr std::string_view only_if_room_name = "x-only-if-room";
+/// The header with the milliseconds that a message has left before it expires.
+inline constexpr std::string_view ttl_left_name = "x-ttl-left";
 
 }  // namespace waybill::amqp

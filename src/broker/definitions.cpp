@@ -12,6 +12,7 @@ namespace {
 /// The first byte of a name in the catalog. Its order is the order of loading.
 enum Section : char {
   kSetUp = 'A',
+  kAppliedFile = 'B',
   kAccess = 'C',
   kVhost = 'E',
   kPolicy = 'G',
@@ -131,6 +132,13 @@ void Definitions::mark_set_up(store::Store& store, bool set_up) {
   store.define(entry_name(kSetUp, 0), set_up ? "1" : "");
 }
 
+bool Definitions::note_applied_file(store::Store& store, std::string_view digest) {
+  const std::string name = entry_name(kAppliedFile, 0, digest);
+  if (store.catalog().contains(name)) return false;
+  store.define(name, "1");
+  return true;
+}
+
 std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& catalog) {
   std::map<ObjectId, std::string> vhosts;
   std::map<ObjectId, std::string> labels;
@@ -154,7 +162,7 @@ std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& cat
 
 bool Definitions::load(Broker& broker) {
   std::map<ObjectId, Vhost*> vhosts;
-  std::vector<ObjectId> earlier_queues;
+  std::vector<Queue*> earlier_queues;
   for (const auto& [name, value] : broker.store().catalog()) {
     amqp::Reader key(name);
     const auto section = static_cast<Section>(key.u8());
@@ -172,20 +180,21 @@ bool Definitions::load(Broker& broker) {
           std::string(key.rest()), defined(pattern ? &*pattern : nullptr), fields.text("apply-to"),
           fields.number("priority"), fields.text("definition")};
     } else if (section == kExchange || section == kQueue) {
-      defined(vhosts[static_cast<ObjectId>(fields.number("vhost"))])
-          .add(section == kQueue ? Kind::queue : Kind::exchange, id,
-               {fields.text("name"), fields.text("type"), true, fields.flag("auto-delete"),
-                fields.flag("internal"), 0, fields.text("arguments")});
-      if (section == kQueue && !fields.flag(kLowerWinsField)) earlier_queues.push_back(id);
+      Holder& holder =
+          defined(vhosts[static_cast<ObjectId>(fields.number("vhost"))])
+              .add(section == kQueue ? Kind::queue : Kind::exchange, id,
+                   {fields.text("name"), fields.text("type"), true, fields.flag("auto-delete"),
+                    fields.flag("internal"), 0, fields.text("arguments")});
+      if (section == kQueue && !fields.flag(kLowerWinsField)) {
+        earlier_queues.push_back(static_cast<Queue*>(&holder));
+      }
     } else if (section == kBinding) {
       Vhost::link({&defined(dynamic_cast<Exchange*>(broker.find_holder(id))),
                    &defined(broker.find_holder(key.u64())), std::string(key.long_string()),
                    std::string(key.rest())});
     }
   }
-  for (const ObjectId id : earlier_queues) {
-    broker.spared_queues().consider(static_cast<Queue&>(*broker.find_holder(id)));
-  }
+  broker.spared_queues().consider(earlier_queues);
   return broker.store().catalog().contains(entry_name(kSetUp, 0));
 }
 

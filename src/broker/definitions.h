@@ -31,6 +31,9 @@ class Definitions {
   static bool load(Broker& broker);
   static void mark_set_up(store::Store& store, bool set_up = true);
 
+  /// Remembers a definitions file by its digest. False if it was known already.
+  static bool note_applied_file(store::Store& store, std::string_view digest);
+
   /// For a catalog that has lost entries: drops those that depend on them. Returns the labels of
   /// the queues and exchanges that are left.
   static std::map<ObjectId, std::string> keep_consistent(store::Catalog& catalog);

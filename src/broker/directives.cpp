@@ -106,8 +106,8 @@ std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& 
       valid = read_key(field, publish_id);
     } else if (field.name == kCancelHeader) {
       valid = read_switch(field, cancel);
-    } else if (field.name == amqp::only_if_room_name) {
-      valid = read_switch(field, only_if_room);
+    } else if (field.name == amqp::moving_name) {
+      valid = read_switch(field, moving);
     }
     if (!valid) return valid;
   }
@@ -135,7 +135,7 @@ Result<Duration> Directives::exchange_delay() const {
 std::string Directives::properties_for_queue(amqp::Properties properties, bool held) const {
   amqp::TableBuilder headers;
   headers.reserve(properties.headers->raw().size() + sizeof(std::int64_t));
-  headers.add_all_except(*properties.headers, "BCC", kPublishIdHeader, amqp::only_if_room_name,
+  headers.add_all_except(*properties.headers, "BCC", kPublishIdHeader, amqp::moving_name,
                          held ? kPublishIdHeader : header::kScheduleKey,
                          due ? kDelayHeader : kPublishIdHeader,
                          due ? kTimeHeader : kPublishIdHeader);

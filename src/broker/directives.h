@@ -16,7 +16,7 @@ struct Directives {
   std::optional<amqp::Value> schedule_key;
   std::optional<amqp::Value> publish_id;
   bool cancel = false;
-  bool only_if_room = false;
+  bool moving = false;  ///< See `amqp::moving_name`.
   std::optional<amqp::Array> cc;
   std::optional<amqp::Array> bcc;
 
@@ -30,7 +30,7 @@ struct Directives {
   [[nodiscard]] Result<Duration> exchange_delay() const;
 
   [[nodiscard]] bool edits_for_queue() const {
-    return due || schedule_key || publish_id || bcc || only_if_room;
+    return due || schedule_key || publish_id || bcc || moving;
   }
 
   /// The properties as a queue stores them. The schedule key stays only while it is `held`.

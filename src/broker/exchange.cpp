@@ -38,7 +38,8 @@ Move send_onward(Exchange& from, const Message& held, bool replaying) {
   } else {
     placement.aim_at(amqp::Array(held.notes.targets));
   }
-  return placement.move(replaying ? IfFull::stay : IfFull::overflow);
+  return placement.move(replaying || message.has(Message::kReplayed) ? IfFull::stay
+                                                                     : IfFull::overflow);
 }
 
 }  // namespace

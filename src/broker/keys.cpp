@@ -27,8 +27,11 @@ Known is_remembered(const Broker& broker, KeyHash key, IfCold if_cold) {
 }
 
 void remember(Broker& broker, KeyHash key, Duration span, bool durable) {
-  broker.store().add_timed_key(
-      {.list = key.high, .rank = key.low, .stamp = ticks(broker.now() + span)}, durable);
+  broker.store().add_timed_key({.list = key.high,
+                                .rank = key.low,
+                                .offset = store::Offset{static_cast<std::uint64_t>(span.count())},
+                                .stamp = ticks(broker.now() + span)},
+                               durable);
 }
 
 std::optional<KeyHash> dedupe_key(const Queue& queue, const amqp::Properties& properties) {
@@ -68,7 +71,9 @@ void forget_dedupe_key(Queue& queue, const amqp::Properties& properties, WallTim
   store::Store& store = queue.broker().store();
   auto row = store.keys().newest(*key, IfCold::wait).row;
   if (!is_current(row, queue.broker().now())) return;
-  if (time_of(row->stamp) - queue.settings().dedupe_span() > known_by) return;
+  // The row has its own span, since a policy may have changed the queue's. It is 0 from 0.1.0.
+  const Duration span(raw(row->offset));
+  if (span != Duration::zero() && time_of(row->stamp) - span > known_by) return;
   row->record_bytes = kForgotten;
   store.add_timed_key(*row, queue.stored());
 }

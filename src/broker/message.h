@@ -27,7 +27,8 @@ struct Message {
     kOwnDeaths = 4,    ///< Its `x-death` was written by this broker, and not by its publisher.
     kMoved = 8,        ///< It is a dead letter, and not a publish.
     kNotes = 16,
-    kRekeyed = 32,  ///< It was dead-lettered with a new key, so its `CC` no longer routes.
+    kRekeyed = 32,   ///< It was dead-lettered with a new key, so its `CC` no longer routes.
+    kReplayed = 64,  ///< A replay sent it on, so it pushes nothing out after a delayed exchange.
   };
 
   /// What few messages need. Stored only if some of it is set.

@@ -21,7 +21,7 @@ Placement::Placement(Vhost& vhost, const Message& message, const amqp::Propertie
       properties_(properties),
       directives_(directives),
       origin_(origin),
-      if_full_(directives.only_if_room ? IfFull::stay : IfFull::overflow),
+      if_full_(directives.moving ? IfFull::stay : IfFull::overflow),
       held_(directives.due > broker_.now()) {}
 
 void Placement::match_key(Exchange& exchange, std::string_view key, std::vector<Holder*>& found) {
@@ -135,7 +135,7 @@ bool Placement::plan_queue(Target& target, IfCold if_cold) {
   target.durable = queue.keeps(properties_);
   if (queue.settings().dedupes() && origin_ <= Origin::release) {
     if (const auto key = dedupe_key(queue, properties_)) {
-      const Known known = is_duplicate(queue, *key, if_cold);
+      const Known known = directives_.moving ? Known::no : is_duplicate(queue, *key, if_cold);
       if (known == Known::yes) target.verdict = Verdict::duplicate;
       if (known != Known::no) return known == Known::yes;
       target.keyed = true;

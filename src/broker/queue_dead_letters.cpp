@@ -14,6 +14,7 @@ Move send_dead_letter(Queue& from, const Message& dead, IfFull if_full) {
   Message letter = dead;
   letter.notes = {.hidden_keys = dead.notes.hidden_keys};
   letter.parked_for = Reason::none;
+  if (if_full == IfFull::stay) letter.flags |= Message::kReplayed;
   letter.exchange = settings.dead_letter_exchange ? *settings.dead_letter_exchange : dead.exchange;
   if (settings.dead_letter_key) {
     letter.routing_key = *settings.dead_letter_key;

@@ -14,7 +14,7 @@ enum class Return : std::uint8_t {
   reject,
   lost,       ///< With a connection that broke, a channel error or a consumer time-out.
   closed,     ///< With a channel or connection that was closed cleanly, or by basic.recover.
-  untouched,  ///< From a look through the HTTP API, or because the broker stops.
+  untouched,  ///< From a look by the HTTP API or by `migrate`, or because the broker stops.
   nack_without_requeue,
   reject_without_requeue,
 };

@@ -1,6 +1,8 @@
 #include "broker/spared_queues.h"
 
 #include <algorithm>
+#include <set>
+#include <vector>
 
 #include "amqp/table_builder.h"
 #include "base/log.h"
@@ -47,50 +49,128 @@ Settings gentler_of(Settings settings, const Settings& earlier) {
   return settings;
 }
 
-bool has_messages_at_risk(const Queue& queue) {
-  const Policy* policy = queue.policy();
-  const bool discards = policy != nullptr && amqp::Table(policy->definition).find("parked-ttl");
-  return queue.ready().count + queue.unacked().count + queue.held().count > 0 ||
-         (discards && queue.parked().count > 0);
+/// Whether some limit that `gentle` holds off is in `strict` as it was `before`. Then nobody has
+/// asked for that limit since the upgrade.
+bool holds_off_unchanged_limit(const Settings& gentle, const Settings& strict,
+                               const Settings& before) {
+  const auto any_of = [&](auto... limits) {
+    return (... || (gentle.*limits != strict.*limits && strict.*limits == before.*limits));
+  };
+  return any_of(&Settings::message_ttl, &Settings::expires, &Settings::parked_ttl,
+                &Settings::max_length, &Settings::max_bytes, &Settings::overflow,
+                &Settings::dead_letter_exchange);
+}
+
+bool has_live_messages(const Holder& holder) {
+  if (holder.kind() == Kind::exchange) return holder.held().count > 0;
+  const auto& queue = static_cast<const Queue&>(holder);
+  return queue.ready().count + queue.unacked().count + queue.held().count > 0;
+}
+
+bool has_messages_at_risk(const Queue& queue, const Settings& strict) {
+  return has_live_messages(queue) || (strict.parked_ttl && queue.parked().count > 0);
+}
+
+/// Where a message in `holder` may go next by itself, whatever its routing key.
+std::vector<const Holder*> next_stops(const Holder& holder) {
+  const Vhost& vhost = holder.vhost();
+  const Settings& settings = holder.settings();
+  std::vector<const Holder*> stops;
+  if (holder.kind() == Kind::queue) {
+    if (!settings.dead_letter_exchange) return {};
+    if (settings.dead_letter_exchange->empty() && settings.dead_letter_key) {
+      return {vhost.find_queue(*settings.dead_letter_key)};
+    }
+    return {vhost.find_exchange(*settings.dead_letter_exchange)};
+  }
+  const auto& exchange = static_cast<const Exchange&>(holder);
+  for (const Binding& binding : exchange.bindings()) stops.push_back(binding.destination);
+  if (settings.alternate_exchange)
+    stops.push_back(vhost.find_exchange(*settings.alternate_exchange));
+  if (!exchange.is_default()) return stops;
+  for (const auto& [name, queue] : vhost.queues()) stops.push_back(queue.get());
+  return stops;
+}
+
+/// The holders that stored messages may yet reach, from a delayed exchange or as dead letters.
+std::set<const Holder*> awaiting_messages(const Broker& broker) {
+  std::vector<const Holder*> senders;
+  const auto add_senders = [&senders](const auto& by_name) {
+    for (const auto& [name, holder] : by_name) {
+      if (has_live_messages(*holder)) senders.push_back(holder.get());
+    }
+  };
+  for (const auto& [name, vhost] : broker.vhosts()) {
+    add_senders(vhost->queues());
+    add_senders(vhost->exchanges());
+  }
+  std::set<const Holder*> reached;
+  while (!senders.empty()) {
+    const Holder& sender = *senders.back();
+    senders.pop_back();
+    for (const Holder* stop : next_stops(sender)) {
+      if (stop != nullptr && reached.insert(stop).second) senders.push_back(stop);
+    }
+  }
+  return reached;
 }
 
 }  // namespace
 
-void SparedQueues::consider(Queue& queue) {
-  if (const Policy* earlier = first_rule_policy(queue); earlier != queue.policy()) {
-    log::warn("{} now passes over the policy '{}', whose key '{}' is for another type of queue",
-              queue.label(), earlier->name, earlier->foreign_key(queue).value_or(""));
+void SparedQueues::consider(std::span<Queue* const> queues) {
+  for (Queue* queue : queues) {
+    if (const Policy* earlier = first_rule_policy(*queue); earlier != queue->policy()) {
+      log::warn("{} now passes over the policy '{}', whose key '{}' is for another type of queue",
+                queue->label(), earlier->name, earlier->foreign_key(*queue).value_or(""));
+    }
+    spared_[queue->id()].strict = queue->settings();
+    queue->vhost().apply_policy(*queue);
   }
-  const Settings& settings = queue.settings();
-  if (!has_messages_at_risk(queue) ||
-      gentler_of(settings, first_rule_settings(queue)) == settings) {
-    return Definitions::save(queue);
+  if (spared_.empty()) return;
+  const std::set<const Holder*> awaiting = awaiting_messages(broker_);
+  for (Queue* queue : queues) {
+    const auto spared = spared_.find(queue->id());
+    if (spared == spared_.end()) continue;
+    spared->second.awaits_messages = awaiting.contains(queue);
+    if (spared->second.awaits_messages || has_messages_at_risk(*queue, spared->second.strict)) {
+      log::warn("{} keeps its limits from 0.1.0, so that the upgrade drops no stored message",
+                queue->label());
+    } else {
+      release(*queue);
+    }
   }
-  log::warn("{} keeps its limits from 0.1.0 until it is empty, or its policy is changed",
-            queue.label());
-  ids_.insert(queue.id());
+}
+
+Settings SparedQueues::soften(const Holder& holder, Settings strict) {
+  const auto spared = spared_.find(holder.id());
+  if (spared == spared_.end()) return strict;
+  Settings gentle = gentler_of(strict, first_rule_settings(holder));
+  if (holds_off_unchanged_limit(gentle, strict, spared->second.strict)) {
+    spared->second.strict = std::move(strict);
+    return gentle;
+  }
+  spared_.erase(spared);
+  Definitions::save(holder);
+  return strict;
+}
+
+void SparedQueues::release(Queue& queue) {
+  spared_.erase(queue.id());
+  Definitions::save(queue);
   queue.vhost().apply_policy(queue);
 }
 
-Settings SparedQueues::soften(const Holder& holder, Settings settings) const {
-  if (!ids_.contains(holder.id())) return settings;
-  return gentler_of(std::move(settings), first_rule_settings(holder));
-}
-
-void SparedQueues::remove(const Holder& holder) {
-  if (ids_.erase(holder.id()) > 0) Definitions::save(holder);
-}
-
 void SparedQueues::look_at_some() {
-  for (auto left = std::min(kSparedQueuesPerTurn, ids_.size()); left > 0; --left) {
-    const auto next = ids_.upper_bound(last_seen_);
-    last_seen_ = next != ids_.end() ? *next : *ids_.begin();
-    auto* queue = static_cast<Queue*>(broker_.find_holder(last_seen_));
+  for (auto left = std::min(kSparedQueuesPerTurn, spared_.size()); left > 0; --left) {
+    auto next = spared_.upper_bound(last_seen_);
+    if (next == spared_.end()) next = spared_.begin();
+    const auto& [id, spared] = *next;
+    last_seen_ = id;
+    auto* queue = static_cast<Queue*>(broker_.find_holder(id));
     if (queue == nullptr) {
-      ids_.erase(last_seen_);
-    } else if (!has_messages_at_risk(*queue)) {
-      remove(*queue);
-      queue->vhost().apply_policy(*queue);
+      spared_.erase(next);
+    } else if (!spared.awaits_messages && !has_messages_at_risk(*queue, spared.strict)) {
+      release(*queue);
     }
   }
 }

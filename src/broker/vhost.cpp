@@ -172,9 +172,7 @@ void Vhost::apply_policy(Holder& holder) const {
 
 void Vhost::apply_policies(const Policy* changed) {
   const auto apply = [&](Holder& holder) {
-    if (holder.policy() != changed && !changed->names(holder)) return;
-    if (policy_for(holder) == changed) broker_.spared_queues().remove(holder);
-    apply_policy(holder);
+    if (holder.policy() == changed || changed->names(holder)) apply_policy(holder);
   };
   for (const auto& [name, queue] : queues_) apply(*queue);
   for (const auto& [name, exchange] : exchanges_) apply(*exchange);

@@ -55,6 +55,13 @@ class MigrateRun {
         migration_(arguments.from, arguments.to, arguments.window, stop_) {}
 
   int run() {
+    const auto api_has = [this](const std::string& queue) {
+      const std::vector<Holding> holdings = look();
+      return std::ranges::count(holdings, queue, &Holding::name) > 0;
+    };
+    if (!migration_.is_source(api_has)) {
+      return fail("the HTTP API is another broker's; give the source's as --from-api");
+    }
     for (const Holding& queue : queues_to_move()) {
       carried_[queue.name] = migration_.move(queue);
     }

@@ -36,10 +36,10 @@ const json::value& member_of(const json::object& row, std::string_view name) {
   return value != nullptr ? *value : absent;
 }
 
-/// Whether the table `member` of `row` sets `key`. Erlang writes an empty table as a list.
-bool sets_key(const json::object& row, std::string_view member, std::string_view key) {
+/// `key` in the table `member` of `row`, or null. Erlang writes an empty table as a list.
+const json::value* key_in(const json::object& row, std::string_view member, std::string_view key) {
   const json::object* table = member_of(row, member).if_object();
-  return table != nullptr && !member_of(*table, key).is_null();
+  return table != nullptr && !member_of(*table, key).is_null() ? &table->at(key) : nullptr;
 }
 
 /// RabbitMQ tells of a queue in three places, and Waybill all in the first.
@@ -48,9 +48,28 @@ struct QueueRows {
   const json::object& sampled;  ///< Has a stream's count, and what an operator policy adds.
   const json::object& policy;
 
-  [[nodiscard]] bool has_setting(const std::string& key) const {
-    return sets_key(live, "arguments", "x-" + key) || sets_key(policy, "definition", key) ||
-           sets_key(sampled, "effective_policy_definition", key);
+  [[nodiscard]] std::vector<const json::value*> values_of(const std::string& key) const {
+    std::vector values{key_in(live, "arguments", "x-" + key), key_in(policy, "definition", key),
+                       key_in(sampled, "effective_policy_definition", key)};
+    std::erase(values, nullptr);
+    return values;
+  }
+
+  [[nodiscard]] bool has_setting(const std::string& key) const { return !values_of(key).empty(); }
+
+  [[nodiscard]] std::optional<std::int64_t> delivery_limit() const {
+    constexpr std::int64_t quorum_default = 20;
+    const auto values = values_of("delivery-limit");
+    if (values.empty() && member_of(live, "type") == "quorum") {
+      return quorum_default;
+    }
+    std::optional<std::int64_t> lowest;
+    for (const json::value* value : values) {
+      if (const std::int64_t* limit = value->if_int64(); limit != nullptr && *limit >= 0) {
+        lowest = std::min(*limit, lowest.value_or(*limit));
+      }
+    }
+    return lowest;
   }
 };
 
@@ -72,6 +91,7 @@ Holding queue_holding(const std::string& name, const QueueRows& rows) {
   Holding queue{.name = name,
                 .has_ttl = rows.has_setting("message-ttl"),
                 .dead_letters = rows.has_setting("dead-letter-exchange"),
+                .delivery_limit = rows.delivery_limit(),
                 .is_stream = member_of(rows.live, "type") == "stream"};
   queue.stays_because = hindrance_of(rows.live, queue);
   const json::object& figures = queue.is_stream ? rows.sampled : rows.live;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ struct Holding {
   std::string_view stays_because;
   bool has_ttl = false;
   bool dead_letters = false;
+  std::optional<std::int64_t> delivery_limit;
 
   bool counted = false;  ///< Whether the source gave its figures.
   bool lags = false;     ///< Whether those are samples, and so some seconds old.

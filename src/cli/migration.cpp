@@ -34,6 +34,15 @@ std::optional<std::uint32_t> ready_in(client::Session& session, const std::strin
   }
 }
 
+/// RabbitMQ counts every return. At the delivery limit it would dead-letter the message at once,
+/// and a timer had better fire late than early.
+bool survives_return(const Holding& queue, amqp::Table headers) {
+  const auto count = headers.find(client::header::delivery_count).value_or(amqp::Value());
+  const bool is_counted = !headers.find(amqp::ttl_left_name);
+  return !is_counted || !queue.delivery_limit ||
+         count.as_integer().value_or(0) < *queue.delivery_limit;
+}
+
 }  // namespace
 
 Migration::Migration(const std::string& from, const std::string& to, std::uint16_t window,
@@ -49,6 +58,21 @@ Migration::Migration(const std::string& from, const std::string& to, std::uint16
 
 std::optional<std::uint32_t> Migration::ready_in_source(const std::string& queue) {
   return ready_in(source_, queue);
+}
+
+bool Migration::is_source(const std::function<bool(const std::string&)>& has_queue) {
+  const std::string probe = "waybill.migrate." + unique_id();
+  try {
+    ask_once(source_, client::request_of(amqp::QueueDeclare{.queue = probe, .exclusive = true}));
+  } catch (const Error& error) {
+    if (error.code() != static_cast<int>(amqp::ReplyCode::access_refused)) {
+      throw;
+    }
+    return true;  // A user that may only read has to be taken at its word.
+  }
+  const bool seen = has_queue(probe);
+  ask_once(source_, client::request_of(amqp::QueueDelete{.queue = probe}));
+  return seen;
 }
 
 bool Migration::target_has(const std::string& queue) {
@@ -84,7 +108,7 @@ void Migration::carry(Job& job) {
        more && job.to_take > 0 && consumers.size() < subscriptions_per_queue_max;) {
     const ConsumerOptions options{.prefetch = window_,
                                   .limit = job.to_take,
-                                  .arguments = {{std::string(amqp::ttl_left_name), true}}};
+                                  .arguments = {{std::string(amqp::moving_name), true}}};
     const Subscription consumer = consumers.emplace_back(
         std::make_shared<client::ConsumeChannel>(source_, job.queue.name, options));
     consumer->start();
@@ -119,10 +143,10 @@ bool Migration::drain(Job& job, const Subscription& consumer) {
 bool Migration::forward(Job& job, const client::Envelope& envelope, const Subscription& consumer) {
   client::Draft draft{job.exchange, envelope.routing_key,
                       amqp::view_properties(envelope.properties), envelope.body};
-  if (draft.properties.expiration && job.queue.dead_letters) {
+  const amqp::Table given = draft.properties.headers.value_or(amqp::Table());
+  if (draft.properties.expiration && job.queue.dead_letters && survives_return(job.queue, given)) {
     return false;
   }
-  const amqp::Table given = draft.properties.headers.value_or(amqp::Table());
   std::string expiration;
   if (draft.properties.expiration || job.queue.has_ttl) {
     const auto header = given.find(amqp::ttl_left_name);
@@ -141,7 +165,7 @@ bool Migration::forward(Job& job, const client::Envelope& envelope, const Subscr
     headers_.add("x-original-user-id", *std::exchange(user, std::nullopt));
   }
   if (target_.has_extensions()) {
-    headers_.add(amqp::only_if_room_name, true);  // Or a full queue would drop what came before.
+    headers_.add(amqp::moving_name, true);
   }
   publisher_->add_publish_id(headers_);
   draft.properties.headers = headers_.view();

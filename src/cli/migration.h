@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -26,6 +27,9 @@ class Migration {
   /// How many are ready now; empty if there is no such queue. Asking counts as a use of the queue.
   [[nodiscard]] std::optional<std::uint32_t> ready_in_source(const std::string& queue);
   [[nodiscard]] bool target_has(const std::string& queue);
+
+  /// Whether a broker is the source, by a queue that is there for the length of the call.
+  [[nodiscard]] bool is_source(const std::function<bool(const std::string&)>& has_queue);
 
   /// Moves what is ready in the queue now.
   Carried move(const Holding& queue);

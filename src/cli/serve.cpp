@@ -112,7 +112,7 @@ bool serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
   service.announce();
   return process.run({.open =
                           [&] {
-                            provisioner.provision(server.broker());
+                            provisioner.provision_leader(server.broker());
                             return service.open_site();
                           },
                       .close = [&service] { service.close_site(); },

@@ -89,6 +89,9 @@ class Channel {
   /// only if `any_size`.
   [[nodiscard]] bool is_stalling(bool any_size);
 
+  /// For when memory is short: closes it if its transaction is large and has stopped growing.
+  void end_idle_transaction();
+
   void cancel_consumers(broker::Return how);
 
   /// Cancels those whose queue the user may no longer read.
@@ -134,6 +137,7 @@ class Channel {
     std::uint64_t largest_bytes = 0;          ///< Of one publish or answer.
     std::uint64_t held_bytes = 0;             ///< Charged to the `TransactionMemory`.
     std::optional<SteadyTime> waiting_since;  ///< For that memory.
+    SteadyTime grown_at;
   };
 
   /// The exchange of the last publish, while the topology and the permissions stay the same.
@@ -302,6 +306,7 @@ class Channel {
   bool prefetch_stops_no_ack_ = false;
   SteadyTime timeouts_at_ = SteadyTime::max();
   bool has_published_ = false;
+  bool moves_messages_ = false;  ///< See `amqp::moving_name`.
 };
 
 /// A name that no client can guess, such as "amq.gen-Jzt7…".

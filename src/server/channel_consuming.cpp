@@ -175,8 +175,9 @@ Result<> Channel::on(const amqp::BasicConsume& method) {
   subscription->tag = method.consumer_tag.empty() ? random_name("amq.ctag-") : method.consumer_tag;
   subscription->no_ack = method.no_ack;
   subscription->exclusive = method.exclusive;
-  const auto ttl_left = method.arguments.find(amqp::ttl_left_name);
-  subscription->wants_ttl_left = ttl_left && ttl_left->as_flag() == true;
+  const auto moving = method.arguments.find(amqp::moving_name);
+  subscription->wants_ttl_left = moving && moving->as_flag() == true;
+  moves_messages_ |= subscription->wants_ttl_left;
   subscription->prefetch = prefetch_;
   subscription->arguments = method.arguments.raw();
   const auto attach = [&](broker::Queue* queue) -> Result<> {
@@ -351,7 +352,8 @@ void Channel::give_back_all(broker::Return how) {
   }
   resume_starved();
   // After a stop they are simply still there.
-  if (how != broker::Return::untouched) broker_.give_back(returned, how);
+  if (how == broker::Return::untouched) return;
+  broker_.give_back(returned, moves_messages_ ? broker::Return::untouched : how);
 }
 
 Result<> Channel::on(const amqp::BasicRecoverAsync& method) {

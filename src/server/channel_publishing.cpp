@@ -18,9 +18,8 @@ constexpr std::uint64_t kProgressBytesMin = 256U << 10U;
 bool Channel::may_publish() {
   Connections& hub = connection_.hub();
   if (hub.alarm().empty()) return !broker_.congested();
-  // Only their commits free what open transactions hold, so they go on, one connection at a time.
-  if (transaction_ && hub.is_low_on_memory() &&
-      hub.transaction_memory().is_held_by(connection_.id())) {
+  // Only a commit frees what a transaction holds, and it may come behind any channel's frames.
+  if (hub.is_low_on_memory() && hub.transaction_memory().is_held_by(connection_.id())) {
     return !broker_.congested();
   }
   connection_.set_blocked(true);

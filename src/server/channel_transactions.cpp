@@ -14,7 +14,10 @@ constexpr std::uint64_t kTransactionBytesMax = 512U << 20U;
 /// What a held publish takes beside its own bytes.
 constexpr std::uint64_t kPublishOverheadBytes = 256;
 
-/// The transaction whose turn it is may itself be waiting, in the client, for this one.
+constexpr std::uint64_t kLargeTransactionBytes = 1U << 20U;
+
+/// A wait for another transaction's memory has to end, since in the client that one may itself be
+/// waiting for the publish that waits here.
 constexpr auto kTransactionWaitMax = std::chrono::seconds(10);
 
 tl::unexpected<amqp::Error> refuse_outside_transaction() {
@@ -59,6 +62,7 @@ Result<> Channel::add_to_transaction(std::uint64_t bytes) {
   if (answer == Answer::granted) {
     transaction_->held_bytes += bytes;
     transaction_->waiting_since.reset();
+    transaction_->grown_at = hub.now();
     return add_to_transaction(bytes).map([] { return true; });
   }
   if (!transaction_->waiting_since) transaction_->waiting_since = hub.now();
@@ -68,6 +72,19 @@ Result<> Channel::add_to_transaction(std::uint64_t bytes) {
   return fail(ReplyCode::precondition_failed,
               "open transactions together hold as much memory as memory-max allows them; this one "
               "is rolled back, and may be tried again");
+}
+
+void Channel::end_idle_transaction() {
+  if (!transaction_ || transaction_->held_bytes < kLargeTransactionBytes) return;
+  // It is not to blame for the time in which the broker does not read.
+  if (paused() || arriving_ || !connection_.wants_input()) {
+    transaction_->grown_at = connection_.hub().now();
+  }
+  if (connection_.hub().now() < transaction_->grown_at + kTransactionWaitMax) return;
+  close_with({ReplyCode::precondition_failed,
+              "the transaction is idle while publishers wait for the memory that it holds; it is "
+              "rolled back, and may be tried again"},
+             amqp::TxCommit::id);
 }
 
 Channel::Transaction Channel::end_transaction() {

@@ -144,6 +144,9 @@ void Connection::check_progress(bool low_on_memory) {
     log::warn("closing connection {}: memory is short, and it does not read its answers", name());
     return expire();
   }
+  if (low_on_memory) {
+    for (const auto& [number, channel] : channels_) channel->end_idle_transaction();
+  }
   const auto is_stalling = [low_on_memory](const auto& entry) {
     return entry.second->is_stalling(low_on_memory);
   };

@@ -153,3 +153,29 @@ def test_what_does_not_fit_the_target_stays(broker, target, migrate, overflow):
     assert f"queue '{queue}': 2 ready" in migrate(status=1)[1]
     assert Api(target.server).figures(queue) == (3, 0, 0)
     assert bodies(target.drain(queue, 3) + broker.drain(queue, 2)) == ["there", *"abcd"]
+
+
+def test_the_targets_dedupe_drops_nothing_that_is_moved_and_learns_its_keys(
+    broker, target, migrate
+):
+    queue = target.queue({"x-dedup-window": HOUR}, name=broker.queue())
+    for body in "abc":
+        broker.send(queue, body, message_id="same")
+    migrate(status=0)
+    target.send(queue, "resent", message_id="same")
+    assert bodies(target.drain(queue, 3)) == list("abc")
+
+
+def test_looking_at_a_timer_spends_none_of_its_attempts(broker, api, queue_in_both, migrate):
+    queue = queue_in_both(ONWARD | {"x-delivery-limit": 0})
+    broker.send(queue, expiration=str(HOUR))
+    for _ in range(2):
+        migrate(status=1)
+    assert api.figures(queue) == (1, 0, 0)
+
+
+def test_another_brokers_api_is_refused(server, broker, target, waybill):
+    broker.send(broker.queue())
+    ends = ["--from", server.amqp_url, "--to", target.server.amqp_url]
+    done = waybill("migrate", *ends, "--from-api", target.server.api_url, status=1)
+    assert "another broker's" in done.stderr

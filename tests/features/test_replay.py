@@ -101,3 +101,32 @@ def test_a_discard_leaves_the_key_of_a_later_message(broker, api, onward):
     assert api.act(queue, "parked/discard") == 1
     broker.send(queue, "duplicate", message_id="order-1")
     assert held(api, queue, "ready") == ["corrected"]
+
+
+def test_a_discard_forgets_a_key_that_was_recorded_under_a_longer_window(broker, api):
+    queue = broker.queue(SPENT)
+    api.policy(queue, {"dedup-window": "24h"})
+    give_up(broker, queue, ["wrong"], message_id="order-1")
+    api.policy(queue, {"dedup-window": "1h"})
+    assert api.act(queue, "parked/discard") == 1
+    broker.send(queue, "corrected", message_id="order-1")
+    assert held(api, queue, "ready") == ["corrected"]
+
+
+def test_a_replay_through_a_delayed_exchange_parks_there_what_does_not_fit(broker, api):
+    queue = broker.queue({"x-dead-letter-exchange": "later"})
+    give_up(broker, queue, numbered(5), requeue=False, headers={"x-delay": 100})
+    target = broker.queue({"x-max-length": 3}, (broker.delayed_exchange("fanout", "later"), ""))
+    broker.send(target, "ready")
+    assert post(api, queue, "parked/replay") == (5, {})
+    api.wait_parked("later", [(body, "refused") for body in numbered(5)[2:]], "exchanges")
+    assert held(api, target, "ready") == [*numbered(2), "ready"]
+
+
+@pytest.mark.parametrize("parameter", ["ids", "dry_run"])
+def test_a_query_parameter_does_not_turn_into_discarding_all(broker, api, parameter):
+    queue = broker.queue(SPENT)
+    give_up(broker, queue, ["a", "b"])
+    response = api.call("POST", "queues", "/", queue, "parked", "discard", params={parameter: 1})
+    assert response.status_code == 400 and parameter in response.text
+    assert api.figures(queue) == (0, 0, 2)

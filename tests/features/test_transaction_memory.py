@@ -60,13 +60,29 @@ def test_one_that_alone_outgrows_memory_is_refused_and_frees_it(broker, dial):
     assert isinstance(commit(transaction(dial, queue, 250, 120_000)), spec.Tx.CommitOk)
 
 
-def test_a_commit_gets_through_the_alarm_that_its_own_message_has_raised(broker, dial, server):
-    queue = broker.queue()
+def raise_alarm(broker, dial, queue):
     wire = transaction(dial, queue, 1, 127 * MIB)
-    eventually(lambda: "publishers are blocked" in server.log.read_text(), True)
+    eventually(lambda: "publishers are blocked" in broker.server.log.read_text(), True)
+    return wire
+
+
+def test_a_commit_gets_through_the_alarm_even_behind_another_channels_publishes(broker, dial):
+    queue = broker.queue()
+    wire = raise_alarm(broker, dial, queue)
+    wire.call(spec.Channel.Open(), spec.Channel.OpenOk, 2)
+    for _ in range(4):
+        wire.publish("", queue, bytes(100_000), channel=2)
     assert isinstance(commit(wire), spec.Tx.CommitOk)
     broker.send(queue)
-    assert broker.depth(queue) == 2
+    assert broker.depth(queue) == 6
+
+
+def test_an_idle_one_that_keeps_the_alarm_on_is_rolled_back(broker, dial):
+    queue = broker.queue()
+    wire = raise_alarm(broker, dial, queue)
+    broker.send(queue)
+    assert "idle" in wire.expect(spec.Channel.Close).reply_text
+    assert broker.depth(queue) == 1
 
 
 def test_a_lost_connection_gives_its_turn_up(broker, dial):

@@ -58,6 +58,25 @@ def test_a_definitions_file_never_stops_a_takeover(make_cluster, tmp_path):
     assert "x-max-length" not in follower.api("queues/%2F/q")["arguments"]
 
 
+def test_a_takeover_brings_back_no_user_or_policy_that_was_deleted(make_cluster, tmp_path):
+    file = tmp_path / "definitions.json"
+    users = [
+        {"name": name, "password": name, "tags": "administrator"} for name in ("guest", "left")
+    ]
+    rights = {"vhost": "/", "user": "guest", "configure": ".*", "write": ".*", "read": ".*"}
+    policy = {"vhost": "/", "name": "short", "pattern": "", "definition": {"max-length": 1}}
+    file.write_text(json.dumps({"users": users, "permissions": [rights], "policies": [policy]}))
+    cluster = make_cluster(2, ["--definitions", str(file)])
+    leader = cluster.start()
+    (follower,) = cluster.followers(leader)
+    for path in ("users/left", "policies/%2F/short"):
+        leader.api(path, "DELETE")
+    make_leader(follower)
+    await_log(follower, "not imported: user 'left': it has been deleted")
+    assert [user["name"] for user in follower.api("users")] == ["guest"]
+    assert follower.api("policies") == []
+
+
 def test_a_follower_forwards_tls_clients_to_a_leader_with_io_threads(make_cluster, tmp_path):
     certificate, key = make_certificate(tmp_path)
     cluster = make_cluster(2, ["--io-threads", "2"])

@@ -152,3 +152,16 @@ def test_a_dry_run_is_not_sent_to_a_broker_that_would_import(rabbitmq, waybill):
     file = json.dumps({"queues": [{"name": "q", "durable": True}]})
     assert "no dry run" in waybill(*command, "--dry-run", input=file, status=1).stderr
     assert requests.get(f"{rabbitmq.api_url}/api/queues/{rabbitmq.vhost}", timeout=60).json() == []
+
+
+def test_a_timer_with_no_attempt_left_is_carried_and_never_fired_early(old, new, migrate, waybill):
+    arguments = {"x-queue-type": "quorum", "x-delivery-limit": 1}
+    arguments |= {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "fired"}
+    for channel in (old, new):
+        channel.queue_declare("timers", durable=True, arguments=arguments)
+        channel.queue_declare("fired", durable=True)
+    old.basic_publish("", "timers", "m", pika.BasicProperties(expiration="3600000"))
+    waybill(*migrate, status=1)
+    assert length(new, "timers") == 0
+    assert "whole TTL again" in waybill(*migrate).stderr
+    assert (length(new, "timers"), length(old, "fired"), length(new, "fired")) == (1, 0, 0)

@@ -1,6 +1,6 @@
 """A data directory of 0.1.0 loses nothing to the rule that the lower limit wins.
 
-The archive was written by 0.1.0. Each of these queues has six messages, but for the last two.
+The archive was written by 0.1.0. Each of these queues has six messages, but for the last four.
 
 | Queue     | Argument              | Policies, the highest first             |
 | length    | max-length 100        | max-length 2                            |
@@ -12,6 +12,11 @@ The archive was written by 0.1.0. Each of these queues has six messages, but for
 | lettering | quorum, max-length 6  | ha-mode, and dead letters go to "dead"  |
 | empty     | max-length 100        | max-length 2                            |
 | dead      |                       |                                         |
+| delayed   | max-length 100        | max-length 2                            |
+| far       | max-length 100        | max-length 2                            |
+
+Six messages that are due wait for "delayed" in a delayed exchange. Six that have expired wait in
+another queue, from where dead letters go through one more to "far".
 """
 
 import shutil
@@ -66,3 +71,17 @@ def test_a_policy_that_is_now_passed_over_trims_nothing_and_still_catches_what_i
         broker.send(queue, "seventh")
     assert broker.depth("foreign") == 7
     assert bodies(broker.drain("dead", 1)) == numbered(1)
+
+
+@pytest.mark.parametrize("queue", ["delayed", "far"])
+def test_messages_on_their_way_to_an_empty_queue_all_arrive(broker, queue):
+    assert bodies(broker.drain(queue, 6)) == numbered(6)
+    broker.restart("SIGTERM")
+    fill(broker, queue, numbered(6))
+    assert broker.depth(queue) == 2
+
+
+def test_a_change_of_policy_that_leaves_the_limit_alone_drops_nothing(broker, server):
+    set_policy(Api(server), "length0", "(length)", {"max-length": 2, "track": "1d"}, priority=3)
+    broker.restart()
+    assert broker.depth("length") == 6

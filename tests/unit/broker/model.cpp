@@ -190,7 +190,7 @@ void Model::offer(Message message, std::size_t queue, Source source, Outcome& ou
   } else {
     if (message.delay) cancel(queue, message.schedule_key, outcome);
     const std::string key = dedupe_key(queue, message);
-    if (dedupes && !key.empty()) keys_[key] = {now + its.dedupe_span};
+    if (dedupes && !key.empty()) keys_[key] = {now + its.dedupe_span, now};
     outcome.durable |= durable;
     enqueue(message, queue);
   }
@@ -368,7 +368,7 @@ void Model::discard(const Message& parked) {
   const auto key = keys_.find(dedupe_key(parked.holder, parked));
   if (key == keys_.end() || parked.reason == Reason::rejected) return;
   if (key->second.until <= now) return;
-  if (key->second.until - rules[parked.holder].dedupe_span <= parked.since) keys_.erase(key);
+  if (key->second.recorded <= parked.since) keys_.erase(key);
 }
 
 std::uint64_t Model::act(std::size_t holder, broker::Action action) {

@@ -165,6 +165,7 @@ class Model {
   std::list<Message> messages_;  ///< By id.
   struct Key {
     WallTime until;
+    WallTime recorded;
     bool lapsed = false;  ///< Before the clock was set back. It may have been cleared away, or not.
   };
   std::map<std::string, Key> keys_;
