@@ -31,12 +31,28 @@ class Error : public std::runtime_error {
     statement,      ///< Anything else that is wrong with the statement or its data.
   };
 
+  /// Which time limit ended the call, if one did.
+  enum class Timeout {
+    none,
+    lock,       ///< The server's, on a wait for a lock. The kind is `unavailable`.
+    statement,  ///< The server's, on a statement or a transaction. The kind is `statement`.
+    answer,     ///< `OpenOptions::timeout`, on a silent server. The kind is `unavailable`.
+  };
+
   Error(Kind kind, std::string_view text);
+  Error(Timeout timeout, std::string_view text);
 
   [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] Timeout timeout() const { return timeout_; }
+
+  /// Whether waiting may help: an outage, or any time-out.
+  [[nodiscard]] bool may_pass() const {
+    return kind_ == Kind::unavailable || timeout_ != Timeout::none;
+  }
 
  private:
   Kind kind_;
+  Timeout timeout_ = Timeout::none;
 };
 
 /// Marks a parameter as bytes rather than text.
@@ -62,6 +78,8 @@ struct Result {
   std::vector<Row> rows;
   /// The rows that an INSERT, UPDATE or DELETE matched.
   std::int64_t affected = 0;
+  /// On MySQL, which has no RETURNING: the AUTO_INCREMENT value that an INSERT used.
+  std::int64_t insert_id = 0;
 };
 
 /// One session with a database, for one thread at a time. Every call blocks. It never reconnects,
@@ -82,6 +100,10 @@ class Connection {
 
   /// Whether a transaction is open and can still be committed.
   [[nodiscard]] virtual bool in_transaction() = 0;
+
+  /// Whether PostgreSQL is reached through a pooler, which may lend the server's session to others
+  /// between transactions, with whatever was set or locked in it.
+  [[nodiscard]] virtual bool behind_pooler() { return false; }
 
   /// A descriptor that becomes readable when a NOTIFY arrives; -1 except on PostgreSQL.
   [[nodiscard]] virtual int notification_socket() const { return -1; }
@@ -131,7 +153,8 @@ using Source = std::function<std::unique_ptr<Connection>()>;
                                                           const OpenOptions& options = {});
 [[nodiscard]] std::unique_ptr<Connection> wrap(pg_conn* native);
 
-/// In `waybill::mysql`. The URL is mysql://user:password@host:port/database.
+/// In `waybill::mysql`. The URL is mysql://user:password@host:port/database, with the parameters
+/// `socket`, `ssl-mode`, `ssl-ca`, `ssl-cert` and `ssl-key`. TLS is used if the server offers it.
 [[nodiscard]] std::unique_ptr<Connection> open_mysql(std::string_view url,
                                                      const OpenOptions& options = {});
 [[nodiscard]] std::unique_ptr<Connection> wrap(st_mysql* native);

@@ -5,9 +5,9 @@ find_package(PkgConfig)
 waybill_library(sql)
 target_link_libraries(waybill_sql PRIVATE fmt::fmt Boost::url)
 
-# Makes waybill_NAME from SOURCE if pkg-config finds the client library MODULE, which only the
+# Makes waybill_NAME from SOURCES if pkg-config finds the client library MODULE, which only the
 # binary requires. Another project builds it only if it links it.
-function(waybill_driver name source module)
+function(waybill_driver name sources module)
   if(WAYBILL_BUILD_BROKER)
     set(needed REQUIRED)
   endif()
@@ -17,7 +17,7 @@ function(waybill_driver name source module)
   if(NOT waybill_${name}_FOUND)
     return()
   endif()
-  add_library(waybill_${name} STATIC ${source})
+  add_library(waybill_${name} STATIC ${sources})
   waybill_configure(waybill_${name})
   target_include_directories(waybill_${name} SYSTEM PRIVATE ${waybill_${name}_INCLUDE_DIRS})
   target_link_libraries(waybill_${name}
@@ -27,8 +27,8 @@ function(waybill_driver name source module)
   endif()
 endfunction()
 
-waybill_driver(postgresql drivers/postgresql.cpp libpq)
-waybill_driver(mysql drivers/mysql.cpp libmariadb)
+waybill_driver(postgresql "drivers/postgresql.cpp;drivers/postgresql_errors.cpp" libpq)
+waybill_driver(mysql "drivers/mysql.cpp;drivers/mysql_errors.cpp;drivers/mysql_tls.cpp" libmariadb)
 waybill_driver(sqlite drivers/sqlite.cpp sqlite3)
 
 if(TARGET waybill_postgresql AND TARGET waybill_mysql AND TARGET waybill_sqlite)

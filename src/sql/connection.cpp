@@ -28,6 +28,11 @@ std::string on_one_line(std::string_view text) {
 Error::Error(Kind kind, std::string_view text)
     : std::runtime_error(on_one_line(text)), kind_(kind) {}
 
+Error::Error(Timeout timeout, std::string_view text)
+    : Error(timeout == Timeout::statement ? Kind::statement : Kind::unavailable, text) {
+  timeout_ = timeout;
+}
+
 std::string_view Row::text(std::size_t column) const {
   const auto& cell = cells.at(column);
   return cell ? std::string_view(*cell) : std::string_view("");

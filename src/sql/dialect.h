@@ -34,7 +34,8 @@ struct Spellings {
 /// MySQL would also cut an overlong value short without complaint, so check lengths first.
 [[nodiscard]] std::string insert_if_absent(Dialect dialect, std::string_view rest);
 
-/// Runs CREATE … IF NOT EXISTS statements, safely beside another process that does the same.
+/// Runs statements such as CREATE … IF NOT EXISTS, safely beside another process that does the
+/// same. If a table is in use, it tries for up to a minute.
 void create_schema(Connection& connection, std::span<const std::string> statements);
 
 /// For drivers: copies `statement`, letting `write` append parameter number N in place of the Nth

@@ -35,7 +35,9 @@ ServerUrl parse_server_url(std::string_view url, std::uint16_t default_port) {
                   .port = parsed->has_port() ? parsed->port_number() : default_port,
                   .path = path.empty() ? "" : path.substr(1)};
   for (const auto& param : parsed->params()) {
-    parts.params[param.key] = param.value;
+    if (!parts.params.emplace(param.key, param.value).second) {
+      throw Error(Error::Kind::refused, "the URL gives one of its parameters twice");
+    }
   }
   return parts;
 }

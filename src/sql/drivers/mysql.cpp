@@ -1,46 +1,18 @@
-#include <errmsg.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mysql.h>
-#include <mysqld_error.h>
+
+#include <algorithm>
+#include <array>
 
 #include "sql/dialect.h"
+#include "sql/drivers/mysql_errors.h"
+#include "sql/drivers/mysql_tls.h"
 #include "sql/url.h"
 
 namespace waybill::sql {
 namespace {
 
 using Handle = std::unique_ptr<MYSQL, decltype(&mysql_close)>;
-
-Error::Kind kind_of_errno(unsigned code, Error::Kind otherwise) {
-  switch (code) {
-    case ER_NO_SUCH_TABLE:
-      return Error::Kind::missing_table;
-    case CR_CONNECTION_ERROR:
-    case CR_CONN_HOST_ERROR:
-    case CR_UNKNOWN_HOST:
-    case CR_SERVER_GONE_ERROR:
-    case CR_SERVER_LOST:
-    case CR_SERVER_LOST_EXTENDED:
-    case ER_CON_COUNT_ERROR:
-    case ER_SERVER_SHUTDOWN:
-    case ER_CONNECTION_KILLED:
-    case ER_QUERY_INTERRUPTED:
-    case ER_LOCK_WAIT_TIMEOUT:
-    case ER_LOCK_DEADLOCK:
-    case ER_CHECKREAD:
-    case ER_DISK_FULL:
-    case ER_RECORD_FILE_FULL:
-    case ER_OPTION_PREVENTS_STATEMENT:  // A read-only replica.
-      return Error::Kind::unavailable;
-    default:
-      return otherwise;
-  }
-}
-
-Error last_error(MYSQL* native, Error::Kind otherwise) {
-  return {kind_of_errno(mysql_errno(native), otherwise),
-          fmt::format("MySQL: {}", mysql_error(native))};
-}
 
 /// Writes parameters as literals, escaped for the connection's character set and SQL mode. That
 /// takes one round trip where a prepared statement takes two.
@@ -82,7 +54,8 @@ std::vector<Row> read_rows(MYSQL_RES* reply) {
 class MysqlConnection final : public Connection {
  public:
   explicit MysqlConnection(MYSQL* borrowed) : native_(borrowed) {}
-  explicit MysqlConnection(Handle handle) : owned_(std::move(handle)), native_(owned_.get()) {}
+  MysqlConnection(Handle handle, std::chrono::seconds timeout)
+      : owned_(std::move(handle)), native_(owned_.get()), timeout_(timeout) {}
 
   [[nodiscard]] Dialect dialect() const override { return Dialect::mysql; }
 
@@ -98,11 +71,14 @@ class MysqlConnection final : public Connection {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   Result run(std::string_view statement, const std::vector<Param>& params) override {
     const std::string text = fill_placeholders(
         dialect(), statement, params.size(), [&](std::size_t index, std::string& out) {
           std::visit(LiteralWriter{native_, out}, params[index]);
         });
+    asked_at_ = Clock::now();
     if (mysql_real_query(native_, text.data(), text.size()) != 0) {
       fail();
     }
@@ -118,7 +94,8 @@ class MysqlConnection final : public Connection {
 
   Result read_result() {
     if (mysql_field_count(native_) == 0) {
-      return {.affected = static_cast<std::int64_t>(mysql_affected_rows(native_))};
+      return {.affected = static_cast<std::int64_t>(mysql_affected_rows(native_)),
+              .insert_id = static_cast<std::int64_t>(mysql_insert_id(native_))};
     }
     const std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)> reply(
         mysql_store_result(native_), mysql_free_result);
@@ -130,11 +107,17 @@ class MysqlConnection final : public Connection {
 
   [[noreturn]] void fail() {
     failed_ = true;
-    throw last_error(native_, Error::Kind::statement);
+    // The library reports its own time-out as a lost connection.
+    if (timeout_.count() > 0 && Clock::now() - asked_at_ >= timeout_ && connection_lost(native_)) {
+      throw Error(Error::Timeout::answer, "MySQL: the server did not answer in time");
+    }
+    throw statement_error(native_);
   }
 
   Handle owned_{nullptr, mysql_close};
   MYSQL* native_;
+  std::chrono::seconds timeout_{};
+  Clock::time_point asked_at_;
   bool failed_ = false;
 };
 
@@ -142,17 +125,17 @@ void set_number(MYSQL* native, mysql_option option, unsigned value) {
   mysql_optionsv(native, option, &value);
 }
 
-void apply_url_param(MYSQL* native, const std::string& name, const std::string& value) {
-  if (name == "socket") {
-    mysql_optionsv(native, MARIADB_OPT_UNIXSOCKET, value.c_str());
-    set_number(native, MYSQL_OPT_PROTOCOL, MYSQL_PROTOCOL_SOCKET);
-  } else if (name == "ssl-ca") {
-    const my_bool on = 1;
-    mysql_optionsv(native, MYSQL_OPT_SSL_CA, value.c_str());
-    mysql_optionsv(native, MYSQL_OPT_SSL_ENFORCE, &on);
-    mysql_optionsv(native, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &on);
-  } else {
-    throw Error(Error::Kind::refused, "a mysql:// URL takes only the parameters socket and ssl-ca");
+void check_params(const ServerUrl& server) {
+  static constexpr std::array known{"socket", "ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"};
+  for (const auto& [name, value] : server.params) {
+    if (std::ranges::find(known, name) == known.end()) {
+      throw Error(Error::Kind::refused,
+                  fmt::format("a mysql:// URL takes only the parameters {}, and not '{}'",
+                              fmt::join(known, ", "), name));
+    }
+    if (value.empty()) {
+      throw Error(Error::Kind::refused, fmt::format("the mysql:// URL's {} is empty", name));
+    }
   }
 }
 
@@ -166,6 +149,7 @@ std::unique_ptr<Connection> open_mysql(std::string_view url, const OpenOptions& 
   if (server.path.empty()) {
     throw Error(Error::Kind::refused, "the mysql:// URL must end with a database name");
   }
+  check_params(server);
   Handle handle(mysql_init(nullptr), mysql_close);
   MYSQL* native = handle.get();
   const auto timeout = static_cast<unsigned>(options.timeout.count());
@@ -175,15 +159,17 @@ std::unique_ptr<Connection> open_mysql(std::string_view url, const OpenOptions& 
   set_number(native, MYSQL_OPT_LOCAL_INFILE, 0);  // A server may not ask for this host's files.
   set_number(native, MYSQL_OPT_PROTOCOL, MYSQL_PROTOCOL_TCP);  // Or "localhost" ignores the port.
   mysql_optionsv(native, MYSQL_SET_CHARSET_NAME, "utf8mb4");
-  for (const auto& [name, value] : server.params) {
-    apply_url_param(native, name, value);
+  if (const auto socket = server.params.find("socket"); socket != server.params.end()) {
+    mysql_optionsv(native, MARIADB_OPT_UNIXSOCKET, socket->second.c_str());
+    set_number(native, MYSQL_OPT_PROTOCOL, MYSQL_PROTOCOL_SOCKET);
   }
+  set_up_tls(native, server);
   if (mysql_real_connect(native, server.host.c_str(), server.user.c_str(), server.password.c_str(),
                          server.path.c_str(), server.port, nullptr, CLIENT_FOUND_ROWS) == nullptr) {
-    throw last_error(native, Error::Kind::refused);
+    throw login_error(native);
   }
-  auto connection = std::make_unique<MysqlConnection>(std::move(handle));
-  connection->execute("SET autocommit = 1");
+  auto connection = std::make_unique<MysqlConnection>(std::move(handle), options.timeout);
+  connection->execute("SET autocommit = 1, completion_type = 'NO_CHAIN'");
   return connection;
 }
 

@@ -2,11 +2,11 @@
 #include <libpq-fe.h>
 #include <poll.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
 
 #include "sql/dialect.h"
+#include "sql/drivers/postgresql_errors.h"
 #include "sql/url.h"
 
 namespace waybill::sql {
@@ -18,17 +18,6 @@ using Reply = std::unique_ptr<PGresult, decltype(&PQclear)>;
 constexpr Oid inferred_oid = 0;
 constexpr Oid bytea_oid = 17;
 constexpr Oid bigint_oid = 20;
-
-Error::Kind kind_of_sqlstate(std::string_view state) {
-  if (state == "42P01") {
-    return Error::Kind::missing_table;
-  }
-  // Connection, rollback, resources, operator, system, lock time-out, and a read-only standby.
-  static constexpr std::array passing{"08", "40", "53", "57", "58", "55P03", "25006"};
-  return std::ranges::any_of(passing, [&](const char* code) { return state.starts_with(code); })
-             ? Error::Kind::unavailable
-             : Error::Kind::statement;
-}
 
 /// Parameters in the parallel arrays that libpq takes.
 struct ParamArrays {
@@ -112,6 +101,11 @@ class PostgresqlConnection final : public Connection {
   bool in_transaction() override { return PQtransactionStatus(native_) == PQTRANS_INTRANS; }
   [[nodiscard]] int notification_socket() const override { return PQsocket(native_); }
 
+  /// A pooler answers the login itself, with a process id of its own making.
+  bool behind_pooler() override {
+    return execute("SELECT pg_backend_pid()").rows.at(0).integer(0) != PQbackendPID(native_);
+  }
+
   bool take_notifications() override {
     receive();
     bool any = false;
@@ -138,12 +132,20 @@ class PostgresqlConnection final : public Connection {
     if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT) {
       throw Error(Error::Kind::statement, "PostgreSQL: COPY needs libpq's own calls");
     }
-    while (next_reply()) {
-    }
     if (status == PGRES_FATAL_ERROR) {
       fail_statement(reply.get());
     }
+    skip_replies();
     return read_reply(reply.get());
+  }
+
+  /// Outside a transaction, a commit that fails does so after the statement's own reply.
+  void skip_replies() {
+    while (const Reply reply = next_reply()) {
+      if (PQresultStatus(reply.get()) == PGRES_FATAL_ERROR) {
+        fail_statement(reply.get());
+      }
+    }
   }
 
   /// libpq's own wait has no time limit, and a server can vanish without closing the socket.
@@ -153,7 +155,7 @@ class PostgresqlConnection final : public Connection {
       pollfd socket{.fd = PQsocket(native_),
                     .events = static_cast<short>(unsent == 1 ? POLLIN | POLLOUT : POLLIN)};
       if (poll(&socket, 1, timeout_ms_) == 0) {
-        throw Error(Error::Kind::unavailable, "PostgreSQL: the server did not answer in time");
+        throw Error(Error::Timeout::answer, "PostgreSQL: the server did not answer in time");
       }
       receive();
     }
@@ -170,13 +172,12 @@ class PostgresqlConnection final : public Connection {
     throw Error(Error::Kind::unavailable, fmt::format("PostgreSQL: {}", PQerrorMessage(native_)));
   }
 
-  [[noreturn]] void fail_statement(const PGresult* reply) const {
-    const char* state = PQresultErrorField(reply, PG_DIAG_SQLSTATE);
-    if (state == nullptr) {
-      fail_connection();
+  [[noreturn]] void fail_statement(const PGresult* reply) {
+    if (!ends_session(reply)) {
+      while (next_reply()) {
+      }
     }
-    throw Error(kind_of_sqlstate(state),
-                fmt::format("PostgreSQL: {}", PQresultErrorField(reply, PG_DIAG_MESSAGE_PRIMARY)));
+    throw statement_error(reply);
   }
 
   Session owned_{nullptr, PQfinish};
@@ -216,27 +217,21 @@ std::unique_ptr<Connection> open_postgresql(std::string_view url, const OpenOpti
   const std::array<const char*, 5> names{"connect_timeout", "client_encoding",
                                          "fallback_application_name", "dbname", nullptr};
   const std::array<const char*, 5> values{"4", "UTF8", "waybill", target.c_str(), nullptr};
-  const auto connect = [&] {
-    return Session(PQconnectdbParams(names.data(), values.data(), 1), PQfinish);
-  };
-
-  Session session = connect();
-  auto failure = Error::Kind::unavailable;
-  // A failed login has no SQLSTATE. It was a refusal if the server is up and fails it again.
+  Session session(PQconnectdbParams(names.data(), values.data(), 1), PQfinish);
   if (PQstatus(session.get()) != CONNECTION_OK) {
-    const PGPing ping = PQpingParams(names.data(), values.data(), 1);
-    if (ping == PQPING_OK || ping == PQPING_NO_ATTEMPT) {
-      session = connect();
-      failure =
-          PQpingParams(names.data(), values.data(), 1) == ping ? Error::Kind::refused : failure;
-    }
-  }
-  if (PQstatus(session.get()) != CONNECTION_OK) {
-    throw Error(failure, fmt::format("PostgreSQL: {}", PQerrorMessage(session.get())));
+    retry_login(session.get());
   }
   PQsetNoticeProcessor(session.get(), [](void*, const char*) {}, nullptr);
   PQsetnonblocking(session.get(), 1);
-  return std::make_unique<PostgresqlConnection>(std::move(session), options.timeout);
+  const char* encoding = PQparameterStatus(session.get(), "server_encoding");
+  const bool holds_any_bytes = encoding != nullptr && std::string_view(encoding) == "SQL_ASCII";
+  auto connection = std::make_unique<PostgresqlConnection>(std::move(session), options.timeout);
+  if (holds_any_bytes) {
+    // It converts nothing, but would fail every read that meets a value which is not UTF-8.
+    // Poolers keep this setting apart for each client.
+    connection->execute("SET client_encoding = 'SQL_ASCII'");
+  }
+  return connection;
 }
 
 std::unique_ptr<Connection> wrap(pg_conn* native) {

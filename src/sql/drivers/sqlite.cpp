@@ -17,6 +17,7 @@ Error::Kind kind_of_result(int code, std::string_view text) {
     case SQLITE_LOCKED:
     case SQLITE_IOERR:
     case SQLITE_FULL:
+    case SQLITE_NOMEM:
     case SQLITE_PROTOCOL:
       return Error::Kind::unavailable;
     case SQLITE_CANTOPEN:
