@@ -30,13 +30,20 @@ bool pause_for(milliseconds wait, const std::stop_token& stop) {
   return !stop.stop_requested();
 }
 
+/// At the start, whatever waiting cannot mend is a mistake to report.
+bool delays_start(const sql::Error& error) { return error.may_pass(); }
+
+/// Later on, a refused login or a missing table is no more a message's fault than an outage is.
+bool delays_message(const sql::Error& error) { return error.kind() != sql::Error::Kind::statement; }
+
 /// Runs `action`, and says why if the database or the broker was down. Other errors pass.
-std::optional<std::string> outage_during(const std::function<void()>& action) {
+std::optional<std::string> outage_during(bool (*is_outage)(const sql::Error&),
+                                         const std::function<void()>& action) {
   try {
     action();
     return std::nullopt;
   } catch (const sql::Error& error) {
-    return error.kind() == sql::Error::Kind::unavailable ? error.what() : throw;
+    return is_outage(error) ? error.what() : throw;
   } catch (const Error& error) {
     return error.code() == 0 ? error.what() : throw;
   }
@@ -136,7 +143,7 @@ class Checker {
 
   /// Returns false during an outage of the database or the broker.
   bool with_database(const std::function<void(sql::Connection&)>& action) {
-    const auto outage = outage_during([&] {
+    const auto outage = outage_during(delays_message, [&] {
       databases_.use([&](sql::Connection& database) {
         action(database);
         return true;
@@ -214,7 +221,7 @@ void run_checker(const sql::Source& database, std::string_view broker_urls, int 
     Checker(database, broker, max_resends).run(dialect, stop);
   };
   std::string told;
-  while (const auto outage = outage_during(run)) {
+  while (const auto outage = outage_during(delays_start, run)) {
     if (std::exchange(told, *outage) != *outage) {
       log::warn("waiting to start: {}", *outage);
     }

@@ -36,17 +36,16 @@ std::string update_of(const sql::Connection& database, std::string_view rest) {
                      rest);
 }
 
-/// Runs a statement that ends in a condition, for each of `ids` or else for every row.
-sql::Result execute_for(sql::Connection& database, const std::string& statement,
-                        const std::vector<std::string>& ids) {
+/// Runs a query that ends in a condition, for each of `ids` or else for every row.
+std::vector<sql::Row> select_for(sql::Connection& database, const std::string& query,
+                                 const std::vector<std::string>& ids) {
   if (ids.empty()) {
-    return database.execute(statement);
+    return database.execute(query).rows;
   }
-  sql::Result all;
+  std::vector<sql::Row> all;
   for (const std::string& id : ids) {
-    const sql::Result one = database.execute(statement + " AND message_id = ?", {id});
-    all.rows.insert(all.rows.end(), one.rows.begin(), one.rows.end());
-    all.affected += one.affected;
+    const sql::Result one = database.execute(query + " AND message_id = ?", {id});
+    all.insert(all.end(), one.rows.begin(), one.rows.end());
   }
   return all;
 }
@@ -100,15 +99,25 @@ std::vector<FailedCheck> list_failed(sql::Connection& database,
       sql::ms_from_time(database.dialect(), "updated_at"),
       ids.empty() ? " ORDER BY updated_at, message_id" : "");
   std::vector<FailedCheck> failed;
-  for (const sql::Row& row : execute_for(database, query, ids).rows) {
+  for (const sql::Row& row : select_for(database, query, ids)) {
     failed.push_back({check_in(row), std::string(row.text(3)), row.integer(4)});
   }
   return failed;
 }
 
 std::int64_t retry_failed(sql::Connection& database, const std::vector<std::string>& ids) {
-  const char* change = "status = 'retrying' WHERE status = 'failed' AND reply_to <> ''";
-  return execute_for(database, update_of(database, change), ids).affected;
+  // One by one, because with sql_safe_updates MySQL may refuse any other way.
+  const std::string change = update_of(
+      database,
+      "status = 'retrying' WHERE status = 'failed' AND reply_to <> '' AND message_id = ?");
+  const std::vector<FailedCheck> chosen = list_failed(database, ids);
+  std::int64_t count = 0;
+  sql::Transaction transaction(database);
+  for (const FailedCheck& failed : chosen) {
+    count += database.execute(change, {failed.check.message_id}).affected;
+  }
+  transaction.commit();
+  return count;
 }
 
 std::vector<Check> next_retrying(sql::Connection& database) {

@@ -120,8 +120,11 @@ void KeyTables::expire(sql::Connection& database, int table) {
     keys += keys.empty() ? "" : " OR ";
     keys += "(consumer = ? AND message_id = ? AND fingerprint = ?)";
   }
-  database.execute(fmt::format("DELETE FROM {} WHERE ({}) AND COALESCE(created_at, NULL) < {}",
-                               name, keys, cutoff),
+  // With sql_safe_updates, MySQL refuses to scan even a small table unless there is a limit.
+  const std::string limit =
+      database.dialect() == sql::Dialect::mysql ? fmt::format(" LIMIT {}", batch_keys) : "";
+  database.execute(fmt::format("DELETE FROM {} WHERE ({}) AND COALESCE(created_at, NULL) < {}{}",
+                               name, keys, cutoff, limit),
                    params);
   if (old.rows.size() == batch_keys) {
     next_expiry_[table] = now;

@@ -2,6 +2,8 @@
 
 #include <atomic>
 #include <deque>
+#include <mutex>
+#include <set>
 #include <stdexcept>
 
 #include "inbox/key.h"
@@ -51,6 +53,32 @@ class DoneCache {
   std::chrono::milliseconds keep_;
   OutageLog outage_;
   std::atomic<Clock::time_point> resume_at_{};
+};
+
+/// Tells a handler that is too slow from a server that has vanished, which are both silent. A
+/// handler runs only just after its server has answered, so a second silence is its own fault.
+class Silences {
+ public:
+  /// Notes that the key's handler got no answer, and says whether it got none last time either.
+  bool repeats(const Key& key) {
+    const std::lock_guard lock(mutex_);
+    const auto [entry, first] = keys_.insert(key.flat());
+    if (!first) {
+      keys_.erase(entry);
+    }
+    return !first;
+  }
+
+  void forget(const Key& key) {
+    const std::lock_guard lock(mutex_);
+    if (!keys_.empty()) {
+      keys_.erase(key.flat());
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<std::string> keys_;
 };
 
 struct Shard {
@@ -103,13 +131,13 @@ class SqlInbox {
         return answer;
       });
       shard.outage.worked();
+      silences_.forget(key);
       if (verdict == Verdict::done) {
         cache_.add(key);
       }
       return verdict;
     } catch (const sql::Error& error) {
-      // Only what the handler's own statements did wrong is the message's fault.
-      if (handler_ran && error.kind() != sql::Error::Kind::unavailable) {
+      if (handler_ran && is_handlers_fault(error, key)) {
         throw;
       }
       shard.outage.failed(error.what());
@@ -118,6 +146,12 @@ class SqlInbox {
   }
 
  private:
+  bool is_handlers_fault(const sql::Error& error, const Key& key) {
+    return error.timeout() == sql::Error::Timeout::answer
+               ? silences_.repeats(key)
+               : error.kind() != sql::Error::Kind::unavailable;
+  }
+
   /// Shows a mistake at once. After an outage, the first message does this instead.
   static void prepare(Shard& shard) {
     try {
@@ -126,7 +160,7 @@ class SqlInbox {
         return true;
       });
     } catch (const sql::Error& error) {
-      if (error.kind() != sql::Error::Kind::unavailable) {
+      if (!error.may_pass()) {
         throw;
       }
       shard.outage.failed(error.what());
@@ -144,6 +178,7 @@ class SqlInbox {
   SqlHandler handler_;
   Options options_;
   DoneCache cache_;
+  Silences silences_;
   std::deque<Shard> shards_;
 };
 
