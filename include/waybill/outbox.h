@@ -13,7 +13,7 @@
 /// Each call blocks on the database, runs on the caller's thread, and throws `sql::Error`.
 namespace waybill::outbox {
 
-/// The statements that create the outbox's tables. They are safe to run again.
+/// The statements that create the outbox's tables, or upgrade them. They are safe to run again.
 [[nodiscard]] std::vector<std::string> schema(sql::Dialect dialect);
 
 /// Runs `schema`. Call it outside any transaction.
@@ -45,6 +45,9 @@ struct FailedRow {
   int tries = 0;
   std::string reason{};
   std::chrono::system_clock::time_point failed_at{};
+  /// The key that it holds back, if any, and how many rows of that key are pending.
+  std::string ordering_key{};
+  std::int64_t held = 0;
 };
 
 /// The `failed` rows among `ids`, or all of them if `ids` is empty, in id order.
@@ -54,6 +57,9 @@ struct FailedRow {
 /// Makes those same rows `pending`, with no tries spent, and returns how many they were.
 std::int64_t retry_failed(sql::Connection& database, const std::vector<std::int64_t>& ids = {});
 
+/// Deletes those same rows, so that their keys go on without them, and returns how many they were.
+std::int64_t discard_failed(sql::Connection& database, const std::vector<std::int64_t>& ids = {});
+
 struct Backlog {
   /// Pending rows that are due, and how long the oldest of them has been.
   std::int64_t due = 0;
@@ -61,6 +67,9 @@ struct Backlog {
   /// Pending rows whose `deliver_at` has not come.
   std::int64_t scheduled = 0;
   std::int64_t failed = 0;
+  /// The due rows that a failed row holds back, and how many keys they have.
+  std::int64_t held = 0;
+  std::int64_t held_keys = 0;
 };
 
 /// Reads every pending and failed row, and no sent one.

@@ -46,7 +46,7 @@ class Relay {
 
   /// Works on the calling thread until `stop`, then waits up to 5 s for the last confirms. Call it
   /// once. It waits out every outage, and throws only for a mistake that it meets on first
-  /// contact: a wrong URL or login, or a missing table.
+  /// contact: a wrong URL or login, a missing table, or a server setting that it cannot work with.
   void run(const std::stop_token& stop);
 
   /// Safe on any thread. Never blocks.

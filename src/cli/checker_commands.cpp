@@ -50,10 +50,7 @@ int retry_failed_checks(sql::Connection& database, const ChecksArguments& argume
     fmt::print("{} failed {} being asked for again.\n", count,
                count == 1 ? "message is" : "messages are");
   }
-  if (count == 0 && !arguments.ids.empty()) {
-    return fail("no message with such an id has run out of resends");
-  }
-  return exit_ok;
+  return expect_all(arguments.ids, count, "no message with such an id has run out of resends");
 }
 
 Command failed_checks_command(const std::string& name, std::string summary,

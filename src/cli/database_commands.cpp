@@ -1,5 +1,7 @@
 #include "cli/database_commands.h"
 
+#include <set>
+
 #include "waybill/sql.h"
 
 namespace waybill::cli {
@@ -30,6 +32,12 @@ int explain_missing_table(std::string_view remedy, const std::function<int()>& a
     }
     return fail("{}; {}", error.what(), remedy);
   }
+}
+
+int expect_all(const std::vector<std::string>& ids, std::int64_t count,
+               std::string_view complaint) {
+  const std::int64_t named = std::ssize(std::set(ids.begin(), ids.end()));
+  return count < named ? fail("{} of {} ids: {}", named - count, named, complaint) : exit_ok;
 }
 
 }  // namespace waybill::cli

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cli/framework/command.h"
 
@@ -15,6 +17,10 @@ namespace waybill::cli {
 
 /// Runs `action`, and adds `remedy` to the error for a missing table.
 int explain_missing_table(std::string_view remedy, const std::function<int()>& action);
+
+/// The status of a command that changed `count` of the things that `ids` name: a failure, with
+/// `complaint`, if it passed any over.
+int expect_all(const std::vector<std::string>& ids, std::int64_t count, std::string_view complaint);
 
 inline constexpr std::string_view outbox_remedy = "create it with `waybill outbox init`";
 

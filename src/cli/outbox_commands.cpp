@@ -4,6 +4,7 @@
 #include <limits>
 #include <memory>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/database_commands.h"
 #include "cli/framework/output.h"
@@ -34,33 +35,71 @@ int print_outbox_schema(const OutboxArguments& arguments) {
   return exit_ok;
 }
 
-int list_failed_rows(sql::Connection& database, const std::vector<std::int64_t>& ids, bool json) {
+int print_outbox_status(const OutboxArguments& arguments) {
+  const outbox::Backlog backlog =
+      outbox::measure_backlog(*sql::open(arguments.db, {.create = false}));
+  const boost::json::object status{{"due", backlog.due},
+                                   {"oldest_age_ms", backlog.oldest_age.count()},
+                                   {"scheduled", backlog.scheduled},
+                                   {"failed", backlog.failed},
+                                   {"held", backlog.held},
+                                   {"held_keys", backlog.held_keys}};
+  if (arguments.json) {
+    print_json(status);
+  } else {
+    print_records(boost::json::array(1, status),
+                  {"due", "oldest_age_ms", "scheduled", "failed", "held", "held_keys"}, false);
+  }
+  return exit_ok;
+}
+
+/// JSON holds only UTF-8, and a database may hold more.
+std::string as_utf8(const std::string& text) { return is_utf8(text) ? text : printable(text); }
+
+int list_failed_rows(sql::Connection& database, const std::vector<std::int64_t>& ids,
+                     const OutboxArguments& arguments) {
   boost::json::array records;
   for (const outbox::FailedRow& row : outbox::list_failed(database, ids)) {
     records.push_back(boost::json::object{
         {"id", row.id},
-        {"exchange", row.exchange},
-        {"routing_key", row.routing_key},
-        {"message_id", row.message_id},
+        {"exchange", as_utf8(row.exchange)},
+        {"routing_key", as_utf8(row.routing_key)},
+        {"message_id", as_utf8(row.message_id)},
+        {"ordering_key", as_utf8(row.ordering_key)},
+        {"held", row.held},
         {"tries", row.tries},
-        {"reason", row.reason},
+        {"reason", as_utf8(row.reason)},
         {"failed_at", row.failed_at.time_since_epoch() / std::chrono::milliseconds(1)}});
   }
-  print_records(records, {"id", "exchange", "routing_key", "message_id", "tries", "reason"}, json);
+  print_records(
+      records,
+      {"id", "exchange", "routing_key", "message_id", "ordering_key", "held", "tries", "reason"},
+      arguments.json);
   return exit_ok;
 }
 
-int retry_failed_rows(sql::Connection& database, const std::vector<std::int64_t>& ids, bool json) {
-  const std::int64_t count = outbox::retry_failed(database, ids);
-  if (json) {
+int report_changed_rows(std::int64_t count, std::string_view state,
+                        const OutboxArguments& arguments) {
+  if (arguments.json) {
     print_json(boost::json::object{{"count", count}});
   } else {
-    fmt::print("{} failed {} pending again.\n", count, count == 1 ? "row is" : "rows are");
+    fmt::print("{} failed {} {}.\n", count, count == 1 ? "row is" : "rows are", state);
   }
-  return count == 0 && !ids.empty() ? fail("no failed row has such an id") : exit_ok;
+  return expect_all(arguments.ids, count, "no failed row has such an id");
 }
 
-using FailedRowsAction = int(sql::Connection&, const std::vector<std::int64_t>&, bool);
+int retry_failed_rows(sql::Connection& database, const std::vector<std::int64_t>& ids,
+                      const OutboxArguments& arguments) {
+  return report_changed_rows(outbox::retry_failed(database, ids), "pending again", arguments);
+}
+
+int discard_failed_rows(sql::Connection& database, const std::vector<std::int64_t>& ids,
+                        const OutboxArguments& arguments) {
+  return report_changed_rows(outbox::discard_failed(database, ids), "discarded", arguments);
+}
+
+using FailedRowsAction = int(sql::Connection&, const std::vector<std::int64_t>&,
+                             const OutboxArguments&);
 
 int act_on_failed_rows(const OutboxArguments& arguments, FailedRowsAction* action) {
   using Limits = std::numeric_limits<std::int64_t>;
@@ -73,7 +112,7 @@ int act_on_failed_rows(const OutboxArguments& arguments, FailedRowsAction* actio
     ids.push_back(*id);
   }
   return explain_missing_table(outbox_remedy, [&] {
-    return action(*sql::open(arguments.db, {.create = false}), ids, arguments.json);
+    return action(*sql::open(arguments.db, {.create = false}), ids, arguments);
   });
 }
 
@@ -92,7 +131,7 @@ Command failed_rows_command(const std::string& name, std::string summary,
 Command outbox_command() {
   auto arguments = std::make_shared<OutboxArguments>();
   Command init{.name = "init",
-               .summary = "Create the outbox's tables; safe to repeat",
+               .summary = "Create or upgrade the outbox's tables; safe to repeat",
                .examples = {"waybill outbox init --db postgresql://app@localhost/shop"},
                .options = {db_option(&arguments->db)},
                .run = [arguments] { return init_outbox(*arguments); }};
@@ -102,12 +141,22 @@ Command outbox_command() {
                  .examples = {"waybill outbox schema --db postgresql > V2__outbox.sql"},
                  .options = {db_option(&arguments->db)},
                  .run = [arguments] { return print_outbox_schema(*arguments); }};
+  Command status{.name = "status",
+                 .summary = "Count the rows that are due, scheduled, failed or held back",
+                 .examples = {"waybill outbox status --db sqlite:shop.db"},
+                 .options = {db_option(&arguments->db), {"json", &arguments->json, "Print JSON"}},
+                 .run = [arguments] {
+                   return explain_missing_table(outbox_remedy,
+                                                [&] { return print_outbox_status(*arguments); });
+                 }};
   return {.name = "outbox",
-          .summary = "Create an outbox table, and list or retry its failed rows",
+          .summary = "Create an outbox table, and list, retry or discard its failed rows",
           .subcommands = {
-              std::move(init), std::move(schema),
+              std::move(init), std::move(schema), std::move(status),
               failed_rows_command("list", "Show the failed rows, with reasons", list_failed_rows),
-              failed_rows_command("retry", "Make failed rows pending again", retry_failed_rows)}};
+              failed_rows_command("retry", "Make failed rows pending again", retry_failed_rows),
+              failed_rows_command("discard", "Delete failed rows, so that their keys go on",
+                                  discard_failed_rows)}};
 }
 
 }  // namespace

@@ -39,6 +39,7 @@ std::string relay_metrics(const outbox::RelayStatus& status, const sql::Source& 
         std::chrono::duration<double>(backlog.oldest_age).count());
     add("outbox_scheduled", "Pending rows whose deliver_at has not come.", backlog.scheduled);
     add("outbox_failed", "Rows that wait for a person.", backlog.failed);
+    add("outbox_held", "Due rows that a failed row of their key holds back.", backlog.held);
   } catch (const sql::Error& error) {
     // A figure that is missing alerts; a stale one would reassure.
     log::warn("cannot measure the backlog: {}", error.what());

@@ -54,21 +54,17 @@ Courier::Report Courier::report() const {
 }
 
 void Courier::acknowledge(const Report& report) {
-  std::unique_lock lock(mutex_);
+  const std::lock_guard lock(mutex_);
   for (const Failure& failure : report.failures) {
-    if (failure.last) {
-      window_.finish(failure.name.id);
-    } else {
-      window_.withdraw(failure.name.id);
-    }
+    window_.withdraw(failure.name.id);
   }
   for (const std::int64_t id : report.unanswered) {
     window_.withdraw(id);
   }
   erase_first(report_.sent, report.sent.size());
+  erase_first(report_.freed_keys, report.freed_keys.size());
   erase_first(report_.failures, report.failures.size());
   erase_first(report_.unanswered, report.unanswered.size());
-  launch(std::move(lock));
 }
 
 std::vector<std::int64_t> Courier::ids() const {
@@ -109,7 +105,11 @@ void Courier::launch(std::unique_lock<std::mutex> lock) {
 void Courier::settle(std::int64_t id, bool is_cancel, const Outcome& outcome) {
   std::unique_lock lock(mutex_);
   if (outcome.confirmed() || (is_cancel && outcome.status == Outcome::Status::returned)) {
-    report_.sent.push_back(window_.at(id).name);
+    const PendingRow& row = window_.at(id);
+    report_.sent.push_back(row.name);
+    if (!row.held_key.empty()) {
+      report_.freed_keys.push_back(row.held_key);
+    }
     window_.finish(id);
     launch(std::move(lock));
   } else if (outcome.status == Outcome::Status::unknown) {

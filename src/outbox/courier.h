@@ -23,6 +23,8 @@ class Courier {
   /// What the database has yet to be told.
   struct Report {
     std::vector<RowName> sent;
+    /// The keys that those rows held back.
+    std::vector<std::string> freed_keys;
     std::vector<Failure> failures;
     /// Rows that met an outage. They are simply read again.
     std::vector<std::int64_t> unanswered;

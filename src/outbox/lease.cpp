@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <limits>
-#include <random>
+#include <utility>
 
 #include "sql/dialect.h"
 
@@ -13,55 +12,83 @@ namespace {
 constexpr std::chrono::milliseconds lease_term{4'000};
 constexpr std::chrono::milliseconds claim_every{500};
 
-// Each session holds a lock named after itself, which the server frees when the session ends.
-constexpr sql::Spellings announce_session{"SELECT pg_advisory_lock(?)",
-                                          "SELECT GET_LOCK(CONCAT('waybill.', ?), 0)", "SELECT ?"};
-constexpr sql::Spellings holder_is_gone{"pg_try_advisory_xact_lock(holder)",
-                                        "IS_FREE_LOCK(CONCAT('waybill.', holder))", "FALSE"};
-
-std::int64_t random_holder() {
-  std::random_device source;
-  return std::uniform_int_distribution<std::int64_t>(
-      1, std::numeric_limits<std::int64_t>::max())(source);
-}
+std::string now_ms(sql::Dialect dialect) { return sql::ms_from_time(dialect, sql::now(dialect)); }
 
 }  // namespace
 
-Lease::Lease(sql::Connection& database) : database_(database), holder_(random_holder()) {
-  database.execute("UPDATE waybill_outbox_lease SET holder = holder WHERE 1 = 0");
-  database.execute(announce_session.in(database.dialect()), {holder_});
+Lease::Lease(sql::Connection& database, std::function<bool()> rows_wait)
+    : database_(database),
+      rows_wait_(std::move(rows_wait)),
+      presence_(database),
+      rests_when_idle_(database.dialect() == sql::Dialect::sqlite && presence_.shown()) {
+  write("1 = 0");
 }
 
 bool Lease::keep() {
-  if (const auto asked = Clock::now(); asked >= next_claim_) {
-    held_until_ = claim() ? asked + lease_term : Clock::time_point();
-    next_claim_ = asked + claim_every;
+  if (held_ && !rests_when_idle_) {
+    return renew();
   }
-  return held();
+  if (const auto now = Clock::now(); now >= next_claim_) {
+    next_claim_ = now + claim_every;
+    held_ = claim();
+  }
+  return held_;
+}
+
+bool Lease::renew() {
+  if (held_ && Clock::now() >= next_renewal_) {
+    held_ = write(fmt::format("holder = {}", presence_.id()));
+  }
+  return held_;
 }
 
 void Lease::release() {
-  if (held()) {
-    held_until_ = next_claim_ = {};
-    database_.execute("UPDATE waybill_outbox_lease SET expires_at_ms = 0 WHERE holder = ?",
-                      {holder_});
+  if (std::exchange(held_, false)) {
+    next_claim_ = {};
+    database_.execute(
+        "UPDATE waybill_outbox_lease SET holder = 0, expires_at_ms = 0 WHERE id = 1 AND holder = ?",
+        {presence_.id()});
   }
 }
 
+/// Reads first, so that a standby writes nothing. On Galera its writes would abort the holder's.
 bool Lease::claim() {
   const sql::Dialect dialect = database_.dialect();
-  const std::string now = sql::ms_from_time(dialect, sql::now(dialect));
+  const sql::Result found = database_.execute(fmt::format(
+      "SELECT holder, expires_at_ms, {} FROM waybill_outbox_lease WHERE id = 1", now_ms(dialect)));
+  if (found.rows.empty()) {
+    database_.execute(sql::insert_if_absent(
+        dialect, "waybill_outbox_lease (id, holder, expires_at_ms) VALUES (1, 0, 0)"));
+    return write("holder = 0");
+  }
+  const std::int64_t holder = found.rows[0].integer(0);
+  const std::int64_t expires_at = found.rows[0].integer(1);
+  const std::int64_t now = found.rows[0].integer(2);
+  if (holder == presence_.id()) {
+    return true;
+  }
   // An expiry far ahead means that the database's clock has been set back.
-  const std::string take = fmt::format(
-      "UPDATE waybill_outbox_lease SET holder = ?, expires_at_ms = {0} + {1}"
-      " WHERE holder = ? OR expires_at_ms NOT BETWEEN {0} AND {0} + 2 * {1} OR {2}",
-      now, lease_term.count(), holder_is_gone.in(dialect));
-  const std::string first = sql::insert_if_absent(
-      dialect,
-      fmt::format("waybill_outbox_lease (id, holder, expires_at_ms) VALUES (1, ?, {} + {})", now,
-                  lease_term.count()));
-  return database_.execute(take, {holder_, holder_}).affected > 0 ||
-         database_.execute(first, {holder_}).affected > 0;
+  const bool expired = expires_at < now || expires_at > now + 2 * lease_term.count();
+  return may_take(holder, expired) &&
+         write(fmt::format("holder = {} AND expires_at_ms = {}", holder, expires_at));
+}
+
+bool Lease::may_take(std::int64_t holder, bool expired) {
+  const Presence::State state = presence_.of(holder);
+  if (state == Presence::State::alive && database_.dialect() == sql::Dialect::sqlite) {
+    // Twice, so that a holder at rest has had time to wake.
+    const bool overdue = expired && rows_wait_();
+    return std::exchange(seen_overdue_, overdue) && overdue;
+  }
+  return expired || state == Presence::State::gone;
+}
+
+bool Lease::write(std::string_view condition) {
+  next_renewal_ = Clock::now() + claim_every;
+  const std::string statement = fmt::format(
+      "UPDATE waybill_outbox_lease SET holder = ?, expires_at_ms = {} + {} WHERE id = 1 AND {}",
+      now_ms(database_.dialect()), lease_term.count(), condition);
+  return database_.execute(statement, {presence_.id()}).affected > 0;
 }
 
 }  // namespace waybill::outbox

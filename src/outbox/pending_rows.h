@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -9,16 +8,14 @@
 #include <vector>
 
 #include "outbox/row.h"
-#include "waybill/sql.h"
+#include "outbox/table.h"
 
 namespace waybill::outbox {
 
-/// The most rows that one statement reads or changes.
-inline constexpr std::size_t batch_rows = 2'000;
 /// A batch ends with the row that takes it past this.
 inline constexpr std::size_t batch_bytes = std::size_t{32} << 20;
 
-/// Every statement that the relay runs on `waybill_outbox`. Each call throws `sql::Error`.
+/// Reads the rows that are ready to be published. Each call throws `sql::Error`.
 ///
 /// Reads keep no cursor. Each starts from the lowest pending id, in one snapshot, so it finds a
 /// row that committed late, and never sees a row without the earlier committed rows of its key.
@@ -26,18 +23,25 @@ class PendingRows {
  public:
   struct Batch {
     std::vector<PendingRow> rows;
+    /// The rows met that are behind a held key. They are met again until they are set aside.
+    std::vector<std::int64_t> held_back;
     /// Whether a limit cut it short.
     bool more = false;
+
+    [[nodiscard]] bool empty() const { return rows.empty() && held_back.empty(); }
   };
 
-  /// Changes the session's settings, and checks that the table may be read and written.
+  /// Checks that the table may be read and written.
   explicit PendingRows(sql::Connection& database);
 
-  /// Whether commits of new rows notify this session, where the database can.
-  void listen(bool wanted);
+  /// A guess at whether `read_ordered` would find anything, cheap enough to poll with. It misses a
+  /// row whose id is far below the latest one read. Here and below, `skip` is sorted.
+  bool has_news(std::span<const std::int64_t> skip);
 
-  /// Rows without a `deliver_at`, in id order, except those behind a row that awaits its next try.
-  /// `skip` is sorted.
+  /// Whether any row is ready or due.
+  bool any_waiting();
+
+  /// Rows without a `deliver_at`, in id order.
   Batch read_ordered(std::span<const std::int64_t> skip);
 
   /// Rows whose `deliver_at` has come, in due order.
@@ -46,24 +50,18 @@ class PendingRows {
   /// Makes rows readable again whose next try has come. True if there may be more.
   bool end_waits();
 
-  void mark_sent(std::span<const RowName> rows);
-  void mark_failed(std::span<const Failure> failures, std::chrono::milliseconds retry_after);
-
-  /// Deletes some of the rows sent longer ago than `keep`. True if there may be more.
-  bool purge(std::chrono::milliseconds keep);
-
  private:
-  Batch read(std::string_view key, std::string_view condition, std::span<const std::int64_t> skip);
-  void load_body(PendingRow& row);
+  Batch read(std::string_view condition, bool ordered);
+  sql::Result select_batch(std::string_view condition, bool ordered);
+  [[nodiscard]] std::string batch_columns(std::string_view contents, bool ordered) const;
+  void check_columns();
+  sql::Result select(std::string_view columns, std::string_view condition, std::size_t limit);
+  void load_content(PendingRow& row);
   void drop_rows_being_deleted(std::vector<PendingRow>& rows);
-  void spend_try(std::span<const Failure> failures, std::chrono::milliseconds retry_after);
-  void update(std::string_view assignments, std::string_view condition,
-              std::span<const RowName> rows, std::vector<sql::Param> params = {});
-  std::vector<std::int64_t> select_ids(const std::string& query);
-  [[nodiscard]] std::string table(std::string_view alias, std::string_view index = {}) const;
+  std::vector<std::int64_t> ended_waits();
 
-  sql::Connection& database_;
-  sql::Dialect dialect_;
+  OutboxTable table_;
+  std::int64_t latest_id_ = 0;
 };
 
 }  // namespace waybill::outbox

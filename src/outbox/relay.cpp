@@ -65,7 +65,7 @@ class Relay::Loop {
       action();
       return true;
     } catch (const sql::Error& error) {
-      if (!database_proven_ && error.kind() != sql::Error::Kind::unavailable) {
+      if (!database_proven_ && !error.may_pass()) {
         throw;
       }
       shift_.reset();

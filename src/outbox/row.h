@@ -20,6 +20,8 @@ struct PendingRow {
   int tries = 0;
   /// What it is ordered by; empty if nothing.
   std::string key{};
+  /// The key whose later rows it holds back in the table; empty if none.
+  std::string held_key{};
   Message message{};
   /// About how much memory the message takes.
   std::size_t bytes = 0;

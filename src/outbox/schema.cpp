@@ -29,13 +29,14 @@ constexpr const char* postgresql_table = R"(CREATE TABLE IF NOT EXISTS waybill_o
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 100000,
         vacuum_index_cleanup = on))";
 
-constexpr const char* postgresql_notify =
-    R"(CREATE OR REPLACE FUNCTION waybill_outbox_notify() RETURNS trigger LANGUAGE plpgsql
-  AS 'BEGIN NOTIFY waybill_outbox; RETURN NULL; END')";
+// Older tables have a trigger that sends NOTIFY, which makes the application's commits take turns.
+constexpr const char* drop_notify_trigger =
+    "DROP TRIGGER IF EXISTS waybill_outbox_notify ON waybill_outbox";
 
-constexpr const char* postgresql_trigger =
-    R"(CREATE OR REPLACE TRIGGER waybill_outbox_notify AFTER INSERT ON waybill_outbox
-  FOR EACH STATEMENT EXECUTE FUNCTION waybill_outbox_notify())";
+// An outbox in another schema may still use the function.
+constexpr const char* drop_notify_function =
+    R"(DO 'BEGIN DROP FUNCTION IF EXISTS waybill_outbox_notify(); EXCEPTION
+  WHEN dependent_objects_still_exist OR insufficient_privilege THEN NULL; END')";
 
 constexpr const char* mysql_table = R"(CREATE TABLE IF NOT EXISTS waybill_outbox (
   id           BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
@@ -104,8 +105,9 @@ constexpr const char* lease_table = R"(CREATE TABLE IF NOT EXISTS waybill_outbox
 
 std::vector<std::string> schema(sql::Dialect dialect) {
   if (dialect == sql::Dialect::postgresql) {
-    return {postgresql_table,  pending_index,      held_index, settled_index,
-            postgresql_notify, postgresql_trigger, lease_table};
+    // The strongest lock comes first, because strengthening one can deadlock.
+    return {postgresql_table, drop_notify_trigger, drop_notify_function, pending_index,
+            held_index,       settled_index,       lease_table};
   }
   if (dialect == sql::Dialect::mysql) {
     return {mysql_table, lease_table};

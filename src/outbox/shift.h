@@ -6,7 +6,9 @@
 #include <optional>
 
 #include "outbox/courier.h"
+#include "outbox/held_keys.h"
 #include "outbox/lease.h"
+#include "outbox/outcomes.h"
 #include "outbox/pending_rows.h"
 #include "waybill/relay.h"
 
@@ -22,8 +24,8 @@ class Shift {
   /// `options` must outlive it.
   Shift(const sql::Source& database, const RelayOptions& options);
 
-  /// Starts to write the courier's report if that is due. Never blocks. Returns a report that has
-  /// now been written and acknowledged, if there is one.
+  /// Starts to write the courier's report if that is due, and does not wait for it. Returns a
+  /// report that has now been written and acknowledged, if there is one.
   std::optional<Courier::Report> record(Courier& courier);
 
   /// Takes or keeps the lease, or gives it up if it is not `wanted`. Says whether it is held.
@@ -39,14 +41,19 @@ class Shift {
   using Clock = std::chrono::steady_clock;
 
   void purge();
+  void read_timers(Courier& courier);
+  void read_ordered(Courier& courier);
+  void hand_over(PendingRows::Batch batch, Courier& courier);
 
   const RelayOptions& options_;
   std::unique_ptr<sql::Connection> database_;
   PendingRows rows_;
+  HeldKeys held_keys_;
   Lease lease_;
   std::unique_ptr<sql::Connection> recording_database_;
-  PendingRows recording_rows_;
   bool active_ = false;
+  /// Whether the next read is made without first asking if there is news.
+  bool expects_rows_ = true;
   Clock::time_point next_read_;
   Clock::time_point next_timers_;
   Clock::time_point next_record_;

@@ -25,7 +25,7 @@ class Window {
   /// back into the window.
   void launch(const std::function<void(PendingRow&)>& publish);
 
-  /// A launched row was sent, or has failed for good, so the next of its key may go.
+  /// A launched row was sent, so the next of its key may go.
   void finish(std::int64_t id);
 
   /// A launched row was not sent. Those behind it are forgotten too, to be read again later.

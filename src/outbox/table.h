@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "waybill/sql.h"
+
+namespace waybill::outbox {
+
+/// The most rows that one statement reads or changes.
+inline constexpr std::size_t batch_rows = 2'000;
+
+/// The pieces that statements on `waybill_outbox` are made of, in one connection's dialect. They
+/// call the row `o`. Each call that runs a statement throws `sql::Error`.
+class OutboxTable {
+ public:
+  /// These repeat the partial index's own condition, without which SQLite would not use it.
+  static constexpr std::string_view is_failed = "o.status <> 'pending' AND o.status = 'failed'";
+  static constexpr std::string_view is_sent = "o.status <> 'pending' AND o.status = 'sent'";
+  /// Says `pending` in a way that cannot draw a planner away from the primary key.
+  static constexpr std::string_view is_unsettled = "o.status NOT IN ('sent', 'failed')";
+
+  explicit OutboxTable(sql::Connection& database) : database_(database) {}
+
+  [[nodiscard]] sql::Dialect dialect() const { return database_.dialect(); }
+  [[nodiscard]] sql::Connection& database() const { return database_; }
+
+  /// The table, pinned to an index (by default the primary key) where that can be said.
+  [[nodiscard]] std::string by(std::string_view index = {}, std::string_view alias = "o") const;
+
+  /// What the row is ordered by, cut to a length that every index takes. NULL if nothing is.
+  [[nodiscard]] std::string ordering_key() const;
+
+  /// A key leaves the database as bytes, and comes back through `key_param` as `sql::Bytes`,
+  /// because the cut may have split a character.
+  [[nodiscard]] std::string key_bytes(std::string_view key) const;
+  [[nodiscard]] std::string_view key_param() const;
+
+  /// A condition on ids, of which there is at least one.
+  [[nodiscard]] std::string id_among(std::span<const std::int64_t> ids) const;
+
+  /// The first column of a query's rows, sorted.
+  [[nodiscard]] std::vector<std::int64_t> select_ids(const std::string& query) const;
+
+  /// Change those of `ids` that meet `condition`, a batch at a time, and return how many did.
+  std::int64_t update(std::span<const std::int64_t> ids, std::string_view assignments,
+                      std::string_view condition) const;
+  std::int64_t remove(std::span<const std::int64_t> ids, std::string_view status) const;
+
+ private:
+  std::int64_t run_on(std::span<const std::int64_t> ids, std::string_view action,
+                      std::string_view condition) const;
+
+  sql::Connection& database_;
+};
+
+template <typename T, typename Action>
+void in_pieces(std::span<const T> items, std::size_t size, Action action) {
+  for (std::size_t start = 0; start < items.size(); start += size) {
+    action(items.subspan(start, std::min(size, items.size() - start)));
+  }
+}
+
+}  // namespace waybill::outbox
