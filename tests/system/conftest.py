@@ -9,4 +9,4 @@ from rabbitmq import (  # noqa: F401
     rabbitmq_node,
     waybill_broker,
 )
-from relays import outbox, spawn  # noqa: F401
+from relays import broker_url, outbox, queue, relay, shared_waybill, spawn  # noqa: F401

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -18,7 +19,8 @@ import pytest
 
 from harness.ports import free_port
 
-DIALECTS = ["postgresql", "mysql", "sqlite"]
+SERVERS = ["postgresql", "mysql"]
+DIALECTS = [*SERVERS, "sqlite"]
 PASSWORD = "correct-horse"
 DATABASE_ERRORS = (psycopg.Error, pymysql.Error, sqlite3.Error, OSError)
 
@@ -76,19 +78,19 @@ class Server:
 
 
 class SqlServer(Server):
-    def __init__(self, syncs=False):
+    def __init__(self, *settings, syncs=False):
         """Killing a process loses nothing that it has written, so only benchmarks need syncs."""
         super().__init__()
-        self.syncs = syncs
+        self.settings, self.syncs = settings, syncs
 
     def probe(self):
         self.connect().close()
 
-    def fresh_database(self):
+    def fresh_database(self, options=""):
         self.start()  # An earlier test may have failed between killing and starting it.
         name = f"test_{uuid.uuid4().hex}"
         with self.connect() as admin:
-            admin.cursor().execute(f"CREATE DATABASE {name}")
+            admin.cursor().execute(f"CREATE DATABASE {name} {options}")
         url = f"{self.dialect}://waybill:{PASSWORD}@127.0.0.1:{self.port}/{name}"
         return Database(self.dialect, url, lambda: self.connect(name), self)
 
@@ -108,7 +110,7 @@ class Postgres(SqlServer):
 
     def command(self):
         options = f"-D data -h 127.0.0.1 -p {self.port} --fsync={self.syncs} -k"
-        return [self.program("postgres"), *options.split(), ""]
+        return [self.program("postgres"), *options.split(), "", *self.settings]
 
     def connect(self, name="postgres"):
         url = f"postgresql://waybill:{PASSWORD}@127.0.0.1:{self.port}/{name}"
@@ -134,7 +136,7 @@ class MariaDb(SqlServer):
     def prepare(self):
         self.set_up_with("mariadb-install-db", *self.options(), "--skip-test-db")
         (self.folder / "init.sql").write_text(
-            f"GRANT ALL ON *.* TO waybill@'%' IDENTIFIED BY '{PASSWORD}';\n"
+            f"GRANT ALL ON *.* TO waybill@'%' IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION;\n"
         )
 
     def command(self):
@@ -148,6 +150,7 @@ class MariaDb(SqlServer):
             "--skip-name-resolve",
             f"--innodb-flush-log-at-trx-commit={1 if self.syncs else 2}",
             "--default-time-zone=+08:00",  # So that anything which assumes UTC fails.
+            *self.settings,
         ]
 
     def connect(self, name=None):
@@ -155,6 +158,81 @@ class MariaDb(SqlServer):
         return pymysql.connect(
             host="127.0.0.1", port=self.port, database=name, autocommit=True, **login
         )
+
+
+class GaleraNode(MariaDb):
+    """Joins `other`, or else starts a cluster.
+
+    The stock ways to send a node's data listen on every interface. So a joiner begins with a copy
+    of the files, a stand-in script sends nothing, and Galera itself sends what has happened since.
+    """
+
+    SEND_NOTHING = """#!/bin/sh
+        state=$(cat "$(dirname "$0")/copied-state")
+        case $2 in joiner) echo ready 127.0.0.1; echo $state;; *) echo done $state;; esac
+    """
+
+    def __init__(self, other=None):
+        self.other, self.address = other, f"127.0.0.1:{free_port()}"
+        network = f"gmcast.listen_addr=tcp://{self.address};ist.recv_addr=127.0.0.1:{free_port()}"
+        super().__init__(
+            "--wsrep-on",
+            "--wsrep-provider=/usr/lib/galera/libgalera_smm.so",
+            f"--wsrep-provider-options={network};gcache.size=8M",
+            f"--wsrep-cluster-address=gcomm://{other.address if other else ''}",
+            f"--wsrep-node-address={self.address}",
+            "--wsrep-sst-method=nothing",
+            "--binlog-format=ROW",
+            "--innodb-autoinc-lock-mode=2",
+        )
+
+    def prepare(self):
+        if not self.other:
+            return super().prepare()
+        self.other.process.terminate()
+        self.other.process.wait()
+        saved = (self.other.folder / "data/grastate.dat").read_text()
+        state = ":".join(re.findall(r"(?:uuid|seqno): +(\S+)", saved))
+        (self.other.folder / "copied-state").write_text(state)
+        (self.other.folder / "wsrep_sst_nothing").write_text(self.SEND_NOTHING)
+        (self.other.folder / "wsrep_sst_nothing").chmod(0o755)
+        subprocess.run(["cp", "-a", f"{self.other.folder}/.", self.folder], check=True)
+        return self.other.start()
+
+    def command(self):
+        return ["env", f"PATH={self.folder}:{os.environ['PATH']}", *super().command()]
+
+    def probe(self):
+        with self.connect() as connection:
+            connection.cursor().execute("SELECT 1 FROM mysql.user")
+
+
+class PgBouncer(Server):
+    """Lends one session of a database to all its clients, a transaction at a time."""
+
+    account = "postgres"
+
+    def __init__(self, database):
+        super().__init__()
+        self.target = database.server.port
+        url = database.url.replace(f":{self.target}/", f":{self.port}/")
+        self.database = Database(
+            "postgresql", url, lambda: psycopg.connect(url, autocommit=True, prepare_threshold=None)
+        )
+
+    def prepare(self):
+        (self.folder / "users").write_text(f'"waybill" "{PASSWORD}"\n')
+        (self.folder / "settings").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.target}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = plain\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+
+    def command(self):
+        return ["/usr/sbin/pgbouncer", "settings"]
+
+    def probe(self):
+        self.database.query("SELECT 1")
 
 
 class Redis(Server):
@@ -205,6 +283,7 @@ class Database:
 
     def __init__(self, dialect, url, connect, server=None):
         self.dialect, self.url, self.connect, self.server = dialect, url, connect, server
+        self.name = url.rpartition("/")[2]
 
     @contextlib.contextmanager
     def session(self):
@@ -222,11 +301,49 @@ class Database:
         with self.session() as session:
             return session.query(statement, *params)
 
+    @contextlib.contextmanager
+    def global_setting(self, name, value):
+        """MariaDB's, for the sessions that begin meanwhile."""
+        self.query(f"SET GLOBAL {name} = ?", value)
+        try:
+            yield
+        finally:
+            self.query(f"SET GLOBAL {name} = DEFAULT")
+
     def run_script(self, script):
         """Each statement must end its line with a semicolon."""
         with self.session() as session:
             for statement in filter(str.strip, script.split(";\n")):
                 session.connection.cursor().execute(statement)
+
+
+class Account:
+    """An ordinary user of one database. `database` has that user's URL."""
+
+    def __init__(self, database):
+        self.name = f"user_{uuid.uuid4().hex[:16]}"
+        url = database.url.replace("//waybill:", f"//{self.name}:")
+        self.database = Database(database.dialect, url, database.connect, database.server)
+        self.run("CREATE ROLE {} LOGIN", "CREATE USER {}")
+        self.run(
+            f"ALTER ROLE {{}} PASSWORD '{PASSWORD}'", f"ALTER USER {{}} IDENTIFIED BY '{PASSWORD}'"
+        )
+        self.run("GRANT ALL ON SCHEMA public TO {}", f"GRANT ALL ON {database.name}.* TO {{}}")
+
+    def run(self, on_postgresql, on_mysql):
+        """Runs the administrator's statement, in which `{}` is the user."""
+        statement = on_postgresql if self.database.dialect == "postgresql" else on_mysql
+        self.database.query(statement.format(self.name))
+
+    def lock(self, locked):
+        role, account = ("NOLOGIN", "LOCK") if locked else ("LOGIN", "UNLOCK")
+        self.run(f"ALTER ROLE {{}} {role}", f"ALTER USER {{}} ACCOUNT {account}")
+
+    def disconnect(self):
+        self.run(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '{}'",
+            "KILL USER {}",
+        )
 
 
 def sqlite_database(path):

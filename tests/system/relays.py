@@ -9,7 +9,8 @@ from pathlib import Path
 import pika
 import pytest
 
-from support.server import WAYBILL, environment
+from databases import PASSWORD
+from support.server import WAYBILL, Server, environment
 from support.waiting import eventually
 
 RIG = Path(WAYBILL).with_name("outbox_rig")
@@ -123,6 +124,19 @@ class Outbox:
         with contextlib.nullcontext(session) if session else self.database.session() as session:
             session.insert("waybill_outbox", routing_key=routing_key, body=body, **columns)
 
+    def add_many(self, thousands, routing_key, ordering_key):
+        """Each body is the row's number among them."""
+        body = {"postgresql": "({})::text::bytea", "mysql": "CONCAT({})", "sqlite": "({}) || ''"}
+        self.database.query(
+            "INSERT INTO waybill_outbox (routing_key, ordering_key, body) WITH RECURSIVE"
+            " t (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM t WHERE n < 999)"
+            f" SELECT ?, ?, {body[self.database.dialect].format('a.n * 1000 + b.n')}"
+            " FROM t AS a CROSS JOIN t AS b WHERE a.n < ? ORDER BY a.n, b.n",
+            routing_key,
+            ordering_key,
+            thousands,
+        )
+
     def column(self, names):
         rows = self.database.query(f"SELECT {names} FROM waybill_outbox ORDER BY id")
         return rows if "," in names else [row[0] for row in rows]
@@ -146,3 +160,36 @@ class Outbox:
 def outbox(database, waybill):
     waybill("outbox", "init", "--db", database.url)
     return Outbox(database)
+
+
+def only_on(*dialects):
+    return pytest.mark.parametrize("database", dialects, indirect=True)
+
+
+@pytest.fixture(scope="module")
+def shared_waybill(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("broker")) as server:
+        yield server.start()
+
+
+@pytest.fixture
+def broker_url(request):
+    if getattr(request, "param", "waybill") == "rabbitmq":
+        return request.getfixturevalue("rabbitmq").url
+    return request.getfixturevalue("shared_waybill").amqp_url
+
+
+@pytest.fixture
+def queue(broker_url):
+    return Queue(broker_url).declare()
+
+
+@pytest.fixture
+def relay(spawn, outbox, broker_url):
+    return lambda *flags: spawn(*relay_command(outbox.database, broker_url, *flags))
+
+
+def assert_one_line(done, cause):
+    [line] = (done.stdout + done.stderr).splitlines()
+    assert cause in line
+    assert "hunter" not in line and PASSWORD not in line

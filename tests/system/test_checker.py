@@ -2,11 +2,12 @@
 
 import json
 import subprocess
+import time
 
 import pika
 import pytest
 
-from databases import PASSWORD, Postgres, sqlite_database
+from databases import PASSWORD, SERVERS, Account, Postgres, sqlite_database
 from support.server import WAYBILL, environment
 from support.waiting import eventually
 
@@ -146,3 +147,34 @@ def test_a_mistake_is_one_line_without_the_password(waybill_broker, sqlite, wayb
     other = sqlite_database(sqlite.url.removeprefix("sqlite:") + "2")
     other.query("CREATE TABLE other (id INTEGER)")
     assert "creates it" in waybill("checks", "list", "--db", other.url, status=1).stderr
+
+
+@pytest.mark.parametrize("database", SERVERS, indirect=True)
+def test_a_refused_login_spends_no_attempt_of_a_receipt(ends, database):
+    # One spent attempt would park the receipt.
+    ends.channel.queue_declare("waybill.receipts", durable=True, arguments={"x-delivery-limit": 0})
+    user = Account(database)
+    ends.start_checker(user.database)
+    user.lock(True)
+    user.disconnect()
+    ends.receipt("a", "done")
+    ends.await_log("are waiting")
+    time.sleep(1.5)  # The first failure is the lost connection, and the next the refusal.
+    user.lock(False)
+    ends.await_statuses({"a": "done"})
+    assert "attempt" not in ends.log.read_text()
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_a_statement_time_out_spends_an_attempt_of_its_receipt(ends, database):
+    database.query(f"ALTER DATABASE {database.name} SET statement_timeout = 500")
+    ends.start_checker(database)
+    database.query(
+        "ALTER TABLE waybill_checks ADD CHECK"
+        " (CASE message_id WHEN 'slow' THEN pg_sleep(30)::text ELSE '' END = '')"
+    )
+    ends.receipt("slow", "done")
+    ends.receipt("quick", "done")
+    ends.await_log("statement timeout")
+    ends.await_statuses({"quick": "done"})
+    assert "are waiting" not in ends.log.read_text()

@@ -18,7 +18,8 @@ def run_library_tests(pattern, **variables):
 
 def test_the_library_on_sql(database, redis, tmp_path):
     other = database.server.fresh_database() if database.server else sqlite_database(tmp_path / "b")
-    run_library_tests("-RedisInbox.*", DB=database.url, OTHER_DB=other.url, REDIS=redis.url)
+    others = "-RedisInbox.*" + ("" if database.server else ":ServerInbox.*")
+    run_library_tests(others, DB=database.url, OTHER_DB=other.url, REDIS=redis.url)
 
 
 def test_the_library_on_redis(redis):
@@ -79,4 +80,8 @@ def test_the_manuals_python_and_sql_work(outbox, server, spawn):
         queue.publish(*outbox.column("message_id"))
         for _ in range(2):
             manual["charge"](db, channel, *channel.basic_get(queue.name))
+        queue.publish(None, "")
+        for _ in range(2):
+            manual["charge"](db, channel, *channel.basic_get(queue.name))
     assert database.query("SELECT order_json FROM charges") == [(b"order 17",)]
+    assert queue.length() == 0

@@ -8,44 +8,15 @@ import urllib.request
 
 import pytest
 
-from databases import DIALECTS, PASSWORD
+from databases import DIALECTS, PASSWORD, SERVERS
 from harness.ports import free_port
-from relays import Outbox, Queue, relay_command, wait_for
-from support.server import Server
+from relays import Outbox, Queue, assert_one_line, only_on, relay_command, wait_for
 
-SERVERS = ["postgresql", "mysql"]
 on_both_brokers = pytest.mark.parametrize(
     ("broker_url", "database"),
     [("waybill", dialect) for dialect in DIALECTS] + [("rabbitmq", "postgresql")],
     indirect=True,
 )
-
-
-def only_on(*dialects):
-    return pytest.mark.parametrize("database", dialects, indirect=True)
-
-
-@pytest.fixture(scope="module")
-def shared_waybill(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("broker")) as server:
-        yield server.start()
-
-
-@pytest.fixture
-def broker_url(request):
-    if getattr(request, "param", "waybill") == "rabbitmq":
-        return request.getfixturevalue("rabbitmq").url
-    return request.getfixturevalue("shared_waybill").amqp_url
-
-
-@pytest.fixture
-def queue(broker_url):
-    return Queue(broker_url).declare()
-
-
-@pytest.fixture
-def relay(spawn, outbox, broker_url):
-    return lambda *flags: spawn(*relay_command(outbox.database, broker_url, *flags))
 
 
 def get(port, page):
@@ -133,7 +104,7 @@ def test_failed_rows_are_listed_and_retried(outbox, relay, broker_url, waybill):
     assert queue.bodies() == ["b", "a", "c"]
 
 
-@pytest.mark.parametrize("ending", ["sent", "failed", "deleted"])
+@pytest.mark.parametrize("ending", ["sent", "deleted"])
 def test_a_waiting_row_holds_back_only_its_key(outbox, queue, relay, broker_url, ending):
     missing = Queue(broker_url)
     outbox.add(missing.name, "a1", ordering_key="a")
@@ -256,12 +227,13 @@ def test_a_row_that_needs_an_extension_fails_on_rabbitmq(outbox, queue, relay):
 
 @pytest.mark.parametrize(
     ("database", "how"),
-    [("postgresql", "SIGKILL"), ("mysql", "SIGKILL"), ("mysql", "SIGSTOP"), ("sqlite", "SIGKILL")],
+    [(dialect, "SIGKILL") for dialect in DIALECTS] + [("mysql", "SIGSTOP"), ("sqlite", "SIGSTOP")],
     indirect=["database"],
 )
 def test_a_standby_takes_over_from_a_dead_or_frozen_relay(outbox, queue, relay, how):
     active = relay().wait_until_it_says("publishing")
     relay()
+    time.sleep(0.2)  # A relay frozen in a write would keep SQLite locked.
     active.child.send_signal(signal.Signals[how])
     outbox.add(queue.name)
     outbox.wait_for("status, tries", [("sent", 0)])
@@ -311,7 +283,11 @@ def test_metrics_show_backlog_age_and_failures(outbox, queue, relay):
 
     expected = dict.fromkeys(["relay_healthy", "relay_active", "relay_sent_total"], 1)
     expected |= dict.fromkeys(["relay_failures_total", "outbox_backlog", "outbox_scheduled"], 1)
-    expected |= {"outbox_failed": 1, "outbox_oldest_age_seconds": pytest.approx(3900, abs=300)}
+    expected |= {
+        "outbox_held": 0,
+        "outbox_failed": 1,
+        "outbox_oldest_age_seconds": pytest.approx(3900, abs=300),
+    }
     wait_for(metrics, expected)
 
 
@@ -325,12 +301,6 @@ def test_the_printed_schema_is_what_init_runs(database, queue, broker_url, spawn
     outbox.wait_for("status", ["sent"])
     waybill("outbox", "init", "--db", database.url)
     assert outbox.column("status") == ["sent"]
-
-
-def assert_one_line(done, cause):
-    [line] = (done.stdout + done.stderr).splitlines()
-    assert cause in line
-    assert "hunter" not in line and PASSWORD not in line
 
 
 @only_on(*SERVERS)

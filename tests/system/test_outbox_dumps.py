@@ -5,15 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from relays import RIG, Outbox, Queue, relay_command, wait_for
+from relays import PATIENCE, RIG, Outbox, Queue, only_on, relay_command, wait_for
+from support.server import WAYBILL
 
 RELEASES = sorted((Path(__file__).parent / "dumps").iterdir())
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
-def test_a_dump_is_opened_and_every_row_carries_on(release, database, server, spawn, waybill):
+@pytest.mark.parametrize("upgraded", [False, True], ids=["as-it-is", "after-init"])
+def test_a_dump_is_opened_and_every_row_carries_on(
+    release, upgraded, database, server, spawn, waybill
+):
     database.run_script((release / f"{database.dialect}.sql").read_text())
-    waybill("outbox", "init", "--db", database.url)
+    if upgraded:
+        waybill("outbox", "init", "--db", database.url)
     broker_url = server.start().amqp_url
     outbox, queue = Outbox(database), Queue(broker_url, "dumped").declare()
     spawn(*relay_command(database, broker_url, "--keep-sent", "36500d"))
@@ -50,3 +55,18 @@ def test_a_dumps_failed_checks_are_listed_and_retried(release, database, waybill
     assert failed() == {"lost", "reported"}
     waybill("checks", "retry", "--db", database.url, "lost")
     assert failed() == {"reported"}
+
+
+@only_on("postgresql")
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_init_leaves_no_trigger_and_lets_inserts_pass_while_it_waits(release, database, spawn):
+    database.run_script((release / "postgresql.sql").read_text())
+    with database.transaction() as open_for_long, database.session() as application:
+        Outbox(database).add("q", session=open_for_long)
+        init = spawn(WAYBILL, "outbox", "init", "--db", database.url)
+        wait_for(lambda: database.query("SELECT COUNT(*) FROM pg_locks WHERE NOT granted"), [(1,)])
+        application.query("SET lock_timeout = '30s'")
+        Outbox(database).add("q", session=application)
+    assert init.child.wait(PATIENCE) == 0
+    assert database.query("SELECT tgname FROM pg_trigger WHERE NOT tgisinternal") == []
+    assert database.query("SELECT proname FROM pg_proc WHERE proname ~ 'waybill'") == []

@@ -90,6 +90,24 @@ TEST_F(Outbox, RefusesAHeaderThatJsonCannotHoldAndLeavesTheTransactionUsable) {
   EXPECT_EQ(count("waybill_outbox"), 0);
 }
 
+TEST_F(Outbox, AddingARowTakesOneStatement) {
+  struct Counting final : sql::Connection {
+    explicit Counting(sql::Connection& real) : inner(real) {}
+    sql::Dialect dialect() const override { return inner.dialect(); }
+    bool in_transaction() override { return inner.in_transaction(); }
+    sql::Result run(std::string_view statement, const std::vector<sql::Param>& params) override {
+      ++statements;
+      return inner.execute(statement, params);
+    }
+
+    sql::Connection& inner;
+    int statements = 0;
+  } counting(*database);
+  const std::int64_t id = outbox::add(counting, {.routing_key = "q"});
+  EXPECT_EQ(counting.statements, 1);
+  EXPECT_EQ(count("waybill_outbox WHERE id = " + std::to_string(id)), 1);
+}
+
 TEST_F(Outbox, CancelsOnlyWhatIsNotYetDue) {
   const auto now = std::chrono::system_clock::now();
   const auto later = outbox::add(*database, {}, {.deliver_at = now + 1h});
@@ -98,6 +116,15 @@ TEST_F(Outbox, CancelsOnlyWhatIsNotYetDue) {
   EXPECT_TRUE(outbox::cancel(*database, later));
   EXPECT_FALSE(outbox::cancel(*database, due));
   EXPECT_EQ(outbox::measure_backlog(*database).due, 1);
+}
+
+TEST(Connection, AConstraintThatIsCheckedAtTheCommitStillFailsItsStatement) {
+  const auto database = source()();
+  database->execute(database->dialect() == sql::Dialect::postgresql
+                        ? "CREATE TABLE deferred (n INTEGER UNIQUE INITIALLY DEFERRED)"
+                        : "CREATE TABLE deferred (n INTEGER UNIQUE)");
+  EXPECT_THROW(database->execute("INSERT INTO deferred VALUES (1), (1)"), sql::Error);
+  EXPECT_EQ(database->execute("INSERT INTO deferred VALUES (1)").affected, 1);
 }
 
 class SqlInbox : public testing::Test {
@@ -216,6 +243,83 @@ TEST_F(SqlInbox, TheCacheSavesALookUpAndLearnsOnlyOfCommits) {
   const Handler cut_off = inbox::once(name, down, effect, {.cache = redis});
   EXPECT_EQ(cut_off(delivery("m")), Verdict::done);
   EXPECT_EQ(cut_off(delivery("new")), Verdict::postpone);
+}
+
+/// What only a database server can do to a handler.
+class ServerInbox : public SqlInbox {
+ protected:
+  /// Runs the statement that is the message's body.
+  static Verdict obey(const Delivery& message, sql::Connection& database) {
+    database.execute(message.body);
+    return Verdict::done;
+  }
+
+  Delivery order(const char* on_postgresql, const char* on_mysql) const {
+    return delivery("m", dialect == sql::Dialect::postgresql ? on_postgresql : on_mysql);
+  }
+
+  sql::Dialect dialect = source()()->dialect();
+};
+
+TEST_F(ServerInbox, AStatementTimeOutIsTheMessagesFault) {
+  const Handler handler = inbox::once(name, source(), [this](const auto& message, auto& database) {
+    obey(order("SET LOCAL statement_timeout = 200", "SET max_statement_time = 0.2"), database);
+    return obey(message, database);
+  });
+  EXPECT_THROW(handler(order("SELECT pg_sleep(30)", "SELECT SLEEP(30)")), sql::Error);
+}
+
+TEST_F(ServerInbox, SilenceIsAnOutageOnceAndThenTheMessagesFault) {
+  const sql::Source impatient = [] { return sql::open(variable("DB"), {.timeout = 1s}); };
+  const Handler handler = inbox::once(name, impatient, obey);
+  const Delivery slow = order("SELECT pg_sleep(1.2)", "SELECT SLEEP(1.2)");
+  EXPECT_EQ(handler(slow), Verdict::postpone);
+  // Until the server has ended the first statement, the key is locked and the message waits.
+  const auto handle_again = [&] {
+    for (int round = 0; round < 10 && handler(slow) == Verdict::postpone; ++round) {
+    }
+  };
+  EXPECT_THROW(handle_again(), sql::Error);
+}
+
+TEST_F(ServerInbox, AnOperatorsCancelOrKillSpendsNoAttempt) {
+  const Handler handler = inbox::once(name, source(), obey);
+  EXPECT_EQ(handler(order("SELECT pg_cancel_backend(pg_backend_pid()), pg_sleep(30)",
+                          "KILL QUERY CONNECTION_ID()")),
+            Verdict::postpone);
+  EXPECT_EQ(handler(order("SELECT pg_terminate_backend(pg_backend_pid())", "KILL CONNECTION_ID()")),
+            Verdict::postpone);
+}
+
+TEST_F(ServerInbox, AnIdleTimeOutInATransactionSpendsNoAttempt) {
+  const Handler handler = inbox::once(name, source(), [](const auto& message, auto& database) {
+    obey(message, database);
+    std::this_thread::sleep_for(database.dialect() == sql::Dialect::mysql ? 2s : 1s);
+    return effect(message, database);
+  });
+  EXPECT_EQ(handler(order("SET idle_in_transaction_session_timeout = 50",
+                          "SET idle_transaction_timeout = 1")),
+            Verdict::postpone);
+}
+
+TEST_F(ServerInbox, TheServersPassingErrorsSpendNoAttemptAndItsOthersDo) {
+  const Handler handler = inbox::once(name, source(), obey);
+  const auto raise = [&](const std::string& state, int number) {
+    const std::string on_postgresql = "DO 'BEGIN RAISE SQLSTATE ''" + state + "''; END'";
+    const std::string on_mysql =
+        "SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = " + std::to_string(number);
+    return handler(order(on_postgresql.c_str(), on_mysql.c_str()));
+  };
+  const std::pair<const char*, int> passing[]{{"53300", 1203}, {"53100", 1226}, {"25006", 1792},
+                                              {"57P03", 1047}, {"40001", 1213}, {"55P03", 1205},
+                                              {"58030", 1836}, {"08006", 3032}};
+  for (const auto& [state, number] : passing) {
+    EXPECT_EQ(raise(state, number), Verdict::postpone) << state << " " << number;
+  }
+  const std::pair<const char*, int> lasting[]{{"23505", 1062}, {"53400", 1153}, {"25P04", 1969}};
+  for (const auto& [state, number] : lasting) {
+    EXPECT_THROW(raise(state, number), sql::Error) << state << " " << number;
+  }
 }
 
 /// Real Redis, behind a switch that stands for the network.
