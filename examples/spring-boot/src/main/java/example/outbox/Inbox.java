@@ -1,6 +1,8 @@
 package example.outbox;
 
 import example.Journal;
+import org.springframework.amqp.AmqpRejectAndDontRequeueException;
+import org.springframework.amqp.rabbit.annotation.Argument;
 import org.springframework.amqp.rabbit.annotation.Queue;
 import org.springframework.amqp.rabbit.annotation.RabbitListener;
 import org.springframework.amqp.support.AmqpHeaders;
@@ -24,8 +26,17 @@ class Inbox {
   }
 
   @Transactional
-  @RabbitListener(queuesToDeclare = @Queue("shipping"))
-  public void ship(String order, @Header(AmqpHeaders.MESSAGE_ID) String messageId) {
+  @RabbitListener(
+      queuesToDeclare =
+          @Queue(
+              name = "shipping",
+              arguments = @Argument(name = "x-retry-schedule", value = "10s,1m,1h")))
+  public void ship(
+      String order, @Header(name = AmqpHeaders.MESSAGE_ID, required = false) String messageId) {
+    if (messageId == null || messageId.isEmpty()) {
+      // No later try would find an id. With a retry schedule, Waybill parks what is rejected.
+      throw new AmqpRejectAndDontRequeueException("no message id");
+    }
     if (sql.update("INSERT INTO inbox VALUES (?) ON CONFLICT DO NOTHING", messageId) == 0) {
       journal.note(order, "already shipped");
       return;
