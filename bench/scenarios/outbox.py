@@ -57,16 +57,20 @@ def median(lab: Lab, measure: str, database: str, count: int) -> float:
     return statistics.median(once(lab, measure, database, count) for _ in range(lab.runs))
 
 
-def latency(lab: Lab, dialect: str, database: str, title: str) -> Row:
+def latency(lab: Lab, database: str, title: str) -> Row:
     p99 = median(lab, "latency", database, round(lab.seconds * 1000))
-    target = 10 if dialect == "postgresql" else None
-    return Row(f"{title}: commit to consumer, 1,000/s, p99", p99, "ms", at_most=target)
+    return Row(f"{title}: commit to consumer, 1,000/s, p99", p99, "ms", at_most=10)
 
 
 def speed(lab: Lab, dialect: str) -> Iterator[Row]:
     name, backlog, targeted = NAMES[dialect], lab.scaled(100_000), dialect == "postgresql"
     with empty_database(lab, dialect) as database:
-        yield latency(lab, dialect, database, name)
+        yield latency(lab, database, name)
+        quiet = median(lab, "latency-quiet", database, 20)
+        yield Row("  slowest of 20 rows a second apart", quiet, "ms", at_most=10)
+        yield Row(
+            "  the database's CPU while idle", median(lab, "idle", database, 5), "% of a core"
+        )
         loop = median(lab, "loop", database, lab.scaled(2_000))
         yield Row(f"{name}: publish-confirm-update loop", loop, "/s")
         alone = median(lab, "alone", database, backlog)
@@ -79,6 +83,9 @@ def speed(lab: Lab, dialect: str) -> Iterator[Row]:
         yield Row(f"{name}: inbox, one worker", median(lab, "inbox", database, 2_000), "/s")
         receipts = median(lab, "receipts", database, lab.scaled(10_000))
         yield Row(f"{name}: the checker records receipts", receipts, "/s")
+        held = once(lab, "hold", database, backlog)
+        yield Row(f"{name}: setting rows aside behind a failed one", held, "/s")
+        yield latency(lab, database, f"  with {backlog:,} held")
 
 
 def history(lab: Lab, dialect: str) -> Iterator[Row]:
@@ -88,7 +95,7 @@ def history(lab: Lab, dialect: str) -> Iterator[Row]:
         once(lab, "history", database, sent)
         title = f"  {sent:,} sent rows"
         yield Row(f"{title}: drain", median(lab, "drain", database, backlog), "/s")
-        yield latency(lab, dialect, database, title)
+        yield latency(lab, database, title)
 
 
 for each, label in NAMES.items():

@@ -34,11 +34,13 @@ std::string has_key(sql::Dialect dialect, std::string_view row, std::string_view
 }  // namespace
 
 std::string HeldKeys::is_held_back(const OutboxTable& table) {
+  // No row holds the empty key. Given NULL, MariaDB would read every row that holds none.
+  const std::string key = fmt::format("COALESCE({}, '')", table.ordering_key());
   // The first test is made once, and usually spares the second.
   return fmt::format(
       "EXISTS (SELECT 1 FROM {0} WHERE w.held_key IS NOT NULL) AND"
       " o.id > (SELECT w.id FROM {0} WHERE {1} ORDER BY w.held_key, w.id LIMIT 1)",
-      table.by("waybill_outbox_held", "w"), has_key(table.dialect(), "w", table.ordering_key()));
+      table.by("waybill_outbox_held", "w"), has_key(table.dialect(), "w", key));
 }
 
 void HeldKeys::mark_failed_rows() {

@@ -106,15 +106,21 @@ def rows_read(database):
 
 @only_on(*SERVERS)
 def test_the_rows_behind_a_held_key_are_not_read_again(outbox, queue, relay):
+    database = outbox.database
+    outbox.add_many(10, queue.name, None)
+    database.query("UPDATE waybill_outbox SET status = 'sent'")
     outbox.add("nowhere", ordering_key="k")
-    outbox.add_many(20, queue.name, "k")
+    outbox.add_many(10, queue.name, "k")
     relay("--max-tries", 1)
+    outbox.add(queue.name)
+    wait_for(queue.length, 1)
+    database.query(f"ANALYZE {'TABLE' * (database.dialect == 'mysql')} waybill_outbox")
 
     def reads_less_than_the_backlog():
-        before = rows_read(outbox.database)
-        for key in ("k", "other", "k"):
+        before = rows_read(database)
+        for key in ("k", "other", None):
             outbox.add(queue.name, ordering_key=key)
-            time.sleep(0.5)  # PostgreSQL publishes its counters once a second.
-        return 0 < rows_read(outbox.database) - before < 10_000
+        time.sleep(1.5)  # PostgreSQL publishes its counters once a second.
+        return 0 < rows_read(database) - before < 10_000
 
-    wait_for(lambda: reads_less_than_the_backlog() and queue.length() > 0, True)
+    wait_for(reads_less_than_the_backlog, True)

@@ -1,7 +1,11 @@
 // Prints one figure for bench/scenarios/outbox.py: outbox_bench MEASURE DB BROKER COUNT
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
+#include <ctime>
+#include <fstream>
 #include <map>
 #include <thread>
 
@@ -28,6 +32,19 @@ void await(Condition condition) {
   }
 }
 
+double cpu_seconds(const std::vector<pid_t>& processes) {
+  double total = 0;
+  for (const pid_t process : processes) {
+    clockid_t clock{};
+    timespec used{};
+    if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &used) != 0) {
+      throw std::runtime_error("the database does not run on this machine");
+    }
+    total += static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+  }
+  return total;
+}
+
 class Bench {
  public:
   Bench(std::string database_url, std::string broker, std::int64_t count)
@@ -38,8 +55,39 @@ class Bench {
     connection_.declare(Queue{.name = queue_, .quorum = true});
   }
 
-  /// Milliseconds at p99, from just before COMMIT to the handler, at 1,000 transactions a second.
-  double latency() {
+  double latency() { return latency_with_gap(1ms); }
+
+  /// Each row finds the relay polling at its idle pace.
+  double latency_quiet() { return latency_with_gap(1'103ms); }
+
+  /// The percentage of one core that the database spends on a relay with no rows, over COUNT
+  /// seconds. SQLite's work is the relay's own.
+  double idle() {
+    const std::jthread relaying = start_relay();
+    await([&] { return relay_.status().active; });
+    const std::vector<pid_t> processes = database_processes();
+    const double before = cpu_seconds(processes);
+    std::this_thread::sleep_for(count_ * 1s);
+    return 100 * (cpu_seconds(processes) - before) / static_cast<double>(count_);
+  }
+
+  /// Rows a second that the relay sets aside behind a failed row. They stay in the table.
+  double hold() {
+    const std::string key = unique_id();
+    database_->execute(
+        "INSERT INTO waybill_outbox (routing_key, body, ordering_key, status)"
+        " VALUES ('', '', ?, 'failed')",
+        {key});
+    fill("pending", "'" + key + "'", body_);
+    outbox::add(*database_, {.routing_key = queue_});
+    const auto start = Clock::now();
+    const std::jthread relaying = start_relay();
+    await([&] { return relay_.status().rows_sent == 1; });
+    return rate_since(start);
+  }
+
+  /// Milliseconds at p99, from just before COMMIT to the handler, with a transaction every `gap`.
+  double latency_with_gap(std::chrono::milliseconds gap) {
     std::vector<std::atomic<Clock::time_point>> committed(count_);
     std::vector<Clock::duration> took(count_);
     std::atomic<std::int64_t> received = 0;
@@ -56,7 +104,7 @@ class Bench {
     const auto send = [&] {
       const auto database = source_();
       for (std::int64_t index = next++; index < count_; index = next++) {
-        std::this_thread::sleep_until(start + index * 1ms);
+        std::this_thread::sleep_until(start + index * gap);
         sql::Transaction transaction(*database);
         outbox::add(*database,
                     {.routing_key = queue_, .body = body_, .message_id = std::to_string(index)});
@@ -68,7 +116,7 @@ class Bench {
     std::vector<std::jthread> senders(database_->dialect() == sql::Dialect::sqlite ? 1 : 4);
     std::ranges::generate(senders, [&] { return std::jthread(send); });
     senders.clear();
-    if (const double rate = rate_since(start); rate < 950) {
+    if (const double rate = rate_since(start); rate < 0.95 * (1000.0 / gap.count())) {
       std::fprintf(stderr, "the database committed only %.0f transactions a second\n", rate);
     }
     await([&] { return received == count_; });
@@ -143,6 +191,22 @@ class Bench {
   }
 
  private:
+  std::vector<pid_t> database_processes() {
+    std::vector<pid_t> processes;
+    if (database_->dialect() == sql::Dialect::postgresql) {
+      const char* query = "SELECT pid FROM pg_stat_activity WHERE application_name = 'waybill'";
+      for (const sql::Row& row : database_->execute(query).rows) {
+        processes.push_back(static_cast<pid_t>(row.integer(0)));
+      }
+    } else if (database_->dialect() == sql::Dialect::mysql) {
+      const std::string file(database_->execute("SELECT @@pid_file").rows.at(0).text(0));
+      std::ifstream(file) >> processes.emplace_back();
+    } else {
+      processes.push_back(getpid());
+    }
+    return processes;
+  }
+
   double drain_with_key(const std::string& key) {
     fill("pending", key, body_);
     const auto start = Clock::now();
@@ -213,14 +277,13 @@ class Bench {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, double (Bench::*)()> measures{{"latency", &Bench::latency},
-                                                            {"drain", &Bench::drain},
-                                                            {"drain-keyed", &Bench::drain_keyed},
-                                                            {"loop", &Bench::loop},
-                                                            {"alone", &Bench::alone},
-                                                            {"history", &Bench::history},
-                                                            {"inbox", &Bench::guard},
-                                                            {"receipts", &Bench::receipts}};
+  const std::map<std::string, double (Bench::*)()> measures{
+      {"latency", &Bench::latency},  {"latency-quiet", &Bench::latency_quiet},
+      {"idle", &Bench::idle},        {"hold", &Bench::hold},
+      {"drain", &Bench::drain},      {"drain-keyed", &Bench::drain_keyed},
+      {"loop", &Bench::loop},        {"alone", &Bench::alone},
+      {"history", &Bench::history},  {"inbox", &Bench::guard},
+      {"receipts", &Bench::receipts}};
   const std::vector<std::string> words(argv + 1, argv + argc);
   Bench bench(words.at(1), words.at(2), std::stoll(words.at(3)));
   std::printf("%f\n", (bench.*measures.at(words.at(0)))());
