@@ -84,7 +84,7 @@ def speed(lab: Lab, dialect: str) -> Iterator[Row]:
         receipts = median(lab, "receipts", database, lab.scaled(10_000))
         yield Row(f"{name}: the checker records receipts", receipts, "/s")
         held = once(lab, "hold", database, backlog)
-        yield Row(f"{name}: setting rows aside behind a failed one", held, "/s")
+        yield Row(f"{name}: a row beyond {backlog:,} newly held", held, "ms")
         yield latency(lab, database, f"  with {backlog:,} held")
 
 

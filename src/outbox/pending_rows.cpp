@@ -111,6 +111,13 @@ PendingRows::Batch PendingRows::read_ordered(std::span<const std::int64_t> skip)
   return read("o.deliver_at IS NULL" + id_outside(skip), true);
 }
 
+PendingRows::Batch PendingRows::read_past_held(std::int64_t last_id,
+                                               std::span<const std::int64_t> skip) {
+  return read(fmt::format("o.deliver_at IS NULL AND o.id <= {}{} AND ({}) IS NOT TRUE", last_id,
+                          id_outside(skip), HeldKeys::is_held_back(table_)),
+              true);
+}
+
 PendingRows::Batch PendingRows::read_due(std::span<const std::int64_t> skip) {
   Batch batch = read("o.deliver_at <= " + sql::now(table_.dialect()) + id_outside(skip), false);
   if (!batch.rows.empty()) {

@@ -44,6 +44,9 @@ class PendingRows {
   /// Rows without a `deliver_at`, in id order.
   Batch read_ordered(std::span<const std::int64_t> skip);
 
+  /// The same up to `last_id`, but stepping over those that are held back, however many they are.
+  Batch read_past_held(std::int64_t last_id, std::span<const std::int64_t> skip);
+
   /// Rows whose `deliver_at` has come, in due order.
   Batch read_due(std::span<const std::int64_t> skip);
 

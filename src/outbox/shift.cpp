@@ -19,6 +19,8 @@ constexpr auto watch_courier_every = 2ms;
 /// table that had rows in the last second is polled more often.
 constexpr auto busy_poll = 3ms;
 constexpr auto idle_poll = 7ms;
+/// What a read that steps over held rows aims to take at most, well short of any time-out.
+constexpr auto long_read = 3s;
 /// How long the recording session may stay silent, lest the server take it for idle.
 constexpr auto keep_alive_after = 500ms;
 
@@ -118,6 +120,23 @@ void Shift::read_ordered(Courier& courier) {
   expects_rows_ = !batch.empty();
   last_row_ = batch.empty() ? last_row_ : now;
   next_read_ = batch.more ? now : now + (now < last_row_ + 1s ? busy_poll : idle_poll);
+  const auto held_through =
+      batch.more && !batch.held_back.empty() ? std::optional(batch.held_back.back()) : std::nullopt;
+  reach_ids_ = held_through ? reach_ids_ : reach_ids_min;
+  hand_over(std::move(batch), courier);
+  if (held_through && now >= next_read_past_) {
+    read_past_held(*held_through, courier);
+  }
+}
+
+/// A long backlog takes a while to set aside, so half the time goes to the other keys beyond it.
+void Shift::read_past_held(std::int64_t held_through, Courier& courier) {
+  const auto start = Clock::now();
+  PendingRows::Batch batch = rows_.read_past_held(held_through + reach_ids_, courier.ids());
+  const auto took = Clock::now() - start;
+  next_read_past_ = start + 2 * took;
+  reach_ids_ =
+      std::clamp(reach_ids_ * (long_read / 1ms) / (took / 1ms + 1), reach_ids_min, reach_ids_max);
   hand_over(std::move(batch), courier);
 }
 

@@ -40,9 +40,14 @@ class Shift {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// How far beyond the held rows in hand `read_past_held` looks.
+  static constexpr std::int64_t reach_ids_min = 1 << 13;
+  static constexpr std::int64_t reach_ids_max = 1 << 20;
+
   void purge();
   void read_timers(Courier& courier);
   void read_ordered(Courier& courier);
+  void read_past_held(std::int64_t held_through, Courier& courier);
   void hand_over(PendingRows::Batch batch, Courier& courier);
 
   const RelayOptions& options_;
@@ -54,7 +59,9 @@ class Shift {
   bool active_ = false;
   /// Whether the next read is made without first asking if there is news.
   bool expects_rows_ = true;
+  std::int64_t reach_ids_ = reach_ids_min;
   Clock::time_point next_read_;
+  Clock::time_point next_read_past_;
   Clock::time_point next_timers_;
   Clock::time_point next_record_;
   Clock::time_point next_purge_;

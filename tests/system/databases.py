@@ -208,13 +208,13 @@ class GaleraNode(MariaDb):
 
 
 class PgBouncer(Server):
-    """Lends one session of a database to all its clients, a transaction at a time."""
+    """Lends one session of a database to all its clients in turn."""
 
     account = "postgres"
 
-    def __init__(self, database):
+    def __init__(self, database, mode="transaction"):
         super().__init__()
-        self.target = database.server.port
+        self.target, self.mode = database.server.port, mode
         url = database.url.replace(f":{self.target}/", f":{self.port}/")
         self.database = Database(
             "postgresql", url, lambda: psycopg.connect(url, autocommit=True, prepare_threshold=None)
@@ -225,7 +225,7 @@ class PgBouncer(Server):
         (self.folder / "settings").write_text(
             f"[databases]\n* = host=127.0.0.1 port={self.target}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
-            "auth_type = plain\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n"
+            f"auth_type = plain\nauth_file = users\npool_mode = {self.mode}\ndefault_pool_size = 1\n"
         )
 
     def command(self):

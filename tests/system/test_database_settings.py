@@ -114,6 +114,13 @@ def test_behind_pgbouncer_one_relay_works_and_leaves_nothing_in_the_pool(
         assert_one_line(done, "authentication failed")
 
 
+@only_on("postgresql")
+def test_statement_pooling_is_refused(outbox, broker_url, waybill):
+    with PgBouncer(outbox.database, "statement") as pooler:
+        done = waybill("relay", "--db", pooler.database.url, "--broker", broker_url, status=1)
+    assert_one_line(done, "statement pooling")
+
+
 def test_on_two_galera_nodes_one_relay_works(queue, spawn, waybill):
     with GaleraNode() as one, GaleraNode(one) as other:
         here = one.fresh_database()

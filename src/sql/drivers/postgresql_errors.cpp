@@ -56,10 +56,9 @@ std::string without_locations(std::string text) {
 }  // namespace
 
 bool ends_session(const PGresult* reply) {
-  // An error without a SQLSTATE is libpq's own, about the connection.
-  return field(reply, PG_DIAG_SQLSTATE).empty() ||
-         field(reply, PG_DIAG_SEVERITY_NONLOCALIZED) == "PANIC" ||
-         field(reply, PG_DIAG_SEVERITY_NONLOCALIZED) == "FATAL";
+  // The server says FATAL or PANIC. libpq and PgBouncer, which speak of the connection, say
+  // nothing.
+  return field(reply, PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR";
 }
 
 Error statement_error(const PGresult* reply) {
@@ -76,6 +75,9 @@ Error statement_error(const PGresult* reply) {
   }
   if (state == "42P01") {
     return {Error::Kind::missing_table, text};
+  }
+  if (ends_session(reply) && holds(text, "statement pooling mode")) {
+    return {Error::Kind::refused, text};
   }
   const auto begins = [&](const char* start) { return state.starts_with(start); };
   const bool passing = ends_session(reply) || (std::ranges::any_of(passing_states, begins) &&

@@ -71,7 +71,8 @@ class Bench {
     return 100 * (cpu_seconds(processes) - before) / static_cast<double>(count_);
   }
 
-  /// Rows a second that the relay sets aside behind a failed row. They stay in the table.
+  /// Milliseconds until a row is sent that lies beyond a new backlog behind a failed row. The
+  /// backlog stays in the table, set aside.
   double hold() {
     const std::string key = unique_id();
     database_->execute(
@@ -83,7 +84,14 @@ class Bench {
     const auto start = Clock::now();
     const std::jthread relaying = start_relay();
     await([&] { return relay_.status().rows_sent == 1; });
-    return rate_since(start);
+    const std::chrono::duration<double, std::milli> took = Clock::now() - start;
+    await([&] {
+      std::this_thread::sleep_for(100ms);
+      const char* unread =
+          "SELECT 1 FROM waybill_outbox WHERE status = 'pending' AND next_try_at IS NULL LIMIT 1";
+      return database_->execute(unread).rows.empty();
+    });
+    return took.count();
   }
 
   /// Milliseconds at p99, from just before COMMIT to the handler, with a transaction every `gap`.
