@@ -225,7 +225,8 @@ class PgBouncer(Server):
         (self.folder / "settings").write_text(
             f"[databases]\n* = host=127.0.0.1 port={self.target}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
-            f"auth_type = plain\nauth_file = users\npool_mode = {self.mode}\ndefault_pool_size = 1\n"
+            f"auth_type = plain\nauth_file = users\npool_mode = {self.mode}\n"
+            "default_pool_size = 1\n"
         )
 
     def command(self):
