@@ -218,7 +218,8 @@ def test_a_cancel_is_sent_whether_or_not_it_finds_anything(outbox, queue, relay)
 @pytest.mark.parametrize("broker_url", ["rabbitmq"], indirect=True)
 def test_a_row_that_needs_an_extension_fails_on_rabbitmq(outbox, queue, relay):
     for headers in (SCHEDULE, CANCEL, '{"x-opt-delivery-time": 4000000000000}'):
-        outbox.add(queue.name, headers=headers)
+        # Each has its own key, or the first to fail would hold back the next.
+        outbox.add(queue.name, headers=headers, ordering_key=headers)
     relay("--max-tries", 1)
     outbox.wait_for("status", ["failed"] * 3)
     assert all("extension" in reason for reason in outbox.column("last_error"))
