@@ -9,6 +9,9 @@ namespace {
 /// In the `record_bytes` of a timed key: it cancels the rows of that key before it.
 constexpr std::uint32_t kForgotten = 1;
 
+/// Likewise, for `Known::partly`.
+constexpr std::uint32_t kPartly = 2;
+
 bool is_current(const std::optional<Row>& row, WallTime now) {
   return row && row->stamp > ticks(now) && row->record_bytes != kForgotten;
 }
@@ -23,13 +26,15 @@ KeyHash hash_key(ObjectId owner, KeySpace space, const amqp::Value& key) {
 Known is_remembered(const Broker& broker, KeyHash key, IfCold if_cold) {
   const auto found = broker.store().keys().newest(key, if_cold);
   if (found.deferred) return Known::later;
-  return is_current(found.row, broker.now()) ? Known::yes : Known::no;
+  if (!is_current(found.row, broker.now())) return Known::no;
+  return found.row->record_bytes == kPartly ? Known::partly : Known::yes;
 }
 
-void remember(Broker& broker, KeyHash key, Duration span, bool durable) {
+void remember(Broker& broker, KeyHash key, Duration span, bool durable, Known how) {
   broker.store().add_timed_key({.list = key.high,
                                 .rank = key.low,
                                 .offset = store::Offset{static_cast<std::uint64_t>(span.count())},
+                                .record_bytes = how == Known::partly ? kPartly : 0,
                                 .stamp = ticks(broker.now() + span)},
                                durable);
 }

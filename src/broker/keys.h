@@ -29,11 +29,16 @@ enum class KeySpace : std::uint8_t {
 [[nodiscard]] KeyHash hash_key(ObjectId owner, KeySpace space, const amqp::Value& key);
 
 /// The answer of a look-up that may have had to go to the disk.
-enum class Known : std::uint8_t { no, yes, later };
+enum class Known : std::uint8_t {
+  no,
+  yes,
+  later,
+  partly,  ///< A publish id that only some of its targets took. Each of those has a key of its own.
+};
 
 /// For a key that lasts for a time.
 [[nodiscard]] Known is_remembered(const Broker& broker, KeyHash key, IfCold if_cold);
-void remember(Broker& broker, KeyHash key, Duration span, bool durable);
+void remember(Broker& broker, KeyHash key, Duration span, bool durable, Known how = Known::yes);
 
 /// Empty if the queue does not dedupe, or the message has no key.
 [[nodiscard]] std::optional<KeyHash> dedupe_key(const Queue& queue,

@@ -118,6 +118,33 @@ void Placement::aim_at(amqp::Array queue_names) {
   }
 }
 
+bool Placement::pass_over_takers(IfCold if_cold) {
+  if (directives_.cancel) return true;
+  bool complete = true;
+  const auto has_taken = [&](const Target& target) {
+    const Known known = is_remembered(broker_, publish_id_in(*target.holder), if_cold);
+    complete &= known != Known::later;
+    if (known != Known::yes) return false;
+    // It must not replace what it stored itself.
+    std::erase(keyed_exchanges_, target.holder);
+    // The first copy may still be on its way to the disk.
+    taken_before_ = durable_ = true;
+    return true;
+  };
+  targets_.erase(std::remove_if(targets_.begin(), targets_.end(), has_taken), targets_.end());
+  return complete;
+}
+
+bool Placement::remember_takers() {
+  bool any = false;
+  for (const Target& target : targets_) {
+    if (target.verdict != Verdict::store) continue;
+    remember(broker_, publish_id_in(*target.holder), broker_.options().publish_id_window, true);
+    any = true;
+  }
+  return any;
+}
+
 bool Placement::plan_replacing(Holder& holder, IfCold if_cold) {
   const auto found = holder.find_held(*directives_.schedule_key, if_cold);
   if (found.row) replaced_.emplace_back(&holder, *found.row);

@@ -40,6 +40,13 @@ class Placement {
   /// In place of routing.
   void aim_at(amqp::Array queue_names);
 
+  /// For a publish that is sent again after a nack: leaves out the targets that took it then. False
+  /// if a look-up was deferred.
+  [[nodiscard, gnu::noinline]] bool pass_over_takers(IfCold if_cold);
+
+  /// After a nack: gives each target that took the message its publish id. False if none did.
+  [[nodiscard, gnu::noinline]] bool remember_takers();
+
   /// False if a look-up was deferred.
   [[nodiscard]] bool plan(IfCold if_cold);
 
@@ -53,7 +60,7 @@ class Placement {
 
   /// For a cancel: whether anything was held under its key.
   [[nodiscard]] bool routed() const {
-    return directives_.cancel ? !replaced_.empty() : !targets_.empty() || replied_;
+    return directives_.cancel ? !replaced_.empty() : !targets_.empty() || replied_ || taken_before_;
   }
   [[nodiscard]] bool nacked() const { return nacked_ || refused_; }
   [[nodiscard]] bool refused() const { return refused_; }
@@ -85,6 +92,9 @@ class Placement {
     return std::exchange(holder.route_mark, route_mark_) != route_mark_;
   }
   [[nodiscard, gnu::noinline]] Result<bool> stops_at(Exchange& exchange);
+  [[nodiscard]] KeyHash publish_id_in(const Holder& holder) const {
+    return hash_key(holder.id(), KeySpace::publish_ids, *directives_.publish_id);
+  }
   [[nodiscard]] bool is_turned_away_by(const Queue& queue) const;
   [[nodiscard]] bool plan_queue(Target& target, IfCold if_cold);
   [[nodiscard, gnu::noinline]] bool plan_replacing(Holder& holder, IfCold if_cold);
@@ -107,6 +117,7 @@ class Placement {
   bool durable_ = false;
   bool replied_ = false;
   bool aimed_ = false;
+  bool taken_before_ = false;
   Duration exchange_delay_{};
   boost::container::small_vector<Target, 16> targets_;
   std::vector<Exchange*> keyed_exchanges_;  ///< Delayed ones, where its schedule key counts.

@@ -34,7 +34,10 @@ namespace waybill::broker {
     publish_id = hash_key(vhost.id(), KeySpace::publish_ids, *directives.publish_id);
     const Known known = is_remembered(broker, publish_id, if_cold);
     if (known == Known::yes && commit != Commit::never) placement.drop_as_duplicate();
-    if (known != Known::no) return Published{.deferred = known == Known::later, .durable = true};
+    if (known == Known::yes) return Published{.durable = true};
+    if (known == Known::later || (known == Known::partly && !placement.pass_over_takers(if_cold))) {
+      return Published{.deferred = true};
+    }
   }
   if (!placement.plan(if_cold)) return Published{.deferred = true};
   if (commit == Commit::never) return Published{};
@@ -45,8 +48,10 @@ namespace waybill::broker {
   ++broker.totals().published;
   exchange.count(&Counters::taken_in);
   exchange.count(published.routed ? &Counters::routed_on : &Counters::unroutable);
-  if (directives.publish_id && !published.nacked && (published.routed || !publication.mandatory)) {
-    remember(broker, publish_id, broker.options().publish_id_window, true);
+  if (directives.publish_id && (published.nacked ? placement.remember_takers()
+                                                 : published.routed || !publication.mandatory)) {
+    remember(broker, publish_id, broker.options().publish_id_window, true,
+             published.nacked ? Known::partly : Known::yes);
     published.durable = true;
   }
   broker.settle_urgent();

@@ -103,6 +103,21 @@ def test_a_nacked_or_returned_publish_leaves_no_key(broker):
     assert bodies(broker.drain(queue, 1)) == ["stored"]
 
 
+def test_a_resend_after_a_nack_reaches_only_the_queues_that_refused_it(broker):
+    fanout, later = broker.exchange("fanout"), broker.delayed_exchange("fanout")
+    broker.admin.exchange_bind(later, fanout)
+    roomy, delayed = broker.queue(bind=(fanout, "")), broker.queue(bind=(later, ""))
+    full = broker.queue({"x-max-length": 1, "x-overflow": "reject-publish"}, (fanout, ""))
+    broker.send(full, "filler")
+    headers = {PUBLISH_ID: "p", "x-delay": 500, "x-schedule-key": "k"}
+    assert [broker.offer(fanout, "", "m", headers) for _ in range(2)] == ["nack"] * 2
+    broker.restart()
+    broker.take(full)
+    assert [broker.offer(fanout, "", "m", headers) for _ in range(2)] == ["ack"] * 2
+    for queue in (roomy, delayed, full):
+        assert bodies(broker.drain(queue, 1)) == ["m"]
+
+
 def test_a_queue_forgets_a_key_on_a_reject_but_not_on_a_retry(broker, ch):
     queue = broker.queue({**WINDOW, "x-retry-schedule": "50"})
     broker.send(queue, "first", message_id="a")

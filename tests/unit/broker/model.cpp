@@ -17,6 +17,10 @@ broker::Tries tries_after(const Rules& rules, broker::Tries tries, Return how) {
   return {tries.attempts + (how != Return::nack || rules.nack_counts), tries.returns + 1};
 }
 
+std::string publish_id_in(std::size_t queue, const Publish& publish) {
+  return fmt::format("{}@{}", publish.publish_id, queue);
+}
+
 Return taken_as(const Rules& rules, Return how) {
   if (rules.rejects_by() != OnReject::retry) return how;
   if (how == Return::nack_without_requeue) return Return::nack;
@@ -174,7 +178,9 @@ void Model::offer(Message message, std::size_t queue, Source source, Outcome& ou
   const Rules& its = rules[queue];
   const bool dedupes = source <= Source::delayed_exchange;
   const bool durable = message.persistent || its.quorum;
-  if (dedupes && is_duplicate(queue, message)) {
+  if (source == Source::publisher && remembers(publish_id_in(queue, message))) {
+    outcome.durable = true;
+  } else if (dedupes && is_duplicate(queue, message)) {
     outcome.nacked |= its.dedupe == Dedupe::presence;
     outcome.durable = true;
   } else if (message.delay.value_or(Span{}) == Span{} && turns_away(queue, source)) {
@@ -192,6 +198,7 @@ void Model::offer(Message message, std::size_t queue, Source source, Outcome& ou
     const std::string key = dedupe_key(queue, message);
     if (dedupes && !key.empty()) keys_[key] = {now + its.dedupe_span, now};
     outcome.durable |= durable;
+    outcome.stored.set(queue);
     enqueue(message, queue);
   }
 }
@@ -227,6 +234,11 @@ Outcome Model::publish(const Publish& publish) {
   if (returned) said.push_back("returned " + publish.name);
   if (!publish.publish_id.empty() && !returned && !outcome.nacked) {
     keys_[publish.publish_id] = {now + kPublishIdWindow};
+    outcome.durable = true;
+  }
+  for (std::size_t queue = 0; queue < kQueues; ++queue) {
+    if (publish.publish_id.empty() || !outcome.nacked || !outcome.stored[queue]) continue;
+    keys_[publish_id_in(queue, publish)] = {now + kPublishIdWindow};
     outcome.durable = true;
   }
   drop_heads();

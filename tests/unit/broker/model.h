@@ -78,6 +78,7 @@ struct Outcome {
   bool met_full_queue = false;
   bool durable = false;  ///< Its confirm vouches for everything up to it.
   Queues refused;
+  Queues stored;
 };
 
 /// Ends a run at one of the few points where either of two results is right.
