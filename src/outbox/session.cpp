@@ -39,7 +39,9 @@ class PooledSession final : public sql::Connection {
   }
 
   std::unique_ptr<sql::Connection> pooler_;
-  std::string settings_ = postgresql_settings(true);
+  /// A relay that freezes before its COMMIT must lose its row locks before it loses the lease.
+  std::string settings_ =
+      postgresql_settings(true) + ", set_config('idle_in_transaction_session_timeout', '2s', true)";
 };
 
 void set_up_mysql(sql::Connection& session) {
