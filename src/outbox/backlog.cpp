@@ -13,14 +13,17 @@
 namespace waybill::outbox {
 namespace {
 
+/// A borrowed MySQL connection may have an `sql_select_limit`, which only a LIMIT overrides.
+constexpr std::string_view no_limit = "LIMIT 9223372036854775807";
+
 /// The failed rows among `ids`, or all of them, in id order.
 std::vector<sql::Row> select_failed(const OutboxTable& table, std::string_view columns,
                                     const std::vector<std::int64_t>& ids) {
   // The "+ 0" keeps planners from walking the whole primary key for its order.
   return table.database()
-      .execute(fmt::format("SELECT {} FROM waybill_outbox AS o WHERE {}{} ORDER BY o.id + 0",
+      .execute(fmt::format("SELECT {} FROM waybill_outbox AS o WHERE {}{} ORDER BY o.id + 0 {}",
                            columns, OutboxTable::is_failed,
-                           ids.empty() ? "" : " AND " + table.id_among(ids)))
+                           ids.empty() ? "" : " AND " + table.id_among(ids), no_limit))
       .rows;
 }
 
@@ -36,10 +39,10 @@ std::vector<std::int64_t> ids_of(const std::vector<sql::Row>& rows) {
 /// them yet.
 std::map<std::string, std::int64_t, std::less<>> count_held(const OutboxTable& table) {
   // The "IS TRUE" rules out a join, which stale statistics can make quadratic.
-  const sql::Result found = table.database().execute(
-      fmt::format("SELECT {0}, COUNT(*) FROM waybill_outbox AS o WHERE o.status = 'pending' AND"
-                  " ({0} IN (SELECT {0} FROM waybill_outbox AS o WHERE {1})) IS TRUE GROUP BY 1",
-                  table.key_bytes(table.ordering_key()), OutboxTable::is_failed));
+  const sql::Result found = table.database().execute(fmt::format(
+      "SELECT {0}, COUNT(*) FROM waybill_outbox AS o WHERE o.status = 'pending' AND"
+      " ({0} IN (SELECT {0} FROM waybill_outbox AS o WHERE {1})) IS TRUE GROUP BY 1 {2}",
+      table.key_bytes(table.ordering_key()), OutboxTable::is_failed, no_limit));
   std::map<std::string, std::int64_t, std::less<>> counts;
   for (const sql::Row& row : found.rows) {
     counts.emplace(row.text(0), row.integer(1));

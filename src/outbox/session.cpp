@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "sql/dialect.h"
+
 namespace waybill::outbox {
 namespace {
 
@@ -55,8 +57,9 @@ void set_up_mysql(sql::Connection& session) {
   session.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
   // Each server takes the other's name for the time limit as a comment.
   session.execute(
-      "SET innodb_lock_wait_timeout = 2, sql_safe_updates = 0, sql_big_selects = 1"
-      " /*M! , max_statement_time = 60 */ /*!50708 , max_execution_time = 60000 */");
+      fmt::format("SET innodb_lock_wait_timeout = 2, sql_safe_updates = 0, {}"
+                  " /*M! , max_statement_time = 60 */ /*!50708 , max_execution_time = 60000 */",
+                  sql::mysql_whole_results));
 }
 
 }  // namespace

@@ -23,6 +23,10 @@ struct Spellings {
   [[nodiscard]] std::string_view in(Dialect dialect) const;
 };
 
+/// Assignments that undo MySQL's limits on a SELECT, one of which cuts results short in silence.
+inline constexpr std::string_view mysql_whole_results =
+    "sql_select_limit = 18446744073709551615, sql_big_selects = 1";
+
 /// The time by the database's clock, moved by `offset`.
 [[nodiscard]] std::string now(Dialect dialect, std::chrono::milliseconds offset = {});
 

@@ -169,7 +169,8 @@ std::unique_ptr<Connection> open_mysql(std::string_view url, const OpenOptions& 
     throw login_error(native);
   }
   auto connection = std::make_unique<MysqlConnection>(std::move(handle), options.timeout);
-  connection->execute("SET autocommit = 1, completion_type = 'NO_CHAIN'");
+  connection->execute(
+      fmt::format("SET autocommit = 1, completion_type = 'NO_CHAIN', {}", mysql_whole_results));
   return connection;
 }
 
