@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "sql/dialect.h"
+#include "sql/schema.h"
 
 namespace waybill::checks {
 namespace {

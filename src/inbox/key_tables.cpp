@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "sql/dialect.h"
+#include "sql/schema.h"
 
 namespace waybill::inbox {
 namespace {
@@ -31,7 +32,7 @@ std::string table_name(int table, int tables) {
   return tables == 1 ? "waybill_inbox" : fmt::format("waybill_inbox_{}", table);
 }
 
-/// Looks first, because even CREATE … IF NOT EXISTS needs a right that applications often lack.
+/// Tables that can be read are used as they are, in whichever schema they lie.
 void create_if_missing(sql::Connection& database, int tables) {
   try {
     database.execute("SELECT 1 FROM waybill_inbox_layout WHERE 1 = 0");

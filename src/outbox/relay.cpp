@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "outbox/courier.h"
+#include "outbox/schema.h"
 #include "outbox/shift.h"
 
 namespace waybill::outbox {
@@ -60,6 +61,11 @@ class Relay::Loop {
     try {
       if (!shift_) {
         shift_.emplace(database_, options_);
+        if (!database_proven_ && has_notify_trigger(shift_->database())) {
+          options_.broker.log(
+              "warning: the trigger waybill_outbox_notify makes the application's commits take "
+              "turns; run `waybill outbox init` to drop it");
+        }
         database_proven_ = true;
       }
       action();

@@ -1,4 +1,6 @@
-#include "sql/dialect.h"
+#include "outbox/schema.h"
+
+#include "sql/schema.h"
 #include "waybill/outbox.h"
 
 // Applications and later releases rely on these tables: add to them, but change nothing.
@@ -115,6 +117,19 @@ std::vector<std::string> schema(sql::Dialect dialect) {
   return {sqlite_table, pending_index, held_index, settled_index, lease_table};
 }
 
-void init(sql::Connection& database) { sql::create_schema(database, schema(database.dialect())); }
+bool has_notify_trigger(sql::Connection& database) {
+  const char* query =
+      "SELECT 1 FROM pg_trigger"
+      " WHERE tgrelid = to_regclass('waybill_outbox') AND tgname = 'waybill_outbox_notify'";
+  return database.dialect() == sql::Dialect::postgresql && !database.execute(query).rows.empty();
+}
+
+void init(sql::Connection& database) {
+  std::vector<std::string> statements = schema(database.dialect());
+  if (!has_notify_trigger(database)) {
+    std::erase(statements, drop_notify_trigger);
+  }
+  sql::create_schema(database, statements);
+}
 
 }  // namespace waybill::outbox

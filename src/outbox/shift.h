@@ -34,6 +34,8 @@ class Shift {
   /// Reads whatever is due into the courier, and purges. Needs the lease.
   void feed(Courier& courier);
 
+  [[nodiscard]] sql::Connection& database() const { return *database_; }
+
   /// Blocks until there may be something to do, for a tenth of a second at most.
   void wait(const Courier::Load& load);
 

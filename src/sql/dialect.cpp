@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <thread>
 
 namespace waybill::sql {
 namespace {
@@ -29,25 +28,6 @@ std::size_t token_length(Dialect dialect, std::string_view rest) {
     at += dialect == Dialect::mysql && rest[at] == '\\' ? 2 : 1;
   }
   return std::min(at + 1, rest.size());
-}
-
-void run_schema(Connection& connection, std::span<const std::string> statements) {
-  std::optional<Transaction> transaction;
-  if (connection.dialect() != Dialect::mysql) {  // There, each statement commits by itself.
-    transaction.emplace(connection);
-  }
-  if (connection.dialect() == Dialect::postgresql) {
-    // Its IF NOT EXISTS fails when two sessions race.
-    connection.execute("SELECT pg_advisory_xact_lock(hashtext('waybill schema'))");
-    // While this waits for a table's lock, the application's inserts wait behind it.
-    connection.execute("SET LOCAL lock_timeout = '100ms'");
-  }
-  for (const std::string& statement : statements) {
-    connection.execute(statement);
-  }
-  if (transaction) {
-    transaction->commit();
-  }
 }
 
 }  // namespace
@@ -103,19 +83,6 @@ std::string ms_from_time(Dialect dialect, std::string_view time) {
 std::string insert_if_absent(Dialect dialect, std::string_view rest) {
   return dialect == Dialect::mysql ? fmt::format("INSERT IGNORE INTO {}", rest)
                                    : fmt::format("INSERT INTO {} ON CONFLICT DO NOTHING", rest);
-}
-
-void create_schema(Connection& connection, std::span<const std::string> statements) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes{1};
-  for (;; std::this_thread::sleep_for(std::chrono::milliseconds{400})) {
-    try {
-      return run_schema(connection, statements);
-    } catch (const Error& error) {
-      if (error.timeout() != Error::Timeout::lock || std::chrono::steady_clock::now() > deadline) {
-        throw;
-      }
-    }
-  }
 }
 
 std::string fill_placeholders(Dialect dialect, std::string_view statement, std::size_t count,

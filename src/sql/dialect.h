@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -37,10 +36,6 @@ inline constexpr std::string_view mysql_whole_results =
 /// An INSERT that affects no row if the key is taken. `rest` is "table (columns) VALUES (…)".
 /// MySQL would also cut an overlong value short without complaint, so check lengths first.
 [[nodiscard]] std::string insert_if_absent(Dialect dialect, std::string_view rest);
-
-/// Runs statements such as CREATE … IF NOT EXISTS, safely beside another process that does the
-/// same. If a table is in use, it tries for up to a minute.
-void create_schema(Connection& connection, std::span<const std::string> statements);
 
 /// For drivers: copies `statement`, letting `write` append parameter number N in place of the Nth
 /// `?` outside quotes and comments. With no parameters a `?` is left alone.
