@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "checker/stored_name.h"
 #include "sql/dialect.h"
 #include "sql/schema.h"
 
@@ -22,13 +23,13 @@ constexpr sql::Spellings ledger_table{
   reply_to TEXT, check_every_ms INTEGER, updated_at INTEGER))"};
 
 /// Returns whether the row is new.
-bool add_row(sql::Connection& database, std::string_view message_id, std::string_view status,
+bool add_row(sql::Connection& database, const StoredName& id, std::string_view status,
              sql::Param reason) {
   const std::string row =
       fmt::format("waybill_checks (message_id, status, reason, updated_at) VALUES (?, ?, ?, {})",
                   sql::now(database.dialect()));
   const std::string insert = sql::insert_if_absent(database.dialect(), row);
-  return database.execute(insert, {message_id, status, reason}).affected > 0;
+  return database.execute(insert, {id.param(), status, reason}).affected > 0;
 }
 
 /// `rest` is "column = ? WHERE …".
@@ -45,14 +46,15 @@ std::vector<sql::Row> select_for(sql::Connection& database, const std::string& q
   }
   std::vector<sql::Row> all;
   for (const std::string& id : ids) {
-    const sql::Result one = database.execute(query + " AND message_id = ?", {id});
+    const sql::Result one =
+        database.execute(query + " AND message_id = ?", {StoredName(database, id).param()});
     all.insert(all.end(), one.rows.begin(), one.rows.end());
   }
   return all;
 }
 
-Check check_in(const sql::Row& row) {
-  return {std::string(row.text(0)), std::string(row.text(1)),
+Check check_in(sql::Dialect dialect, const sql::Row& row) {
+  return {StoredName::read(dialect, row.text(0)), StoredName::read(dialect, row.text(1)),
           std::chrono::milliseconds(row.integer(2))};
 }
 
@@ -69,27 +71,30 @@ void create_ledger(sql::Connection& database) {
 
 bool is_done(sql::Connection& database, std::string_view message_id) {
   const char* query = "SELECT 1 FROM waybill_checks WHERE message_id = ? AND status = 'done'";
-  return !database.execute(query, {message_id}).rows.empty();
+  return !database.execute(query, {StoredName(database, message_id).param()}).rows.empty();
 }
 
 void record_receipt(sql::Connection& database, std::string_view message_id, bool done) {
   const std::string_view status = done ? "done" : "failed";
   const sql::Param reason = done ? sql::Param(nullptr) : "the consumer reported a failure";
-  if (!add_row(database, message_id, status, reason)) {
+  const StoredName id(database, message_id);
+  if (!add_row(database, id, status, reason)) {
     // A late failure must not undo a person's retry.
     const std::string change =
         fmt::format("status = ?, reason = ? WHERE message_id = ? AND status {}",
                     done ? "<> 'done'" : "= 'pending'");
-    database.execute(update_of(database, change), {status, reason, message_id});
+    database.execute(update_of(database, change), {status, reason, id.param()});
   }
 }
 
 void give_up(sql::Connection& database, const Check& check, std::string_view reason) {
-  add_row(database, check.message_id, "failed", reason);
+  const StoredName id(database, check.message_id);
+  const StoredName reply_to(database, check.reply_to);
+  add_row(database, id, "failed", reason);
   database.execute(update_of(database,
                              "status = 'failed', reason = ?, reply_to = ?, check_every_ms = ? "
                              "WHERE message_id = ? AND status <> 'done'"),
-                   {reason, check.reply_to, std::int64_t{check.every.count()}, check.message_id});
+                   {reason, reply_to.param(), std::int64_t{check.every.count()}, id.param()});
 }
 
 std::vector<FailedCheck> list_failed(sql::Connection& database,
@@ -101,7 +106,7 @@ std::vector<FailedCheck> list_failed(sql::Connection& database,
       ids.empty() ? " ORDER BY updated_at, message_id" : "");
   std::vector<FailedCheck> failed;
   for (const sql::Row& row : select_for(database, query, ids)) {
-    failed.push_back({check_in(row), std::string(row.text(3)), row.integer(4)});
+    failed.push_back({check_in(database.dialect(), row), std::string(row.text(3)), row.integer(4)});
   }
   return failed;
 }
@@ -111,11 +116,14 @@ std::int64_t retry_failed(sql::Connection& database, const std::vector<std::stri
   const std::string change = update_of(
       database,
       "status = 'retrying' WHERE status = 'failed' AND reply_to <> '' AND message_id = ?");
-  const std::vector<FailedCheck> chosen = list_failed(database, ids);
+  std::vector<StoredName> chosen;
+  for (const FailedCheck& failed : list_failed(database, ids)) {
+    chosen.emplace_back(database, failed.check.message_id);
+  }
   std::int64_t count = 0;
   sql::Transaction transaction(database);
-  for (const FailedCheck& failed : chosen) {
-    count += database.execute(change, {failed.check.message_id}).affected;
+  for (const StoredName& id : chosen) {
+    count += database.execute(change, {id.param()}).affected;
   }
   transaction.commit();
   return count;
@@ -127,7 +135,7 @@ std::vector<Check> next_retrying(sql::Connection& database) {
       "WHERE status = 'retrying' LIMIT 100";
   std::vector<Check> checks;
   for (const sql::Row& row : database.execute(query).rows) {
-    checks.push_back(check_in(row));
+    checks.push_back(check_in(database.dialect(), row));
   }
   return checks;
 }
@@ -135,7 +143,7 @@ std::vector<Check> next_retrying(sql::Connection& database) {
 void note_restarted(sql::Connection& database, std::string_view message_id) {
   database.execute(
       update_of(database, "status = 'pending' WHERE message_id = ? AND status = 'retrying'"),
-      {message_id});
+      {StoredName(database, message_id).param()});
 }
 
 }  // namespace waybill::checks

@@ -24,9 +24,9 @@ struct ChecksArguments {
 int list_failed_checks(sql::Connection& database, const ChecksArguments& arguments) {
   boost::json::array records;
   for (const checks::FailedCheck& failed : checks::list_failed(database, arguments.ids)) {
-    records.push_back(boost::json::object{{"message_id", failed.check.message_id},
+    records.push_back(boost::json::object{{"message_id", as_utf8(failed.check.message_id)},
                                           {"status", "failed"},
-                                          {"reply_to", failed.check.reply_to},
+                                          {"reply_to", as_utf8(failed.check.reply_to)},
                                           {"reason", failed.reason},
                                           {"failed_at", failed.failed_at_ms}});
   }

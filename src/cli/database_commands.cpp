@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/text.h"
 #include "waybill/sql.h"
 
 namespace waybill::cli {
@@ -33,6 +34,8 @@ int explain_missing_table(std::string_view remedy, const std::function<int()>& a
     return fail("{}; {}", error.what(), remedy);
   }
 }
+
+std::string as_utf8(const std::string& text) { return is_utf8(text) ? text : printable(text); }
 
 int expect_all(const std::vector<std::string>& ids, std::int64_t count,
                std::string_view complaint) {

@@ -24,4 +24,7 @@ int expect_all(const std::vector<std::string>& ids, std::int64_t count, std::str
 
 inline constexpr std::string_view outbox_remedy = "create it with `waybill outbox init`";
 
+/// JSON holds only UTF-8, and a database may hold more.
+[[nodiscard]] std::string as_utf8(const std::string& text);
+
 }  // namespace waybill::cli

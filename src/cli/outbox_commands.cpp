@@ -4,7 +4,6 @@
 #include <limits>
 #include <memory>
 
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/database_commands.h"
 #include "cli/framework/output.h"
@@ -52,9 +51,6 @@ int print_outbox_status(const OutboxArguments& arguments) {
   }
   return exit_ok;
 }
-
-/// JSON holds only UTF-8, and a database may hold more.
-std::string as_utf8(const std::string& text) { return is_utf8(text) ? text : printable(text); }
 
 int list_failed_rows(sql::Connection& database, const std::vector<std::int64_t>& ids,
                      const OutboxArguments& arguments) {
