@@ -7,6 +7,7 @@
 #include <string>
 
 #include "waybill/connection.h"
+#include "waybill/outbox.h"
 #include "waybill/sql.h"
 
 namespace waybill::outbox {
@@ -51,6 +52,10 @@ class Relay {
 
   /// Safe on any thread. Never blocks.
   [[nodiscard]] RelayStatus status() const;
+
+  /// Measures the table through a third connection, or if the server allows none, through one of
+  /// the relay's own. Safe on any thread. Blocks, and throws `sql::Error`.
+  [[nodiscard]] Backlog backlog() const;
 
  private:
   class Loop;

@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/database_commands.h"
 #include "cli/framework/output.h"
+#include "outbox/session.h"
 #include "sql/dialect.h"
 #include "waybill/outbox.h"
 
@@ -18,6 +19,10 @@ struct OutboxArguments {
   std::vector<std::string> ids;
   bool json = false;
 };
+
+std::unique_ptr<sql::Connection> open_outbox(const OutboxArguments& arguments) {
+  return outbox::open_session([&] { return sql::open(arguments.db, {.create = false}); });
+}
 
 int init_outbox(const OutboxArguments& arguments) {
   outbox::init(*sql::open(arguments.db));
@@ -35,8 +40,7 @@ int print_outbox_schema(const OutboxArguments& arguments) {
 }
 
 int print_outbox_status(const OutboxArguments& arguments) {
-  const outbox::Backlog backlog =
-      outbox::measure_backlog(*sql::open(arguments.db, {.create = false}));
+  const outbox::Backlog backlog = outbox::measure_backlog(*open_outbox(arguments));
   const boost::json::object status{{"due", backlog.due},
                                    {"oldest_age_ms", backlog.oldest_age.count()},
                                    {"scheduled", backlog.scheduled},
@@ -107,9 +111,8 @@ int act_on_failed_rows(const OutboxArguments& arguments, FailedRowsAction* actio
     }
     ids.push_back(*id);
   }
-  return explain_missing_table(outbox_remedy, [&] {
-    return action(*sql::open(arguments.db, {.create = false}), ids, arguments);
-  });
+  return explain_missing_table(outbox_remedy,
+                               [&] { return action(*open_outbox(arguments), ids, arguments); });
 }
 
 Command failed_rows_command(const std::string& name, std::string summary,

@@ -22,7 +22,8 @@ struct RelayArguments {
   outbox::RelayOptions options;
 };
 
-std::string relay_metrics(const outbox::RelayStatus& status, const sql::Source& database) {
+std::string relay_metrics(const outbox::Relay& relay) {
+  const outbox::RelayStatus status = relay.status();
   std::string text;
   const auto add = [&](std::string_view name, std::string_view help, auto value) {
     text += fmt::format("# HELP waybill_{0} {1}\n# TYPE waybill_{0} {2}\nwaybill_{0} {3}\n", name,
@@ -33,7 +34,7 @@ std::string relay_metrics(const outbox::RelayStatus& status, const sql::Source& 
   add("relay_sent_total", "Rows that this relay has sent.", status.rows_sent);
   add("relay_failures_total", "Tries of this relay that have failed.", status.tries_failed);
   try {
-    const outbox::Backlog backlog = outbox::measure_backlog(*database());
+    const outbox::Backlog backlog = relay.backlog();
     add("outbox_backlog", "Pending rows that are due.", backlog.due);
     add("outbox_oldest_age_seconds", "How long the oldest of them has been due.",
         std::chrono::duration<double>(backlog.oldest_age).count());
@@ -47,15 +48,15 @@ std::string relay_metrics(const outbox::RelayStatus& status, const sql::Source& 
   return text;
 }
 
-http::Response answer_relay_request(const http::Request& request, const outbox::RelayStatus& status,
-                                    const sql::Source& database) {
+http::Response answer_relay_request(const http::Request& request, const outbox::Relay& relay) {
   const std::string page = request.path.size() == 1 ? request.path[0] : "";
   if (page != "metrics" && page != "health") {
     return http::error_response(404, "not_found", "the relay serves /metrics and /health");
   }
   if (page == "metrics") {
-    return {.content_type = "text/plain; version=0.0.4", .body = relay_metrics(status, database)};
+    return {.content_type = "text/plain; version=0.0.4", .body = relay_metrics(relay)};
   }
+  const outbox::RelayStatus status = relay.status();
   const bool healthy = status.problem.empty();
   boost::json::object health{{"status", healthy ? "ok" : "failed"}, {"active", status.active}};
   if (!healthy) {
@@ -75,11 +76,9 @@ int run_relay(const RelayArguments& arguments) {
   outbox::Relay relay(database, arguments.broker, arguments.options);
   std::unique_ptr<http::Server> server;
   if (arguments.http) {
-    auto started =
-        http::Server::start({.address = *arguments.http, .body_bytes_max = 0, .handler_threads = 4},
-                            [&](const http::Request& request) {
-                              return answer_relay_request(request, relay.status(), database);
-                            });
+    auto started = http::Server::start(
+        {.address = *arguments.http, .body_bytes_max = 0, .handler_threads = 4},
+        [&](const http::Request& request) { return answer_relay_request(request, relay); });
     if (!started) {
       return fail("{}", started.error());
     }

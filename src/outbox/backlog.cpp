@@ -2,10 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
-#include <set>
 
-#include "outbox/held_keys.h"
 #include "outbox/table.h"
 #include "sql/dialect.h"
 #include "waybill/outbox.h"
@@ -16,33 +15,27 @@ namespace {
 /// A borrowed MySQL connection may have an `sql_select_limit`, which only a LIMIT overrides.
 constexpr std::string_view no_limit = "LIMIT 9223372036854775807";
 
-/// The failed rows among `ids`, or all of them, in id order.
-std::vector<sql::Row> select_failed(const OutboxTable& table, std::string_view columns,
-                                    const std::vector<std::int64_t>& ids) {
-  // The "+ 0" keeps planners from walking the whole primary key for its order.
-  return table.database()
-      .execute(fmt::format("SELECT {} FROM waybill_outbox AS o WHERE {}{} ORDER BY o.id + 0 {}",
-                           columns, OutboxTable::is_failed,
-                           ids.empty() ? "" : " AND " + table.id_among(ids), no_limit))
-      .rows;
+/// The condition that row `o` has failed, and is among `ids` if there are any.
+std::string is_chosen(const OutboxTable& table, std::span<const std::int64_t> ids) {
+  return std::string(OutboxTable::is_failed) + (ids.empty() ? "" : " AND " + table.id_among(ids));
 }
 
-std::vector<std::int64_t> ids_of(const std::vector<sql::Row>& rows) {
-  std::vector<std::int64_t> ids;
-  for (const sql::Row& row : rows) {
-    ids.push_back(row.integer(0));
-  }
-  return ids;
+std::vector<std::int64_t> failed_ids(const OutboxTable& table, std::span<const std::int64_t> ids) {
+  return table.select_ids(fmt::format("SELECT o.id FROM waybill_outbox AS o WHERE {} {}",
+                                      is_chosen(table, ids), no_limit));
 }
 
-/// How many rows are pending for each key that has a failed row, whether or not a relay has met
+/// How many rows are pending for each key of those failed rows, whether or not a relay has met
 /// them yet.
-std::map<std::string, std::int64_t, std::less<>> count_held(const OutboxTable& table) {
-  // The "IS TRUE" rules out a join, which stale statistics can make quadratic.
+std::map<std::string, std::int64_t, std::less<>> count_held(
+    const OutboxTable& table, std::span<const std::int64_t> ids = {}) {
+  // Grouping both kinds together needs no join, which a planner can make quadratic.
   const sql::Result found = table.database().execute(fmt::format(
-      "SELECT {0}, COUNT(*) FROM waybill_outbox AS o WHERE o.status = 'pending' AND"
-      " ({0} IN (SELECT {0} FROM waybill_outbox AS o WHERE {1})) IS TRUE GROUP BY 1 {2}",
-      table.key_bytes(table.ordering_key()), OutboxTable::is_failed, no_limit));
+      "SELECT name, SUM(pending) FROM ("
+      "SELECT {0} AS name, 1 AS pending FROM waybill_outbox AS o WHERE o.status = 'pending'"
+      " UNION ALL SELECT {0}, 0 FROM waybill_outbox AS o WHERE {1}) AS unsent"
+      " WHERE name IS NOT NULL GROUP BY name HAVING MIN(pending) = 0 AND MAX(pending) = 1 {2}",
+      table.key_bytes(table.ordering_key()), is_chosen(table, ids), no_limit));
   std::map<std::string, std::int64_t, std::less<>> counts;
   for (const sql::Row& row : found.rows) {
     counts.emplace(row.text(0), row.integer(1));
@@ -50,18 +43,53 @@ std::map<std::string, std::int64_t, std::less<>> count_held(const OutboxTable& t
   return counts;
 }
 
+std::vector<sql::Row> select_details(const OutboxTable& table, std::span<const std::int64_t> ids,
+                                     bool as_bytes) {
+  const auto text = [&](const std::string& column) {
+    return as_bytes ? table.key_bytes(column) : column;
+  };
+  return table.database()
+      .execute(fmt::format("SELECT o.id, {}, {}, {}, o.tries, {}, {}, {}, {} FROM {} WHERE {} AND "
+                           "{} ORDER BY o.id {}",
+                           text("o.exchange"), text("o.routing_key"), text("o.message_id"),
+                           text("o.last_error"), sql::ms_from_time(table.dialect(), "o.updated_at"),
+                           text(table.ordering_key()), table.key_bytes(table.ordering_key()),
+                           table.by(), table.id_among(ids), "COALESCE(o.status, '') = 'failed'",
+                           no_limit))
+      .rows;
+}
+
+/// Text with no UTF-8 form fails a whole read. Its row is found by halving, and read as bytes.
+std::vector<sql::Row> read_details(const OutboxTable& table, std::span<const std::int64_t> ids) {
+  std::vector<sql::Row> rows;
+  for (std::size_t count = batch_rows; !ids.empty();) {
+    const auto some = ids.first(std::min(count, ids.size()));
+    try {
+      std::ranges::move(select_details(table, some, false), std::back_inserter(rows));
+      count = std::min(2 * count, batch_rows);
+    } catch (const sql::Error& error) {
+      if (error.kind() != sql::Error::Kind::statement || error.may_pass()) {
+        throw;
+      }
+      if (some.size() > 1) {
+        count = some.size() / 2;
+        continue;
+      }
+      std::ranges::move(select_details(table, some, true), std::back_inserter(rows));
+    }
+    ids = ids.subspan(some.size());
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::vector<FailedRow> list_failed(sql::Connection& database,
                                    const std::vector<std::int64_t>& ids) {
   const OutboxTable table(database);
-  const std::string columns = fmt::format(
-      "o.id, o.exchange, o.routing_key, o.message_id, o.tries, o.last_error, {0}, {1}, {2}",
-      sql::ms_from_time(table.dialect(), "o.updated_at"), table.ordering_key(),
-      table.key_bytes(table.ordering_key()));
-  const auto held = count_held(table);
+  const auto held = count_held(table, ids);
   std::vector<FailedRow> rows;
-  for (const sql::Row& row : select_failed(table, columns, ids)) {
+  for (const sql::Row& row : read_details(table, failed_ids(table, ids))) {
     const auto behind = held.find(row.text(8));
     rows.push_back({.id = row.integer(0),
                     .exchange = std::string(row.text(1)),
@@ -77,27 +105,20 @@ std::vector<FailedRow> list_failed(sql::Connection& database,
 }
 
 std::int64_t retry_failed(sql::Connection& database, const std::vector<std::int64_t>& ids) {
-  const OutboxTable table(database);
-  return table.update(ids_of(select_failed(table, "o.id", ids)),
-                      "status = 'pending', tries = 0, next_try_at = NULL, updated_at = " +
-                          sql::now(table.dialect()),
-                      "COALESCE(o.status, '') = 'failed'");
+  const OutboxTable table(database, OutboxTable::Locked::wait);
+  // The `held_key` keeps later rows back until a relay has found this one.
+  return table.update(
+      failed_ids(table, ids),
+      fmt::format(
+          "status = 'pending', tries = 0, next_try_at = NULL, held_key = {}, updated_at = {}",
+          table.ordering_key(), sql::now(table.dialect())),
+      "COALESCE(o.status, '') = 'failed'");
 }
 
+/// The relay releases the rows behind them, since it has to know where ready rows appear.
 std::int64_t discard_failed(sql::Connection& database, const std::vector<std::int64_t>& ids) {
-  const OutboxTable table(database);
-  const auto rows = select_failed(table, "o.id, " + table.key_bytes("o.held_key"), ids);
-  const std::int64_t count = table.remove(ids_of(rows), "failed");
-  HeldKeys held(database);
-  std::set<std::string_view> keys;
-  for (const sql::Row& row : rows) {
-    if (!row.is_null(1) && keys.insert(row.text(1)).second) {
-      held.note_freed(std::string(row.text(1)));
-    }
-  }
-  while (held.release()) {
-  }
-  return count;
+  const OutboxTable table(database, OutboxTable::Locked::wait);
+  return table.remove(failed_ids(table, ids), "failed");
 }
 
 Backlog measure_backlog(sql::Connection& database) {

@@ -23,12 +23,33 @@ bool is_cancel(const Message& message) {
   return cancel != nullptr && (*cancel == Value(true) || *cancel == Value("true"));
 }
 
+std::int64_t id_of(std::int64_t id) { return id; }
+std::int64_t id_of(const RowName& row) { return row.id; }
+std::int64_t id_of(const Failure& failure) { return failure.name.id; }
+
+/// `done` is some of `items`, in the same order.
 template <typename T>
-void erase_first(std::vector<T>& items, std::size_t count) {
-  items.erase(items.begin(), items.begin() + static_cast<std::ptrdiff_t>(count));
+void erase_done(std::vector<T>& items, const std::vector<T>& done) {
+  std::vector<T> rest;
+  auto next = done.begin();
+  for (T& item : items) {
+    if (next != done.end() && id_of(*next) == id_of(item)) {
+      ++next;
+    } else {
+      rest.push_back(std::move(item));
+    }
+  }
+  items = std::move(rest);
 }
 
 }  // namespace
+
+void Courier::Report::leave_out(const std::set<std::int64_t>& ids) {
+  const auto is_named = [&](const auto& item) { return ids.contains(id_of(item)); };
+  std::erase_if(sent, is_named);
+  std::erase_if(failures, is_named);
+  std::erase_if(freed_keys, [&](const auto& freed) { return is_named(freed.first); });
+}
 
 Courier::Courier(std::string_view broker_urls, const ConnectionOptions& options, int max_tries)
     : max_tries_(max_tries),
@@ -61,10 +82,12 @@ void Courier::acknowledge(const Report& report) {
   for (const std::int64_t id : report.unanswered) {
     window_.withdraw(id);
   }
-  erase_first(report_.sent, report.sent.size());
-  erase_first(report_.freed_keys, report.freed_keys.size());
-  erase_first(report_.failures, report.failures.size());
-  erase_first(report_.unanswered, report.unanswered.size());
+  for (const auto& [id, key] : report.freed_keys) {
+    report_.freed_keys.erase(id);
+  }
+  erase_done(report_.sent, report.sent);
+  erase_done(report_.failures, report.failures);
+  erase_done(report_.unanswered, report.unanswered);
 }
 
 std::vector<std::int64_t> Courier::ids() const {
@@ -78,12 +101,18 @@ std::vector<std::int64_t> Courier::ids() const {
   return ids;
 }
 
+Line Courier::line(const std::string& key) const {
+  const std::lock_guard lock(mutex_);
+  return window_.line(key);
+}
+
 Courier::Load Courier::load() const {
   const std::lock_guard lock(mutex_);
   return {.rows = window_.size(),
           .bytes = window_.bytes(),
           .sent = report_.sent.size(),
-          .unsent = report_.failures.size() + report_.unanswered.size()};
+          .unsent = report_.failures.size() + report_.unanswered.size(),
+          .freed_keys = report_.freed_keys.size()};
 }
 
 void Courier::launch(std::unique_lock<std::mutex> lock) {
@@ -108,7 +137,7 @@ void Courier::settle(std::int64_t id, bool is_cancel, const Outcome& outcome) {
     const PendingRow& row = window_.at(id);
     report_.sent.push_back(row.name);
     if (!row.held_key.empty()) {
-      report_.freed_keys.push_back(row.held_key);
+      report_.freed_keys.emplace(id, row.held_key);
     }
     window_.finish(id);
     launch(std::move(lock));

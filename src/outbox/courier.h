@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,11 +25,13 @@ class Courier {
   /// What the database has yet to be told.
   struct Report {
     std::vector<RowName> sent;
-    /// The keys that those rows held back.
-    std::vector<std::string> freed_keys;
+    /// The keys that those rows held back, by row id.
+    std::map<std::int64_t, std::string> freed_keys;
     std::vector<Failure> failures;
     /// Rows that met an outage. They are simply read again.
     std::vector<std::int64_t> unanswered;
+
+    void leave_out(const std::set<std::int64_t>& ids);
   };
 
   struct Load {
@@ -37,6 +41,7 @@ class Courier {
     /// In the next report.
     std::size_t sent = 0;
     std::size_t unsent = 0;
+    std::size_t freed_keys = 0;
 
     [[nodiscard]] bool idle() const { return rows == 0 && sent == 0; }
   };
@@ -51,12 +56,13 @@ class Courier {
 
   [[nodiscard]] Report report() const;
 
-  /// The latest report has been recorded.
+  /// The latest report has been recorded. Rows that were left out of it stay for the next.
   void acknowledge(const Report& report);
 
   /// The rows that a read must leave out, sorted.
   [[nodiscard]] std::vector<std::int64_t> ids() const;
 
+  [[nodiscard]] Line line(const std::string& key) const;
   [[nodiscard]] Load load() const;
   [[nodiscard]] bool connected() const { return connection_.connected(); }
 

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "outbox/row.h"
 #include "sql/dialect.h"
 
 namespace waybill::outbox {
@@ -13,8 +14,8 @@ namespace {
 constexpr sql::Spellings never{"timestamptz '9999-01-01 00:00:00+00'",
                                "TIMESTAMP '9999-01-01 00:00:00'", "253370764800000"};
 
-/// A key's rows are released this many at a time, which leaves the relay room for other keys.
-constexpr std::size_t release_rows = 1'000;
+/// Released rows are read before newer ones, so they must not fill the next batch.
+constexpr std::size_t release_rows = batch_rows / 2;
 constexpr std::size_t release_keys = 100;
 constexpr std::size_t sweep_rows = 100;
 
@@ -43,62 +44,76 @@ std::string HeldKeys::is_held_back(const OutboxTable& table) {
       table.by("waybill_outbox_held", "w"), has_key(table.dialect(), "w", key));
 }
 
-void HeldKeys::mark_failed_rows() {
-  const auto ids = table_.select_ids(fmt::format(
-      "SELECT o.id FROM {} WHERE {} AND COALESCE(o.held_key, '') = '' AND {} IS NOT NULL",
-      table_.by("waybill_outbox_settled"), OutboxTable::is_failed, table_.ordering_key()));
-  table_.update(ids, "held_key = " + table_.ordering_key(), "o.status <> 'sent'");
+void HeldKeys::hold_behind(std::span<const std::int64_t> ids) {
+  table_.update(ids, "held_key = " + table_.ordering_key(), OutboxTable::is_unsettled);
 }
 
-void HeldKeys::set_aside(std::span<const std::int64_t> ids) {
+std::int64_t HeldKeys::set_aside(std::span<const std::int64_t> ids) {
   const std::string key = table_.ordering_key();
-  table_.update(ids,
-                fmt::format("next_try_at = {}, held_key = {}", never.in(table_.dialect()), key),
-                fmt::format("{} AND {} IS NOT NULL", OutboxTable::is_unsettled, key));
+  return table_.update(
+      ids, fmt::format("next_try_at = {}, held_key = {}", never.in(table_.dialect()), key),
+      fmt::format("{} AND {} IS NOT NULL", OutboxTable::is_unsettled, key));
 }
 
-bool HeldKeys::sweep() {
+void HeldKeys::note_freed(std::string key) {
+  if (is_freed_.insert(key).second) {
+    freed_.push_back(std::move(key));
+  }
+}
+
+bool HeldKeys::sweep(std::vector<std::string>& freed) {
   const sql::Result page =
       first_rows("o.held_key > " + std::string(table_.key_param()), swept_through_, sweep_rows);
-  bool found = false;
   for (const sql::Row& row : page.rows) {
     if (std::exchange(swept_through_, row.text(1)) != row.text(1) && !row.is_null(2)) {
-      note_freed(swept_through_);
-      found = true;
+      freed.push_back(swept_through_);
     }
   }
   if (page.rows.size() < sweep_rows) {
     swept_through_.clear();
   }
-  return found;
+  return page.rows.size() == sweep_rows;
 }
 
-bool HeldKeys::release() {
-  if (freed_.empty()) {
-    return false;
-  }
-  const sql::Dialect dialect = table_.dialect();
+std::vector<std::int64_t> HeldKeys::release() {
+  std::vector<std::vector<std::int64_t>> lines;
   std::vector<std::int64_t> ids;
+  while (lines.size() < release_keys && ids.size() < release_rows && any_freed()) {
+    const auto& line = lines.emplace_back(next_line(freed_.front()));
+    ids.insert(ids.end(), line.begin(), line.end());
+    is_freed_.erase(freed_.front());
+    freed_.pop_front();
+  }
+  const std::vector<std::int64_t> unlocked = table_.unlocked(std::exchange(ids, {}));
   std::vector<std::int64_t> last_ids;
-  for (std::size_t keys = 0; keys < release_keys && ids.size() < batch_rows && !freed_.empty();
-       ++keys, freed_.pop_front()) {
-    const auto rows =
-        first_rows(has_key(dialect, "o", table_.key_param()), freed_.front(), release_rows).rows;
-    const auto end = std::ranges::find_if(rows, [](const auto& row) { return row.is_null(2); });
-    for (auto row = rows.begin(); row != end; ++row) {
-      ids.push_back(row->integer(0));
-    }
-    if (std::cmp_equal(end - rows.begin(), release_rows)) {
+  for (const auto& line : lines) {
+    const auto end = std::ranges::find_if_not(
+        line, [&](std::int64_t id) { return std::ranges::binary_search(unlocked, id); });
+    ids.insert(ids.end(), line.begin(), end);
+    if (std::cmp_equal(end - line.begin(), Line::rows_max)) {
       last_ids.push_back(ids.back());
     }
   }
-  // The last row of a full piece keeps its `held_key`, so that sending it frees the next piece.
+  // The last row of a full line keeps its `held_key`, so that sending it frees the next line.
   const std::string key =
       last_ids.empty()
           ? "NULL"
           : fmt::format("CASE WHEN o.id IN ({}) THEN o.held_key END", fmt::join(last_ids, ","));
-  table_.update(ids, "next_try_at = NULL, held_key = " + key, only_follows(dialect) + " IS TRUE");
-  return true;
+  table_.update(ids, "next_try_at = NULL, held_key = " + key,
+                only_follows(table_.dialect()) + " IS TRUE");
+  return ids;
+}
+
+std::vector<std::int64_t> HeldKeys::next_line(std::string_view key) {
+  const std::string of_key = has_key(table_.dialect(), "o", table_.key_param());
+  std::vector<std::int64_t> ids;
+  for (const sql::Row& row : first_rows(of_key, key, Line::rows_max).rows) {
+    if (row.is_null(2)) {
+      break;
+    }
+    ids.push_back(row.integer(0));
+  }
+  return ids;
 }
 
 sql::Result HeldKeys::first_rows(std::string_view condition, std::string_view key,

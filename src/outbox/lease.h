@@ -30,6 +30,8 @@ class Lease {
 
   void release();
 
+  [[nodiscard]] bool held() const { return held_; }
+
  private:
   using Clock = std::chrono::steady_clock;
 

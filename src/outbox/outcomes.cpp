@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <utility>
 
 #include "sql/dialect.h"
 
@@ -52,12 +53,11 @@ bool Outcomes::purge(std::chrono::milliseconds keep) {
       "SELECT o.id FROM {} WHERE {} AND o.updated_at < {} ORDER BY o.updated_at LIMIT {}",
       table_.by("waybill_outbox_settled"), OutboxTable::is_sent, sql::now(table_.dialect(), -keep),
       batch_rows));
-  table_.remove(ids, "sent");
-  return ids.size() == batch_rows;
+  return table_.remove(ids, "sent") > 0 && ids.size() == batch_rows;
 }
 
 void Outcomes::update(std::string_view assignments, std::string_view condition,
-                      std::span<const RowName> rows, std::vector<sql::Param> params) {
+                      std::span<const RowName> rows, std::vector<sql::Param> assigned) {
   std::vector<std::int64_t> ids;
   std::vector<std::string_view> publish_ids;
   for (const RowName& row : rows) {
@@ -66,19 +66,27 @@ void Outcomes::update(std::string_view assignments, std::string_view condition,
   }
   std::string named;
   std::string array;
+  std::vector<sql::Param> names;
   if (table_.dialect() == sql::Dialect::postgresql) {
     named = "(o.publish_id IN (SELECT unnest(?::uuid[]))) IS TRUE";
     array = fmt::format("{{{}}}", fmt::join(publish_ids, ","));
-    params.emplace_back(array);
+    names.emplace_back(array);
   } else {
     const std::string marks(rows.size(), '?');
     named = fmt::format("o.publish_id IN ({})", fmt::join(marks, ","));
-    params.insert(params.end(), publish_ids.begin(), publish_ids.end());
+    names.assign(publish_ids.begin(), publish_ids.end());
   }
-  table_.database().execute(
-      fmt::format("UPDATE {} SET {}, updated_at = {} WHERE {} AND {} AND {}", table_.by(),
-                  assignments, sql::now(table_.dialect()), table_.id_among(ids), named, condition),
-      params);
+  const std::string unchanged = fmt::format("{} AND {}", named, condition);
+  assigned.insert(assigned.end(), names.begin(), names.end());
+  const std::int64_t changed = table_.update(
+      ids, fmt::format("{}, updated_at = {}", assignments, sql::now(table_.dialect())), unchanged,
+      assigned);
+  if (std::cmp_less(changed, ids.size())) {
+    const auto left = table_.select_ids(fmt::format("SELECT o.id FROM {} WHERE {} AND {}",
+                                                    table_.by(), table_.id_among(ids), unchanged),
+                                        names);
+    skipped_.insert(left.begin(), left.end());
+  }
 }
 
 }  // namespace waybill::outbox

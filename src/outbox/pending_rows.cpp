@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <unordered_map>
 
 #include "client/header_names.h"
+#include "outbox/failed_rows.h"
 #include "outbox/held_keys.h"
 #include "outbox/json_columns.h"
 #include "sql/dialect.h"
@@ -18,9 +20,6 @@ constexpr std::size_t inline_body_bytes = std::size_t{16} << 10;
 
 /// How far below the latest row `has_news` looks for one that has committed late.
 constexpr std::int64_t late_ids = 1'000;
-
-/// The pending index's own order, so that no database sorts.
-constexpr std::string_view index_order = "ORDER BY o.next_try_at, o.deliver_at, o.id";
 
 /// Conditions that leave out these sorted ids. They mostly come in long runs, which are far cheaper
 /// to plan as ranges.
@@ -92,12 +91,13 @@ void fill_message(PendingRow& row, sql::Row& source) {
 PendingRows::PendingRows(sql::Connection& database) : table_(database) {
   check_columns();
   database.execute("UPDATE waybill_outbox SET tries = tries WHERE 1 = 0");
-  latest_id_ = database.execute("SELECT MAX(id) FROM waybill_outbox").rows.at(0).integer(0);
+  latest_id_ = table_.last_id();
 }
 
 bool PendingRows::has_news(std::span<const std::int64_t> skip) {
   const std::string condition =
-      fmt::format("o.deliver_at IS NULL AND o.id > {}{}", latest_id_ - late_ids, id_outside(skip));
+      fmt::format("o.deliver_at IS NULL AND o.id > {}{}",
+                  std::max(latest_id_ - late_ids, floor_.id()), id_outside(skip));
   return !select("o.id", condition, 1).rows.empty();
 }
 
@@ -107,19 +107,21 @@ bool PendingRows::any_waiting() {
          !select("o.id", "o.deliver_at <= " + now, 1).rows.empty() || !ended_waits().empty();
 }
 
-PendingRows::Batch PendingRows::read_ordered(std::span<const std::int64_t> skip) {
-  return read("o.deliver_at IS NULL" + id_outside(skip), true);
+PendingRows::Batch PendingRows::read_ordered(std::span<const std::int64_t> skip,
+                                             const Lines& lines) {
+  return read(is_unread(skip), lines);
 }
 
 PendingRows::Batch PendingRows::read_past_held(std::int64_t last_id,
-                                               std::span<const std::int64_t> skip) {
-  return read(fmt::format("o.deliver_at IS NULL AND o.id <= {}{} AND ({}) IS NOT TRUE", last_id,
-                          id_outside(skip), HeldKeys::is_held_back(table_)),
-              true);
+                                               std::span<const std::int64_t> skip,
+                                               const Lines& lines) {
+  return read(fmt::format("{} AND o.id <= {} AND ({}) IS NOT TRUE", is_unread(skip), last_id,
+                          HeldKeys::is_held_back(table_)),
+              lines);
 }
 
 PendingRows::Batch PendingRows::read_due(std::span<const std::int64_t> skip) {
-  Batch batch = read("o.deliver_at <= " + sql::now(table_.dialect()) + id_outside(skip), false);
+  Batch batch = read("o.deliver_at <= " + sql::now(table_.dialect()) + id_outside(skip), nullptr);
   if (!batch.rows.empty()) {
     drop_rows_being_deleted(batch.rows);
   }
@@ -127,8 +129,20 @@ PendingRows::Batch PendingRows::read_due(std::span<const std::int64_t> skip) {
   return batch;
 }
 
-PendingRows::Batch PendingRows::read(std::string_view condition, bool ordered) {
+std::string PendingRows::is_unread(std::span<const std::int64_t> skip) const {
+  const std::string above = floor_.id() > 0 ? fmt::format(" AND o.id > {}", floor_.id()) : "";
+  return "o.deliver_at IS NULL" + above + id_outside(skip);
+}
+
+PendingRows::Batch PendingRows::read(std::string_view condition, const Lines& lines) {
+  const bool ordered = lines != nullptr;
   sql::Result result = select_batch(condition, ordered);
+  // For each key, the id after which its rows are held back for a reason that the read cannot see.
+  std::map<std::string, std::int64_t, std::less<>> held_after;
+  if (std::ranges::any_of(result.rows, [](const auto& row) { return !row.is_null(column::key); })) {
+    held_after = FailedRows(table_.database()).newly_unmarked();
+  }
+  std::unordered_map<std::string, Line> grown;
   Batch batch{.more = result.rows.size() == batch_rows};
   batch.rows.reserve(result.rows.size());
   std::size_t bytes = 0;
@@ -139,23 +153,39 @@ PendingRows::Batch PendingRows::read(std::string_view condition, bool ordered) {
     }
     const std::int64_t id = source.integer(column::id);
     latest_id_ = ordered ? id : latest_id_;
-    if (!source.is_null(column::held_back)) {
+    const auto hold = held_after.find(source.text(column::key));
+    if (!source.is_null(column::held_back) || (hold != held_after.end() && id > hold->second)) {
       batch.held_back.push_back(id);
       continue;
     }
-    PendingRow& row = batch.rows.emplace_back(
-        PendingRow{.name = {id, std::string(source.text(column::publish_id))},
-                   .tries = static_cast<int>(source.integer(column::tries)),
-                   .key = std::string(source.text(column::key)),
-                   .held_key = std::string(source.text(column::held_key))});
-    if (source.is_null(content::body)) {
-      load_content(row);
-    } else {
-      fill_message(row, source);
-    }
+    PendingRow& row = batch.rows.emplace_back(take_row(source));
     bytes += row.bytes;
+    if (row.key.empty()) {
+      continue;
+    }
+    const auto [entry, first] = grown.try_emplace(row.key);
+    const Line before = first ? lines(row.key) : entry->second;
+    entry->second = {.rows = before.rows + 1, .bytes = before.bytes + row.bytes};
+    if (entry->second.full()) {
+      row.held_key = row.key;
+      held_after[row.key] = id;
+      batch.line_ends.push_back(id);
+    }
   }
   return batch;
+}
+
+PendingRow PendingRows::take_row(sql::Row& source) {
+  PendingRow row{.name = {source.integer(column::id), std::string(source.text(column::publish_id))},
+                 .tries = static_cast<int>(source.integer(column::tries)),
+                 .key = std::string(source.text(column::key)),
+                 .held_key = std::string(source.text(column::held_key))};
+  if (source.is_null(content::body)) {
+    load_content(row);
+  } else {
+    fill_message(row, source);
+  }
+  return row;
 }
 
 /// One value that the server cannot send, such as text with no UTF-8 form, fails a whole read.
@@ -189,8 +219,8 @@ void PendingRows::check_columns() {
 sql::Result PendingRows::select(std::string_view columns, std::string_view condition,
                                 std::size_t limit) {
   return table_.database().execute(fmt::format(
-      "SELECT {} FROM {} WHERE o.status = 'pending' AND o.next_try_at IS NULL AND {} {} LIMIT {}",
-      columns, table_.by("waybill_outbox_pending"), condition, index_order, limit));
+      "SELECT {} FROM {} WHERE {} AND {} {} LIMIT {}", columns, table_.by("waybill_outbox_pending"),
+      OutboxTable::is_ready, condition, OutboxTable::pending_order, limit));
 }
 
 void PendingRows::load_content(PendingRow& row) {
@@ -223,9 +253,7 @@ void PendingRows::drop_rows_being_deleted(std::vector<PendingRow>& rows) {
   if (table_.dialect() == sql::Dialect::sqlite) {
     write_lock.emplace(table_.database());
   }
-  ids = table_.select_ids(fmt::format("SELECT o.id FROM {} WHERE {} AND o.deliver_at <= {}{}",
-                                      table_.by(), table_.id_among(ids), sql::now(table_.dialect()),
-                                      write_lock ? "" : " FOR UPDATE SKIP LOCKED"));
+  ids = table_.unlocked(ids, "o.deliver_at <= " + sql::now(table_.dialect()));
   std::erase_if(rows,
                 [&](const auto& row) { return !std::ranges::binary_search(ids, row.name.id); });
 }
@@ -233,14 +261,16 @@ void PendingRows::drop_rows_being_deleted(std::vector<PendingRow>& rows) {
 std::vector<std::int64_t> PendingRows::ended_waits() {
   return table_.select_ids(fmt::format(
       "SELECT o.id FROM {} WHERE o.status = 'pending' AND o.next_try_at <= {} {} LIMIT {}",
-      table_.by("waybill_outbox_pending"), sql::now(table_.dialect()), index_order, batch_rows));
+      table_.by("waybill_outbox_pending"), sql::now(table_.dialect()), OutboxTable::pending_order,
+      batch_rows));
 }
 
 bool PendingRows::end_waits() {
   const auto ids = ended_waits();
-  table_.update(ids, "next_try_at = NULL",
-                "COALESCE(o.next_try_at, NULL) <= " + sql::now(table_.dialect()));
-  return ids.size() == batch_rows;
+  floor_.reopen(ids);
+  const std::int64_t ended = table_.update(
+      ids, "next_try_at = NULL", "COALESCE(o.next_try_at, NULL) <= " + sql::now(table_.dialect()));
+  return ended > 0 && ids.size() == batch_rows;
 }
 
 }  // namespace waybill::outbox

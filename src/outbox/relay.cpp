@@ -28,6 +28,7 @@ class Relay::Loop {
   void run(const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       const bool database_up = with_database([this] {
+        shift_->back_office().keep_alive();
         if (courier_) {
           work();
         }
@@ -51,6 +52,21 @@ class Relay::Loop {
     return status_;
   }
 
+  /// A connection of its own comes first, because outcomes wait while it borrows theirs.
+  Backlog backlog() const {
+    std::shared_ptr<SharedSession> session;
+    try {
+      session = std::make_shared<SharedSession>(open_session(database_));
+    } catch (const sql::Error&) {
+      const std::lock_guard lock(status_mutex_);
+      session = spare_session_.lock();
+      if (!session) {
+        throw;
+      }
+    }
+    return session->use(measure_backlog);
+  }
+
  private:
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds reconnect_wait{250};
@@ -60,13 +76,7 @@ class Relay::Loop {
   bool with_database(Action action) {
     try {
       if (!shift_) {
-        shift_.emplace(database_, options_);
-        if (!database_proven_ && has_notify_trigger(shift_->database())) {
-          options_.broker.log(
-              "warning: the trigger waybill_outbox_notify makes the application's commits take "
-              "turns; run `waybill outbox init` to drop it");
-        }
-        database_proven_ = true;
+        start_shift();
       }
       action();
       return true;
@@ -79,6 +89,18 @@ class Relay::Loop {
       complain(database_complaint_, fmt::format("waiting for the database: {}", error.what()));
       return false;
     }
+  }
+
+  void start_shift() {
+    Shift& shift = shift_.emplace(database_, options_);
+    if (!database_proven_ && has_notify_trigger(shift.database())) {
+      options_.broker.log(
+          "warning: the trigger waybill_outbox_notify makes the application's commits take turns; "
+          "run `waybill outbox init` to drop it");
+    }
+    database_proven_ = true;
+    const std::lock_guard lock(status_mutex_);
+    spare_session_ = shift.back_office().session();
   }
 
   void connect_to_broker() {
@@ -188,6 +210,7 @@ class Relay::Loop {
 
   mutable std::mutex status_mutex_;
   RelayStatus status_{.problem = "the relay is starting"};
+  std::weak_ptr<SharedSession> spare_session_;
 };
 
 Relay::Relay(sql::Source database, std::string broker_urls, RelayOptions options)
@@ -199,5 +222,7 @@ Relay::~Relay() = default;
 void Relay::run(const std::stop_token& stop) { loop_->run(stop); }
 
 RelayStatus Relay::status() const { return loop_->status(); }
+
+Backlog Relay::backlog() const { return loop_->backlog(); }
 
 }  // namespace waybill::outbox

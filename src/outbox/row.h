@@ -29,6 +29,18 @@ struct PendingRow {
   std::string defect{};
 };
 
+/// The rows of one key that a relay has in hand.
+struct Line {
+  /// A key moves at one row per confirm, so a longer line would only take other keys' room.
+  static constexpr std::size_t rows_max = 250;
+  static constexpr std::size_t bytes_max = std::size_t{2} << 20;
+
+  std::size_t rows = 0;
+  std::size_t bytes = 0;
+
+  [[nodiscard]] bool full() const { return rows >= rows_max || bytes >= bytes_max; }
+};
+
 /// A try that failed through the row's own fault.
 struct Failure {
   RowName name{};

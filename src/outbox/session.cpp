@@ -46,15 +46,16 @@ class PooledSession final : public sql::Connection {
       postgresql_settings(true) + ", set_config('idle_in_transaction_session_timeout', '2s', true)";
 };
 
-void set_up_mysql(sql::Connection& session) {
+void refuse_statement_logging(sql::Connection& session) {
   const char* logs_statements = "SELECT @@log_bin AND @@binlog_format = 'STATEMENT'";
   if (session.execute(logs_statements).rows.at(0).integer(0) != 0) {
     throw sql::Error(sql::Error::Kind::refused,
                      "MySQL: with binlog_format=STATEMENT a replica gives each row another "
                      "publish_id, and would send it again after a failover; use ROW or MIXED");
   }
-  // No gap locks, which would stall the application's inserts.
-  session.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
+}
+
+void set_up_mysql(sql::Connection& session) {
   // Each server takes the other's name for the time limit as a comment.
   session.execute(
       fmt::format("SET innodb_lock_wait_timeout = 2, sql_safe_updates = 0, {}"
@@ -62,10 +63,7 @@ void set_up_mysql(sql::Connection& session) {
                   sql::mysql_whole_results));
 }
 
-}  // namespace
-
-std::unique_ptr<sql::Connection> open_session(const sql::Source& database) {
-  std::unique_ptr<sql::Connection> session = database();
+std::unique_ptr<sql::Connection> with_settings(std::unique_ptr<sql::Connection> session) {
   if (session->behind_pooler()) {
     return std::make_unique<PooledSession>(std::move(session));
   }
@@ -73,6 +71,31 @@ std::unique_ptr<sql::Connection> open_session(const sql::Source& database) {
     session->execute(postgresql_settings(false));
   } else if (session->dialect() == sql::Dialect::mysql) {
     set_up_mysql(*session);
+  }
+  return session;
+}
+
+}  // namespace
+
+std::unique_ptr<sql::Connection> open_session(const sql::Source& database) {
+  std::unique_ptr<sql::Connection> session = with_settings(database());
+  try {
+    session->execute("SELECT 1");
+    return session;
+  } catch (const sql::Error& error) {
+    if (error.kind() != sql::Error::Kind::refused) {
+      throw;
+    }
+    return database();  // A pooler in statement mode allows no transaction, and so no settings.
+  }
+}
+
+std::unique_ptr<sql::Connection> open_relay_session(const sql::Source& database) {
+  std::unique_ptr<sql::Connection> session = with_settings(database());
+  if (session->dialect() == sql::Dialect::mysql) {
+    refuse_statement_logging(*session);
+    // No gap locks, which would stall the application's inserts.
+    session->execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
   }
   return session;
 }

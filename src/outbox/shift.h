@@ -1,21 +1,20 @@
 #pragma once
 
 #include <chrono>
-#include <future>
 #include <memory>
 #include <optional>
 
+#include "outbox/back_office.h"
 #include "outbox/courier.h"
 #include "outbox/held_keys.h"
 #include "outbox/lease.h"
-#include "outbox/outcomes.h"
 #include "outbox/pending_rows.h"
 #include "waybill/relay.h"
 
 namespace waybill::outbox {
 
-/// A relay's work until its next database error: when to read, record and purge. Outcomes are
-/// recorded through a second session, on a thread of their own, so that reads never wait for that.
+/// A relay's work until its next database error: when to read and what. All that can wait is left
+/// to the `BackOffice`.
 ///
 /// For one thread. Each call throws `sql::Error`, after which the shift is over and a new one
 /// carries on with the same courier.
@@ -31,9 +30,10 @@ class Shift {
   /// Takes or keeps the lease, or gives it up if it is not `wanted`. Says whether it is held.
   bool hold_lease(bool wanted);
 
-  /// Reads whatever is due into the courier, and purges. Needs the lease.
+  /// Reads whatever is due into the courier. Needs the lease.
   void feed(Courier& courier);
 
+  [[nodiscard]] BackOffice& back_office() { return back_office_; }
   [[nodiscard]] sql::Connection& database() const { return *database_; }
 
   /// Blocks until there may be something to do, for a tenth of a second at most.
@@ -46,30 +46,24 @@ class Shift {
   static constexpr std::int64_t reach_ids_min = 1 << 13;
   static constexpr std::int64_t reach_ids_max = 1 << 20;
 
-  void purge();
   void read_timers(Courier& courier);
   void read_ordered(Courier& courier);
   void read_past_held(std::int64_t held_through, Courier& courier);
-  void hand_over(PendingRows::Batch batch, Courier& courier);
+  /// False if that changed nothing, as when its rows are locked.
+  bool hand_over(PendingRows::Batch batch, Courier& courier);
 
-  const RelayOptions& options_;
   std::unique_ptr<sql::Connection> database_;
   PendingRows rows_;
   HeldKeys held_keys_;
   Lease lease_;
-  std::unique_ptr<sql::Connection> recording_database_;
-  bool active_ = false;
+  BackOffice back_office_;
   /// Whether the next read is made without first asking if there is news.
   bool expects_rows_ = true;
   std::int64_t reach_ids_ = reach_ids_min;
   Clock::time_point next_read_;
   Clock::time_point next_read_past_;
   Clock::time_point next_timers_;
-  Clock::time_point next_record_;
-  Clock::time_point next_purge_;
   Clock::time_point last_row_;
-  /// Last, because its destructor waits for the thread.
-  std::future<Courier::Report> recording_;
 };
 
 }  // namespace waybill::outbox

@@ -45,18 +45,29 @@ std::string OutboxTable::id_among(std::span<const std::int64_t> ids) const {
   return fmt::format(fmt::runtime(form.in(dialect())), fmt::join(ids, ","));
 }
 
-std::vector<std::int64_t> OutboxTable::select_ids(const std::string& query) const {
+std::vector<std::int64_t> OutboxTable::select_ids(const std::string& query,
+                                                  const std::vector<sql::Param>& params) const {
   std::vector<std::int64_t> ids;
-  for (const sql::Row& row : database_.execute(query).rows) {
+  for (const sql::Row& row : database_.execute(query, params).rows) {
     ids.push_back(row.integer(0));
   }
   std::ranges::sort(ids);
   return ids;
 }
 
+std::int64_t OutboxTable::last_id() const {
+  return database_.execute("SELECT MAX(id) FROM waybill_outbox").rows.at(0).integer(0);
+}
+
+std::vector<std::int64_t> OutboxTable::unlocked(std::span<const std::int64_t> ids,
+                                                std::string_view condition) const {
+  return ids.empty() ? std::vector<std::int64_t>() : select_ids(select_unlocked(ids, condition));
+}
+
 std::int64_t OutboxTable::update(std::span<const std::int64_t> ids, std::string_view assignments,
-                                 std::string_view condition) const {
-  return run_on(ids, fmt::format("UPDATE {} SET {}", by(), assignments), condition);
+                                 std::string_view condition,
+                                 const std::vector<sql::Param>& params) const {
+  return run_on(ids, fmt::format("UPDATE {} SET {}", by(), assignments), condition, params);
 }
 
 std::int64_t OutboxTable::remove(std::span<const std::int64_t> ids, std::string_view status) const {
@@ -65,12 +76,33 @@ std::int64_t OutboxTable::remove(std::span<const std::int64_t> ids, std::string_
                 fmt::format("COALESCE(o.status, '') = '{}'", status));
 }
 
+std::string OutboxTable::select_unlocked(std::span<const std::int64_t> ids,
+                                         std::string_view condition) const {
+  return fmt::format("SELECT o.id FROM {} WHERE {} AND {}{}", by(), id_among(ids), condition,
+                     dialect() == sql::Dialect::sqlite ? "" : " FOR UPDATE SKIP LOCKED");
+}
+
+std::string OutboxTable::targets(std::span<const std::int64_t> ids) const {
+  if (locked_ == Locked::wait || dialect() == sql::Dialect::sqlite) {
+    return id_among(ids);
+  }
+  if (dialect() == sql::Dialect::postgresql) {
+    return fmt::format("o.id = ANY(ARRAY({}))", select_unlocked(ids, "TRUE"));
+  }
+  // MySQL allows no subquery on the table that is being changed. A row that is locked between the
+  // two statements costs one lock time-out, and is skipped after that.
+  const std::vector<std::int64_t> free = unlocked(ids);
+  return free.empty() ? "1 = 0" : id_among(free);
+}
+
 std::int64_t OutboxTable::run_on(std::span<const std::int64_t> ids, std::string_view action,
-                                 std::string_view condition) const {
+                                 std::string_view condition,
+                                 const std::vector<sql::Param>& params) const {
   std::int64_t count = 0;
   in_pieces(ids, batch_rows, [&](std::span<const std::int64_t> some) {
-    count += database_.execute(fmt::format("{} WHERE {} AND {}", action, id_among(some), condition))
-                 .affected;
+    const std::string statement =
+        fmt::format("{} WHERE {} AND {}", action, targets(some), condition);
+    count += database_.execute(statement, params).affected;
   });
   return count;
 }

@@ -22,10 +22,18 @@ class OutboxTable {
   /// These repeat the partial index's own condition, without which SQLite would not use it.
   static constexpr std::string_view is_failed = "o.status <> 'pending' AND o.status = 'failed'";
   static constexpr std::string_view is_sent = "o.status <> 'pending' AND o.status = 'sent'";
+  static constexpr std::string_view is_ready = "o.status = 'pending' AND o.next_try_at IS NULL";
+  /// The pending index's own order, so that no database sorts.
+  static constexpr std::string_view pending_order = "ORDER BY o.next_try_at, o.deliver_at, o.id";
   /// Says `pending` in a way that cannot draw a planner away from the primary key.
   static constexpr std::string_view is_unsettled = "o.status NOT IN ('sent', 'failed')";
 
-  explicit OutboxTable(sql::Connection& database) : database_(database) {}
+  /// What a change does about a row that another transaction has locked. A relay skips it and comes
+  /// back later, because waiting would stop every other row.
+  enum class Locked : std::uint8_t { skip, wait };
+
+  explicit OutboxTable(sql::Connection& database, Locked locked = Locked::skip)
+      : database_(database), locked_(locked) {}
 
   [[nodiscard]] sql::Dialect dialect() const { return database_.dialect(); }
   [[nodiscard]] sql::Connection& database() const { return database_; }
@@ -45,18 +53,31 @@ class OutboxTable {
   [[nodiscard]] std::string id_among(std::span<const std::int64_t> ids) const;
 
   /// The first column of a query's rows, sorted.
-  [[nodiscard]] std::vector<std::int64_t> select_ids(const std::string& query) const;
+  [[nodiscard]] std::vector<std::int64_t> select_ids(
+      const std::string& query, const std::vector<sql::Param>& params = {}) const;
+
+  /// 0 if the table is empty.
+  [[nodiscard]] std::int64_t last_id() const;
+
+  /// Those of `ids` that meet `condition` and that no other transaction has locked, sorted.
+  [[nodiscard]] std::vector<std::int64_t> unlocked(std::span<const std::int64_t> ids,
+                                                   std::string_view condition = "1 = 1") const;
 
   /// Change those of `ids` that meet `condition`, a batch at a time, and return how many did.
   std::int64_t update(std::span<const std::int64_t> ids, std::string_view assignments,
-                      std::string_view condition) const;
+                      std::string_view condition, const std::vector<sql::Param>& params = {}) const;
   std::int64_t remove(std::span<const std::int64_t> ids, std::string_view status) const;
 
  private:
+  [[nodiscard]] std::string select_unlocked(std::span<const std::int64_t> ids,
+                                            std::string_view condition) const;
+  /// A condition on those of `ids` that a change is to touch.
+  [[nodiscard]] std::string targets(std::span<const std::int64_t> ids) const;
   std::int64_t run_on(std::span<const std::int64_t> ids, std::string_view action,
-                      std::string_view condition) const;
+                      std::string_view condition, const std::vector<sql::Param>& params = {}) const;
 
   sql::Connection& database_;
+  Locked locked_;
 };
 
 template <typename T, typename Action>

@@ -16,6 +16,11 @@ void Window::admit(PendingRow row) {
   } else {
     behind_[row.key].insert(id);
   }
+  if (!row.key.empty()) {
+    Line& line = lines_[row.key];
+    ++line.rows;
+    line.bytes += row.bytes;
+  }
   bytes_ += row.bytes;
   rows_.emplace_hint(rows_.end(), id, std::move(row));
 }
@@ -66,10 +71,21 @@ std::vector<std::int64_t> Window::ids() const {
   return ids;
 }
 
+Line Window::line(const std::string& key) const {
+  const auto found = lines_.find(key);
+  return found == lines_.end() ? Line{} : found->second;
+}
+
 PendingRow Window::remove(std::int64_t id) {
   auto node = rows_.extract(id);
   check(!node.empty(), "a row is settled once");
   bytes_ -= node.mapped().bytes;
+  if (const auto line = lines_.find(node.mapped().key); line != lines_.end()) {
+    line->second.bytes -= node.mapped().bytes;
+    if (--line->second.rows == 0) {
+      lines_.erase(line);
+    }
+  }
   return std::move(node.mapped());
 }
 

@@ -36,6 +36,7 @@ class Window {
 
   [[nodiscard]] const PendingRow& at(std::int64_t id) const { return rows_.at(id); }
   [[nodiscard]] std::vector<std::int64_t> ids() const;
+  [[nodiscard]] Line line(const std::string& key) const;
   [[nodiscard]] std::size_t size() const { return rows_.size(); }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
@@ -46,6 +47,7 @@ class Window {
   std::vector<std::int64_t> ready_;
   /// For each key with a row ready or launched, the rows that wait behind it.
   std::unordered_map<std::string, std::set<std::int64_t>> behind_;
+  std::unordered_map<std::string, Line> lines_;
   std::size_t bytes_ = 0;
 };
 
