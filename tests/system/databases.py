@@ -208,13 +208,13 @@ class GaleraNode(MariaDb):
 
 
 class PgBouncer(Server):
-    """Lends one session of a database to all its clients in turn."""
+    """Lends a database's sessions, by default one, to all its clients in turn."""
 
     account = "postgres"
 
-    def __init__(self, database, mode="transaction"):
+    def __init__(self, database, mode="transaction", sessions=1):
         super().__init__()
-        self.target, self.mode = database.server.port, mode
+        self.target, self.mode, self.sessions = database.server.port, mode, sessions
         url = database.url.replace(f":{self.target}/", f":{self.port}/")
         self.database = Database(
             "postgresql", url, lambda: psycopg.connect(url, autocommit=True, prepare_threshold=None)
@@ -226,7 +226,7 @@ class PgBouncer(Server):
             f"[databases]\n* = host=127.0.0.1 port={self.target}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
             f"auth_type = plain\nauth_file = users\npool_mode = {self.mode}\n"
-            "default_pool_size = 1\n"
+            f"default_pool_size = {self.sessions}\n"
         )
 
     def command(self):

@@ -3,6 +3,8 @@
 import contextlib
 import subprocess
 import time
+import urllib.error
+import urllib.request
 import uuid
 from pathlib import Path
 
@@ -60,6 +62,16 @@ def spawn(tmp_path):
 
 def wait_for(probe, expected):
     eventually(probe, expected, timeout=PATIENCE)
+
+
+def get(port, page):
+    try:
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}/{page}") as answer:
+            return answer.status, answer.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+    except OSError:
+        return None, ""
 
 
 def relay_command(database, broker_url, *flags):

@@ -104,6 +104,52 @@ def test_from_receipts_to_failure_and_a_retry(ends, database, waybill):
     assert ends.requests() == [("IT'S", 1)]
 
 
+@pytest.mark.parametrize("database", SERVERS, indirect=True)
+def test_a_user_who_does_not_own_the_table_can_check(ends, database):
+    ends.start_checker(database)
+    ends.stop_checker()
+    account = Account(database)
+    account.run(
+        "GRANT ALL ON waybill_checks TO {}", f"REVOKE CREATE ON {database.name}.* FROM {{}}"
+    )
+    ends.start_checker(account.database)
+    ends.receipt("a", "done")
+    ends.await_statuses({"a": "done"})
+
+
+def test_an_id_that_the_encoding_lacks_is_checked_like_any_other(ends, postgresql_server, waybill):
+    def stored(name):
+        return "waybill-hex:" + name.encode().hex()
+
+    database = postgresql_server.fresh_database("ENCODING LATIN1 TEMPLATE template0")
+    ends.start_checker(database, "--max-resends", "1")
+    done, lost = ["订单-1", "a\0b", stored("订单-2")], "订单-2"
+    for name in [*done, "é"]:
+        ends.receipt(name, "done")
+    expected = dict.fromkeys([*map(stored, done), "é"], "done")
+    ends.await_statuses(expected)
+    for name in [*done, lost]:
+        ends.check(name)
+    ends.await_statuses(expected | {stored(lost): "failed"})
+    assert ends.requests() == [(lost, 1)]
+    waybill("checks", "retry", "--db", database.url, lost)
+    eventually(ends.requests, [(lost, 1)], PATIENCE)
+
+
+@pytest.mark.parametrize("database", ["mysql"], indirect=True)
+def test_mysqls_limits_on_a_select_hide_no_failed_message(ends, database, waybill):
+    ends.start_checker(database, "--max-resends", "0")
+    for name in "abcde":
+        ends.check(name)
+    ends.await_statuses(dict.fromkeys("abcde", "failed"))
+    with (
+        database.global_setting("sql_select_limit", 2),
+        database.global_setting("max_join_size", 2),
+    ):
+        done = waybill("checks", "retry", "--db", database.url, "--json")
+    assert json.loads(done.stdout) == {"count": 5}
+
+
 def test_receipts_that_waited_come_before_checks(ends, sqlite):
     ends.start_checker(sqlite)
     ends.stop_checker()

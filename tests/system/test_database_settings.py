@@ -5,8 +5,9 @@ import time
 
 import pytest
 
-from databases import PASSWORD, Database, GaleraNode, MariaDb, PgBouncer
-from relays import Outbox, assert_one_line, only_on, relay_command, wait_for
+from databases import PASSWORD, SERVERS, Account, Database, GaleraNode, MariaDb, PgBouncer
+from harness.ports import free_port
+from relays import Outbox, assert_one_line, get, only_on, relay_command, wait_for
 
 
 @only_on("mysql")
@@ -26,6 +27,52 @@ def test_the_relay_and_the_commands_work_under(setting, outbox, queue, relay, wa
         outbox.wait_for("status", ["sent"])
         running.stop()
     assert "waiting" not in running.output()
+
+
+@only_on("mysql")
+def test_mysqls_limits_on_a_select_hide_no_row(outbox, queue, relay, waybill):
+    database = outbox.database
+    for status in ("failed", "pending"):
+        for key in "abcde":
+            outbox.add(queue.name, ordering_key=key, status=status)
+    outbox.add(queue.name)
+
+    def command(name):
+        return json.loads(waybill("outbox", name, "--db", database.url, "--json").stdout)
+
+    with (
+        database.global_setting("sql_select_limit", 2),
+        database.global_setting("max_join_size", 2),
+    ):
+        relay()
+        wait_for(queue.length, 1)
+        assert [row["held"] for row in command("list")] == [1] * 5
+        assert command("status")["held"] == 5
+        assert queue.length() == 1
+        assert command("discard") == {"count": 5}
+    outbox.wait_for("status", ["sent"] * 6)
+
+
+@only_on("postgresql")
+def test_the_commands_set_their_own_time_limit(outbox, waybill):
+    database = outbox.database
+    outbox.add("q", ordering_key="k", status="failed")
+    outbox.add_many(100, "q", "k")
+    database.query(f"ALTER DATABASE {database.name} SET statement_timeout = '20ms'")
+    status = json.loads(waybill("outbox", "status", "--db", database.url, "--json").stdout)
+    [failed] = json.loads(waybill("outbox", "list", "--db", database.url, "--json", 1).stdout)
+    assert status["held"] == failed["held"] == 100_000
+
+
+@only_on(*SERVERS)
+def test_two_connections_are_enough_for_the_metrics(outbox, queue, spawn):
+    account, port = Account(outbox.database), free_port()
+    account.run("GRANT ALL ON ALL TABLES IN SCHEMA public TO {}", "DO 0")
+    account.run("ALTER ROLE {} CONNECTION LIMIT 2", "ALTER USER {} WITH MAX_USER_CONNECTIONS 2")
+    outbox.add(queue.name, status="failed")
+    command = relay_command(account.database, queue.broker_url, "--http", f"127.0.0.1:{port}")
+    spawn(*command).wait_until_it_says("publishing")
+    assert "\nwaybill_outbox_failed 1\n" in get(port, "metrics")[1]
 
 
 def test_statement_logging_is_refused_and_mixed_logging_works(queue, spawn, waybill):
@@ -77,6 +124,10 @@ def test_text_with_no_utf8_form_fails_only_its_row(postgresql_server, queue, spa
     spawn(*relay_command(outbox.database, queue.broker_url, "--max-tries", 1))
     outbox.wait_for("status", ["failed", "sent"])
     assert "cannot be read" in outbox.column("last_error")[0]
+    add_encoded(outbox, "é".encode("cp1252"), b"")
+    outbox.wait_for("status", ["failed", "sent", "failed"])
+    listed = json.loads(waybill("outbox", "list", "--db", outbox.database.url, "--json").stdout)
+    assert [row["routing_key"] for row in listed] == ["\\x81", "é"]
 
 
 def assert_one_relay_at_a_time(databases, queue, spawn):
@@ -118,6 +169,7 @@ def test_behind_pgbouncer_one_relay_works_and_leaves_nothing_in_the_pool(
 def test_statement_pooling_is_refused(outbox, broker_url, waybill):
     with PgBouncer(outbox.database, "statement") as pooler:
         done = waybill("relay", "--db", pooler.database.url, "--broker", broker_url, status=1)
+        waybill("outbox", "status", "--db", pooler.database.url)
     assert_one_line(done, "statement pooling")
 
 

@@ -3,30 +3,18 @@
 import json
 import signal
 import time
-import urllib.error
-import urllib.request
 
 import pytest
 
 from databases import DIALECTS, PASSWORD, SERVERS
 from harness.ports import free_port
-from relays import Outbox, Queue, assert_one_line, only_on, relay_command, wait_for
+from relays import Outbox, Queue, assert_one_line, get, only_on, relay_command, wait_for
 
 on_both_brokers = pytest.mark.parametrize(
     ("broker_url", "database"),
     [("waybill", dialect) for dialect in DIALECTS] + [("rabbitmq", "postgresql")],
     indirect=True,
 )
-
-
-def get(port, page):
-    try:
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}/{page}") as answer:
-            return answer.status, answer.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
-    except OSError:
-        return None, ""
 
 
 @on_both_brokers

@@ -70,3 +70,15 @@ def test_init_leaves_no_trigger_and_lets_inserts_pass_while_it_waits(release, da
     assert init.child.wait(PATIENCE) == 0
     assert database.query("SELECT tgname FROM pg_trigger WHERE NOT tgisinternal") == []
     assert database.query("SELECT proname FROM pg_proc WHERE proname ~ 'waybill'") == []
+
+
+@only_on("postgresql")
+def test_the_relay_warns_of_the_notify_trigger_until_init_drops_it(
+    database, broker_url, spawn, waybill
+):
+    database.run_script((RELEASES[0] / "postgresql.sql").read_text())
+    for warnings in (1, 0):
+        running = spawn(*relay_command(database, broker_url)).wait_until_it_says("publishing")
+        running.stop()
+        assert running.output().count("waybill_outbox_notify") == warnings
+        waybill("outbox", "init", "--db", database.url)

@@ -93,6 +93,75 @@ def test_a_long_backlog_behind_a_held_key_stops_no_other_and_keeps_its_order(
     assert queue.bodies() == [str(number) for number in range(3_000)]
 
 
+def test_a_row_made_failed_by_sql_holds_its_key_at_once(outbox, queue, relay):
+    outbox.add(queue.name, "updated", ordering_key="u")
+    relay()
+    outbox.wait_for("status", ["sent"])
+    with outbox.database.transaction() as session:
+        session.query("UPDATE waybill_outbox SET status = 'failed' WHERE id = 1")
+        outbox.add(queue.name, ordering_key="i", status="failed", session=session)
+        for key in ("u", "i", "free"):
+            outbox.add(queue.name, key, ordering_key=key, session=session)
+    outbox.wait_for("status", ["failed", "failed", "pending", "pending", "sent"])
+    assert queue.bodies() == ["updated", "free"]
+
+
+@pytest.mark.parametrize("new_key", [None, "new"])
+def test_a_failed_row_holds_the_key_that_it_has_now(outbox, queue, relay, new_key):
+    outbox.add("nowhere", ordering_key="old")
+    outbox.add(queue.name, ordering_key="old")
+    relay("--max-tries", 1)
+    wait_for(lambda: None in outbox.column("held_key"), False)
+    outbox.database.query("UPDATE waybill_outbox SET ordering_key = ? WHERE id = 1", new_key)
+    outbox.add(queue.name, ordering_key="new")
+    outbox.add(queue.name)
+    outbox.wait_for("status", ["failed", "sent", "pending" if new_key else "sent", "sent"])
+
+
+def test_a_busy_keys_backlog_keeps_its_order_and_lets_another_key_pass(outbox, queue, relay):
+    outbox.add_many(12, queue.name, "busy")
+    outbox.add(queue.name, "other", ordering_key="other")
+    relay()
+    outbox.wait_until_none_is_pending()
+    bodies = queue.bodies()
+    assert bodies.index("other") < 3_000
+    bodies.remove("other")
+    assert bodies == [str(number) for number in range(12_000)]
+
+
+@only_on("postgresql")
+def test_deleting_one_of_very_many_failed_rows_frees_its_key(outbox, queue, relay):
+    for status, next_try_at in (("failed", None), ("pending", "9999-01-01 00:00+00")):
+        outbox.database.query(
+            "INSERT INTO waybill_outbox (routing_key, body, ordering_key, held_key, status,"
+            " next_try_at) SELECT ?, '', n, n, ?, ?::timestamptz FROM generate_series(1, 50000) n",
+            queue.name,
+            status,
+            next_try_at,
+        )
+    relay().wait_until_it_says("publishing")
+    for freed, key in enumerate((9999, 9998), 1):  # The second is behind the sweep.
+        outbox.database.query("DELETE FROM waybill_outbox WHERE id = ?", key)
+        wait_for(queue.length, freed)
+
+
+@only_on(*SERVERS)
+@pytest.mark.parametrize("ending", ["retry", "discard"])
+def test_a_key_that_was_held_for_long_resumes_in_order(
+    outbox, queue, relay, command, broker_url, ending
+):
+    outbox.add(queue.name, "1", ordering_key="k", status="failed")
+    outbox.add(queue.name, "2", ordering_key="k")
+    outbox.add_many(4, Queue(broker_url).declare().name, None)
+    relay()
+    wait_for(lambda: counts(outbox), {"failed": 1, "pending": 1, "sent": 4_000})
+    time.sleep(0.5)  # Time for the relay's floor to pass them.
+    command(ending)
+    outbox.add(queue.name, "3", ordering_key="k")
+    outbox.wait_until_none_is_pending()
+    assert queue.bodies() == ["1"] * (ending == "retry") + ["2", "3"]
+
+
 def rows_read(database):
     """How many index entries and rows the server has gone through."""
     if database.dialect == "mysql":
@@ -124,3 +193,23 @@ def test_the_rows_behind_a_held_key_are_not_read_again(outbox, queue, relay):
         return 0 < rows_read(database) - before < 10_000
 
     wait_for(reads_less_than_the_backlog, True)
+
+
+@only_on("postgresql")
+def test_deliveries_do_not_walk_the_entries_that_an_old_snapshot_keeps(outbox, queue, relay):
+    database = outbox.database
+    with database.session() as backup, database.session() as application:
+        backup.query("BEGIN ISOLATION LEVEL REPEATABLE READ")
+        backup.query("SELECT 1")
+        outbox.add_many(20, queue.name, None)
+        relay()
+        outbox.wait_until_none_is_pending()
+
+        def walks_for_few_of_the_rows():
+            before = rows_read(database)
+            for _ in range(100):
+                outbox.add(queue.name, ordering_key="k", session=application)
+                time.sleep(0.015)
+            return 0 < rows_read(database) - before < 50 * 20_000
+
+        wait_for(walks_for_few_of_the_rows, True)

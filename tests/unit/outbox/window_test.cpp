@@ -32,6 +32,16 @@ TEST(Window, LaunchesOneRowPerKeyAndEveryRowWithoutOne) {
   EXPECT_THAT(launched(window), ElementsAre(3));
 }
 
+TEST(Window, MeasuresEachKeysLine) {
+  Window window = window_of({{1, "a"}, {2, "b"}, {3, "a"}});
+  EXPECT_EQ(window.line("a").rows, 2U);
+  launched(window);
+  window.finish(1);
+  window.withdraw(2);
+  EXPECT_EQ(window.line("a").bytes, 10U);
+  EXPECT_EQ(window.line("b").rows, 0U);
+}
+
 TEST(Window, ALateCommitGoesAheadOfHigherIdsThatStillWait) {
   Window window = window_of({{5, "a"}, {9, "a"}});
   EXPECT_THAT(launched(window), ElementsAre(5));
