@@ -57,8 +57,8 @@ def median(lab: Lab, measure: str, database: str, count: int) -> float:
     return statistics.median(once(lab, measure, database, count) for _ in range(lab.runs))
 
 
-def latency(lab: Lab, database: str, title: str) -> Row:
-    p99 = median(lab, "latency", database, round(lab.seconds * 1000))
+def latency(lab: Lab, database: str, title: str, measure: str = "latency") -> Row:
+    p99 = median(lab, measure, database, round(lab.seconds * 1000))
     return Row(f"{title}: commit to consumer, 1,000/s, p99", p99, "ms", at_most=10)
 
 
@@ -86,6 +86,9 @@ def speed(lab: Lab, dialect: str) -> Iterator[Row]:
         held = once(lab, "hold", database, backlog)
         yield Row(f"{name}: a row beyond {backlog:,} newly held", held, "ms")
         yield latency(lab, database, f"  with {backlog:,} held")
+    if dialect != "sqlite":
+        with empty_database(lab, dialect) as database:
+            yield latency(lab, database, f"{name} under an old snapshot", "latency-snapshot")
 
 
 def history(lab: Lab, dialect: str) -> Iterator[Row]:

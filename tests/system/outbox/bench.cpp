@@ -57,6 +57,19 @@ class Bench {
 
   double latency() { return latency_with_gap(1ms); }
 
+  /// With ordering keys, and 200,000 dead index entries that a snapshot keeps, as a backup's does.
+  double latency_snapshot() {
+    const auto backup = source_();
+    backup->execute("BEGIN");
+    if (backup->dialect() == sql::Dialect::postgresql) {
+      backup->execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+    }
+    backup->execute("SELECT MAX(id) FROM waybill_outbox");
+    const std::int64_t last = fill("pending", "NULL", "x", 200'000);
+    database_->execute("UPDATE waybill_outbox SET status = 'sent' WHERE id > ?", {last});
+    return latency_with_gap(1ms, true);
+  }
+
   /// Each row finds the relay polling at its idle pace.
   double latency_quiet() { return latency_with_gap(1'103ms); }
 
@@ -95,7 +108,7 @@ class Bench {
   }
 
   /// Milliseconds at p99, from just before COMMIT to the handler, with a transaction every `gap`.
-  double latency_with_gap(std::chrono::milliseconds gap) {
+  double latency_with_gap(std::chrono::milliseconds gap, bool keyed = false) {
     std::vector<std::atomic<Clock::time_point>> committed(count_);
     std::vector<Clock::duration> took(count_);
     std::atomic<std::int64_t> received = 0;
@@ -115,7 +128,8 @@ class Bench {
         std::this_thread::sleep_until(start + index * gap);
         sql::Transaction transaction(*database);
         outbox::add(*database,
-                    {.routing_key = queue_, .body = body_, .message_id = std::to_string(index)});
+                    {.routing_key = queue_, .body = body_, .message_id = std::to_string(index)},
+                    {.ordering_key = keyed ? std::to_string(index % 100) : ""});
         committed[index] = Clock::now();
         transaction.commit();
       }
@@ -248,9 +262,10 @@ class Bench {
   }
 
   /// Returns the highest id from before. `a.n` is a number below 1,000.
-  std::int64_t fill(const std::string& status, const std::string& key, std::string_view body) {
+  std::int64_t fill(const std::string& status, const std::string& key, std::string_view body,
+                    std::optional<std::int64_t> rows = {}) {
     const auto last = database_->execute("SELECT MAX(id) FROM waybill_outbox").rows[0].integer(0);
-    for (std::int64_t left = count_; left > 0; left -= 100'000) {
+    for (std::int64_t left = rows.value_or(count_); left > 0; left -= 100'000) {
       database_->execute(
           "INSERT INTO waybill_outbox (routing_key, body, ordering_key, status)"
           " WITH RECURSIVE t (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM t WHERE n < 999)"
@@ -286,11 +301,17 @@ class Bench {
 
 int main(int argc, char** argv) {
   const std::map<std::string, double (Bench::*)()> measures{
-      {"latency", &Bench::latency},  {"latency-quiet", &Bench::latency_quiet},
-      {"idle", &Bench::idle},        {"hold", &Bench::hold},
-      {"drain", &Bench::drain},      {"drain-keyed", &Bench::drain_keyed},
-      {"loop", &Bench::loop},        {"alone", &Bench::alone},
-      {"history", &Bench::history},  {"inbox", &Bench::guard},
+      {"latency", &Bench::latency},
+      {"latency-quiet", &Bench::latency_quiet},
+      {"idle", &Bench::idle},
+      {"hold", &Bench::hold},
+      {"drain", &Bench::drain},
+      {"drain-keyed", &Bench::drain_keyed},
+      {"loop", &Bench::loop},
+      {"alone", &Bench::alone},
+      {"history", &Bench::history},
+      {"inbox", &Bench::guard},
+      {"latency-snapshot", &Bench::latency_snapshot},
       {"receipts", &Bench::receipts}};
   const std::vector<std::string> words(argv + 1, argv + argc);
   Bench bench(words.at(1), words.at(2), std::stoll(words.at(3)));
