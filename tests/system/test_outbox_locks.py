@@ -59,7 +59,9 @@ def test_a_locked_rows_outcome_is_written_later_and_once(outbox, queue, relay):
         for _ in range(2):
             outbox.add(queue.name, "free")
             wait_for(lambda: outbox.column("status")[-1], "sent")
-    outbox.wait_for("status", "sent failed pending sent failed pending sent sent".split())
+    outbox.wait_for(
+        "status", ["sent", "failed", "pending", "sent", "failed", "pending", "sent", "sent"]
+    )
     assert outbox.column("tries")[1] == 1
     assert sorted(queue.bodies()) == ["free", "free", "locked", "waited"]
     assert "waiting" not in running.output()
