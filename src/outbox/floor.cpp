@@ -11,24 +11,14 @@ namespace {
 /// and rises by no less.
 constexpr std::int64_t floor_step = 1'000;
 
-/// SQLite leaves no dead entries. Where several MySQL servers take writes, none sees the others'
-/// open inserts.
-bool can_have_floor(sql::Connection& database) {
-  if (database.dialect() != sql::Dialect::mysql) {
-    return database.dialect() == sql::Dialect::postgresql;
-  }
-  const sql::Result galera = database.execute("SHOW GLOBAL VARIABLES LIKE 'wsrep_on'");
-  return (galera.rows.empty() || galera.rows[0].text(1) != "ON") &&
-         database.execute("SELECT @@auto_increment_increment").rows.at(0).integer(0) == 1;
-}
-
 }  // namespace
 
-FloorSurvey::FloorSurvey(sql::Connection& database)
-    : table_(database), applies_(can_have_floor(database)) {}
+FloorSurvey::FloorSurvey(sql::Connection& database) : table_(database) {}
 
 std::int64_t FloorSurvey::find() {
-  if (!applies_) {
+  // SQLite leaves no dead entries. MySQL does not show an insert that has drawn its id and is yet
+  // to write its row, so no floor there is sure to keep a key's order.
+  if (table_.dialect() != sql::Dialect::postgresql) {
     return 0;
   }
   const std::int64_t newest = std::max(table_.last_id(), floor_step) - floor_step;
@@ -36,11 +26,7 @@ std::int64_t FloorSurvey::find() {
     closed_ = candidate_ = 0;
   }
   if (newest - closed_ >= floor_step) {
-    if (table_.dialect() == sql::Dialect::postgresql) {
-      close_past_writers(newest);
-    } else {
-      close_past_dirty_rows(newest);
-    }
+    close_past_writers(newest);
   }
   return below_ready_rows(closed_);
 }
@@ -62,15 +48,6 @@ void FloorSurvey::close_past_writers(std::int64_t newest) {
   closed_ = writers.empty() ? newest : std::max(closed_, candidate_);
   candidate_ = newest;
   writers_ = std::move(writers);
-}
-
-/// A dirty read sees open inserts. An insert draws its id just before it writes the row, so only
-/// the ids that the last survey knew of are closed.
-void FloorSurvey::close_past_dirty_rows(std::int64_t newest) {
-  if (const std::int64_t known = std::exchange(candidate_, newest); known > closed_) {
-    table_.database().execute("SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED");
-    closed_ = below_ready_rows(known);
-  }
 }
 
 std::int64_t FloorSurvey::below_ready_rows(std::int64_t limit) const {

@@ -45,20 +45,18 @@ class FloorSurvey {
  public:
   explicit FloorSurvey(sql::Connection& database);
 
-  /// Walks the dead entries. Calls must be a tenth of a second apart, or more.
+  /// Walks the dead entries.
   [[nodiscard]] std::int64_t find();
 
  private:
   void close_past_writers(std::int64_t newest);
-  void close_past_dirty_rows(std::int64_t newest);
   /// `limit`, or the id just below the first ready row if that is lower.
   [[nodiscard]] std::int64_t below_ready_rows(std::int64_t limit) const;
 
   OutboxTable table_;
-  bool applies_;
   /// No insert that is still open has an id up to this.
   std::int64_t closed_ = 0;
-  /// The next value for that, if any, and on PostgreSQL the transactions that must end first.
+  /// The next value for that, if any, and the transactions that must end first.
   std::int64_t candidate_ = 0;
   std::set<std::string> writers_;
 };
