@@ -156,6 +156,21 @@ PasswordHash Users::password_of(std::string_view name) const {
   return user != nullptr ? user->password : PasswordHash{.bytes = std::string(48, '\0')};
 }
 
+std::vector<std::string> Users::last_administrators(
+    const std::function<bool(const std::string& name)>& leaving) const {
+  std::vector<std::string> names;
+  for (const auto& [name, user] : users_) {
+    if (!user.can_administer()) {
+      continue;
+    }
+    if (!leaving(name)) {
+      return {};
+    }
+    names.push_back(name);
+  }
+  return names;
+}
+
 void Users::put(std::string_view name, const PasswordHash& password,
                 const std::vector<std::string>& tags) {
   Fields value{password.algorithm, password.bytes};

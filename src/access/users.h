@@ -86,6 +86,10 @@ class Users {
   /// For an unknown user, a hash that no password fits and that takes the usual time to check.
   [[nodiscard]] PasswordHash password_of(std::string_view name) const;
 
+  /// All who can administer, if every one of them is `leaving`. Else empty.
+  [[nodiscard]] std::vector<std::string> last_administrators(
+      const std::function<bool(const std::string& name)>& leaving) const;
+
   /// Adds a user, or changes one and keeps its permissions.
   void put(std::string_view name, const PasswordHash& password,
            const std::vector<std::string>& tags);

@@ -100,19 +100,11 @@ void Import::plan(const DefinitionsFile::User& item) {
 }
 
 void Import::spare_last_administrators() {
-  std::vector<std::string> demoted;
-  for (const auto& [name, user] : broker_.users().all()) {
-    if (user.can_administer()) {
-      if (!users_.contains(name)) {
-        return;
-      }
-      demoted.push_back(name);
-    }
-  }
   if (std::ranges::any_of(users_, [](const auto& one) { return one.second.can_administer(); })) {
     return;
   }
-  for (const std::string& name : demoted) {
+  const auto is_imported = [this](const std::string& name) { return users_.contains(name); };
+  for (const std::string& name : broker_.users().last_administrators(is_imported)) {
     users_.erase(name);
     omissions_.unsupported.push_back(
         fmt::format("user '{}': no administrator who can log in would remain", name));

@@ -47,20 +47,12 @@ http::Response show_user(const Call& call) {
 
 /// Refuses to take the right to administer from these users, if then nobody would have it.
 void require_another_administrator(const access::Users& users, const std::set<std::string>& names) {
-  const access::User* last = nullptr;
-  for (const auto& [name, user] : users.all()) {
-    if (!user.can_administer()) {
-      continue;
-    }
-    if (!names.contains(name)) {
-      return;
-    }
-    last = &user;
-  }
-  if (last != nullptr) {
+  const auto last =
+      users.last_administrators([&](const auto& name) { return names.contains(name); });
+  if (!last.empty()) {
     throw bad_request(
         "'{}' is the last administrator, and must keep its tag and a password; make another first",
-        last->name);
+        last.back());
   }
 }
 

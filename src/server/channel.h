@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -138,6 +139,11 @@ class Channel {
     std::uint64_t held_bytes = 0;             ///< Charged to the `TransactionMemory`.
     std::optional<SteadyTime> waiting_since;  ///< For that memory.
     SteadyTime grown_at;
+
+    void add(std::uint64_t more_bytes) {
+      bytes += more_bytes;
+      largest_bytes = std::max(largest_bytes, more_bytes);
+    }
   };
 
   /// The exchange of the last publish, while the topology and the permissions stay the same.
@@ -268,7 +274,6 @@ class Channel {
   void hold_until_commit(const amqp::BasicPublish& method, std::string_view raw_properties,
                          std::string_view body);
   [[nodiscard]] Result<> check_transaction_size(std::uint64_t more_bytes) const;
-  [[nodiscard]] Result<> add_to_transaction(std::uint64_t bytes);
 
   /// Starts the next, and gives the memory of this one back.
   Transaction end_transaction();

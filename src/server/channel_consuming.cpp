@@ -321,7 +321,9 @@ Result<> Channel::answer(std::uint64_t tag, bool multiple, std::optional<broker:
       delivery.queue->ack(delivery);
     }
   }
-  if (transaction_) return add_to_transaction(moved_bytes);
+  if (transaction_) {
+    return check_transaction_size(moved_bytes).map([&] { transaction_->add(moved_bytes); });
+  }
   resume_starved();
   if (how) {
     connection_.changes().note_returns(broker_.give_back(returned, *how));

@@ -17,9 +17,9 @@ constexpr std::uint64_t kProgressBytesMin = 256U << 10U;
 
 bool Channel::may_publish() {
   Connections& hub = connection_.hub();
-  if (hub.alarm().empty()) return !broker_.congested();
   // Only a commit frees what a transaction holds, and it may come behind any channel's frames.
-  if (hub.is_low_on_memory() && hub.transaction_memory().is_held_by(connection_.id())) {
+  if (hub.alarm().empty() ||
+      (hub.is_low_on_memory() && hub.transaction_memory().is_held_by(connection_.id()))) {
     return !broker_.congested();
   }
   connection_.set_blocked(true);

@@ -45,13 +45,6 @@ Result<> Channel::check_transaction_size(std::uint64_t more_bytes) const {
               "the transaction is larger than the limit of {} bytes", limit);
 }
 
-Result<> Channel::add_to_transaction(std::uint64_t bytes) {
-  return check_transaction_size(bytes).map([&] {
-    transaction_->bytes += bytes;
-    transaction_->largest_bytes = std::max(transaction_->largest_bytes, bytes);
-  });
-}
-
 [[gnu::noinline]] Result<bool> Channel::make_room_in_transaction(std::uint64_t message_bytes) {
   using Answer = TransactionMemory::Answer;
   const std::uint64_t bytes = kPublishOverheadBytes + message_bytes;
@@ -63,7 +56,8 @@ Result<> Channel::add_to_transaction(std::uint64_t bytes) {
     transaction_->held_bytes += bytes;
     transaction_->waiting_since.reset();
     transaction_->grown_at = hub.now();
-    return add_to_transaction(bytes).map([] { return true; });
+    transaction_->add(bytes);
+    return true;
   }
   if (!transaction_->waiting_since) transaction_->waiting_since = hub.now();
   if (answer == Answer::wait && hub.now() < *transaction_->waiting_since + kTransactionWaitMax) {

@@ -100,16 +100,17 @@ void Connection::abandon() {
 /// What a client sent before it closed is carried out, and is safe before it hears close-ok.
 void Connection::drain() {
   store::Store& store = hub_.broker().store();
+  const auto how = closed_by_client_ ? broker::Return::closed : broker::Return::lost;
   const auto is_paused = [](const auto& entry) { return entry.second->paused(); };
   // Nobody is left to hear an answer, and a stall must not keep its deliveries from others.
   if (input_ended_ && store.stalled()) {
-    release(closed_by_client_ ? broker::Return::closed : broker::Return::lost);
+    release(how);
     return finish();
   }
   if (std::ranges::any_of(channels_, is_paused)) return enlist_waiting();
   if (vhost_ != nullptr) {
     for (const auto& [number, channel] : channels_) channel->end_of_input();
-    release(closed_by_client_ ? broker::Return::closed : broker::Return::lost);
+    release(how);
     close_when_safe_ = store.promise();
   }
   if (!changes_.all_made() || changes_.to_await(close_when_safe_) > store.safe()) {
