@@ -14,10 +14,11 @@ from support.server import WAYBILL
 class TlsMariaDb(MariaDb):
     """Its certificate names 127.0.0.1, and not localhost. It knows `client`, and no `stranger`."""
 
-    def __init__(self):
+    def __init__(self, versions):
         super().__init__()
         files = {"ca": "ca.pem", "cert": "server.pem", "key": "server.key"}
         self.settings = [f"--ssl-{option}={self.folder / name}" for option, name in files.items()]
+        self.settings.append(f"--tls-version={versions}")
 
     def prepare(self):
         super().prepare()
@@ -29,8 +30,8 @@ class TlsMariaDb(MariaDb):
 
 
 @pytest.fixture(scope="module")
-def tls_server():
-    with TlsMariaDb() as server:
+def tls_server(request):
+    with TlsMariaDb(getattr(request, "param", "TLSv1.2,TLSv1.3")) as server:
         yield server
 
 
@@ -78,6 +79,13 @@ def test_a_client_certificate_is_presented(connect, user):
     connect("ssl-cert=./client.pem&ssl-key=./client.key")
     connect("", "denied")
     connect("ssl-cert=./client.pem&ssl-key=./stranger.key", "TLS")
+
+
+@pytest.mark.parametrize("tls_server", ["TLSv1.2"], indirect=True)
+def test_a_strangers_certificate_is_refused(connect, user):
+    """TLS 1.3 refuses it after the handshake. The server's reset may then come before its alert,
+    which looks like an outage, and the relay rightly says so and tries again."""
+    user.run("", "ALTER USER {} REQUIRE SUBJECT '/CN=client'")
     connect("ssl-cert=./stranger.pem&ssl-key=./stranger.key", "TLS")
 
 
