@@ -9,14 +9,14 @@ option(WAYBILL_FUZZ "Link the targets in tests/fuzz with libFuzzer" OFF)
 
 include(cmake/Targets.cmake)
 
-foreach(part base amqp client sql outbox inbox)
+foreach(part base wire/amqp091 library/client library/sql library/outbox library/inbox)
   add_subdirectory(src/${part})
 endforeach()
 include(cmake/Library.cmake)
 
 if(WAYBILL_BUILD_BROKER)
   add_subdirectory(console)
-  foreach(part access tls http store broker server cluster admin repair bench checker cli)
+  foreach(part access net store broker server cluster admin library/checker cli)
     add_subdirectory(src/${part})
   endforeach()
 endif()

@@ -15,9 +15,11 @@ function(waybill_configure_unoptimised target)
   target_compile_options(${target} PRIVATE -O0)
 endfunction()
 
-# Makes the static library waybill_NAME from the sources in the current folder.
+# Makes the static library waybill_NAME from the sources in the current folder, and in the
+# subfolders that the remaining arguments name.
 function(waybill_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp ${patterns})
   add_library(waybill_${name} STATIC ${sources})
   waybill_configure(waybill_${name})
 endfunction()

@@ -24,10 +24,10 @@ struct Scheme {
 };
 
 constexpr std::array<Scheme, 4> schemes{{
-    {scrypt_algorithm, 16, 32, nullptr},
-    {sha256_algorithm, 4, 32, EVP_sha256},
+    {kScryptAlgorithm, 16, 32, nullptr},
+    {kSha256Algorithm, 4, 32, EVP_sha256},
     {"rabbit_password_hashing_sha512", 4, 64, EVP_sha512},
-    {md5_algorithm, 4, 16, EVP_md5},
+    {kMd5Algorithm, 4, 16, EVP_md5},
 }};
 
 const Scheme* scheme_named(std::string_view name) {
@@ -69,17 +69,17 @@ bool is_password_of(const PasswordHash& hash, std::string_view password) {
 }  // namespace
 
 PasswordHash hash_password(std::string_view password) {
-  return fresh_hash(scrypt_algorithm, password);
+  return fresh_hash(kScryptAlgorithm, password);
 }
 
-PasswordHash guest_password_hash() { return fresh_hash(sha256_algorithm, "guest"); }
+PasswordHash guest_password_hash() { return fresh_hash(kSha256Algorithm, "guest"); }
 
 Parsed<PasswordHash> import_hash(std::string_view algorithm, std::string bytes) {
   const Scheme* scheme = scheme_named(algorithm);
   if (scheme == nullptr) {
     return tl::unexpected(fmt::format(
         "unknown hashing_algorithm '{}'; use {} or rabbit_password_hashing_sha256, _sha512 or _md5",
-        algorithm, scrypt_algorithm));
+        algorithm, kScryptAlgorithm));
   }
   if (!bytes.empty() && bytes.size() != scheme->salt_bytes + scheme->digest_bytes) {
     return tl::unexpected(fmt::format("password_hash has the wrong length for {}", algorithm));
@@ -89,7 +89,7 @@ Parsed<PasswordHash> import_hash(std::string_view algorithm, std::string bytes) 
 
 std::optional<bool> PasswordChecker::check_quickly(const PasswordHash& hash,
                                                    std::string_view password) {
-  if (hash.algorithm != scrypt_algorithm || hash.bytes.empty()) {
+  if (hash.algorithm != kScryptAlgorithm || hash.bytes.empty()) {
     return is_password_of(hash, password);
   }
   const std::string wanted = token(hash, password);

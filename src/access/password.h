@@ -11,12 +11,12 @@
 
 namespace waybill::access {
 
-inline constexpr std::string_view scrypt_algorithm = "waybill_password_hashing_scrypt";
-inline constexpr std::string_view sha256_algorithm = "rabbit_password_hashing_sha256";
-inline constexpr std::string_view md5_algorithm = "rabbit_password_hashing_md5";
+inline constexpr std::string_view kScryptAlgorithm = "waybill_password_hashing_scrypt";
+inline constexpr std::string_view kSha256Algorithm = "rabbit_password_hashing_sha256";
+inline constexpr std::string_view kMd5Algorithm = "rabbit_password_hashing_md5";
 
 struct PasswordHash {
-  std::string algorithm{scrypt_algorithm};  ///< As a definitions file names it.
+  std::string algorithm{kScryptAlgorithm};  ///< As a definitions file names it.
   std::string bytes;  ///< The salt, then the digest. If empty, no password is right.
 
   bool operator==(const PasswordHash&) const = default;

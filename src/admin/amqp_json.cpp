@@ -7,7 +7,7 @@
 
 #include "admin/encoding.h"
 #include "admin/refusal.h"
-#include "amqp/table_builder.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::admin {
 namespace {

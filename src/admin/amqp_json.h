@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "admin/fields.h"
-#include "amqp/properties.h"
-#include "amqp/table.h"
+#include "wire/amqp091/properties.h"
+#include "wire/amqp091/table.h"
 
 /// AMQP's tables and properties as the management API spells them. What AMQP cannot carry is thrown
 /// as a `Refusal`.

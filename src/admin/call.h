@@ -12,7 +12,7 @@
 #include "admin/node.h"
 #include "admin/refusal.h"
 #include "broker/rights.h"
-#include "http/message.h"
+#include "net/http/message.h"
 
 namespace waybill::admin {
 

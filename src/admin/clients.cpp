@@ -41,7 +41,7 @@ struct ConnectionInfo : server::Connection::Info {
   std::uint64_t id = 0;
   std::string name;
   std::string vhost;
-  server::Peer peer;
+  net::Peer peer;
   bool blocked = false;
   std::vector<ChannelInfo> channels;
 };
@@ -67,7 +67,7 @@ ConnectionInfo info_of(const server::Connection& connection) {
                       connection.vhost()->name(), connection.peer(), connection.blocked()};
   for (const auto& [number, channel] : connection.channels()) {
     if (channel->is_open()) {
-      info.channels.push_back(info_of(*channel, connection.hub().limits().consumer_timeout));
+      info.channels.push_back(info_of(*channel, connection.registry().limits().consumer_timeout));
     }
   }
   std::ranges::sort(info.channels, {}, &ChannelInfo::number);

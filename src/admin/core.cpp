@@ -14,7 +14,7 @@ void Core::look(const std::function<void()>& work) {
 void Core::change(const std::function<void()>& work) {
   await_change([&](const Done& done) {
     work();
-    broker().when_safe(done);
+    broker().when_committed(done);
   });
 }
 
@@ -25,7 +25,7 @@ void Core::change_in_slices(const broker::Broker::Task& slice) {
     broker().start([this, &slice, &waiter] {
       Progress progress = Progress::done;
       if (attempt(waiter, [&] { progress = slice(); }) && progress == Progress::done) {
-        broker().when_safe([this, &waiter] { finish(waiter); });
+        broker().when_committed([this, &waiter] { finish(waiter); });
       }
       return progress;
     });
@@ -73,15 +73,15 @@ void Core::wait(const std::function<void(Waiter&)>& start) {
 /// While nothing can become safe, changes must not take up every thread that could tell why.
 void Core::admit_change(Waiter& waiter) {
   constexpr int stalled_changes_max = 4;
-  if (unsafe_changes_ >= stalled_changes_max && broker().store().stalled()) {
+  if (uncommitted_changes_ >= stalled_changes_max && broker().store().stalled()) {
     throw Refusal(503, "service_unavailable", "changes cannot be made safe now; see the log");
   }
-  ++unsafe_changes_;
+  ++uncommitted_changes_;
   waiter.changes = true;
 }
 
 void Core::finish(Waiter& waiter) {
-  unsafe_changes_ -= waiter.changes ? 1 : 0;
+  uncommitted_changes_ -= waiter.changes ? 1 : 0;
   const std::lock_guard lock(mutex_);
   waiter.done = true;
   changed_.notify_all();

@@ -38,7 +38,7 @@ class Core {
  private:
   struct Waiter {
     bool done = false;
-    bool changes = false;  ///< It counts among `unsafe_changes_`.
+    bool changes = false;  ///< It counts among `uncommitted_changes_`.
     std::exception_ptr thrown;
   };
 
@@ -49,7 +49,7 @@ class Core {
   bool attempt(Waiter& waiter, const std::function<void()>& work);
 
   server::Server& server_;
-  int unsafe_changes_ = 0;  ///< Belongs to the broker's thread.
+  int uncommitted_changes_ = 0;  ///< Belongs to the broker's thread.
   std::mutex mutex_;
   std::condition_variable changed_;
   bool stopped_ = false;

@@ -7,7 +7,7 @@
 #include "admin/import.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "http/form.h"
+#include "net/http/form.h"
 
 namespace waybill::admin {
 namespace {

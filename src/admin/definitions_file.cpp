@@ -9,8 +9,8 @@
 
 #include "admin/amqp_json.h"
 #include "admin/refusal.h"
-#include "amqp/names.h"
 #include "broker/rights.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::admin {
 namespace {

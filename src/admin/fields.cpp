@@ -7,8 +7,8 @@
 #include <charconv>
 
 #include "admin/refusal.h"
-#include "amqp/table.h"
 #include "base/files.h"
+#include "wire/amqp091/table.h"
 
 namespace waybill::admin {
 namespace {
@@ -30,7 +30,7 @@ json::object parse_object(std::string_view text) {
   if (text.empty()) {
     return {};
   }
-  json::stream_parser parser({}, {.max_depth = amqp::table_nesting_default + 8});
+  json::stream_parser parser({}, {.max_depth = amqp::kTableNestingDefault + 8});
   json::error_code error;
   const std::size_t read = parser.write(text, error);
   if (!error) {

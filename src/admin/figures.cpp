@@ -8,7 +8,7 @@
 namespace waybill::admin {
 
 void Backlog::add(const broker::Holder& holder) {
-  scheduled += holder.held().count;
+  scheduled += holder.scheduled().count;
   parked += holder.parked().count;
   if (holder.kind() == broker::Kind::queue) {
     const auto& queue = static_cast<const broker::Queue&>(holder);

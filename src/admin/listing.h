@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "admin/fields.h"
-#include "http/message.h"
+#include "net/http/message.h"
 
 namespace waybill::admin {
 

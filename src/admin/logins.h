@@ -9,7 +9,7 @@
 #include <string>
 
 #include "access/users.h"
-#include "http/message.h"
+#include "net/http/message.h"
 
 namespace waybill::admin {
 

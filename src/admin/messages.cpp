@@ -102,7 +102,7 @@ http::Response count_due(const Call& call) {
     answer["from"] = epoch_ms(from);
     answer["counts"] = json::array(counts.begin(), counts.begin() + buckets);
     answer["later"] = counts.at(buckets);
-    answer["approximate"] = holder.held().count > store::List::kExactHistogramMax;
+    answer["approximate"] = holder.scheduled().count > store::List::kExactHistogramMax;
   });
   return json_response(answer);
 }

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "server/machine.h"
+#include "base/machine.h"
 
 namespace waybill::admin {
 namespace {
@@ -47,7 +47,7 @@ json::object own_report(const Node& node, const server::Resources::Figures& used
   const auto uptime = std::chrono::steady_clock::now() - node.started_at;
   json::object figures{{"uptime", uptime / std::chrono::milliseconds(1)},
                        {"os_pid", std::to_string(getpid())},
-                       {"processors", server::available_cores()},
+                       {"processors", available_cores()},
                        {"fd_used", count_descriptors(descriptors_max)},
                        {"fd_total", descriptors_max},
                        {"sockets_used", sockets},

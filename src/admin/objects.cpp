@@ -186,7 +186,7 @@ std::optional<access::PasswordHash> password_from(const Fields& fields) {
   }
   // Files from before RabbitMQ 3.6 name no algorithm, and use MD5.
   const auto usual =
-      bytes->size() == md5_hash_bytes ? access::md5_algorithm : access::sha256_algorithm;
+      bytes->size() == md5_hash_bytes ? access::kMd5Algorithm : access::kSha256Algorithm;
   return or_refuse(access::import_hash(fields.word("hashing_algorithm", usual), *bytes));
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "http/message.h"
+#include "net/http/message.h"
 
 /// Keeps other web sites out. A page elsewhere can make a browser call the API, with any login that
 /// the browser remembers; and by pointing its own name at 127.0.0.1 it can read the answers, as

@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include "amqp/error.h"
 #include "base/parsed.h"
+#include "wire/amqp091/error.h"
 
 namespace waybill::admin {
 

@@ -5,7 +5,7 @@
 #include "admin/node_reports.h"
 #include "admin/site.h"
 #include "base/log.h"
-#include "http/server.h"
+#include "net/http/server.h"
 
 namespace waybill::admin {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "admin/node.h"
-#include "http/message.h"
+#include "net/http/message.h"
 
 namespace waybill::http {
 class Server;

@@ -6,7 +6,7 @@
 #include "admin/call.h"
 #include "admin/encoding.h"
 #include "admin/objects.h"
-#include "broker/publish.h"
+#include "broker/routing/publish.h"
 
 namespace waybill::admin {
 namespace {

@@ -165,8 +165,8 @@ void Broker::set_time(WallTime now, Duration uptime) {
   }
 }
 
-void Broker::when_safe(std::function<void()> then) {
-  awaiting_safety_.emplace_back(store_.promise(), std::move(then));
+void Broker::when_committed(std::function<void()> then) {
+  awaiting_commit_.emplace_back(store_.request_sync(), std::move(then));
 }
 
 [[gnu::noinline]] void Broker::settle() {
@@ -205,9 +205,9 @@ void Broker::run() {
 }
 
 WallTime Broker::end_turn() {
-  while (!awaiting_safety_.empty() && awaiting_safety_.front().first <= store_.safe()) {
-    const auto then = std::move(awaiting_safety_.front().second);
-    awaiting_safety_.pop_front();
+  while (!awaiting_commit_.empty() && awaiting_commit_.front().first <= store_.commit_offset()) {
+    const auto then = std::move(awaiting_commit_.front().second);
+    awaiting_commit_.pop_front();
     then();
   }
   const bool more = std::exchange(wants_turn_, false) || !runnable_.empty();

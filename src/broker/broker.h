@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "access/users.h"
-#include "broker/spared_queues.h"
-#include "broker/timers.h"
+#include "broker/queues/spared_queues.h"
+#include "broker/timers/timers.h"
 #include "broker/vhost.h"
 #include "store/store.h"
 
@@ -99,7 +99,7 @@ class Broker {
   }
 
   /// Calls `then` when all changes so far are safe, at the end of some turn.
-  void when_safe(std::function<void()> then);
+  void when_committed(std::function<void()> then);
 
   void set_time(WallTime now, Duration uptime);
 
@@ -181,7 +181,7 @@ class Broker {
   std::deque<Returned> returning_;
   std::uint64_t returns_made_ = 0;
   std::vector<Task> tasks_;
-  std::deque<std::pair<store::Offset, std::function<void()>>> awaiting_safety_;
+  std::deque<std::pair<store::Offset, std::function<void()>>> awaiting_commit_;
   std::uint64_t route_mark_ = 0;
   std::uint64_t draws_ = 0;
 };

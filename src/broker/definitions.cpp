@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "amqp/table_builder.h"
 #include "broker/broker.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
 namespace {

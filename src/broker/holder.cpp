@@ -1,7 +1,7 @@
 #include "broker/holder.h"
 
 #include "broker/broker.h"
-#include "broker/directives.h"
+#include "broker/routing/directives.h"
 
 namespace waybill::broker {
 
@@ -15,7 +15,7 @@ Holder::Holder(Vhost& vhost, Kind kind, ObjectId id, Declaration declaration)
       declaration_(std::move(declaration)),
       totals_(broker_.totals()),
       activity_(broker_.activity()) {
-  held_ = store_.find_list(list_id(Area::held));
+  scheduled_ = store_.find_list(list_id(Area::scheduled));
   parked_ = store_.find_list(list_id(Area::parked));
 }
 
@@ -32,7 +32,7 @@ void Holder::on_settings_changed() { broker_.timers().ask_again(*this); }
 void Holder::on_deleted() {
   deleted_ = true;
   broker_.timers().forget(*this);
-  for (store::List** list : {&held_, &parked_}) {
+  for (store::List** list : {&scheduled_, &parked_}) {
     if (*list != nullptr) store_.close(*std::exchange(*list, nullptr));
   }
 }
@@ -50,28 +50,28 @@ void Holder::add_schedule_key(const Row& row, const amqp::Properties& properties
   }
 }
 
-[[gnu::noinline]] void Holder::on_held(const Row& row, const amqp::Properties& properties) {
+[[gnu::noinline]] void Holder::on_scheduled(const Row& row, const amqp::Properties& properties) {
   add_schedule_key(row, properties);
   trace(trace_key(properties), {.event = Event::scheduled, .due = time_of(row.rank)});
   broker_.timers().wake_by(*this, row.place());
 }
 
-store::KeyLookup Holder::find_held(const amqp::Value& schedule_key, IfCold if_cold) const {
-  if (held().count == 0) return {};
+store::KeyLookup Holder::find_scheduled(const amqp::Value& schedule_key, IfCold if_cold) const {
+  if (scheduled().count == 0) return {};
   auto found = store_.keys().newest(hash_key(id_, KeySpace::schedule, schedule_key), if_cold);
-  if (found.row && !held_->holds(*found.row)) found.row.reset();
+  if (found.row && !scheduled_->holds(*found.row)) found.row.reset();
   return found;
 }
 
-[[gnu::noinline]] void Holder::cancel_held(const Row& row) {
+[[gnu::noinline]] void Holder::cancel_scheduled(const Row& row) {
   if (settings_.track) trace(*read(row, IfCold::wait), {Event::cancelled});
-  store_.remove(*held_, row, store::Standing::waiting);
+  store_.remove(*scheduled_, row, store::Standing::waiting);
   on_let_go();
 }
 
 bool Holder::cancel(std::string_view schedule_key) {
-  const auto found = find_held({amqp::FieldType::string, schedule_key}, IfCold::wait);
-  if (found.row) cancel_held(*found.row);
+  const auto found = find_scheduled({amqp::FieldType::string, schedule_key}, IfCold::wait);
+  if (found.row) cancel_scheduled(*found.row);
   return found.row.has_value();
 }
 
@@ -108,8 +108,8 @@ void Holder::discard_parked(const Row& row, const Message& message) {
 
 Due Holder::next_due() {
   Due due;
-  if (held().count > 0) {
-    due.consider(Due::What::release, *held_, [](const Row& row) { return row.rank; });
+  if (scheduled().count > 0) {
+    due.consider(Due::What::release, *scheduled_, [](const Row& row) { return row.rank; });
   }
   if (settings_.parked_ttl && parked().count > 0) {
     due.consider(Due::What::discard, *parked_,
@@ -130,7 +130,7 @@ bool Holder::fire(const Due& due) {
     return true;
   }
   // It goes first, so that its schedule key and dedupe key do not stand in its own way.
-  store_.remove(*held_, due.row, store::Standing::waiting);
+  store_.remove(*scheduled_, due.row, store::Standing::waiting);
   release(due.row, *message);
   on_let_go();
   return true;

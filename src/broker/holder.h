@@ -7,12 +7,12 @@
 #include <string>
 #include <string_view>
 
-#include "broker/activity.h"
+#include "broker/history/activity.h"
+#include "broker/history/trace.h"
 #include "broker/keys.h"
 #include "broker/message.h"
 #include "broker/policy.h"
 #include "broker/settings.h"
-#include "broker/trace.h"
 #include "store/store.h"
 
 namespace waybill::broker {
@@ -28,7 +28,7 @@ struct Move {
 };
 
 /// The lists of one holder. Stored on disk by number; a queue's lanes follow `ready`.
-enum class Area : std::uint16_t { held = 0, parked = 1, alarms = 2, ready = 3 };
+enum class Area : std::uint16_t { scheduled = 0, parked = 1, expiries = 2, ready = 3 };
 
 constexpr Area area_of(store::ListId list) { return Area(raw(list) & 0xFFFFU); }
 constexpr ObjectId owner_of(store::ListId list) { return raw(list) >> 16U; }
@@ -48,7 +48,15 @@ struct Declaration {
 
 /// The next thing that time will do to a holder.
 struct Due {
-  enum class What : std::uint8_t { nothing, unknown, release, discard, expiry, alarm, disuse };
+  enum class What : std::uint8_t {
+    nothing,
+    unknown,
+    release,
+    discard,
+    expiry,
+    expiry_entry,
+    disuse
+  };
 
   What what = What::nothing;     ///< `unknown` while a list is being read from the disk.
   Place at = store::kLastPlace;  ///< Its rank is the time.
@@ -67,7 +75,7 @@ struct Due {
   }
 };
 
-/// What queues and exchanges share: a name, settings, and messages that are held or parked.
+/// What queues and exchanges share: a name, settings, and messages that are scheduled or parked.
 class Holder {
  public:
   Holder(Vhost& vhost, Kind kind, ObjectId id, Declaration declaration);
@@ -100,7 +108,9 @@ class Holder {
   /// The bindings that lead here.
   [[nodiscard]] const std::set<const Binding*>& inbound() const { return inbound_; }
 
-  [[nodiscard]] store::Tally held() const { return held_ ? held_->waiting() : store::Tally{}; }
+  [[nodiscard]] store::Tally scheduled() const {
+    return scheduled_ ? scheduled_->waiting() : store::Tally{};
+  }
   [[nodiscard]] store::Tally parked() const {
     return parked_ ? parked_->waiting() : store::Tally{};
   }
@@ -108,7 +118,7 @@ class Holder {
   [[nodiscard]] store::ListId list_id(Area area) const {
     return store::ListId{(id_ << 16U) | static_cast<std::uint16_t>(area)};
   }
-  [[nodiscard]] store::List& held_list() { return open(held_, Area::held); }
+  [[nodiscard]] store::List& scheduled_list() { return open(scheduled_, Area::scheduled); }
   [[nodiscard]] store::List& parked_list() { return open(parked_, Area::parked); }
 
   /// Empty if the read was deferred. Valid until the next read.
@@ -131,14 +141,15 @@ class Holder {
     return later ? std::bit_cast<Tries>(*later) : message.notes.tries;
   }
 
-  /// Takes note of a message that has been added to the held list.
-  void on_held(const Row& row, const amqp::Properties& properties);
+  /// Takes note of a message that has been added to the scheduled list.
+  void on_scheduled(const Row& row, const amqp::Properties& properties);
   void add_schedule_key(const Row& row, const amqp::Properties& properties);
 
-  [[nodiscard]] store::KeyLookup find_held(const amqp::Value& schedule_key, IfCold if_cold) const;
-  void cancel_held(const Row& row);
+  [[nodiscard]] store::KeyLookup find_scheduled(const amqp::Value& schedule_key,
+                                                IfCold if_cold) const;
+  void cancel_scheduled(const Row& row);
 
-  /// Returns false if nothing is held under that key.
+  /// Returns false if nothing is scheduled under that key.
   bool cancel(std::string_view schedule_key);
 
   void park(Message message, Reason reason, std::string_view targets, bool durable);
@@ -189,13 +200,13 @@ class Holder {
   std::uint64_t route_mark = 0;
 
  protected:
-  /// Gives a held message, which is due, its next place. The caller removes it.
+  /// Gives a scheduled message, which is due, its next place. The caller removes it.
   virtual void release(const Row& row, const Message& message) = 0;
 
   virtual void on_settings_changed();
   virtual void on_deleted();
 
-  /// Called when a held or parked message has left.
+  /// Called when a scheduled or parked message has left.
   virtual void on_let_go() {}
 
   /// Adds one copy to `list`, and returns its row.
@@ -213,7 +224,7 @@ class Holder {
   Broker& broker_;
   store::Store& store_;
   Settings settings_;
-  store::List* held_;
+  store::List* scheduled_;
   store::List* parked_;
 
  private:

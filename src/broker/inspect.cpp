@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "broker/broker.h"
-#include "broker/directives.h"
+#include "broker/routing/directives.h"
 
 namespace waybill::broker {
 namespace {
@@ -41,7 +41,7 @@ struct Walk {
   [[nodiscard]] store::List* list_of(Holder& holder) const {
     if (state != State::ready) {
       if (cursor.lane > 0) return nullptr;
-      return state == State::scheduled ? &holder.held_list() : &holder.parked_list();
+      return state == State::scheduled ? &holder.scheduled_list() : &holder.parked_list();
     }
     if (holder.kind() != Kind::queue) return nullptr;
     const auto lanes = static_cast<Queue&>(holder).lanes();
@@ -71,10 +71,10 @@ struct Walk {
     store::List* list = holder ? list_of(*holder) : nullptr;
     if (list == nullptr) return finish(std::nullopt);
     if (moves && unsynced_bytes >= kBytesPerSync) {
-      go_on_at = broker.store().promise();
+      go_on_at = broker.store().request_sync();
       unsynced_bytes = 0;
     }
-    if (broker.store().safe() < go_on_at) return Progress::waiting;
+    if (broker.store().commit_offset() < go_on_at) return Progress::waiting;
     store::Page page = next_page(*list);
     for (std::size_t at = 0; at < page.rows.size(); ++at) {
       const Row& row = page.rows[at];
@@ -179,7 +179,7 @@ void act(Holder& holder, Action action, std::optional<std::vector<MessageId>> id
     std::uint64_t found = acted->count;
     for (const auto& [skip, count] : acted->skipped) found += count;
     if (chosen > found) acted->skipped[Skip::unknown] = chosen - found;
-    broker.when_safe([acted, done] { done(*acted); });
+    broker.when_committed([acted, done] { done(*acted); });
   };
   const State state = action == Action::replay_dead_letters ? State::ready : State::parked;
   broker.start(Walk{broker,
@@ -197,7 +197,7 @@ std::vector<std::uint64_t> due_histogram(Holder& holder, const std::vector<WallT
   std::vector<std::int64_t> ranks;
   ranks.reserve(bounds.size());
   for (const WallTime bound : bounds) ranks.push_back(ticks(bound));
-  return holder.held_list().histogram(ranks);
+  return holder.scheduled_list().histogram(ranks);
 }
 
 }  // namespace waybill::broker

@@ -1,7 +1,7 @@
 #include "broker/keys.h"
 
 #include "broker/broker.h"
-#include "broker/directives.h"
+#include "broker/routing/directives.h"
 
 namespace waybill::broker {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string_view>
 
-#include "amqp/properties.h"
 #include "broker/types.h"
 #include "store/store.h"
+#include "wire/amqp091/properties.h"
 
 /// Dedupe keys and schedule keys, on the store's one key index.
 namespace waybill::broker {

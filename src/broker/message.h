@@ -5,9 +5,9 @@
 #include <optional>
 #include <string_view>
 
-#include "amqp/properties.h"
 #include "broker/types.h"
 #include "store/bytes.h"
+#include "wire/amqp091/properties.h"
 
 namespace waybill::broker {
 

@@ -7,8 +7,8 @@
 #include <tuple>
 
 #include "access/pattern.h"
-#include "amqp/table.h"
 #include "broker/settings.h"
+#include "wire/amqp091/table.h"
 
 namespace waybill::broker {
 

@@ -83,7 +83,7 @@ bool read_flag(const Value& value, bool& into) {
 
 bool read_name(const Value& value, std::optional<std::string>& into) {
   into = value.as_string();
-  return into && into->size() <= amqp::short_string_max;
+  return into && into->size() <= amqp::kShortStringMax;
 }
 
 /// The words are in the order of the values of `T`.

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "amqp/table.h"
-#include "broker/retry.h"
+#include "broker/queues/retry.h"
+#include "wire/amqp091/table.h"
 
 namespace waybill::broker {
 

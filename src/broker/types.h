@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "amqp/error.h"
 #include "store/types.h"
+#include "wire/amqp091/error.h"
 
 namespace waybill::broker {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "amqp/table_builder.h"
 #include "broker/broker.h"
 #include "broker/definitions.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
 namespace {

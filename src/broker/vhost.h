@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "broker/exchange.h"
 #include "broker/policy.h"
-#include "broker/queue.h"
+#include "broker/queues/queue.h"
+#include "broker/routing/exchange.h"
 
 namespace waybill::broker {
 

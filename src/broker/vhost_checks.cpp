@@ -1,7 +1,7 @@
 // When a declare or a delete is refused, in RabbitMQ's words.
 
-#include "amqp/table_builder.h"
 #include "broker/vhost.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
 
@@ -56,7 +56,7 @@ Result<> Vhost::check_same(const Holder& current, const Declaration& received) c
 }
 
 Result<> Vhost::check(Kind kind, const Declaration& given) const {
-  if (given.name.size() > amqp::short_string_max) {
+  if (given.name.size() > amqp::kShortStringMax) {
     return fail(ReplyCode::precondition_failed, "a name is longer than the limit of 255 bytes");
   }
   if (kind == Kind::exchange) {
@@ -84,7 +84,7 @@ Result<> Vhost::check(Kind kind, const Declaration& given) const {
 }
 
 Result<> Vhost::check_delete(const Queue& queue, bool if_unused, bool if_empty) {
-  if (if_empty && queue.ready().count + queue.held().count + queue.parked().count > 0) {
+  if (if_empty && queue.ready().count + queue.scheduled().count + queue.parked().count > 0) {
     return fail(ReplyCode::precondition_failed, "{} not empty", queue.label());
   }
   if (if_unused && !queue.consumers().all().empty()) {
@@ -94,7 +94,7 @@ Result<> Vhost::check_delete(const Queue& queue, bool if_unused, bool if_empty) 
 }
 
 Result<> Vhost::check_delete(const Exchange& exchange, bool if_unused) {
-  const auto messages = exchange.held().count + exchange.parked().count;
+  const auto messages = exchange.scheduled().count + exchange.parked().count;
   if (if_unused && (!exchange.bindings().empty() || messages > 0)) {
     return fail(ReplyCode::precondition_failed, "{} in use", exchange.label());
   }

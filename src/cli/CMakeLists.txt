@@ -1,5 +1,7 @@
 add_subdirectory(framework)
 add_subdirectory(api)
+add_subdirectory(bench)
+add_subdirectory(repair)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(waybill ${sources})

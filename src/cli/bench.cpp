@@ -5,7 +5,7 @@
 #include <ctime>
 #include <memory>
 
-#include "bench/scenarios.h"
+#include "cli/bench/scenarios.h"
 #include "cli/commands.h"
 #include "cli/framework/output.h"
 #include "cli/framework/signals.h"

@@ -3,12 +3,12 @@
 #include <boost/json/value.hpp>
 #include <memory>
 
-#include "checker/checker.h"
-#include "checker/ledger.h"
 #include "cli/commands.h"
 #include "cli/database_commands.h"
 #include "cli/framework/output.h"
 #include "cli/framework/signals.h"
+#include "library/checker/checker.h"
+#include "library/checker/ledger.h"
 
 namespace waybill::cli {
 namespace {

@@ -4,12 +4,12 @@
 #include <thread>
 
 #include "admin/encoding.h"
-#include "amqp/names.h"
 #include "cli/api/api.h"
 #include "cli/commands.h"
 #include "cli/framework/signals.h"
 #include "cli/migrate_report.h"
 #include "cli/migration.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::cli {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <boost/json/value.hpp>
 
-#include "amqp/names.h"
 #include "cli/framework/command.h"
 #include "cli/framework/output.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::cli {
 namespace {

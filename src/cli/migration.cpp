@@ -4,10 +4,10 @@
 
 #include <vector>
 
-#include "amqp/names.h"
-#include "client/convert.h"
-#include "client/header_names.h"
-#include "client/topology.h"
+#include "library/client/convert.h"
+#include "library/client/header_names.h"
+#include "library/client/topology.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::cli {
 namespace {
@@ -38,7 +38,7 @@ std::optional<std::uint32_t> ready_in(client::Session& session, const std::strin
 /// and a timer had better fire late than early.
 bool survives_return(const Holding& queue, amqp::Table headers) {
   const auto count = headers.find(client::header::delivery_count).value_or(amqp::Value());
-  const bool is_counted = !headers.find(amqp::ttl_left_name);
+  const bool is_counted = !headers.find(amqp::kTtlLeftName);
   return !is_counted || !queue.delivery_limit ||
          count.as_integer().value_or(0) < *queue.delivery_limit;
 }
@@ -108,7 +108,7 @@ void Migration::carry(Job& job) {
        more && job.to_take > 0 && consumers.size() < subscriptions_per_queue_max;) {
     const ConsumerOptions options{.prefetch = window_,
                                   .limit = job.to_take,
-                                  .arguments = {{std::string(amqp::moving_name), true}}};
+                                  .arguments = {{std::string(amqp::kMovingName), true}}};
     const Subscription consumer = consumers.emplace_back(
         std::make_shared<client::ConsumeChannel>(source_, job.queue.name, options));
     consumer->start();
@@ -149,7 +149,7 @@ bool Migration::forward(Job& job, const client::Envelope& envelope, const Subscr
   }
   std::string expiration;
   if (draft.properties.expiration || job.queue.has_ttl) {
-    const auto header = given.find(amqp::ttl_left_name);
+    const auto header = given.find(amqp::kTtlLeftName);
     if (const auto left = header ? header->as_integer() : std::nullopt; left >= 0) {
       draft.properties.expiration = expiration = std::to_string(*left);
     } else {
@@ -160,12 +160,12 @@ bool Migration::forward(Job& job, const client::Envelope& envelope, const Subscr
   // Copies of one publish in several queues share an id, and all but one would be dropped. A delay
   // would make a message that is ready wait again.
   headers_.add_all_except(given, client::header::publish_id, client::header::delivery_count,
-                          client::header::delivery_delay, amqp::ttl_left_name);
+                          client::header::delivery_delay, amqp::kTtlLeftName);
   if (auto& user = draft.properties.user_id; user && user != target_user_) {
     headers_.add("x-original-user-id", *std::exchange(user, std::nullopt));
   }
   if (target_.has_extensions()) {
-    headers_.add(amqp::moving_name, true);
+    headers_.add(amqp::kMovingName, true);
   }
   publisher_->add_publish_id(headers_);
   draft.properties.headers = headers_.view();

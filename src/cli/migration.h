@@ -8,12 +8,12 @@
 #include <stop_token>
 #include <string>
 
-#include "amqp/table_builder.h"
 #include "cli/migrate_report.h"
 #include "cli/migrate_survey.h"
-#include "client/consume_channel.h"
-#include "client/publish_channel.h"
-#include "client/session.h"
+#include "library/client/consume_channel.h"
+#include "library/client/publish_channel.h"
+#include "library/client/session.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::cli {
 

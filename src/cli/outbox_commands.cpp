@@ -7,8 +7,8 @@
 #include "cli/commands.h"
 #include "cli/database_commands.h"
 #include "cli/framework/output.h"
-#include "outbox/session.h"
-#include "sql/dialect.h"
+#include "library/outbox/session.h"
+#include "library/sql/dialect.h"
 #include "waybill/outbox.h"
 
 namespace waybill::cli {

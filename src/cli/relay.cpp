@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "cli/database_commands.h"
 #include "cli/framework/signals.h"
-#include "http/server.h"
+#include "net/http/server.h"
 #include "waybill/outbox.h"
 #include "waybill/relay.h"
 

@@ -1,4 +1,4 @@
-#include "repair/repair.h"
+#include "cli/repair/repair.h"
 
 #include <filesystem>
 #include <memory>

@@ -4,14 +4,14 @@
 #include "admin/provision.h"
 #include "admin/service.h"
 #include "base/log.h"
+#include "base/machine.h"
 #include "base/version.h"
 #include "cli/cluster_settings.h"
 #include "cli/commands.h"
 #include "cli/framework/signals.h"
 #include "cluster/process.h"
-#include "server/machine.h"
+#include "net/tls/server_context.h"
 #include "server/server.h"
-#include "tls/server_context.h"
 
 namespace waybill::cli {
 namespace {
@@ -82,7 +82,7 @@ std::vector<Option> limit_options(server::Limits& limits) {
        "Block publishers below this much free disk"},
       {"message-size-max", byte_size(&limits.message_bytes_max, 1, 512U << 20U),
        "The largest message body"},
-      {"frame-max", byte_size(&limits.frame_bytes_max, amqp::frame_max_min, 16U << 20U),
+      {"frame-max", byte_size(&limits.frame_bytes_max, amqp::kFrameMaxMin, 16U << 20U),
        "The largest AMQP frame"},
       {"table-nesting-max", integer(&limits.table_nesting_max, 1, 1024),
        "How deep field tables may nest"},
@@ -148,7 +148,7 @@ int serve(ServeSettings& settings) {
 std::vector<Command> serve_commands() {
   const auto settings = std::make_shared<ServeSettings>();
   server::Options& options = settings->server;
-  options.limits.memory_bytes_max = server::available_memory() / 5 * 3;
+  options.limits.memory_bytes_max = available_memory() / 5 * 3;
   Command command{
       .name = "serve",
       .summary = "Run the broker",

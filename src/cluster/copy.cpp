@@ -14,7 +14,7 @@ IncomingCopy::IncomingCopy(store::Disk& disk, store::Workers& workers)
 void IncomingCopy::submit(std::uint64_t weight, std::function<void(Shared&)> work) {
   shared_->unwritten += weight;
   workers_.submit(
-      store::Lane::flush, [shared = shared_, work = std::move(work)] { work(*shared); },
+      store::JobKind::flush, [shared = shared_, work = std::move(work)] { work(*shared); },
       [shared = shared_, weight](const std::exception_ptr& error) {
         shared->unwritten -= weight;
         if (!shared->error) shared->error = error;

@@ -28,7 +28,7 @@ class IncomingCopy {
   /// Outlives this while jobs are left.
   struct Shared {
     store::Disk& disk;
-    std::shared_ptr<store::File> file;  ///< Only the lane uses it, and the next two.
+    std::shared_ptr<store::File> file;  ///< Only the worker uses it, and the next two.
     std::string name;
     std::uint64_t position = 0;
     std::uint64_t unwritten = 0;

@@ -19,7 +19,7 @@ bool Follower::step(const Record& record, Time now) {
     }
     if (stage_ != Stage::dialling) acknowledge(now);
   }
-  return !link_->ended && now - heard_at_ < kLeaderPatience;
+  return !link_->ended && now - heard_at_ < kLeaderTimeout;
 }
 
 void Follower::greet(const Record& record) {
@@ -29,7 +29,7 @@ void Follower::greet(const Record& record) {
     if (!store->idle()) return;
     hello.log_id = store->log_id();
     hello.end = store->end();
-    hello.safe = store->safe();
+    hello.safe = store->commit_offset();
     history = history_of(*store);
   }
   FrameWriter(link_->output, Kind::hello).value(hello).text(name_).rest(store::bytes_of(history));
@@ -76,7 +76,7 @@ void Follower::on_frame(Frame frame) {
 
 void Follower::resume() {
   if (const store::Store* store = replica_.store(); store && next_ < store->end()) {
-    if (next_ < store->safe()) throw PeerError("it lacks messages that were confirmed");
+    if (next_ < store->commit_offset()) throw PeerError("it lacks messages that were confirmed");
     log::info("dropping {} of log that was never confirmed",
               format_bytes(store->bytes_after(next_)));
     replica_.cut(next_);

@@ -22,7 +22,7 @@ Leader::Leader(store::Store& store, Member self, std::size_t min_copies, Record 
       record_(std::move(record)),
       now_(now),
       inherited_end_(store.end()),
-      mirrored_(store.safe()),
+      mirrored_(store.commit_offset()),
       disk_kept_up_at_(now) {
   begin_epoch(store_, record_.epoch);
   for (const Member& member : record_.in_sync) {
@@ -53,7 +53,7 @@ void Leader::step(Time now) {
   std::erase_if(mirrors_, [this](const auto& entry) {
     return !entry.second.shipment && !record_.has(entry.first) && !proposed_.contains(entry.first);
   });
-  advance_safe();
+  advance_commit_offset();
   watch_disk();
   store_.lacks_mirrors = lacks_copies();
 }
@@ -132,15 +132,15 @@ void Leader::listen_to(Mirror& mirror) {
       if (!frame->rest().empty()) mirror.report = frame->rest();
     }
     if (mirror.shipment->hopeless()) throw PeerError("it is falling ever further behind");
-    if (!link.ended && now_ - mirror.heard_at < kFollowerPatience) return;
+    if (!link.ended && now_ - mirror.heard_at < kFollowerTimeout) return;
   } catch (const PeerError& error) {
     complaint_ = fmt::format("dropped the follower {}: {}", mirror.name, error.what());
   }
   mirror.shipment.reset();
-  mirror.kept_up_at = std::min(mirror.kept_up_at, now_ - kProgressPatience + kRedialPatience);
+  mirror.kept_up_at = std::min(mirror.kept_up_at, now_ - kProgressTimeout + kRedialTimeout);
 }
 
-void Leader::advance_safe() {
+void Leader::advance_commit_offset() {
   Offset reached = store_.sealed();
   for (const auto& [id, mirror] : mirrors_) {
     if (record_.has(id) || proposed_.contains(id) || mirror.joining) {

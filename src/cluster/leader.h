@@ -46,7 +46,7 @@ class Leader {
   [[nodiscard]] bool lacks_copies() const { return qualified().size() < min_copies_; }
 
   /// Whether its disk is stuck while a follower's is not.
-  [[nodiscard]] bool disk_hangs() const { return now_ - disk_kept_up_at_ > kDiskPatience; }
+  [[nodiscard]] bool disk_hangs() const { return now_ - disk_kept_up_at_ > kDiskTimeout; }
 
   /// Whether nothing has come from that data directory lately.
   [[nodiscard]] bool silent(std::uint64_t id) const;
@@ -84,10 +84,10 @@ class Leader {
   [[nodiscard]] std::string_view reason_to_forfeit(const Hello& hello, std::string_view name,
                                                    std::optional<Offset> agreed) const;
   void listen_to(Mirror& mirror);
-  void advance_safe();
+  void advance_commit_offset();
   void watch_disk();
   [[nodiscard]] bool keeps_up(const Mirror& mirror) const {
-    return now_ - mirror.kept_up_at < kProgressPatience;
+    return now_ - mirror.kept_up_at < kProgressTimeout;
   }
 
   /// Those that belong in the set now, with this node.

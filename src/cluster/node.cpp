@@ -45,7 +45,7 @@ WallTime Node::step(Time now, WallTime wall_time) {
   }
   view_is_new_ = false;
   keep_in_touch();
-  replica_.note_safe(now);
+  replica_.note_committed(now);
   return replica_.store() != nullptr && !serving() ? replica_.store()->end_turn(wall_time) : kNever;
 }
 
@@ -127,7 +127,7 @@ void Node::follow(const Record& record) {
     if (goes_on) return;
     if (follower_->accepted()) read_at_ = now_;
     dial_at_ = now_ + kStepEvery;
-    if (now_ - leader_heard_at_ > kLeaderPatience) {
+    if (now_ - leader_heard_at_ > kLeaderTimeout) {
       complain(fmt::format("cannot reach the leader at {}", followed_->address));
     }
   } catch (const PeerError& error) {
@@ -189,7 +189,7 @@ void Node::take_office(const Record& record) {
   follower_.reset();
   followed_.reset();
   if (!elected_at_) elected_at_ = now_;
-  if (now_ - *elected_at_ > kDiskPatience || (!spent_ && !eligible(record))) {
+  if (now_ - *elected_at_ > kDiskTimeout || (!spent_ && !eligible(record))) {
     run_ = world_.random();
     campaign_at_ = now_ + kRest;
     return;
@@ -237,7 +237,7 @@ void Node::keep_in_touch() {
 
 std::optional<Route> Node::route() const {
   if (leader_) return Route{leader_->record().epoch};
-  return now_ - leader_heard_at_ < kLeaderPatience ? followed_ : std::nullopt;
+  return now_ - leader_heard_at_ < kLeaderTimeout ? followed_ : std::nullopt;
 }
 
 void Node::complain(const std::string& text) {

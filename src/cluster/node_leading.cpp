@@ -48,17 +48,17 @@ std::string_view Node::reason_to_give_way() {
   const bool electable = std::ranges::any_of(
       view_->present, [&](const Presence& node) { return silent(node) && record.has(node.id); });
   if (rivals < settings_.min_copies || !electable) unrivalled_at_ = now_;
-  const bool cut_off = now_ - unrivalled_at_ > kRivalPatience && leader_->lacks_copies();
+  const bool cut_off = now_ - unrivalled_at_ > kRivalTimeout && leader_->lacks_copies();
   return cut_off ? "the other nodes reach etcd but not this one" : "";
 }
 
 void Node::continue_handover() {
   const store::Store& store = *replica_.store();
   const auto taken = now_ - handover_->began_at;
-  const bool drained = store.safe() == store.end() || (store.stalled() && store.idle());
-  if (!drained && taken < kDrainPatience) return;
+  const bool drained = store.commit_offset() == store.end() || (store.stalled() && store.idle());
+  if (!drained && taken < kDrainTimeout) return;
   if (!handover_->successor) return step_down("it is stopping");
-  if (taken > kHandoverPatience || !leader_->record().has(handover_->successor->id)) {
+  if (taken > kHandoverTimeout || !leader_->record().has(handover_->successor->id)) {
     return step_down("the handover did not finish");
   }
   if (!asking_ && answered_) propose(succession(*handover_->successor));

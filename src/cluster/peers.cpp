@@ -9,15 +9,15 @@ namespace {
 
 constexpr std::size_t kLinkInputBytes = 2 * kFrameBytesMax;
 constexpr std::size_t kLinesMax = 512;
-constexpr Milliseconds kCallPatience{10'000};
+constexpr Milliseconds kCallTimeout{10'000};
 constexpr Milliseconds kLingering{2000};
 
 }  // namespace
 
-Peers::Line::Line(server::EventLoop& loop, std::unique_ptr<Wire> own_wire)
+Peers::Line::Line(net::EventLoop& loop, std::unique_ptr<Wire> own_wire)
     : wire(std::move(own_wire)), watch(loop, [this] { wire->receive(kLinkInputBytes); }) {}
 
-Peers::Peers(server::EventLoop& loop, const HostPort& address, const PeerSecurity& security)
+Peers::Peers(net::EventLoop& loop, const HostPort& address, const PeerSecurity& security)
     : loop_(loop), security_(security), listener_(address), acceptor_(loop, [this] { accept(); }) {}
 
 void Peers::listen(OnCall on_call) {
@@ -42,7 +42,7 @@ void Peers::accept() {
     Line& line =
         lines_.emplace_back(loop_, std::make_unique<Wire>(std::move(call->socket), security_));
     line.caller = call->peer.remote.host;
-    line.close_at = now + kCallPatience;
+    line.close_at = now + kCallTimeout;
   }
 }
 
@@ -68,7 +68,7 @@ bool Peers::tend(Line& line, Time now) {
   }
   if (line.wire->link().use_count() > 1) return true;
   if (!line.caller.empty() && !link.refusal.empty() && now >= complain_at_) {
-    complain_at_ = now + kCallPatience;
+    complain_at_ = now + kCallTimeout;
     log::warn("refused a peer at {}: {}", line.caller, link.refusal);
   }
 

@@ -18,7 +18,7 @@ class Peers {
   using OnCall = std::function<void(Kind, std::unique_ptr<Wire>&)>;
 
   /// Takes the port.
-  Peers(server::EventLoop& loop, const HostPort& address, const PeerSecurity& security);
+  Peers(net::EventLoop& loop, const HostPort& address, const PeerSecurity& security);
 
   [[nodiscard]] HostPort address() const { return listener_.address(); }
   void listen(OnCall on_call);
@@ -35,7 +35,7 @@ class Peers {
 
  private:
   struct Line {
-    Line(server::EventLoop& loop, std::unique_ptr<Wire> wire);
+    Line(net::EventLoop& loop, std::unique_ptr<Wire> wire);
 
     std::unique_ptr<Wire> wire;
     Watch watch;
@@ -49,9 +49,9 @@ class Peers {
   /// False once the line is over.
   [[nodiscard]] bool tend(Line& line, Time now);
 
-  server::EventLoop& loop_;
+  net::EventLoop& loop_;
   const PeerSecurity& security_;
-  server::Listener listener_;
+  net::Listener listener_;
   Watch acceptor_;
   OnCall on_call_;
   std::list<Line> lines_;

@@ -34,11 +34,11 @@ bool Process::run(Office office) {
                 std::chrono::steady_clock::now());
   server_.membership = &*node_;
   peers_.listen([this](Kind kind, std::unique_ptr<Wire>& wire) { on_call(kind, wire); });
-  server_.listen([this](server::Stream client, server::Peer peer) {
+  server_.listen([this](net::Stream client, net::Peer peer) {
     tunnels_.admit(std::move(client), std::move(peer));
   });
   try {
-    for (std::chrono::nanoseconds patience{}; !node_->stopped();) patience = turn(patience);
+    for (std::chrono::nanoseconds timeout{}; !node_->stopped();) timeout = turn(timeout);
   } catch (const store::Damage& damage) {
     tear_down();
     if (replica_->foreign()) throw;
@@ -53,8 +53,8 @@ bool Process::run(Office office) {
   return true;
 }
 
-std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds patience) {
-  server::EventLoop::hand_out(server_.wait(patience));
+std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds timeout) {
+  net::EventLoop::hand_out(server_.wait(timeout));
   const Time now = std::chrono::steady_clock::now();
   peers_.tend(now);
   if (auto answer = etcd_.take_answer()) node_->on_answer(std::move(*answer), now);
@@ -75,11 +75,11 @@ std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds patience) {
     node_->ship();
     peers_.flush();
   };
-  patience = std::min<Duration>(kStepEvery, next - wall_time);
-  if (node_->serving()) patience = std::min(patience, server_.serve({}, node_->alarm(), ship));
+  timeout = std::min<Duration>(kStepEvery, next - wall_time);
+  if (node_->serving()) timeout = std::min(timeout, server_.serve({}, node_->alarm(), ship));
   ship();
   if (stopping) node_->stop();
-  return node_->can_ship() ? std::chrono::nanoseconds{} : patience;
+  return node_->can_ship() ? std::chrono::nanoseconds{} : timeout;
 }
 
 void Process::on_call(Kind kind, std::unique_ptr<Wire>& wire) {
@@ -98,7 +98,7 @@ void Process::refresh_report(Time now) {
   report_at_ = Time::max();
   const auto report = std::make_shared<std::string>();
   server_.workers().submit(
-      store::Lane::read,
+      store::JobKind::read,
       [this, report, sockets = server_.owners_descriptors] {
         *report = office_.report(resources_.sample(*disk_), sockets);
       },

@@ -49,7 +49,7 @@ class Process final : Surroundings {
   std::uint64_t random() override { return new_id(); }
 
   /// Returns how long the next may wait.
-  [[nodiscard]] std::chrono::nanoseconds turn(std::chrono::nanoseconds patience);
+  [[nodiscard]] std::chrono::nanoseconds turn(std::chrono::nanoseconds timeout);
   void on_call(Kind kind, std::unique_ptr<Wire>& wire);
   void refresh_report(Time now);
   void tear_down();

@@ -7,10 +7,10 @@
 namespace waybill::cluster {
 namespace {
 
-constexpr Milliseconds kRequestPatience{1500};
+constexpr Milliseconds kRequestTimeout{1500};
 
 /// A side that is sent nothing, or takes nothing, for this long has gone.
-constexpr Milliseconds kTransferPatience{120'000};
+constexpr Milliseconds kTransferTimeout{120'000};
 
 struct RequestHead {
   std::uint64_t body_bytes = 0;
@@ -71,7 +71,7 @@ class Relay::Exchange {
   }
 
   void answer(const Site& site) {
-    Frame frame = next(Kind::request, after(kTransferPatience));
+    Frame frame = next(Kind::request, after(kTransferTimeout));
     const auto head = frame.value<RequestHead>();
     http::Request request{.method = std::string(frame.text()),
                           .query = read_fields(frame),
@@ -99,10 +99,10 @@ class Relay::Exchange {
   }
 
  private:
-  static Time after(Milliseconds patience) { return std::chrono::steady_clock::now() + patience; }
+  static Time after(Milliseconds timeout) { return std::chrono::steady_clock::now() + timeout; }
 
   void send_request(const http::Request& request, bool screening) {
-    for (const Time deadline = after(kRequestPatience); !link_.open;) wait(deadline);
+    for (const Time deadline = after(kRequestTimeout); !link_.open;) wait(deadline);
     {
       FrameWriter frame(link_.output, Kind::request);
       frame.value(
@@ -124,11 +124,11 @@ class Relay::Exchange {
       if (!piece.empty()) FrameWriter(link_.output, Kind::body).rest(piece);
       body.remove_prefix(piece.size());
       wire_->send();
-      for (const Time deadline = after(kTransferPatience); !link_.output.empty();) wait(deadline);
+      for (const Time deadline = after(kTransferTimeout); !link_.output.empty();) wait(deadline);
     } while (!body.empty());
   }
 
-  std::string_view next_piece() { return next(Kind::body, after(kTransferPatience)).rest(); }
+  std::string_view next_piece() { return next(Kind::body, after(kTransferTimeout)).rest(); }
 
   std::string receive_body(std::uint64_t bytes) {
     std::string body;
@@ -171,7 +171,7 @@ bool Relay::holds(const Route& route) {
 std::optional<http::Response> Relay::answer(const http::Request& request, bool screening) {
   // A node without a leader is not one to restart.
   if (request.path == std::vector<std::string>{"healthz"}) return {{200, "text/plain", "ok\n"}};
-  const Time deadline = std::chrono::steady_clock::now() + kRequestPatience;
+  const Time deadline = std::chrono::steady_clock::now() + kRequestTimeout;
   while (true) {
     std::unique_lock lock(mutex_);
     changed_.wait_until(lock, deadline, [this] { return route_ || stopped_; });

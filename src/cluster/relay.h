@@ -11,7 +11,7 @@
 
 #include "cluster/node.h"
 #include "cluster/wire.h"
-#include "http/message.h"
+#include "net/http/message.h"
 
 namespace waybill::cluster {
 

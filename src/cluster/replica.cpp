@@ -118,15 +118,15 @@ store::Offset Replica::read_mark() {
   return marked_ = valid ? mark.safe : store::Offset{};
 }
 
-void Replica::note_safe(Time now) {
-  if (!store_ || marking_ || now < mark_at_ || store_->safe() <= marked_) return;
+void Replica::note_committed(Time now) {
+  if (!store_ || marking_ || now < mark_at_ || store_->commit_offset() <= marked_) return;
   marking_ = true;
   mark_at_ = now + kMarkEvery;
-  Mark mark{identity_.id, marked_ = store_->safe()};
+  Mark mark{identity_.id, marked_ = store_->commit_offset()};
   mark.checksum = store::own_checksum(mark);
   // If the write fails, an older mark stays, which is still true.
   workers_.submit(
-      store::Lane::prepare, [file = mark_file_, mark] { file->write(0, store::bytes_of(mark)); },
+      store::JobKind::prepare, [file = mark_file_, mark] { file->write(0, store::bytes_of(mark)); },
       [this](const std::exception_ptr&) { marking_ = false; });
 }
 

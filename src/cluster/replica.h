@@ -79,7 +79,7 @@ class Replica {
   void overrule();
 
   /// Notes now and then, without a sync, how much of the log is known to be confirmed.
-  void note_safe(Time now);
+  void note_committed(Time now);
 
  private:
   void save(Identity identity);

@@ -6,14 +6,14 @@ namespace waybill::cluster {
 
 Shipment::Shipment(store::Store& store, std::shared_ptr<Link> link,
                    std::optional<store::Offset> from)
-    : store_(store), link_(std::move(link)), from_(from.value_or(store.safe())) {
+    : store_(store), link_(std::move(link)), from_(from.value_or(store.commit_offset())) {
   constexpr std::size_t kSpareSegments = 256;
   feed_.emplace(store.feed(from_));
   if (from && feed_->complete()) {
     FrameWriter(link_->output, Kind::resume).value(from_);
   } else {
     files_ = store.pin_files();
-    feed_.emplace(store.feed(from_ = store.safe()));
+    feed_.emplace(store.feed(from_ = store.commit_offset()));
   }
   segments_max_ = feed_->segments_left() + files_.size() + kSpareSegments;
 }
@@ -48,7 +48,7 @@ bool Shipment::send_log(bool even_if_empty) {
   const auto size_before = out.size();
   {
     FrameWriter frame(out, Kind::log);
-    frame.value(store_.safe());
+    frame.value(store_.commit_offset());
     if (feed_->read(out, kPieceBytes) > 0 || even_if_empty) return true;
   }
   out.truncate(size_before);

@@ -30,23 +30,23 @@ inline constexpr Milliseconds kBeatEvery{100};
 inline constexpr Milliseconds kSilence{500};
 
 /// A follower leaves the in-sync set after this long without progress, or without a link.
-inline constexpr Milliseconds kProgressPatience{2000};
-inline constexpr Milliseconds kRedialPatience{300};
+inline constexpr Milliseconds kProgressTimeout{2000};
+inline constexpr Milliseconds kRedialTimeout{300};
 
 /// A silent link is closed after this long. A follower may be busy with reopening its store.
-inline constexpr Milliseconds kLeaderPatience{5000};
-inline constexpr Milliseconds kFollowerPatience{60'000};
+inline constexpr Milliseconds kLeaderTimeout{5000};
+inline constexpr Milliseconds kFollowerTimeout{60'000};
 
 /// A leader gives way if a follower has synced what its own disk has not for this long.
-inline constexpr Milliseconds kDiskPatience{3000};
+inline constexpr Milliseconds kDiskTimeout{3000};
 
 /// It also does if enough nodes to make a cluster reach etcd but not it. This outlasts a lease, so
 /// that dead nodes are not taken for those.
-inline constexpr Milliseconds kRivalPatience{3700};
+inline constexpr Milliseconds kRivalTimeout{3700};
 
 /// A handover waits this long for the last confirms, and gives up on etcd after that long.
-inline constexpr Milliseconds kDrainPatience{400};
-inline constexpr Milliseconds kHandoverPatience{2000};
+inline constexpr Milliseconds kDrainTimeout{400};
+inline constexpr Milliseconds kHandoverTimeout{2000};
 
 /// In a new cluster, an empty node leaves the first move to one that has data.
 inline constexpr Milliseconds kFoundingDelay{700};

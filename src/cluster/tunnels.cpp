@@ -8,7 +8,7 @@ namespace {
 constexpr std::size_t kTunnelBytes = 96U << 10U;
 
 /// For a leader to be elected, and for the last bytes to be taken.
-constexpr Milliseconds kClientPatience{5000};
+constexpr Milliseconds kClientTimeout{5000};
 
 void write_address(FrameWriter& frame, const HostPort& address) {
   frame.text(address.host).value(address.port);
@@ -22,7 +22,7 @@ HostPort read_address(Frame& frame) {
 
 class Tunnels::Tunnel {
  public:
-  Tunnel(Tunnels& owner, server::Stream client, server::Peer peer)
+  Tunnel(Tunnels& owner, net::Stream client, net::Peer peer)
       : owner_(owner),
         client_(std::move(client)),
         peer_(std::move(peer)),
@@ -99,22 +99,22 @@ class Tunnels::Tunnel {
     if (client_done && !std::exchange(told_leader_, true)) wire_->stream().end_output();
     if (leader_done && !std::exchange(told_client_, true)) client_.end_output();
     if (link.ended) {
-      const auto patience = client_done && leader_done ? Milliseconds{} : kClientPatience;
-      close_at_ = std::min(close_at_, std::chrono::steady_clock::now() + patience);
+      const auto timeout = client_done && leader_done ? Milliseconds{} : kClientTimeout;
+      close_at_ = std::min(close_at_, std::chrono::steady_clock::now() + timeout);
     }
     const bool writes = !link.input.empty() || (client_.read_wants_write() && !client_.broken());
     client_watch_.want(client_.fd(), (reads_client() ? EPOLLIN : 0U) | (writes ? EPOLLOUT : 0U));
   }
 
   Tunnels& owner_;
-  server::Stream client_;
-  server::Peer peer_;
+  net::Stream client_;
+  net::Peer peer_;
   std::optional<Wire> wire_;
   std::optional<Route> route_;
   Watch client_watch_;
   Watch wire_watch_;
   Time dial_at_;
-  Time close_at_ = std::chrono::steady_clock::now() + kClientPatience;
+  Time close_at_ = std::chrono::steady_clock::now() + kClientTimeout;
   bool introduced_ = false;
   bool adopted_ = false;
   bool told_leader_ = false;
@@ -126,10 +126,10 @@ Tunnels::Tunnels(server::Server& server, const PeerSecurity& security)
 
 Tunnels::~Tunnels() = default;
 
-void Tunnels::admit(server::Stream client, server::Peer peer) {
+void Tunnels::admit(net::Stream client, net::Peer peer) {
   const Time now = std::chrono::steady_clock::now();
   // When no election is in sight, a client is better off trying another node.
-  if (!route_ && now - routed_at_ > 2 * kClientPatience) return;
+  if (!route_ && now - routed_at_ > 2 * kClientTimeout) return;
   tunnels_.emplace_back(*this, std::move(client), std::move(peer));
   tend_at_ = now;
 }
@@ -137,8 +137,8 @@ void Tunnels::admit(server::Stream client, server::Peer peer) {
 void Tunnels::adopt(std::unique_ptr<Wire>& wire) {
   Link& link = *wire->link();
   Frame frame = Frame::take(link.input).value();
-  server::Peer peer{read_address(frame), read_address(frame), frame.value<std::uint8_t>() != 0,
-                    frame.value<std::uint8_t>() != 0};
+  net::Peer peer{read_address(frame), read_address(frame), frame.value<std::uint8_t>() != 0,
+                 frame.value<std::uint8_t>() != 0};
   (void)FrameWriter(link.output, Kind::adopted);
   wire->send();
   if (link.output.empty()) server_.adopt(std::move(wire->stream()), std::move(peer));

@@ -20,7 +20,7 @@ class Tunnels {
   Tunnels& operator=(const Tunnels&) = delete;
   ~Tunnels();
 
-  void admit(server::Stream client, server::Peer peer);
+  void admit(net::Stream client, net::Peer peer);
 
   /// The leader's end: gives the broker a call whose first message is `Kind::client`.
   void adopt(std::unique_ptr<Wire>& wire);

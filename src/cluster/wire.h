@@ -6,8 +6,8 @@
 #include <string>
 
 #include "cluster/greeting.h"
-#include "server/event_loop.h"
-#include "server/stream.h"
+#include "net/event_loop.h"
+#include "net/stream.h"
 
 namespace waybill::cluster {
 
@@ -44,7 +44,7 @@ class Wire {
   Wire(Descriptor socket, const PeerSecurity& security);
 
   [[nodiscard]] const std::shared_ptr<Link>& link() const { return link_; }
-  [[nodiscard]] server::Stream& stream() { return stream_; }
+  [[nodiscard]] net::Stream& stream() { return stream_; }
 
   /// Reads until the link's input holds about `bytes_max`.
   void receive(std::size_t bytes_max);
@@ -63,16 +63,16 @@ class Wire {
 
   std::shared_ptr<Link> link_ = std::make_shared<Link>();
   ssl_st* tls_;
-  server::Stream stream_;
+  net::Stream stream_;
   Greeting greeting_;
   bool calling_;
   bool connected_ = false;
 };
 
 /// Has a loop watch one socket for changing events. With none wanted, not even a hang-up wakes it.
-class Watch final : public server::EventLoop::Watcher {
+class Watch final : public net::EventLoop::Watcher {
  public:
-  Watch(server::EventLoop& loop, std::function<void()> on_ready)
+  Watch(net::EventLoop& loop, std::function<void()> on_ready)
       : loop_(loop), on_ready_(std::move(on_ready)) {}
 
   /// `fd` may change only while nothing is wanted.
@@ -81,7 +81,7 @@ class Watch final : public server::EventLoop::Watcher {
   void on_ready(std::uint32_t /*events*/) override { on_ready_(); }
 
  private:
-  server::EventLoop& loop_;
+  net::EventLoop& loop_;
   std::function<void()> on_ready_;
   std::uint32_t wanted_ = 0;
 };

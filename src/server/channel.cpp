@@ -19,11 +19,11 @@ std::string random_name(std::string_view prefix) {
 
 Channel::Channel(Connection& connection, std::uint16_t number)
     : connection_(connection),
-      broker_(connection.hub().broker()),
+      broker_(connection.registry().broker()),
       store_(broker_.store()),
-      limits_(connection.hub().limits()),
+      limits_(connection.registry().limits()),
       number_(number) {
-  ++connection.hub().churn.channels_opened;
+  ++connection.registry().churn.channels_opened;
 }
 
 Channel::~Channel() = default;
@@ -43,7 +43,7 @@ std::size_t Channel::receive(const amqp::Frame& frame, std::string_view followin
 void Channel::keep(const amqp::Frame& frame) {
   const std::size_t size = frame.payload.size();
   frame.payload.copy(append_frame(backlog_, frame.type, number_, size), size);
-  connection_.backlog_bytes += size + amqp::frame_overhead;
+  connection_.backlog_bytes += size + amqp::kFrameOverhead;
 }
 
 void Channel::handle(const amqp::Frame& frame) {
@@ -83,7 +83,7 @@ Result<> Channel::on_method(amqp::MethodId id, std::string_view payload) {
   // Whatever it asks for sees the effects of what came before it.
   broker_.settle();
   // A client that turns from acking to something else may be about to go, so its acks are hurried.
-  if (last_tag_ > 0 && id != BasicGet::id) (void)store_.promise();
+  if (last_tag_ > 0 && id != BasicGet::id) (void)store_.request_sync();
   return dispatch<BasicNack, BasicReject, BasicGet, BasicQos, BasicConsume, BasicCancel,
                   BasicCancelOk, BasicRecover, BasicRecoverAsync, TxSelect, TxCommit, TxRollback,
                   ConfirmSelect, QueueDeclare, QueueBind, QueueUnbind, QueuePurge, QueueDelete,
@@ -103,8 +103,8 @@ void Channel::retry_later() {
 void Channel::await_reply(store::Offset offset) {
   reply_at_ = offset;
   end_of_input();
-  if (offset <= store_.safe()) return send_reply();
-  (void)store_.promise();
+  if (offset <= store_.commit_offset()) return send_reply();
+  (void)store_.request_sync();
   pause_ = Pause::reply;
   enlist();
 }
@@ -121,15 +121,15 @@ void Channel::end_of_input() {
 }
 
 void Channel::send_confirms() {
-  if (confirms_ && confirms_->any_due(store_.safe())) {
-    confirms_->write_due(store_.safe(), connection_.out(), number_);
+  if (confirms_ && confirms_->any_due(store_.commit_offset())) {
+    confirms_->write_due(store_.commit_offset(), connection_.out(), number_);
   }
 }
 
 void Channel::resume() {
   waiting_ = false;
   if (connection_.state() > Connection::State::draining) return;
-  if (pause_ == Pause::reply && reply_at_ <= store_.safe()) {
+  if (pause_ == Pause::reply && reply_at_ <= store_.commit_offset()) {
     pause_ = Pause::none;
     send_reply();
   } else if (pause_ == Pause::retry) {
@@ -137,7 +137,7 @@ void Channel::resume() {
   }
   if (!paused() && !backlog_.empty()) work_off_backlog();
   end_of_input();
-  if (short_of_memory_ && !connection_.hub().has_too_many_unacked()) {
+  if (short_of_memory_ && !connection_.registry().has_too_many_unacked()) {
     short_of_memory_ = false;
     resume_starved();
   }
@@ -171,8 +171,8 @@ void Channel::work_off_backlog() {
   cancel_consumers(broker::Return::lost);
   release(broker::Return::lost);
   // The confirms that are owed go first, so the publisher learns which message was at fault.
-  send_when_safe(unconfirmed() > 0 ? store_.end() : reply_at_,
-                 amqp::ChannelClose{error.code, error.reply_text(), method});
+  send_when_committed(unconfirmed() > 0 ? store_.end() : reply_at_,
+                      amqp::ChannelClose{error.code, error.reply_text(), method});
 }
 
 void Channel::on_frame_while_closing(const amqp::Frame& frame) {
@@ -189,7 +189,7 @@ void Channel::end() {
 
 void Channel::release(broker::Return how) {
   if (std::exchange(released_, true)) return;
-  ++connection_.hub().churn.channels_closed;
+  ++connection_.registry().churn.channels_closed;
   if (state_ == State::open) state_ = State::closing;
   drop_arriving();
   if (transaction_) end_transaction();
@@ -211,8 +211,8 @@ Result<> Channel::on(const amqp::ChannelClose& /*method*/) {
   cancel_consumers(broker::Return::closed);
   release(broker::Return::closed);
   ends_with_reply_ = true;
-  send_when_safe(changes.to_await(carried_messages ? store_.end() : store::Offset{}),
-                 amqp::ChannelCloseOk{});
+  send_when_committed(changes.to_await(carried_messages ? store_.end() : store::Offset{}),
+                      amqp::ChannelCloseOk{});
   return {};
 }
 

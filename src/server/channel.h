@@ -8,13 +8,13 @@
 #include <string_view>
 #include <vector>
 
-#include "amqp/methods.h"
-#include "amqp/properties.h"
 #include "broker/broker.h"
-#include "broker/publish.h"
+#include "broker/routing/publish.h"
 #include "server/confirms.h"
 #include "server/connection.h"
 #include "server/unacked.h"
+#include "wire/amqp091/methods.h"
+#include "wire/amqp091/properties.h"
 
 namespace waybill::server {
 
@@ -169,7 +169,7 @@ class Channel {
 
   /// Sends `method` once the store is safe up to `offset`. Until then the channel is paused.
   template <typename Method>
-  void send_when_safe(store::Offset offset, const Method& method) {
+  void send_when_committed(store::Offset offset, const Method& method) {
     write_method(reply_, number_, method);
     await_reply(offset);
   }
@@ -218,7 +218,7 @@ class Channel {
                                          std::string_view routing_key);
   template <typename Method>
   Result<> reply_once_defined(bool no_wait, const Method& method) {
-    no_wait ? connection_.changes().note() : send_when_safe(store_.catalog_end(), method);
+    no_wait ? connection_.changes().note() : send_when_committed(store_.catalog_end(), method);
     return {};
   }
 
@@ -311,7 +311,7 @@ class Channel {
   bool prefetch_stops_no_ack_ = false;
   SteadyTime timeouts_at_ = SteadyTime::max();
   bool has_published_ = false;
-  bool moves_messages_ = false;  ///< See `amqp::moving_name`.
+  bool moves_messages_ = false;  ///< See `amqp::kMovingName`.
 };
 
 /// A name that no client can guess, such as "amq.gen-Jzt7…".

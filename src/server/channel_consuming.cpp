@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "amqp/names.h"
 #include "base/log.h"
 #include "server/channel.h"
 #include "server/connections.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::server {
 namespace {
@@ -23,7 +23,8 @@ bool Channel::may_deliver(bool no_ack) {
   if (global_prefetch_ != 0 && prefetched_ >= global_prefetch_) return false;
   if (no_ack) return true;
   if (unacked_.size() >= limits_.unacked_max) return false;
-  if (unacked_.size() < kUnackedAssured || !connection_.hub().has_too_many_unacked()) return true;
+  if (unacked_.size() < kUnackedAssured || !connection_.registry().has_too_many_unacked())
+    return true;
   short_of_memory_ = true;
   enlist();
   return false;
@@ -31,7 +32,8 @@ bool Channel::may_deliver(bool no_ack) {
 
 bool Subscription::takes_whole(std::size_t body_bytes) {
   // A message reaches a stream by way of the disk.
-  return channel.connection_.hub().affords_output(body_bytes) || !channel.store_.trouble().empty();
+  return channel.connection_.registry().affords_output(body_bytes) ||
+         !channel.store_.trouble().empty();
 }
 
 [[gnu::flatten]] bool Subscription::has_room() {
@@ -83,11 +85,11 @@ std::chrono::milliseconds Channel::timeout_of(const broker::Queue& queue) const 
 }
 
 void Channel::await_answer(Subscription& subscription, const broker::Delivery& delivery) {
-  const SteadyTime now = connection_.hub().now();
+  const SteadyTime now = connection_.registry().now();
   const bool consumed = subscription.kind == Subscription::Kind::consume;
   unacked_.add({last_tag_, delivery, consumed ? &subscription : nullptr, now, consumed});
   ++subscription.unacked;
-  ++connection_.hub().unacked;
+  ++connection_.registry().unacked;
   prefetched_ += consumed ? 1 : 0;
   if (const SteadyTime deadline = now + timeout_of(*delivery.queue); deadline < timeouts_at_) {
     timeouts_at_ = deadline;
@@ -97,12 +99,12 @@ void Channel::await_answer(Subscription& subscription, const broker::Delivery& d
 
 void Channel::check_timeouts_again() {
   if (unacked_.size() == 0) return;
-  timeouts_at_ = connection_.hub().now();
+  timeouts_at_ = connection_.registry().now();
   connection_.wake_by(timeouts_at_);
 }
 
 SteadyTime Channel::keep_timeouts() {
-  const SteadyTime now = connection_.hub().now();
+  const SteadyTime now = connection_.registry().now();
   unacked_.release_memory();
   if (now < timeouts_at_) return timeouts_at_;
   // Its acks may be among the frames that the broker itself has put off.
@@ -175,7 +177,7 @@ Result<> Channel::on(const amqp::BasicConsume& method) {
   subscription->tag = method.consumer_tag.empty() ? random_name("amq.ctag-") : method.consumer_tag;
   subscription->no_ack = method.no_ack;
   subscription->exclusive = method.exclusive;
-  const auto moving = method.arguments.find(amqp::moving_name);
+  const auto moving = method.arguments.find(amqp::kMovingName);
   subscription->wants_ttl_left = moving && moving->as_flag() == true;
   moves_messages_ |= subscription->wants_ttl_left;
   subscription->prefetch = prefetch_;
@@ -255,8 +257,8 @@ Result<> Channel::on(const amqp::BasicCancel& method) {
   if (found != subscriptions_.end()) unsubscribe(*found->second, true);
   if (method.no_wait) return {};
   // If that deleted a durable queue, it must stay deleted.
-  send_when_safe(defined == store_.catalog_end() ? store::Offset{} : store_.catalog_end(),
-                 amqp::BasicCancelOk{method.consumer_tag});
+  send_when_committed(defined == store_.catalog_end() ? store::Offset{} : store_.catalog_end(),
+                      amqp::BasicCancelOk{method.consumer_tag});
   return {};
 }
 
@@ -279,7 +281,7 @@ Result<> Channel::on(const amqp::BasicGet& method) {
       (progress == broker::Queue::Progress::waiting && (*queue)->withholds())) {
     send(amqp::BasicGetEmpty{});
   } else if (progress != broker::Queue::Progress::done) {
-    if (progress == broker::Queue::Progress::more) connection_.hub().ask_for_turn();
+    if (progress == broker::Queue::Progress::more) connection_.registry().ask_for_turn();
     retry_later();
   }
   return {};
@@ -293,7 +295,7 @@ broker::Delivery Channel::settle(Unacked::Entry& entry) {
     consumer->queue->resume(*consumer);
   }
   unacked_.settle(entry);
-  --connection_.hub().unacked;
+  --connection_.registry().unacked;
   return delivery;
 }
 

@@ -1,7 +1,7 @@
 // From the frames of a publish to the broker, and its return or confirm.
 
-#include "broker/directives.h"
 #include "broker/rights.h"
+#include "broker/routing/directives.h"
 #include "server/channel.h"
 #include "server/connections.h"
 
@@ -16,10 +16,10 @@ constexpr std::uint64_t kProgressBytesMin = 256U << 10U;
 }  // namespace
 
 bool Channel::may_publish() {
-  Connections& hub = connection_.hub();
+  Connections& registry = connection_.registry();
   // Only a commit frees what a transaction holds, and it may come behind any channel's frames.
-  if (hub.alarm().empty() ||
-      (hub.is_low_on_memory() && hub.transaction_memory().is_held_by(connection_.id()))) {
+  if (registry.alarm().empty() ||
+      (registry.is_low_on_memory() && registry.transaction_memory().is_held_by(connection_.id()))) {
     return !broker_.congested();
   }
   connection_.set_blocked(true);
@@ -78,7 +78,7 @@ Result<> Channel::on_content_header(std::string_view payload) {
   const bool large = header->body_size >= kLargeMessageBytes;
   // A connection that is sending one already must not wait: the rest of it may come behind this.
   Result<bool> admitted = !large || connection_.arriving_bytes > 0 ||
-                          (connection_.hub().admits_large(header->body_size) && may_publish());
+                          (connection_.registry().admits_large(header->body_size) && may_publish());
   if (transaction_ && *admitted) {
     admitted = make_room_in_transaction(header->properties.size() + header->body_size);
   }
@@ -87,7 +87,7 @@ Result<> Channel::on_content_header(std::string_view payload) {
   if (large) {
     arriving_->admitted = true;
     connection_.arriving_bytes += header->body_size;
-    connection_.hub().add_arriving(header->body_size);
+    connection_.registry().add_arriving(header->body_size);
   }
   arriving_->body_bytes = header->body_size;
   return {};
@@ -135,7 +135,7 @@ bool Channel::is_stalling(bool any_size) {
 void Channel::drop_arriving() {
   if (arriving_ && arriving_->admitted) {
     connection_.arriving_bytes -= *arriving_->body_bytes;
-    connection_.hub().drop_arriving(*arriving_->body_bytes);
+    connection_.registry().drop_arriving(*arriving_->body_bytes);
   }
   arriving_.reset();
 }
@@ -177,7 +177,7 @@ Result<bool> Channel::publish(const amqp::BasicPublish& method, std::string_view
                               std::string_view body) {
   auto exchange = exchange_for(method);
   if (!exchange) return tl::unexpected(std::move(exchange.error()));
-  amqp::Properties& properties = connection_.hub().parsed_properties;
+  amqp::Properties& properties = connection_.registry().parsed_properties;
   std::string edited;
   Result<> valid = amqp::parse_properties(raw_properties, properties, limits_.table_nesting_max);
   if (valid && (properties.user_id || properties.reply_to))

@@ -1,9 +1,9 @@
 // The methods for exchanges, queues and bindings, with the permissions that each needs.
 
-#include "amqp/names.h"
 #include "base/text.h"
 #include "broker/rights.h"
 #include "server/channel.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::server {
 namespace {
@@ -184,7 +184,7 @@ Result<broker::Queue*> Channel::make_queue(const amqp::QueueDeclare& method, std
       return fail(ReplyCode::precondition_failed,
                   "Cannot declare a server-named queue for type rabbit_quorum_queue");
     }
-    name = random_name(amqp::server_named_prefix);
+    name = random_name(amqp::kServerNamedPrefix);
   }
   return connection_.authorize(Access::configure, Kind::queue, name)
       .and_then([&] { return named_here ? Result<>() : check_new_name(Kind::queue, name); })
@@ -221,9 +221,9 @@ Result<> Channel::on(const amqp::QueueDeclare& method) {
     connection_.changes().note();
     return {};
   }
-  send_when_safe(queue.stored() ? store_.catalog_end() : store::Offset{},
-                 amqp::QueueDeclareOk{queue.name(), as_count(queue.ready().count),
-                                      as_count(queue.consumers().all().size())});
+  send_when_committed(queue.stored() ? store_.catalog_end() : store::Offset{},
+                      amqp::QueueDeclareOk{queue.name(), as_count(queue.ready().count),
+                                           as_count(queue.consumers().all().size())});
   return {};
 }
 
@@ -231,8 +231,8 @@ Result<> Channel::on(const amqp::QueuePurge& method) {
   return readable_queue(method.queue).map([&](broker::Queue* queue) {
     const auto purged = queue->purge();
     if (method.no_wait) return connection_.changes().note();
-    send_when_safe(queue->stored() ? store_.end() : store::Offset{},
-                   amqp::QueuePurgeOk{as_count(purged)});
+    send_when_committed(queue->stored() ? store_.end() : store::Offset{},
+                        amqp::QueuePurgeOk{as_count(purged)});
   });
 }
 

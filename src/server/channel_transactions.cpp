@@ -49,18 +49,19 @@ Result<> Channel::check_transaction_size(std::uint64_t more_bytes) const {
   using Answer = TransactionMemory::Answer;
   const std::uint64_t bytes = kPublishOverheadBytes + message_bytes;
   if (auto fits = check_transaction_size(bytes); !fits) return tl::unexpected(fits.error());
-  Connections& hub = connection_.hub();
-  const Answer answer = hub.transaction_memory().charge(
-      connection_.id(), bytes, transaction_->held_bytes + bytes, hub.is_low_on_memory());
+  Connections& registry = connection_.registry();
+  const Answer answer = registry.transaction_memory().charge(
+      connection_.id(), bytes, transaction_->held_bytes + bytes, registry.is_low_on_memory());
   if (answer == Answer::granted) {
     transaction_->held_bytes += bytes;
     transaction_->waiting_since.reset();
-    transaction_->grown_at = hub.now();
+    transaction_->grown_at = registry.now();
     transaction_->add(bytes);
     return true;
   }
-  if (!transaction_->waiting_since) transaction_->waiting_since = hub.now();
-  if (answer == Answer::wait && hub.now() < *transaction_->waiting_since + kTransactionWaitMax) {
+  if (!transaction_->waiting_since) transaction_->waiting_since = registry.now();
+  if (answer == Answer::wait &&
+      registry.now() < *transaction_->waiting_since + kTransactionWaitMax) {
     return false;
   }
   return fail(ReplyCode::precondition_failed,
@@ -72,9 +73,9 @@ void Channel::end_idle_transaction() {
   if (!transaction_ || transaction_->held_bytes < kLargeTransactionBytes) return;
   // It is not to blame for the time in which the broker does not read.
   if (paused() || arriving_ || !connection_.wants_input()) {
-    transaction_->grown_at = connection_.hub().now();
+    transaction_->grown_at = connection_.registry().now();
   }
-  if (connection_.hub().now() < transaction_->grown_at + kTransactionWaitMax) return;
+  if (connection_.registry().now() < transaction_->grown_at + kTransactionWaitMax) return;
   close_with({ReplyCode::precondition_failed,
               "the transaction is idle while publishers wait for the memory that it holds; it is "
               "rolled back, and may be tried again"},
@@ -83,8 +84,8 @@ void Channel::end_idle_transaction() {
 
 Channel::Transaction Channel::end_transaction() {
   if (transaction_->held_bytes > 0) {
-    connection_.hub().transaction_memory().release(connection_.id(), transaction_->held_bytes);
-    connection_.hub().ask_for_turn();
+    connection_.registry().transaction_memory().release(connection_.id(), transaction_->held_bytes);
+    connection_.registry().ask_for_turn();
   }
   return std::exchange(*transaction_, {});
 }
@@ -146,7 +147,7 @@ Result<> Channel::on(const amqp::TxCommit& /*method*/) {
   connection_.changes().note();
   resume_starved();
   if (refused) return fail(ReplyCode::precondition_failed, "partial tx completion");
-  send_when_safe(store_.end(), amqp::TxCommitOk{});
+  send_when_committed(store_.end(), amqp::TxCommitOk{});
   return {};
 }
 

@@ -2,16 +2,18 @@
 
 #include <utility>
 
-#include "amqp/methods.h"
+#include "wire/amqp091/methods.h"
 
 namespace waybill::server {
 
 void Confirms::add_group(store::Store& store, bool ack) {
-  const store::Offset safe_at = std::exchange(durable_, false) ? store.promise() : store::Offset{};
-  if (!groups_.empty() && groups_.back().ack == ack && safe_at <= groups_.back().safe_at) {
+  const store::Offset commit_offset =
+      std::exchange(durable_, false) ? store.request_sync() : store::Offset{};
+  if (!groups_.empty() && groups_.back().ack == ack &&
+      commit_offset <= groups_.back().commit_offset) {
     groups_.back().through = published_;
   } else {
-    groups_.push_back({safe_at, published_, ack});
+    groups_.push_back({commit_offset, published_, ack});
   }
   sealed_ = published_;
 }
@@ -24,9 +26,9 @@ void Confirms::nack(store::Store& store, bool durable) {
 
 void Confirms::write_due(store::Offset safe, Buffer& out, std::uint16_t channel) {
   auto group = groups_.begin();
-  for (; group != groups_.end() && group->safe_at <= safe; ++group) {
+  for (; group != groups_.end() && group->commit_offset <= safe; ++group) {
     const auto next = group + 1;
-    if (next != groups_.end() && next->safe_at <= safe && next->ack == group->ack) continue;
+    if (next != groups_.end() && next->commit_offset <= safe && next->ack == group->ack) continue;
     const bool multiple = group->through - std::exchange(confirmed_, group->through) > 1;
     if (group->ack) {
       write_method(out, channel, amqp::BasicAck{group->through, multiple});

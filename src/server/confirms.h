@@ -25,7 +25,7 @@ class Confirms {
   }
 
   [[nodiscard]] bool any_due(store::Offset safe) const {
-    return !groups_.empty() && groups_.front().safe_at <= safe;
+    return !groups_.empty() && groups_.front().commit_offset <= safe;
   }
   void write_due(store::Offset safe, Buffer& out, std::uint16_t channel);
 
@@ -33,7 +33,7 @@ class Confirms {
 
  private:
   struct Group {
-    store::Offset safe_at{};
+    store::Offset commit_offset{};
     std::uint64_t through = 0;
     bool ack = true;
   };

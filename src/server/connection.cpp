@@ -40,18 +40,19 @@ tl::unexpected<amqp::Error> refuse_method(amqp::MethodId method) {
               method & 0xFFFFU);
 }
 
-Connection::Connection(Connections& hub, std::uint64_t id, Transport& transport, Peer peer)
-    : hub_(hub),
+Connection::Connection(Connections& registry, std::uint64_t id, Transport& transport,
+                       net::Peer peer)
+    : registry_(registry),
       id_(id),
       transport_(transport),
       peer_(std::move(peer)),
-      info_{.frame_max = kHandshakeFrameBytesMax, .connected_at = hub.broker().now()},
-      changes_(hub.broker()),
-      give_up_at_(hub.now() + hub.limits().handshake_timeout) {
+      info_{.frame_max = kHandshakeFrameBytesMax, .connected_at = registry.broker().now()},
+      changes_(registry.broker()),
+      give_up_at_(registry.now() + registry.limits().handshake_timeout) {
   wake_by(give_up_at_);
 }
 
-Connection::~Connection() { hub_.output_bytes -= counted_bytes_; }
+Connection::~Connection() { registry_.output_bytes -= counted_bytes_; }
 
 std::string Connection::name() const {
   return fmt::format("{} -> {}", to_string(peer_.remote), to_string(peer_.local));
@@ -65,7 +66,7 @@ bool Connection::wants_input() const {
 
 void Connection::on_input(std::size_t new_bytes) {
   info_.bytes_received += new_bytes;
-  last_received_ = hub_.now();
+  last_received_ = registry_.now();
   if (state_ == State::greeting) greet();
   if (state_ != State::greeting) read_frames(input);
   if (state_ == State::draining || state_ == State::finished) input.clear();
@@ -90,7 +91,7 @@ void Connection::read_frames(Buffer& from) {
   std::string_view rest = from.view();
   while (takes_frames()) {
     // Some clients take the limit to be that of the payload alone.
-    const amqp::Split split = amqp::split_frame(rest, info_.frame_max + amqp::frame_overhead);
+    const amqp::Split split = amqp::split_frame(rest, info_.frame_max + amqp::kFrameOverhead);
     if (split.status != amqp::SplitStatus::complete) {
       if (split.status != amqp::SplitStatus::need_more) on_bad_frame(split);
       break;
@@ -190,7 +191,7 @@ void Connection::note_waiting(Channel& channel) {
 }
 
 void Connection::enlist_waiting() {
-  if (!std::exchange(waiting_, true)) hub_.note_waiting(*this);
+  if (!std::exchange(waiting_, true)) registry_.note_waiting(*this);
 }
 
 void Connection::resume() {
@@ -208,7 +209,7 @@ void Connection::resume() {
   sweep_channels();
   if (state_ == State::draining) drain();
   if (wanted_input != wants_input()) {
-    last_received_ = hub_.now();
+    last_received_ = registry_.now();
     (void)out();
   }
 }
@@ -217,14 +218,14 @@ void Connection::resume() {
   if (std::exchange(blocked_, blocked) == blocked || !can("connection.blocked")) return;
   if (state_ != State::running) return;
   if (blocked) {
-    write_method(out(), 0, amqp::ConnectionBlocked{hub_.alarm()});
+    write_method(out(), 0, amqp::ConnectionBlocked{registry_.alarm()});
   } else {
     write_method(out(), 0, amqp::ConnectionUnblocked{});
   }
 }
 
 const access::User* Connection::user() {
-  const access::Users& users = hub_.broker().users();
+  const access::Users& users = registry_.broker().users();
   if (std::exchange(users_version_, users.version()) != users.version()) {
     user_ = users.find(info_.user);
     grant_ = user_ != nullptr && vhost_ != nullptr ? user_->grant_in(vhost_->name()) : nullptr;

@@ -9,12 +9,13 @@
 #include <vector>
 
 #include "access/users.h"
-#include "amqp/methods.h"
 #include "base/buffer.h"
 #include "base/host_port.h"
 #include "broker/vhost.h"
+#include "net/peer.h"
 #include "server/client_changes.h"
 #include "server/limits.h"
+#include "wire/amqp091/methods.h"
 
 namespace waybill::server {
 
@@ -25,7 +26,7 @@ using amqp::fail;
 using amqp::ReplyCode;
 using amqp::Result;
 
-inline constexpr auto kStallPatience = std::chrono::seconds(5);
+inline constexpr auto kStallTimeout = std::chrono::seconds(5);
 
 /// Carries a connection's bytes.
 class Transport {
@@ -34,13 +35,6 @@ class Transport {
 
   /// Takes as much of `output` as it can without waiting. Must not call the connection.
   virtual void send(Buffer& output) = 0;
-};
-
-struct Peer {
-  HostPort remote;
-  HostPort local;
-  bool loopback = false;
-  bool tls = false;
 };
 
 /// One client: the handshake, the splitting of frames, its channels, and flow control.
@@ -73,7 +67,7 @@ class Connection {
     std::uint64_t bytes_sent = 0;
   };
 
-  Connection(Connections& hub, std::uint64_t id, Transport& transport, Peer peer);
+  Connection(Connections& registry, std::uint64_t id, Transport& transport, net::Peer peer);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -81,7 +75,7 @@ class Connection {
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] bool blocked() const { return blocked_; }
-  [[nodiscard]] const Peer& peer() const { return peer_; }
+  [[nodiscard]] const net::Peer& peer() const { return peer_; }
   [[nodiscard]] const Info& info() const { return info_; }
   [[nodiscard]] const Channels& channels() const { return channels_; }
   [[nodiscard]] Transport& transport() const { return transport_; }
@@ -113,7 +107,7 @@ class Connection {
   /// Whether the transport should be closed now, with or without output left.
   [[nodiscard]] bool expired() const { return expired_; }
 
-  // For the hub.
+  // For the registry.
 
   void resume();
   void on_deadline();
@@ -130,7 +124,7 @@ class Connection {
 
   // For its channels.
 
-  [[nodiscard]] Connections& hub() const { return hub_; }
+  [[nodiscard]] Connections& registry() const { return registry_; }
   [[nodiscard]] ClientChanges& changes() { return changes_; }
 
   [[nodiscard]] Buffer& out() {
@@ -212,10 +206,10 @@ class Connection {
   [[nodiscard]] Result<> on(const amqp::ConnectionOpen& method);
   void on_login(bool password_fits, const access::PasswordHash& checked);
 
-  Connections& hub_;
+  Connections& registry_;
   std::uint64_t id_;
   Transport& transport_;
-  Peer peer_;
+  net::Peer peer_;
   Info info_;
   ClientChanges changes_;
   State state_ = State::greeting;
@@ -240,7 +234,7 @@ class Connection {
   Buffer output_;
   std::unique_ptr<Streaming> streaming_;
   std::size_t high_water_ = 0;       ///< Past this, deliveries wait until the client has read some.
-  std::size_t counted_bytes_ = 0;    ///< Its part of the hub's `output_bytes`.
+  std::size_t counted_bytes_ = 0;    ///< Its part of the registry's `output_bytes`.
   std::size_t delivered_bytes_ = 0;  ///< How much of the output may be deliveries.
   bool changed_ = false;
   bool clogged_ = false;
@@ -249,7 +243,7 @@ class Connection {
   bool input_ended_ = false;
   bool closed_by_client_ = false;
   bool expired_ = false;
-  store::Offset close_when_safe_{};
+  store::Offset close_at_offset_{};
 
   SteadyTime deadline_ = SteadyTime::max();
   SteadyTime give_up_at_;  ///< On a handshake, or on a close.

@@ -11,8 +11,8 @@ namespace waybill::server {
 namespace {
 
 /// A client that reads only now and then should still learn why it was closed.
-constexpr auto kCloseOkPatience = std::chrono::seconds(30);
-constexpr auto kLastOutputPatience = std::chrono::seconds(5);
+constexpr auto kCloseOkTimeout = std::chrono::seconds(30);
+constexpr auto kLastOutputTimeout = std::chrono::seconds(5);
 
 constexpr std::size_t kHoardedBytesMin = 1U << 20U;
 
@@ -21,7 +21,7 @@ constexpr std::size_t kHoardedBytesMin = 1U << 20U;
 void Connection::own(const broker::Queue& queue) {
   exclusive_queues_.insert(queue.id());
   if (exclusive_queues_.size() < exclusive_queues_max_) return;
-  std::erase_if(exclusive_queues_, [this](auto id) { return !hub_.broker().find_holder(id); });
+  std::erase_if(exclusive_queues_, [this](auto id) { return !registry_.broker().find_holder(id); });
   exclusive_queues_max_ = 2 * (exclusive_queues_.size() + 8);
 }
 
@@ -31,7 +31,7 @@ void Connection::release(broker::Return how) {
   for (const auto& [number, channel] : channels_) channel->release(how);
   if (broker::Vhost* vhost = std::exchange(vhost_, nullptr)) {
     for (const broker::ObjectId id : std::exchange(exclusive_queues_, {})) {
-      if (auto* queue = hub_.broker().find_holder(id)) {
+      if (auto* queue = registry_.broker().find_holder(id)) {
         vhost->delete_queue(static_cast<broker::Queue&>(*queue));
       }
     }
@@ -46,7 +46,7 @@ void Connection::send_close(const amqp::Error& error, amqp::MethodId method, bro
   for (const auto& [number, channel] : channels_) channel->send_confirms();
   release(how);
   write_method(out(), 0, amqp::ConnectionClose{error.code, error.reply_text(), method});
-  give_up_at_ = hub_.now() + (was_open ? kCloseOkPatience : kLastOutputPatience);
+  give_up_at_ = registry_.now() + (was_open ? kCloseOkTimeout : kLastOutputTimeout);
   wake_by(give_up_at_);
   if (input_ended_) finish();
 }
@@ -80,7 +80,7 @@ void Connection::check_rights() {
 void Connection::finish() {
   if (std::exchange(state_, State::finished) == State::finished) return;
   release(broker::Return::lost);
-  give_up_at_ = hub_.now() + kLastOutputPatience;
+  give_up_at_ = registry_.now() + kLastOutputTimeout;
   wake_by(give_up_at_);
   (void)out();
 }
@@ -94,12 +94,12 @@ void Connection::expire() {
 void Connection::abandon() {
   state_ = State::finished;
   release(broker::Return::lost);
-  hub_.move_deadline(*this, std::exchange(deadline_, SteadyTime::max()), SteadyTime::max());
+  registry_.move_deadline(*this, std::exchange(deadline_, SteadyTime::max()), SteadyTime::max());
 }
 
 /// What a client sent before it closed is carried out, and is safe before it hears close-ok.
 void Connection::drain() {
-  store::Store& store = hub_.broker().store();
+  store::Store& store = registry_.broker().store();
   const auto how = closed_by_client_ ? broker::Return::closed : broker::Return::lost;
   const auto is_paused = [](const auto& entry) { return entry.second->paused(); };
   // Nobody is left to hear an answer, and a stall must not keep its deliveries from others.
@@ -111,9 +111,9 @@ void Connection::drain() {
   if (vhost_ != nullptr) {
     for (const auto& [number, channel] : channels_) channel->end_of_input();
     release(how);
-    close_when_safe_ = store.promise();
+    close_at_offset_ = store.request_sync();
   }
-  if (!changes_.all_made() || changes_.to_await(close_when_safe_) > store.safe()) {
+  if (!changes_.all_made() || changes_.to_await(close_at_offset_) > store.commit_offset()) {
     return enlist_waiting();
   }
   for (const auto& [number, channel] : channels_) channel->send_confirms();
@@ -131,7 +131,8 @@ void Connection::on_end_of_input() {
 }
 
 void Connection::wake_by(SteadyTime deadline) {
-  if (deadline < deadline_) hub_.move_deadline(*this, std::exchange(deadline_, deadline), deadline);
+  if (deadline < deadline_)
+    registry_.move_deadline(*this, std::exchange(deadline_, deadline), deadline);
 }
 
 void Connection::check_timeouts_again() {
@@ -141,7 +142,7 @@ void Connection::check_timeouts_again() {
 void Connection::check_progress(bool low_on_memory) {
   // Deliveries are kept within bounds, but returned messages have nowhere else to wait.
   const bool hoards = low_on_memory && output_.size() > delivered_bytes_ + kHoardedBytesMin;
-  if (hoards && hub_.now() - last_progress_ >= kStallPatience) {
+  if (hoards && registry_.now() - last_progress_ >= kStallTimeout) {
     log::warn("closing connection {}: memory is short, and it does not read its answers", name());
     return expire();
   }
@@ -158,7 +159,7 @@ void Connection::check_progress(bool low_on_memory) {
 }
 
 SteadyTime Connection::keep_heartbeat() {
-  const SteadyTime now = hub_.now();
+  const SteadyTime now = registry_.now();
   const std::chrono::milliseconds period = info_.heartbeat;
   if (period.count() == 0) return SteadyTime::max();
   if (!wants_input()) last_received_ = now;
@@ -175,11 +176,11 @@ SteadyTime Connection::keep_heartbeat() {
 }
 
 void Connection::on_deadline() {
-  hub_.move_deadline(*this, std::exchange(deadline_, SteadyTime::max()), SteadyTime::max());
+  registry_.move_deadline(*this, std::exchange(deadline_, SteadyTime::max()), SteadyTime::max());
   if (state_ == State::running || state_ == State::draining) {
     for (const auto& [number, channel] : channels_) wake_by(channel->keep_timeouts());
     wake_by(keep_heartbeat());
-  } else if (hub_.now() < give_up_at_) {
+  } else if (registry_.now() < give_up_at_) {
     wake_by(give_up_at_);
   } else {
     if (state_ == State::authenticating) {
@@ -188,7 +189,7 @@ void Connection::on_deadline() {
     } else if (state_ < State::running) {
       fail_with({ReplyCode::connection_forced,
                  fmt::format("the handshake took longer than the limit of {} ms",
-                             hub_.limits().handshake_timeout.count())},
+                             registry_.limits().handshake_timeout.count())},
                 0);
     }
     expire();

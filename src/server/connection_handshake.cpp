@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <optional>
 
-#include "amqp/table_builder.h"
 #include "base/log.h"
 #include "base/version.h"
 #include "broker/rights.h"
 #include "server/connection.h"
 #include "server/connections.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::server {
 namespace {
@@ -63,14 +63,14 @@ std::string server_properties(const Limits& limits) {
 }  // namespace
 
 void Connection::greet() {
-  const auto header = input.view().substr(0, amqp::protocol_header.size());
-  if (!amqp::protocol_header.starts_with(header) && !kOldProtocolHeader.starts_with(header)) {
-    out().append(amqp::protocol_header);
+  const auto header = input.view().substr(0, amqp::kProtocolHeader.size());
+  if (!amqp::kProtocolHeader.starts_with(header) && !kOldProtocolHeader.starts_with(header)) {
+    out().append(amqp::kProtocolHeader);
     return finish();
   }
-  if (header.size() < amqp::protocol_header.size()) return;
+  if (header.size() < amqp::kProtocolHeader.size()) return;
   input.consume(header.size());
-  const std::string properties = server_properties(hub_.limits());
+  const std::string properties = server_properties(registry_.limits());
   write_method(out(), 0,
                amqp::ConnectionStart{.server_properties = amqp::Table(properties),
                                      .mechanisms = "PLAIN AMQPLAIN ANONYMOUS"});
@@ -80,7 +80,7 @@ void Connection::greet() {
 Result<> Connection::on_handshake(amqp::MethodId method, std::string_view payload) {
   const auto handle = [&]<typename Method>(State expected, Method /*type*/) -> Result<> {
     if (state_ != expected) return refuse_method(method);
-    return amqp::decode<Method>(payload, hub_.limits().table_nesting_max)
+    return amqp::decode<Method>(payload, registry_.limits().table_nesting_max)
         .and_then([this](const Method& decoded) { return on(decoded); });
   };
   switch (method) {
@@ -106,26 +106,26 @@ Result<> Connection::on(const amqp::ConnectionStartOk& method) {
   const auto credentials = credentials_in(method);
   if (!credentials) return fail(ReplyCode::syntax_error, "malformed {} response", method.mechanism);
   info_.user = credentials->user;
-  const access::PasswordHash hash = hub_.broker().users().password_of(info_.user);
-  if (const auto fits = hub_.passwords().check_quickly(hash, credentials->password)) {
+  const access::PasswordHash hash = registry_.broker().users().password_of(info_.user);
+  if (const auto fits = registry_.passwords().check_quickly(hash, credentials->password)) {
     on_login(*fits, hash);
     return {};
   }
 
   state_ = State::authenticating;
   const auto time_left =
-      std::exchange(give_up_at_, hub_.now() + kPasswordCheckTimeout) - hub_.now();
+      std::exchange(give_up_at_, registry_.now() + kPasswordCheckTimeout) - registry_.now();
   const auto fits = std::make_shared<bool>(false);
-  hub_.workers().submit(
-      store::Lane::password,
-      [&passwords = hub_.passwords(), hash, password = std::string(credentials->password), fits,
-       wanted = std::weak_ptr(alive_)] {
+  registry_.workers().submit(
+      store::JobKind::password,
+      [&passwords = registry_.passwords(), hash, password = std::string(credentials->password),
+       fits, wanted = std::weak_ptr(alive_)] {
         *fits = !wanted.expired() && passwords.check(hash, password);
       },
       [this, fits, hash, time_left,
        alive = std::weak_ptr(alive_)](const std::exception_ptr& /*error*/) {
         if (alive.expired() || state_ != State::authenticating) return;
-        wake_by(give_up_at_ = hub_.now() + time_left);
+        wake_by(give_up_at_ = registry_.now() + time_left);
         on_login(*fits, hash);
         on_input(0);
       });
@@ -146,7 +146,7 @@ void Connection::on_login(bool password_fits, const access::PasswordHash& checke
                0, broker::Return::lost);
     return;
   }
-  const Limits& limits = hub_.limits();
+  const Limits& limits = registry_.limits();
   const auto heartbeat = ceil<std::chrono::seconds>(limits.heartbeat).count();
   write_method(out(), 0,
                amqp::ConnectionTune{limits.channels_max, limits.frame_bytes_max,
@@ -155,12 +155,12 @@ void Connection::on_login(bool password_fits, const access::PasswordHash& checke
 }
 
 Result<> Connection::on(const amqp::ConnectionTuneOk& method) {
-  const Limits& limits = hub_.limits();
+  const Limits& limits = registry_.limits();
   const auto frame_max = method.frame_max == 0 ? limits.frame_bytes_max : method.frame_max;
   const auto channel_max = method.channel_max == 0 ? limits.channels_max : method.channel_max;
-  if (frame_max < amqp::frame_max_min || frame_max > limits.frame_bytes_max) {
+  if (frame_max < amqp::kFrameMaxMin || frame_max > limits.frame_bytes_max) {
     return fail(ReplyCode::not_allowed, "negotiated frame_max = {} is not from {} to {}", frame_max,
-                amqp::frame_max_min, limits.frame_bytes_max);
+                amqp::kFrameMaxMin, limits.frame_bytes_max);
   }
   if (channel_max > limits.channels_max) {
     return fail(ReplyCode::not_allowed,
@@ -175,7 +175,7 @@ Result<> Connection::on(const amqp::ConnectionTuneOk& method) {
 }
 
 Result<> Connection::on(const amqp::ConnectionOpen& method) {
-  broker::Vhost* vhost = hub_.broker().find_vhost(method.virtual_host);
+  broker::Vhost* vhost = registry_.broker().find_vhost(method.virtual_host);
   if (vhost == nullptr) {
     return fail(ReplyCode::not_allowed, "vhost {} not found", method.virtual_host);
   }
@@ -187,7 +187,7 @@ Result<> Connection::on(const amqp::ConnectionOpen& method) {
   vhost_ = vhost;
   state_ = State::running;
   write_method(out(), 0, amqp::ConnectionOpenOk{});
-  last_sent_ = hub_.now();
+  last_sent_ = registry_.now();
   wake_by(keep_heartbeat());
   log::debug("connection {} is open: user '{}', vhost '{}'", name(), info_.user, vhost->name());
   return {};
@@ -203,7 +203,7 @@ bool Connection::can(std::string_view capability) const {
 /// prefetch of running consumers that way.
 bool Connection::qos_is_channel_wide() const {
   const auto product = amqp::Table(info_.client_properties).find("product");
-  return product && product->raw == "py-amqp" && hub_.limits().product != "RabbitMQ";
+  return product && product->raw == "py-amqp" && registry_.limits().product != "RabbitMQ";
 }
 
 }  // namespace waybill::server

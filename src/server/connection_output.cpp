@@ -16,13 +16,13 @@ constexpr std::size_t kStreamedBytesPerSend = 1U << 20U;
 
 [[gnu::noinline]] void Connection::begin_output() {
   changed_ = true;
-  hub_.note_changed(*this);
-  if (output_.capacity() == 0) output_ = hub_.take_buffer();
+  registry_.note_changed(*this);
+  if (output_.capacity() == 0) output_ = registry_.take_buffer();
 }
 
 void Connection::count_output() {
   const std::size_t bytes = output_.capacity();
-  hub_.output_bytes += bytes - std::exchange(counted_bytes_, bytes);
+  registry_.output_bytes += bytes - std::exchange(counted_bytes_, bytes);
 }
 
 [[gnu::noinline]] void Connection::send_body(std::uint16_t channel,
@@ -37,14 +37,14 @@ void Connection::transmit(Buffer& bytes) {
   if (before == 0) return;
   transport_.send(bytes);
   info_.bytes_sent += before - bytes.size();
-  last_sent_ = hub_.now();
+  last_sent_ = registry_.now();
   if (bytes.size() < before) last_progress_ = last_sent_;
 }
 
 void Connection::send_streaming() {
   auto& [channel, body, frames] = *streaming_;
   const auto piece_max =
-      std::min<std::size_t>(info_.frame_max, hub_.output_share()) - amqp::frame_overhead;
+      std::min<std::size_t>(info_.frame_max, registry_.output_share()) - amqp::kFrameOverhead;
   for (std::size_t sent = 0; sent < kStreamedBytesPerSend; sent += piece_max) {
     transmit(frames);
     if (!frames.empty()) return;
@@ -60,7 +60,7 @@ void Connection::send() {
   if (streaming_) send_streaming();
   if (!streaming_) transmit(output_);
   clogged_ = streaming_ || !output_.empty();
-  high_water_ = streaming_ ? 0 : hub_.output_share();
+  high_water_ = streaming_ ? 0 : registry_.output_share();
   delivered_bytes_ = std::min(delivered_bytes_, output_.size());
 }
 
@@ -76,7 +76,8 @@ void Connection::send() {
 bool Connection::flush() {
   changed_ = false;
   send();
-  if (output_.empty() && output_.capacity() > 0) hub_.return_buffer(std::exchange(output_, {}));
+  if (output_.empty() && output_.capacity() > 0)
+    registry_.return_buffer(std::exchange(output_, {}));
   count_output();
   if (output_.size() < high_water_ && !channels_without_room_.empty()) {
     // The first has had its share, so it goes last.

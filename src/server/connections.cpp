@@ -41,7 +41,7 @@ Connection* Connections::find(std::uint64_t id) const {
   return found == all_.end() ? nullptr : found->second.get();
 }
 
-Connection& Connections::open(Transport& transport, Peer peer) {
+Connection& Connections::open(Transport& transport, net::Peer peer) {
   const std::uint64_t id = ++churn.connections_opened;
   return *(all_[id] = std::make_unique<Connection>(*this, id, transport, std::move(peer)));
 }
@@ -92,7 +92,7 @@ void Connections::close_stalled_publishers() {
   const bool low_on_memory = is_low_on_memory();
   if (!(std::exchange(admission_refused_, false) || low_on_memory) || now_ < next_stall_check_)
     return;
-  next_stall_check_ = now_ + kStallPatience;
+  next_stall_check_ = now_ + kStallTimeout;
   for (const auto& [id, connection] : all_) connection->check_progress(low_on_memory);
 }
 

@@ -44,7 +44,7 @@ class Connections {
   [[nodiscard]] const All& all() const { return all_; }
   [[nodiscard]] Connection* find(std::uint64_t id) const;
 
-  Connection& open(Transport& transport, Peer peer);
+  Connection& open(Transport& transport, net::Peer peer);
 
   /// Destroys a connection. What it still had goes back as from a lost one.
   void remove(Connection& connection);

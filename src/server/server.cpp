@@ -14,7 +14,7 @@ constexpr int kAcceptsPerTurn = 64;
 constexpr auto kAcceptPause = std::chrono::seconds(1);
 
 /// How soon an alarm that has cleared is noticed.
-constexpr auto kAlarmPatience = std::chrono::milliseconds(100);
+constexpr auto kAlarmTimeout = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -65,7 +65,7 @@ void Server::start_broker(store::Store& store) {
   sockets_ = std::make_unique<Sockets>(loop_, *connections_, options_.io_threads);
 }
 
-void Server::listen(std::function<void(Stream, Peer)> admit) {
+void Server::listen(std::function<void(net::Stream, net::Peer)> admit) {
   admit_ = std::move(admit);
   for (Acceptor& acceptor : acceptors_) {
     acceptor.listener.listen();
@@ -76,9 +76,9 @@ void Server::listen(std::function<void(Stream, Peer)> admit) {
 }
 
 void Server::run() {
-  listen([this](Stream stream, Peer peer) { adopt(std::move(stream), std::move(peer)); });
+  listen([this](net::Stream stream, net::Peer peer) { adopt(std::move(stream), std::move(peer)); });
   try {
-    for (nanoseconds patience{}; !stopping_;) patience = serve(wait(patience));
+    for (nanoseconds timeout{}; !stopping_;) timeout = serve(wait(timeout));
     shut_down();
   } catch (...) {
     tear_down();
@@ -98,8 +98,8 @@ void Server::read_clocks() {
   connections_->set_time(now);
 }
 
-std::span<const epoll_event> Server::wait(nanoseconds patience) {
-  const auto events = loop_.wait(patience);
+std::span<const epoll_event> Server::wait(nanoseconds timeout) {
+  const auto events = loop_.wait(timeout);
   if (broker_) read_clocks();
   workers_.finish_ended();
   if (accept_again_at_ != SteadyTime::max() &&
@@ -120,7 +120,7 @@ nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view 
   if (committed) committed();
   sockets_->send_only();
 
-  EventLoop::hand_out(events);
+  net::EventLoop::hand_out(events);
   sockets_->receive([this] { read_clocks(); }, workers_.sync_time());
   loop_.run_posted();
   // The sync runs while the deliveries are written.
@@ -132,9 +132,9 @@ nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view 
 
   if (connections_->wants_turn()) return {};
   const SteadyTime steady = std::chrono::steady_clock::now();
-  auto patience = std::min<nanoseconds>(next - wall_clock(), std::chrono::seconds(1));
-  if (!connections_->alarm().empty()) patience = std::min<nanoseconds>(patience, kAlarmPatience);
-  return std::min(patience, connections_->next_deadline() - steady);
+  auto timeout = std::min<nanoseconds>(next - wall_clock(), std::chrono::seconds(1));
+  if (!connections_->alarm().empty()) timeout = std::min<nanoseconds>(timeout, kAlarmTimeout);
+  return std::min(timeout, connections_->next_deadline() - steady);
 }
 
 void Server::Acceptor::on_ready(std::uint32_t /*events*/) {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "broker/broker.h"
+#include "net/event_loop.h"
 #include "server/connections.h"
-#include "server/event_loop.h"
 #include "server/membership.h"
 #include "server/resources.h"
 #include "server/sockets.h"
@@ -30,7 +30,7 @@ struct Endpoint {
 struct Options {
   std::string data_directory = "./waybill-data";
   std::vector<Endpoint> endpoints;
-  std::size_t io_threads = IoThreads::usual_count();
+  std::size_t io_threads = net::IoThreads::usual_count();
   Limits limits;
   broker::Options broker;
 };
@@ -75,21 +75,23 @@ class Server {
   // In place of `open` and `run`, for an owner that has a store only at times. Each of its turns
   // is `wait`, `EventLoop::hand_out`, and while there is a broker, `serve`.
 
-  [[nodiscard]] EventLoop& loop() { return loop_; }
+  [[nodiscard]] net::EventLoop& loop() { return loop_; }
   [[nodiscard]] ThreadWorkers& workers() { return workers_; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] store::Options store_options() const;
   [[nodiscard]] bool stopping() const { return stopping_; }
 
   /// Starts to take clients, and gives each to `admit`.
-  void listen(std::function<void(Stream, Peer)> admit);
+  void listen(std::function<void(net::Stream, net::Peer)> admit);
   std::size_t owners_descriptors = 0;
 
   void start_broker(store::Store& store);
-  void adopt(Stream stream, Peer peer) { sockets_->add(std::move(stream), std::move(peer)); }
+  void adopt(net::Stream stream, net::Peer peer) {
+    sockets_->add(std::move(stream), std::move(peer));
+  }
 
-  /// Waits at most `patience`, and finishes the jobs that have ended.
-  [[nodiscard]] std::span<const epoll_event> wait(std::chrono::nanoseconds patience);
+  /// Waits at most `timeout`, and finishes the jobs that have ended.
+  [[nodiscard]] std::span<const epoll_event> wait(std::chrono::nanoseconds timeout);
 
   /// The rest of a turn. `alarm` is the owner's reason to block publishers, and `committed` is
   /// called once a batch may have been sealed. Returns how long the next turn may wait.
@@ -102,14 +104,14 @@ class Server {
   void end_broker();
 
  private:
-  struct Acceptor final : EventLoop::Watcher {
+  struct Acceptor final : net::EventLoop::Watcher {
     Acceptor(Server& server, const Endpoint& endpoint)
         : server(server), listener(endpoint.address), tls(endpoint.tls) {}
 
     void on_ready(std::uint32_t events) override;
 
     Server& server;
-    Listener listener;
+    net::Listener listener;
     std::shared_ptr<const tls::ServerContext> tls;
   };
 
@@ -120,9 +122,9 @@ class Server {
 
   Options options_;
   std::uint64_t descriptors_max_;
-  EventLoop loop_;
+  net::EventLoop loop_;
   std::list<Acceptor> acceptors_;
-  std::function<void(Stream, Peer)> admit_;
+  std::function<void(net::Stream, net::Peer)> admit_;
   Resources resources_;
   access::PasswordChecker passwords_;
   std::unique_ptr<store::Disk> disk_;

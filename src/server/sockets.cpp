@@ -13,19 +13,20 @@ constexpr std::size_t kReadBytesMax = 256U << 10U;
 
 }  // namespace
 
-Sockets::Sockets(EventLoop& loop, Connections& connections, std::size_t io_threads)
+Sockets::Sockets(net::EventLoop& loop, Connections& connections, std::size_t io_threads)
     : loop_(loop),
       connections_(connections),
-      io_threads_(io_threads > 0 ? std::make_unique<IoThreads>(loop, io_threads) : nullptr) {}
+      io_threads_(io_threads > 0 ? std::make_unique<net::IoThreads>(loop, io_threads) : nullptr) {}
 
 Sockets::~Sockets() = default;
 
-void Sockets::add(Stream stream, Peer peer) {
+void Sockets::add(net::Stream stream, net::Peer peer) {
   Client& client = clients_.emplace_front(*this);
   client.place = clients_.begin();
   client.connection = &connections_.open(client, std::move(peer));
-  client.link = io_threads_ ? io_threads_->adopt(std::move(stream), client)
-                            : std::make_unique<DirectLink>(std::move(stream), loop_, client);
+  client.socket = io_threads_
+                      ? io_threads_->adopt(std::move(stream), client)
+                      : std::make_unique<net::DirectSocket>(std::move(stream), loop_, client);
 }
 
 void Sockets::Client::on_ready(std::uint32_t events) {
@@ -33,7 +34,7 @@ void Sockets::Client::on_ready(std::uint32_t events) {
   const bool reads = (watched & EPOLLIN) != 0;
   // What a client sent before it went is still read, unless reading has been stopped.
   hung_up |= failed && !reads;
-  if (reads && ((events & EPOLLIN) != 0 || failed || link->status().read_wants_write)) {
+  if (reads && ((events & EPOLLIN) != 0 || failed || socket->status().read_wants_write)) {
     owner.readable_.push_back(this);
   }
   if (hung_up || (events & EPOLLOUT) != 0) (void)connection->out();
@@ -46,10 +47,10 @@ void Sockets::receive(const std::function<void()>& read_clocks,
   const auto limit = std::clamp(kTurnBytes / readable_.size(), kReadBytesMin, kReadBytesMax);
   const store::Store& store = connections_.broker().store();
   for (Client* client : readable_) {
-    const auto promised = store.promised();
+    const auto promised = store.sync_requested();
     const auto bytes = read(*client, std::min(limit, client->read_bytes_max), read_clocks);
     client->read_bytes_max = SIZE_MAX;
-    if (store.promised() != promised) pace(*client, bytes, sync_time);
+    if (store.sync_requested() != promised) pace(*client, bytes, sync_time);
   }
   readable_.clear();
 }
@@ -68,7 +69,7 @@ std::size_t Sockets::read(Client& client, std::size_t limit,
   Connection& connection = *client.connection;
   input_.clear();
   input_.append(connection.input.view());
-  const auto received = client.link->receive(input_, std::max(limit, connection.input.size()));
+  const auto received = client.socket->receive(input_, std::max(limit, connection.input.size()));
   if (received > 0) {
     read_clocks();
     connection.input.swap(input_);
@@ -78,10 +79,10 @@ std::size_t Sockets::read(Client& client, std::size_t limit,
     connection.input.append(input_.view());
     if (connection.input.empty()) connection.input.shrink_to_fit();
   }
-  if (client.link->status().ended && !std::exchange(client.input_ended, true)) {
+  if (client.socket->status().ended && !std::exchange(client.input_ended, true)) {
     connection.on_end_of_input();
   }
-  if (client.link->status().read_wants_write) (void)connection.out();
+  if (client.socket->status().read_wants_write) (void)connection.out();
   return received;
 }
 
@@ -96,7 +97,7 @@ void Sockets::flush() {
 
 void Sockets::flush(Client& client) {
   Connection& connection = *client.connection;
-  const bool unsent = connection.flush() && !client.link->status().broken;
+  const bool unsent = connection.flush() && !client.socket->status().broken;
   const bool finished = connection.state() == Connection::State::finished;
   if (connection.expired() || client.hung_up || (finished && !unsent && client.input_ended)) {
     connections_.remove(connection);
@@ -104,11 +105,11 @@ void Sockets::flush(Client& client) {
     return;
   }
   // The socket stays open until the client closes too, or a reset could wipe out the last frames.
-  if (finished && !unsent && !std::exchange(client.output_ended, true)) client.link->end_output();
+  if (finished && !unsent && !std::exchange(client.output_ended, true)) client.socket->end_output();
   const std::uint32_t wanted = (connection.wants_input() ? EPOLLIN : 0U) |
-                               (unsent || client.link->status().read_wants_write ? EPOLLOUT : 0U);
+                               (unsent || client.socket->status().read_wants_write ? EPOLLOUT : 0U);
   if (std::exchange(client.watched, wanted) != wanted) {
-    client.link->watch(wanted);
+    client.socket->watch(wanted);
   }
 }
 

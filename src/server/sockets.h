@@ -6,10 +6,10 @@
 #include <span>
 #include <vector>
 
+#include "net/event_loop.h"
+#include "net/io_threads.h"
+#include "net/socket.h"
 #include "server/connections.h"
-#include "server/event_loop.h"
-#include "server/io_threads.h"
-#include "server/link.h"
 
 namespace waybill::server {
 
@@ -17,12 +17,12 @@ namespace waybill::server {
 class Sockets {
  public:
   /// With no `io_threads`, the calling thread reads and writes the sockets itself.
-  Sockets(EventLoop& loop, Connections& connections, std::size_t io_threads);
+  Sockets(net::EventLoop& loop, Connections& connections, std::size_t io_threads);
   Sockets(const Sockets&) = delete;
   Sockets& operator=(const Sockets&) = delete;
   ~Sockets();
 
-  void add(Stream stream, Peer peer);
+  void add(net::Stream stream, net::Peer peer);
 
   /// Reads from the sockets that the loop has reported ready, and feeds their connections.
   /// `read_clocks` is called after each read, so that nothing seems to have come before it was
@@ -38,14 +38,14 @@ class Sockets {
   [[nodiscard]] std::size_t size() const { return clients_.size(); }
 
  private:
-  struct Client final : Transport, EventLoop::Watcher {
+  struct Client final : Transport, net::EventLoop::Watcher {
     explicit Client(Sockets& owner) : owner(owner) {}
 
-    void send(Buffer& output) override { link->send(output); }
+    void send(Buffer& output) override { socket->send(output); }
     void on_ready(std::uint32_t events) override;
 
     Sockets& owner;
-    std::unique_ptr<Link> link;
+    std::unique_ptr<net::Socket> socket;
     Connection* connection = nullptr;
     std::list<Client>::iterator place;
     std::uint32_t watched = EPOLLIN;
@@ -59,9 +59,9 @@ class Sockets {
   void pace(Client& client, std::size_t bytes_read, std::chrono::nanoseconds sync_time) const;
   void flush(Client& client);
 
-  EventLoop& loop_;
+  net::EventLoop& loop_;
   Connections& connections_;
-  std::unique_ptr<IoThreads> io_threads_;
+  std::unique_ptr<net::IoThreads> io_threads_;
   std::list<Client> clients_;
   std::vector<Client*> readable_;
   std::vector<Connection*> changed_;

@@ -10,12 +10,12 @@
 namespace waybill::server {
 namespace {
 
-struct LaneTraits {
+struct KindTraits {
   const char* name;
   int niceness;  ///< Where cores are few, clients come before housekeeping.
 };
 
-constexpr std::array<LaneTraits, store::kLaneCount> kLanes = {{
+constexpr std::array<KindTraits, store::kJobKinds> kKindTraits = {{
     {"wb-log", 0},
     {"wb-prepare", 0},
     {"wb-read", 0},
@@ -25,20 +25,20 @@ constexpr std::array<LaneTraits, store::kLaneCount> kLanes = {{
     {"wb-password", 0},
 }};
 
-/// While batches follow each other this closely, the log's lane polls for the next. Waking it would
-/// be a tenth of the round of a publisher that awaits each confirm.
+/// While batches follow each other this closely, the log's worker polls for the next. Waking it
+/// would be a tenth of the round of a publisher that awaits each confirm.
 constexpr std::chrono::microseconds kLogPolling{60};
 
 }  // namespace
 
 ThreadWorkers::ThreadWorkers(std::function<void()> wake) : wake_(std::move(wake)) {
-  for (std::size_t lane = 0; lane < workers_.size(); ++lane) {
-    workers_[lane].thread = std::thread([this, lane] { run(static_cast<store::Lane>(lane)); });
+  for (std::size_t kind = 0; kind < workers_.size(); ++kind) {
+    workers_[kind].thread = std::thread([this, kind] { run(static_cast<store::JobKind>(kind)); });
   }
 }
 
-void ThreadWorkers::submit(store::Lane lane, Work work, Done done) {
-  Worker& worker = workers_[static_cast<std::size_t>(lane)];
+void ThreadWorkers::submit(store::JobKind kind, Work work, Done done) {
+  Worker& worker = workers_[static_cast<std::size_t>(kind)];
   ++unfinished_;
   {
     const std::lock_guard lock(mutex_);
@@ -47,14 +47,14 @@ void ThreadWorkers::submit(store::Lane lane, Work work, Done done) {
   worker.wanted.notify_one();
 }
 
-void ThreadWorkers::run(store::Lane lane) {
-  const LaneTraits& traits = kLanes[static_cast<std::size_t>(lane)];
+void ThreadWorkers::run(store::JobKind kind) {
+  const KindTraits& traits = kKindTraits[static_cast<std::size_t>(kind)];
   ::pthread_setname_np(::pthread_self(), traits.name);
   // On Linux this is the thread's own.
   const auto thread = static_cast<id_t>(::gettid());
   ::setpriority(PRIO_PROCESS, thread, ::getpriority(PRIO_PROCESS, thread) + traits.niceness);
 
-  Worker& worker = workers_[static_cast<std::size_t>(lane)];
+  Worker& worker = workers_[static_cast<std::size_t>(kind)];
   std::chrono::steady_clock::time_point ended;
   for (bool in_quick_succession = false;;) {
     std::unique_lock lock(mutex_);
@@ -75,7 +75,7 @@ void ThreadWorkers::run(store::Lane lane) {
     } catch (...) {
       job.error = std::current_exception();
     }
-    if (lane == store::Lane::log) {
+    if (kind == store::JobKind::log) {
       in_quick_succession = start - ended < kLogPolling;
       ended = std::chrono::steady_clock::now();
       const auto usual = sync_time();

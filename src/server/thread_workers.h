@@ -13,20 +13,20 @@
 
 namespace waybill::server {
 
-/// One thread for each lane.
+/// One thread for each worker.
 class ThreadWorkers final : public store::Workers {
  public:
-  /// `wake` is called from a lane when a job has ended.
+  /// `wake` is called from a worker when a job has ended.
   explicit ThreadWorkers(std::function<void()> wake);
   ~ThreadWorkers() override { stop(); }
 
-  void submit(store::Lane lane, Work work, Done done) override;
+  void submit(store::JobKind kind, Work work, Done done) override;
   bool finish_one() override;
 
   /// Runs the `done` of every job that has ended.
   void finish_ended();
 
-  /// How long the log's lane has lately taken to write and sync a batch.
+  /// How long the log's worker has lately taken to write and sync a batch.
   [[nodiscard]] std::chrono::nanoseconds sync_time() const { return sync_time_; }
 
   /// Waits for the jobs that are running, and drops all others. No `done` runs after this.
@@ -45,12 +45,12 @@ class ThreadWorkers final : public store::Workers {
     std::thread thread;
   };
 
-  void run(store::Lane lane);
+  void run(store::JobKind kind);
   bool finish_next(bool wait);
 
   std::function<void()> wake_;
   std::mutex mutex_;
-  std::array<Worker, store::kLaneCount> workers_;
+  std::array<Worker, store::kJobKinds> workers_;
   std::condition_variable has_ended_;
   std::deque<Job> ended_;
   std::size_t unfinished_ = 0;  ///< Only the owning thread uses it.

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "broker/consumer.h"
+#include "broker/queues/consumer.h"
 #include "server/limits.h"
 
 namespace waybill::server {

@@ -122,7 +122,7 @@ void Compactor::pack(Group sources) {
               log_.end().log_id,
               {scratch ? FileKind::scratch : FileKind::partial, jobs_.new_file_number()}});
   jobs_.run(
-      Lane::tidy, [&disk = jobs_.disk(), job] { job->write(disk); },
+      JobKind::tidy, [&disk = jobs_.disk(), job] { job->write(disk); },
       [this, job] {
         job->sources.clear();
         for (auto& source : std::exchange(packing_, {})) {

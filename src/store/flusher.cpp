@@ -11,9 +11,9 @@ namespace {
 /// Recovery holds the rows of the log's tail in memory, so their number is bounded as well.
 constexpr std::uint64_t kFlushesPerCheckpoint = 12;
 
-/// Rows on their way to runs. The lane reads them while the lists still do.
+/// Rows on their way to runs. The worker reads them while the lists still do.
 struct Flush {
-  std::vector<std::pair<ListId, std::shared_ptr<const FreshRows>>> lists;
+  std::vector<std::pair<ListId, std::shared_ptr<const Memtable>>> lists;
   std::shared_ptr<const KeyTable> keys;
   std::uint64_t list_run_number = 0;
   std::uint64_t key_run_number = 0;
@@ -21,17 +21,17 @@ struct Flush {
   std::shared_ptr<const Run> key_run;
 };
 
-void add_in_order(RunWriter& out, const FreshRows& fresh) {
-  if (!fresh.sorted) return add_by_rank(out, fresh.rows);
-  for (const Row& row : fresh.rows) out.add(row);
+void add_in_order(RunWriter& out, const Memtable& memtable) {
+  if (!memtable.sorted) return add_by_rank(out, memtable.rows);
+  for (const Row& row : memtable.rows) out.add(row);
 }
 
 void write_runs(Disk& disk, Flush& flush) {
   if (!flush.lists.empty()) {
     std::uint64_t rows = 0;
-    for (const auto& [id, fresh] : flush.lists) rows += fresh->rows.size();
+    for (const auto& [id, memtable] : flush.lists) rows += memtable->rows.size();
     RunWriter out(disk, IndexKind::lists, flush.list_run_number, rows);
-    for (const auto& [id, fresh] : flush.lists) add_in_order(out, *fresh);
+    for (const auto& [id, memtable] : flush.lists) add_in_order(out, *memtable);
     flush.list_run = out.finish();
   }
   if (flush.keys) {
@@ -56,31 +56,31 @@ void Flusher::request_checkpoint(bool clean) {
 std::uint64_t Flusher::behind() const {
   // A follower learns what is safe from the log that comes next, so it must not wait for that.
   const auto uncovered = next_ready_ ? 0 : uncovered_bytes();
-  return std::max({state_.index.fresh_rows / (3 * options_.fresh_list_rows),
-                   state_.keys.fresh_rows() / (2 * options_.fresh_key_rows),
+  return std::max({state_.index.memtable_rows / (3 * options_.list_memtable_rows),
+                   state_.keys.memtable_rows() / (2 * options_.key_memtable_rows),
                    uncovered / (4 * options_.checkpoint_bytes)});
 }
 
-void Flusher::step(Offset safe) {
-  if (state_.index.fresh_rows >= prune_at_) prune();
-  if (next_ready_ && next_->header.offset <= safe) write_checkpoint();
+void Flusher::step(Offset committed) {
+  if (state_.index.memtable_rows >= prune_at_) prune();
+  if (next_ready_ && next_->header.offset <= committed) write_checkpoint();
   if (flushing_) return;
   const bool due = requested_ || uncovered_bytes() >= options_.checkpoint_bytes ||
                    flushes_ >= kFlushesPerCheckpoint;
   if (due && !next_ && log_.open_bytes() == 0) {
     prune();
     flush(true);
-  } else if (lists_full_ || state_.keys.fresh_rows() >= options_.fresh_key_rows) {
+  } else if (lists_full_ || state_.keys.memtable_rows() >= options_.key_memtable_rows) {
     flush(false);
   }
 }
 
 /// Where consumers keep up, rows die here and no run is ever written.
 void Flusher::prune() {
-  for (List* list : state_.index.changed) list->prune_fresh();
-  const auto left = state_.index.fresh_rows;
-  prune_at_ = left + std::max<std::size_t>({left, options_.fresh_list_rows / 8, 1});
-  lists_full_ = left >= options_.fresh_list_rows * 3 / 4;
+  for (List* list : state_.index.changed) list->prune_memtable();
+  const auto left = state_.index.memtable_rows;
+  prune_at_ = left + std::max<std::size_t>({left, options_.list_memtable_rows / 8, 1});
+  lists_full_ = left >= options_.list_memtable_rows * 3 / 4;
 }
 
 void Flusher::flush(bool for_checkpoint) {
@@ -90,10 +90,10 @@ void Flusher::flush(bool for_checkpoint) {
       if (auto rows = list->freeze()) flush->lists.emplace_back(list->id(), std::move(rows));
     }
     std::ranges::sort(flush->lists, {}, [](const auto& entry) { return entry.first; });
-    prune_at_ = lists_full_ ? options_.fresh_list_rows : 0;
+    prune_at_ = lists_full_ ? options_.list_memtable_rows : 0;
     lists_full_ = false;
   }
-  if (for_checkpoint || state_.keys.fresh_rows() >= options_.fresh_key_rows) {
+  if (for_checkpoint || state_.keys.memtable_rows() >= options_.key_memtable_rows) {
     flush->keys = state_.keys.freeze();
   }
   flush->list_run_number = jobs_.new_file_number();
@@ -112,7 +112,7 @@ void Flusher::flush(bool for_checkpoint) {
 
   flushing_ = true;
   jobs_.run(
-      Lane::flush, [&disk = jobs_.disk(), flush] { write_runs(disk, *flush); },
+      JobKind::flush, [&disk = jobs_.disk(), flush] { write_runs(disk, *flush); },
       [this, flush, for_checkpoint] {
         add_runs(*flush, state_.index.runs, state_.keys.runs());
         for (const auto& [id, rows] : flush->lists) {
@@ -130,7 +130,7 @@ void Flusher::write_checkpoint() {
   next_ready_ = false;
   const bool has_two = checkpoints_.older != checkpoints_.newer;
   jobs_.run(
-      Lane::flush,
+      JobKind::flush,
       [&disk = jobs_.disk(), next = next_, obsolete = has_two ? checkpoints_.older->name() : ""] {
         next->write(disk);
         if (!obsolete.empty()) disk.remove(obsolete);

@@ -11,15 +11,16 @@
 
 namespace waybill::store {
 
-/// Writes fresh rows to runs, which bounds memory, and checkpoints, which bound a restart.
+/// Writes memtable rows to runs, which bounds memory, and checkpoints, which bound a restart.
 class Flusher {
  public:
   Flusher(Jobs& jobs, const Options& options, State& state, const Log& log,
           Checkpoints& checkpoints)
       : jobs_(jobs), options_(options), state_(state), log_(log), checkpoints_(checkpoints) {}
 
-  /// Starts what is due. A checkpoint is written only once the log is `safe` up to its offset.
-  void step(Offset safe);
+  /// Starts what is due. A checkpoint is written only once the log is `commit_offset` up to its
+  /// offset.
+  void step(Offset committed);
 
   /// Asks for a checkpoint at the next moment when the log has no open batch.
   void request_checkpoint(bool clean = false);

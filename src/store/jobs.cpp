@@ -6,13 +6,13 @@
 
 namespace waybill::store {
 
-void Jobs::run(Lane lane, Workers::Work work, std::function<void()> done, std::string output) {
-  submit(std::make_shared<Job>(Job{lane, std::move(work), std::move(done), std::move(output)}));
+void Jobs::run(JobKind kind, Workers::Work work, std::function<void()> done, std::string output) {
+  submit(std::make_shared<Job>(Job{kind, std::move(work), std::move(done), std::move(output)}));
 }
 
 void Jobs::remove(std::string name, std::shared_ptr<File> file) {
   run(
-      Lane::tidy,
+      JobKind::tidy,
       [this, name = std::move(name), file = std::move(file)]() mutable {
         disk_.remove(name);
         file.reset();
@@ -22,7 +22,7 @@ void Jobs::remove(std::string name, std::shared_ptr<File> file) {
 
 void Jobs::submit(const std::shared_ptr<Job>& job) {
   workers_.submit(
-      job->lane,
+      job->kind,
       [this, &job = *job] {
         try {
           job.work();

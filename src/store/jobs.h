@@ -19,9 +19,9 @@ class Jobs {
   Jobs(Disk& disk, Workers& workers) : disk_(disk), workers_(workers) {}
 
   /// `output` names a file to remove if the job is refused, so that it does not hold the space.
-  void run(Lane lane, Workers::Work work, std::function<void()> done, std::string output = {});
+  void run(JobKind kind, Workers::Work work, std::function<void()> done, std::string output = {});
 
-  /// Removes a file. The lane also closes it, which is what takes the time.
+  /// Removes a file. The worker also closes it, which is what takes the time.
   void remove(std::string name, std::shared_ptr<File> file = nullptr);
 
   void retry_refused();
@@ -37,12 +37,12 @@ class Jobs {
 
   [[nodiscard]] Disk& disk() { return disk_; }
 
-  /// Long jobs look at this from their lanes, and give up.
+  /// Long jobs look at this from their workers, and give up.
   std::atomic<bool> stopping = false;
 
  private:
   struct Job {
-    Lane lane{};
+    JobKind kind{};
     Workers::Work work;
     std::function<void()> done;
     std::string output;

@@ -32,16 +32,16 @@ KeyHash hash_key(std::string_view key, std::uint64_t seed) {
 bool KeyIndex::replace(const Row& row) {
   const Row* last = recent(row.list);
   if (last == nullptr || last->id != row.id) return false;
-  fresh_.replace(*last, row);
+  memtable_.replace(*last, row);
   return true;
 }
 
 KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
   asked_ = true;
-  fresh_.prefetch(key.high);
+  memtable_.prefetch(key.high);
   if (frozen_) frozen_->prefetch(key.high);
   for (const auto& run : std::views::reverse(runs_)) run->prefetch_filter(key.high);
-  for (KeyTable* table : {&fresh_, frozen_.get()}) {
+  for (KeyTable* table : {&memtable_, frozen_.get()}) {
     if (const Row* row = table ? newest_in(*table, key) : nullptr) return {*row};
   }
   const RowKey first{key.high, {key.low, 0}};
@@ -62,7 +62,7 @@ KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
 std::vector<Row> KeyIndex::all(ListId high) const {
   std::vector<Row> rows;
   const auto matches = [high](const Row& row) { return row.list == high; };
-  std::ranges::copy_if(fresh_.rows(), std::back_inserter(rows), matches);
+  std::ranges::copy_if(memtable_.rows(), std::back_inserter(rows), matches);
   if (frozen_) std::ranges::copy_if(frozen_->rows(), std::back_inserter(rows), matches);
   Merge merge(reader_, IfCold::wait, {high, {}}, {high, kLastPlace});
   for (const auto& run : runs_) {
@@ -73,8 +73,8 @@ std::vector<Row> KeyIndex::all(ListId high) const {
 }
 
 std::shared_ptr<const KeyTable> KeyIndex::freeze() {
-  if (fresh_.rows().empty()) return nullptr;
-  frozen_ = std::make_shared<KeyTable>(std::exchange(fresh_, std::exchange(spare_, {})));
+  if (memtable_.rows().empty()) return nullptr;
+  frozen_ = std::make_shared<KeyTable>(std::exchange(memtable_, std::exchange(spare_, {})));
   return frozen_;
 }
 
@@ -86,7 +86,7 @@ void KeyIndex::thaw() {
 
 void KeyIndex::release_memory() {
   spare_ = {};
-  if (fresh_.rows().empty()) fresh_ = {};
+  if (memtable_.rows().empty()) memtable_ = {};
 }
 
 }  // namespace waybill::store

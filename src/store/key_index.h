@@ -34,8 +34,8 @@ class KeyIndex {
   /// Requires that rows of one key come with rising ids.
   void insert(const Row& row) {
     recent_[raw(row.list) % kRecentKeys] = {tag_of(row.list),
-                                            static_cast<std::uint16_t>(fresh_rows())};
-    fresh_.add(row);
+                                            static_cast<std::uint16_t>(memtable_rows())};
+    memtable_.add(row);
   }
 
   /// Puts `row` in the place of `recent`, if that has its id.
@@ -45,9 +45,9 @@ class KeyIndex {
   /// small enough for the CPU's cache.
   [[nodiscard]] const Row* recent(ListId high) const {
     const auto [tag, number] = recent_[raw(high) % kRecentKeys];
-    const std::size_t back = static_cast<std::uint16_t>(fresh_rows() - 1 - number);
-    if (tag != tag_of(high) || back >= fresh_rows()) return nullptr;
-    const Row& row = fresh_.rows()[fresh_rows() - 1 - back];
+    const std::size_t back = static_cast<std::uint16_t>(memtable_rows() - 1 - number);
+    if (tag != tag_of(high) || back >= memtable_rows()) return nullptr;
+    const Row& row = memtable_.rows()[memtable_rows() - 1 - back];
     return row.list == high ? &row : nullptr;
   }
 
@@ -60,9 +60,9 @@ class KeyIndex {
   /// Whether `newest` has been called since the start.
   [[nodiscard]] bool asked() const { return asked_; }
 
-  [[nodiscard]] std::size_t fresh_rows() const { return fresh_.rows().size(); }
+  [[nodiscard]] std::size_t memtable_rows() const { return memtable_.rows().size(); }
 
-  /// Sets the fresh rows aside, to be written to a run. Null if there are none.
+  /// Sets the memtable rows aside, to be written to a run. Null if there are none.
   [[nodiscard]] std::shared_ptr<const KeyTable> freeze();
 
   /// Call when that run is among `runs()`.
@@ -83,7 +83,7 @@ class KeyIndex {
   static std::uint16_t tag_of(ListId high) { return static_cast<std::uint16_t>(raw(high) >> 32U); }
 
   Reader& reader_;
-  mutable KeyTable fresh_;
+  mutable KeyTable memtable_;
   std::shared_ptr<KeyTable> frozen_;
   KeyTable spare_;
   std::vector<Recent> recent_ = std::vector<Recent>(kRecentKeys);

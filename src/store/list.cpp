@@ -14,18 +14,18 @@ constexpr std::size_t kRowsExaminedMax = 32768;
 /// The first `limit` wanted rows in a range, sorted. One pass is cheaper than keeping timers sorted
 /// as they arrive, since most of them are written to a run without ever being asked for.
 template <typename Wanted>
-std::vector<Row> select_first(const FreshRows& fresh, Place after, Place last, std::size_t limit,
+std::vector<Row> select_first(const Memtable& memtable, Place after, Place last, std::size_t limit,
                               const Wanted& wanted) {
   std::vector<Row> chosen;
-  if (fresh.sorted) {
-    auto row = std::ranges::upper_bound(fresh.rows, after, {}, &Row::place);
-    chosen.reserve(std::min(limit, static_cast<std::size_t>(fresh.rows.end() - row)));
-    for (; row != fresh.rows.end() && row->place() <= last && chosen.size() < limit; ++row) {
+  if (memtable.sorted) {
+    auto row = std::ranges::upper_bound(memtable.rows, after, {}, &Row::place);
+    chosen.reserve(std::min(limit, static_cast<std::size_t>(memtable.rows.end() - row)));
+    for (; row != memtable.rows.end() && row->place() <= last && chosen.size() < limit; ++row) {
       if (wanted(*row)) chosen.push_back(*row);
     }
     return chosen;
   }
-  for (const Row& row : fresh.rows) {
+  for (const Row& row : memtable.rows) {
     if (row.place() > last || row.place() <= after || !wanted(row)) continue;
     chosen.push_back(row);
     if (chosen.size() == 2 * limit) {
@@ -78,7 +78,7 @@ void List::enlist() {
   listed_ = true;
   index_.changed.push_back(this);
   // A list that goes on while its rows are being written is likely to get as many again.
-  if (frozen_) fresh_.rows.reserve(frozen_->rows.size() * 9 / 8);
+  if (frozen_) memtable_.rows.reserve(frozen_->rows.size() * 9 / 8);
 }
 
 void List::insert_within_window(const Row& row) {
@@ -115,15 +115,15 @@ template <typename Wanted>
 Page List::scan(Place after, Place last, std::size_t limit, IfCold if_cold,
                 const Wanted& wanted) const {
   Page page{.reached = after};
-  auto fresh = select_first(fresh_, after, last, limit, wanted);
-  if (after >= last_flushed_ && fresh.size() <= limit) {
-    page.at_end = fresh.size() < limit;
-    page.reached = page.at_end ? std::max(after, last) : fresh.back().place();
-    page.rows = std::move(fresh);
+  auto memtable = select_first(memtable_, after, last, limit, wanted);
+  if (after >= last_flushed_ && memtable.size() <= limit) {
+    page.at_end = memtable.size() < limit;
+    page.reached = page.at_end ? std::max(after, last) : memtable.back().place();
+    page.rows = std::move(memtable);
     return page;
   }
   Merge merge(index_.reader, if_cold, {id_, after}, {id_, last});
-  merge.add(std::move(fresh));
+  merge.add(std::move(memtable));
   if (frozen_) merge.add(select_first(*frozen_, after, last, limit, wanted));
   for (const auto& run : index_.runs) merge.add(*run);
 
@@ -184,9 +184,9 @@ std::vector<std::uint64_t> List::histogram(std::span<const std::int64_t> bounds)
   if (total <= kExactHistogramMax) {
     for (const Row& row : browse({}, kExactHistogramMax, IfCold::wait).rows) note(row.rank, 1);
   } else {
-    for (const FreshRows* fresh : {&fresh_, frozen_.get()}) {
-      if (fresh == nullptr) continue;
-      for (const Row& row : fresh->rows) note(row.rank, holds(row) ? 1 : 0);
+    for (const Memtable* memtable : {&memtable_, frozen_.get()}) {
+      if (memtable == nullptr) continue;
+      for (const Row& row : memtable->rows) note(row.rank, holds(row) ? 1 : 0);
     }
     for (const auto& run : index_.runs) {
       for (const auto& page : run->pages().subspan(run->page_after({id_, floor()}))) {
@@ -208,18 +208,18 @@ void List::skip_all() {
   horizon_ = last_;
 }
 
-void List::prune_fresh() {
-  index_.fresh_rows -=
-      std::erase_if(fresh_.rows, [this](const Row& row) { return !index_.live.contains(row); });
-  if (fresh_.rows.empty()) fresh_.sorted = true;
+void List::prune_memtable() {
+  index_.memtable_rows -=
+      std::erase_if(memtable_.rows, [this](const Row& row) { return !index_.live.contains(row); });
+  if (memtable_.rows.empty()) memtable_.sorted = true;
 }
 
-std::shared_ptr<const FreshRows> List::freeze() {
+std::shared_ptr<const Memtable> List::freeze() {
   listed_ = false;
-  FreshRows fresh = std::exchange(fresh_, {});
-  if (fresh.rows.empty()) return nullptr;
-  index_.fresh_rows -= fresh.rows.size();
-  frozen_ = std::make_shared<const FreshRows>(std::move(fresh));
+  Memtable memtable = std::exchange(memtable_, {});
+  if (memtable.rows.empty()) return nullptr;
+  index_.memtable_rows -= memtable.rows.size();
+  frozen_ = std::make_shared<const Memtable>(std::move(memtable));
   last_flushed_ = last_;
   return frozen_;
 }
@@ -227,7 +227,7 @@ std::shared_ptr<const FreshRows> List::freeze() {
 void List::release_memory() {
   forget_passed();
   passed_.shrink_to_fit();
-  fresh_.rows.shrink_to_fit();
+  memtable_.rows.shrink_to_fit();
   window_.shrink_to_fit();
   window_rows_ = std::max(kWindowMin, window_rows_ / 4);
 }

@@ -17,7 +17,7 @@ namespace waybill::store {
 class List;
 
 /// Rows of one list that are not in a run yet.
-struct FreshRows {
+struct Memtable {
   std::vector<Row> rows;
   bool sorted = true;
 };
@@ -27,8 +27,8 @@ struct ListIndex {
   const Liveness& live;
   Reader& reader;
   RunList runs;
-  std::vector<List*> changed;  ///< Those that may have fresh rows.
-  std::size_t fresh_rows = 0;
+  std::vector<List*> changed;  ///< Those that may have memtable rows.
+  std::size_t memtable_rows = 0;
   bool wants_turn = false;  ///< A list stopped in the middle of a long stretch of garbage.
 };
 
@@ -63,7 +63,7 @@ struct Page {
 
 /// Messages in the order of their places: a queue's backlog, its timers, or its parked area.
 ///
-/// Only a window at the front is in memory. Everything is also in the index, first as fresh rows
+/// Only a window at the front is in memory. Everything is also in the index, first as memtable rows
 /// and then in runs, from where the window is refilled. A message is *waiting* until it is removed
 /// or *taken*. Being taken is not stored: after a restart the message waits again.
 class List {
@@ -105,8 +105,8 @@ class List {
   /// Spares the next `front` a look at the row that it has just returned, which is now removed.
   void skip_removed() { window_.pop_front(); }
 
-  /// Steps over the alarm that `front` has just returned. It rings again after a restart if its
-  /// message still exists.
+  /// Steps over the expiry entry that `front` has just returned. It rings again after a restart if
+  /// its message still exists.
   void pass() {
     if (window_.front().durable()) remember_passed(window_.front().place());
     window_.pop_front();
@@ -156,9 +156,9 @@ class List {
   void insert(const Row& row) {
     if (!listed_) enlist();
     const Place place = row.place();
-    if (!fresh_.rows.empty() && place < fresh_.rows.back().place()) fresh_.sorted = false;
-    copy_fields(row, fresh_.rows.emplace_back());
-    ++index_.fresh_rows;
+    if (!memtable_.rows.empty() && place < memtable_.rows.back().place()) memtable_.sorted = false;
+    copy_fields(row, memtable_.rows.emplace_back());
+    ++index_.memtable_rows;
     if (place <= horizon_) {
       insert_within_window(row);
     } else if (horizon_ >= last_ && window_.size() < window_rows_) {
@@ -184,8 +184,8 @@ class List {
   /// Skips to the end. Requires that nothing is waiting.
   void skip_all();
 
-  void prune_fresh();
-  [[nodiscard]] std::shared_ptr<const FreshRows> freeze();
+  void prune_memtable();
+  [[nodiscard]] std::shared_ptr<const Memtable> freeze();
   void release_memory();
 
   ListId id_;
@@ -199,8 +199,8 @@ class List {
   Place last_;  ///< No row lies after it.
   std::int64_t highest_stamp_ = 0;
 
-  FreshRows fresh_;
-  std::shared_ptr<const FreshRows> frozen_;  ///< Being written to a run.
+  Memtable memtable_;
+  std::shared_ptr<const Memtable> frozen_;  ///< Being written to a run.
   Place last_flushed_;
 
   std::vector<Place> passed_;  ///< Durable rows that left the window and may still exist.

@@ -87,7 +87,7 @@ void Log::seal() {
   batch.has_checksums = options_.mirrored;
   if (!std::exchange(foreign_, std::nullopt) && batch.has_checksums) fill_in_checksums(batch);
   jobs_.run(
-      Lane::log, [this, batch = std::move(batch)] { write(batch); },
+      JobKind::log, [this, batch = std::move(batch)] { write(batch); },
       [this] {
         synced_ = sealed_;
         ++syncs_;
@@ -138,7 +138,7 @@ void Log::prepare_next_segment() {
     spares_.pop_back();
   }
   jobs_.run(
-      Lane::prepare,
+      JobKind::prepare,
       [&disk = jobs_.disk(), spare, name = segment_name(segment_after(end_.offset))] {
         if (spare->file) {
           disk.rename(segment_name(spare->segment), name);

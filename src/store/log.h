@@ -81,7 +81,7 @@ class Log {
   std::function<void(Offset, const std::shared_ptr<File>&)> on_segment;
 
  private:
-  /// Used only on the log's lane.
+  /// Used only on the log's worker.
   struct Tail {
     std::shared_ptr<File> file;
     std::uint64_t size = 0;
@@ -103,7 +103,7 @@ class Log {
   Room take(std::size_t bytes) {
     if (!blocks_.continues(end_.offset, bytes)) blocks_.open(end_.offset, bytes);
     const Room room{end_.offset, blocks_.extend(bytes)};
-    blocks_.prefetch(bytes);  // The lane was the last to read them, perhaps on another core.
+    blocks_.prefetch(bytes);  // The worker was the last to read them, perhaps on another core.
     end_.offset = end_.offset + bytes;
     return room;
   }

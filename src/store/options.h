@@ -13,8 +13,8 @@ struct Options {
   std::uint64_t unsynced_bytes = 16U << 20U;    ///< Past this, publishers wait.
   std::uint64_t cached_log_bytes = 4U << 20U;
   std::uint64_t scratch_bytes = 32U << 20U;  ///< Transient messages past this spill to files.
-  std::uint64_t fresh_list_rows = 1U << 15U;
-  std::uint64_t fresh_key_rows = 400'000;
+  std::uint64_t list_memtable_rows = 1U << 15U;
+  std::uint64_t key_memtable_rows = 400'000;
   std::chrono::microseconds join_wait{};  ///< See `Pacing`. It needs a clock that moves.
   bool mirrored = false;                  ///< Other stores keep the same log: see `Store::follow`.
 };

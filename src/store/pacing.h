@@ -15,12 +15,12 @@ class Pacing {
  public:
   Pacing(const Log& log, const Options& options) : log_(log), options_(options) {}
 
-  void promise() {
-    promised_ = log_.end().offset;
-    promised_during_sync_ = log_.synced() != log_.sealed();
+  void request_sync() {
+    requested_ = log_.end().offset;
+    requested_during_sync_ = log_.synced() != log_.sealed();
   }
 
-  [[nodiscard]] Offset promised() const { return promised_; }
+  [[nodiscard]] Offset sync_requested() const { return requested_; }
 
   /// Never, while there is nothing to seal or a sync is under way.
   [[nodiscard]] WallTime seal_at(WallTime now) {
@@ -28,11 +28,11 @@ class Pacing {
     if (!open_since_ || *open_since_ > now) open_since_ = now;
     if (!log_.can_seal()) return kNever;
     if (log_.open_bytes() >= options_.unsynced_bytes / 16) return now;
-    if (promised_ <= log_.sealed()) return *open_since_ + kUnpromisedWait;
+    if (requested_ <= log_.sealed()) return *open_since_ + kUnrequestedWait;
 
     // A publisher whose small window has split in two pays for two syncs a round. The half that has
     // just been confirmed is about to come back, and waiting for it joins the two again.
-    if (!promised_during_sync_ || last_messages_ < kWindowMessagesMin ||
+    if (!requested_during_sync_ || last_messages_ < kWindowMessagesMin ||
         log_.open_bytes() >= kSmallBatchBytes) {
       return now;
     }
@@ -48,14 +48,14 @@ class Pacing {
 
  private:
   /// So that a sync of mere acks is rarely what a publisher's sync has to queue behind.
-  static constexpr Duration kUnpromisedWait = std::chrono::milliseconds(2);
+  static constexpr Duration kUnrequestedWait = std::chrono::milliseconds(2);
   static constexpr std::uint64_t kWindowMessagesMin = 8;
   static constexpr std::uint64_t kSmallBatchBytes = 16U << 10U;
 
   const Log& log_;
   const Options& options_;
-  Offset promised_{};
-  bool promised_during_sync_ = false;
+  Offset requested_{};
+  bool requested_during_sync_ = false;
   std::optional<WallTime> open_since_;
   std::optional<WallTime> free_since_;
   MessageId next_id_ = 0;

@@ -24,7 +24,7 @@ void Reader::fetch(const std::shared_ptr<File>& file, std::uint64_t position, st
   const std::pair<const File*, std::uint64_t> key{file.get(), position};
   if (!fetching_.insert(key).second) return;
   workers_.submit(
-      Lane::read,
+      JobKind::read,
       [file, position, bytes] {
         std::vector<char> sink(std::min<std::size_t>(bytes, 256 * 1024));
         for (std::size_t done = 0; done < bytes; done += sink.size()) {

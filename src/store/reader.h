@@ -13,7 +13,7 @@
 namespace waybill::store {
 
 /// Reads files without making the owning thread wait for the device. The page cache is the cache:
-/// what is not in it is fetched on the read lane, whose completion starts a new turn.
+/// what is not in it is fetched on the read worker, whose completion starts a new turn.
 class Reader {
  public:
   explicit Reader(Workers& workers) : workers_(workers) {}

@@ -35,7 +35,7 @@ struct BatchHeader {
 enum class RecordType : std::uint32_t {
   message = 1,   ///< MessageHeader, a Target for each copy, and the content.
   removal = 2,   ///< Removal
-  alarm = 3,     ///< Row
+  expiry = 3,    ///< Row
   key = 4,       ///< Row
   attempts = 5,  ///< Attempts
   purge = 6,     ///< Purge

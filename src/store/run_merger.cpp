@@ -88,7 +88,7 @@ std::uint64_t RunMerger::estimate_alive(const Run& run, WallTime now) const {
   const RunSummary& summary = run.summary();
   std::uint64_t alive = 0;
   if (const auto untimed = summary.rows - summary.timed_rows; untimed > 0) {
-    // A message may have an alarm beside its own row.
+    // A message may have an expiry entry beside its own row.
     alive = std::min(untimed, 2 * state_.live.count(summary.first_id, summary.last_id));
   }
   if (summary.last_expiry > ticks(now)) {
@@ -128,17 +128,17 @@ void RunMerger::tend(IndexKind kind, WallTime now) {
 void RunMerger::merge(IndexKind kind, std::size_t first, std::size_t count, WallTime now) {
   const auto group = std::span(runs(kind)).subspan(first, count);
   const auto rows = rows_in(group);
-  const Lane lane = rows <= kShortMergeRows ? Lane::tidy : Lane::merge;
-  if (busy_lanes_.contains(lane) || jobs_.disk().free_bytes() < 2 * rows * sizeof(Row)) return;
-  busy_lanes_.insert(lane);
+  const JobKind worker = rows <= kShortMergeRows ? JobKind::tidy : JobKind::merge;
+  if (busy_kinds_.contains(worker) || jobs_.disk().free_bytes() < 2 * rows * sizeof(Row)) return;
+  busy_kinds_.insert(worker);
   for (const auto& run : group) merging_.insert(run.get());
 
   const auto job = std::make_shared<MergeJob>(MergeJob{
       kind, {group.begin(), group.end()}, state_.live.share(), now, jobs_.new_file_number()});
   jobs_.run(
-      lane, [this, job] { job->run(jobs_, state_.index.reader); },
-      [this, job, lane] {
-        busy_lanes_.erase(lane);
+      worker, [this, job] { job->run(jobs_, state_.index.reader); },
+      [this, job, worker] {
+        busy_kinds_.erase(worker);
         for (const auto& run : job->sources) merging_.erase(run.get());
         if (!job->finished) return;
         RunList& all = runs(job->kind);

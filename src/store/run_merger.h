@@ -31,7 +31,7 @@ class RunMerger {
   State& state_;
   RunList retired_;
   std::set<const Run*> merging_;
-  std::set<Lane> busy_lanes_;
+  std::set<JobKind> busy_kinds_;
   std::size_t runs_seen_ = 0;
 };
 

@@ -60,7 +60,7 @@ void Scratch::spill() {
   spill->name = {FileKind::scratch, jobs_.new_file_number()};
 
   jobs_.run(
-      Lane::flush, [&disk = jobs_.disk(), spill] { spill->write(disk); },
+      JobKind::flush, [&disk = jobs_.disk(), spill] { spill->write(disk); },
       [this, spill] {
         bodies_.add(spill->pack);
         blocks_.drop_if([this](const auto& block) { return block.start <= spilling_through_; });

@@ -43,7 +43,7 @@ class Scratch {
   Bodies& bodies_;
   Blocks blocks_;
   Offset end_{kScratchBit};
-  Offset spilling_through_{};  ///< The last block that the lane is reading, if any.
+  Offset spilling_through_{};  ///< The last block that the worker is reading, if any.
   Offset hurried_{};           ///< The blocks that start before this are to be spilled.
   std::uint64_t freed_seen_ = 0;
 };

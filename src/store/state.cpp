@@ -19,7 +19,7 @@ void State::apply(RecordType type, Offset offset, std::string_view record) {
         in.malformed();
       return remove(list(removal.list), removal, Standing::waiting);
     }
-    case RecordType::alarm: {
+    case RecordType::expiry: {
       const auto row = in.value<Row>();
       return add_row(list(row.list), row);
     }
@@ -134,7 +134,7 @@ void State::drop_closed_lists() {
   std::erase_if(unsettled, [&](ListId id) {
     const auto found = lists_.find(id);
     if (!finished(found->second.get())) return false;
-    index.fresh_rows -= found->second->fresh_.rows.size();
+    index.memtable_rows -= found->second->memtable_.rows.size();
     listed |= found->second->listed_;
     dropped.push_back(std::move(found->second));
     lists_.erase(found);

@@ -80,7 +80,7 @@ class State {
 
   void release_memory();
 
-  /// Fills in all but the place in the log. Fresh rows are not part of it.
+  /// Fills in all but the place in the log. Memtable rows are not part of it.
   void save(Checkpoint& checkpoint);
   void restore(const Checkpoint& checkpoint);
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "store/maintenance.h"
 #include "store/recovery.h"
-#include "store/upkeep.h"
 
 namespace waybill::store {
 namespace {
@@ -34,8 +34,8 @@ Store::Store(Disk& disk, Workers& workers, const Options& options)
     bodies_.add(
         std::make_shared<const BodyFile>(FileName{FileKind::log, segment_number(segment)}, file));
   };
-  upkeep_ = std::make_unique<Upkeep>(jobs_, options_, state_, log_, scratch_, bodies_,
-                                     recovered.checkpoints);
+  maintenance_ = std::make_unique<Maintenance>(jobs_, options_, state_, log_, scratch_, bodies_,
+                                               recovered.checkpoints);
   if (following_) {
     mirrored_ = recovered.checkpoints.newer->header.offset;
     return;
@@ -102,7 +102,7 @@ void Store::log_removal(const Removal& removal, Offset message) {
 
 std::unique_ptr<BodyStream> Store::stream(const Row& row) {
   if (row.durable() && row.offset >= log_.synced()) {
-    (void)promise();
+    (void)request_sync();
   } else if (!row.durable() && scratch_.blocks().find(row.offset) != nullptr) {
     scratch_.hurry(row.offset);
   } else {
@@ -129,9 +129,9 @@ void Store::read_ahead(std::span<const Row> rows) {
   }
 }
 
-void Store::add_alarm(List& alarms, const Row& row) {
-  State::add_row(alarms, row);
-  if (row.durable()) append(RecordType::alarm, bytes_of(row));
+void Store::add_expiry_entry(List& expiries, const Row& row) {
+  State::add_row(expiries, row);
+  if (row.durable()) append(RecordType::expiry, bytes_of(row));
 }
 
 void Store::purge(List& list) {
@@ -228,36 +228,37 @@ WallTime Store::end_turn(WallTime now) {
     state_.drop_closed_lists();
   }
   const WallTime commit_at = commit(now);
-  const WallTime upkeep_at = upkeep_->step(now, safe());
-  upkeep_behind_ = upkeep_->behind();
+  const WallTime maintenance_at = maintenance_->step(now, commit_offset());
+  maintenance_behind_ = maintenance_->behind();
   if (options_.mirrored && !following_) {
-    upkeep_behind_ = std::max(upkeep_behind_, bytes_after(safe()) / (2 * options_.unsynced_bytes));
+    maintenance_behind_ =
+        std::max(maintenance_behind_, bytes_after(commit_offset()) / (2 * options_.unsynced_bytes));
   }
-  return more ? now : std::min(commit_at, upkeep_at);
+  return more ? now : std::min(commit_at, maintenance_at);
 }
 
 void Store::close(WallTime now) {
   cancel_long_jobs();
   jobs_.retry_refused();
-  upkeep_->request_last_checkpoint();
+  maintenance_->request_last_checkpoint();
   do {
-    (void)promise();
+    (void)request_sync();
     commit(now);
-    upkeep_->step_checkpoint(safe());
+    maintenance_->step_checkpoint(commit_offset());
   } while (workers_.finish_one());
   if (!trouble().empty()) throw StoreError(trouble());
 }
 
 std::vector<PinnedFile> Store::pin_files() {
-  const Checkpoint& checkpoint = upkeep_->checkpoint();
+  const Checkpoint& checkpoint = maintenance_->checkpoint();
   std::vector<PinnedFile> files;
   const auto pin = [&files](std::string name, const std::shared_ptr<File>& file) {
     files.push_back({std::move(name), file, file->size()});
   };
   for (const auto& [first, file] : bodies_.files()) {
-    if (first > safe()) break;
+    if (first > commit_offset()) break;
     pin(file->name().text(), file->file());
-    if (first == segment_of(safe())) files.back().bytes = position_of(safe());
+    if (first == segment_of(commit_offset())) files.back().bytes = position_of(commit_offset());
   }
   for (const auto& run : checkpoint.list_runs) pin(run->name(), run->file());
   for (const auto& run : checkpoint.key_runs) pin(run->name(), run->file());

@@ -21,7 +21,7 @@
 
 namespace waybill::store {
 
-class Upkeep;
+class Maintenance;
 
 /// One copy of a new message.
 struct Copy {
@@ -40,8 +40,9 @@ struct PinnedFile {
 /// Messages in ordered lists, keys, and named values, on one checksummed log.
 ///
 /// One thread uses it, in turns. Every change shows at once, and all the changes of one turn reach
-/// the disk together or not at all. They are safe once `safe()` has reached a `promise()` taken
-/// after them. Nothing but the constructor, `close` and `IfCold::wait` waits for the disk.
+/// the disk together or not at all. They are safe once `commit_offset()` has reached a
+/// `request_sync()` taken after them. Nothing but the constructor, `close` and `IfCold::wait` waits
+/// for the disk.
 class Store {
  public:
   /// Recovers what is on `disk`. Throws StoreError, and then has changed nothing. `workers` must
@@ -87,7 +88,7 @@ class Store {
   }
 
   /// Lists a message a second time, at `row.rank` of `row.list`, for as long as it exists.
-  void add_alarm(List& alarms, const Row& row);
+  void add_expiry_entry(List& expiries, const Row& row);
 
   /// Removes what is waiting, at once as far as anyone can tell. Requires a list in id order, or
   /// one from which nothing is taken.
@@ -124,18 +125,18 @@ class Store {
   /// An empty value removes the name.
   void define(std::string_view name, std::string_view value);
 
-  /// What `safe` must reach for the catalog to be safe.
+  /// What `commit_offset` must reach for the catalog to be safe.
   [[nodiscard]] Offset catalog_end() const { return catalog_end_; }
 
   [[nodiscard]] MessageId next_id() const { return state_.next_id; }
 
-  /// Has all changes so far written without delay, and returns what `safe` will then be.
-  [[nodiscard]] Offset promise() {
-    pacing_.promise();
+  /// Has all changes so far written without delay, and returns what `commit_offset` will then be.
+  [[nodiscard]] Offset request_sync() {
+    pacing_.request_sync();
     return end();
   }
-  [[nodiscard]] Offset promised() const { return pacing_.promised(); }
-  [[nodiscard]] Offset safe() const { return std::min(log_.synced(), mirrored_); }
+  [[nodiscard]] Offset sync_requested() const { return pacing_.sync_requested(); }
+  [[nodiscard]] Offset commit_offset() const { return std::min(log_.synced(), mirrored_); }
 
   /// Whether consumers may see a message. In a mirrored log they have to wait until it is safe.
   [[nodiscard]] bool deliverable(const Row& row) const {
@@ -151,19 +152,19 @@ class Store {
   /// Whether the disk is behind by more than `factor` times what is normal. The caller should
   /// then add no messages that it can put off.
   [[nodiscard]] bool congested(std::uint64_t factor = 1) const {
-    return log_.congested(factor) || upkeep_behind_ >= factor ||
+    return log_.congested(factor) || maintenance_behind_ >= factor ||
            scratch_.blocks().memory_bytes() >
                (1 + factor) * options_.scratch_bytes + Blocks::kBlockBytes;
   }
 
-  /// Starts the sync that a promise asked for, without the rest of `end_turn`.
+  /// Starts the sync that was requested, without the rest of `end_turn`.
   WallTime commit(WallTime now);
 
   /// Why the disk is refusing work; empty if it is not.
   [[nodiscard]] const std::string& trouble() const { return jobs_.trouble(); }
 
-  /// Commits the turn and starts upkeep. Returns when the next turn is wanted at the latest; one
-  /// is also wanted whenever a job has ended.
+  /// Commits the turn and starts maintenance. Returns when the next turn is wanted at the latest;
+  /// one is also wanted whenever a job has ended.
   [[nodiscard]] WallTime end_turn(WallTime now);
 
   /// Makes everything safe and writes a last checkpoint.
@@ -236,14 +237,14 @@ class Store {
   Log log_;
   Pacing pacing_;
   Scratch scratch_;
-  std::unique_ptr<Upkeep> upkeep_;
+  std::unique_ptr<Maintenance> maintenance_;
 
   bool following_;
   Offset mirrored_{std::numeric_limits<std::uint64_t>::max()};
-  Offset deliver_when_safe_{};
+  Offset deliver_from_commit_{};
   std::int64_t deliverable_before_ = std::numeric_limits<std::int64_t>::max();
 
-  std::uint64_t upkeep_behind_ = 0;
+  std::uint64_t maintenance_behind_ = 0;
   Offset catalog_end_{};
   Log::Room last_removal_;
 };

@@ -12,7 +12,7 @@ bool Store::follow(const BatchView& batch) {
   if (congested() || !log_.append_batch(batch.header, batch.records)) return false;
   for_each_record(batch.records, batch.records_offset(), "the log",
                   [this](auto... record) { state_.apply(record...); });
-  (void)promise();
+  (void)request_sync();
   return true;
 }
 
@@ -25,19 +25,20 @@ void Store::lead(std::uint64_t epoch, std::string_view note_name, std::string_vi
   catalog_end_ = state_.applied_catalog_end;
   append(RecordType::start, {});
   // Until that is safe, a successor would take the last stop for clean, and hide redeliveries.
-  if (state_.stopped_cleanly) deliver_when_safe_ = end();
+  if (state_.stopped_cleanly) deliver_from_commit_ = end();
   state_.stopped_cleanly = false;
-  (void)promise();
+  (void)request_sync();
 }
 
 void Store::record_stop() {
   append(RecordType::stop, bytes_of(state_.taken_marks()));
-  (void)promise();
+  (void)request_sync();
 }
 
 void Store::set_mirrored(Offset offset) {
   mirrored_ = std::max(mirrored_, offset);
-  deliverable_before_ = safe() < deliver_when_safe_ ? 0 : static_cast<std::int64_t>(raw(safe()));
+  deliverable_before_ =
+      commit_offset() < deliver_from_commit_ ? 0 : static_cast<std::int64_t>(raw(commit_offset()));
 }
 
 std::uint64_t Store::bytes_after(Offset offset) const {

@@ -6,8 +6,8 @@
 
 namespace waybill::store {
 
-/// Jobs of one lane run in order. Lanes do not wait for each other.
-enum class Lane : std::uint8_t {
+/// Jobs of one worker run in order. Workers do not wait for each other.
+enum class JobKind : std::uint8_t {
   log,       ///< Writes and syncs batches.
   prepare,   ///< Makes the next segment of the log.
   read,      ///< Brings cold bytes into the page cache.
@@ -17,7 +17,7 @@ enum class Lane : std::uint8_t {
   password,  ///< Hashes passwords.
 };
 
-inline constexpr std::size_t kLaneCount = 7;
+inline constexpr std::size_t kJobKinds = 7;
 
 /// Runs slow work away from the thread that owns the broker's state.
 class Workers {
@@ -29,9 +29,9 @@ class Workers {
 
   virtual ~Workers() = default;
 
-  /// Runs and destroys `work` on the lane, and later runs `done` on the owning thread, between
+  /// Runs and destroys `work` on the worker, and later runs `done` on the owning thread, between
   /// turns. What `done` throws ends the broker.
-  virtual void submit(Lane lane, Work work, Done done) = 0;
+  virtual void submit(JobKind kind, Work work, Done done) = 0;
 
   /// Blocks until some job has ended and its `done` has run. False if there is no job.
   virtual bool finish_one() = 0;

@@ -1,6 +1,6 @@
-#include "amqp/methods.h"
-#include "amqp/properties.h"
 #include "base/check.h"
+#include "wire/amqp091/methods.h"
+#include "wire/amqp091/properties.h"
 
 namespace waybill::amqp {
 namespace {
@@ -41,7 +41,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace waybill::amqp;
   std::string_view input(reinterpret_cast<const char*>(data), size);
   while (true) {
-    const Split split = split_frame(input, frame_max_min);
+    const Split split = split_frame(input, kFrameMaxMin);
     if (split.status != SplitStatus::complete && split.status != SplitStatus::bad_end) {
       return 0;
     }

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/log.h"
-#include "repair/repair.h"
+#include "cli/repair/repair.h"
 #include "sim/sim_store.h"
 #include "sim/stored_formats.h"
 #include "store/recovery.h"
@@ -85,7 +85,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     if (data[0] % 4 == 0) (void)repair::examine(disk, {});
     sim::SimStore opened(disk);
     for (int turn = 0; turn < 20; ++turn) {
-      (void)opened.store.promise();
+      (void)opened.store.request_sync();
       (void)opened.store.end_turn({});
       (void)opened.workers.finish_one();
     }

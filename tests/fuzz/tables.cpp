@@ -1,5 +1,5 @@
-#include "amqp/table_builder.h"
 #include "base/check.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::amqp {
 namespace {

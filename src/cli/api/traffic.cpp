@@ -19,7 +19,7 @@
 #include "cli/api/values.h"
 #include "cli/framework/output.h"
 #include "cli/framework/signals.h"
-#include "client/convert.h"
+#include "library/client/convert.h"
 #include "waybill/consumer.h"
 #include "waybill/publisher.h"
 

@@ -9,8 +9,8 @@
 #include <map>
 #include <thread>
 
-#include "checker/checker.h"
-#include "checker/ledger.h"
+#include "library/checker/checker.h"
+#include "library/checker/ledger.h"
 #include "waybill/delivery_check.h"
 #include "waybill/inbox.h"
 #include "waybill/outbox.h"

@@ -42,11 +42,11 @@ TEST(Password, ChecksRabbitMqsHashes) {
       "\x90\x8d\xc6\x0a\xa5\xb9\x24\xb3\x09\x6b\x88\x97\xd6\x5a\x3b\x5f\x80\xfa"
       "\x5d\xb6\x2a\x94\xb8\x31\x22\xcd\xf4\xf8\xfe\xad\x10\xd5\x15\xd8\xf3\x91",
       36);
-  const PasswordHash hash = import_hash(sha256_algorithm, bytes).value();
+  const PasswordHash hash = import_hash(kSha256Algorithm, bytes).value();
   PasswordChecker checker;
   EXPECT_EQ(checker.check_quickly(hash, "test12"), true);
   EXPECT_EQ(checker.check_quickly(hash, "test13"), false);
-  EXPECT_FALSE(import_hash(md5_algorithm, bytes));
+  EXPECT_FALSE(import_hash(kMd5Algorithm, bytes));
   EXPECT_FALSE(import_hash("rot13", bytes));
 }
 

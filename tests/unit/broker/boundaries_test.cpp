@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "amqp/table_builder.h"
 #include "sim_broker.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
 namespace {

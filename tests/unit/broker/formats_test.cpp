@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "repair/repair.h"
+#include "cli/repair/repair.h"
 #include "sample.h"
 #include "sim/stored_formats.h"
 #include "store/recovery.h"

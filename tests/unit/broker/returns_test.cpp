@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "amqp/table_builder.h"
 #include "sim_broker.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
 namespace {
@@ -23,7 +23,9 @@ class ManyReturns : public testing::Test {
     sim_.settle();
   }
 
-  [[nodiscard]] std::uint64_t waiting_for_retry() const { return sim_.holder("q").held().count; }
+  [[nodiscard]] std::uint64_t waiting_for_retry() const {
+    return sim_.holder("q").scheduled().count;
+  }
 
   void cut_power_after_close_ok() {
     sim_.run_until([this] { return sim_.heard.closes == 1; });

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "amqp/table_builder.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "amqp/table_builder.h"
 #include "model.h"
 #include "sim/random.h"
 #include "sim_broker.h"
+#include "wire/amqp091/table_builder.h"
 
 /// Random rules and publishes for the model, and the same in AMQP's terms.
 namespace waybill::model {

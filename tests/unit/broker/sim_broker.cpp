@@ -1,6 +1,6 @@
 #include "sim_broker.h"
 
-#include "broker/directives.h"
+#include "broker/routing/directives.h"
 #include "sim/require.h"
 
 namespace waybill::broker {
@@ -77,7 +77,7 @@ void SimBroker::connect() {
   heard.confirms.clear();
   questions_ = 0;
   unsent_.clear();
-  unsent_.append(amqp::protocol_header);
+  unsent_.append(amqp::kProtocolHeader);
   send(amqp::ConnectionStartOk{{}, "PLAIN", {"\0guest\0guest", 12}}, 0);
   send(amqp::ConnectionTuneOk{}, 0);
   send(amqp::ConnectionOpen{"/"}, 0);
@@ -128,7 +128,7 @@ void SimBroker::turn() {
 void SimBroker::run_until(const std::function<bool()>& done) {
   for (int turns = 0; !done(); ++turns) {
     sim::require(turns < 10'000, "the broker is stuck");
-    if (turns > 10) (void)process_->store.promise();
+    if (turns > 10) (void)process_->store.request_sync();
     turn();
   }
 }
@@ -142,7 +142,7 @@ void SimBroker::catch_up() {
 void SimBroker::settle() {
   catch_up();
   run_until([this] {
-    (void)process_->store.promise();
+    (void)process_->store.request_sync();
     set_time();
     exchange_frames();
     next_turn_ = broker().end_turn();

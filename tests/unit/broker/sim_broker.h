@@ -6,12 +6,12 @@
 #include <utility>
 #include <vector>
 
-#include "amqp/methods.h"
-#include "amqp/properties.h"
 #include "broker/inspect.h"
 #include "server/connections.h"
 #include "sim/sim_disk.h"
 #include "sim/sim_store.h"
+#include "wire/amqp091/methods.h"
+#include "wire/amqp091/properties.h"
 
 namespace waybill::broker {
 

@@ -3,9 +3,9 @@
 #include <deque>
 #include <map>
 
-#include "amqp/table_builder.h"
-#include "broker/trace.h"
+#include "broker/history/trace.h"
 #include "sim_broker.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
 namespace {

@@ -82,7 +82,7 @@ void run_with_faults(std::uint64_t seed) {
     start_some(cluster, 100);
     make_traffic(cluster);
   };
-  cluster.run_for(kHandoverPatience);
+  cluster.run_for(kHandoverTimeout);
   const auto confirmed = cluster.confirmed.size();
   ASSERT_TRUE(
       cluster.run_until([&] { return cluster.whole() && cluster.confirmed.size() > confirmed; }));

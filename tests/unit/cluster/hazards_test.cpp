@@ -211,7 +211,7 @@ TEST_F(Hazard, AMemberKeepsWhatItDoesNotKnowToBeConfirmed) {
   c.receives_bytes_max = 30;
   c.start();
   ASSERT_TRUE(cluster.run_until([&] { return c.store() != nullptr; }));
-  ASSERT_LT(c.store()->safe(), end);
+  ASSERT_LT(c.store()->commit_offset(), end);
   cluster.on_tick = [&] { ASSERT_TRUE(c.store() != nullptr && c.store()->end() >= end); };
   cluster.run_for(3s);
 }

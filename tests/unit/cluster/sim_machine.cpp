@@ -53,7 +53,7 @@ void Machine::turn() {
   if (!running() || paused) return;
   const auto wall_time = WallTime(duration_cast<Duration>(cluster_.now.time_since_epoch()));
   try {
-    workers_.hold(store::Lane::log, disk_hangs);
+    workers_.hold(store::JobKind::log, disk_hangs);
     for (auto jobs = cluster_.random.below(16); jobs > 0 && workers_.step();) --jobs;
     if (answer_) node->on_answer(*std::exchange(answer_, std::nullopt), cluster_.now);
     node->step(cluster_.now, wall_time);
@@ -76,7 +76,7 @@ std::uint64_t Machine::publish() {
   const std::string body = body_of(message);
   const store::Copy copy{&store()->list(kSimList)};
   body.copy(store()->add({&copy, 1}, true, body.size(), body.size()).content, body.size());
-  unconfirmed_.emplace_back(store()->promise(), message);
+  unconfirmed_.emplace_back(store()->request_sync(), message);
   return message;
 }
 
@@ -98,7 +98,7 @@ bool Machine::consume(bool ack) {
 }
 
 void Machine::send_confirms() {
-  for (; !unconfirmed_.empty() && unconfirmed_.front().first <= store()->safe();
+  for (; !unconfirmed_.empty() && unconfirmed_.front().first <= store()->commit_offset();
        unconfirmed_.pop_front()) {
     const auto [offset, message] = unconfirmed_.front();
     cluster_.confirmed.insert(message);

@@ -1,4 +1,4 @@
-#include "http/server.h"
+#include "net/http/server.h"
 
 #include <arpa/inet.h>
 #include <gmock/gmock.h>

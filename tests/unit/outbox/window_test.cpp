@@ -1,4 +1,4 @@
-#include "outbox/window.h"
+#include "library/outbox/window.h"
 
 #include <gmock/gmock.h>
 

@@ -19,7 +19,7 @@ struct SimStore {
   /// Runs turns until all is safe and no job is left.
   void settle(WallTime now) {
     for (bool busy = true; busy;) {
-      (void)store.promise();
+      (void)store.request_sync();
       busy = store.end_turn(now) <= now;
       busy |= workers.finish_one();
     }

@@ -9,17 +9,17 @@
 
 namespace waybill::sim {
 
-/// Lanes without threads. A job runs, and later its `done`, only when the test says so, and a seed
-/// chooses which lane goes next.
+/// Workers without threads. A job runs, and later its `done`, only when the test says so, and a
+/// seed chooses which worker goes next.
 class SimWorkers final : public store::Workers {
  public:
   explicit SimWorkers(std::uint64_t seed) : random_(seed) {}
 
-  void submit(store::Lane lane, Work work, Done done) override {
-    lanes_[static_cast<std::size_t>(lane)].push_back({std::move(work), std::move(done), nullptr});
+  void submit(store::JobKind kind, Work work, Done done) override {
+    lanes_[static_cast<std::size_t>(kind)].push_back({std::move(work), std::move(done), nullptr});
   }
 
-  /// Runs held lanes too, since the caller would wait for them.
+  /// Runs held workers too, since the caller would wait for them.
   bool finish_one() override {
     while (ended_.empty() || random_.percent(30)) {
       if (!work_one(false)) break;
@@ -32,12 +32,12 @@ class SimWorkers final : public store::Workers {
     return (random_.percent(50) && finish_ended()) || work_one(true) || finish_ended();
   }
 
-  /// `step` starts no job of a lane while it is held.
-  void hold(store::Lane lane, bool held) { held_[static_cast<std::size_t>(lane)] = held; }
+  /// `step` starts no job of a worker while it is held.
+  void hold(store::JobKind kind, bool held) { held_[static_cast<std::size_t>(kind)] = held; }
 
   /// Drops every job, as the end of the process does. Call it before the store is destroyed.
   void stop() {
-    for (auto& lane : lanes_) lane.clear();
+    for (auto& kind : lanes_) kind.clear();
     ended_.clear();
   }
 
@@ -48,12 +48,12 @@ class SimWorkers final : public store::Workers {
     std::exception_ptr error;
   };
 
-  bool work_one(bool skip_held) {
+  bool work_one(bool skip_scheduled) {
     const auto first = random_.below(lanes_.size());
     for (std::size_t tried = 0; tried < lanes_.size(); ++tried) {
-      const auto lane = (first + tried) % lanes_.size();
-      if (lanes_[lane].empty() || (skip_held && held_[lane])) continue;
-      Job job = take(lanes_[lane]);
+      const auto kind = (first + tried) % lanes_.size();
+      if (lanes_[kind].empty() || (skip_scheduled && held_[kind])) continue;
+      Job job = take(lanes_[kind]);
       try {
         std::exchange(job.work, nullptr)();
       } catch (...) {
@@ -79,8 +79,8 @@ class SimWorkers final : public store::Workers {
   }
 
   Random random_;
-  std::array<std::deque<Job>, store::kLaneCount> lanes_;
-  std::array<bool, store::kLaneCount> held_{};
+  std::array<std::deque<Job>, store::kJobKinds> lanes_;
+  std::array<bool, store::kJobKinds> held_{};
   std::deque<Job> ended_;
 };
 

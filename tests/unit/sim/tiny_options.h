@@ -11,7 +11,7 @@ inline constexpr store::Options kTinyOptions{.log_id = 0x5eed5eed5eed5eed,
                                              .unsynced_bytes = 16384,
                                              .cached_log_bytes = 0,
                                              .scratch_bytes = 0,
-                                             .fresh_list_rows = 16,
-                                             .fresh_key_rows = 16};
+                                             .list_memtable_rows = 16,
+                                             .key_memtable_rows = 16};
 
 }  // namespace waybill::sim

@@ -35,7 +35,8 @@ class LargeRuns : public testing::Test {
 
   sim::Random random_{1};
   sim::SimDisk disk_{1};
-  sim::SimStore opened_{disk_, 1, {.log_id = 1, .fresh_list_rows = 5000, .fresh_key_rows = 5000}};
+  sim::SimStore opened_{
+      disk_, 1, {.log_id = 1, .list_memtable_rows = 5000, .key_memtable_rows = 5000}};
   Store& store_ = opened_.store;
 };
 

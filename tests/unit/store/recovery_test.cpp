@@ -89,8 +89,8 @@ Options random_sizes(sim::Random& random) {
   options.checkpoint_bytes = 2048U << random.below(6);
   options.cached_log_bytes = random.below(2) << 20U;
   options.scratch_bytes = random.below(2) << 20U;
-  options.fresh_list_rows = 4U << random.below(8);
-  options.fresh_key_rows = 4U << random.below(6);
+  options.list_memtable_rows = 4U << random.below(8);
+  options.key_memtable_rows = 4U << random.below(6);
   return options;
 }
 
@@ -147,13 +147,13 @@ TEST(Store, PromisesNothingOnAFullDiskAndGoesOnWhenThereIsRoom) {
   disk.faults.capacity_bytes = 0;
   workload.run(100);
   EXPECT_THAT(workload.store().trouble(), testing::HasSubstr("No space left"));
-  EXPECT_LT(workload.store().safe(), workload.store().end());
+  EXPECT_LT(workload.store().commit_offset(), workload.store().end());
   workload.compare();
 
   disk.faults = {};
   workload.rest(2s);
   EXPECT_EQ(workload.store().trouble(), "");
-  EXPECT_EQ(workload.store().safe(), workload.store().end());
+  EXPECT_EQ(workload.store().commit_offset(), workload.store().end());
   workload.crash();
   disk.power_on();
   workload.open();

@@ -103,19 +103,19 @@ void Workload::close() {
 }
 
 void Workload::forget_safe_turns() {
-  while (turns_.size() > 1 && turns_[1].end <= store().safe()) turns_.pop_front();
+  while (turns_.size() > 1 && turns_[1].end <= store().commit_offset()) turns_.pop_front();
 }
 
 void Workload::run(int turns) {
   for (; turns > 0; --turns) {
     if (random_.percent(3)) growth_percent_ = random_.between(10, 70);
     if (random_.percent(10)) {
-      const auto lane = static_cast<Lane>(random_.between(1, kLaneCount - 1));
+      const auto lane = static_cast<JobKind>(random_.between(1, kJobKinds - 1));
       process_->workers.hold(lane, random_.percent(20));
     }
     for (auto changes = random_.below(12); changes > 0; --changes) change();
     turns_.push_back({store().end(), model_});
-    if (random_.percent(50)) (void)store().promise();
+    if (random_.percent(50)) (void)store().request_sync();
     now_ += Duration(random_.below(random_.percent(10) ? 3'000'000 : 3000));
     (void)store().end_turn(now_);
     for (auto steps = random_.below(10); steps > 0 && process_->workers.step(); --steps) {
@@ -156,7 +156,7 @@ void Workload::change() {
   if (choice < 130) return answer(slot % 2);
   if (choice < 150) return cancel_by_key();
   if (choice < 180) return use_timed_key();
-  if (choice < 190) return pass_alarm();
+  if (choice < 190) return pass_expiry_entry();
   if (choice < 197) return define();
   purge(slot, choice == 199);
 }
@@ -185,7 +185,7 @@ void Workload::add(std::size_t slot, std::uint64_t content_seed, bool durable) {
       Row alarm = row;
       alarm.list = kAlarms;
       alarm.rank = static_cast<std::int64_t>(random_.below(300));
-      store().add_alarm(store().list(kAlarms), alarm);
+      store().add_expiry_entry(store().list(kAlarms), alarm);
       model_.alarms[alarm.place()] = {row};
     }
     ++row.id;
@@ -256,7 +256,7 @@ void Workload::use_timed_key() {
   store().add_timed_key({.list = hash.high, .rank = hash.low, .stamp = stamp}, true);
 }
 
-void Workload::pass_alarm() {
+void Workload::pass_expiry_entry() {
   List& alarms = store().list(kAlarms);
   const Row* front = alarms.front();
   if (front == nullptr && !alarms.exhausted()) return;

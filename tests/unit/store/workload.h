@@ -85,7 +85,7 @@ class Workload {
   void remove(std::size_t slot, Place place);
   void cancel_by_key();
   void use_timed_key();
-  void pass_alarm();
+  void pass_expiry_entry();
   void purge(std::size_t slot, bool closing);
   void define();
   void forget_safe_turns();

@@ -1,0 +1,109 @@
+#include "broker/queues/death.h"
+
+#include "broker/routing/directives.h"
+#include "wire/amqp091/table_builder.h"
+
+namespace waybill::broker {
+namespace {
+
+constexpr std::string_view kDeathHeader = "x-death";
+
+std::string_view text_in(amqp::Table table, std::string_view name) {
+  return table.find(name).value_or(amqp::Value()).as_string().value_or("");
+}
+
+amqp::Array array_in(amqp::Table table, std::string_view name) {
+  return table.find(name).value_or(amqp::Value()).as_array().value_or(amqp::Array());
+}
+
+amqp::Array deaths_in(const amqp::Properties& properties) {
+  return array_in(properties.headers.value_or(amqp::Table()), kDeathHeader);
+}
+
+amqp::TableBuilder first_lap(const Message& message, const amqp::Properties& properties,
+                             std::string_view queue, Reason reason, WallTime now) {
+  amqp::ArrayBuilder keys;
+  keys.add(message.routing_key);
+  for (const auto key : array_in(properties.headers.value_or(amqp::Table()), "CC")) {
+    if (key.type == amqp::FieldType::string && !message.has(Message::kRekeyed)) keys.add(key);
+  }
+  const auto seconds = floor<std::chrono::seconds>(now).time_since_epoch().count();
+  amqp::TableBuilder death;
+  death.add("count", std::int64_t{1})
+      .add("reason", name_of(reason))
+      .add("queue", queue)
+      .add("time", amqp::Timestamp{static_cast<std::uint64_t>(seconds)})
+      .add("exchange", message.exchange)
+      .add("routing-keys", keys.view());
+  if (properties.expiration) death.add("original-expiration", *properties.expiration);
+  return death;
+}
+
+amqp::TableBuilder next_lap(amqp::Table earlier) {
+  const auto count = earlier.find("count").value_or(amqp::Value()).as_integer().value_or(0);
+  amqp::TableBuilder death;
+  death.add("count", count + 1).add_all_except(earlier, "count");
+  return death;
+}
+
+}  // namespace
+
+std::string record_death(const Message& message, std::string_view queue, Reason reason,
+                         WallTime now) {
+  amqp::Properties properties = message.parsed();
+  const bool died_before = message.has(Message::kOwnDeaths);
+  const amqp::Array history = died_before ? deaths_in(properties) : amqp::Array();
+  const auto is_this_death = [&](const amqp::Value& death) {
+    return text_in(amqp::Table(death.raw), "queue") == queue &&
+           text_in(amqp::Table(death.raw), "reason") == name_of(reason);
+  };
+  amqp::ArrayBuilder deaths;
+  for (const auto death : history) {
+    if (is_this_death(death)) deaths.add(next_lap(amqp::Table(death.raw)).view());
+  }
+  if (deaths.empty()) deaths.add(first_lap(message, properties, queue, reason, now).view());
+  for (const auto death : history) {
+    if (!is_this_death(death)) deaths.add(death);
+  }
+
+  amqp::TableBuilder headers;
+  for (const amqp::Field field : properties.headers.value_or(amqp::Table())) {
+    const bool rewritten = field.name == kDeathHeader || field.name.starts_with("x-last-death-") ||
+                           (!died_before && field.name.starts_with("x-first-death-"));
+    if (!rewritten) headers.add(field);
+  }
+  headers.add(kDeathHeader, deaths.view());
+  if (!died_before) {
+    headers.add("x-first-death-exchange", message.exchange)
+        .add("x-first-death-queue", queue)
+        .add("x-first-death-reason", name_of(reason));
+  }
+  headers.add("x-last-death-exchange", message.exchange)
+      .add("x-last-death-queue", queue)
+      .add("x-last-death-reason", name_of(reason));
+  properties.headers = headers.view();
+  properties.expiration.reset();
+  return encode_properties(properties);
+}
+
+[[gnu::noinline]] bool would_cycle(const amqp::Properties& properties, std::string_view queue) {
+  for (const auto value : deaths_in(properties)) {
+    const amqp::Table death(value.raw);
+    if (text_in(death, "reason") == name_of(Reason::rejected)) return false;
+    if (text_in(death, "queue") == queue) return true;
+  }
+  return false;
+}
+
+std::optional<Death> last_death(const amqp::Properties& properties) {
+  const amqp::Array deaths = deaths_in(properties);
+  const auto death = deaths.empty() ? std::nullopt : (*deaths.begin()).as_table();
+  if (!death) return std::nullopt;
+  const amqp::Array keys = array_in(*death, "routing-keys");
+  const auto key = keys.empty() ? "" : (*keys.begin()).as_string().value_or("");
+  // A publisher may have written the header, so its names may be of any length.
+  return Death{text_in(*death, "queue"), amqp::clip_to_short_string(text_in(*death, "exchange")),
+               amqp::clip_to_short_string(key)};
+}
+
+}  // namespace waybill::broker

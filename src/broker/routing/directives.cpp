@@ -1,0 +1,171 @@
+#include "broker/routing/directives.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "wire/amqp091/names.h"
+#include "wire/amqp091/table_builder.h"
+
+namespace waybill::broker {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::string_view kDelayHeader = "x-opt-delivery-delay";
+constexpr std::string_view kTimeHeader = "x-opt-delivery-time";
+constexpr std::string_view kExchangeDelayHeader = "x-delay";
+constexpr std::string_view kCancelHeader = "x-schedule-cancel";
+constexpr std::string_view kPublishIdHeader = "x-publish-id";
+
+std::optional<double> number_in(const amqp::Value& value) {
+  auto number = value.as_double();
+  if (const auto text = value.as_string()) {
+    const auto digits = text->substr(text->starts_with('+') ? 1 : 0);
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number.emplace());
+    if (error != std::errc{} || end != digits.end()) return std::nullopt;
+  }
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+/// Rounded up, so that it is never early. Empty past `longest`.
+std::optional<Duration> span_of(double count_ms, Duration longest) {
+  const double micros = std::ceil(std::max(count_ms, 0.0) * 1000);
+  if (micros > static_cast<double>(longest.count())) return std::nullopt;
+  return Duration{static_cast<std::int64_t>(micros)};
+}
+
+Result<Duration> read_delay(std::string_view name, const amqp::Value& value) {
+  const auto number = number_in(value);
+  if (const auto delay = number ? span_of(*number, kLongestDelay) : std::nullopt) return *delay;
+  return fail(ReplyCode::precondition_failed,
+              "invalid header '{}': expected a number of milliseconds, at most 3652 days", name);
+}
+
+Result<WallTime> read_time(const amqp::Value& value, WallTime now) {
+  const auto seconds = value.as_timestamp();
+  const auto number = seconds ? static_cast<double>(*seconds) * 1000 : number_in(value);
+  const auto latest = (now + kLongestDelay).time_since_epoch();
+  if (const auto since = number ? span_of(*number, latest) : std::nullopt) return WallTime{*since};
+  return fail(ReplyCode::precondition_failed,
+              "invalid header '{}': expected epoch milliseconds or a timestamp, at most 3652 days "
+              "from now",
+              kTimeHeader);
+}
+
+Result<> read_key(const amqp::Field& field, std::optional<amqp::Value>& key) {
+  if (field.value.raw.empty() || !(field.value.as_string() || field.value.as_integer())) {
+    return fail(ReplyCode::precondition_failed,
+                "invalid header '{}': expected a string that is not empty, or an integer",
+                field.name);
+  }
+  key = field.value;
+  return {};
+}
+
+Result<> read_switch(const amqp::Field& field, bool& flag) {
+  flag = field.value.as_flag() == true;
+  if (field.value.as_flag()) return {};
+  return fail(ReplyCode::precondition_failed, "invalid header '{}': expected true or false",
+              field.name);
+}
+
+Result<> read_routes(const amqp::Field& field, std::optional<amqp::Array>& keys) {
+  keys = field.value.as_array();
+  if (keys) return {};
+  return fail(ReplyCode::precondition_failed,
+              "invalid message: {{unacceptable_type_in_header,\"{}\",{}}}", field.name,
+              name_of(field.value.type));
+}
+
+std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& headers) {
+  properties.headers = headers.view();
+  return encode_properties(properties);
+}
+
+}  // namespace
+
+[[gnu::noinline, gnu::flatten]] Result<> Directives::read(amqp::Table headers, WallTime now) {
+  std::optional<amqp::Value> delay;
+  std::optional<amqp::Value> time;
+  for (const amqp::Field field : headers) {
+    Result<> valid;
+    if (field.name == "CC" || field.name == "BCC") {
+      valid = read_routes(field, field.name == "CC" ? cc : bcc);
+    } else if (!field.name.starts_with("x-") || field.value.type == amqp::FieldType::none) {
+      continue;
+    } else if (field.name == kDelayHeader) {
+      delay = field.value;
+    } else if (field.name == kTimeHeader) {
+      time = field.value;
+    } else if (field.name == kExchangeDelayHeader) {
+      x_delay = field.value;
+    } else if (field.name == header::kScheduleKey) {
+      valid = read_key(field, schedule_key);
+    } else if (field.name == kPublishIdHeader) {
+      valid = read_key(field, publish_id);
+    } else if (field.name == kCancelHeader) {
+      valid = read_switch(field, cancel);
+    } else if (field.name == amqp::kMovingName) {
+      valid = read_switch(field, moving);
+    }
+    if (!valid) return valid;
+  }
+  if (cancel && !schedule_key) {
+    return fail(ReplyCode::precondition_failed, "invalid header '{}': it needs the header '{}'",
+                kCancelHeader, header::kScheduleKey);
+  }
+  if (delay) return read_delay(kDelayHeader, *delay).map([&](Duration wait) { due = now + wait; });
+  if (time) return read_time(*time, now).map([&](WallTime at) { due = at; });
+  return {};
+}
+
+Directives Directives::of_dead_letter(const amqp::Properties& properties) {
+  Directives directives;
+  if (const auto keys = find_header(properties, "CC")) directives.cc = keys->as_array();
+  directives.x_delay = find_header(properties, kExchangeDelayHeader);
+  if (directives.x_delay && !directives.exchange_delay()) directives.x_delay.reset();
+  return directives;
+}
+
+Result<Duration> Directives::exchange_delay() const {
+  return read_delay(kExchangeDelayHeader, *x_delay);
+}
+
+std::string Directives::properties_for_queue(amqp::Properties properties, bool scheduled) const {
+  amqp::TableBuilder headers;
+  headers.reserve(properties.headers->raw().size() + sizeof(std::int64_t));
+  headers.add_all_except(*properties.headers, "BCC", kPublishIdHeader, amqp::kMovingName,
+                         scheduled ? kPublishIdHeader : header::kScheduleKey,
+                         due ? kDelayHeader : kPublishIdHeader,
+                         due ? kTimeHeader : kPublishIdHeader);
+  if (due) headers.add(kTimeHeader, floor<milliseconds>(*due).time_since_epoch().count());
+  return with_headers(properties, headers);
+}
+
+std::string Directives::properties_for_exchange(amqp::Properties properties, Duration delay) {
+  amqp::TableBuilder headers;
+  headers.add_all_except(*properties.headers, kPublishIdHeader, kExchangeDelayHeader);
+  headers.add(kExchangeDelayHeader, -ceil<milliseconds>(delay).count());
+  return with_headers(properties, headers);
+}
+
+std::string key_text(const amqp::Value& value) {
+  if (const auto number = value.as_integer()) return std::to_string(*number);
+  return std::string(value.raw);
+}
+
+std::string without_header(amqp::Properties properties, std::string_view name) {
+  amqp::TableBuilder headers;
+  headers.add_all_except(properties.headers.value_or(amqp::Table()), name);
+  return with_headers(properties, headers);
+}
+
+[[gnu::noinline]] std::string with_header(amqp::Properties properties, std::string_view name,
+                                          std::int64_t value) {
+  amqp::TableBuilder headers;
+  headers.add_all_except(properties.headers.value_or(amqp::Table()), name).add(name, value);
+  return with_headers(properties, headers);
+}
+
+}  // namespace waybill::broker

@@ -1,0 +1,103 @@
+#include "broker/routing/exchange.h"
+
+#include <tuple>
+
+#include "broker/broker.h"
+#include "broker/routing/placement.h"
+
+namespace waybill::broker {
+namespace {
+
+constexpr std::string_view kDelayedType = "x-delayed-message";
+
+/// Replacing a traced message by key reads that one, which would end the life of these views.
+Message kept_if_keyed(const Message& message, std::string& storage) {
+  if (!find_header(message.parsed(), header::kScheduleKey)) return message;
+  storage.resize(message.encoded_size());
+  message.encode(storage.data());
+  return Message::decode(storage, message.body.size());
+}
+
+Move send_onward(Exchange& from, const Message& scheduled, bool replaying) {
+  Message message = scheduled;
+  message.parked_for = Reason::none;
+  message.notes.targets = {};
+  const amqp::Properties properties = message.parsed();
+  Directives directives;
+  // These headers were accepted once. Only a clock set far back can make them fail now.
+  if (message.has(Message::kMoved) || !directives.read(*properties.headers, from.broker().now())) {
+    directives = Directives::of_dead_letter(properties);
+  }
+  directives.x_delay.reset();
+
+  const bool as_publish = !replaying && !message.has(Message::kMoved);
+  Placement placement(from.vhost(), message, properties, directives,
+                      as_publish ? Origin::release : Origin::moved);
+  if (scheduled.notes.targets.empty()) {
+    (void)placement.route(from);
+  } else {
+    placement.aim_at(amqp::Array(scheduled.notes.targets));
+  }
+  return placement.move(replaying || message.has(Message::kReplayed) ? IfFull::stay
+                                                                     : IfFull::overflow);
+}
+
+}  // namespace
+
+bool Exchange::BindingOrder::operator()(const Binding& left, const Binding& right) const {
+  const auto key = [](const Binding& binding) {
+    return std::tuple(binding.destination->id(), std::string_view(binding.routing_key),
+                      std::string_view(binding.arguments));
+  };
+  return key(left) < key(right);
+}
+
+Exchange::Exchange(Vhost& vhost, ObjectId id, Declaration declaration)
+    : Holder(vhost, Kind::exchange, id, std::move(declaration)),
+      delayed_(delays(this->declaration())),
+      topic_(routing_type(this->declaration()) == "topic"),
+      router_(make_router(routing_type(this->declaration()))) {}
+
+std::string_view Exchange::routing_type(const Declaration& declaration) {
+  if (declaration.type != kDelayedType) return declaration.type;
+  return declaration.table()
+      .find("x-delayed-type")
+      .value_or(amqp::Value())
+      .as_string()
+      .value_or("");
+}
+
+bool Exchange::delays(const Declaration& declaration) {
+  const auto flag = declaration.table().find("x-delayed-exchange").value_or(amqp::Value());
+  return declaration.type == kDelayedType || flag.as_flag() == true;
+}
+
+Result<> Exchange::check(const Declaration& declaration) {
+  const auto flag = declaration.table().find("x-delayed-exchange");
+  if (flag && !flag->as_flag()) {
+    return fail(ReplyCode::precondition_failed,
+                "invalid arg 'x-delayed-exchange': expected true or false");
+  }
+  if (make_router(routing_type(declaration))) return {};
+  if (declaration.type != kDelayedType) {
+    return fail(ReplyCode::precondition_failed, "unknown exchange type '{}'", declaration.type);
+  }
+  return fail(ReplyCode::precondition_failed,
+              "Invalid argument, 'x-delayed-type' must be an existing exchange type: direct, "
+              "fanout, topic or headers");
+}
+
+void Exchange::release(const Row& row, const Message& due) {
+  std::string storage;
+  const Message message = kept_if_keyed(due, storage);
+  const Move onward = send_onward(*this, message, false);
+  if (onward.failure != Reason::none) park(message, onward.failure, onward.missed, row.durable());
+}
+
+Skip Exchange::replay(const Row& row, const Message& parked) {
+  std::string storage;
+  const Message message = kept_if_keyed(parked, storage);
+  return end_replay(row, message, send_onward(*this, message, true));
+}
+
+}  // namespace waybill::broker

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string_view>
+
+#include "broker/holder.h"
+#include "broker/routing/router.h"
+
+namespace waybill::broker {
+
+/// Routes by its bindings. A delayed exchange also holds messages, and routes them when due.
+class Exchange final : public Holder {
+ public:
+  struct BindingOrder {
+    bool operator()(const Binding& left, const Binding& right) const;
+  };
+
+  /// Requires that `check` accepts the declaration.
+  Exchange(Vhost& vhost, ObjectId id, Declaration declaration);
+
+  /// Checks the type, and the arguments that say whether and how it delays.
+  [[nodiscard]] static Result<> check(const Declaration& declaration);
+
+  /// The type that it routes by: never "x-delayed-message".
+  [[nodiscard]] static std::string_view routing_type(const Declaration& declaration);
+  [[nodiscard]] static bool delays(const Declaration& declaration);
+
+  [[nodiscard]] bool delayed() const { return delayed_; }
+  [[nodiscard]] bool is_topic() const { return topic_; }
+  [[nodiscard]] bool routes_by_key() const {
+    return topic_ || routing_type(declaration()) == "direct";
+  }
+  [[nodiscard]] bool is_default() const { return name().empty(); }
+  [[nodiscard]] const std::set<Binding, BindingOrder>& bindings() const { return bindings_; }
+  [[nodiscard]] Router& router() const { return *router_; }
+
+  [[nodiscard]] Skip replay(const Row& row, const Message& message) override;
+
+ private:
+  friend class Vhost;
+
+  void release(const Row& row, const Message& message) override;
+
+  bool delayed_;
+  bool topic_;
+  std::unique_ptr<Router> router_;
+  std::set<Binding, BindingOrder> bindings_;
+};
+
+}  // namespace waybill::broker

@@ -1,0 +1,345 @@
+#include "broker/routing/placement.h"
+
+#include <algorithm>
+
+#include "broker/broker.h"
+#include "broker/queues/death.h"
+
+namespace waybill::broker {
+namespace {
+
+/// How many full queues in a row may each pass a message on to the next.
+constexpr int kOverflowDepthMax = 16;
+
+}  // namespace
+
+Placement::Placement(Vhost& vhost, const Message& message, const amqp::Properties& properties,
+                     const Directives& directives, Origin origin)
+    : vhost_(vhost),
+      broker_(vhost.broker()),
+      message_(message),
+      properties_(properties),
+      directives_(directives),
+      origin_(origin),
+      if_full_(directives.moving ? IfFull::stay : IfFull::overflow),
+      scheduled_(directives.due > broker_.now()) {}
+
+void Placement::match_key(Exchange& exchange, std::string_view key, std::vector<Holder*>& found) {
+  if (!exchange.is_default()) {
+    exchange.router().match(key, properties_.headers.value_or(amqp::Table()), found);
+  } else if (Queue* queue = vhost_.find_queue(key)) {
+    found.push_back(queue);
+  } else if (key.starts_with(kReplyQueue)) {
+    Consumer* consumer = vhost_.find_reply_consumer(key);
+    if (consumer != nullptr && std::ranges::count(reply_consumers_, consumer) == 0) {
+      reply_consumers_.push_back(consumer);
+    }
+    // As on RabbitMQ, a server that answers a client which has left gets no return.
+    replied_ |= consumer != nullptr || (origin_ == Origin::publish && is_reply_address(key));
+  }
+}
+
+bool Placement::add_matches(Exchange& exchange, std::string_view key, std::vector<Holder*>& found) {
+  const auto before = std::ssize(found);
+  match_key(exchange, key, found);
+  const bool any = std::ssize(found) > before;
+  const auto is_repeat = [this](Holder* holder) { return !is_first_visit(*holder); };
+  found.erase(std::remove_if(found.begin() + before, found.end(), is_repeat), found.end());
+  return any;
+}
+
+void Placement::match(Exchange& exchange, std::vector<Holder*>& found) {
+  bool any = add_matches(exchange, message_.routing_key, found);
+  if (has_more_keys() && exchange.routes_by_key()) {
+    const amqp::Array hidden = directives_.bcc.value_or(amqp::Array(message_.notes.hidden_keys));
+    const auto shown = message_.has(Message::kRekeyed) ? std::nullopt : directives_.cc;
+    for (const amqp::Array keys : {shown.value_or(amqp::Array()), hidden}) {
+      for (const auto key : keys) {
+        if (key.type == amqp::FieldType::string) any |= add_matches(exchange, key.raw, found);
+      }
+    }
+  }
+  const auto& alternate = exchange.settings().alternate_exchange;
+  if (any || !alternate || alternate->empty()) return;
+  Exchange* other = vhost_.find_exchange(*alternate);
+  if (other != nullptr && is_first_visit(*other)) found.push_back(other);
+}
+
+Result<bool> Placement::stops_at(Exchange& exchange) {
+  if (directives_.schedule_key && (directives_.cancel || directives_.x_delay)) {
+    keyed_exchanges_.push_back(&exchange);
+  }
+  if (directives_.cancel || !directives_.x_delay) return false;
+  return directives_.exchange_delay().map([this](Duration delay) {
+    exchange_delay_ = delay;
+    return delay > Duration::zero();
+  });
+}
+
+Result<> Placement::route(Exchange& exchange) {
+  // The commonest route of all can reach nothing twice.
+  if (exchange.is_default() && !has_more_keys()) {
+    if (Queue* queue = vhost_.find_queue(message_.routing_key)) {
+      targets_.emplace_back().holder = queue;
+      return {};
+    }
+  }
+  return follow_bindings(exchange);
+}
+
+[[gnu::flatten]] Result<> Placement::follow_bindings(Exchange& exchange) {
+  exchange.route_mark = route_mark_ = broker_.next_route_mark();
+  std::vector<Holder*>& reached = broker_.route_scratch;
+  reached.assign(1, &exchange);
+  for (std::size_t next = 0; next < reached.size(); ++next) {
+    Holder& holder = *reached[next];
+    if (holder.kind() == Kind::exchange) {
+      auto& through = static_cast<Exchange&>(holder);
+      const Result<bool> stops = through.delayed() ? stops_at(through) : false;
+      if (!stops) return tl::unexpected(stops.error());
+      if (!*stops) {
+        match(through, reached);
+        continue;
+      }
+    }
+    targets_.emplace_back().holder = &holder;
+  }
+  return {};
+}
+
+void Placement::aim_at(amqp::Array queue_names) {
+  aimed_ = true;
+  for (const auto name : queue_names) {
+    if (Queue* queue = vhost_.find_queue(name.raw)) {
+      targets_.push_back({queue});
+    } else {
+      gone_.add(name);
+    }
+  }
+}
+
+bool Placement::pass_over_takers(IfCold if_cold) {
+  if (directives_.cancel) return true;
+  bool complete = true;
+  const auto has_taken = [&](const Target& target) {
+    const Known known = is_remembered(broker_, publish_id_in(*target.holder), if_cold);
+    complete &= known != Known::later;
+    if (known != Known::yes) return false;
+    // It must not replace what it stored itself.
+    std::erase(keyed_exchanges_, target.holder);
+    // The first copy may still be on its way to the disk.
+    taken_before_ = durable_ = true;
+    return true;
+  };
+  targets_.erase(std::remove_if(targets_.begin(), targets_.end(), has_taken), targets_.end());
+  return complete;
+}
+
+bool Placement::remember_takers() {
+  bool any = false;
+  for (const Target& target : targets_) {
+    if (target.verdict != Verdict::store) continue;
+    remember(broker_, publish_id_in(*target.holder), broker_.options().publish_id_window, true);
+    any = true;
+  }
+  return any;
+}
+
+bool Placement::plan_replacing(Holder& holder, IfCold if_cold) {
+  const auto found = holder.find_scheduled(*directives_.schedule_key, if_cold);
+  if (found.row) replaced_.emplace_back(&holder, *found.row);
+  return !found.deferred;
+}
+
+bool Placement::is_turned_away_by(const Queue& queue) const {
+  return (if_full_ == IfFull::stay || queue.settings().overflow != Overflow::drop_head) &&
+         !queue.has_room_for(message_.body.size());
+}
+
+bool Placement::plan_queue(Target& target, IfCold if_cold) {
+  auto& queue = static_cast<Queue&>(*target.holder);
+  if (directives_.cancel) return plan_replacing(queue, if_cold);
+  target.durable = queue.keeps(properties_);
+  if (queue.settings().dedupes() && origin_ <= Origin::release) {
+    if (const auto key = dedupe_key(queue, properties_)) {
+      const Known known = directives_.moving ? Known::no : is_duplicate(queue, *key, if_cold);
+      if (known == Known::yes) target.verdict = Verdict::duplicate;
+      if (known != Known::no) return known == Known::yes;
+      target.keyed = true;
+      target.key = *key;
+    }
+  }
+  if (origin_ == Origin::dead_letter && would_cycle(properties_, queue.name())) {
+    target.verdict = Verdict::cycle;
+  } else if (!scheduled_ && is_turned_away_by(queue)) {
+    target.verdict = Verdict::full;
+  } else if (directives_.schedule_key && directives_.due) {
+    return plan_replacing(queue, if_cold);
+  }
+  return true;
+}
+
+bool Placement::plan(IfCold if_cold) {
+  bool complete = true;
+  for (Target& target : targets_) {
+    if (target.holder->kind() == Kind::queue) {
+      complete &= plan_queue(target, if_cold);
+    } else {
+      target.durable = target.holder->stored();
+    }
+  }
+  for (Exchange* exchange : keyed_exchanges_) complete &= plan_replacing(*exchange, if_cold);
+  return complete;
+}
+
+Message Placement::form_for(Kind kind, bool scheduled, std::string& edited) const {
+  Message form = message_;
+  if (kind == Kind::exchange) {
+    form.properties = edited = Directives::properties_for_exchange(properties_, exchange_delay_);
+  } else if (directives_.edits_for_queue()) {
+    form.properties = edited = directives_.properties_for_queue(properties_, scheduled);
+    if (directives_.bcc) form.notes.hidden_keys = directives_.bcc->raw();
+  }
+  return form;
+}
+
+void Placement::store(Kind kind, bool durable) {
+  const auto chosen = [=](const Target& target) {
+    return target.verdict == Verdict::store && target.durable == durable &&
+           target.holder->kind() == kind;
+  };
+  boost::container::small_vector<store::Copy, 16> copies;
+  for (const Target& target : targets_) {
+    if (!chosen(target)) continue;
+    target.holder->note_activity();
+    store::Copy& copy = copies.emplace_back();
+    if (kind == Kind::queue && !scheduled_) {
+      copy.list = &static_cast<Queue&>(*target.holder).lane_for(properties_);
+      copy.stamp = ticks(broker_.now());
+    } else {
+      copy.list = &target.holder->scheduled_list();
+      copy.rank = ticks(kind == Kind::queue ? *directives_.due : broker_.now() + exchange_delay_);
+    }
+  }
+  std::string edited;
+  std::optional<Message> rewritten;
+  if (kind == Kind::exchange || directives_.edits_for_queue()) {
+    rewritten = form_for(kind, scheduled_, edited);
+  }
+  const Message& form = rewritten ? *rewritten : message_;
+  auto added = broker_.store().add({copies.data(), copies.size()}, durable, form.encoded_size(),
+                                   static_cast<std::uint32_t>(form.body.size()));
+  form.encode(added.content);
+
+  Row& row = added.first;
+  const store::Copy* copy = copies.data();
+  for (const Target& target : targets_) {
+    if (!chosen(target)) continue;
+    row.list = (copy++)->list->id();
+    on_stored(target, row);
+    ++row.id;
+  }
+}
+
+void Placement::on_stored(const Target& target, const Row& row) {
+  Holder& holder = *target.holder;
+  const Settings& settings = holder.settings();
+  holder.count_arrival();
+  holder.trace(holder.trace_key(properties_), {Event::published});
+  if (holder.kind() == Kind::exchange) return holder.on_scheduled(row, properties_);
+
+  auto& queue = static_cast<Queue&>(holder);
+  if (!scheduled_) {
+    queue.on_ready(row, properties_);
+  } else {
+    queue.on_scheduled(row, properties_);
+    if (settings.dedupes_by_presence()) mark_present(queue, properties_, row);
+  }
+  if (target.keyed && !settings.dedupes_by_presence()) {
+    remember(broker_, target.key, settings.dedupe_span(), queue.stored());
+  }
+}
+
+void Placement::turn_away(Target& target) {
+  auto& queue = static_cast<Queue&>(*target.holder);
+  const Settings& settings = queue.settings();
+  if (target.verdict == Verdict::duplicate) {
+    queue.count(&Counters::duplicates);
+    queue.trace(queue.trace_key(properties_), {Event::duplicate});
+    nacked_ |= settings.dedupes_by_presence();
+    // The original may still be on its way to the disk.
+    durable_ |= queue.stored();
+    return;
+  }
+  refused_ = true;
+  if (target.verdict == Verdict::full && settings.overflow == Overflow::reject_publish_dlx &&
+      settings.dead_letter_exchange && origin_ != Origin::moved && if_full_ != IfFull::stay &&
+      !aimed_ && broker_.overflow_depth < kOverflowDepthMax) {
+    std::string edited;
+    ++broker_.overflow_depth;
+    queue.dead_letter(form_for(Kind::queue, false, edited), Reason::maxlen, target.durable);
+    --broker_.overflow_depth;
+    target.verdict = Verdict::passed_on;
+  }
+}
+
+void Placement::commit() {
+  for (const auto& [holder, row] : replaced_) {
+    holder->cancel_scheduled(row);
+    durable_ |= row.durable();
+  }
+  if (directives_.cancel) {
+    // That nothing was found may rest on a release that is not on the disk yet.
+    durable_ = true;
+    return;
+  }
+  unsigned forms = 0;
+  bool all_stored = true;
+  for (const Target& target : targets_) {
+    all_stored &= target.verdict == Verdict::store;
+    if (target.verdict != Verdict::store) continue;
+    forms |= (target.holder->kind() == Kind::queue ? 1U : 4U) << (target.durable ? 1U : 0U);
+    durable_ |= target.durable;
+  }
+  for (unsigned form = 0; (forms >> form) != 0; ++form) {
+    if ((forms >> form & 1U) != 0) store(form < 2 ? Kind::queue : Kind::exchange, form % 2 == 1);
+  }
+  for (Consumer* consumer : reply_consumers_) {
+    std::string edited;
+    if (consumer->has_room()) consumer->deliver({}, form_for(Kind::queue, false, edited), false);
+  }
+  if (all_stored) return;
+  for (Target& target : targets_) {
+    if (target.verdict != Verdict::store) turn_away(target);
+  }
+}
+
+void Placement::drop_as_duplicate() {
+  ++broker_.totals().duplicates;
+  for (const Target& target : targets_) {
+    target.holder->trace(target.holder->trace_key(properties_), {Event::duplicate});
+  }
+}
+
+Move Placement::move(IfFull if_full) {
+  if_full_ = if_full;
+  (void)plan(IfCold::wait);
+  commit();
+  Move move{replied_, gone_.empty() ? Reason::none : Reason::refused};
+  for (const Target& target : targets_) {
+    if (target.verdict != Verdict::full && target.verdict != Verdict::cycle) {
+      move.reached_any = true;
+      continue;
+    }
+    gone_.add(target.holder->name());
+    move.met_full_queue |= target.verdict == Verdict::full;
+    if (move.failure != Reason::refused) {
+      move.failure = target.verdict == Verdict::full ? Reason::refused : Reason::cycle;
+    }
+  }
+  if (!routed() && gone_.empty()) move.failure = Reason::unroutable;
+  move.missed = gone_.release();
+  return move;
+}
+
+}  // namespace waybill::broker

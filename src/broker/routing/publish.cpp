@@ -1,0 +1,61 @@
+#include "broker/routing/publish.h"
+
+#include "broker/broker.h"
+#include "broker/routing/placement.h"
+
+namespace waybill::broker {
+
+[[gnu::flatten]] Result<Published> publish(Exchange& exchange, const Publication& publication,
+                                           Commit commit) {
+  Broker& broker = exchange.broker();
+  Vhost& vhost = exchange.vhost();
+  const amqp::Properties& properties = publication.properties;
+  if (properties.expiration && !parse_expiration(*properties.expiration)) {
+    return fail(ReplyCode::precondition_failed,
+                "invalid expiration '{}': expected whole milliseconds, from 0 up to 3650 days",
+                *properties.expiration);
+  }
+  Directives directives;
+  if (properties.headers) {
+    if (auto valid = directives.read(*properties.headers, broker.now()); !valid) {
+      return tl::unexpected(std::move(valid.error()));
+    }
+  }
+  const IfCold if_cold = commit == Commit::always ? IfCold::wait : IfCold::defer;
+  const Message message{exchange.name(), publication.routing_key, publication.raw_properties,
+                        publication.body,
+                        properties.expiration ? std::uint8_t{Message::kExpires} : std::uint8_t{}};
+  Placement placement(vhost, message, properties, directives, Origin::publish);
+  if (auto valid = placement.route(exchange); !valid)
+    return tl::unexpected(std::move(valid.error()));
+
+  KeyHash publish_id;
+  if (directives.publish_id) {
+    publish_id = hash_key(vhost.id(), KeySpace::publish_ids, *directives.publish_id);
+    const Known known = is_remembered(broker, publish_id, if_cold);
+    if (known == Known::yes && commit != Commit::never) placement.drop_as_duplicate();
+    if (known == Known::yes) return Published{.durable = true};
+    if (known == Known::later || (known == Known::partly && !placement.pass_over_takers(if_cold))) {
+      return Published{.deferred = true};
+    }
+  }
+  if (!placement.plan(if_cold)) return Published{.deferred = true};
+  if (commit == Commit::never) return Published{};
+  placement.commit();
+
+  Published published{false, placement.routed(), placement.nacked(), placement.refused(),
+                      placement.durable()};
+  ++broker.totals().published;
+  exchange.count(&Counters::taken_in);
+  exchange.count(published.routed ? &Counters::routed_on : &Counters::unroutable);
+  if (directives.publish_id && (published.nacked ? placement.remember_takers()
+                                                 : published.routed || !publication.mandatory)) {
+    remember(broker, publish_id, broker.options().publish_id_window, true,
+             published.nacked ? Known::partly : Known::yes);
+    published.durable = true;
+  }
+  broker.settle_urgent();
+  return published;
+}
+
+}  // namespace waybill::broker

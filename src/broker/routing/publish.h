@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "broker/types.h"
+#include "wire/amqp091/properties.h"
+
+namespace waybill::broker {
+
+/// A message as its publisher sent it.
+struct Publication {
+  std::string_view routing_key;
+  std::string_view raw_properties;
+  const amqp::Properties& properties;  ///< The same, parsed and checked.
+  std::string_view body;
+  bool mandatory = false;
+};
+
+struct Published {
+  bool deferred = false;  ///< A look-up is waiting for the disk. Nothing changed: publish it again.
+  bool routed = true;     ///< For a cancel: something was cancelled.
+  bool nacked = false;
+  bool refused = false;  ///< By a full queue. A duplicate may be nacked without that.
+  bool durable = false;  ///< A confirm has to wait until the store is safe.
+};
+
+/// How far `publish` goes.
+enum class Commit : std::uint8_t {
+  if_warm,  ///< Defers rather than wait for the disk.
+  always,
+  never,  ///< Checks the message and starts its look-ups, as before a transaction commits.
+};
+
+/// Routes and stores a message, with all that its headers ask. A bad header stores nothing.
+[[nodiscard]] Result<Published> publish(Exchange& exchange, const Publication& publication,
+                                        Commit commit);
+
+}  // namespace waybill::broker

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/types.h"
+#include "wire/amqp091/table.h"
+
+namespace waybill::broker {
+
+struct Binding {
+  Exchange* source = nullptr;
+  Holder* destination = nullptr;
+  std::string routing_key;
+  std::string arguments;  ///< A field table, sorted by name.
+};
+
+/// The bindings of one exchange, arranged for its type. It does not own them.
+class Router {
+ public:
+  virtual ~Router() = default;
+
+  [[nodiscard]] virtual Result<> check(amqp::Table /*binding_arguments*/) const { return {}; }
+  virtual void add(const Binding& binding) = 0;
+  virtual void remove(const Binding& binding) = 0;
+
+  /// Appends where a message goes, perhaps with repeats.
+  virtual void match(std::string_view routing_key, amqp::Table headers,
+                     std::vector<Holder*>& found) = 0;
+};
+
+/// Null for an unknown type.
+[[nodiscard]] std::unique_ptr<Router> make_router(std::string_view type);
+
+[[nodiscard]] std::unique_ptr<Router> make_topic_router();
+
+/// Removes one occurrence, since a destination is there once for each of its bindings.
+void erase_one(std::vector<Holder*>& destinations, const Holder* destination);
+
+}  // namespace waybill::broker

@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <utility>
+
+#include "broker/routing/router.h"
+
+namespace waybill::broker {
+namespace {
+
+/// Calls `visit` with each word of a key. An empty key has none.
+template <typename Visit>
+void for_each_word(std::string_view key, const Visit& visit) {
+  for (std::size_t start = 0; !key.empty() && start <= key.size();) {
+    const auto end = std::min(key.find('.', start), key.size());
+    visit(key.substr(start, end - start));
+    start = end + 1;
+  }
+}
+
+/// A tree of the bindings' words. A key walks all its possible paths at once, and no node is
+/// entered twice for one word, so no pattern of `#` makes matching slow.
+class TopicRouter final : public Router {
+ public:
+  void add(const Binding& binding) override {
+    Node* node = &root_;
+    for_each_word(binding.routing_key, [&](std::string_view word) {
+      auto& child = node->child(word);
+      if (!child) child = std::make_unique<Node>(Node{.repeats = word == "#"});
+      node = child.get();
+    });
+    node->destinations.push_back(binding.destination);
+  }
+
+  void remove(const Binding& binding) override {
+    std::vector<std::pair<Node*, std::string_view>> path;
+    Node* node = &root_;
+    for_each_word(binding.routing_key, [&](std::string_view word) {
+      path.emplace_back(node, word);
+      node = node->child(word).get();
+    });
+    erase_one(node->destinations, binding.destination);
+    for (; !path.empty() && node->unused(); path.pop_back()) {
+      node = path.back().first;
+      node->child(path.back().second).reset();
+      node->words.erase(std::string(path.back().second));
+    }
+  }
+
+  void match(std::string_view routing_key, amqp::Table /*headers*/,
+             std::vector<Holder*>& found) override {
+    begin_step();
+    enter(&root_);
+    for_each_word(routing_key, [this](std::string_view word) {
+      begin_step();
+      for (Node* node : before_) {
+        if (node->repeats) enter(node);
+        enter(node->any_word.get());
+        if (node->words.empty()) continue;
+        if (const auto exact = node->words.find(word); exact != node->words.end()) {
+          enter(exact->second.get());
+        }
+      }
+    });
+    for (const Node* node : reached_) {
+      for (Holder* destination : node->destinations) found.push_back(destination);
+    }
+  }
+
+ private:
+  struct Node {
+    bool repeats = false;  ///< It stands for `#`.
+    std::uint64_t step = 0;
+    std::unique_ptr<Node> any_word;
+    std::unique_ptr<Node> any_words;
+    StringMap<std::unique_ptr<Node>> words;
+    std::vector<Holder*> destinations;
+
+    std::unique_ptr<Node>& child(std::string_view word) {
+      if (word == "*") return any_word;
+      return word == "#" ? any_words : words[std::string(word)];
+    }
+    [[nodiscard]] bool unused() const {
+      return !any_word && !any_words && words.empty() && destinations.empty();
+    }
+  };
+
+  void begin_step() {
+    ++step_;
+    before_.swap(reached_);
+    reached_.clear();
+  }
+
+  /// A `#` may stand for no word, so what follows a node through one is reached with it.
+  void enter(Node* node) {
+    for (; node != nullptr && node->step != step_; node = node->any_words.get()) {
+      node->step = step_;
+      reached_.push_back(node);
+    }
+  }
+
+  Node root_;
+  std::uint64_t step_ = 0;
+  std::vector<Node*> before_;
+  std::vector<Node*> reached_;
+};
+
+}  // namespace
+
+std::unique_ptr<Router> make_topic_router() { return std::make_unique<TopicRouter>(); }
+
+}  // namespace waybill::broker

@@ -1,0 +1,32 @@
+#include "cli/bench/scenarios.h"
+#include "cli/bench/steps.h"
+
+namespace waybill::bench {
+
+Report fill(const Options& options) {
+  Topology topology(options);
+  Report report;
+  publish_in_slices(options, declare_path(topology, options.via), report);
+  return report;
+}
+
+Report drain(const Options& options) {
+  Topology topology(options);
+  const std::string queue = topology.add_queue("");
+  Ledger ledger(1);
+  ledger.published = ledger.streams.front().published = options.count;
+  Consumer consumer(options, {{queue}}, ledger);
+  Loop loop(options.target);
+  loop.add(consumer);
+  const Time start = Clock::now();
+  loop.run_until([&] { return ledger.missing() == 0; });
+  close_consumer(loop, consumer);
+
+  Report report;
+  report.add("delivered", static_cast<double>(ledger.received));
+  report.add_rate("rate", ledger.received, ledger.last_arrival - start);
+  report.add_faults(ledger, true);
+  return report;
+}
+
+}  // namespace waybill::bench

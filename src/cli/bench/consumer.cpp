@@ -1,0 +1,98 @@
+#include "cli/bench/consumer.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace waybill::bench {
+
+Consumer::Consumer(const Options& options, const std::vector<Subscription>& subscriptions,
+                   Ledger& ledger)
+    : Peer(options.target), options_(options), ledger_(ledger) {
+  if (options.ack_every != 0) {
+    link().call<amqp::BasicQosOk>(amqp::BasicQos{.prefetch_count = options.prefetch});
+  }
+  for (const Subscription& subscription : subscriptions) {
+    const std::string tag = fmt::format("{}.{}", subscription.copy, unanswered_++);
+    link().write(amqp::BasicConsume{
+        .queue = subscription.queue, .consumer_tag = tag, .no_ack = options.ack_every == 0});
+  }
+}
+
+void Consumer::finish() {
+  if (unacked_ != 0) {
+    acknowledge();
+  }
+  link().write(amqp::BasicQos{.prefetch_count = options_.prefetch});
+  ++unanswered_;
+}
+
+[[gnu::flatten]] void Consumer::read() {
+  // Taken after the read, so that no message seems to arrive before it did.
+  Time now;
+  link().receive([&](const amqp::Frame& frame) {
+    if (frame.type == amqp::FrameType::method) {
+      on_method(frame.payload);
+    } else if (frame.type == amqp::FrameType::header) {
+      on_header(frame.payload);
+    } else {
+      if (now == Time()) {
+        now = Clock::now();
+      }
+      on_body(frame.payload, now);
+    }
+  });
+}
+
+void Consumer::on_method(std::string_view payload) {
+  switch (amqp::peek_method_id(payload)) {
+    case amqp::BasicDeliver::id: {
+      const auto deliver = or_throw(amqp::decode<amqp::BasicDeliver>(payload));
+      delivery_tag_ = deliver.delivery_tag;
+      if (ledger_.copies() > 1) {
+        std::from_chars(deliver.consumer_tag.begin(), deliver.consumer_tag.end(), copy_);
+        copy_ %= ledger_.copies();
+      }
+      break;
+    }
+    case amqp::BasicConsumeOk::id:
+    case amqp::BasicQosOk::id:
+      --unanswered_;
+      break;
+    default:
+      Link::reject_close(payload);
+  }
+}
+
+void Consumer::on_header(std::string_view payload) {
+  body_size_ = or_throw(amqp::decode_content_header(payload)).body_size;
+  body_received_ = 0;
+  if (body_size_ == 0) {
+    on_body({}, {});
+  }
+}
+
+void Consumer::on_body(std::string_view part, Time now) {
+  if (body_received_ == 0 && part.size() >= stamp_size) {
+    stamp_ = Stamp::read(part.data());
+  }
+  body_received_ += part.size();
+  if (body_received_ < body_size_) {
+    return;
+  }
+  if (body_received_ == options_.size) [[likely]] {
+    ledger_.record(stamp_, copy_, now);
+  } else {
+    ++ledger_.corrupt;
+  }
+  if (options_.ack_every != 0 && ++unacked_ == options_.ack_every) {
+    acknowledge();
+  }
+}
+
+void Consumer::acknowledge() {
+  link().write(amqp::BasicAck{delivery_tag_, unacked_ > 1});
+  unacked_ = 0;
+}
+
+}  // namespace waybill::bench

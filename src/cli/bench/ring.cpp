@@ -1,0 +1,123 @@
+#include "cli/bench/ring.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/bench/link.h"
+#include "wire/amqp091/properties.h"
+#include "wire/amqp091/table_builder.h"
+
+namespace waybill::bench {
+namespace {
+
+constexpr std::size_t expiration_digits = 12;
+constexpr std::size_t key_digits = 32;
+
+template <unsigned base>
+void write_digits(char* to, std::size_t count, std::uint64_t number) {
+  for (; count > 0; number /= base) {
+    to[--count] = "0123456789abcdef"[number % base];
+  }
+}
+
+std::string blank_properties(const Options& options, const Shape& shape, const Route& route) {
+  const std::string expiration(expiration_digits, '0');
+  const std::string key(key_digits, '0');
+  amqp::TableBuilder headers;
+  for (std::uint32_t index = 0; index < options.headers; ++index) {
+    headers.add(fmt::format("header-{}", index), "a short value");
+  }
+  if (!shape.time_header.empty()) {
+    headers.add(shape.time_header, std::int64_t{0});
+  }
+  if (!shape.key_header.empty()) {
+    headers.add(shape.key_header, std::string_view(key));
+  }
+  if (shape.cancel) {
+    headers.add("x-schedule-cancel", true);
+  }
+  amqp::Properties properties;
+  if (!headers.empty()) {
+    properties.headers = headers.view();
+  }
+  if (options.persistent) {
+    properties.delivery_mode = amqp::kDeliveryModePersistent;
+  }
+  if (options.priorities > 1) {
+    properties.priority = route.priority;
+  }
+  if (shape.message_id) {
+    properties.message_id = key;
+  }
+  if (shape.expiration) {
+    properties.expiration = expiration;
+  }
+  return amqp::encode_properties(properties);
+}
+
+/// Random, so that a file system or a broker that compresses gains nothing.
+std::string noise(std::size_t size) {
+  std::string bytes(size, '\0');
+  for (std::size_t index = 0; index < size; ++index) {
+    bytes[index] = static_cast<char>(scatter(index));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void Ring::Slot::set_milliseconds(std::uint64_t milliseconds) const {
+  if (time != nullptr) {
+    amqp::store(time, milliseconds);
+  } else {
+    write_digits<10>(expiration, expiration_digits, milliseconds);
+  }
+}
+
+void Ring::Slot::set_key(std::uint64_t number) const {
+  write_digits<16>(key, key_digits / 2, scatter(number));
+  write_digits<16>(key + key_digits / 2, key_digits / 2, scatter(~number));
+}
+
+Ring::Ring(const Options& options, const Shape& shape, const std::vector<Route>& routes,
+           std::uint32_t frame_max) {
+  const std::size_t bytes_wanted =
+      std::clamp<std::size_t>((4U << 20U) / options.producers, 16U << 10U, 256U << 10U);
+  const std::string body = noise(options.size);
+  std::vector<std::size_t> ends;
+  while (frames_.size() < bytes_wanted) {
+    for (const Route& route : routes) {
+      amqp::write_method(frames_, link_channel,
+                         amqp::BasicPublish{route.exchange, route.routing_key, shape.cancel});
+      amqp::write_content(frames_, link_channel, blank_properties(options, shape, route), body,
+                          frame_max);
+      ends.push_back(frames_.size());
+    }
+  }
+  for (const std::size_t end : ends) {
+    Slot slot = locate(slots_.empty() ? frames_.data() : slots_.back().end, shape);
+    slot.end = frames_.data() + end;
+    slot.stream = routes[slots_.size() % routes.size()].stream;
+    slots_.push_back(slot);
+  }
+}
+
+Ring::Slot Ring::locate(char* begin, const Shape& shape) {
+  const auto writable = [begin](std::string_view field) { return begin + (field.data() - begin); };
+  const std::string_view rest = frames_.view().substr(begin - frames_.data());
+  const amqp::Split method = amqp::split_frame(rest, rest.size());
+  const amqp::Split header = amqp::split_frame(rest.substr(method.size), rest.size());
+  const amqp::Properties properties =
+      amqp::view_properties(header.frame.payload.substr(amqp::kContentHeaderPrefixSize));
+  const auto find = [&](std::string_view name) {
+    return name.empty() ? nullptr : writable(properties.headers->find(name)->raw);
+  };
+  return {.begin = begin,
+          .stamp = begin + method.size + header.size + amqp::kFrameHeaderSize,
+          .expiration = shape.expiration ? writable(*properties.expiration) : nullptr,
+          .time = find(shape.time_header),
+          .key = shape.message_id ? writable(*properties.message_id) : find(shape.key_header)};
+}
+
+}  // namespace waybill::bench

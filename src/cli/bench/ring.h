@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/buffer.h"
+#include "cli/bench/options.h"
+
+namespace waybill::bench {
+
+struct Route {
+  std::uint32_t stream = 0;
+  std::string exchange;
+  std::string routing_key;
+  std::uint8_t priority = 0;
+};
+
+/// The parts of a message that `Options` does not describe.
+struct Shape {
+  bool expiration = false;
+  std::string_view time_header;  ///< Empty, or the name of a header that holds milliseconds.
+  std::string_view key_header;   ///< Empty, or the name of a header that holds a key.
+  bool cancel = false;           ///< A mandatory `x-schedule-cancel`.
+  bool message_id = false;       ///< The key is the `message_id`.
+};
+
+/// Publishes that are encoded once, taking the routes in turn, and then sent again and again. Only
+/// the few bytes that differ are rewritten, so publishing copies nothing.
+class Ring {
+ public:
+  /// One publish. The pointers are to its fields, and null for those that it lacks.
+  struct Slot {
+    std::uint32_t stream = 0;
+    char* begin = nullptr;
+    char* end = nullptr;
+    char* stamp = nullptr;
+    char* expiration = nullptr;
+    char* time = nullptr;
+    char* key = nullptr;
+
+    void set_milliseconds(std::uint64_t milliseconds) const;
+    /// Different numbers give different keys, which look as random as UUIDs.
+    void set_key(std::uint64_t number) const;
+  };
+
+  Ring(const Options& options, const Shape& shape, const std::vector<Route>& routes,
+       std::uint32_t frame_max);
+
+  [[nodiscard]] const std::vector<Slot>& slots() const { return slots_; }
+  [[nodiscard]] std::size_t bytes_per_slot() const { return frames_.size() / slots_.size(); }
+
+ private:
+  Slot locate(char* begin, const Shape& shape);
+
+  Buffer frames_;
+  std::vector<Slot> slots_;
+};
+
+/// Scatters the bits of a number, and never gives two numbers the same result (SplitMix64).
+[[nodiscard]] constexpr std::uint64_t scatter(std::uint64_t number) {
+  number = (number + 1) * 0x9E3779B97F4A7C15;
+  number = (number ^ (number >> 30U)) * 0xBF58476D1CE4E5B9;
+  number = (number ^ (number >> 27U)) * 0x94D049BB133111EB;
+  return number ^ (number >> 31U);
+}
+
+}  // namespace waybill::bench

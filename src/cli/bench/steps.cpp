@@ -1,0 +1,72 @@
+#include "cli/bench/steps.h"
+
+#include <algorithm>
+
+namespace waybill::bench {
+
+Path declare_path(Topology& topology, std::string_view via) {
+  Path path{.queue = topology.add_queue("")};
+  path.route.routing_key = path.queue;
+  amqp::TableBuilder arguments;
+  if (via == "ttl") {
+    arguments.add("x-dead-letter-exchange", "");
+    arguments.add("x-dead-letter-routing-key", std::string_view(path.queue));
+    path.route.routing_key = topology.add_queue(".wait", arguments);
+    path.shape.expiration = true;
+  } else if (via == "header") {
+    path.shape.time_header = "x-opt-delivery-delay";
+  } else if (via == "exchange") {
+    arguments.add("x-delayed-type", "direct");
+    path.route.exchange = topology.add_exchange("x-delayed-message", arguments.view());
+    topology.bind(path.queue, path.route.exchange, path.queue);
+    path.shape.time_header = "x-delay";
+  }
+  return path;
+}
+
+Clock::duration carry_out(Loop& loop, Producer& producer, const Plan& plan) {
+  const Time start = Clock::now();
+  producer.follow(plan);
+  if (!loop.run_until([&] { return producer.done(); })) {
+    throw std::runtime_error("the broker stopped confirming");
+  }
+  return Clock::now() - start;
+}
+
+void publish_in_slices(const Options& options, const Path& path, Report& report) {
+  Ledger ledger(1);
+  Producer producer(options, path.shape, {path.route}, ledger);
+  Loop loop(options.target);
+  loop.add(producer);
+  const std::uint64_t slice_count = std::min<std::uint64_t>(10, options.count);
+  std::vector<Clock::duration> slices;
+  const Time start = Clock::now();
+  while (slices.size() < slice_count) {
+    const std::uint64_t end = options.count * (slices.size() + 1) / slice_count;
+    slices.push_back(carry_out(loop, producer,
+                               {.count = end - ledger.published, .first_key = ledger.published}));
+  }
+  report.add("published", static_cast<double>(ledger.published));
+  report.add_rate("rate", ledger.published, Clock::now() - start);
+  const std::uint64_t slice = options.count / slice_count;
+  report.add_rate("rate_first_tenth", slice, slices.front());
+  report.add_rate("rate_last_tenth", slice, slices.back());
+  report.add_rate("rate_slowest_tenth", slice, std::ranges::max(slices));
+  report.add_faults(producer);
+  producer.link().close();
+}
+
+void await_answers(Loop& loop, const Consumer& consumer) {
+  if (!loop.run_until([&] { return consumer.answered(); })) {
+    throw std::runtime_error("the broker stopped answering a consumer");
+  }
+}
+
+void close_consumer(Loop& loop, Consumer& consumer) {
+  consumer.finish();
+  await_answers(loop, consumer);
+  loop.remove(consumer);
+  consumer.link().close();
+}
+
+}  // namespace waybill::bench

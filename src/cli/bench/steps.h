@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "cli/bench/consumer.h"
+#include "cli/bench/producer.h"
+#include "cli/bench/report.h"
+#include "cli/bench/topology.h"
+
+/// What several scenarios do alike.
+namespace waybill::bench {
+
+/// A way into one queue.
+struct Path {
+  std::string queue;
+  Route route;
+  Shape shape;
+};
+
+/// Declares a queue, and what it takes to delay messages on their way to it as `via` says: "ttl",
+/// "header", "exchange", or anything else for no delay.
+Path declare_path(Topology& topology, std::string_view via);
+
+/// Publishes until the plan is confirmed, and returns how long that took. Throws if it stalls.
+Clock::duration carry_out(Loop& loop, Producer& producer, const Plan& plan);
+
+/// Publishes `options.count` messages in ten slices, and reports the rate of the whole and whether
+/// it sank on the way.
+void publish_in_slices(const Options& options, const Path& path, Report& report);
+
+/// Runs the loop until the broker has answered the consumer. Throws if it does not.
+void await_answers(Loop& loop, const Consumer& consumer);
+
+/// Acks what is left, takes in any last duplicates, and closes.
+void close_consumer(Loop& loop, Consumer& consumer);
+
+}  // namespace waybill::bench

@@ -1,0 +1,159 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "cli/bench/scenarios.h"
+#include "cli/bench/steps.h"
+
+namespace waybill::bench {
+namespace {
+
+/// Matches `topic_key(index)` and no other, with each of the ways to use a wildcard in turn.
+std::string topic_pattern(std::uint32_t index) {
+  switch (index % 4) {
+    case 0:
+      return fmt::format("app{}.*.*", index);
+    case 1:
+      return fmt::format("*.zone{}.*", index);
+    case 2:
+      return fmt::format("#.event{}", index);
+    default:
+      return fmt::format("app{}.#", index);
+  }
+}
+
+std::string topic_key(std::uint32_t index) { return fmt::format("app{0}.zone{0}.event{0}", index); }
+
+struct Layout {
+  std::vector<std::string> queues;
+  std::vector<Route> routes;
+};
+
+Layout declare_layout(Topology& topology, const Options& options) {
+  amqp::TableBuilder arguments;
+  if (options.priorities > 1) {
+    arguments.add("x-max-priority", static_cast<std::int32_t>(options.priorities - 1));
+  }
+  Layout layout;
+  for (std::uint32_t index = 0; index < options.queues; ++index) {
+    layout.queues.push_back(topology.add_queue(fmt::format(".{}", index), arguments));
+  }
+  if (options.fanout) {
+    layout.routes = {{.exchange = topology.add_exchange("fanout")}};
+    for (const std::string& queue : layout.queues) {
+      topology.bind(queue, layout.routes.front().exchange, "");
+    }
+  } else if (options.bindings != 0) {
+    const std::string exchange = topology.add_exchange("topic");
+    for (std::uint32_t index = 0; index < options.bindings; ++index) {
+      topology.bind(layout.queues[index % options.queues], exchange, topic_pattern(index));
+      layout.routes.push_back({.exchange = exchange, .routing_key = topic_key(index)});
+    }
+  } else {
+    for (const std::string& queue : layout.queues) {
+      layout.routes.push_back({.routing_key = queue});
+    }
+  }
+  return layout;
+}
+
+/// Deals the routes out so that every producer and every route has a partner, and makes a stream
+/// of each pair at each priority.
+std::vector<std::vector<Route>> deal_streams(const Layout& layout, const Options& options) {
+  std::vector<std::vector<Route>> dealt(options.producers);
+  std::uint32_t stream = 0;
+  for (std::size_t pair = 0; pair < std::max(dealt.size(), layout.routes.size()); ++pair) {
+    for (std::uint32_t priority = 0; priority < options.priorities; ++priority) {
+      Route& route =
+          dealt[pair % dealt.size()].emplace_back(layout.routes[pair % layout.routes.size()]);
+      route.stream = stream++;
+      route.priority = static_cast<std::uint8_t>(priority);
+    }
+  }
+  return dealt;
+}
+
+std::vector<std::vector<Subscription>> deal_queues(const Layout& layout, const Options& options) {
+  std::vector<std::vector<Subscription>> dealt(options.consumers);
+  for (std::uint32_t pair = 0; pair < std::max(options.consumers, options.queues); ++pair) {
+    const std::uint32_t queue = pair % options.queues;
+    dealt[pair % dealt.size()].push_back({layout.queues[queue], options.fanout ? queue : 0});
+  }
+  return dealt;
+}
+
+Plan share_of_plan(const Options& options, std::uint32_t producer, Time start) {
+  Plan plan{.start = start,
+            .rate = static_cast<double>(options.rate) / options.producers,
+            .ahead_bytes = std::max<std::uint64_t>(options.ahead_bytes / options.producers, 1)};
+  if (options.count == 0) {
+    plan.until = start + options.duration;
+  } else {
+    plan.count = (options.count + producer) / options.producers;
+  }
+  if (options.rate != 0) {
+    plan.start += Clock::duration(std::chrono::seconds(producer)) / options.rate;
+  }
+  return plan;
+}
+
+Report report_flow(const Options& options, const Ledger& ledger,
+                   const std::deque<Producer>& producers, Time start) {
+  Report report;
+  Time end = ledger.last_arrival;
+  std::vector<Clock::duration> confirm_latency;
+  for (const Producer& producer : producers) {
+    const Confirms& confirms = producer.confirms();
+    end = std::max(end, confirms.last);
+    confirm_latency.insert(confirm_latency.end(), confirms.latency.begin(), confirms.latency.end());
+    report.add_faults(producer);
+  }
+  report.add("published", static_cast<double>(ledger.published));
+  report.add("delivered", static_cast<double>(ledger.received));
+  report.add_rate("rate", ledger.received, end - start);
+  report.add_percentiles("confirm", std::move(confirm_latency));
+  report.add_percentiles("delivery", ledger.lateness);
+  report.add_faults(ledger, options.consumers <= options.queues);
+  return report;
+}
+
+}  // namespace
+
+Report throughput(const Options& options) {
+  Topology topology(options);
+  const Layout layout = declare_layout(topology, options);
+  Ledger ledger(std::max<std::size_t>(options.producers, layout.routes.size()) * options.priorities,
+                options.producers, options.fanout ? options.queues : 1);
+  ledger.timed = options.rate != 0;
+
+  Loop loop(options.target);
+  std::deque<Consumer> consumers;
+  for (const auto& subscriptions : deal_queues(layout, options)) {
+    loop.add(consumers.emplace_back(options, subscriptions, ledger));
+    await_answers(loop, consumers.back());
+  }
+  std::deque<Producer> producers;
+  for (const auto& routes : deal_streams(layout, options)) {
+    loop.add(producers.emplace_back(options, Shape{.message_id = options.message_ids}, routes,
+                                    ledger, producers.size()));
+  }
+
+  const Time start = Clock::now();
+  for (std::uint32_t index = 0; index < options.producers; ++index) {
+    producers[index].follow(share_of_plan(options, index, start));
+  }
+  const bool complete = loop.run_until(
+      [&] { return ledger.missing() == 0 && std::ranges::all_of(producers, &Producer::done); });
+  if (complete) {
+    for (Consumer& consumer : consumers) {
+      close_consumer(loop, consumer);
+    }
+    for (Producer& producer : producers) {
+      producer.link().close();
+    }
+  }
+  return report_flow(options, ledger, producers, start);
+}
+
+}  // namespace waybill::bench

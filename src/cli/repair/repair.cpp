@@ -1,0 +1,151 @@
+#include "cli/repair/repair.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "broker/broker.h"
+#include "broker/definitions.h"
+#include "cli/repair/inline_workers.h"
+#include "cli/repair/survey.h"
+
+namespace waybill::repair {
+namespace {
+
+using broker::Area;
+using broker::Definitions;
+using broker::Queue;
+using store::Row;
+
+/// Fills a new store. A broker takes note of each message, which makes its alarm and its keys
+/// again, but it never runs, so nothing is released or expires here.
+class Rebuilder {
+ public:
+  Rebuilder(store::Disk& disk, const store::Options& options, const store::Catalog& catalog,
+            WallTime now)
+      : store_(disk, workers_, options),
+        broker_(defined(store_, catalog), {.seed = options.log_id}, now) {}
+
+  void add(std::span<const Survey::Copy> copies, std::string_view content,
+           std::uint32_t body_bytes) {
+    std::vector<store::Copy> places;
+    for (const Survey::Copy& copy : copies) places.push_back(place_for(copy.target));
+    const auto added = store_.add(places, true, content.size(), body_bytes);
+    content.copy(added.content, content.size());
+
+    const amqp::Properties properties = broker::Message::decode(content, body_bytes).parsed();
+    Row row = added.first;
+    for (std::size_t at = 0; at < places.size(); ++at, ++row.id) {
+      row.list = places[at].list->id();
+      row.rank = places[at].rank;
+      row.stamp = places[at].stamp;
+      if (copies[at].attempts) store_.set_attempts(row, *copies[at].attempts);
+      announce(row, properties);
+    }
+    if (store_.congested()) write_out();
+  }
+
+  void add_key(const Row& row) {
+    store_.put_timed_key(row, true);
+    if (store_.congested()) write_out();
+  }
+
+  /// It is not a clean stop, since any message may have been delivered before.
+  void finish() {
+    // The users are lost as well, so the first one has to be made again.
+    if (broker_.is_new()) Definitions::mark_set_up(store_, false);
+    write_out();
+  }
+
+ private:
+  static store::Store& defined(store::Store& store, const store::Catalog& catalog) {
+    for (const auto& [name, value] : catalog) store.define(name, value);
+    return store;
+  }
+
+  store::Copy place_for(const store::Target& target) {
+    broker::Holder* holder = broker_.find_holder(broker::owner_of(target.list));
+    const Area area = broker::area_of(target.list);
+    if (holder == nullptr) {
+      return {orphanage(broker::owner_of(target.list)).lanes().front(), 0, ticks(broker_.now())};
+    }
+    if (area == Area::scheduled) return {&holder->scheduled_list(), target.rank, target.stamp};
+    if (area == Area::parked) return {&holder->parked_list(), target.rank, target.stamp};
+    return {&store_.list(target.list), target.rank, target.stamp};
+  }
+
+  Queue& orphanage(broker::ObjectId owner) {
+    broker::Vhost* vhost = broker_.find_vhost(kOrphanVhost);
+    if (vhost == nullptr) {
+      vhost = &broker_.put_vhost(kOrphanVhost, {"Messages whose queue or exchange was lost"});
+    }
+    return **vhost->declare_queue({.name = fmt::format("lost-{:012x}", owner), .durable = true});
+  }
+
+  void announce(const Row& row, const amqp::Properties& properties) {
+    broker::Holder& holder = *broker_.find_holder(broker::owner_of(row.list));
+    auto* queue = dynamic_cast<Queue*>(&holder);
+    const Area area = broker::area_of(row.list);
+    if (area == Area::scheduled) {
+      holder.add_schedule_key(row, properties);
+      if (queue && queue->settings().dedupes_by_presence()) mark_present(*queue, properties, row);
+    } else if (area >= Area::ready && holder.vhost().name() != kOrphanVhost) {
+      queue->on_ready(row, properties);
+    }
+  }
+
+  void write_out() {
+    do {
+      (void)store_.request_sync();
+      (void)store_.end_turn(broker_.now());
+    } while (workers_.finish_one());
+  }
+
+  InlineWorkers workers_;
+  store::Store store_;
+  broker::Broker broker_;
+};
+
+Report survey(store::Disk& from, store::Disk* into, const store::Options& options, WallTime now) {
+  Report report;
+  Survey survey(from, report);
+  const auto defined = survey.catalog.size();
+  const auto labels = Definitions::keep_consistent(survey.catalog);
+  if (const auto dropped = defined - survey.catalog.size()) {
+    report.losses.push_back(fmt::format("{} declarations that depend on lost ones", dropped));
+  }
+
+  std::optional<Rebuilder> out;
+  if (into != nullptr) out.emplace(*into, options, survey.catalog, now);
+  const auto lost = survey.find_messages([&](auto copies, auto content, auto body_bytes) {
+    report.messages += copies.size();
+    for (const Survey::Copy& copy : copies) {
+      report.orphans += labels.contains(broker::owner_of(copy.target.list)) ? 0 : 1;
+    }
+    if (out) out->add(copies, content, body_bytes);
+  });
+  survey.find_timed_keys(now, [&](const Row& row) {
+    if (out) out->add_key(row);
+  });
+  if (out) out->finish();
+
+  std::map<std::string, std::uint64_t> by_owner;
+  for (const auto& [list, count] : lost) {
+    const auto label = labels.find(broker::owner_of(list));
+    by_owner[label != labels.end() ? label->second : "queues that are not known"] += count;
+  }
+  for (const auto& [owner, count] : by_owner) {
+    report.losses.push_back(fmt::format("{} message{} of {}", count, count == 1 ? "" : "s", owner));
+  }
+  return report;
+}
+
+}  // namespace
+
+Report examine(store::Disk& from, WallTime now) { return survey(from, nullptr, {}, now); }
+
+Report salvage(store::Disk& from, store::Disk& into, const store::Options& options, WallTime now) {
+  return survey(from, &into, options, now);
+}
+
+}  // namespace waybill::repair

@@ -1,0 +1,298 @@
+#include "library/client/consume_channel.h"
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+
+#include "base/text.h"
+#include "library/client/convert.h"
+#include "library/client/session.h"
+
+namespace waybill::client {
+namespace {
+
+constexpr std::string_view consumer_tag = "waybill";
+/// The longest that a verdict waits for others to share its ack.
+constexpr std::chrono::milliseconds gather_time{1};
+constexpr std::chrono::seconds resubscribe_wait{1};
+
+}  // namespace
+
+ConsumeChannel::ConsumeChannel(Session& session, std::string queue, const ConsumerOptions& options)
+    : Channel(session),
+      queue_(std::move(queue)),
+      options_(options),
+      retrier_(session, queue_, options.retry_waits),
+      deliveries_left_(options.limit == 0 ? UINT64_MAX : options.limit) {
+  require_short("a queue's name", queue_);
+  if (options.workers < 1 || options.prefetch < 1) {
+    throw std::invalid_argument("a consumer's workers and prefetch must be at least 1");
+  }
+  amqp::TableBuilder arguments;
+  add_fields(arguments, options.arguments);
+  arguments_ = arguments.release();
+}
+
+void ConsumeChannel::start() {
+  session_.require_may_block();
+  std::future<void> started = started_->get_future();
+  start_by_ = Clock::now() + patience;
+  session_.attach(shared_from_this());
+  started.get();
+}
+
+std::optional<Envelope> ConsumeChannel::take(Time deadline) {
+  std::unique_lock lock(mutex_);
+  const auto has_news = [this] { return stopped_ || !ready_.empty(); };
+  if (!has_ready_.wait_until(lock, deadline, has_news) || stopped_) {
+    return std::nullopt;
+  }
+  std::optional<Envelope> envelope = std::move(ready_.front());
+  ready_.pop_front();
+  return envelope;
+}
+
+void ConsumeChannel::answer(Envelope&& envelope, Verdict verdict) {
+  std::unique_lock lock(mutex_);
+  if (verdict == Verdict::done) {
+    done_.push_back({envelope.tag, envelope.epoch});
+  } else {
+    setbacks_.push_back({std::move(envelope), verdict});
+  }
+  const bool urgent =
+      collect_at_ == never || ready_.empty() || done_.size() * 2 >= options_.prefetch;
+  lock.unlock();
+  if (urgent) {
+    session_.wake();
+  }
+}
+
+void ConsumeChannel::stop_taking() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopped_ = true;
+  }
+  has_ready_.notify_all();
+  session_.post([self = shared_from_this()] { self->unsubscribe(); });
+}
+
+void ConsumeChannel::finish() {
+  session_.require_may_block();
+  const auto promise = std::make_shared<std::promise<void>>();
+  std::future<void> finished = promise->get_future();
+  session_.post([self = shared_from_this(), promise] {
+    self->finished_ = std::move(*promise);
+    self->finish_by_ = Clock::now() + patience;
+  });
+  finished.get();
+}
+
+void ConsumeChannel::on_open() {
+  retrier_.refresh();
+  subscribed_ = deliveries_left_ > 0;
+  if (!subscribed_) {
+    return;
+  }
+  const std::uint64_t prefetch = std::min<std::uint64_t>(options_.prefetch, deliveries_left_);
+  replies_left_ = deliveries_left_ - prefetch;
+  send(amqp::BasicQos{.prefetch_count = static_cast<std::uint16_t>(prefetch)});
+  send(amqp::BasicConsume{
+      .queue = queue_, .consumer_tag = consumer_tag, .arguments = amqp::Table(arguments_)});
+}
+
+void ConsumeChannel::on_close(const Closure& closure) {
+  ++epoch_;
+  arrived_.clear();
+  held_.clear();
+  withheld_.clear();
+  unanswered_below_.clear();
+  highest_answered_ = ack_through_ = 0;
+  {
+    const std::lock_guard lock(mutex_);
+    ready_.clear();
+  }
+  const bool refused = closure.code != 0 && (!closure.whole_connection ||
+                                             closure.failed_method == amqp::BasicConsume::id);
+  if (started_ && refused) {
+    fail_start(Error(printable(closure.reason), closure.code));
+  } else if (!closure.whole_connection && refused) {
+    reopen_at(Clock::now() + resubscribe_wait);
+    if (std::exchange(last_complaint_, closure.reason) != closure.reason) {
+      session_.log(fmt::format("will subscribe to '{}' again: {}", queue_, closure.reason));
+    }
+    if (closure.code == static_cast<int>(amqp::ReplyCode::not_found)) {
+      session_.topology().declare_again();
+    }
+  }
+}
+
+void ConsumeChannel::fail_start(const Error& error) {
+  std::exchange(started_, std::nullopt)->set_exception(std::make_exception_ptr(error));
+  retire();
+}
+
+void ConsumeChannel::on_method(amqp::MethodId id, std::string_view payload) {
+  if (id == amqp::BasicDeliver::id) {
+    arriving_ = expect(amqp::decode<amqp::BasicDeliver>(payload));
+    expect_content(arriving_.exchange, arriving_.routing_key);
+  } else if (id == amqp::BasicConsumeOk::id) {
+    last_complaint_.clear();
+    if (started_) {
+      std::exchange(started_, std::nullopt)->set_value();
+    }
+  } else if (id == amqp::BasicCancel::id) {
+    close();  // The queue is gone, or has moved; opening again subscribes again.
+  }
+}
+
+void ConsumeChannel::on_content(Content& content) {
+  retrier_.count(arrived_.emplace_back(
+      Envelope{std::move(content), arriving_.delivery_tag, epoch_, arriving_.redelivered}));
+  if (subscribed_ && --deliveries_left_ == 0) {
+    unsubscribe();
+  }
+}
+
+Time ConsumeChannel::work(Time now) {
+  if (started_ && now >= start_by_) {
+    fail_start(Error(printable(session_.trouble())));
+  }
+  while (!held_.empty() && held_.begin()->first <= now) {
+    arrived_.push_back(std::move(held_.extract(held_.begin()).mapped()));
+  }
+  exchange_with_workers(now);
+  if (ack_through_ != 0 && is_open()) {
+    send(amqp::BasicAck{std::exchange(ack_through_, 0), true});
+  }
+  const Time next = std::min(collect_at_, held_.empty() ? never : held_.begin()->first);
+  return std::min({next, started_ ? start_by_ : never, finished_ ? wind_down(now) : never});
+}
+
+void ConsumeChannel::exchange_with_workers(Time now) {
+  std::vector<Setback> setbacks;
+  {
+    const std::lock_guard lock(mutex_);
+    std::ranges::move(arrived_, std::back_inserter(ready_));
+    collected_.swap(done_);
+    setbacks.swap(setbacks_);
+    collect_at_ = collected_.empty() && arrived_.size() < 2 ? never : now + gather_time;
+  }
+  if (arrived_.size() == 1) {
+    has_ready_.notify_one();
+  } else if (!arrived_.empty()) {
+    has_ready_.notify_all();
+  }
+  arrived_.clear();
+  for (const Acknowledgement& done : collected_) {
+    if (done.epoch == epoch_ && is_open()) {
+      reply(done.tag, Reply::ack);
+    }
+  }
+  collected_.clear();
+  for (Setback& setback : setbacks) {
+    if (setback.envelope.epoch == epoch_ && is_open()) {
+      carry_out(std::move(setback), now);
+    }
+  }
+}
+
+void ConsumeChannel::carry_out(Setback setback, Time now) {
+  if (setback.verdict == Verdict::reject) {
+    reply(setback.envelope.tag, Reply::discard);
+  } else if (setback.verdict == Verdict::requeue) {
+    reply(setback.envelope.tag, Reply::requeue);
+  } else if (setback.verdict == Verdict::postpone) {
+    held_.emplace(after(now, options_.postpone_wait), std::move(setback.envelope));
+  } else {
+    retry(std::move(setback.envelope), now);
+  }
+}
+
+void ConsumeChannel::retry(Envelope envelope, Time now) {
+  const QueueTraits& traits = retrier_.traits();
+  if (traits.broker_retries) {
+    reply(envelope.tag, Reply::requeue);
+  } else if (envelope.last_attempt && traits.dead_letters) {
+    reply(envelope.tag, Reply::discard);
+  } else if (traits.temporary && !envelope.last_attempt) {
+    // The queue ends with this connection, so a copy in the broker would be no safer.
+    const Time due = after(now, retrier_.wait_after(envelope.attempt));
+    retrier_.set_attempt(envelope, envelope.attempt);
+    held_.emplace(due, std::move(envelope));
+  } else {
+    ++copies_pending_;
+    const auto failed = std::make_shared<Envelope>(std::move(envelope));
+    retrier_.copy(failed, [self = shared_from_this(), failed](const Outcome& outcome) {
+      self->on_copied(std::move(*failed), outcome);
+    });
+  }
+}
+
+void ConsumeChannel::on_copied(Envelope envelope, const Outcome& outcome) {
+  --copies_pending_;
+  session_.wake();
+  if (envelope.epoch != epoch_ || !is_open()) {
+    return;
+  }
+  if (outcome.confirmed()) {
+    reply(envelope.tag, Reply::ack);
+    return;
+  }
+  session_.log(fmt::format("cannot {} a message of '{}', so it stays unacknowledged: {}",
+                           envelope.last_attempt ? "park" : "delay", queue_, outcome.reason));
+  const auto wait = std::max(retrier_.wait_after(envelope.attempt), options_.postpone_wait);
+  retrier_.set_attempt(envelope, envelope.attempt);
+  held_.emplace(after(Clock::now(), wait), std::move(envelope));
+}
+
+void ConsumeChannel::reply(std::uint64_t tag, Reply kind) {
+  if (subscribed_ && replies_left_ == 0) {
+    withheld_.emplace_back(tag, kind);
+    return;
+  }
+  --replies_left_;
+  const bool all_earlier_answered = note_answered(tag);
+  if (kind != Reply::ack) {
+    send(amqp::BasicReject{tag, kind == Reply::requeue});
+  } else if (all_earlier_answered) {
+    ack_through_ = std::max(ack_through_, tag);
+  } else {
+    send(amqp::BasicAck{tag});
+  }
+}
+
+void ConsumeChannel::unsubscribe() {
+  deliveries_left_ = 0;
+  if (std::exchange(subscribed_, false) && is_open()) {
+    send(amqp::BasicCancel{consumer_tag});
+    for (const auto& [tag, kind] : std::exchange(withheld_, {})) {
+      reply(tag, kind);
+    }
+  }
+}
+
+bool ConsumeChannel::note_answered(std::uint64_t tag) {
+  if (tag < highest_answered_) {
+    unanswered_below_.erase(tag);
+  } else {
+    while (++highest_answered_ < tag) {
+      unanswered_below_.insert(highest_answered_);
+    }
+  }
+  return unanswered_below_.empty() || *unanswered_below_.begin() > tag;
+}
+
+Time ConsumeChannel::wind_down(Time now) {
+  const bool overdue = now >= finish_by_;
+  if (copies_pending_ == 0 || !is_open() || overdue) {
+    retire();
+  }
+  if (!finished() && !overdue) {
+    return finish_by_;
+  }
+  retrier_.retire();
+  std::exchange(finished_, std::nullopt)->set_value();
+  return now;
+}
+
+}  // namespace waybill::client

@@ -1,0 +1,134 @@
+#include "waybill/consumer.h"
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+
+#include "library/client/consume_channel.h"
+#include "library/client/convert.h"
+#include "library/client/delay_routes.h"
+#include "library/client/header_names.h"
+#include "library/client/session.h"
+
+namespace waybill {
+namespace client {
+namespace {
+
+thread_local const WorkerPool* own_pool = nullptr;
+
+/// Sets the headers as the sender gave them, without what the library added on the way.
+void assign_headers(Delivery& delivery, amqp::Table given) {
+  thread_local amqp::TableBuilder untraced;
+  thread_local amqp::TableBuilder headers;
+  untraced.clear();
+  headers.clear();
+  add_without_delay_traces(untraced, given);
+  // A parked copy has no count, and shows where it came from.
+  if (untraced.view().find(header::failures)) {
+    headers.add_all_except(untraced.view(), header::publish_id, header::failures,
+                           header::first_exchange);
+  } else {
+    headers.add_all_except(untraced.view(), header::publish_id);
+  }
+  delivery.headers = to_table(headers.view());
+}
+
+/// Borrows the envelope's body.
+void open_envelope(Envelope& envelope, Delivery& delivery) {
+  const amqp::Properties properties = amqp::view_properties(envelope.properties);
+  delivery.exchange = first_exchange_of(envelope);
+  delivery.routing_key = envelope.routing_key;
+  delivery.body.swap(envelope.body);
+  assign_properties(delivery, properties);
+  assign_headers(delivery, properties.headers.value_or(amqp::Table()));
+  delivery.redelivered = envelope.redelivered || envelope.attempt > 1;
+  delivery.attempt = envelope.attempt;
+  delivery.last_attempt = envelope.last_attempt;
+}
+
+}  // namespace
+
+/// The threads that run one consumer's handler.
+class WorkerPool {
+ public:
+  WorkerPool(std::shared_ptr<Session> session, std::string queue, Handler handler,
+             const ConsumerOptions& options)
+      : session_(std::move(session)),
+        channel_(std::make_shared<ConsumeChannel>(*session_, queue, options)),
+        queue_(std::move(queue)),
+        handler_(std::move(handler)) {
+    channel_->start();
+  }
+
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
+  ~WorkerPool() { stop(); }
+
+  void add_worker() { workers_.emplace_back(&WorkerPool::work, this); }
+
+  void stop() {
+    session_->require_may_block();
+    if (own_pool == this) {
+      throw std::logic_error("a consumer was stopped from its own handler");
+    }
+    std::call_once(stopped_, [this] {
+      channel_->stop_taking();
+      for (std::thread& worker : workers_) {
+        worker.join();
+      }
+      channel_->finish();
+    });
+  }
+
+ private:
+  void work() {
+    own_pool = this;
+    Delivery delivery;
+    while (std::optional<Envelope> envelope = channel_->take()) {
+      open_envelope(*envelope, delivery);
+      const Verdict verdict = judge(delivery);
+      delivery.body.swap(envelope->body);
+      channel_->answer(std::move(*envelope), verdict);
+    }
+  }
+
+  Verdict judge(const Delivery& delivery) {
+    try {
+      return handler_(delivery);
+    } catch (const std::exception& error) {
+      log_failure(delivery, error.what());
+    } catch (...) {
+      log_failure(delivery, "an unknown exception");
+    }
+    return Verdict::retry;
+  }
+
+  void log_failure(const Delivery& delivery, std::string_view what) {
+    session_->log(fmt::format("attempt {} at message '{}' of '{}' failed: {}", delivery.attempt,
+                              delivery.message_id, queue_, what));
+  }
+
+  const std::shared_ptr<Session> session_;
+  const std::shared_ptr<ConsumeChannel> channel_;
+  const std::string queue_;
+  const Handler handler_;
+  std::vector<std::thread> workers_;
+  std::once_flag stopped_;
+};
+
+}  // namespace client
+
+Consumer::Consumer(Connection& connection, std::string queue, Handler handler,
+                   ConsumerOptions options)
+    : pool_(std::make_unique<client::WorkerPool>(connection.session_, std::move(queue),
+                                                 std::move(handler), options)) {
+  for (int started = 0; started < options.workers; ++started) {
+    pool_->add_worker();
+  }
+}
+
+Consumer::~Consumer() = default;
+
+void Consumer::stop() { pool_->stop(); }
+
+}  // namespace waybill

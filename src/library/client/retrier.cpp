@@ -1,0 +1,154 @@
+#include "library/client/retrier.h"
+
+#include <algorithm>
+#include <limits>
+#include <stdexcept>
+
+#include "library/client/delay_routes.h"
+#include "library/client/header_names.h"
+#include "library/client/publish_channel.h"
+#include "library/client/session.h"
+
+namespace waybill::client {
+namespace {
+
+constexpr std::string_view retry_exchange_prefix = "waybill.retry.";
+
+}  // namespace
+
+std::string_view first_exchange_of(const Envelope& envelope) {
+  if (!envelope.exchange.starts_with(retry_exchange_prefix)) {
+    return envelope.exchange;
+  }
+  const auto headers = amqp::view_properties(envelope.properties).headers.value_or(amqp::Table());
+  return headers.find(header::first_exchange).value_or(amqp::Value{}).as_string().value_or("");
+}
+
+Retrier::Retrier(Session& session, std::string queue, std::vector<std::chrono::milliseconds> waits)
+    : session_(session),
+      queue_(std::move(queue)),
+      retry_exchange_(std::string(retry_exchange_prefix) + queue_),
+      parked_queue_(queue_ + ".parked"),
+      default_waits_(std::move(waits)) {}
+
+void Retrier::refresh() {
+  route_declared_ = false;
+  traits_ = session_.topology().traits_of(queue_);
+  if (traits_.retry_waits.empty()) {
+    traits_.retry_waits = default_waits_;
+  }
+  if (!traits_.retry_limit) {
+    traits_.retry_limit = traits_.retry_waits.size();
+  }
+}
+
+void Retrier::count(Envelope& envelope) const {
+  std::optional<amqp::Value> failures;
+  // A count on a message that came by any other way is that of another queue.
+  if ((traits_.broker_retries || envelope.exchange == retry_exchange_) &&
+      (amqp::property_flags(envelope.properties) & amqp::property_flag::headers) != 0) {
+    const auto headers = amqp::view_properties(envelope.properties).headers;
+    failures = headers->find(traits_.broker_retries ? header::delivery_count : header::failures);
+  }
+  set_attempt(envelope, failures ? failures->as_integer().value_or(0) : 0);
+}
+
+void Retrier::set_attempt(Envelope& envelope, std::int64_t failures) const {
+  failures = std::clamp<std::int64_t>(failures, 0, std::numeric_limits<int>::max() - 1);
+  envelope.attempt = static_cast<int>(failures) + 1;
+  envelope.last_attempt = *traits_.retry_limit >= 0 && failures >= *traits_.retry_limit;
+}
+
+std::chrono::milliseconds Retrier::wait_after(int attempt) const {
+  const auto& waits = traits_.retry_waits;
+  return waits.empty() ? std::chrono::seconds{1}
+                       : waits[std::min(static_cast<std::size_t>(attempt), waits.size()) - 1];
+}
+
+void Retrier::copy(std::shared_ptr<const Envelope> failed, OnOutcome on_outcome) {
+  OnOutcome forget_route_on_failure = [this, on_outcome](const Outcome& outcome) {
+    route_declared_ &= outcome.confirmed();
+    on_outcome(outcome);
+  };
+  if (route_declared_ && !failed->last_attempt) {
+    publish_copy(*failed, std::move(forget_route_on_failure));
+    return;
+  }
+  try {
+    session_.topology().request(steps_for(*failed), [=, this](const Topology::Answer& answer) {
+      if (answer.error) {
+        on_outcome({.reason = answer.error->what()});
+        return;
+      }
+      route_declared_ |= !failed->last_attempt;
+      publish_copy(*failed, forget_route_on_failure);
+    });
+  } catch (const std::invalid_argument& error) {
+    on_outcome({.reason = error.what()});
+  }
+}
+
+std::vector<Declaration> Retrier::steps_for(const Envelope& failed) const {
+  const bool extensions = session_.has_extensions();
+  if (failed.last_attempt) {
+    return {
+        declaration_of(Queue{.name = parked_queue_, .quorum = !extensions, .keep_existing = true})};
+  }
+  std::vector<Declaration> steps{declaration_of(Exchange{retry_exchange_, "fanout"}),
+                                 declaration_of(Binding{retry_exchange_, queue_})};
+  if (extensions) {
+    DelayRoutes::add_last_leg_steps(steps, {retry_exchange_});
+  }
+  return steps;
+}
+
+void Retrier::publish_copy(const Envelope& failed, OnOutcome on_outcome) {
+  if (retired_) {
+    on_outcome({.reason = "the consumer has stopped"});
+    return;
+  }
+  if (!publisher_) {
+    // After a lost connection the original comes back, so the copy is not sent again.
+    publisher_ = std::make_shared<PublishChannel>(session_, PublisherOptions{.resend = false});
+    session_.attach(publisher_);
+  }
+  Draft draft{.properties = amqp::view_properties(failed.properties), .body = failed.body};
+  amqp::TableBuilder untraced;
+  add_without_delay_traces(untraced, draft.properties.headers.value_or(amqp::Table()));
+  amqp::TableBuilder headers;
+  headers.add_all_except(untraced.view(), "CC", header::failures, header::first_exchange,
+                         header::first_routing_key, header::delivery_count, header::publish_id,
+                         header::delivery_delay, header::delivery_time, header::schedule_key,
+                         header::schedule_cancel);
+  headers.add(header::first_exchange, first_exchange_of(failed));
+  if (failed.last_attempt) {
+    draft.routing_key = parked_queue_;
+    headers.add(header::first_routing_key, std::string_view(failed.routing_key));
+  } else {
+    draft.routing_key = failed.routing_key;
+    draft.exchange = retry_exchange_;
+    draft.delay = wait_after(failed.attempt);
+    headers.add(header::failures, std::int64_t{failed.attempt});
+    headers.add(header::delivery_delay, std::int64_t{draft.delay->count()});
+    if (session_.has_extensions()) {
+      // Published straight back, the copy could be dropped as a duplicate. A dead letter never is.
+      draft.exchange = DelayRoutes::due_exchange;
+      DelayRoutes::add_last_leg_header(headers, {retry_exchange_});
+    }
+  }
+  draft.properties.headers = headers.view();
+  draft.properties.expiration.reset();
+  draft.properties.user_id.reset();  // A broker accepts only the publisher's own.
+  draft.properties.delivery_mode = amqp::kDeliveryModePersistent;
+  publisher_->submit(draft, std::move(on_outcome));
+}
+
+void Retrier::retire() {
+  retired_ = true;
+  // Letting go also breaks the cycle through the callbacks of copies that are still unanswered.
+  if (const auto publisher = std::exchange(publisher_, nullptr)) {
+    publisher->retire();
+  }
+}
+
+}  // namespace waybill::client

@@ -1,0 +1,257 @@
+#include "library/client/topology.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "base/text.h"
+#include "library/client/convert.h"
+#include "library/client/session.h"
+
+namespace waybill::client {
+namespace {
+
+constexpr std::int64_t retry_limit_default = 20;
+
+std::string encode_arguments(const Table& arguments) {
+  amqp::TableBuilder builder;
+  add_fields(builder, arguments);
+  return builder.release();
+}
+
+std::string queue_frame(const Queue& queue, const Table& arguments) {
+  return request_of(amqp::QueueDeclare{.queue = queue.name,
+                                       .durable = queue.durable,
+                                       .exclusive = !queue.durable,
+                                       .arguments = amqp::Table(encode_arguments(arguments))})
+      .frame;
+}
+
+std::string schedule_of(const std::vector<std::chrono::milliseconds>& waits) {
+  std::string schedule;
+  for (const auto wait : waits) {
+    schedule += fmt::format("{}{}ms", schedule.empty() ? "" : ",", wait.count());
+  }
+  return schedule;
+}
+
+/// The traits that the queue has on Waybill, given these arguments.
+QueueTraits traits_from(const Queue& queue, const Table& arguments) {
+  QueueTraits traits{.retry_waits = queue.retry_waits,
+                     .dead_letters = arguments.find("x-dead-letter-exchange") != nullptr,
+                     .temporary = !queue.durable};
+  if (const auto* schedule = arguments.get<std::string>("x-retry-schedule")) {
+    traits.retry_limit = std::ranges::count(*schedule, ',') + 1;
+  } else if (arguments.find("x-delayed-retry-min") != nullptr) {
+    traits.retry_limit = retry_limit_default;
+  }
+  const auto* type = arguments.get<std::string>("x-delayed-retry-type");
+  traits.broker_retries =
+      traits.retry_limit && (type == nullptr || *type == "all" || *type == "failed");
+  if (const auto* limit = arguments.get<std::int64_t>("x-delivery-limit")) {
+    traits.retry_limit = *limit;
+  }
+  return traits;
+}
+
+}  // namespace
+
+Declaration declaration_of(const Exchange& exchange) {
+  require_short("an exchange's name", exchange.name);
+  require_short("an exchange's type", exchange.type);
+  return request_of(
+      amqp::ExchangeDeclare{.exchange = exchange.name,
+                            .type = exchange.type,
+                            .durable = exchange.durable,
+                            .arguments = amqp::Table(encode_arguments(exchange.arguments))});
+}
+
+Declaration declaration_of(const Queue& queue) {
+  require_short("a queue's name", queue.name);
+  if (queue.name.empty()) {
+    throw std::invalid_argument("a queue needs a name; unique_id() makes one");
+  }
+  Table arguments = queue.arguments;
+  if (queue.quorum) {
+    arguments.set("x-queue-type", "quorum");
+  }
+  Declaration declaration{.frame = queue_frame(queue, arguments), .queue = queue.name};
+  if (!queue.retry_waits.empty()) {
+    arguments.set("x-retry-schedule", schedule_of(queue.retry_waits));
+    declaration.frame_with_extensions = queue_frame(queue, arguments);
+  }
+  if (queue.keep_existing) {
+    declaration.frame_if_different =
+        request_of(amqp::QueueDeclare{.queue = queue.name, .passive = true}).frame;
+  }
+  declaration.traits = traits_from(queue, arguments);
+  return declaration;
+}
+
+Declaration declaration_of(const Binding& binding) {
+  require_short("an exchange's name", binding.exchange);
+  require_short("a queue's name", binding.queue);
+  require_short("a routing key", binding.routing_key);
+  return request_of(amqp::QueueBind{.queue = binding.queue,
+                                    .exchange = binding.exchange,
+                                    .routing_key = binding.routing_key,
+                                    .arguments = amqp::Table(encode_arguments(binding.arguments))});
+}
+
+QueueStatus Topology::declare(Declaration declaration, Repeat repeat) {
+  session_.require_may_block();
+  const auto promise = std::make_shared<std::promise<Answer>>();
+  session_.post([=, this] {
+    request({declaration}, [=, this](const Answer& answer) {
+      const auto is_same = [&](const Declaration& known) {
+        return known.frame == declaration.frame;
+      };
+      if (!answer.error && repeat == Repeat::after_reconnect &&
+          std::ranges::none_of(remembered_, is_same)) {
+        remembered_.push_back(declaration);
+      }
+      promise->set_value(answer);
+    });
+  });
+  const Answer answer = promise->get_future().get();
+  if (answer.error) {
+    throw Error(*answer.error);
+  }
+  return answer.status;
+}
+
+void Topology::request(std::vector<Declaration> steps, OnAnswer on_answer) {
+  waiting_.push_back({std::move(steps), std::move(on_answer), Clock::now() + patience});
+  session_.wake();
+}
+
+void Topology::declare_again() {
+  std::erase_if(waiting_, [](const Request& request) { return request.repeated; });
+  refused_.clear();
+  if (current_ && current_->repeated) {
+    current_->on_answer = nullptr;
+  }
+  restoring_ = remembered_.size();
+  for (auto known = remembered_.rbegin(); known != remembered_.rend(); ++known) {
+    repeat(*known, true);
+  }
+  session_.wake();
+}
+
+/// Goes to the front, because what is waiting may depend on it.
+void Topology::repeat(const Declaration& declaration, bool first_try) {
+  auto on_answer = [=, this](const Answer& answer) {
+    restoring_ -= first_try ? 1 : 0;
+    if (answer.error) {
+      if (first_try) {
+        session_.log(fmt::format("cannot declare again, for now: {}", answer.error->what()));
+      }
+      refused_.push_back(declaration);
+      retry_at_ = after(Clock::now(), session_.options().reconnect_wait_max);
+    }
+  };
+  waiting_.push_front(
+      {.steps = {declaration}, .on_answer = std::move(on_answer), .repeated = true});
+}
+
+QueueTraits Topology::traits_of(const std::string& queue) const {
+  const auto found = traits_.find(queue);
+  return found == traits_.end() ? QueueTraits{} : found->second;
+}
+
+Time Topology::work(Time now) {
+  if (!refused_.empty() && now >= retry_at_) {
+    for (; !refused_.empty(); refused_.pop_back()) {
+      repeat(refused_.back(), false);
+    }
+  }
+  const Time next = expire(now);
+  if (is_open() && !current_ && !waiting_.empty()) {
+    current_ = std::move(waiting_.front());
+    waiting_.pop_front();
+    const Declaration& step = current_->steps[current_->answer.step];
+    const bool extended = session_.has_extensions() && !step.frame_with_extensions.empty();
+    out().append(current_->different ? step.frame_if_different
+                 : extended          ? step.frame_with_extensions
+                                     : step.frame);
+  }
+  return refused_.empty() ? next : std::min(next, retry_at_);
+}
+
+Time Topology::expire(Time now) {
+  std::vector<OnAnswer> late;
+  Time next = never;
+  const auto examine = [&](Request& request) {
+    if (request.deadline > now) {
+      next = std::min(next, request.deadline);
+    } else if (request.on_answer) {
+      late.push_back(std::exchange(request.on_answer, nullptr));
+    }
+  };
+  if (current_) {
+    examine(*current_);
+  }
+  std::ranges::for_each(waiting_, examine);
+  std::erase_if(waiting_, [](const Request& request) { return !request.on_answer; });
+  for (const OnAnswer& on_answer : late) {
+    on_answer({.error = Error(printable(session_.trouble()))});
+  }
+  return next;
+}
+
+void Topology::on_method(amqp::MethodId id, std::string_view payload) {
+  if (!current_) {
+    return;
+  }
+  const Declaration& step = current_->steps[current_->answer.step];
+  if (id == amqp::QueueDeclareOk::id) {
+    const auto ok = expect(amqp::decode<amqp::QueueDeclareOk>(payload));
+    current_->answer.status = {ok.message_count, ok.consumer_count};
+  }
+  if (!step.queue.empty()) {
+    QueueTraits& traits = traits_[step.queue] = step.traits;
+    traits.broker_retries &= session_.has_extensions() && !current_->different;
+    traits.dead_letters &= !current_->different;
+  }
+  current_->different.reset();
+  if (++current_->answer.step == current_->steps.size()) {
+    finish_current();
+  } else {
+    waiting_.push_front(*std::exchange(current_, std::nullopt));
+  }
+}
+
+void Topology::on_close(const Closure& closure) {
+  if (!current_) {
+    return;
+  }
+  const Declaration& step = current_->steps[current_->answer.step];
+  // The id follows the frame's header. Another channel may be what cost the connection.
+  const bool blamed =
+      !closure.whole_connection ||
+      closure.failed_method == amqp::peek_method_id(step.frame.substr(amqp::kFrameHeaderSize));
+  const bool different = closure.code == static_cast<int>(amqp::ReplyCode::precondition_failed) &&
+                         !step.frame_if_different.empty() && !current_->different;
+  if (closure.code == 0 || !blamed || different) {
+    current_->different = different ? std::optional(closure) : std::nullopt;
+    waiting_.push_front(*std::exchange(current_, std::nullopt));
+    return;
+  }
+  if (const auto found = traits_.find(step.queue); current_->repeated && found != traits_.end()) {
+    found->second.broker_retries = found->second.dead_letters = false;
+  }
+  // If the queue turns out not to exist, the first refusal was about its arguments.
+  const Closure cause = current_->different.value_or(closure);
+  current_->answer.error = Error(printable(cause.reason), cause.code);
+  finish_current();
+}
+
+void Topology::finish_current() {
+  const Request done = *std::exchange(current_, std::nullopt);
+  if (done.on_answer) {
+    done.on_answer(done.answer);
+  }
+}
+
+}  // namespace waybill::client

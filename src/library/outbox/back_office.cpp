@@ -1,0 +1,81 @@
+#include "library/outbox/back_office.h"
+
+#include <utility>
+
+#include "library/outbox/outcomes.h"
+
+namespace waybill::outbox {
+namespace {
+
+/// Confirms are gathered, to spare the database a commit for each.
+constexpr std::chrono::milliseconds record_every{20};
+constexpr std::chrono::milliseconds keep_alive_after{400};
+
+template <typename T>
+std::optional<T> take_if_done(std::future<T>& job) {
+  if (job.valid() && job.wait_for(std::chrono::seconds{0}) == std::future_status::ready) {
+    return job.get();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+BackOffice::BackOffice(const sql::Source& database, const RelayOptions& options)
+    : options_(options),
+      session_(std::make_shared<SharedSession>(open_relay_session(database))),
+      housekeeper_(session_->use(
+          [&](sql::Connection& session) { return Housekeeper(session, options.keep_sent); })) {}
+
+template <typename Job>
+auto BackOffice::start(Job job) {
+  last_job_ = Clock::now();
+  return std::async(std::launch::async, [this, job = std::move(job)]() mutable {
+    return session_->use(std::move(job));
+  });
+}
+
+std::optional<Courier::Report> BackOffice::record(Courier& courier) {
+  std::optional<Courier::Report> written;
+  if (auto recorded = take_if_done(recording_)) {
+    courier.acknowledge(recorded->report);
+    rows_are_locked_ = recorded->partial;
+    written = std::move(recorded->report);
+  }
+  const auto now = Clock::now();
+  const Courier::Load load = courier.load();
+  const bool urgent = load.unsent > 0 || load.freed_keys > 0 || load.sent >= batch_rows;
+  const bool due = load.sent + load.unsent > 0 && now >= next_record_;
+  if (!recording_.valid() && (due || (urgent && !rows_are_locked_))) {
+    next_record_ = now + record_every;
+    recording_ = start([this, report = courier.report()](sql::Connection& session) mutable {
+      Outcomes outcomes(session);
+      outcomes.mark_sent(report.sent);
+      outcomes.mark_failed(report.failures, options_.retry_after);
+      report.leave_out(outcomes.skipped());
+      return Recorded{std::move(report), !outcomes.skipped().empty()};
+    });
+  }
+  return written;
+}
+
+std::vector<std::string> BackOffice::keep_house(Floor& floor) {
+  Housekeeper::Findings found = take_if_done(housekeeping_).value_or(Housekeeper::Findings{});
+  if (found.floor) {
+    floor.end_survey(*found.floor);
+  }
+  if (!housekeeping_.valid() && Clock::now() >= housekeeper_.next_due()) {
+    floor.begin_survey();
+    housekeeping_ = start([this](sql::Connection&) { return housekeeper_.work(); });
+  }
+  return std::move(found.freed_keys);
+}
+
+void BackOffice::keep_alive() {
+  take_if_done(ping_);
+  if (!ping_.valid() && Clock::now() >= last_job_ + keep_alive_after) {
+    ping_ = start([](sql::Connection& session) { return session.execute("SELECT 1"); });
+  }
+}
+
+}  // namespace waybill::outbox

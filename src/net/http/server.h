@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tl/expected.hpp>
+
+#include "base/host_port.h"
+#include "net/http/message.h"
+
+namespace waybill::tls {
+class ServerContext;
+}
+
+namespace waybill::http {
+
+struct Options {
+  HostPort address;
+  std::shared_ptr<const tls::ServerContext> tls;  ///< Null for plain HTTP.
+  std::uint64_t body_bytes_max = std::uint64_t{64} << 20U;
+  std::size_t connections_max = 512;
+  /// How many handlers may run at once; further requests wait their turn.
+  std::size_t handler_threads = 1;
+  /// For a TLS handshake, and for a request's headers from their first byte.
+  std::chrono::milliseconds header_timeout = std::chrono::seconds(10);
+  /// For the next request, and for each further piece of a body in either direction.
+  std::chrono::milliseconds idle_timeout = std::chrono::seconds(60);
+  /// If set, sees a request before a large body is read and may answer in the handler's place, so
+  /// that strangers cannot fill memory. Runs as a handler does.
+  std::function<std::optional<Response>(const Request&)> screen;
+};
+
+/// Runs on a handler thread, so it may block until another thread has the answer. An exception is
+/// logged and answered with 500. HEAD arrives as GET.
+using Handler = std::function<Response(const Request&)>;
+
+/// An HTTP/1.1 server. One thread of its own does all socket work; none of its threads takes
+/// signals. Destroying it closes every connection, and waits for handlers that are running.
+class Server {
+ public:
+  /// Listening once this returns. An error is one line that names the address and the cause.
+  [[nodiscard]] static tl::expected<std::unique_ptr<Server>, std::string> start(Options options,
+                                                                                Handler handler);
+
+  Server() = default;
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+  virtual ~Server() = default;
+
+  /// What was really bound: a numeric host, and the port that the system chose for port 0.
+  [[nodiscard]] virtual HostPort address() const = 0;
+};
+
+}  // namespace waybill::http

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/buffer.h"
+#include "net/event_loop.h"
+#include "net/stream.h"
+
+namespace waybill::net {
+
+/// A client's socket as the core thread sees it, whichever thread does the reading and writing.
+/// Its watcher is told, as by level-triggered epoll, of what it watches for: at first, input.
+class Socket {
+ public:
+  struct Status {
+    bool ended = false;  ///< All that the peer will send has been received.
+    bool broken = false;
+    bool read_wants_write = false;
+  };
+
+  virtual ~Socket() = default;
+
+  /// These are as in `Stream`.
+  virtual std::size_t receive(Buffer& into, std::size_t limit) = 0;
+  virtual void send(Buffer& from) = 0;
+  virtual void end_output() = 0;
+
+  virtual void watch(std::uint32_t events) = 0;
+  [[nodiscard]] virtual Status status() const = 0;
+};
+
+/// The core thread does the work itself, which is quickest where cores are few.
+class DirectSocket final : public Socket {
+ public:
+  DirectSocket(Stream stream, EventLoop& loop, EventLoop::Watcher& watcher)
+      : stream_(std::move(stream)), loop_(loop), watcher_(watcher) {
+    loop_.watch(stream_.fd(), EPOLLIN, watcher_);
+  }
+
+  std::size_t receive(Buffer& into, std::size_t limit) override {
+    return stream_.receive(into, limit);
+  }
+  void send(Buffer& from) override { stream_.send(from); }
+  void end_output() override { stream_.end_output(); }
+  void watch(std::uint32_t events) override { loop_.rewatch(stream_.fd(), events, watcher_); }
+  [[nodiscard]] Status status() const override {
+    return {stream_.ended(), stream_.broken(), stream_.read_wants_write()};
+  }
+
+ private:
+  Stream stream_;
+  EventLoop& loop_;
+  EventLoop::Watcher& watcher_;
+};
+
+}  // namespace waybill::net

@@ -1,0 +1,146 @@
+#include "net/stream.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <stdexcept>
+
+#include "base/log.h"
+
+namespace waybill::net {
+namespace {
+
+constexpr std::size_t kTlsRecordBytes = 16U << 10U;
+
+void switch_on(int fd, int level, int option) {
+  const int on = 1;
+  ::setsockopt(fd, level, option, &on, sizeof on);
+}
+
+/// `get` is `getsockname` or `getpeername`.
+HostPort address_of(int fd, decltype(::getsockname) get) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  if (get(fd, generic, &size) != 0 ||
+      ::getnameinfo(generic, size, host.data(), host.size(), port.data(), port.size(),
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
+    return {"unknown", 0};
+  }
+  std::string_view text = host.data();
+  if (text.starts_with("::ffff:") && text.find('.') != std::string_view::npos)
+    text.remove_prefix(7);
+  return {std::string(text), static_cast<std::uint16_t>(std::stoi(port.data()))};
+}
+
+}  // namespace
+
+Stream::Stream(Descriptor socket, tls::Session session)
+    : socket_(std::move(socket)), tls_(std::move(session)) {
+  if (tls_) SSL_set_fd(tls_.get(), socket_.get());
+}
+
+std::size_t Stream::receive(Buffer& into, std::size_t limit) {
+  char* room = into.reserve(limit + kTlsRecordBytes);
+  std::size_t received = 0;
+  if (tls_) {
+    received = receive_tls(room, limit);
+  } else if (const auto got = ::recv(socket_.get(), room, limit, 0); got > 0) {
+    received = static_cast<std::size_t>(got);
+  } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+    ended_ = true;
+    broken_ |= got != 0;
+  }
+  into.commit(received);
+  return received;
+}
+
+/// Each read has room for a whole record, so OpenSSL keeps nothing back that epoll would not
+/// report.
+std::size_t Stream::receive_tls(char* into, std::size_t limit) {
+  std::size_t received = 0;
+  read_wants_write_ = false;
+  while (received < limit) {
+    const int got = SSL_read(tls_.get(), into + received, static_cast<int>(kTlsRecordBytes));
+    if (got <= 0) {
+      read_wants_write_ = SSL_get_error(tls_.get(), got) == SSL_ERROR_WANT_WRITE;
+      on_tls_failure(got);
+      break;
+    }
+    received += static_cast<std::size_t>(got);
+  }
+  return received;
+}
+
+void Stream::on_tls_failure(int result) {
+  const int error = SSL_get_error(tls_.get(), result);
+  if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) return;
+  if (error == SSL_ERROR_SSL && SSL_is_init_finished(tls_.get()) == 0) {
+    log::warn("TLS with {} failed: {}", to_string(address_of(fd(), ::getpeername)),
+              tls::last_error());
+  }
+  ERR_clear_error();
+  ended_ = true;
+  broken_ |= error != SSL_ERROR_ZERO_RETURN;
+}
+
+void Stream::send(Buffer& from) {
+  while (!from.empty() && !broken_) {
+    if (tls_) {
+      const int size = static_cast<int>(std::min<std::size_t>(from.size(), 1U << 30U));
+      const int put = SSL_write(tls_.get(), from.data(), size);
+      if (put <= 0) return on_tls_failure(put);
+      from.consume(static_cast<std::size_t>(put));
+      continue;
+    }
+    const auto put = ::send(socket_.get(), from.data(), from.size(), MSG_NOSIGNAL);
+    if (put >= 0) return from.consume(static_cast<std::size_t>(put));
+    if (errno == EAGAIN) return;
+    broken_ = errno != EINTR;
+  }
+}
+
+void Stream::end_output() {
+  if (tls_ && !broken_ && SSL_shutdown(tls_.get()) < 0) ERR_clear_error();
+  ::shutdown(socket_.get(), SHUT_WR);
+}
+
+Listener::Listener(const HostPort& address) {
+  const std::string failure = "cannot listen on " + to_string(address);
+  const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int error =
+      ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
+  if (error != 0) throw std::runtime_error(fmt::format("{}: {}", failure, ::gai_strerror(error)));
+  const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(found, ::freeaddrinfo);
+  socket_ = {::socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), failure};
+  switch_on(fd(), SOL_SOCKET, SO_REUSEADDR);
+  // Accepted sockets inherit these.
+  switch_on(fd(), IPPROTO_TCP, TCP_NODELAY);
+  switch_on(fd(), SOL_SOCKET, SO_KEEPALIVE);
+  if (::bind(fd(), found->ai_addr, found->ai_addrlen) != 0) throw_errno(failure);
+}
+
+void Listener::listen() {
+  if (::listen(fd(), SOMAXCONN) != 0) throw_errno("cannot listen on " + to_string(address()));
+}
+
+HostPort Listener::address() const { return address_of(fd(), ::getsockname); }
+
+std::optional<Listener::Accepted> Listener::accept() {
+  Descriptor socket(::accept4(fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (socket.get() < 0) return std::nullopt;
+  Peer peer{address_of(socket.get(), ::getpeername), address_of(socket.get(), ::getsockname)};
+  peer.loopback = peer.remote.host.starts_with("127.") || peer.remote.host == "::1";
+  return Accepted{std::move(socket), std::move(peer)};
+}
+
+}  // namespace waybill::net

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "base/buffer.h"
+#include "base/descriptor.h"
+#include "base/host_port.h"
+#include "net/peer.h"
+#include "net/tls/server_context.h"
+
+namespace waybill::net {
+
+/// A socket that never blocks, with or without TLS. One thread at a time may use it.
+class Stream {
+ public:
+  /// With a session, the TLS handshake happens within the first reads.
+  Stream(Descriptor socket, tls::Session session);
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+
+  /// Appends about `limit` bytes at most, and returns how many.
+  std::size_t receive(Buffer& into, std::size_t limit);
+
+  /// Consumes what the socket takes.
+  void send(Buffer& from);
+
+  /// Tells the peer that no more will be sent.
+  void end_output();
+
+  /// The peer has sent all that it will.
+  [[nodiscard]] bool ended() const { return ended_; }
+  [[nodiscard]] bool broken() const { return broken_; }
+
+  /// TLS has to write before it can read on.
+  [[nodiscard]] bool read_wants_write() const { return read_wants_write_; }
+
+ private:
+  std::size_t receive_tls(char* into, std::size_t limit);
+  void on_tls_failure(int result);
+
+  Descriptor socket_;
+  tls::Session tls_;
+  bool ended_ = false;
+  bool broken_ = false;
+  bool read_wants_write_ = false;
+};
+
+/// A TCP port. Every failure but that of `accept` throws, naming the address.
+class Listener {
+ public:
+  struct Accepted {
+    Descriptor socket;
+    Peer peer;
+  };
+
+  /// Takes the port, but refuses clients until `listen`.
+  explicit Listener(const HostPort& address);
+
+  void listen();
+
+  /// Empty if there is no client, or no descriptor for one: `errno` tells which.
+  [[nodiscard]] std::optional<Accepted> accept();
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+
+  /// With the port that the system chose for port 0.
+  [[nodiscard]] HostPort address() const;
+
+ private:
+  Descriptor socket_;
+};
+
+}  // namespace waybill::net

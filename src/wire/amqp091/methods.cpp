@@ -1,0 +1,17 @@
+#include "wire/amqp091/methods.h"
+
+namespace waybill::amqp {
+namespace {
+
+template <typename... Methods>
+std::string_view name_among(MethodList<Methods...> /*methods*/, MethodId id) {
+  std::string_view name;
+  ((name = Methods::id == id ? Methods::name : name), ...);
+  return name;
+}
+
+}  // namespace
+
+std::string_view method_name(MethodId id) { return name_among(AllMethods(), id); }
+
+}  // namespace waybill::amqp

@@ -1,0 +1,1 @@
+waybill_unit_test(net waybill_net)
