@@ -6,6 +6,7 @@ import importlib
 import json
 import pkgutil
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,11 +14,11 @@ import tempfile
 from pathlib import Path
 
 import scenarios
-from harness import chart
+from harness import baseline, chart
 from harness.brokers import ROOT
 from harness.lab import SCENARIOS, Lab, Scenario
 from harness.processes import Failure
-from harness.rows import HEADING, Row
+from harness.rows import Row, heading
 
 HEADLINE = "throughput"
 
@@ -26,6 +27,12 @@ def positive(text: str) -> float:
     if not 0 < float(text) < float("inf"):
         raise ValueError(text)
     return float(text)
+
+
+def program(text: str) -> Path:
+    if (found := shutil.which(text)) is None:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a program")
+    return Path(found).resolve()
 
 
 def parser() -> argparse.ArgumentParser:
@@ -40,6 +47,7 @@ def parser() -> argparse.ArgumentParser:
     add("--scale", type=positive, default=1, help="multiplies every count, such as 0.1")
     add("--alone", action="store_true", help="leave RabbitMQ out")
     add("--rabbitmq", metavar="PATH|URL", help="a rabbitmq-server to start, or an amqp:// URL")
+    add("--beside", type=program, metavar="BINARY", help="another Waybill, in place of RabbitMQ")
     add("--serve", default="", metavar="'FLAGS'", help="further options for waybill serve")
     add("--directory", type=Path, default=ROOT / "build/bench", help="for data and results.json")
     add("--chart", type=Path, metavar="SVG", help=f"draw the latest {HEADLINE} results")
@@ -58,10 +66,10 @@ def load_results(file: Path) -> dict[str, list[Row]]:
     return {name: [Row(**row) for row in rows] for name, rows in saved.items()}
 
 
-def measure(chosen: Scenario, lab: Lab, results_file: Path) -> bool:
+def measure(chosen: Scenario, lab: Lab, other: Path | None, results_file: Path) -> bool:
     rows = []
     try:
-        for row in chosen.measure(lab):
+        for row in baseline.beside(chosen, lab, other) if other else chosen.measure(lab):
             print(row.markdown(), flush=True)
             rows.append(row)
     except (Failure, OSError, subprocess.SubprocessError) as error:
@@ -86,13 +94,15 @@ def measure_all(chosen: list[Scenario], options: argparse.Namespace, results_fil
             serve_flags=options.serve,
         )
         with lab.cleanup:
-            print(HEADING, flush=True)
-            outcomes = [measure(one, lab, results_file) for one in chosen]
+            print(heading("Baseline" if options.beside else "RabbitMQ"), flush=True)
+            outcomes = [measure(one, lab, options.beside, results_file) for one in chosen]
     return all(outcomes)
 
 
 def main() -> int:
     options = parser().parse_args()
+    if options.beside and (options.chart or options.rabbitmq):
+        parser().error("--beside leaves RabbitMQ out, so it cannot go with --chart or --rabbitmq")
     modules = [module.name for module in pkgutil.iter_modules(scenarios.__path__)]
     for module in sorted(modules, key=lambda name: name != HEADLINE):
         importlib.import_module(f"scenarios.{module}")
@@ -102,7 +112,7 @@ def main() -> int:
         return 0
 
     options.directory.mkdir(parents=True, exist_ok=True)
-    results_file = options.directory / "results.json"
+    results_file = options.directory / ("beside.json" if options.beside else "results.json")
     chosen = choose(options.names or ([] if options.chart else [HEADLINE]))
     succeeded = not chosen or measure_all(chosen, options, results_file)
     if options.chart:

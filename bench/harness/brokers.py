@@ -63,7 +63,10 @@ def loopback_url(port: int, tls: bool) -> str:
 
 
 class Waybill(Broker):
-    def __init__(self, directory: Path, flags: Sequence[str], tls: Certificate | None) -> None:
+    def __init__(
+        self, directory: Path, flags: Sequence[str], tls: Certificate | None, binary: Path = BINARY
+    ) -> None:
+        self.binary = binary
         self.port, self.tls_port, self.http_port = free_ports(3)
         super().__init__(loopback_url(self.tls_port if tls else self.port, tls is not None))
         self.data = directory / "data"
@@ -75,7 +78,7 @@ class Waybill(Broker):
             self.flags += ["--tls-cert", str(tls.file), "--tls-key", str(tls.key)]
 
     def start(self) -> None:
-        self.process = Process([BINARY, "serve", *self.flags], self.log)
+        self.process = Process([self.binary, "serve", *self.flags], self.log)
         self.process.await_port(self.port)
 
     def seconds_to_recover(self) -> float:
@@ -125,7 +128,7 @@ class Waybill(Broker):
         """Runs `waybill ARGUMENTS` with `given` as its input, and drops its output."""
         api = f"http://guest:guest@127.0.0.1:{self.http_port}"
         subprocess.run(
-            [BINARY, *shlex.split(arguments)],
+            [self.binary, *shlex.split(arguments)],
             env={**os.environ, "WAYBILL_BROKER": self.url, "WAYBILL_API": api},
             input=given,
             stdout=subprocess.DEVNULL,
@@ -153,11 +156,11 @@ def install_rabbitmq() -> Path:
 
 @contextlib.contextmanager
 def run_rabbitmq_nodes(
-    server: Path, directory: Path, settings: Sequence[str]
+    server: Path, directory: Path, settings: Sequence[str], plugins: Sequence[str] = ()
 ) -> Iterator[list[Broker]]:
-    """A node for each text of `settings`, otherwise with the defaults and no plugins."""
+    """A node for each text of `settings`, otherwise with the defaults."""
     epmd_port, *ports = free_ports(1 + 2 * len(settings))
-    (directory / "enabled_plugins").write_text("[].\n")
+    (directory / "enabled_plugins").write_text(f"[{','.join(plugins)}].\n")
     variables = {
         "PATH": f"{server.parent}{os.pathsep}{os.environ['PATH']}",
         "HOME": str(directory),

@@ -17,7 +17,7 @@ def bar(x: float, y: float, length: float, colour: str, label: str) -> str:
 
 
 def svg(rows: Sequence[Row]) -> str:
-    pairs = [(row, row.peer) for row in rows if row.unit == "/s" and row.peer]
+    pairs = [(r.work, r.value, r.peer) for r in rows if r.unit == "/s" and r.value and r.peer]
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {LEFT + BAR + 130}'
         f' {TOP + PITCH * len(pairs)}" font-family="sans-serif" font-size="13" fill="#1f2328">',
@@ -26,13 +26,13 @@ def svg(rows: Sequence[Row]) -> str:
         bar(LEFT, 12, 14, WAYBILL, "Waybill"),
         bar(LEFT + 100, 12, 14, PEER, "RabbitMQ"),
     ]
-    for index, (row, peer) in enumerate(pairs):
+    for index, (work, value, peer) in enumerate(pairs):
         y = TOP + PITCH * index
-        scale = BAR / max(row.value, peer)
-        label = f"{amount(row.value, '/s')} ({amount(row.value / peer, 'x')})"
+        scale = BAR / max(value, peer)
+        label = f"{amount(value, '/s')} ({amount(value / peer, 'x')})"
         parts += [
-            f'<text x="{LEFT - 10}" y="{y + 20}" text-anchor="end">{escape(row.work)}</text>',
-            bar(LEFT, y, row.value * scale, WAYBILL, label),
+            f'<text x="{LEFT - 10}" y="{y + 20}" text-anchor="end">{escape(work)}</text>',
+            bar(LEFT, y, value * scale, WAYBILL, label),
             bar(LEFT, y + 16, peer * scale, PEER, amount(peer, "/s")),
         ]
     return "\n".join([*parts, "</svg>", ""])

@@ -90,11 +90,18 @@ class Etcd:
 
 
 class Node(Service):
-    def __init__(self, host: Host, data: Path, ports: Sequence[int], flags: Sequence[str]) -> None:
+    def __init__(
+        self,
+        host: Host,
+        data: Path,
+        ports: Sequence[int],
+        flags: Sequence[str],
+        binary: Path = BINARY,
+    ) -> None:
         self.amqp_port, self.http_port, peer_port = ports
         self.name = f"{host.address}:{peer_port}"
         self.login = "guest:guest"
-        self.alone = [str(BINARY), "serve", "--data", str(data)]
+        self.alone = [str(binary), "serve", "--data", str(data)]
         self.alone += ["--amqp", f"{host.address}:{self.amqp_port}"]
         self.alone += ["--http", f"{host.address}:{self.http_port}"]
         super().__init__(host, data, [*self.alone, "--peer", self.name, *flags])
@@ -137,7 +144,9 @@ class Cluster:
         hosts: Sequence[Host] = (Host(), Host(), Host()),
         flags: Sequence[str] = (),
         ports: Sequence[int] = (),
+        binary: Path = BINARY,
     ) -> None:
+        self.binary = binary
         self.secret = directory / "secret"
         if not self.secret.exists():
             self.secret.touch(0o600)
@@ -146,7 +155,7 @@ class Cluster:
         flags = [*self.etcd_flags, "--peer-secret-file", str(self.secret), *flags]
         ports = ports or free_ports(3 * len(hosts))
         self.nodes = [
-            Node(host, directory / f"node{at}", ports[3 * at : 3 * at + 3], flags)
+            Node(host, directory / f"node{at}", ports[3 * at : 3 * at + 3], flags, binary)
             for at, host in enumerate(hosts)
         ]
 
@@ -159,7 +168,7 @@ class Cluster:
 
     def init(self, *flags: str) -> None:
         """Waits for etcd to come up."""
-        command = [str(BINARY), "cluster", "init", *self.etcd_flags, *flags]
+        command = [str(self.binary), "cluster", "init", *self.etcd_flags, *flags]
         if not wait_until(
             lambda: subprocess.run(command, capture_output=True).returncode == 0, PATIENCE
         ):

@@ -6,11 +6,20 @@ import shlex
 import signal
 import statistics
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.brokers import Broker, Certificate, Figures, Waybill, install_rabbitmq, run_rabbitmq
+from harness.brokers import (
+    BINARY,
+    Broker,
+    Certificate,
+    Figures,
+    Waybill,
+    install_rabbitmq,
+    run_rabbitmq,
+)
+from harness.cluster import Cluster, Etcd, Node
 from harness.rows import Row
 
 
@@ -23,6 +32,7 @@ class Lab:
     alone: bool
     rabbitmq: str | None
     serve_flags: str
+    binary: Path = BINARY  # Serves. The load always comes from BINARY.
     cleanup: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
     def scaled(self, count: int) -> int:
@@ -38,12 +48,23 @@ class Lab:
         """A running broker with an empty data directory."""
         with tempfile.TemporaryDirectory(dir=self.directory) as directory:
             flags = shlex.split(self.serve_flags)
-            broker = Waybill(Path(directory), flags, self.certificate if tls else None)
+            broker = Waybill(Path(directory), flags, self.certificate if tls else None, self.binary)
             try:
                 broker.start()
                 yield broker
             finally:
                 broker.process.stop(signal.SIGKILL)
+
+    @contextlib.contextmanager
+    def three_nodes(self, flags: Sequence[str] = ()) -> Iterator[tuple[Cluster, Node]]:
+        """A running cluster, and its leader."""
+        flags = [*flags, *shlex.split(self.serve_flags)]
+        with (
+            tempfile.TemporaryDirectory(dir=self.directory) as directory,
+            Etcd(Path(directory)).start() as etcd,
+            Cluster(Path(directory), etcd, flags=flags, binary=self.binary) as cluster,
+        ):
+            yield cluster, cluster.start()
 
     def on_fresh_brokers(self, arguments: str) -> list[Figures]:
         """All runs but one, for work that leaves its broker full. The caller makes the last."""

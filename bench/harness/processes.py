@@ -80,6 +80,10 @@ class Process:
         status = Path(f"/proc/{self.child.pid}/status").read_text()
         return int(status.partition("RssAnon:")[2].split()[0]) / 1024
 
+    def written_bytes(self) -> int:
+        """What it has passed to `write` and its kin, which leaves out what it sends to sockets."""
+        return int(Path(f"/proc/{self.child.pid}/io").read_text().partition("wchar:")[2].split()[0])
+
     @contextlib.contextmanager
     def sampling_memory(self) -> Iterator[list[float]]:
         """Fills the list with `anonymous_mib` every 20 ms, and once more at the end."""

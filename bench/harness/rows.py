@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 LAYOUT = "| {:<58} | {:>12} | {:>12} | {:>8} | {:<22} |"
-HEADING = "\n".join(
-    [
-        LAYOUT.format("Work", "Waybill", "RabbitMQ", "Ratio", "Target"),
-        LAYOUT.format(*("-" * width for width in (58, 12, 12, 8, 22))),
-    ]
-)
+
+
+def heading(peer: str) -> str:
+    rule = LAYOUT.format(*("-" * width for width in (58, 12, 12, 8, 22)))
+    return LAYOUT.format("Work", "Waybill", peer, "Ratio", "Target") + "\n" + rule
 
 
 def amount(value: float, unit: str) -> str:
@@ -23,15 +22,19 @@ def amount(value: float, unit: str) -> str:
 
 @dataclass
 class Row:
-    """One figure. `times_better` is a target for the ratio; the other two are for the value."""
+    """One figure, or without a value a title or a remark.
+
+    `times_better` is a target for the ratio; the other two are for the value.
+    """
 
     work: str
-    value: float
-    unit: str
+    value: float | None = None
+    unit: str = ""
     peer: float | None = None
     times_better: float | None = None
     at_most: float | None = None
     at_least: float | None = None
+    remark: str = ""
 
     def ratio(self) -> float | None:
         """More is better for rates, and less for everything else."""
@@ -40,6 +43,8 @@ class Row:
         return self.value / self.peer if self.unit == "/s" else self.peer / self.value
 
     def verdict(self) -> str:
+        if self.value is None:
+            return self.remark
         if self.at_most is not None:
             target, met = f"≤ {amount(self.at_most, self.unit)}", self.value <= self.at_most
         elif self.at_least is not None:
@@ -54,7 +59,7 @@ class Row:
         ratio = self.ratio()
         return LAYOUT.format(
             self.work,
-            amount(self.value, self.unit),
+            "" if self.value is None else amount(self.value, self.unit),
             "" if self.peer is None else amount(self.peer, self.unit),
             "" if ratio is None else amount(ratio, "x"),
             self.verdict(),

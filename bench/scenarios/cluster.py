@@ -1,7 +1,6 @@
 """Three nodes and an etcd, all on this machine."""
 
 import contextlib
-import shlex
 import statistics
 import tempfile
 import time
@@ -9,21 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.brokers import Broker, run_rabbitmq_cluster
-from harness.cluster import Cluster, Etcd, Node
+from harness.cluster import Node
 from harness.lab import Lab, scenario
 from harness.processes import Failure
 from harness.rows import Row
 from harness.workloads import DURABLE
-
-
-@contextlib.contextmanager
-def three_nodes(lab: Lab) -> Iterator[tuple[Cluster, Node]]:
-    with (
-        tempfile.TemporaryDirectory(dir=lab.directory) as directory,
-        Etcd(Path(directory)).start() as etcd,
-        Cluster(Path(directory), etcd, flags=shlex.split(lab.serve_flags)) as cluster,
-    ):
-        yield cluster, cluster.start()
 
 
 def rabbitmq_rate(lab: Lab, arguments: str) -> float | None:
@@ -42,7 +31,7 @@ def rabbitmq_rate(lab: Lab, arguments: str) -> float | None:
 def rate(lab: Lab) -> Iterator[Row]:
     arguments = f"{DURABLE} --size 1KiB {lab.timed}"
     peer = rabbitmq_rate(lab, arguments)
-    with three_nodes(lab) as (cluster, leader):
+    with lab.three_nodes() as (cluster, leader):
         direct = lab.median(Broker(leader.url), arguments)
         yield Row("Three nodes, 1 KiB, 1,000 unconfirmed", direct, "/s", peer, 5)
         forwarded = lab.median(Broker(cluster.followers(leader)[0].url), arguments)
@@ -62,7 +51,7 @@ def seconds_to_confirm(node: Node, since: float) -> float:
 def failover(lab: Lab) -> Iterator[Row]:
     count = lab.scaled(10_000_000)
     kills, handovers = [], []
-    with three_nodes(lab) as (cluster, leader):
+    with lab.three_nodes() as (cluster, leader):
         leader.bench(f"fill --count {count}")
         leader.bench(f"fill --name timers --via header --count {count}")
         for _ in range(lab.runs):
@@ -95,7 +84,7 @@ def failover(lab: Lab) -> Iterator[Row]:
 @scenario("cluster-busy", "Changes of leader in ten minutes at 20,000 messages a second")
 def busy(lab: Lab) -> Iterator[Row]:
     seconds = lab.scaled(600)
-    with three_nodes(lab) as (_, leader):
+    with lab.three_nodes() as (_, leader):
         epoch = leader.api("cluster")["epoch"]
         figures = leader.bench(
             f"latency --persistent --size 1KiB --rate 20000 --duration {seconds}s"

@@ -8,6 +8,8 @@ import urllib.parse
 import pika
 import pytest
 
+from harness.brokers import BINARY
+from harness.bystander import Longest, Moment
 from harness.ports import free_port
 from support.server import ROOT, Server
 
@@ -125,17 +127,54 @@ def test_senseless_options_are_refused(waybill, url, arguments, cause):
     assert cause in waybill("bench", *arguments.split(), "--broker", url, status=2).stderr
 
 
-def test_the_comparison_runs_scenarios_and_draws_them(url, tmp_path):
-    options = f"--scale 0.0001 --seconds 0.1 --runs 1 --rabbitmq {url} --chart rates.svg"
-    names = "durable-16 tls-16 cpu backlog-20m cold year dedupe-10m"
+def run_scenarios(directory, arguments):
     done = subprocess.run(
-        [sys.executable, ROOT / "bench/run.py", "--directory", ".", *f"{options} {names}".split()],
-        cwd=tmp_path,
+        [sys.executable, ROOT / "bench/run.py", "--directory", ".", *arguments.split()],
+        cwd=directory,
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert "| 40x, " in done.stdout
+    return done.stdout
+
+
+def test_the_comparison_runs_scenarios_and_draws_them(url, tmp_path):
+    options = f"--scale 0.0001 --seconds 0.1 --runs 1 --rabbitmq {url} --chart rates.svg"
+    names = "durable-16 tls-16 cpu backlog-20m cold year dedupe-10m"
+    assert "| 40x, " in run_scenarios(tmp_path, f"{options} {names}")
     assert json.loads((tmp_path / "results.json").read_text()).keys() == set(names.split())
     assert "Durable, 16 B, 1,000 unconfirmed" in (tmp_path / "rates.svg").read_text()
     assert {path.name for path in tmp_path.iterdir()} == {"results.json", "rates.svg"}
+
+
+def test_another_build_serves_half_of_the_rounds(tmp_path):
+    other = tmp_path / "other"
+    other.write_text(f'#!/bin/sh\necho "$1" >> {tmp_path}/calls\nexec {BINARY} "$@"\n')
+    other.chmod(0o700)
+    table = run_scenarios(tmp_path, f"transient-16 --seconds 0.1 --runs 2 --beside {other}")
+    assert "Baseline" in table and "| 0.9x, " in table
+    assert (tmp_path / "calls").read_text().split() == ["serve", "serve"]
+
+
+def test_a_bystander_is_timed_through_incidents(tmp_path):
+    names = (
+        "backlogs full-disk delayed-fanout deploy dead-consumer interleaved wide-fanout large-json "
+        "purge delete policy listing scrape vhost many-timers backup join written-once"
+    )
+    run_scenarios(tmp_path, f"{names} --alone --scale 0.0001 --seconds 0.15")
+    results = json.loads((tmp_path / "results.json").read_text())
+    figures = {name: {row["work"]: row["value"] for row in rows} for name, rows in results.items()}
+    assert figures.keys() == set(names.split())
+    assert figures["deploy"]["Longest wait for a confirm, in core time"] is not None
+    assert figures["deploy"]["The same by the clock"] > 0
+    assert figures["deploy"]["Peak memory, against 128 MiB"] > 0
+    assert figures["join"]["Changes of leader"] is not None
+    assert figures["written-once"]["Bytes written, against its size"] >= 1
+
+
+def test_the_broker_is_not_charged_while_the_bystander_waits_for_a_cpu():
+    waits = Longest()
+    waits.add(Moment(clock=0, core=0, unscheduled=0), Moment(clock=8, core=7, unscheduled=6))
+    assert (waits.clock_ms, waits.core_ms) == (2000, 2000)
+    waits.add(Moment(clock=8, core=7, unscheduled=6), Moment(clock=13, core=8, unscheduled=6))
+    assert (waits.clock_ms, waits.core_ms) == (5000, 2000)
