@@ -11,10 +11,10 @@
 namespace waybill::access {
 namespace {
 
-constexpr std::uint64_t scrypt_rounds = 1U << 15U;
-constexpr std::uint64_t scrypt_block = 8;
-constexpr std::uint64_t scrypt_memory_max = 64U << 20U;
-constexpr std::size_t known_passwords_max = 100'000;
+constexpr std::uint64_t kScryptRounds = 1U << 15U;
+constexpr std::uint64_t kScryptBlock = 8;
+constexpr std::uint64_t kScryptMemoryMax = 64U << 20U;
+constexpr std::size_t kKnownPasswordsMax = 100'000;
 
 struct Scheme {
   std::string_view name;
@@ -23,7 +23,7 @@ struct Scheme {
   const EVP_MD* (*quick_digest)();  ///< Null for scrypt.
 };
 
-constexpr std::array<Scheme, 4> schemes{{
+constexpr std::array<Scheme, 4> kSchemes{{
     {kScryptAlgorithm, 16, 32, nullptr},
     {kSha256Algorithm, 4, 32, EVP_sha256},
     {"rabbit_password_hashing_sha512", 4, 64, EVP_sha512},
@@ -31,8 +31,8 @@ constexpr std::array<Scheme, 4> schemes{{
 }};
 
 const Scheme* scheme_named(std::string_view name) {
-  const auto* found = std::ranges::find(schemes, name, &Scheme::name);
-  return found != schemes.end() ? found : nullptr;
+  const auto* found = std::ranges::find(kSchemes, name, &Scheme::name);
+  return found != kSchemes.end() ? found : nullptr;
 }
 
 unsigned char* octets(std::string& bytes) { return reinterpret_cast<unsigned char*>(bytes.data()); }
@@ -46,8 +46,8 @@ std::string salted_hash(const Scheme& scheme, std::string salt, std::string_view
     return done == 1 ? salt + digest : "";
   }
   const int done =
-      EVP_PBE_scrypt(password.data(), password.size(), octets(salt), salt.size(), scrypt_rounds,
-                     scrypt_block, 1, scrypt_memory_max, octets(digest), digest.size());
+      EVP_PBE_scrypt(password.data(), password.size(), octets(salt), salt.size(), kScryptRounds,
+                     kScryptBlock, 1, kScryptMemoryMax, octets(digest), digest.size());
   check(done == 1, "scrypt has its memory");
   return salt + digest;
 }
@@ -106,7 +106,7 @@ bool PasswordChecker::check(const PasswordHash& hash, std::string_view password)
     return false;
   }
   const std::lock_guard lock(known_mutex_);
-  if (known_.size() >= known_passwords_max) {
+  if (known_.size() >= kKnownPasswordsMax) {
     known_.clear();
   }
   known_.insert(token(hash, password));

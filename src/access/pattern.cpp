@@ -10,10 +10,10 @@ namespace waybill::access {
 namespace {
 
 // About a millisecond, and several times what `.*a.*b` needs on the longest name.
-constexpr std::uint32_t match_steps_max = 200'000;
+constexpr std::uint32_t kMatchStepsMax = 200'000;
 
 struct SearchState {
-  SearchState() { pcre2_set_match_limit(limits.get(), match_steps_max); }
+  SearchState() { pcre2_set_match_limit(limits.get(), kMatchStepsMax); }
 
   std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> data{
       pcre2_match_data_create(1, nullptr), pcre2_match_data_free};

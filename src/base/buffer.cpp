@@ -5,7 +5,7 @@
 namespace waybill {
 
 void Buffer::make_room(std::size_t count) {
-  constexpr std::size_t capacity_min = 256;
+  constexpr std::size_t kCapacityMin = 256;
   const std::size_t used = size();
   const auto consumed = static_cast<std::size_t>(front_ - storage_.get());
   // Sliding only when it frees as much as it copies keeps the cost per byte constant.
@@ -14,7 +14,7 @@ void Buffer::make_room(std::size_t count) {
     front_ = storage_.get();
     back_ = front_ + used;
   } else {
-    reallocate(std::max({used + count, 2 * used, capacity(), capacity_min}));
+    reallocate(std::max({used + count, 2 * used, capacity(), kCapacityMin}));
   }
 }
 

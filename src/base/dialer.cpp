@@ -20,7 +20,7 @@ namespace {
 
 using std::chrono::microseconds;
 
-constexpr std::chrono::milliseconds head_start_max{250};
+constexpr std::chrono::milliseconds kHeadStartMax{250};
 
 std::string errno_text(int number) { return std::generic_category().message(number); }
 
@@ -121,7 +121,7 @@ Dialer::Dialer(const HostPort& target, std::chrono::milliseconds timeout) {
   }
   // The last address starts with half of the time-out left.
   head_start_ = std::clamp(timeout / (2 * std::ssize(addresses_)), std::chrono::milliseconds{1},
-                           head_start_max);
+                           kHeadStartMax);
 }
 
 Parsed<Descriptor> Dialer::connect(const AwaitReady& await) {

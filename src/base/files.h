@@ -10,8 +10,8 @@ namespace waybill {
 
 /// Drops the mark that Windows programs put before UTF-8 text.
 [[nodiscard]] inline std::string_view without_byte_order_mark(std::string_view text) {
-  constexpr std::string_view mark = "\xEF\xBB\xBF";
-  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
 }
 [[nodiscard]] std::string read_standard_input();
 

@@ -18,10 +18,10 @@ struct Unit {
   std::int64_t scale;
 };
 
-constexpr std::array<Unit, 6> duration_units{
+constexpr std::array<Unit, 6> kDurationUnits{
     {{"d", 86'400'000}, {"h", 3'600'000}, {"m", 60'000}, {"s", 1'000}, {"ms", 1}, {"", 1}}};
 
-constexpr std::array<Unit, 10> byte_units{{{"TiB", 1LL << 40},
+constexpr std::array<Unit, 10> kByteUnits{{{"TiB", 1LL << 40},
                                            {"GiB", 1LL << 30},
                                            {"MiB", 1LL << 20},
                                            {"KiB", 1LL << 10},
@@ -73,7 +73,7 @@ std::optional<std::int64_t> parse_quantity(std::string_view text, std::span<cons
 }  // namespace
 
 Parsed<std::chrono::milliseconds> parse_duration(std::string_view text) {
-  if (const auto count = parse_quantity(text, duration_units)) {
+  if (const auto count = parse_quantity(text, kDurationUnits)) {
     return std::chrono::milliseconds(*count);
   }
   return tl::unexpected(fmt::format(
@@ -85,12 +85,12 @@ std::string format_duration(std::chrono::milliseconds duration) {
     return "0s";
   }
   const auto* unit = std::ranges::find_if(
-      duration_units, [&](const Unit& u) { return duration.count() % u.scale == 0; });
+      kDurationUnits, [&](const Unit& u) { return duration.count() % u.scale == 0; });
   return fmt::format("{}{}", duration.count() / unit->scale, unit->name);
 }
 
 Parsed<std::uint64_t> parse_bytes(std::string_view text) {
-  if (const auto count = parse_quantity(text, byte_units)) {
+  if (const auto count = parse_quantity(text, kByteUnits)) {
     return static_cast<std::uint64_t>(*count);
   }
   return tl::unexpected(fmt::format(
@@ -98,7 +98,7 @@ Parsed<std::uint64_t> parse_bytes(std::string_view text) {
 }
 
 std::string format_bytes(std::uint64_t bytes) {
-  const auto* unit = std::ranges::find_if(byte_units, [&](const Unit& u) {
+  const auto* unit = std::ranges::find_if(kByteUnits, [&](const Unit& u) {
     return u.scale == 1 || bytes >= static_cast<std::uint64_t>(u.scale);
   });
   const double count = static_cast<double>(bytes) / static_cast<double>(unit->scale);

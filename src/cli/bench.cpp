@@ -31,41 +31,41 @@ struct BenchRun {
 };
 
 std::vector<Option> every_bench_option(BenchRun& run, const std::vector<std::string>& via) {
-  constexpr std::int64_t many = 60'000;
-  constexpr std::int64_t count_max = 100'000'000'000;
+  constexpr std::int64_t kMany = 60'000;
+  constexpr std::int64_t kCountMax = 100'000'000'000;
   bench::Options& o = run.options;
   return {
       {"broker", &run.broker, "Any AMQP 0-9-1 broker", "URL", false, true},
       {"ca-file", &o.target.ca_file, "The authorities to trust with amqps://", "FILE"},
-      {"patience", duration(&o.target.patience, 1ms), "How long the broker may stall"},
+      {"patience", duration(&o.target.timeout, 1ms), "How long the broker may stall"},
       {"json", &run.json, "Print the figures as JSON"},
       {"name", &o.name, "Use the queue bench.NAME, so that another run can find it", "NAME"},
       {"keep", &o.keep, "Leave the queues on the broker"},
       {"queue-type", choice(&o.queue_type, {"classic", "quorum"}), "The queues' x-queue-type"},
-      {"count", integer(&o.count, o.count == 0 ? 0 : 1, count_max), "How many in all"},
+      {"count", integer(&o.count, o.count == 0 ? 0 : 1, kCountMax), "How many in all"},
       {"duration", duration(&o.duration, 1ms), "How long to go on"},
       {"rate", integer(&o.rate, o.rate == 0 ? 0 : 1), "Messages a second; 0 is flat out"},
       {"window", integer(&o.window, o.window == 0 ? 0 : 1),
        "Unconfirmed messages for each producer; 0 is no confirms"},
       {"ahead", byte_size(&o.ahead_bytes, 1), "How far producers may run ahead of consumers"},
-      {"size", byte_size(&o.size, bench::stamp_size, 128U << 20U), "Of each body"},
+      {"size", byte_size(&o.size, bench::kStampSize, 128U << 20U), "Of each body"},
       {"persistent", &o.persistent, "Publish persistent messages"},
       {"message-ids", &o.message_ids, "Give each producer's messages distinct ids"},
       {"headers", integer(&o.headers, 0, 1000), "Headers on each message"},
       {"priorities", integer(&o.priorities, 1, 255), "Priorities to publish in turn"},
       {"ack-every", integer(&o.ack_every), "Deliveries for each ack; 0 is auto-ack"},
       {"prefetch", integer(&o.prefetch), "For each consumer that acks; 0 is no limit"},
-      {"producers", integer(&o.producers, 1, many), "Publishing connections"},
-      {"consumers", integer(&o.consumers, 1, many), "Consuming connections"},
-      {"queues", integer(&o.queues, 1, many), "Queues, shared out among the connections"},
-      {"bindings", integer(&o.bindings, 0, many), "Route by this many wildcard topic bindings"},
+      {"producers", integer(&o.producers, 1, kMany), "Publishing connections"},
+      {"consumers", integer(&o.consumers, 1, kMany), "Consuming connections"},
+      {"queues", integer(&o.queues, 1, kMany), "Queues, shared out among the connections"},
+      {"bindings", integer(&o.bindings, 0, kMany), "Route by this many wildcard topic bindings"},
       {"fanout", &o.fanout, "Route every message to every queue"},
       {"via", choice(&o.via, via), "The mechanism to use"},
       {"delay", &o.burst_delay, "From the start of publishing until the burst"},
       {"delay-min", &o.delay_min, "The shortest random delay"},
       {"delay-max", &o.delay_max, "The longest random delay"},
       {"phase", choice(&o.phase, {"both", "fill", "verify"}), "Run only one half"},
-      {"pending", integer(&o.pending, 1, count_max), "Delayed messages to hold meanwhile"},
+      {"pending", integer(&o.pending, 1, kCountMax), "Delayed messages to hold meanwhile"},
   };
 }
 
@@ -82,7 +82,7 @@ std::string_view bench_conflict(const bench::Options& o) {
   }
   if (std::uint64_t{std::max({o.producers, o.queues, o.bindings})} * o.priorities * o.size >
       (4ULL << 30U)) {
-    return "one message for each route and priority may take at most 4 GiB; lower --size";
+    return "one message for each routing key and priority may take at most 4 GiB; lower --size";
   }
   if (o.name.size() > 200) {
     return "--name may have at most 200 bytes";
@@ -157,9 +157,9 @@ Command bench_command(const BenchScenario& scenario) {
   return command;
 }
 
-const std::string bench_message_options = "queue-type count window size persistent headers ";
-const std::string bench_flow_options =
-    bench_message_options +
+const std::string kBenchMessageOptions = "queue-type count window size persistent headers ";
+const std::string kBenchFlowOptions =
+    kBenchMessageOptions +
     "duration rate ahead priorities ack-every prefetch producers consumers queues bindings fanout "
     "message-ids";
 
@@ -169,10 +169,10 @@ std::vector<BenchScenario> bench_scenarios() {
     options.persistent = true;
     return options;
   };
-  const std::string kept = bench_message_options + "name keep ";
+  const std::string kept = kBenchMessageOptions + "name keep ";
   return {
       {"latency", "Time confirms and deliveries at a fixed rate", bench::throughput,
-       confirmed({.rate = 10'000, .ack_every = 100}), bench_flow_options},
+       confirmed({.rate = 10'000, .ack_every = 100}), kBenchFlowOptions},
       {"lateness",
        "Time the arrival of messages with random delays",
        bench::lateness,
@@ -181,7 +181,7 @@ std::vector<BenchScenario> bench_scenarios() {
        {"ttl", "header", "exchange"}},
       {"burst", "Release many messages at one instant, and time another queue meanwhile",
        bench::burst, confirmed({.count = 1'000'000, .rate = 2000}),
-       bench_message_options + "delay rate ack-every prefetch"},
+       kBenchMessageOptions + "delay rate ack-every prefetch"},
       {"fill",
        "Leave a backlog of ready or delayed messages",
        bench::fill,
@@ -225,7 +225,7 @@ std::vector<Command> bench_commands() {
                                    "Measure an AMQP broker, and check that it loses nothing",
                                    bench::throughput,
                                    {},
-                                   bench_flow_options});
+                                   kBenchFlowOptions});
   command.details =
       "With no command, it publishes and consumes for --duration, or --count messages.\n"
       "It uses only queues and exchanges named bench.*. The status is 1 if a message was\n"

@@ -22,7 +22,7 @@ int explain_missing_table(std::string_view remedy, const std::function<int()>& a
 /// `complaint`, if it passed any over.
 int expect_all(const std::vector<std::string>& ids, std::int64_t count, std::string_view complaint);
 
-inline constexpr std::string_view outbox_remedy = "create it with `waybill outbox init`";
+inline constexpr std::string_view kOutboxRemedy = "create it with `waybill outbox init`";
 
 /// JSON holds only UTF-8, and a database may hold more.
 [[nodiscard]] std::string as_utf8(const std::string& text);

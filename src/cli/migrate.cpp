@@ -14,11 +14,11 @@
 namespace waybill::cli {
 namespace {
 
-constexpr int api_port_offset = 10'000;
+constexpr int kApiPortOffset = 10'000;
 
 /// RabbitMQ samples quorum queues and streams every five seconds, and a busy one later.
-constexpr std::chrono::seconds sampling_wait{6};
-constexpr std::chrono::seconds sampling_patience{20};
+constexpr std::chrono::seconds kSamplingWait{6};
+constexpr std::chrono::seconds kSamplingTimeout{20};
 
 struct MigrateArguments {
   std::string from;
@@ -34,7 +34,7 @@ Api source_api(const MigrateArguments& arguments) {
   const amqp::Url source = client::parse_addresses(arguments.from, {})[0].url;
   Api api{.url = arguments.from_api, .chosen_vhost = source.vhost};
   if (api.url.empty()) {
-    const HostPort address{source.host, static_cast<std::uint16_t>(source.port + api_port_offset)};
+    const HostPort address{source.host, static_cast<std::uint16_t>(source.port + kApiPortOffset)};
     if (address.port < source.port) {
       throw std::runtime_error("give the source's HTTP API as --from-api");
     }
@@ -117,8 +117,8 @@ class MigrateRun {
     const client::Time moved_at = client::Clock::now();
     std::vector<Holding> holdings = look();
     bool settled = std::ranges::none_of(holdings, &Holding::lags);
-    for (client::Time next = moved_at + sampling_wait;
-         !settled && !stop_.stop_requested() && next < moved_at + sampling_patience;
+    for (client::Time next = moved_at + kSamplingWait;
+         !settled && !stop_.stop_requested() && next < moved_at + kSamplingTimeout;
          next = client::Clock::now() + std::chrono::seconds(1)) {
       std::this_thread::sleep_until(next);
       holdings = look();

@@ -8,6 +8,7 @@
 
 #include "cli/api/api.h"
 #include "cli/framework/output.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::cli {
 namespace {
@@ -58,10 +59,10 @@ struct QueueRows {
   [[nodiscard]] bool has_setting(const std::string& key) const { return !values_of(key).empty(); }
 
   [[nodiscard]] std::optional<std::int64_t> delivery_limit() const {
-    constexpr std::int64_t quorum_default = 20;
+    constexpr std::int64_t kQuorumDefault = 20;
     const auto values = values_of("delivery-limit");
     if (values.empty() && member_of(live, "type") == "quorum") {
-      return quorum_default;
+      return kQuorumDefault;
     }
     std::optional<std::int64_t> lowest;
     for (const json::value* value : values) {
@@ -111,7 +112,7 @@ void add_delayed_exchanges(const Api& api, std::vector<Holding>& holdings) {
   for (const auto& [name, row] : listed_by_name(api, "exchanges")) {
     const auto own = figure_of(row, "messages_scheduled");
     const auto scheduled = own ? own : figure_of(row, "messages_delayed");  // RabbitMQ's plugin
-    if (scheduled || member_of(row, "type") == "x-delayed-message") {
+    if (scheduled || member_of(row, "type") == json::string(amqp::kDelayedExchangeType)) {
       holdings.push_back({.name = name,
                           .is_exchange = true,
                           .counted = scheduled.has_value(),

@@ -5,17 +5,16 @@
 #include <vector>
 
 #include "library/client/convert.h"
-#include "library/client/header_names.h"
 #include "library/client/topology.h"
 #include "wire/amqp091/names.h"
 
 namespace waybill::cli {
 namespace {
 
-constexpr std::chrono::milliseconds migration_idle_check{250};
+constexpr std::chrono::milliseconds kMigrationIdleCheck{250};
 
 /// Each holds up to a window of messages that stay, and takes a channel.
-constexpr std::size_t subscriptions_per_queue_max = 256;
+constexpr std::size_t kSubscriptionsPerQueueMax = 256;
 
 QueueStatus ask_once(client::Session& session, client::Declaration request) {
   return session.topology().declare(std::move(request), client::Topology::Repeat::no);
@@ -37,7 +36,7 @@ std::optional<std::uint32_t> ready_in(client::Session& session, const std::strin
 /// RabbitMQ counts every return. At the delivery limit it would dead-letter the message at once,
 /// and a timer had better fire late than early.
 bool survives_return(const Holding& queue, amqp::Table headers) {
-  const auto count = headers.find(client::header::delivery_count).value_or(amqp::Value());
+  const auto count = headers.find(amqp::header::kDeliveryCount).value_or(amqp::Value());
   const bool is_counted = !headers.find(amqp::kTtlLeftName);
   return !is_counted || !queue.delivery_limit ||
          count.as_integer().value_or(0) < *queue.delivery_limit;
@@ -104,8 +103,7 @@ Carried Migration::move(const Holding& queue) {
 /// Messages that stay are held to the end, since one that was given back would come again at once.
 void Migration::carry(Job& job) {
   std::vector<Subscription> consumers;
-  for (bool more = true;
-       more && job.to_take > 0 && consumers.size() < subscriptions_per_queue_max;) {
+  for (bool more = true; more && job.to_take > 0 && consumers.size() < kSubscriptionsPerQueueMax;) {
     const ConsumerOptions options{.prefetch = window_,
                                   .limit = job.to_take,
                                   .arguments = {{std::string(amqp::kMovingName), true}}};
@@ -125,11 +123,11 @@ bool Migration::drain(Job& job, const Subscription& consumer) {
   client::Time last_taken = client::Clock::now();
   std::uint16_t held = 0;
   while (job.to_take > 0 && held < window_ && !ended()) {
-    if (auto envelope = consumer->take(client::Clock::now() + migration_idle_check)) {
+    if (auto envelope = consumer->take(client::Clock::now() + kMigrationIdleCheck)) {
       held += forward(job, *envelope, consumer) ? 0 : 1;
       last_taken = client::Clock::now();
       --job.to_take;
-    } else if (publisher_->flush(); client::Clock::now() > last_taken + client::patience) {
+    } else if (publisher_->flush(); client::Clock::now() > last_taken + client::kAnswerTimeout) {
       break;
     } else if (source_.connected() && ready_in_source(job.queue.name).value_or(0) == 0 &&
                client::Clock::now() > last_taken + std::chrono::seconds{2}) {
@@ -159,10 +157,10 @@ bool Migration::forward(Job& job, const client::Envelope& envelope, const Subscr
   headers_.clear();
   // Copies of one publish in several queues share an id, and all but one would be dropped. A delay
   // would make a message that is ready wait again.
-  headers_.add_all_except(given, client::header::publish_id, client::header::delivery_count,
-                          client::header::delivery_delay, amqp::kTtlLeftName);
+  headers_.add_all_except(given, amqp::header::kPublishId, amqp::header::kDeliveryCount,
+                          amqp::header::kDeliveryDelay, amqp::kTtlLeftName);
   if (auto& user = draft.properties.user_id; user && user != target_user_) {
-    headers_.add("x-original-user-id", *std::exchange(user, std::nullopt));
+    headers_.add(amqp::header::kOriginalUserId, *std::exchange(user, std::nullopt));
   }
   if (target_.has_extensions()) {
     headers_.add(amqp::kMovingName, true);

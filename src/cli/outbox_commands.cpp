@@ -111,7 +111,7 @@ int act_on_failed_rows(const OutboxArguments& arguments, FailedRowsAction* actio
     }
     ids.push_back(*id);
   }
-  return explain_missing_table(outbox_remedy,
+  return explain_missing_table(kOutboxRemedy,
                                [&] { return action(*open_outbox(arguments), ids, arguments); });
 }
 
@@ -145,7 +145,7 @@ Command outbox_command() {
                  .examples = {"waybill outbox status --db sqlite:shop.db"},
                  .options = {db_option(&arguments->db), {"json", &arguments->json, "Print JSON"}},
                  .run = [arguments] {
-                   return explain_missing_table(outbox_remedy,
+                   return explain_missing_table(kOutboxRemedy,
                                                 [&] { return print_outbox_status(*arguments); });
                  }};
   return {.name = "outbox",

@@ -105,7 +105,7 @@ Command relay_command() {
                    "Where to serve /metrics and /health; by default, nowhere"}},
       .has_settings = true,
       .run = [arguments] {
-        return explain_missing_table(outbox_remedy, [&] { return run_relay(*arguments); });
+        return explain_missing_table(kOutboxRemedy, [&] { return run_relay(*arguments); });
       }};
 }
 

@@ -14,7 +14,7 @@
 namespace waybill::cli {
 namespace {
 
-constexpr long connect_seconds_max = 10;
+constexpr long kConnectSecondsMax = 10;
 
 std::string target_of(const Call& call) {
   std::string target = "/api";
@@ -59,7 +59,7 @@ class Transfer {
     set(CURLOPT_PATH_AS_IS, 1L);  // A queue may be named "..".
     set(CURLOPT_PROXY, "");       // A proxy meant for the web must not see the broker's password.
     set(CURLOPT_NOSIGNAL, 1L);
-    set(CURLOPT_CONNECTTIMEOUT, connect_seconds_max);
+    set(CURLOPT_CONNECTTIMEOUT, kConnectSecondsMax);
     set(CURLOPT_TCP_KEEPALIVE, 1L);
     set(CURLOPT_ERRORBUFFER, error_.data());
     set(CURLOPT_WRITEFUNCTION, &Transfer::on_bytes);

@@ -14,8 +14,8 @@
 namespace waybill::cli {
 namespace {
 
-constexpr std::size_t peek_page_items = 500;
-constexpr std::size_t payload_preview_bytes = 60;
+constexpr std::size_t kPeekPageItems = 500;
+constexpr std::size_t kPayloadPreviewBytes = 60;
 
 struct Holder {
   std::string name;
@@ -56,7 +56,7 @@ void print_peeked(const json::array& items, const std::string& state) {
     const std::string payload =
         item.at("payload_encoding") == "base64"
             ? fmt::format("({} bytes, not text)", bytes)
-            : text_at(item, "payload") + (bytes > payload_preview_bytes ? "..." : "");
+            : text_at(item, "payload") + (bytes > kPayloadPreviewBytes ? "..." : "");
     rows.push_back({text_at(item, "id"), text_at(item, "message_id"),
                     text_at(item, "delivery_count"), payload});
     if (state == "parked") {
@@ -74,10 +74,10 @@ int peek_messages(const Api& api, const Peek& peek) {
   while (items.size() < peek.limit && !next.is_null()) {
     Call call = peek.call(api, "GET", {"messages"});
     call.query = {{"state", peek.state},
-                  {"limit", std::to_string(std::min(peek.limit - items.size(), peek_page_items))},
+                  {"limit", std::to_string(std::min(peek.limit - items.size(), kPeekPageItems))},
                   {"after", std::string(next.as_string())}};
     if (!api.as_json) {
-      call.query.emplace_back("truncate", std::to_string(payload_preview_bytes));
+      call.query.emplace_back("truncate", std::to_string(kPayloadPreviewBytes));
     }
     const json::value page = api.request(call);
     const json::array& more = page.at("items").as_array();

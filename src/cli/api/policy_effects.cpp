@@ -11,7 +11,7 @@
 namespace waybill::cli {
 namespace {
 
-constexpr std::size_t names_shown_max = 10;
+constexpr std::size_t kNamesShownMax = 10;
 
 /// The start of the sentence for one queue or exchange.
 std::string effect_of(std::string_view policy, const boost::json::value& item) {
@@ -35,7 +35,7 @@ std::string effect_of(std::string_view policy, const boost::json::value& item) {
 }
 
 std::string listed(std::string_view kind, const std::set<std::string>& names) {
-  const auto shown = std::min(names.size(), names_shown_max);
+  const auto shown = std::min(names.size(), kNamesShownMax);
   const auto end = std::next(names.begin(), static_cast<std::ptrdiff_t>(shown));
   return fmt::format("{} {}{}: {}{}", names.size(), kind, names.size() == 1 ? "" : "s",
                      fmt::join(names.begin(), end, ", "), shown < names.size() ? ", ..." : "");

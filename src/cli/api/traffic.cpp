@@ -160,11 +160,11 @@ class DeliveryPrinter {
     const Handler handler = [this](const Delivery& delivery) { return print(delivery); };
     const Consumer consumer(connection, job_.queue, handler, {.limit = limit});
     const auto done = [&] { return broken_ || (limit > 0 && printed_ == goal); };
-    const milliseconds patience = job_.idle.count() > 0 ? job_.idle : std::chrono::hours(24);
+    const milliseconds timeout = job_.idle.count() > 0 ? job_.idle : std::chrono::hours(24);
     std::unique_lock lock(mutex_);
     for (last_ = std::chrono::steady_clock::now(); !done() && !stop.stop_requested();) {
       const auto seen = last_;
-      changed_.wait_until(lock, stop, seen + patience, done);
+      changed_.wait_until(lock, stop, seen + timeout, done);
       if (last_ == seen && job_.idle.count() > 0) {
         break;
       }

@@ -10,11 +10,11 @@ Consumer::Consumer(const Options& options, const std::vector<Subscription>& subs
                    Ledger& ledger)
     : Peer(options.target), options_(options), ledger_(ledger) {
   if (options.ack_every != 0) {
-    link().call<amqp::BasicQosOk>(amqp::BasicQos{.prefetch_count = options.prefetch});
+    connection().call<amqp::BasicQosOk>(amqp::BasicQos{.prefetch_count = options.prefetch});
   }
   for (const Subscription& subscription : subscriptions) {
     const std::string tag = fmt::format("{}.{}", subscription.copy, unanswered_++);
-    link().write(amqp::BasicConsume{
+    connection().write(amqp::BasicConsume{
         .queue = subscription.queue, .consumer_tag = tag, .no_ack = options.ack_every == 0});
   }
 }
@@ -23,14 +23,14 @@ void Consumer::finish() {
   if (unacked_ != 0) {
     acknowledge();
   }
-  link().write(amqp::BasicQos{.prefetch_count = options_.prefetch});
+  connection().write(amqp::BasicQos{.prefetch_count = options_.prefetch});
   ++unanswered_;
 }
 
 [[gnu::flatten]] void Consumer::read() {
   // Taken after the read, so that no message seems to arrive before it did.
   Time now;
-  link().receive([&](const amqp::Frame& frame) {
+  connection().receive([&](const amqp::Frame& frame) {
     if (frame.type == amqp::FrameType::method) {
       on_method(frame.payload);
     } else if (frame.type == amqp::FrameType::header) {
@@ -60,7 +60,7 @@ void Consumer::on_method(std::string_view payload) {
       --unanswered_;
       break;
     default:
-      Link::reject_close(payload);
+      Connection::reject_close(payload);
   }
 }
 
@@ -73,7 +73,7 @@ void Consumer::on_header(std::string_view payload) {
 }
 
 void Consumer::on_body(std::string_view part, Time now) {
-  if (body_received_ == 0 && part.size() >= stamp_size) {
+  if (body_received_ == 0 && part.size() >= kStampSize) {
     stamp_ = Stamp::read(part.data());
   }
   body_received_ += part.size();
@@ -91,7 +91,7 @@ void Consumer::on_body(std::string_view part, Time now) {
 }
 
 void Consumer::acknowledge() {
-  link().write(amqp::BasicAck{delivery_tag_, unacked_ > 1});
+  connection().write(amqp::BasicAck{delivery_tag_, unacked_ > 1});
   unacked_ = 0;
 }
 

@@ -28,7 +28,7 @@ class Consumer final : public Peer {
   [[nodiscard]] bool answered() const { return unanswered_ == 0; }
 
   void read() override;
-  Wish write() override { return {.to_write = !link().flush()}; }
+  Wish write() override { return {.to_write = !connection().flush()}; }
 
  private:
   void on_method(std::string_view payload);

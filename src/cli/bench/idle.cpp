@@ -8,22 +8,22 @@ namespace waybill::bench {
 
 Report idle(const Options& options) {
   const std::stop_token& stop = options.target.stop;
-  std::deque<Link> links;
+  std::deque<Connection> connections;
   const Time start = Clock::now();
-  while (links.size() < options.count && !stop.stop_requested()) {
-    links.emplace_back(options.target);
+  while (connections.size() < options.count && !stop.stop_requested()) {
+    connections.emplace_back(options.target);
   }
   const Time opened = Clock::now();
   while (Clock::now() < opened + options.duration && !stop.stop_requested()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
   // The reply also shows that the broker has kept each connection.
-  for (Link& link : links) {
-    link.close();
+  for (Connection& connection : connections) {
+    connection.close();
   }
   Report report;
-  report.add("connections", static_cast<double>(links.size()));
-  report.add_rate("rate", links.size(), opened - start);
+  report.add("connections", static_cast<double>(connections.size()));
+  report.add_rate("rate", connections.size(), opened - start);
   return report;
 }
 

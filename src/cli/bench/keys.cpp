@@ -2,6 +2,7 @@
 
 #include "cli/bench/scenarios.h"
 #include "cli/bench/steps.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::bench {
 namespace {
@@ -10,12 +11,12 @@ Path declare_dedupe_path(Topology& topology, std::string_view via) {
   const bool by_window = via == "window";
   amqp::TableBuilder arguments;
   if (by_window) {
-    arguments.add("x-dedup-window", std::int32_t{3'600'000});
+    arguments.add(amqp::argument::kDedupWindow, std::int32_t{3'600'000});
   }
   const std::string queue = topology.add_queue("", arguments);
   return {queue,
           {.routing_key = queue},
-          {.key_header = by_window ? "x-deduplication-header" : "x-publish-id"}};
+          {.key_header = by_window ? amqp::header::kDedupeKey : amqp::header::kPublishId}};
 }
 
 }  // namespace
@@ -32,7 +33,7 @@ Report dedupe(const Options& options) {
   if (options.phase != "fill") {
     const std::uint64_t before = topology.depth(path.queue);
     Ledger ledger(1);
-    Producer producer(options, path.shape, {path.route}, ledger);
+    Producer producer(options, path.shape, {path.destination}, ledger);
     Loop loop(options.target);
     loop.add(producer);
     report.add_rate("resend_rate", options.count,
@@ -46,11 +47,11 @@ Report dedupe(const Options& options) {
 Report keys(const Options& options) {
   Topology topology(options);
   Path path = declare_path(topology, options.via);
-  path.shape.key_header = "x-schedule-key";
+  path.shape.key_header = amqp::header::kScheduleKey;
   Ledger ledger(1);
-  Producer scheduler(options, path.shape, {path.route}, ledger);
-  Producer canceller(options, {.key_header = path.shape.key_header, .cancel = true}, {path.route},
-                     ledger);
+  Producer scheduler(options, path.shape, {path.destination}, ledger);
+  Producer canceller(options, {.key_header = path.shape.key_header, .cancel = true},
+                     {path.destination}, ledger);
   Loop loop(options.target);
   loop.add(scheduler);
   loop.add(canceller);

@@ -11,23 +11,23 @@ namespace waybill::bench {
 
 /// The start of every body: stream (24 bits), sequence (40), time in nanoseconds (64).
 ///
-/// A stream is the messages of one producer with one route and priority, which a broker must keep
-/// in order. The time is when the message should arrive at the earliest.
+/// A stream is the messages of one producer with one destination and priority, which a broker must
+/// keep in order. The time is when the message should arrive at the earliest.
 struct Stamp {
-  static constexpr unsigned sequence_bits = 40;
+  static constexpr unsigned kSequenceBits = 40;
 
   std::uint32_t stream = 0;
   std::uint64_t sequence = 0;
   Time due;
 
   void write(char* body) const {
-    amqp::store(body, (std::uint64_t{stream} << sequence_bits) | sequence);
+    amqp::store(body, (std::uint64_t{stream} << kSequenceBits) | sequence);
     amqp::store(body + 8, static_cast<std::uint64_t>(due.time_since_epoch().count()));
   }
 
   static Stamp read(const char* body) {
     const auto id = amqp::load<std::uint64_t>(body);
-    return {static_cast<std::uint32_t>(id >> sequence_bits), id & ((1ULL << sequence_bits) - 1),
+    return {static_cast<std::uint32_t>(id >> kSequenceBits), id & ((1ULL << kSequenceBits) - 1),
             Time(Clock::duration(amqp::load<std::uint64_t>(body + 8)))};
   }
 };

@@ -27,7 +27,7 @@ void Loop::remove(Peer& peer) {
 void Loop::watch(int operation, const Entry& entry) {
   epoll_event event{.events = EPOLLIN | (entry.waits_for_room ? EPOLLOUT : 0U),
                     .data = {.u64 = static_cast<std::uint64_t>(&entry - entries_.data())}};
-  if (epoll_ctl(epoll_.get(), operation, entry.peer->link().socket().fd(), &event) != 0) {
+  if (epoll_ctl(epoll_.get(), operation, entry.peer->connection().socket().fd(), &event) != 0) {
     throw_errno("epoll");
   }
 }
@@ -44,7 +44,7 @@ bool Loop::run_until(const std::function<bool()>& done, Clock::duration expected
     }
     if (read_all(wake_at) || wake_at != Time::max()) {
       last_progress = Clock::now();
-    } else if (Clock::now() - last_progress > target_.patience + expected_silence) {
+    } else if (Clock::now() - last_progress > target_.timeout + expected_silence) {
       return false;
     }
   }
@@ -66,9 +66,9 @@ Time Loop::write_all() {
 }
 
 bool Loop::read_all(Time deadline) {
-  constexpr std::chrono::nanoseconds stop_check_interval = std::chrono::milliseconds(100);
+  constexpr std::chrono::nanoseconds kStopCheckInterval = std::chrono::milliseconds(100);
   const Time now = Clock::now();
-  const timespec timeout{0, (std::clamp(deadline, now, now + stop_check_interval) - now).count()};
+  const timespec timeout{0, (std::clamp(deadline, now, now + kStopCheckInterval) - now).count()};
   std::array<epoll_event, 256> events;
   const int count = epoll_pwait2(epoll_.get(), events.data(), events.size(), &timeout, nullptr);
   if (count < 0 && errno != EINTR) {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "cli/bench/link.h"
+#include "cli/bench/connection.h"
 
 namespace waybill::bench {
 
@@ -15,7 +15,7 @@ using Time = Clock::time_point;
 /// One connection that a `Loop` drives.
 class Peer {
  public:
-  explicit Peer(const Target& target) : link_(target) {}
+  explicit Peer(const Target& target) : connection_(target) {}
   virtual ~Peer() = default;
 
   /// Handles what has arrived.
@@ -28,10 +28,10 @@ class Peer {
   /// Sends one batch at most. Called on every turn, unless the peer waits for room.
   virtual Wish write() = 0;
 
-  [[nodiscard]] Link& link() { return link_; }
+  [[nodiscard]] Connection& connection() { return connection_; }
 
  private:
-  Link link_;
+  Connection connection_;
 };
 
 /// Runs peers on the calling thread. They must outlive its last `run_until`.
@@ -42,7 +42,7 @@ class Loop {
   void add(Peer& peer);
   void remove(Peer& peer);
 
-  /// Returns false if no socket has moved for the target's patience plus `expected_silence`.
+  /// Returns false if no socket has moved for the target's timeout plus `expected_silence`.
   /// Throws if the target's stop is requested.
   bool run_until(const std::function<bool()>& done, Clock::duration expected_silence = {});
 

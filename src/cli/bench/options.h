@@ -10,14 +10,14 @@
 namespace waybill::bench {
 
 /// Every body starts with its stream, its sequence number and a time.
-inline constexpr std::uint32_t stamp_size = 16;
+inline constexpr std::uint32_t kStampSize = 16;
 
 /// The broker under test.
 struct Target {
   amqp::Url url;
   std::string ca_file;  ///< Empty for the system's authorities.
   /// How long the broker may make no progress before what is missing counts as lost.
-  std::chrono::milliseconds patience = std::chrono::seconds(30);
+  std::chrono::milliseconds timeout = std::chrono::seconds(30);
   std::stop_token stop;
 };
 
@@ -34,7 +34,7 @@ struct Options {
   std::uint32_t window = 0;
   std::uint64_t ahead_bytes = 16U << 20U;
 
-  std::uint32_t size = stamp_size;
+  std::uint32_t size = kStampSize;
   bool persistent = false;
   bool message_ids = false;
   std::uint32_t headers = 0;

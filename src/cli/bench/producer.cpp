@@ -8,18 +8,19 @@ namespace waybill::bench {
 using std::chrono::milliseconds;
 using Seconds = std::chrono::duration<double>;
 
-Producer::Producer(const Options& options, const Shape& shape, const std::vector<Route>& routes,
-                   Ledger& ledger, std::uint32_t index)
+Producer::Producer(const Options& options, const Shape& shape,
+                   const std::vector<Destination>& destinations, Ledger& ledger,
+                   std::uint32_t index)
     : Peer(options.target),
       options_(options),
       ledger_(ledger),
       index_(index),
-      ring_(options, shape, routes, link().frame_max()) {
-  for (const Route& route : routes) {
-    ledger.streams[route.stream].producer = index;
+      ring_(options, shape, destinations, connection().frame_max()) {
+  for (const Destination& destination : destinations) {
+    ledger.streams[destination.stream].producer = index;
   }
   if (options.window != 0) {
-    link().call<amqp::ConfirmSelectOk>(amqp::ConfirmSelect{});
+    connection().call<amqp::ConfirmSelectOk>(amqp::ConfirmSelect{});
   }
 }
 
@@ -70,7 +71,7 @@ Peer::Wish Producer::write() {
     }
     stage(count, now);
   }
-  unsent_.remove_prefix(link().socket().send(unsent_));
+  unsent_.remove_prefix(connection().socket().send(unsent_));
   if (!unsent_.empty()) {
     return {.to_write = true};
   }
@@ -104,7 +105,7 @@ void Producer::stage(std::uint64_t count, Time now) {
 
 void Producer::read() {
   confirms_.last = Clock::now();
-  link().receive([this](const amqp::Frame& frame) {
+  connection().receive([this](const amqp::Frame& frame) {
     if (frame.type == amqp::FrameType::method) {
       on_method(frame.payload);
     }
@@ -129,7 +130,7 @@ void Producer::on_method(std::string_view payload) {
       ++confirms_.returned;
       break;
     default:
-      Link::reject_close(payload);
+      Connection::reject_close(payload);
   }
 }
 

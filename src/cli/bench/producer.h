@@ -41,7 +41,7 @@ struct Confirms {
 class Producer final : public Peer {
  public:
   /// `index` is this producer's number in the ledger. It publishes nothing before `follow`.
-  Producer(const Options& options, const Shape& shape, const std::vector<Route>& routes,
+  Producer(const Options& options, const Shape& shape, const std::vector<Destination>& destinations,
            Ledger& ledger, std::uint32_t index = 0);
 
   /// Replaces the plan. Its count is in addition to what was published before.

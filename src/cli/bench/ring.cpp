@@ -4,15 +4,16 @@
 
 #include <algorithm>
 
-#include "cli/bench/link.h"
+#include "cli/bench/connection.h"
+#include "wire/amqp091/names.h"
 #include "wire/amqp091/properties.h"
 #include "wire/amqp091/table_builder.h"
 
 namespace waybill::bench {
 namespace {
 
-constexpr std::size_t expiration_digits = 12;
-constexpr std::size_t key_digits = 32;
+constexpr std::size_t kExpirationDigits = 12;
+constexpr std::size_t kKeyDigits = 32;
 
 template <unsigned base>
 void write_digits(char* to, std::size_t count, std::uint64_t number) {
@@ -21,9 +22,10 @@ void write_digits(char* to, std::size_t count, std::uint64_t number) {
   }
 }
 
-std::string blank_properties(const Options& options, const Shape& shape, const Route& route) {
-  const std::string expiration(expiration_digits, '0');
-  const std::string key(key_digits, '0');
+std::string blank_properties(const Options& options, const Shape& shape,
+                             const Destination& destination) {
+  const std::string expiration(kExpirationDigits, '0');
+  const std::string key(kKeyDigits, '0');
   amqp::TableBuilder headers;
   for (std::uint32_t index = 0; index < options.headers; ++index) {
     headers.add(fmt::format("header-{}", index), "a short value");
@@ -35,7 +37,7 @@ std::string blank_properties(const Options& options, const Shape& shape, const R
     headers.add(shape.key_header, std::string_view(key));
   }
   if (shape.cancel) {
-    headers.add("x-schedule-cancel", true);
+    headers.add(amqp::header::kScheduleCancel, true);
   }
   amqp::Properties properties;
   if (!headers.empty()) {
@@ -45,7 +47,7 @@ std::string blank_properties(const Options& options, const Shape& shape, const R
     properties.delivery_mode = amqp::kDeliveryModePersistent;
   }
   if (options.priorities > 1) {
-    properties.priority = route.priority;
+    properties.priority = destination.priority;
   }
   if (shape.message_id) {
     properties.message_id = key;
@@ -71,34 +73,35 @@ void Ring::Slot::set_milliseconds(std::uint64_t milliseconds) const {
   if (time != nullptr) {
     amqp::store(time, milliseconds);
   } else {
-    write_digits<10>(expiration, expiration_digits, milliseconds);
+    write_digits<10>(expiration, kExpirationDigits, milliseconds);
   }
 }
 
 void Ring::Slot::set_key(std::uint64_t number) const {
-  write_digits<16>(key, key_digits / 2, scatter(number));
-  write_digits<16>(key + key_digits / 2, key_digits / 2, scatter(~number));
+  write_digits<16>(key, kKeyDigits / 2, scatter(number));
+  write_digits<16>(key + kKeyDigits / 2, kKeyDigits / 2, scatter(~number));
 }
 
-Ring::Ring(const Options& options, const Shape& shape, const std::vector<Route>& routes,
+Ring::Ring(const Options& options, const Shape& shape, const std::vector<Destination>& destinations,
            std::uint32_t frame_max) {
   const std::size_t bytes_wanted =
       std::clamp<std::size_t>((4U << 20U) / options.producers, 16U << 10U, 256U << 10U);
   const std::string body = noise(options.size);
   std::vector<std::size_t> ends;
   while (frames_.size() < bytes_wanted) {
-    for (const Route& route : routes) {
-      amqp::write_method(frames_, link_channel,
-                         amqp::BasicPublish{route.exchange, route.routing_key, shape.cancel});
-      amqp::write_content(frames_, link_channel, blank_properties(options, shape, route), body,
-                          frame_max);
+    for (const Destination& destination : destinations) {
+      amqp::write_method(
+          frames_, kOnlyChannel,
+          amqp::BasicPublish{destination.exchange, destination.routing_key, shape.cancel});
+      amqp::write_content(frames_, kOnlyChannel, blank_properties(options, shape, destination),
+                          body, frame_max);
       ends.push_back(frames_.size());
     }
   }
   for (const std::size_t end : ends) {
     Slot slot = locate(slots_.empty() ? frames_.data() : slots_.back().end, shape);
     slot.end = frames_.data() + end;
-    slot.stream = routes[slots_.size() % routes.size()].stream;
+    slot.stream = destinations[slots_.size() % destinations.size()].stream;
     slots_.push_back(slot);
   }
 }

@@ -11,7 +11,7 @@
 
 namespace waybill::bench {
 
-struct Route {
+struct Destination {
   std::uint32_t stream = 0;
   std::string exchange;
   std::string routing_key;
@@ -27,8 +27,8 @@ struct Shape {
   bool message_id = false;       ///< The key is the `message_id`.
 };
 
-/// Publishes that are encoded once, taking the routes in turn, and then sent again and again. Only
-/// the few bytes that differ are rewritten, so publishing copies nothing.
+/// Publishes that are encoded once, taking the destinations in turn, and then sent again and again.
+/// Only the few bytes that differ are rewritten, so publishing copies nothing.
 class Ring {
  public:
   /// One publish. The pointers are to its fields, and null for those that it lacks.
@@ -46,7 +46,7 @@ class Ring {
     void set_key(std::uint64_t number) const;
   };
 
-  Ring(const Options& options, const Shape& shape, const std::vector<Route>& routes,
+  Ring(const Options& options, const Shape& shape, const std::vector<Destination>& destinations,
        std::uint32_t frame_max);
 
   [[nodiscard]] const std::vector<Slot>& slots() const { return slots_; }

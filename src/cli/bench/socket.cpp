@@ -17,15 +17,17 @@ namespace {
 
 void await_target(const Target& target, int fd, short events) {
   pollfd watched{.fd = fd, .events = events};
-  if (poll(&watched, 1, static_cast<int>(target.patience.count())) == 0) {
+  if (poll(&watched, 1, static_cast<int>(target.timeout.count())) == 0) {
     throw std::runtime_error(fmt::format("{} did not answer within {}", target.url.redacted(),
-                                         format_duration(target.patience)));
+                                         format_duration(target.timeout)));
   }
 }
 
 Descriptor connect_tcp(const Target& target) {
-  auto socket = Dialer({target.url.host, target.url.port}, target.patience)
-                    .connect([&](int fd, short events) { await_target(target, fd, events); });
+  auto socket =
+      Dialer({target.url.host, target.url.port}, target.timeout).connect([&](int fd, short events) {
+        await_target(target, fd, events);
+      });
   if (!socket) {
     throw std::runtime_error(
         fmt::format("cannot connect to {}: {}", target.url.redacted(), socket.error()));

@@ -26,7 +26,7 @@ class Socket {
   /// Appends about `limit` bytes at most. Returns false once the broker has hung up.
   [[nodiscard]] bool receive(Buffer& into, std::size_t limit);
 
-  /// Waits for `POLLIN` or `POLLOUT`, as long as the target's patience.
+  /// Waits for `POLLIN` or `POLLOUT`, as long as the target's timeout.
   void wait(short events) const;
 
  private:

@@ -2,24 +2,26 @@
 
 #include <algorithm>
 
+#include "wire/amqp091/names.h"
+
 namespace waybill::bench {
 
 Path declare_path(Topology& topology, std::string_view via) {
   Path path{.queue = topology.add_queue("")};
-  path.route.routing_key = path.queue;
+  path.destination.routing_key = path.queue;
   amqp::TableBuilder arguments;
   if (via == "ttl") {
-    arguments.add("x-dead-letter-exchange", "");
-    arguments.add("x-dead-letter-routing-key", std::string_view(path.queue));
-    path.route.routing_key = topology.add_queue(".wait", arguments);
+    arguments.add(amqp::argument::kDeadLetterExchange, "");
+    arguments.add(amqp::argument::kDeadLetterRoutingKey, std::string_view(path.queue));
+    path.destination.routing_key = topology.add_queue(".wait", arguments);
     path.shape.expiration = true;
   } else if (via == "header") {
-    path.shape.time_header = "x-opt-delivery-delay";
+    path.shape.time_header = amqp::header::kDeliveryDelay;
   } else if (via == "exchange") {
-    arguments.add("x-delayed-type", "direct");
-    path.route.exchange = topology.add_exchange("x-delayed-message", arguments.view());
-    topology.bind(path.queue, path.route.exchange, path.queue);
-    path.shape.time_header = "x-delay";
+    arguments.add(amqp::argument::kDelayedType, "direct");
+    path.destination.exchange = topology.add_exchange(amqp::kDelayedExchangeType, arguments.view());
+    topology.bind(path.queue, path.destination.exchange, path.queue);
+    path.shape.time_header = amqp::header::kExchangeDelay;
   }
   return path;
 }
@@ -35,7 +37,7 @@ Clock::duration carry_out(Loop& loop, Producer& producer, const Plan& plan) {
 
 void publish_in_slices(const Options& options, const Path& path, Report& report) {
   Ledger ledger(1);
-  Producer producer(options, path.shape, {path.route}, ledger);
+  Producer producer(options, path.shape, {path.destination}, ledger);
   Loop loop(options.target);
   loop.add(producer);
   const std::uint64_t slice_count = std::min<std::uint64_t>(10, options.count);
@@ -53,7 +55,7 @@ void publish_in_slices(const Options& options, const Path& path, Report& report)
   report.add_rate("rate_last_tenth", slice, slices.back());
   report.add_rate("rate_slowest_tenth", slice, std::ranges::max(slices));
   report.add_faults(producer);
-  producer.link().close();
+  producer.connection().close();
 }
 
 void await_answers(Loop& loop, const Consumer& consumer) {
@@ -66,7 +68,7 @@ void close_consumer(Loop& loop, Consumer& consumer) {
   consumer.finish();
   await_answers(loop, consumer);
   loop.remove(consumer);
-  consumer.link().close();
+  consumer.connection().close();
 }
 
 }  // namespace waybill::bench

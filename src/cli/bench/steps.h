@@ -13,7 +13,7 @@ namespace waybill::bench {
 /// A way into one queue.
 struct Path {
   std::string queue;
-  Route route;
+  Destination destination;
   Shape shape;
 };
 

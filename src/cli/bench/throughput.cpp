@@ -5,6 +5,7 @@
 
 #include "cli/bench/scenarios.h"
 #include "cli/bench/steps.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::bench {
 namespace {
@@ -27,48 +28,48 @@ std::string topic_key(std::uint32_t index) { return fmt::format("app{0}.zone{0}.
 
 struct Layout {
   std::vector<std::string> queues;
-  std::vector<Route> routes;
+  std::vector<Destination> destinations;
 };
 
 Layout declare_layout(Topology& topology, const Options& options) {
   amqp::TableBuilder arguments;
   if (options.priorities > 1) {
-    arguments.add("x-max-priority", static_cast<std::int32_t>(options.priorities - 1));
+    arguments.add(amqp::argument::kMaxPriority, static_cast<std::int32_t>(options.priorities - 1));
   }
   Layout layout;
   for (std::uint32_t index = 0; index < options.queues; ++index) {
     layout.queues.push_back(topology.add_queue(fmt::format(".{}", index), arguments));
   }
   if (options.fanout) {
-    layout.routes = {{.exchange = topology.add_exchange("fanout")}};
+    layout.destinations = {{.exchange = topology.add_exchange("fanout")}};
     for (const std::string& queue : layout.queues) {
-      topology.bind(queue, layout.routes.front().exchange, "");
+      topology.bind(queue, layout.destinations.front().exchange, "");
     }
   } else if (options.bindings != 0) {
     const std::string exchange = topology.add_exchange("topic");
     for (std::uint32_t index = 0; index < options.bindings; ++index) {
       topology.bind(layout.queues[index % options.queues], exchange, topic_pattern(index));
-      layout.routes.push_back({.exchange = exchange, .routing_key = topic_key(index)});
+      layout.destinations.push_back({.exchange = exchange, .routing_key = topic_key(index)});
     }
   } else {
     for (const std::string& queue : layout.queues) {
-      layout.routes.push_back({.routing_key = queue});
+      layout.destinations.push_back({.routing_key = queue});
     }
   }
   return layout;
 }
 
-/// Deals the routes out so that every producer and every route has a partner, and makes a stream
-/// of each pair at each priority.
-std::vector<std::vector<Route>> deal_streams(const Layout& layout, const Options& options) {
-  std::vector<std::vector<Route>> dealt(options.producers);
+/// Deals the destinations out so that every producer and every destination has a partner, and makes
+/// a stream of each pair at each priority.
+std::vector<std::vector<Destination>> deal_streams(const Layout& layout, const Options& options) {
+  std::vector<std::vector<Destination>> dealt(options.producers);
   std::uint32_t stream = 0;
-  for (std::size_t pair = 0; pair < std::max(dealt.size(), layout.routes.size()); ++pair) {
+  for (std::size_t pair = 0; pair < std::max(dealt.size(), layout.destinations.size()); ++pair) {
     for (std::uint32_t priority = 0; priority < options.priorities; ++priority) {
-      Route& route =
-          dealt[pair % dealt.size()].emplace_back(layout.routes[pair % layout.routes.size()]);
-      route.stream = stream++;
-      route.priority = static_cast<std::uint8_t>(priority);
+      Destination& destination = dealt[pair % dealt.size()].emplace_back(
+          layout.destinations[pair % layout.destinations.size()]);
+      destination.stream = stream++;
+      destination.priority = static_cast<std::uint8_t>(priority);
     }
   }
   return dealt;
@@ -123,8 +124,9 @@ Report report_flow(const Options& options, const Ledger& ledger,
 Report throughput(const Options& options) {
   Topology topology(options);
   const Layout layout = declare_layout(topology, options);
-  Ledger ledger(std::max<std::size_t>(options.producers, layout.routes.size()) * options.priorities,
-                options.producers, options.fanout ? options.queues : 1);
+  Ledger ledger(
+      std::max<std::size_t>(options.producers, layout.destinations.size()) * options.priorities,
+      options.producers, options.fanout ? options.queues : 1);
   ledger.timed = options.rate != 0;
 
   Loop loop(options.target);
@@ -134,8 +136,8 @@ Report throughput(const Options& options) {
     await_answers(loop, consumers.back());
   }
   std::deque<Producer> producers;
-  for (const auto& routes : deal_streams(layout, options)) {
-    loop.add(producers.emplace_back(options, Shape{.message_id = options.message_ids}, routes,
+  for (const auto& destinations : deal_streams(layout, options)) {
+    loop.add(producers.emplace_back(options, Shape{.message_id = options.message_ids}, destinations,
                                     ledger, producers.size()));
   }
 
@@ -150,7 +152,7 @@ Report throughput(const Options& options) {
       close_consumer(loop, consumer);
     }
     for (Producer& producer : producers) {
-      producer.link().close();
+      producer.connection().close();
     }
   }
   return report_flow(options, ledger, producers, start);

@@ -2,6 +2,7 @@
 
 #include "cli/bench/scenarios.h"
 #include "cli/bench/steps.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::bench {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 struct TimedFlow {
   TimedFlow(const Options& options, const Path& path, Loop& loop)
       : consumer(options, {{path.queue}}, ledger),
-        producer(options, path.shape, {path.route}, ledger) {
+        producer(options, path.shape, {path.destination}, ledger) {
     ledger.timed = true;
     loop.add(consumer);
     loop.add(producer);
@@ -53,7 +54,7 @@ Report burst(const Options& options) {
   Topology topology(options);
   Loop loop(options.target);
   Path path = declare_path(topology, "none");
-  path.shape.time_header = "x-opt-delivery-time";
+  path.shape.time_header = amqp::header::kDeliveryTime;
   TimedFlow flow(options, path, loop);
   const std::string other_queue = topology.add_queue(".other");
   TimedFlow other(options, {other_queue, {.routing_key = other_queue}}, loop);
@@ -66,7 +67,7 @@ Report burst(const Options& options) {
   other.producer.follow({.start = due, .rate = static_cast<double>(options.rate)});
   // The other queue keeps the loop busy, so the burst's own progress has to be watched here.
   loop.run_until([&] {
-    const Time deadline = std::max(due, flow.ledger.last_arrival) + options.target.patience;
+    const Time deadline = std::max(due, flow.ledger.last_arrival) + options.target.timeout;
     return flow.done() || Clock::now() > deadline;
   });
   other.producer.stop();

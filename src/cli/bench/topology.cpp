@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cli/bench/loop.h"
 #include "cli/bench/ring.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::bench {
 namespace {
@@ -20,22 +21,22 @@ std::string fresh_name() {
 Topology::Topology(const Options& options)
     : options_(options),
       prefix_("bench." + (options.name.empty() ? fresh_name() : options.name)),
-      link_(options.target) {}
+      connection_(options.target) {}
 
 Topology::~Topology() {
   if (options_.keep || (queues_.empty() && exchanges_.empty())) {
     return;
   }
   try {
-    // A refusal may have closed the first link's channel.
-    Link link(options_.target);
+    // A refusal may have closed the first connection's channel.
+    Connection connection(options_.target);
     for (const std::string& exchange : exchanges_) {
-      link.call<amqp::ExchangeDeleteOk>(amqp::ExchangeDelete{exchange});
+      connection.call<amqp::ExchangeDeleteOk>(amqp::ExchangeDelete{exchange});
     }
     for (const std::string& queue : queues_) {
-      link.call<amqp::QueueDeleteOk>(amqp::QueueDelete{queue});
+      connection.call<amqp::QueueDeleteOk>(amqp::QueueDelete{queue});
     }
-    link.close();
+    connection.close();
   } catch (const std::exception& error) {
     log::warn("{}* was not deleted: {}", prefix_, error.what());
   }
@@ -43,28 +44,28 @@ Topology::~Topology() {
 
 std::string Topology::add_queue(std::string_view suffix, amqp::TableBuilder arguments) {
   const std::string name = prefix_ + std::string(suffix);
-  arguments.add("x-queue-type", std::string_view(options_.queue_type));
-  link_.call<amqp::QueueDeclareOk>(
+  arguments.add(amqp::argument::kQueueType, std::string_view(options_.queue_type));
+  connection_.call<amqp::QueueDeclareOk>(
       amqp::QueueDeclare{.queue = name, .durable = true, .arguments = arguments.view()});
   return queues_.emplace_back(name);
 }
 
 std::string Topology::add_exchange(std::string_view type, amqp::Table arguments) {
-  link_.call<amqp::ExchangeDeclareOk>(amqp::ExchangeDeclare{
+  connection_.call<amqp::ExchangeDeclareOk>(amqp::ExchangeDeclare{
       .exchange = prefix_, .type = type, .durable = true, .arguments = arguments});
   return exchanges_.emplace_back(prefix_);
 }
 
 void Topology::bind(std::string_view queue, std::string_view exchange, std::string_view key) {
-  link_.call<amqp::QueueBindOk>(amqp::QueueBind{queue, exchange, key});
+  connection_.call<amqp::QueueBindOk>(amqp::QueueBind{queue, exchange, key});
 }
 
 void Topology::purge(std::string_view queue) {
-  link_.call<amqp::QueuePurgeOk>(amqp::QueuePurge{queue});
+  connection_.call<amqp::QueuePurgeOk>(amqp::QueuePurge{queue});
 }
 
 std::uint64_t Topology::depth(std::string_view queue) {
-  return link_.call<amqp::QueueDeclareOk>(amqp::QueueDeclare{.queue = queue, .passive = true})
+  return connection_.call<amqp::QueueDeclareOk>(amqp::QueueDeclare{.queue = queue, .passive = true})
       .message_count;
 }
 

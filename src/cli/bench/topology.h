@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/bench/link.h"
+#include "cli/bench/connection.h"
 #include "wire/amqp091/table_builder.h"
 
 namespace waybill::bench {
@@ -28,7 +28,7 @@ class Topology {
  private:
   const Options& options_;
   std::string prefix_;
-  Link link_;
+  Connection connection_;
   std::vector<std::string> queues_;
   std::vector<std::string> exchanges_;
 };

@@ -62,11 +62,11 @@ struct Binding {
 };
 
 template <std::integral T>
-inline constexpr auto largest_setting = static_cast<std::int64_t>(std::min<std::uint64_t>(
+inline constexpr auto kLargestSetting = static_cast<std::int64_t>(std::min<std::uint64_t>(
     std::numeric_limits<T>::max(), std::numeric_limits<std::int64_t>::max()));
 
 template <std::integral T>
-Binding integer(T* target, std::int64_t least = 0, std::int64_t most = largest_setting<T>) {
+Binding integer(T* target, std::int64_t least = 0, std::int64_t most = kLargestSetting<T>) {
   return {target, "N", std::to_string(*target),
           [=](std::string_view text) { return parse_integer(text, least, most); }};
 }
@@ -75,7 +75,7 @@ Binding integer(T* target, std::int64_t least = 0, std::int64_t most = largest_s
                                                        std::uint64_t most);
 
 template <std::integral T>
-Binding byte_size(T* target, std::uint64_t least = 0, std::uint64_t most = largest_setting<T>) {
+Binding byte_size(T* target, std::uint64_t least = 0, std::uint64_t most = kLargestSetting<T>) {
   return {target, "SIZE", format_bytes(static_cast<std::uint64_t>(*target)),
           [=](std::string_view text) { return parse_bytes_within(text, least, most); }};
 }

@@ -58,8 +58,8 @@ void gather_arguments(const std::vector<Option>& options, std::string_view prefi
 }
 
 Parsed<toml::table> read_toml(const std::string& path) {
-  constexpr std::size_t config_bytes_max = 1 << 20;
-  std::string text(config_bytes_max + 1, '\0');
+  constexpr std::size_t kConfigBytesMax = 1 << 20;
+  std::string text(kConfigBytesMax + 1, '\0');
   errno = 0;
   std::ifstream file(path, std::ios::binary);
   file.read(text.data(), static_cast<std::streamsize>(text.size()));

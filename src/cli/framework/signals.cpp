@@ -23,14 +23,14 @@ std::stop_token stop_on_signals(std::function<void()> on_hangup) {
 
   std::stop_source source;
   std::thread([source, stopping, awaited, on_hangup = std::move(on_hangup)]() mutable {
-    constexpr int killed_by_signal = 128;
+    constexpr int kKilledBySignal = 128;
     int number = 0;
     while (sigwait(&awaited, &number) == 0 && number == SIGHUP) {
       on_hangup();
     }
     source.request_stop();
     sigwait(&stopping, &number);
-    std::_Exit(killed_by_signal + number);
+    std::_Exit(kKilledBySignal + number);
   }).detach();
   return source.get_token();
 }

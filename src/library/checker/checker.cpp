@@ -8,19 +8,19 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "library/checker/ledger.h"
-#include "library/client/header_names.h"
 #include "library/sql/pool.h"
 #include "waybill/delivery_check.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::checks {
 namespace {
 
 using std::chrono::milliseconds;
 
-constexpr std::chrono::seconds look_every{1};
-constexpr std::chrono::days interval_max{3'652};
+constexpr std::chrono::seconds kLookEvery{1};
+constexpr std::chrono::days kIntervalMax{3'652};
 /// Each message waits for a commit or a confirm, which several at once can share.
-constexpr int worker_count = 8;
+constexpr int kWorkerCount = 8;
 
 /// Returns false once stopped.
 bool pause_for(milliseconds wait, const std::stop_token& stop) {
@@ -59,17 +59,17 @@ std::optional<milliseconds> interval_of(const Delivery& check) {
   } else if (const auto* text = check.headers.get<std::string>(check_every_header)) {
     interval = parse_duration(*text).value_or(milliseconds{-1});
   }
-  if (interval && interval->count() >= 0 && *interval <= interval_max) {
+  if (interval && interval->count() >= 0 && *interval <= kIntervalMax) {
     return std::chrono::ceil<milliseconds>(*interval);
   }
   return std::nullopt;
 }
 
 void ask_again(Publisher& publisher, const Check& check, std::int64_t attempt) {
-  Message message{.routing_key = check.reply_to,
-                  .message_id = check.message_id,
-                  .headers = {{attempt_header, attempt},
-                              {std::string(client::header::dedupe_key), unique_id()}}};
+  Message message{
+      .routing_key = check.reply_to,
+      .message_id = check.message_id,
+      .headers = {{attempt_header, attempt}, {std::string(amqp::header::kDedupeKey), unique_id()}}};
   const Outcome request = publisher.publish(message);
   if (request.status == Outcome::Status::unknown) {
     throw Error(request.reason);
@@ -106,12 +106,12 @@ class Checker {
     broker_.declare(lasting_queue(broker_, checks_queue));
     const std::uint32_t backlog = receipts_waiting();
     // SQLite has one writer at a time, and the others sleep while they wait for it.
-    const int writers = dialect == sql::Dialect::sqlite ? 1 : worker_count;
+    const int writers = dialect == sql::Dialect::sqlite ? 1 : kWorkerCount;
     const Consumer receipts(broker_, receipts_queue, handler_of(&Checker::on_receipt),
                             {.workers = writers});
     catch_up(backlog, stop);
     const Consumer checks(broker_, checks_queue, handler_of(&Checker::on_check),
-                          {.workers = worker_count});
+                          {.workers = kWorkerCount});
     log::info("checking deliveries");
     do {
       try {
@@ -120,7 +120,7 @@ class Checker {
       } catch (const std::runtime_error& error) {
         log::warn("cannot retry failed messages for now: {}", error.what());
       }
-    } while (pause_for(look_every, stop));
+    } while (pause_for(kLookEvery, stop));
   }
 
  private:
@@ -225,7 +225,7 @@ void run_checker(const sql::Source& database, std::string_view broker_urls, int 
     if (std::exchange(told, *outage) != *outage) {
       log::warn("waiting to start: {}", *outage);
     }
-    if (!pause_for(look_every, stop)) {
+    if (!pause_for(kLookEvery, stop)) {
       return;
     }
   }

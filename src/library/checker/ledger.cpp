@@ -9,7 +9,7 @@
 namespace waybill::checks {
 namespace {
 
-constexpr sql::Spellings ledger_table{
+constexpr sql::Spellings kLedgerTable{
     R"(CREATE TABLE IF NOT EXISTS waybill_checks (
   message_id text PRIMARY KEY, status text NOT NULL, reason text,
   reply_to text, check_every_ms bigint, updated_at timestamptz))",
@@ -61,7 +61,7 @@ Check check_in(sql::Dialect dialect, const sql::Row& row) {
 }  // namespace
 
 void create_ledger(sql::Connection& database) {
-  std::vector<std::string> statements{std::string(ledger_table.in(database.dialect()))};
+  std::vector<std::string> statements{std::string(kLedgerTable.in(database.dialect()))};
   if (database.dialect() != sql::Dialect::mysql) {
     statements.emplace_back(
         "CREATE INDEX IF NOT EXISTS waybill_checks_status ON waybill_checks (status)");

@@ -8,7 +8,7 @@
 namespace waybill::checks {
 namespace {
 
-constexpr std::string_view hex_prefix = "waybill-hex:";
+constexpr std::string_view kHexPrefix = "waybill-hex:";
 
 /// Only the server knows which characters its encoding has.
 bool survives_as_text(sql::Connection& database, std::string_view name) {
@@ -30,8 +30,8 @@ bool survives_as_text(sql::Connection& database, std::string_view name) {
 StoredName::StoredName(sql::Connection& database, std::string_view name)
     : dialect_(database.dialect()), stored_(name) {
   if (dialect_ == sql::Dialect::postgresql &&
-      (name.starts_with(hex_prefix) || !survives_as_text(database, name))) {
-    stored_ = hex_prefix;
+      (name.starts_with(kHexPrefix) || !survives_as_text(database, name))) {
+    stored_ = kHexPrefix;
     for (const char byte : name) {
       stored_ += fmt::format("{:02x}", static_cast<unsigned char>(byte));
     }
@@ -43,11 +43,11 @@ sql::Param StoredName::param() const {
 }
 
 std::string StoredName::read(sql::Dialect dialect, std::string_view stored) {
-  if (dialect != sql::Dialect::postgresql || !stored.starts_with(hex_prefix)) {
+  if (dialect != sql::Dialect::postgresql || !stored.starts_with(kHexPrefix)) {
     return std::string(stored);
   }
   std::string name;
-  for (std::size_t at = hex_prefix.size(); at + 2 <= stored.size(); at += 2) {
+  for (std::size_t at = kHexPrefix.size(); at + 2 <= stored.size(); at += 2) {
     const std::string_view digits = stored.substr(at, 2);
     unsigned char byte = 0;
     std::from_chars(digits.begin(), digits.end(), byte, 16);

@@ -8,11 +8,11 @@ namespace waybill::client {
 namespace {
 
 // Memory is set aside on the broker's word only up to its default limit on a message.
-constexpr std::uint64_t body_reserve_max = 128 << 20;
+constexpr std::uint64_t kBodyReserveMax = 128 << 20;
 
 }  // namespace
 
-Buffer& Channel::out() { return session_.link()->out(); }
+Buffer& Channel::out() { return session_.socket()->out(); }
 
 Time Channel::turn(Time now, bool may_open) {
   const Time next = work(now);
@@ -29,7 +29,7 @@ Time Channel::turn(Time now, bool may_open) {
 }
 
 void Channel::open(Time now) {
-  if (const std::size_t limit = session_.link()->channel_max(); number_ > limit) {
+  if (const std::size_t limit = session_.socket()->channel_max(); number_ > limit) {
     reopen_at_ = after(now, session_.options().reconnect_wait_max);
     on_close({.code = static_cast<int>(amqp::ReplyCode::not_allowed),
               .reason = fmt::format("the broker allows only {} channels a connection", limit)});
@@ -92,7 +92,7 @@ void Channel::on_content_frame(const amqp::Frame& frame) {
     body_size_ = header.body_size;
     content_.properties = header.properties;
     content_.body.clear();
-    content_.body.reserve(std::min(body_size_, body_reserve_max));
+    content_.body.reserve(std::min(body_size_, kBodyReserveMax));
   } else {
     content_.body += frame.payload;
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "library/client/link.h"
+#include "library/client/frame_socket.h"
 #include "wire/amqp091/methods.h"
 
 namespace waybill::client {

@@ -11,10 +11,10 @@
 namespace waybill::client {
 namespace {
 
-constexpr std::string_view consumer_tag = "waybill";
+constexpr std::string_view kConsumerTag = "waybill";
 /// The longest that a verdict waits for others to share its ack.
-constexpr std::chrono::milliseconds gather_time{1};
-constexpr std::chrono::seconds resubscribe_wait{1};
+constexpr std::chrono::milliseconds kGatherTime{1};
+constexpr std::chrono::seconds kResubscribeWait{1};
 
 }  // namespace
 
@@ -36,7 +36,7 @@ ConsumeChannel::ConsumeChannel(Session& session, std::string queue, const Consum
 void ConsumeChannel::start() {
   session_.require_may_block();
   std::future<void> started = started_->get_future();
-  start_by_ = Clock::now() + patience;
+  start_by_ = Clock::now() + kAnswerTimeout;
   session_.attach(shared_from_this());
   started.get();
 }
@@ -60,7 +60,7 @@ void ConsumeChannel::answer(Envelope&& envelope, Verdict verdict) {
     setbacks_.push_back({std::move(envelope), verdict});
   }
   const bool urgent =
-      collect_at_ == never || ready_.empty() || done_.size() * 2 >= options_.prefetch;
+      collect_at_ == kNever || ready_.empty() || done_.size() * 2 >= options_.prefetch;
   lock.unlock();
   if (urgent) {
     session_.wake();
@@ -82,7 +82,7 @@ void ConsumeChannel::finish() {
   std::future<void> finished = promise->get_future();
   session_.post([self = shared_from_this(), promise] {
     self->finished_ = std::move(*promise);
-    self->finish_by_ = Clock::now() + patience;
+    self->finish_by_ = Clock::now() + kAnswerTimeout;
   });
   finished.get();
 }
@@ -97,7 +97,7 @@ void ConsumeChannel::on_open() {
   replies_left_ = deliveries_left_ - prefetch;
   send(amqp::BasicQos{.prefetch_count = static_cast<std::uint16_t>(prefetch)});
   send(amqp::BasicConsume{
-      .queue = queue_, .consumer_tag = consumer_tag, .arguments = amqp::Table(arguments_)});
+      .queue = queue_, .consumer_tag = kConsumerTag, .arguments = amqp::Table(arguments_)});
 }
 
 void ConsumeChannel::on_close(const Closure& closure) {
@@ -116,7 +116,7 @@ void ConsumeChannel::on_close(const Closure& closure) {
   if (started_ && refused) {
     fail_start(Error(printable(closure.reason), closure.code));
   } else if (!closure.whole_connection && refused) {
-    reopen_at(Clock::now() + resubscribe_wait);
+    reopen_at(Clock::now() + kResubscribeWait);
     if (std::exchange(last_complaint_, closure.reason) != closure.reason) {
       session_.log(fmt::format("will subscribe to '{}' again: {}", queue_, closure.reason));
     }
@@ -164,8 +164,8 @@ Time ConsumeChannel::work(Time now) {
   if (ack_through_ != 0 && is_open()) {
     send(amqp::BasicAck{std::exchange(ack_through_, 0), true});
   }
-  const Time next = std::min(collect_at_, held_.empty() ? never : held_.begin()->first);
-  return std::min({next, started_ ? start_by_ : never, finished_ ? wind_down(now) : never});
+  const Time next = std::min(collect_at_, held_.empty() ? kNever : held_.begin()->first);
+  return std::min({next, started_ ? start_by_ : kNever, finished_ ? wind_down(now) : kNever});
 }
 
 void ConsumeChannel::exchange_with_workers(Time now) {
@@ -175,7 +175,7 @@ void ConsumeChannel::exchange_with_workers(Time now) {
     std::ranges::move(arrived_, std::back_inserter(ready_));
     collected_.swap(done_);
     setbacks.swap(setbacks_);
-    collect_at_ = collected_.empty() && arrived_.size() < 2 ? never : now + gather_time;
+    collect_at_ = collected_.empty() && arrived_.size() < 2 ? kNever : now + kGatherTime;
   }
   if (arrived_.size() == 1) {
     has_ready_.notify_one();
@@ -264,7 +264,7 @@ void ConsumeChannel::reply(std::uint64_t tag, Reply kind) {
 void ConsumeChannel::unsubscribe() {
   deliveries_left_ = 0;
   if (std::exchange(subscribed_, false) && is_open()) {
-    send(amqp::BasicCancel{consumer_tag});
+    send(amqp::BasicCancel{kConsumerTag});
     for (const auto& [tag, kind] : std::exchange(withheld_, {})) {
       reply(tag, kind);
     }

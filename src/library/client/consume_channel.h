@@ -28,7 +28,7 @@ class ConsumeChannel : public Channel, public std::enable_shared_from_this<Consu
   /// Blocks until the broker has accepted the subscription. Throws `Error`.
   void start();
   /// Blocks for the next delivery. Empty at the deadline, and after `stop_taking`.
-  [[nodiscard]] std::optional<Envelope> take(Time deadline = never);
+  [[nodiscard]] std::optional<Envelope> take(Time deadline = kNever);
   /// Never blocks.
   void answer(Envelope&& envelope, Verdict verdict);
   void stop_taking();
@@ -75,14 +75,14 @@ class ConsumeChannel : public Channel, public std::enable_shared_from_this<Consu
   std::vector<Setback> setbacks_;
   bool stopped_ = false;
   /// When the connection's thread will come for verdicts unasked, which lets them gather.
-  Time collect_at_ = never;
+  Time collect_at_ = kNever;
 
   // The rest belongs to the connection's thread.
   Retrier retrier_;
   std::optional<std::promise<void>> started_{std::in_place};
-  Time start_by_ = never;
+  Time start_by_ = kNever;
   std::optional<std::promise<void>> finished_;
-  Time finish_by_ = never;
+  Time finish_by_ = kNever;
   std::uint64_t epoch_ = 0;
   amqp::BasicDeliver arriving_;
   std::vector<Envelope> arrived_;

@@ -6,9 +6,9 @@
 
 #include "library/client/consume_channel.h"
 #include "library/client/convert.h"
-#include "library/client/delay_routes.h"
-#include "library/client/header_names.h"
 #include "library/client/session.h"
+#include "library/client/ttl_ladder.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill {
 namespace client {
@@ -24,11 +24,11 @@ void assign_headers(Delivery& delivery, amqp::Table given) {
   headers.clear();
   add_without_delay_traces(untraced, given);
   // A parked copy has no count, and shows where it came from.
-  if (untraced.view().find(header::failures)) {
-    headers.add_all_except(untraced.view(), header::publish_id, header::failures,
-                           header::first_exchange);
+  if (untraced.view().find(amqp::header::kFailures)) {
+    headers.add_all_except(untraced.view(), amqp::header::kPublishId, amqp::header::kFailures,
+                           amqp::header::kFirstExchange);
   } else {
-    headers.add_all_except(untraced.view(), header::publish_id);
+    headers.add_all_except(untraced.view(), amqp::header::kPublishId);
   }
   delivery.headers = to_table(headers.view());
 }

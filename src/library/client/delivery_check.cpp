@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "library/client/header_names.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::checks {
 namespace {
@@ -66,8 +66,8 @@ Verdict Sender::resend(const Delivery& request) {
   }
   message->message_id = request.message_id;
   message->headers.set(receipt_to_header, receipts_queue);
-  message->headers.set(std::string(client::header::dedupe_key), unique_id());
-  message->headers.erase(client::header::publish_id);
+  message->headers.set(std::string(amqp::header::kDedupeKey), unique_id());
+  message->headers.erase(amqp::header::kPublishId);
   // After a refusal the next check asks again.
   const bool outage = publisher_.publish(*message).status == Outcome::Status::unknown;
   return outage ? Verdict::postpone : Verdict::done;

@@ -153,10 +153,10 @@ Table decode_table(int depth, amqp::Table table) {
 }
 
 bool is_expiration(std::string_view text) {
-  constexpr std::uint64_t ten_years_ms = 315'360'000'000;
+  constexpr std::uint64_t kTenYearsMs = 315'360'000'000;
   std::uint64_t milliseconds = 0;
   const auto [end, failure] = std::from_chars(text.begin(), text.end(), milliseconds);
-  return failure == std::errc() && end == text.end() && milliseconds <= ten_years_ms;
+  return failure == std::errc() && end == text.end() && milliseconds <= kTenYearsMs;
 }
 
 struct TextProperty {
@@ -165,7 +165,7 @@ struct TextProperty {
   std::optional<std::string_view> amqp::Properties::* viewed;
 };
 
-constexpr std::array<TextProperty, 9> text_properties{{
+constexpr std::array<TextProperty, 9> kTextProperties{{
     {"message_id", &Message::message_id, &amqp::Properties::message_id},
     {"content_type", &Message::content_type, &amqp::Properties::content_type},
     {"correlation_id", &Message::correlation_id, &amqp::Properties::correlation_id},
@@ -194,7 +194,7 @@ Table to_table(amqp::Table table) { return decode_table(1, table); }
 
 amqp::Properties view_of(const Message& message) {
   amqp::Properties properties;
-  for (const TextProperty& property : text_properties) {
+  for (const TextProperty& property : kTextProperties) {
     if (const std::string& text = message.*property.owned; !text.empty()) {
       require_short(property.name, text);
       properties.*property.viewed = text;
@@ -214,7 +214,7 @@ amqp::Properties view_of(const Message& message) {
 }
 
 void assign_properties(Message& message, const amqp::Properties& properties) {
-  for (const TextProperty& property : text_properties) {
+  for (const TextProperty& property : kTextProperties) {
     if (const auto& text = properties.*property.viewed) {
       message.*property.owned = *text;
     } else {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "library/client/channel.h"
-#include "library/client/delay_routes.h"
+#include "library/client/ttl_ladder.h"
 #include "waybill/publisher.h"
 #include "wire/amqp091/properties.h"
 
@@ -38,17 +38,17 @@ class Outgoing {
   [[nodiscard]] std::size_t size() const { return properties_.size() + body_.size(); }
 
   /// The way through TTL queues that it needs on a broker without extensions, if any.
-  [[nodiscard]] std::optional<DelayRoutes::Trip> trip() const;
+  [[nodiscard]] std::optional<TtlLadder::Trip> trip() const;
 
   /// Appends its frames, or says why this broker must not be sent them.
-  [[nodiscard]] std::optional<Outcome> write(Link& link, std::uint16_t channel) const;
+  [[nodiscard]] std::optional<Outcome> write(FrameSocket& socket, std::uint16_t channel) const;
 
   /// Whether a returned message could be this one.
   [[nodiscard]] bool resembles(const Content& returned, bool extensions) const;
 
  private:
-  std::optional<Outcome> write_as(Link& link, std::uint16_t channel, std::string_view exchange,
-                                  std::string_view properties) const;
+  std::optional<Outcome> write_as(FrameSocket& socket, std::uint16_t channel,
+                                  std::string_view exchange, std::string_view properties) const;
 
   std::unique_ptr<char[]> bytes_;
   std::string_view exchange_;

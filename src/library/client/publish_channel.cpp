@@ -7,16 +7,16 @@
 #include <stdexcept>
 
 #include "base/text.h"
-#include "library/client/header_names.h"
 #include "library/client/session.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::client {
 namespace {
 
-constexpr std::size_t turn_bytes_max = 256 << 10;
-constexpr std::size_t id_prefix_size = 24;
-constexpr std::chrono::milliseconds election_wait{200};
-constexpr std::chrono::seconds renew_at_most_every{1};
+constexpr std::size_t kTurnBytesMax = 256 << 10;
+constexpr std::size_t kIdPrefixSize = 24;
+constexpr std::chrono::milliseconds kElectionWait{200};
+constexpr std::chrono::seconds kRenewAtMostEvery{1};
 
 Outcome unknown_outcome(std::string_view reason) {
   return {Outcome::Status::unknown, 0, printable(reason)};
@@ -25,16 +25,16 @@ Outcome unknown_outcome(std::string_view reason) {
 }  // namespace
 
 PublishChannel::PublishChannel(Session& session, const PublisherOptions& options)
-    : Channel(session), options_(options), id_prefix_(unique_id().substr(0, id_prefix_size)) {}
+    : Channel(session), options_(options), id_prefix_(unique_id().substr(0, kIdPrefixSize)) {}
 
 void PublishChannel::add_publish_id(amqp::TableBuilder& headers) {
-  if (!options_.resend || headers.view().find(header::publish_id)) {
+  if (!options_.resend || headers.view().find(amqp::header::kPublishId)) {
     return;
   }
-  std::array<char, id_prefix_size + 16> id{};
+  std::array<char, kIdPrefixSize + 16> id{};
   char* counter = std::ranges::copy(id_prefix_, id.data()).out;
   const char* end = std::to_chars(counter, id.data() + id.size(), ids_issued_++, 16).ptr;
-  headers.add(header::publish_id, std::string_view(id.data(), end));
+  headers.add(amqp::header::kPublishId, std::string_view(id.data(), end));
 }
 
 void PublishChannel::submit(const Draft& draft, OnOutcome on_outcome) {
@@ -86,7 +86,7 @@ Time PublishChannel::work(Time now) {
   if (more) {
     return now;
   }
-  return window_.empty() ? never : window_.front().deadline;
+  return window_.empty() ? kNever : window_.front().deadline;
 }
 
 void PublishChannel::take_submitted(Time now) {
@@ -106,7 +106,7 @@ void PublishChannel::take_submitted(Time now) {
 }
 
 bool PublishChannel::send_waiting() {
-  const std::size_t limit = out().size() + turn_bytes_max;
+  const std::size_t limit = out().size() + kTurnBytesMax;
   for (; next_to_send_ < first_ + window_.size(); ++next_to_send_) {
     if (out().size() >= limit) {
       return true;
@@ -121,14 +121,14 @@ bool PublishChannel::send_waiting() {
 
 bool PublishChannel::try_send(Entry& entry) {
   if (const auto trip = entry.message.trip();
-      trip && !session_.has_extensions() && !has_delay_route(entry, *trip)) {
+      trip && !session_.has_extensions() && !has_ladder_steps(entry, *trip)) {
     return entry.stage == Stage::settled;
   }
   const bool doubtful = next_to_send_ < suspects_end_ || is_doubtful(entry.message);
   if (in_flight_ > 0 && (doubtful || alone_)) {
     return false;
   }
-  if (const auto refused = entry.message.write(*session_.link(), number())) {
+  if (const auto refused = entry.message.write(*session_.socket(), number())) {
     settle(entry, *refused);
     return true;
   }
@@ -147,33 +147,33 @@ bool PublishChannel::is_doubtful(const Outgoing& message) const {
          (!user_id.empty() && user_id != proven_user_id_);
 }
 
-bool PublishChannel::has_delay_route(Entry& entry, const DelayRoutes::Trip& trip) {
+bool PublishChannel::has_ladder_steps(Entry& entry, const TtlLadder::Trip& trip) {
   if (declaring_) {
     return false;
   }
   try {
-    std::vector<Declaration> steps = delay_routes_.missing_for(trip);
+    std::vector<Declaration> steps = ttl_ladder_.missing_for(trip);
     if (steps.empty()) {
       return true;
     }
     declaring_ = true;
     session_.topology().request(
         std::move(steps), [self = shared_from_this(), sequence = next_to_send_](
-                              const auto& answer) { self->on_delay_route(sequence, answer); });
+                              const auto& answer) { self->on_ladder_steps(sequence, answer); });
   } catch (const std::invalid_argument& error) {
     settle(entry, refusal(amqp::ReplyCode::precondition_failed, error.what()));
   }
   return false;
 }
 
-void PublishChannel::on_delay_route(Sequence sequence, const Topology::Answer& answer) {
+void PublishChannel::on_ladder_steps(Sequence sequence, const Topology::Answer& answer) {
   declaring_ = false;
   Entry* entry = find(sequence);
   if (entry == nullptr || entry->stage != Stage::waiting) {
     return;
   }
   if (!answer.error) {
-    delay_routes_.note_declared(*entry->message.trip());
+    ttl_ladder_.note_declared(*entry->message.trip());
     return;
   }
   const int code = answer.error->code();
@@ -199,10 +199,10 @@ void PublishChannel::on_close(const Closure& closure) {
   const bool culprit_known = refused && in_flight_ == 1;
   if (!refused || !alone_) {
     proven_exchanges_.clear();
-    delay_routes_ = {};
+    ttl_ladder_ = {};
   }
   if (std::exchange(renewing_, false) && session_.may_be_electing()) {
-    reopen_at(Clock::now() + election_wait);
+    reopen_at(Clock::now() + kElectionWait);
   }
   if (refused) {
     suspects_end_ = culprit_known ? 0 : next_to_send_;
@@ -235,7 +235,7 @@ void PublishChannel::blame(Entry& culprit, const Closure& closure) {
   proven_exchanges_.erase(std::string(exchange));
   settle(culprit, outcome);
   if (culprit.message.trip() && !session_.has_extensions()) {
-    delay_routes_ = {};  // What is missing may be a part of the route.
+    ttl_ladder_ = {};  // What is missing may be a part of the ladder.
   } else if (closure.code == static_cast<int>(amqp::ReplyCode::not_found)) {
     // Those that were already waiting would have met the same fate, at a channel each.
     for (Sequence sequence = next_to_send_; sequence < waiting_at_last_send_; ++sequence) {
@@ -273,7 +273,7 @@ void PublishChannel::on_content(Content& returned) {
         entry.message.resembles(returned, session_.has_extensions())) {
       next_returnable_ = sequence + 1;
       if (entry.message.trip()) {
-        delay_routes_ = {};  // Someone has deleted a part of the route.
+        ttl_ladder_ = {};  // Someone has deleted a part of the ladder.
       }
       answer(entry, return_outcome_);
       return;
@@ -284,7 +284,7 @@ void PublishChannel::on_content(Content& returned) {
 void PublishChannel::on_confirm(std::uint64_t tag, bool multiple, const Outcome& outcome) {
   const bool passing = !outcome.confirmed() && session_.may_be_electing();
   if (!outcome.confirmed() && !session_.has_extensions()) {
-    renewing_ |= passing || Clock::now() >= opened_at_ + renew_at_most_every;
+    renewing_ |= passing || Clock::now() >= opened_at_ + kRenewAtMostEvery;
   }
   for (std::uint64_t each = multiple ? first_tag_ : std::max(tag, first_tag_);
        each <= tag && each - first_tag_ < sent_.size(); ++each) {

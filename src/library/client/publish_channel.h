@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "library/client/channel.h"
-#include "library/client/delay_routes.h"
 #include "library/client/outgoing.h"
+#include "library/client/ttl_ladder.h"
 #include "waybill/publisher.h"
 
 namespace waybill::client {
@@ -60,8 +60,8 @@ class PublishChannel : public Channel, public std::enable_shared_from_this<Publi
   bool send_waiting();
   /// False if the entry, and so all behind it, must wait.
   bool try_send(Entry& entry);
-  bool has_delay_route(Entry& entry, const DelayRoutes::Trip& trip);
-  void on_delay_route(Sequence sequence, const Topology::Answer& answer);
+  bool has_ladder_steps(Entry& entry, const TtlLadder::Trip& trip);
+  void on_ladder_steps(Sequence sequence, const Topology::Answer& answer);
   [[nodiscard]] bool is_doubtful(const Outgoing& message) const;
   void on_confirm(std::uint64_t tag, bool multiple, const Outcome& outcome);
   void blame(Entry& culprit, const Closure& closure);
@@ -106,7 +106,7 @@ class PublishChannel : public Channel, public std::enable_shared_from_this<Publi
   bool alone_ = false;
   bool declaring_ = false;
   Outcome return_outcome_;
-  DelayRoutes delay_routes_;
+  TtlLadder ttl_ladder_;
 
   // What the broker has been seen to accept.
   std::set<std::string, std::less<>> proven_exchanges_;

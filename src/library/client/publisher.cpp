@@ -3,16 +3,14 @@
 #include <stdexcept>
 
 #include "library/client/convert.h"
-#include "library/client/header_names.h"
 #include "library/client/publish_channel.h"
 #include "library/client/session.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill {
 namespace {
 
-namespace header = client::header;
-
-constexpr std::chrono::days delay_max{3'652};
+constexpr std::chrono::days kDelayMax{3'652};
 
 /// What a call adds to its message.
 struct Timing {
@@ -25,18 +23,19 @@ void add_headers(amqp::TableBuilder& headers, const Message& message, const Timi
   client::add_fields(headers, message.headers);
   if (timing.delay && !headers.empty()) {  // It may be a delivery that was delayed before.
     const std::string given = headers.release();
-    headers.add_all_except(amqp::Table(given), header::delivery_delay, header::delivery_time);
+    headers.add_all_except(amqp::Table(given), amqp::header::kDeliveryDelay,
+                           amqp::header::kDeliveryTime);
   }
   if (timing.epoch_ms) {
-    headers.add(header::delivery_time, *timing.epoch_ms);
+    headers.add(amqp::header::kDeliveryTime, *timing.epoch_ms);
   } else if (timing.delay) {
-    headers.add(header::delivery_delay, std::int64_t{timing.delay->count()});
+    headers.add(amqp::header::kDeliveryDelay, std::int64_t{timing.delay->count()});
   }
   if (!message.schedule_key.empty()) {
-    headers.add(header::schedule_key, std::string_view(message.schedule_key));
+    headers.add(amqp::header::kScheduleKey, std::string_view(message.schedule_key));
   }
   if (timing.cancel) {
-    headers.add(header::schedule_cancel, true);
+    headers.add(amqp::header::kScheduleCancel, true);
   }
 }
 
@@ -52,7 +51,7 @@ void submit(client::PublishChannel& channel, const Message& message, const Timin
   try {
     client::require_short("the exchange's name", message.exchange);
     client::require_short("the routing key", message.routing_key);
-    if (timing.delay > delay_max) {
+    if (timing.delay > kDelayMax) {
       throw std::invalid_argument("a delay may be at most 3652 days");
     }
     if (timing.cancel && message.schedule_key.empty()) {
@@ -117,7 +116,7 @@ void Publisher::cancel(const Message& held, OnOutcome on_outcome) {
                 .message_id = held.message_id,
                 .headers = held.headers,  // A headers exchange routes by them.
                 .schedule_key = held.schedule_key};
-  order.headers.erase(header::publish_id);  // Or it would pass for a repeat of `held`.
+  order.headers.erase(amqp::header::kPublishId);  // Or it would pass for a repeat of `held`.
   submit(*channel_, order, {.cancel = true}, std::move(on_outcome));
 }
 

@@ -4,35 +4,38 @@
 #include <limits>
 #include <stdexcept>
 
-#include "library/client/delay_routes.h"
-#include "library/client/header_names.h"
 #include "library/client/publish_channel.h"
 #include "library/client/session.h"
+#include "library/client/ttl_ladder.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::client {
 namespace {
 
-constexpr std::string_view retry_exchange_prefix = "waybill.retry.";
+constexpr std::string_view kRetryExchangePrefix = "waybill.retry.";
 
 }  // namespace
 
 std::string_view first_exchange_of(const Envelope& envelope) {
-  if (!envelope.exchange.starts_with(retry_exchange_prefix)) {
+  if (!envelope.exchange.starts_with(kRetryExchangePrefix)) {
     return envelope.exchange;
   }
   const auto headers = amqp::view_properties(envelope.properties).headers.value_or(amqp::Table());
-  return headers.find(header::first_exchange).value_or(amqp::Value{}).as_string().value_or("");
+  return headers.find(amqp::header::kFirstExchange)
+      .value_or(amqp::Value{})
+      .as_string()
+      .value_or("");
 }
 
 Retrier::Retrier(Session& session, std::string queue, std::vector<std::chrono::milliseconds> waits)
     : session_(session),
       queue_(std::move(queue)),
-      retry_exchange_(std::string(retry_exchange_prefix) + queue_),
+      retry_exchange_(std::string(kRetryExchangePrefix) + queue_),
       parked_queue_(queue_ + ".parked"),
       default_waits_(std::move(waits)) {}
 
 void Retrier::refresh() {
-  route_declared_ = false;
+  retry_queues_declared_ = false;
   traits_ = session_.topology().traits_of(queue_);
   if (traits_.retry_waits.empty()) {
     traits_.retry_waits = default_waits_;
@@ -46,9 +49,10 @@ void Retrier::count(Envelope& envelope) const {
   std::optional<amqp::Value> failures;
   // A count on a message that came by any other way is that of another queue.
   if ((traits_.broker_retries || envelope.exchange == retry_exchange_) &&
-      (amqp::property_flags(envelope.properties) & amqp::property_flag::headers) != 0) {
+      (amqp::property_flags(envelope.properties) & amqp::property_flag::kHeaders) != 0) {
     const auto headers = amqp::view_properties(envelope.properties).headers;
-    failures = headers->find(traits_.broker_retries ? header::delivery_count : header::failures);
+    failures = headers->find(traits_.broker_retries ? amqp::header::kDeliveryCount
+                                                    : amqp::header::kFailures);
   }
   set_attempt(envelope, failures ? failures->as_integer().value_or(0) : 0);
 }
@@ -66,12 +70,12 @@ std::chrono::milliseconds Retrier::wait_after(int attempt) const {
 }
 
 void Retrier::copy(std::shared_ptr<const Envelope> failed, OnOutcome on_outcome) {
-  OnOutcome forget_route_on_failure = [this, on_outcome](const Outcome& outcome) {
-    route_declared_ &= outcome.confirmed();
+  OnOutcome redeclare_on_failure = [this, on_outcome](const Outcome& outcome) {
+    retry_queues_declared_ &= outcome.confirmed();
     on_outcome(outcome);
   };
-  if (route_declared_ && !failed->last_attempt) {
-    publish_copy(*failed, std::move(forget_route_on_failure));
+  if (retry_queues_declared_ && !failed->last_attempt) {
+    publish_copy(*failed, std::move(redeclare_on_failure));
     return;
   }
   try {
@@ -80,8 +84,8 @@ void Retrier::copy(std::shared_ptr<const Envelope> failed, OnOutcome on_outcome)
         on_outcome({.reason = answer.error->what()});
         return;
       }
-      route_declared_ |= !failed->last_attempt;
-      publish_copy(*failed, forget_route_on_failure);
+      retry_queues_declared_ |= !failed->last_attempt;
+      publish_copy(*failed, redeclare_on_failure);
     });
   } catch (const std::invalid_argument& error) {
     on_outcome({.reason = error.what()});
@@ -97,7 +101,7 @@ std::vector<Declaration> Retrier::steps_for(const Envelope& failed) const {
   std::vector<Declaration> steps{declaration_of(Exchange{retry_exchange_, "fanout"}),
                                  declaration_of(Binding{retry_exchange_, queue_})};
   if (extensions) {
-    DelayRoutes::add_last_leg_steps(steps, {retry_exchange_});
+    TtlLadder::add_last_leg_steps(steps, {retry_exchange_});
   }
   return steps;
 }
@@ -116,24 +120,25 @@ void Retrier::publish_copy(const Envelope& failed, OnOutcome on_outcome) {
   amqp::TableBuilder untraced;
   add_without_delay_traces(untraced, draft.properties.headers.value_or(amqp::Table()));
   amqp::TableBuilder headers;
-  headers.add_all_except(untraced.view(), "CC", header::failures, header::first_exchange,
-                         header::first_routing_key, header::delivery_count, header::publish_id,
-                         header::delivery_delay, header::delivery_time, header::schedule_key,
-                         header::schedule_cancel);
-  headers.add(header::first_exchange, first_exchange_of(failed));
+  headers.add_all_except(untraced.view(), "CC", amqp::header::kFailures,
+                         amqp::header::kFirstExchange, amqp::header::kFirstRoutingKey,
+                         amqp::header::kDeliveryCount, amqp::header::kPublishId,
+                         amqp::header::kDeliveryDelay, amqp::header::kDeliveryTime,
+                         amqp::header::kScheduleKey, amqp::header::kScheduleCancel);
+  headers.add(amqp::header::kFirstExchange, first_exchange_of(failed));
   if (failed.last_attempt) {
     draft.routing_key = parked_queue_;
-    headers.add(header::first_routing_key, std::string_view(failed.routing_key));
+    headers.add(amqp::header::kFirstRoutingKey, std::string_view(failed.routing_key));
   } else {
     draft.routing_key = failed.routing_key;
     draft.exchange = retry_exchange_;
     draft.delay = wait_after(failed.attempt);
-    headers.add(header::failures, std::int64_t{failed.attempt});
-    headers.add(header::delivery_delay, std::int64_t{draft.delay->count()});
+    headers.add(amqp::header::kFailures, std::int64_t{failed.attempt});
+    headers.add(amqp::header::kDeliveryDelay, std::int64_t{draft.delay->count()});
     if (session_.has_extensions()) {
       // Published straight back, the copy could be dropped as a duplicate. A dead letter never is.
-      draft.exchange = DelayRoutes::due_exchange;
-      DelayRoutes::add_last_leg_header(headers, {retry_exchange_});
+      draft.exchange = TtlLadder::kDueExchange;
+      TtlLadder::add_last_leg_header(headers, {retry_exchange_});
     }
   }
   draft.properties.headers = headers.view();

@@ -59,7 +59,7 @@ class Retrier {
   const std::vector<std::chrono::milliseconds> default_waits_;
   QueueTraits traits_;
   std::shared_ptr<PublishChannel> publisher_;
-  bool route_declared_ = false;
+  bool retry_queues_declared_ = false;
   bool retired_ = false;
 };
 

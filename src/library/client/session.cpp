@@ -17,9 +17,9 @@ namespace waybill::client {
 namespace {
 
 /// Publishers pause while this much is waiting for the socket.
-constexpr std::size_t backlog_bytes_max = 256 << 10;
+constexpr std::size_t kBacklogBytesMax = 256 << 10;
 
-constexpr std::chrono::seconds election_time{10};
+constexpr std::chrono::seconds kElectionTime{10};
 
 thread_local const Session* own_session = nullptr;
 
@@ -111,7 +111,7 @@ void Session::require_may_block() const {
 }
 
 std::string Session::trouble() const {
-  if (!link_) {
+  if (!socket_) {
     return outage_;
   }
   return blocked_ ? "the broker is blocking publishers: " + *blocked_ : "the broker did not answer";
@@ -127,13 +127,13 @@ void Session::run() {
     return;
   }
   first_login_.set_value();
-  while (link_) {
+  while (socket_) {
     Closure closure = serve();
     closure.whole_connection = true;
     closure.reason = fmt::format("lost the connection to {}: {}",
                                  addresses_[address_index_].url.redacted(), closure.reason);
     connected_ = false;
-    link_.reset();
+    socket_.reset();
     blocked_.reset();
     outage_ = closure.reason;
     for (const auto& channel : channels_) {
@@ -154,8 +154,9 @@ void Session::connect() {
   for (std::size_t tried = 0; tried < addresses_.size() && !stopping_; ++tried) {
     const Address& address = addresses_[address_index_];
     try {
-      link_ = Link::open(address, options_.name, std::bind_front(&Session::idle_until, this));
-      extensions_ = link_->has_extensions();
+      socket_ =
+          FrameSocket::open(address, options_.name, std::bind_front(&Session::idle_until, this));
+      extensions_ = socket_->has_extensions();
       connected_ = true;
       topology_->declare_again();
       return;
@@ -177,7 +178,7 @@ void Session::reconnect() {
     idle_until(-1, 0, after(Clock::now(), jittered(wait)));
     try {
       connect();
-      settled_at_ = Clock::now() + election_time;
+      settled_at_ = Clock::now() + kElectionTime;
       log("connected again to " + addresses_[address_index_].url.redacted());
       return;
     } catch (const Error& error) {
@@ -190,30 +191,30 @@ void Session::reconnect() {
 }
 
 Closure Session::serve() {
-  Time close_by = never;
+  Time close_by = kNever;
   try {
     while (true) {
       if (auto closure = dispatch_frames()) {
         return *closure;
       }
       Time next = close_by;
-      if (close_by == never) {
-        has_room_ = link_->out().size() < backlog_bytes_max;
+      if (close_by == kNever) {
+        has_room_ = socket_->out().size() < kBacklogBytesMax;
         next = take_turns();
-        next = std::min(next, link_->keep_alive(Clock::now()));
+        next = std::min(next, socket_->keep_alive(Clock::now()));
         if (stopping_) {
-          amqp::write_method(link_->out(), 0, amqp::ConnectionClose{});
+          amqp::write_method(socket_->out(), 0, amqp::ConnectionClose{});
           next = close_by = after(Clock::now(), addresses_[address_index_].connect_timeout);
         }
       } else if (Clock::now() >= close_by) {
         return {};
       }
-      link_->flush();
-      const bool wants_room = !has_room_ || !link_->out().empty();
+      socket_->flush();
+      const bool wants_room = !has_room_ || !socket_->out().empty();
       has_room_ = true;
-      const short events = poll_once(link_->fd(), wants_room ? POLLIN | POLLOUT : POLLIN, next);
+      const short events = poll_once(socket_->fd(), wants_room ? POLLIN | POLLOUT : POLLIN, next);
       if ((events & ~POLLOUT) != 0) {
-        link_->receive();
+        socket_->receive();
       }
     }
   } catch (const Error& error) {
@@ -222,7 +223,7 @@ Closure Session::serve() {
 }
 
 std::optional<Closure> Session::dispatch_frames() {
-  while (const auto frame = link_->next_frame()) {
+  while (const auto frame = socket_->next_frame()) {
     if (frame->channel == 0) {
       if (auto closure = on_connection_method(frame->payload)) {
         return closure;
@@ -238,8 +239,8 @@ std::optional<Closure> Session::on_connection_method(std::string_view payload) {
   switch (amqp::peek_method_id(payload)) {
     case amqp::ConnectionClose::id: {
       const auto close = expect(amqp::decode<amqp::ConnectionClose>(payload));
-      amqp::write_method(link_->out(), 0, amqp::ConnectionCloseOk{});
-      link_->flush();
+      amqp::write_method(socket_->out(), 0, amqp::ConnectionCloseOk{});
+      socket_->flush();
       const bool objection = close.failed_method != 0 &&
                              close.reply_code != amqp::ReplyCode::connection_forced &&
                              close.reply_code != amqp::ReplyCode::internal_error;
@@ -273,10 +274,10 @@ Time Session::take_turns() {
     task();
   }
   const Time now = Clock::now();
-  Time next = never;
+  Time next = kNever;
   for (auto& channel : channels_) {
     if (channel) {
-      const bool may_open = link_ && (channel == topology_ || topology_->restored());
+      const bool may_open = socket_ && (channel == topology_ || topology_->restored());
       next = std::min(next, channel->turn(now, may_open));
       if (channel->finished()) {
         channel.reset();

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "library/client/channel.h"
-#include "library/client/link.h"
+#include "library/client/frame_socket.h"
 #include "waybill/connection.h"
 
 namespace waybill::client {
@@ -19,9 +19,10 @@ namespace waybill::client {
 class Topology;
 
 /// How long a blocking call waits for a broker.
-inline constexpr std::chrono::seconds patience{30};
+inline constexpr std::chrono::seconds kAnswerTimeout{30};
 
-/// The connection's thread: it keeps a link up, and gives every channel its frames and its turns.
+/// The connection's thread: it keeps a socket open, and gives every channel its frames and its
+/// turns.
 class Session {
  public:
   /// Blocks and throws as `Connection`'s constructor does.
@@ -50,7 +51,7 @@ class Session {
   // These are for the connection's thread.
 
   /// Null during an outage.
-  [[nodiscard]] Link* link() { return link_ ? &*link_ : nullptr; }
+  [[nodiscard]] FrameSocket* socket() { return socket_ ? &*socket_ : nullptr; }
   /// Whether the broker wants more publishes in this turn.
   [[nodiscard]] bool accepts_publishes() const { return has_room_ && !blocked_; }
   /// Whether a nack may only mean that a RabbitMQ queue has not yet replaced a lost leader.
@@ -63,14 +64,14 @@ class Session {
   /// Tries each address once, and throws if none accepts.
   void connect();
   void reconnect();
-  /// Returns once the link is lost or closed.
+  /// Returns once the socket is lost or closed.
   Closure serve();
   std::optional<Closure> dispatch_frames();
   std::optional<Closure> on_connection_method(std::string_view payload);
   Time take_turns();
   /// Waits for events on `fd`, a wake-up or the deadline, and returns the events.
   short poll_once(int fd, short events, Time deadline);
-  /// Keeps the channels' timers running while there is no link. False at the deadline.
+  /// Keeps the channels' timers running while there is no socket. False at the deadline.
   bool idle_until(int fd, short events, Time deadline);
 
   const ConnectionOptions options_;
@@ -86,7 +87,7 @@ class Session {
   std::atomic<bool> extensions_ = false;
 
   std::size_t address_index_ = 0;
-  std::optional<Link> link_;
+  std::optional<FrameSocket> socket_;
   /// Channel N is at N - 1; a free number is null.
   std::vector<std::shared_ptr<Channel>> channels_;
   bool has_room_ = true;

@@ -8,11 +8,12 @@
 #include "base/text.h"
 #include "library/client/convert.h"
 #include "library/client/session.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::client {
 namespace {
 
-constexpr std::int64_t retry_limit_default = 20;
+constexpr std::int64_t kRetryLimitDefault = 20;
 
 std::string encode_arguments(const Table& arguments) {
   amqp::TableBuilder builder;
@@ -39,17 +40,17 @@ std::string schedule_of(const std::vector<std::chrono::milliseconds>& waits) {
 /// The traits that the queue has on Waybill, given these arguments.
 QueueTraits traits_from(const Queue& queue, const Table& arguments) {
   QueueTraits traits{.retry_waits = queue.retry_waits,
-                     .dead_letters = arguments.find("x-dead-letter-exchange") != nullptr,
+                     .dead_letters = arguments.find(amqp::argument::kDeadLetterExchange) != nullptr,
                      .temporary = !queue.durable};
-  if (const auto* schedule = arguments.get<std::string>("x-retry-schedule")) {
+  if (const auto* schedule = arguments.get<std::string>(amqp::argument::kRetrySchedule)) {
     traits.retry_limit = std::ranges::count(*schedule, ',') + 1;
-  } else if (arguments.find("x-delayed-retry-min") != nullptr) {
-    traits.retry_limit = retry_limit_default;
+  } else if (arguments.find(amqp::argument::kDelayedRetryMin) != nullptr) {
+    traits.retry_limit = kRetryLimitDefault;
   }
-  const auto* type = arguments.get<std::string>("x-delayed-retry-type");
+  const auto* type = arguments.get<std::string>(amqp::argument::kDelayedRetryType);
   traits.broker_retries =
       traits.retry_limit && (type == nullptr || *type == "all" || *type == "failed");
-  if (const auto* limit = arguments.get<std::int64_t>("x-delivery-limit")) {
+  if (const auto* limit = arguments.get<std::int64_t>(amqp::argument::kDeliveryLimit)) {
     traits.retry_limit = *limit;
   }
   return traits;
@@ -74,11 +75,11 @@ Declaration declaration_of(const Queue& queue) {
   }
   Table arguments = queue.arguments;
   if (queue.quorum) {
-    arguments.set("x-queue-type", "quorum");
+    arguments.set(amqp::argument::kQueueType, "quorum");
   }
   Declaration declaration{.frame = queue_frame(queue, arguments), .queue = queue.name};
   if (!queue.retry_waits.empty()) {
-    arguments.set("x-retry-schedule", schedule_of(queue.retry_waits));
+    arguments.set(amqp::argument::kRetrySchedule, schedule_of(queue.retry_waits));
     declaration.frame_with_extensions = queue_frame(queue, arguments);
   }
   if (queue.keep_existing) {
@@ -122,7 +123,7 @@ QueueStatus Topology::declare(Declaration declaration, Repeat repeat) {
 }
 
 void Topology::request(std::vector<Declaration> steps, OnAnswer on_answer) {
-  waiting_.push_back({std::move(steps), std::move(on_answer), Clock::now() + patience});
+  waiting_.push_back({std::move(steps), std::move(on_answer), Clock::now() + kAnswerTimeout});
   session_.wake();
 }
 
@@ -181,7 +182,7 @@ Time Topology::work(Time now) {
 
 Time Topology::expire(Time now) {
   std::vector<OnAnswer> late;
-  Time next = never;
+  Time next = kNever;
   const auto examine = [&](Request& request) {
     if (request.deadline > now) {
       next = std::min(next, request.deadline);

@@ -69,7 +69,8 @@ class Topology : public Channel {
 
   // The rest is for the connection's thread.
 
-  /// Makes the steps in order, up to the first that fails, and calls back once within `patience`.
+  /// Makes the steps in order, up to the first that fails, and calls back once within
+  /// `kAnswerTimeout`.
   void request(std::vector<Declaration> steps, OnAnswer on_answer);
   /// Repeats every remembered declaration.
   void declare_again();
@@ -81,7 +82,7 @@ class Topology : public Channel {
   struct Request {
     std::vector<Declaration> steps;
     OnAnswer on_answer;
-    Time deadline = never;
+    Time deadline = kNever;
     bool repeated = false;
     /// The refusal that led to sending `frame_if_different`.
     std::optional<Closure> different;

@@ -13,7 +13,7 @@
 namespace waybill::client {
 namespace {
 
-constexpr const char* hung_up = "the broker closed the socket";
+constexpr const char* kHungUp = "the broker closed the socket";
 
 Error system_failure(int number) { return Error(std::generic_category().message(number)); }
 
@@ -24,7 +24,7 @@ std::string tls_reason() {
     return system_failure(ERR_GET_REASON(code)).what();
   }
   const char* reason = ERR_reason_error_string(code);
-  return reason != nullptr ? reason : hung_up;
+  return reason != nullptr ? reason : kHungUp;
 }
 
 void require_tls_file(int result, const std::string& path) {
@@ -38,7 +38,7 @@ std::size_t bytes_moved(ssize_t result) {
     return static_cast<std::size_t>(result);
   }
   if (result == 0) {
-    throw Error(hung_up);
+    throw Error(kHungUp);
   }
   if (errno != EAGAIN && errno != EINTR) {
     throw system_failure(errno);

@@ -24,12 +24,12 @@ std::string Key::flat() const {
 }
 
 std::string key_part(std::string_view bytes) {
-  constexpr std::string_view hashed = "sha256:";
-  if (bytes.size() <= 255 && !bytes.starts_with(hashed) &&
+  constexpr std::string_view kHashed = "sha256:";
+  if (bytes.size() <= 255 && !bytes.starts_with(kHashed) &&
       std::ranges::all_of(bytes, [](char c) { return c > ' ' && c <= '~'; })) {
     return std::string(bytes);
   }
-  return fmt::format("{}{:02x}", hashed, fmt::join(sha256(bytes), ""));
+  return fmt::format("{}{:02x}", kHashed, fmt::join(sha256(bytes), ""));
 }
 
 Key key_of(std::string_view name, const Delivery& delivery, const Options& options) {

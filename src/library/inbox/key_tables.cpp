@@ -11,19 +11,19 @@ namespace waybill::inbox {
 namespace {
 
 // Applications and later releases rely on these tables: add to them, but change nothing.
-constexpr sql::Spellings key_type{"text COLLATE \"C\"", "VARBINARY(255)", "TEXT"};
-constexpr sql::Spellings time_type{"timestamptz", "DATETIME(3)", "INTEGER"};
-constexpr sql::Spellings table_end{
+constexpr sql::Spellings kKeyType{"text COLLATE \"C\"", "VARBINARY(255)", "TEXT"};
+constexpr sql::Spellings kTimeType{"timestamptz", "DATETIME(3)", "INTEGER"};
+constexpr sql::Spellings kTableEnd{
     "\n)", ",\n  INDEX age (consumer, created_at)\n) ENGINE = InnoDB", "\n) WITHOUT ROWID"};
 
-constexpr std::string_view key_table = R"(CREATE TABLE IF NOT EXISTS {0} (
+constexpr std::string_view kKeyTable = R"(CREATE TABLE IF NOT EXISTS {0} (
   consumer    {1} NOT NULL,
   message_id  {1} NOT NULL,
   fingerprint {1} NOT NULL DEFAULT '',
   created_at  {2} NOT NULL DEFAULT ({3}),
   PRIMARY KEY (consumer, message_id, fingerprint){4})";
 
-constexpr std::string_view layout_table = R"(CREATE TABLE IF NOT EXISTS waybill_inbox_layout (
+constexpr std::string_view kLayoutTable = R"(CREATE TABLE IF NOT EXISTS waybill_inbox_layout (
   consumer {} NOT NULL PRIMARY KEY,
   layout   TEXT NOT NULL
 ))";
@@ -50,11 +50,11 @@ void create_if_missing(sql::Connection& database, int tables) {
 }  // namespace
 
 std::vector<std::string> schema(sql::Dialect dialect, int tables) {
-  std::vector<std::string> statements{fmt::format(layout_table, key_type.in(dialect))};
+  std::vector<std::string> statements{fmt::format(kLayoutTable, kKeyType.in(dialect))};
   for (int table = 0; table < tables; ++table) {
     const std::string name = table_name(table, tables);
-    statements.push_back(fmt::format(key_table, name, key_type.in(dialect), time_type.in(dialect),
-                                     sql::now(dialect), table_end.in(dialect)));
+    statements.push_back(fmt::format(kKeyTable, name, kKeyType.in(dialect), kTimeType.in(dialect),
+                                     sql::now(dialect), kTableEnd.in(dialect)));
     if (dialect != sql::Dialect::mysql) {
       statements.push_back(
           fmt::format("CREATE INDEX IF NOT EXISTS {0}_age ON {0} (consumer, created_at)", name));
@@ -96,7 +96,7 @@ bool KeyTables::insert(sql::Connection& database, int table, const Key& key) con
 }
 
 void KeyTables::expire(sql::Connection& database, int table) {
-  constexpr std::size_t batch_keys = 500;
+  constexpr std::size_t kBatchKeys = 500;
   const auto now = Clock::now();
   auto due = next_expiry_[table].load();
   const auto pause = std::min<std::chrono::milliseconds>(keep_, std::chrono::seconds{10});
@@ -108,7 +108,7 @@ void KeyTables::expire(sql::Connection& database, int table) {
   const sql::Result old = database.execute(
       fmt::format("SELECT message_id, fingerprint FROM {} WHERE consumer = ? AND created_at < {}"
                   " ORDER BY created_at LIMIT {}",
-                  name, cutoff, batch_keys),
+                  name, cutoff, kBatchKeys),
       {consumer_});
   if (old.rows.empty()) {
     return;
@@ -123,11 +123,11 @@ void KeyTables::expire(sql::Connection& database, int table) {
   }
   // With sql_safe_updates, MySQL refuses to scan even a small table unless there is a limit.
   const std::string limit =
-      database.dialect() == sql::Dialect::mysql ? fmt::format(" LIMIT {}", batch_keys) : "";
+      database.dialect() == sql::Dialect::mysql ? fmt::format(" LIMIT {}", kBatchKeys) : "";
   database.execute(fmt::format("DELETE FROM {} WHERE ({}) AND COALESCE(created_at, NULL) < {}{}",
                                name, keys, cutoff, limit),
                    params);
-  if (old.rows.size() == batch_keys) {
+  if (old.rows.size() == kBatchKeys) {
     next_expiry_[table] = now;
   }
 }

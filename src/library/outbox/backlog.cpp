@@ -13,16 +13,16 @@ namespace waybill::outbox {
 namespace {
 
 /// A borrowed MySQL connection may have an `sql_select_limit`, which only a LIMIT overrides.
-constexpr std::string_view no_limit = "LIMIT 9223372036854775807";
+constexpr std::string_view kNoLimit = "LIMIT 9223372036854775807";
 
 /// The condition that row `o` has failed, and is among `ids` if there are any.
 std::string is_chosen(const OutboxTable& table, std::span<const std::int64_t> ids) {
-  return std::string(OutboxTable::is_failed) + (ids.empty() ? "" : " AND " + table.id_among(ids));
+  return std::string(OutboxTable::kIsFailed) + (ids.empty() ? "" : " AND " + table.id_among(ids));
 }
 
 std::vector<std::int64_t> failed_ids(const OutboxTable& table, std::span<const std::int64_t> ids) {
   return table.select_ids(fmt::format("SELECT o.id FROM waybill_outbox AS o WHERE {} {}",
-                                      is_chosen(table, ids), no_limit));
+                                      is_chosen(table, ids), kNoLimit));
 }
 
 /// How many rows are pending for each key of those failed rows, whether or not a relay has met
@@ -35,7 +35,7 @@ std::map<std::string, std::int64_t, std::less<>> count_held(
       "SELECT {0} AS name, 1 AS pending FROM waybill_outbox AS o WHERE o.status = 'pending'"
       " UNION ALL SELECT {0}, 0 FROM waybill_outbox AS o WHERE {1}) AS unsent"
       " WHERE name IS NOT NULL GROUP BY name HAVING MIN(pending) = 0 AND MAX(pending) = 1 {2}",
-      table.key_bytes(table.ordering_key()), is_chosen(table, ids), no_limit));
+      table.key_bytes(table.ordering_key()), is_chosen(table, ids), kNoLimit));
   std::map<std::string, std::int64_t, std::less<>> counts;
   for (const sql::Row& row : found.rows) {
     counts.emplace(row.text(0), row.integer(1));
@@ -55,18 +55,18 @@ std::vector<sql::Row> select_details(const OutboxTable& table, std::span<const s
                            text("o.last_error"), sql::ms_from_time(table.dialect(), "o.updated_at"),
                            text(table.ordering_key()), table.key_bytes(table.ordering_key()),
                            table.by(), table.id_among(ids), "COALESCE(o.status, '') = 'failed'",
-                           no_limit))
+                           kNoLimit))
       .rows;
 }
 
 /// Text with no UTF-8 form fails a whole read. Its row is found by halving, and read as bytes.
 std::vector<sql::Row> read_details(const OutboxTable& table, std::span<const std::int64_t> ids) {
   std::vector<sql::Row> rows;
-  for (std::size_t count = batch_rows; !ids.empty();) {
+  for (std::size_t count = kBatchRows; !ids.empty();) {
     const auto some = ids.first(std::min(count, ids.size()));
     try {
       std::ranges::move(select_details(table, some, false), std::back_inserter(rows));
-      count = std::min(2 * count, batch_rows);
+      count = std::min(2 * count, kBatchRows);
     } catch (const sql::Error& error) {
       if (error.kind() != sql::Error::Kind::statement || error.may_pass()) {
         throw;
@@ -131,7 +131,7 @@ Backlog measure_backlog(sql::Connection& database) {
       now, sql::ms_from_time(dialect, now),
       sql::ms_from_time(
           dialect, "MIN(CASE WHEN deliver_at > created_at THEN deliver_at ELSE created_at END)"),
-      OutboxTable::is_failed));
+      OutboxTable::kIsFailed));
   const sql::Row& row = result.rows.at(0);
   Backlog backlog{
       .due = row.integer(0) - row.integer(1),

@@ -8,7 +8,7 @@ namespace waybill::outbox {
 
 bool FailedRows::review() {
   const std::string failed =
-      fmt::format("FROM {} WHERE {}", table_.by("waybill_outbox_settled"), OutboxTable::is_failed);
+      fmt::format("FROM {} WHERE {}", table_.by("waybill_outbox_settled"), OutboxTable::kIsFailed);
   // Rows that have failed since are left out of the first sum, because they free no key.
   const sql::Result found = table_.database().execute(
       fmt::format("SELECT SUM(CASE WHEN o.id <= {0} THEN {1} END), SUM({1}), MAX(o.id),"
@@ -26,12 +26,12 @@ bool FailedRows::review() {
 }
 
 std::map<std::string, std::int64_t, std::less<>> FailedRows::newly_unmarked() const {
-  constexpr int newest_rows = 200;
+  constexpr int kNewestRows = 200;
   const sql::Result found = table_.database().execute(fmt::format(
       "SELECT id, wanted FROM (SELECT o.id, CASE WHEN {} THEN {} END AS wanted FROM {} WHERE {}"
       " ORDER BY o.updated_at DESC LIMIT {}) AS newest WHERE wanted IS NOT NULL",
       is_unmarked(), table_.key_bytes(table_.ordering_key()), table_.by("waybill_outbox_settled"),
-      OutboxTable::is_failed, newest_rows));
+      OutboxTable::kIsFailed, kNewestRows));
   std::map<std::string, std::int64_t, std::less<>> first_ids;
   for (const sql::Row& row : found.rows) {
     std::int64_t& first = first_ids.emplace(row.text(1), row.integer(0)).first->second;

@@ -9,7 +9,7 @@ namespace {
 
 /// So many dead entries cost a read next to nothing. The floor stays this far below the newest id,
 /// and rises by no less.
-constexpr std::int64_t floor_step = 1'000;
+constexpr std::int64_t kFloorStep = 1'000;
 
 }  // namespace
 
@@ -21,11 +21,11 @@ std::int64_t FloorSurvey::find() {
   if (table_.dialect() != sql::Dialect::postgresql) {
     return 0;
   }
-  const std::int64_t newest = std::max(table_.last_id(), floor_step) - floor_step;
+  const std::int64_t newest = std::max(table_.last_id(), kFloorStep) - kFloorStep;
   if (newest < std::max(closed_, candidate_)) {  // The table was emptied, and ids may start again.
     closed_ = candidate_ = 0;
   }
-  if (newest - closed_ >= floor_step) {
+  if (newest - closed_ >= kFloorStep) {
     close_past_writers(newest);
   }
   return below_ready_rows(closed_);
@@ -56,7 +56,7 @@ std::int64_t FloorSurvey::below_ready_rows(std::int64_t limit) const {
   }
   const auto first = table_.select_ids(fmt::format(
       "SELECT o.id FROM {} WHERE {} AND o.deliver_at IS NULL {} LIMIT 1",
-      table_.by("waybill_outbox_pending"), OutboxTable::is_ready, OutboxTable::pending_order));
+      table_.by("waybill_outbox_pending"), OutboxTable::kIsReady, OutboxTable::kPendingOrder));
   return first.empty() ? limit : std::clamp<std::int64_t>(first[0], 1, limit + 1) - 1;
 }
 

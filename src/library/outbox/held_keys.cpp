@@ -11,25 +11,25 @@ namespace waybill::outbox {
 namespace {
 
 /// A date that every driver can still read, unlike infinity.
-constexpr sql::Spellings never{"timestamptz '9999-01-01 00:00:00+00'",
-                               "TIMESTAMP '9999-01-01 00:00:00'", "253370764800000"};
+constexpr sql::Spellings kNever{"timestamptz '9999-01-01 00:00:00+00'",
+                                "TIMESTAMP '9999-01-01 00:00:00'", "253370764800000"};
 
 /// Released rows are read before newer ones, so they must not fill the next batch.
-constexpr std::size_t release_rows = batch_rows / 2;
-constexpr std::size_t release_keys = 100;
-constexpr std::size_t sweep_rows = 100;
+constexpr std::size_t kReleaseRows = kBatchRows / 2;
+constexpr std::size_t kReleaseKeys = 100;
+constexpr std::size_t kSweepRows = 100;
 
 /// Whether row `o` has no reason of its own to hold its key.
 std::string only_follows(sql::Dialect dialect) {
   return fmt::format("(o.status = 'sent' OR (o.status <> 'failed' AND o.next_try_at = {}))",
-                     never.in(dialect));
+                     kNever.in(dialect));
 }
 
 /// Told that the key is constant, PostgreSQL may walk the whole primary key for the order of ids.
 std::string has_key(sql::Dialect dialect, std::string_view row, std::string_view key) {
-  static constexpr sql::Spellings form{"{0}.held_key = ANY(ARRAY[{1}])", "{0}.held_key = {1}",
-                                       "{0}.held_key = {1}"};
-  return fmt::format(fmt::runtime(form.in(dialect)), row, key);
+  static constexpr sql::Spellings kForm{"{0}.held_key = ANY(ARRAY[{1}])", "{0}.held_key = {1}",
+                                        "{0}.held_key = {1}"};
+  return fmt::format(fmt::runtime(kForm.in(dialect)), row, key);
 }
 
 }  // namespace
@@ -45,14 +45,14 @@ std::string HeldKeys::is_held_back(const OutboxTable& table) {
 }
 
 void HeldKeys::hold_behind(std::span<const std::int64_t> ids) {
-  table_.update(ids, "held_key = " + table_.ordering_key(), OutboxTable::is_unsettled);
+  table_.update(ids, "held_key = " + table_.ordering_key(), OutboxTable::kIsUnsettled);
 }
 
 std::int64_t HeldKeys::set_aside(std::span<const std::int64_t> ids) {
   const std::string key = table_.ordering_key();
   return table_.update(
-      ids, fmt::format("next_try_at = {}, held_key = {}", never.in(table_.dialect()), key),
-      fmt::format("{} AND {} IS NOT NULL", OutboxTable::is_unsettled, key));
+      ids, fmt::format("next_try_at = {}, held_key = {}", kNever.in(table_.dialect()), key),
+      fmt::format("{} AND {} IS NOT NULL", OutboxTable::kIsUnsettled, key));
 }
 
 void HeldKeys::note_freed(std::string key) {
@@ -63,22 +63,22 @@ void HeldKeys::note_freed(std::string key) {
 
 bool HeldKeys::sweep(std::vector<std::string>& freed) {
   const sql::Result page =
-      first_rows("o.held_key > " + std::string(table_.key_param()), swept_through_, sweep_rows);
+      first_rows("o.held_key > " + std::string(table_.key_param()), swept_through_, kSweepRows);
   for (const sql::Row& row : page.rows) {
     if (std::exchange(swept_through_, row.text(1)) != row.text(1) && !row.is_null(2)) {
       freed.push_back(swept_through_);
     }
   }
-  if (page.rows.size() < sweep_rows) {
+  if (page.rows.size() < kSweepRows) {
     swept_through_.clear();
   }
-  return page.rows.size() == sweep_rows;
+  return page.rows.size() == kSweepRows;
 }
 
 std::vector<std::int64_t> HeldKeys::release() {
   std::vector<std::vector<std::int64_t>> lines;
   std::vector<std::int64_t> ids;
-  while (lines.size() < release_keys && ids.size() < release_rows && any_freed()) {
+  while (lines.size() < kReleaseKeys && ids.size() < kReleaseRows && any_freed()) {
     const auto& line = lines.emplace_back(next_line(freed_.front()));
     ids.insert(ids.end(), line.begin(), line.end());
     is_freed_.erase(freed_.front());
@@ -90,7 +90,7 @@ std::vector<std::int64_t> HeldKeys::release() {
     const auto end = std::ranges::find_if_not(
         line, [&](std::int64_t id) { return std::ranges::binary_search(unlocked, id); });
     ids.insert(ids.end(), line.begin(), end);
-    if (std::cmp_equal(end - line.begin(), Line::rows_max)) {
+    if (std::cmp_equal(end - line.begin(), Line::kRowsMax)) {
       last_ids.push_back(ids.back());
     }
   }
@@ -107,7 +107,7 @@ std::vector<std::int64_t> HeldKeys::release() {
 std::vector<std::int64_t> HeldKeys::next_line(std::string_view key) {
   const std::string of_key = has_key(table_.dialect(), "o", table_.key_param());
   std::vector<std::int64_t> ids;
-  for (const sql::Row& row : first_rows(of_key, key, Line::rows_max).rows) {
+  for (const sql::Row& row : first_rows(of_key, key, Line::kRowsMax).rows) {
     if (row.is_null(2)) {
       break;
     }

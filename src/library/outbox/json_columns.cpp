@@ -11,7 +11,7 @@
 #include <limits>
 #include <stdexcept>
 
-#include "library/client/header_names.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::outbox {
 namespace {
@@ -24,7 +24,7 @@ struct TextProperty {
   bool has_column = false;
 };
 
-constexpr std::array<TextProperty, 9> text_properties{{
+constexpr std::array<TextProperty, 9> kTextProperties{{
     {"message_id", &Message::message_id, true},
     {"content_type", &Message::content_type, true},
     {"content_encoding", &Message::content_encoding},
@@ -150,8 +150,8 @@ std::int64_t integer_up_to(std::int64_t most, std::string_view name, const json:
 }
 
 void read_property(std::string_view name, const json::value& value, Message& message) {
-  const auto* text = std::ranges::find(text_properties, name, &TextProperty::name);
-  if (text != text_properties.end()) {
+  const auto* text = std::ranges::find(kTextProperties, name, &TextProperty::name);
+  if (text != kTextProperties.end()) {
     if (!value.is_string() && !value.is_int64()) {
       malformed("property '{}' must be a string", name);
     }
@@ -173,14 +173,14 @@ void read_property(std::string_view name, const json::value& value, Message& mes
 std::string write_headers(const Message& message) {
   json::object headers = to_json(message.headers);
   if (!message.schedule_key.empty()) {
-    headers[client::header::schedule_key] = message.schedule_key;
+    headers[amqp::header::kScheduleKey] = message.schedule_key;
   }
   return serialize_object("headers", headers);
 }
 
 std::string write_properties(const Message& message) {
   json::object properties;
-  for (const TextProperty& text : text_properties) {
+  for (const TextProperty& text : kTextProperties) {
     if (!text.has_column && !(message.*text.member).empty()) {
       properties[text.name] = message.*text.member;
     }

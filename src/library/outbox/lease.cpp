@@ -9,8 +9,8 @@
 namespace waybill::outbox {
 namespace {
 
-constexpr std::chrono::milliseconds lease_term{4'000};
-constexpr std::chrono::milliseconds claim_every{500};
+constexpr std::chrono::milliseconds kLeaseTerm{4'000};
+constexpr std::chrono::milliseconds kClaimEvery{500};
 
 std::string now_ms(sql::Dialect dialect) { return sql::ms_from_time(dialect, sql::now(dialect)); }
 
@@ -29,7 +29,7 @@ bool Lease::keep() {
     return renew();
   }
   if (const auto now = Clock::now(); now >= next_claim_) {
-    next_claim_ = now + claim_every;
+    next_claim_ = now + kClaimEvery;
     held_ = claim();
   }
   return held_;
@@ -68,7 +68,7 @@ bool Lease::claim() {
     return true;
   }
   // An expiry far ahead means that the database's clock has been set back.
-  const bool expired = expires_at < now || expires_at > now + 2 * lease_term.count();
+  const bool expired = expires_at < now || expires_at > now + 2 * kLeaseTerm.count();
   return may_take(holder, expired) &&
          write(fmt::format("holder = {} AND expires_at_ms = {}", holder, expires_at));
 }
@@ -84,10 +84,10 @@ bool Lease::may_take(std::int64_t holder, bool expired) {
 }
 
 bool Lease::write(std::string_view condition) {
-  next_renewal_ = Clock::now() + claim_every;
+  next_renewal_ = Clock::now() + kClaimEvery;
   const std::string statement = fmt::format(
       "UPDATE waybill_outbox_lease SET holder = ?, expires_at_ms = {} + {} WHERE id = 1 AND {}",
-      now_ms(database_.dialect()), lease_term.count(), condition);
+      now_ms(database_.dialect()), kLeaseTerm.count(), condition);
   return database_.execute(statement, {presence_.id()}).affected > 0;
 }
 

@@ -10,7 +10,7 @@
 namespace waybill::outbox {
 
 void Outcomes::mark_sent(std::span<const RowName> rows) {
-  in_pieces(rows, batch_rows, [&](std::span<const RowName> some) {
+  in_pieces(rows, kBatchRows, [&](std::span<const RowName> some) {
     update("status = 'sent', next_try_at = NULL, held_key = NULL", "o.status <> 'sent'", some);
   });
 }
@@ -23,7 +23,7 @@ void Outcomes::mark_failed(std::span<const Failure> failures,
   }
   for (const auto& [tries, alike] : by_tries) {
     // Smaller pieces, because each row searches the statement for its reason.
-    in_pieces(std::span(alike), batch_rows / 4,
+    in_pieces(std::span(alike), kBatchRows / 4,
               [&](std::span<const Failure> some) { spend_try(some, retry_after); });
   }
 }
@@ -44,16 +44,16 @@ void Outcomes::spend_try(std::span<const Failure> failures, std::chrono::millise
   // Matching on `tries` counts a failure once, even if this is repeated after an outage.
   update(fmt::format("tries = tries + 1, last_error = CASE o.id{} END, held_key = {}, {}", cases,
                      table_.ordering_key(), next),
-         fmt::format("o.tries = {} AND {}", failures.front().tries, OutboxTable::is_unsettled),
+         fmt::format("o.tries = {} AND {}", failures.front().tries, OutboxTable::kIsUnsettled),
          rows, std::move(reasons));
 }
 
 bool Outcomes::purge(std::chrono::milliseconds keep) {
   const auto ids = table_.select_ids(fmt::format(
       "SELECT o.id FROM {} WHERE {} AND o.updated_at < {} ORDER BY o.updated_at LIMIT {}",
-      table_.by("waybill_outbox_settled"), OutboxTable::is_sent, sql::now(table_.dialect(), -keep),
-      batch_rows));
-  return table_.remove(ids, "sent") > 0 && ids.size() == batch_rows;
+      table_.by("waybill_outbox_settled"), OutboxTable::kIsSent, sql::now(table_.dialect(), -keep),
+      kBatchRows));
+  return table_.remove(ids, "sent") > 0 && ids.size() == kBatchRows;
 }
 
 void Outcomes::update(std::string_view assignments, std::string_view condition,

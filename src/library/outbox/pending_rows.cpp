@@ -6,25 +6,25 @@
 #include <stdexcept>
 #include <unordered_map>
 
-#include "library/client/header_names.h"
 #include "library/outbox/failed_rows.h"
 #include "library/outbox/held_keys.h"
 #include "library/outbox/json_columns.h"
 #include "library/sql/dialect.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::outbox {
 namespace {
 
 /// Longer bodies are read one at a time, so that a batch's size is known before it is in memory.
-constexpr std::size_t inline_body_bytes = std::size_t{16} << 10;
+constexpr std::size_t kInlineBodyBytes = std::size_t{16} << 10;
 
 /// How far below the latest row `has_news` looks for one that has committed late.
-constexpr std::int64_t late_ids = 1'000;
+constexpr std::int64_t kLateIds = 1'000;
 
 /// Conditions that leave out these sorted ids. They mostly come in long runs, which are far cheaper
 /// to plan as ranges.
 std::string id_outside(std::span<const std::int64_t> ids) {
-  constexpr std::size_t long_run = 32;
+  constexpr std::size_t kLongRun = 32;
   std::string condition;
   std::vector<std::int64_t> scattered;
   while (!ids.empty()) {
@@ -32,7 +32,7 @@ std::string id_outside(std::span<const std::int64_t> ids) {
     while (run < ids.size() && ids[run] - 1 == ids[run - 1]) {
       ++run;
     }
-    if (run >= long_run) {
+    if (run >= kLongRun) {
       condition += fmt::format(" AND o.id + 0 NOT BETWEEN {} AND {}", ids[0], ids[run - 1]);
     } else {
       scattered.insert(scattered.end(), ids.begin(), ids.begin() + static_cast<long>(run));
@@ -56,7 +56,7 @@ std::string columns(std::string_view body_column) {
       body_column);
 }
 
-constexpr std::string_view left_out = "NULL, NULL, NULL, NULL, NULL, NULL, NULL";
+constexpr std::string_view kLeftOut = "NULL, NULL, NULL, NULL, NULL, NULL, NULL";
 }  // namespace content
 
 /// The columns that follow it in a batch.
@@ -83,7 +83,7 @@ void fill_message(PendingRow& row, sql::Row& source) {
   if (row.message.message_id.empty()) {
     row.message.message_id = publish_id;
   }
-  row.message.headers.set(client::header::publish_id, std::move(publish_id));
+  row.message.headers.set(amqp::header::kPublishId, std::move(publish_id));
 }
 
 }  // namespace
@@ -97,7 +97,7 @@ PendingRows::PendingRows(sql::Connection& database) : table_(database) {
 bool PendingRows::has_news(std::span<const std::int64_t> skip) {
   const std::string condition =
       fmt::format("o.deliver_at IS NULL AND o.id > {}{}",
-                  std::max(latest_id_ - late_ids, floor_.id()), id_outside(skip));
+                  std::max(latest_id_ - kLateIds, floor_.id()), id_outside(skip));
   return !select("o.id", condition, 1).rows.empty();
 }
 
@@ -143,11 +143,11 @@ PendingRows::Batch PendingRows::read(std::string_view condition, const Lines& li
     held_after = FailedRows(table_.database()).newly_unmarked();
   }
   std::unordered_map<std::string, Line> grown;
-  Batch batch{.more = result.rows.size() == batch_rows};
+  Batch batch{.more = result.rows.size() == kBatchRows};
   batch.rows.reserve(result.rows.size());
   std::size_t bytes = 0;
   for (sql::Row& source : result.rows) {
-    if (bytes >= batch_bytes) {
+    if (bytes >= kBatchBytes) {
       batch.more = true;
       break;
     }
@@ -192,15 +192,15 @@ PendingRow PendingRows::take_row(sql::Row& source) {
 /// Then the contents are left out, to be loaded row by row.
 sql::Result PendingRows::select_batch(std::string_view condition, bool ordered) {
   const std::string short_body =
-      fmt::format("CASE WHEN length(o.body) <= {} THEN o.body END", inline_body_bytes);
+      fmt::format("CASE WHEN length(o.body) <= {} THEN o.body END", kInlineBodyBytes);
   try {
-    return select(batch_columns(content::columns(short_body), ordered), condition, batch_rows);
+    return select(batch_columns(content::columns(short_body), ordered), condition, kBatchRows);
   } catch (const sql::Error& error) {
     if (error.kind() != sql::Error::Kind::statement) {
       throw;
     }
     check_columns();
-    return select(batch_columns(content::left_out, ordered), condition, batch_rows);
+    return select(batch_columns(content::kLeftOut, ordered), condition, kBatchRows);
   }
 }
 
@@ -220,7 +220,7 @@ sql::Result PendingRows::select(std::string_view columns, std::string_view condi
                                 std::size_t limit) {
   return table_.database().execute(fmt::format(
       "SELECT {} FROM {} WHERE {} AND {} {} LIMIT {}", columns, table_.by("waybill_outbox_pending"),
-      OutboxTable::is_ready, condition, OutboxTable::pending_order, limit));
+      OutboxTable::kIsReady, condition, OutboxTable::kPendingOrder, limit));
 }
 
 void PendingRows::load_content(PendingRow& row) {
@@ -261,8 +261,8 @@ void PendingRows::drop_rows_being_deleted(std::vector<PendingRow>& rows) {
 std::vector<std::int64_t> PendingRows::ended_waits() {
   return table_.select_ids(fmt::format(
       "SELECT o.id FROM {} WHERE o.status = 'pending' AND o.next_try_at <= {} {} LIMIT {}",
-      table_.by("waybill_outbox_pending"), sql::now(table_.dialect()), OutboxTable::pending_order,
-      batch_rows));
+      table_.by("waybill_outbox_pending"), sql::now(table_.dialect()), OutboxTable::kPendingOrder,
+      kBatchRows));
 }
 
 bool PendingRows::end_waits() {
@@ -270,7 +270,7 @@ bool PendingRows::end_waits() {
   floor_.reopen(ids);
   const std::int64_t ended = table_.update(
       ids, "next_try_at = NULL", "COALESCE(o.next_try_at, NULL) <= " + sql::now(table_.dialect()));
-  return ended > 0 && ids.size() == batch_rows;
+  return ended > 0 && ids.size() == kBatchRows;
 }
 
 }  // namespace waybill::outbox

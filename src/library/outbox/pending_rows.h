@@ -15,7 +15,7 @@
 namespace waybill::outbox {
 
 /// A batch ends with the row that takes it past this.
-inline constexpr std::size_t batch_bytes = std::size_t{32} << 20;
+inline constexpr std::size_t kBatchBytes = std::size_t{32} << 20;
 
 /// Reads the rows that are ready to be published. Each call throws `sql::Error`.
 ///

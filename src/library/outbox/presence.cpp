@@ -10,12 +10,12 @@ namespace waybill::outbox {
 namespace {
 
 /// An id is a place in its upper bits, and this many random ones.
-constexpr int random_bits = 31;
-constexpr std::int64_t random_max = (std::int64_t{1} << random_bits) - 1;
+constexpr int kRandomBits = 31;
+constexpr std::int64_t kRandomMax = (std::int64_t{1} << kRandomBits) - 1;
 
 std::int64_t random_part() {
   std::random_device source;
-  return std::uniform_int_distribution<std::int64_t>(1, random_max)(source);
+  return std::uniform_int_distribution<std::int64_t>(1, kRandomMax)(source);
 }
 
 bool answers_true(sql::Connection& database, std::string_view query, std::int64_t id) {
@@ -29,16 +29,16 @@ struct flock byte_lock(short type, std::int64_t id) {
 }  // namespace
 
 Presence::Presence(sql::Connection& database)
-    : database_(database), place_(find_place()), id_(place_ << random_bits | random_part()) {
+    : database_(database), place_(find_place()), id_(place_ << kRandomBits | random_part()) {
   if (place_ == 0 || database.behind_pooler() || !lock()) {
-    id_ &= random_max;
+    id_ &= kRandomMax;
   }
 }
 
-bool Presence::shown() const { return id_ > random_max; }
+bool Presence::shown() const { return id_ > kRandomMax; }
 
 Presence::State Presence::of(std::int64_t id) {
-  if (place_ == 0 || id >> random_bits != place_) {
+  if (place_ == 0 || id >> kRandomBits != place_) {
     return State::unknown;
   }
   return is_free(id) ? State::gone : State::alive;
@@ -60,7 +60,7 @@ std::int64_t Presence::find_place() {
   if (!directory_ || fstat(fileno(directory_.get()), &status) != 0) {
     return 0;
   }
-  return static_cast<std::int64_t>((status.st_dev * 65'599 + status.st_ino) % random_max) + 1;
+  return static_cast<std::int64_t>((status.st_dev * 65'599 + status.st_ino) % kRandomMax) + 1;
 }
 
 bool Presence::lock() {

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "base/log.h"
-#include "library/outbox/courier.h"
+#include "library/outbox/poller.h"
+#include "library/outbox/row_publisher.h"
 #include "library/outbox/schema.h"
-#include "library/outbox/shift.h"
 
 namespace waybill::outbox {
 
@@ -28,22 +28,22 @@ class Relay::Loop {
   void run(const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       const bool database_up = with_database([this] {
-        shift_->back_office().keep_alive();
-        if (courier_) {
+        poller_->background_jobs().keep_alive();
+        if (publisher_) {
           work();
         }
       });
-      if (!courier_) {
+      if (!publisher_) {
         connect_to_broker();
       }
-      if (!database_up || !courier_) {
-        std::this_thread::sleep_for(reconnect_wait);
+      if (!database_up || !publisher_) {
+        std::this_thread::sleep_for(kReconnectWait);
       }
     }
-    if (courier_ && shift_) {
+    if (publisher_ && poller_) {
       with_database([this] { wind_down(); });
     }
-    shift_.reset();
+    poller_.reset();
     set_problem("the relay has stopped");
   }
 
@@ -69,14 +69,14 @@ class Relay::Loop {
 
  private:
   using Clock = std::chrono::steady_clock;
-  static constexpr std::chrono::milliseconds reconnect_wait{250};
+  static constexpr std::chrono::milliseconds kReconnectWait{250};
 
-  /// Starts a shift if there is none, and ends it on any error. False after an error.
+  /// Starts a poller if there is none, and ends it on any error. False after an error.
   template <typename Action>
   bool with_database(Action action) {
     try {
-      if (!shift_) {
-        start_shift();
+      if (!poller_) {
+        start_poller();
       }
       action();
       return true;
@@ -84,32 +84,32 @@ class Relay::Loop {
       if (!database_proven_ && !error.may_pass()) {
         throw;
       }
-      shift_.reset();
+      poller_.reset();
       set_active(false);
       complain(database_complaint_, fmt::format("waiting for the database: {}", error.what()));
       return false;
     }
   }
 
-  void start_shift() {
-    Shift& shift = shift_.emplace(database_, options_);
-    if (!database_proven_ && has_notify_trigger(shift.database())) {
+  void start_poller() {
+    Poller& poller = poller_.emplace(database_, options_);
+    if (!database_proven_ && has_notify_trigger(poller.database())) {
       options_.broker.log(
           "warning: the trigger waybill_outbox_notify makes the application's commits take turns; "
           "run `waybill outbox init` to drop it");
     }
     database_proven_ = true;
     const std::lock_guard lock(status_mutex_);
-    spare_session_ = shift.back_office().session();
+    spare_session_ = poller.background_jobs().session();
   }
 
   void connect_to_broker() {
     try {
-      courier_.emplace(broker_urls_, options_.broker, options_.max_tries);
+      publisher_.emplace(broker_urls_, options_.broker, options_.max_tries);
     } catch (const Error& error) {
-      constexpr int access_refused = 403;
-      constexpr int not_allowed = 530;
-      if (error.code() == access_refused || error.code() == not_allowed) {
+      constexpr int kAccessRefused = 403;
+      constexpr int kNotAllowed = 530;
+      if (error.code() == kAccessRefused || error.code() == kNotAllowed) {
         throw;
       }
       complain(broker_complaint_, fmt::format("waiting for the broker: {}", error.what()));
@@ -118,26 +118,26 @@ class Relay::Loop {
 
   void work() {
     record();
-    const bool connected = courier_->connected();
-    const bool active = shift_->hold_lease(connected);
+    const bool connected = publisher_->connected();
+    const bool active = poller_->hold_lease(connected);
     set_active(active);
     if (active) {
-      shift_->feed(*courier_);
+      poller_->feed(*publisher_);
     }
     if (!std::exchange(database_complaint_, {}).empty()) {
       options_.broker.log("the database is back");
     }
-    const Courier::Load load = courier_->load();
+    const RowPublisher::Load load = publisher_->load();
     set_problem(connected ? stall(load) : "the broker cannot be reached");
-    shift_->wait(load);
+    poller_->wait(load);
   }
 
   void record() {
-    const std::optional<Courier::Report> written = shift_->record(*courier_);
+    const std::optional<RowPublisher::Report> written = poller_->record(*publisher_);
     if (!written) {
       return;
     }
-    const Courier::Report& report = *written;
+    const RowPublisher::Report& report = *written;
     if (!report.sent.empty() || !report.failures.empty()) {
       last_progress_ = Clock::now();
     }
@@ -152,7 +152,7 @@ class Relay::Loop {
   }
 
   /// A broker that is short of disk or memory stays connected, but confirms nothing.
-  std::string_view stall(const Courier::Load& load) {
+  std::string_view stall(const RowPublisher::Load& load) {
     const auto now = Clock::now();
     if (load.idle()) {
       last_progress_ = now;
@@ -163,19 +163,19 @@ class Relay::Loop {
 
   /// Records the last confirms, so that the next relay repeats nothing.
   void wind_down() {
-    courier_->drop_waiting();
+    publisher_->drop_waiting();
     const auto deadline = Clock::now() + std::chrono::seconds{5};
-    while (!courier_->load().idle() && Clock::now() < deadline) {
-      shift_->hold_lease(courier_->connected());
+    while (!publisher_->load().idle() && Clock::now() < deadline) {
+      poller_->hold_lease(publisher_->connected());
       record();
       std::this_thread::sleep_for(std::chrono::milliseconds{2});
     }
-    shift_->hold_lease(false);
+    poller_->hold_lease(false);
   }
 
   void set_active(bool active) {
-    if (!active && courier_) {
-      courier_->drop_waiting();
+    if (!active && publisher_) {
+      publisher_->drop_waiting();
     }
     std::unique_lock lock(status_mutex_);
     if (std::exchange(status_.active, active) != active) {
@@ -201,8 +201,8 @@ class Relay::Loop {
   std::string broker_urls_;
   RelayOptions options_;
 
-  std::optional<Shift> shift_;
-  std::optional<Courier> courier_;
+  std::optional<Poller> poller_;
+  std::optional<RowPublisher> publisher_;
   bool database_proven_ = false;
   std::string database_complaint_;
   std::string broker_complaint_;

@@ -32,13 +32,13 @@ struct PendingRow {
 /// The rows of one key that a relay has in hand.
 struct Line {
   /// A key moves at one row per confirm, so a longer line would only take other keys' room.
-  static constexpr std::size_t rows_max = 250;
-  static constexpr std::size_t bytes_max = std::size_t{2} << 20;
+  static constexpr std::size_t kRowsMax = 250;
+  static constexpr std::size_t kBytesMax = std::size_t{2} << 20;
 
   std::size_t rows = 0;
   std::size_t bytes = 0;
 
-  [[nodiscard]] bool full() const { return rows >= rows_max || bytes >= bytes_max; }
+  [[nodiscard]] bool full() const { return rows >= kRowsMax || bytes >= kBytesMax; }
 };
 
 /// A try that failed through the row's own fault.

@@ -60,7 +60,7 @@ void set_up_mysql(sql::Connection& session) {
   session.execute(
       fmt::format("SET innodb_lock_wait_timeout = 2, sql_safe_updates = 0, {}"
                   " /*M! , max_statement_time = 60 */ /*!50708 , max_execution_time = 60000 */",
-                  sql::mysql_whole_results));
+                  sql::kMysqlWholeResults));
 }
 
 std::unique_ptr<sql::Connection> with_settings(std::unique_ptr<sql::Connection> session) {

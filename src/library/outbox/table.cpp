@@ -17,32 +17,32 @@ std::string OutboxTable::by(std::string_view index, std::string_view alias) cons
 }
 
 std::string OutboxTable::ordering_key() const {
-  static constexpr sql::Spellings key{
+  static constexpr sql::Spellings kKey{
       "left(COALESCE(NULLIF(o.ordering_key, ''), o.headers ->> 'x-schedule-key'), 255)",
       "LEFT(COALESCE(NULLIF(CAST(o.ordering_key AS BINARY), ''),"
       " CAST(JSON_UNQUOTE(JSON_EXTRACT(o.headers, '$.\"x-schedule-key\"')) AS BINARY)), 255)",
       "substr(COALESCE(NULLIF(CAST(o.ordering_key AS TEXT), ''),"
       " CASE WHEN json_valid(CAST(o.headers AS TEXT))"
       " THEN json_extract(CAST(o.headers AS TEXT), '$.\"x-schedule-key\"') END), 1, 255)"};
-  return fmt::format("CASE WHEN o.deliver_at IS NULL THEN NULLIF({}, '') END", key.in(dialect()));
+  return fmt::format("CASE WHEN o.deliver_at IS NULL THEN NULLIF({}, '') END", kKey.in(dialect()));
 }
 
 std::string OutboxTable::key_bytes(std::string_view key) const {
-  static constexpr sql::Spellings form{"convert_to({}, getdatabaseencoding())", "{}", "{}"};
-  return fmt::format(fmt::runtime(form.in(dialect())), key);
+  static constexpr sql::Spellings kForm{"convert_to({}, getdatabaseencoding())", "{}", "{}"};
+  return fmt::format(fmt::runtime(kForm.in(dialect())), key);
 }
 
 std::string_view OutboxTable::key_param() const {
-  static constexpr sql::Spellings form{"convert_from(?, getdatabaseencoding())", "?",
-                                       "CAST(? AS TEXT)"};
-  return form.in(dialect());
+  static constexpr sql::Spellings kForm{"convert_from(?, getdatabaseencoding())", "?",
+                                        "CAST(? AS TEXT)"};
+  return kForm.in(dialect());
 }
 
 std::string OutboxTable::id_among(std::span<const std::int64_t> ids) const {
   // Behind a subquery on PostgreSQL, whose planner would weigh each item of a list.
-  static constexpr sql::Spellings form{"o.id = ANY(ARRAY(SELECT unnest('{{{}}}'::bigint[])))",
-                                       "o.id IN ({})", "o.id IN ({})"};
-  return fmt::format(fmt::runtime(form.in(dialect())), fmt::join(ids, ","));
+  static constexpr sql::Spellings kForm{"o.id = ANY(ARRAY(SELECT unnest('{{{}}}'::bigint[])))",
+                                        "o.id IN ({})", "o.id IN ({})"};
+  return fmt::format(fmt::runtime(kForm.in(dialect())), fmt::join(ids, ","));
 }
 
 std::vector<std::int64_t> OutboxTable::select_ids(const std::string& query,
@@ -99,7 +99,7 @@ std::int64_t OutboxTable::run_on(std::span<const std::int64_t> ids, std::string_
                                  std::string_view condition,
                                  const std::vector<sql::Param>& params) const {
   std::int64_t count = 0;
-  in_pieces(ids, batch_rows, [&](std::span<const std::int64_t> some) {
+  in_pieces(ids, kBatchRows, [&](std::span<const std::int64_t> some) {
     const std::string statement =
         fmt::format("{} WHERE {} AND {}", action, targets(some), condition);
     count += database_.execute(statement, params).affected;

@@ -13,20 +13,20 @@
 namespace waybill::outbox {
 
 /// The most rows that one statement reads or changes.
-inline constexpr std::size_t batch_rows = 2'000;
+inline constexpr std::size_t kBatchRows = 2'000;
 
 /// The pieces that statements on `waybill_outbox` are made of, in one connection's dialect. They
 /// call the row `o`. Each call that runs a statement throws `sql::Error`.
 class OutboxTable {
  public:
   /// These repeat the partial index's own condition, without which SQLite would not use it.
-  static constexpr std::string_view is_failed = "o.status <> 'pending' AND o.status = 'failed'";
-  static constexpr std::string_view is_sent = "o.status <> 'pending' AND o.status = 'sent'";
-  static constexpr std::string_view is_ready = "o.status = 'pending' AND o.next_try_at IS NULL";
+  static constexpr std::string_view kIsFailed = "o.status <> 'pending' AND o.status = 'failed'";
+  static constexpr std::string_view kIsSent = "o.status <> 'pending' AND o.status = 'sent'";
+  static constexpr std::string_view kIsReady = "o.status = 'pending' AND o.next_try_at IS NULL";
   /// The pending index's own order, so that no database sorts.
-  static constexpr std::string_view pending_order = "ORDER BY o.next_try_at, o.deliver_at, o.id";
+  static constexpr std::string_view kPendingOrder = "ORDER BY o.next_try_at, o.deliver_at, o.id";
   /// Says `pending` in a way that cannot draw a planner away from the primary key.
-  static constexpr std::string_view is_unsettled = "o.status NOT IN ('sent', 'failed')";
+  static constexpr std::string_view kIsUnsettled = "o.status NOT IN ('sent', 'failed')";
 
   /// What a change does about a row that another transaction has locked. A relay skips it and comes
   /// back later, because waiting would stop every other row.

@@ -54,30 +54,30 @@ std::string_view Spellings::in(Dialect dialect) const {
 }
 
 std::string now(Dialect dialect, std::chrono::milliseconds offset) {
-  static constexpr Spellings clock{
+  static constexpr Spellings kClock{
       "statement_timestamp()", "UTC_TIMESTAMP(3)",
       "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)"};
-  static constexpr Spellings moved{"({} + {} * interval '1 millisecond')",
-                                   "({} + INTERVAL {} * 1000 MICROSECOND)", "({} + {})"};
+  static constexpr Spellings kMoved{"({} + {} * interval '1 millisecond')",
+                                    "({} + INTERVAL {} * 1000 MICROSECOND)", "({} + {})"};
   if (offset.count() == 0) {
-    return std::string(clock.in(dialect));
+    return std::string(kClock.in(dialect));
   }
-  return fmt::format(fmt::runtime(moved.in(dialect)), clock.in(dialect), offset.count());
+  return fmt::format(fmt::runtime(kMoved.in(dialect)), kClock.in(dialect), offset.count());
 }
 
 std::string time_from_ms(Dialect dialect, std::string_view milliseconds) {
-  static constexpr Spellings form{
+  static constexpr Spellings kForm{
       "(timestamptz 'epoch' + {} * interval '1 millisecond')",
       "(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL {} * 1000 MICROSECOND)", "{}"};
-  return fmt::format(fmt::runtime(form.in(dialect)), milliseconds);
+  return fmt::format(fmt::runtime(kForm.in(dialect)), milliseconds);
 }
 
 std::string ms_from_time(Dialect dialect, std::string_view time) {
-  static constexpr Spellings form{
+  static constexpr Spellings kForm{
       "CAST(extract(epoch FROM {}) * 1000 AS bigint)",
       "(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', {}) DIV 1000)",
       "CAST({} AS INTEGER)"};
-  return fmt::format(fmt::runtime(form.in(dialect)), time);
+  return fmt::format(fmt::runtime(kForm.in(dialect)), time);
 }
 
 std::string insert_if_absent(Dialect dialect, std::string_view rest) {

@@ -23,7 +23,7 @@ struct Spellings {
 };
 
 /// Assignments that undo MySQL's limits on a SELECT, one of which cuts results short in silence.
-inline constexpr std::string_view mysql_whole_results =
+inline constexpr std::string_view kMysqlWholeResults =
     "sql_select_limit = 18446744073709551615, sql_big_selects = 1";
 
 /// The time by the database's clock, moved by `offset`.

@@ -10,7 +10,7 @@ namespace {
 /// Whether the statement creates a table or index that is there. The server would check rights and
 /// take locks before it found that out.
 bool is_needless(Connection& connection, std::string_view statement) {
-  static constexpr Spellings find{
+  static constexpr Spellings kFind{
       "SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace"
       " WHERE n.nspname = current_schema() AND c.relname = ?",
       "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?",
@@ -20,7 +20,7 @@ bool is_needless(Connection& connection, std::string_view statement) {
     if (statement.starts_with(opening)) {
       const std::string_view rest = statement.substr(opening.size());
       const std::string_view name = rest.substr(0, rest.find_first_of(" \n"));
-      return !connection.execute(find.in(connection.dialect()), {name}).rows.empty();
+      return !connection.execute(kFind.in(connection.dialect()), {name}).rows.empty();
     }
   }
   return false;

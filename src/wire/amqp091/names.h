@@ -21,4 +21,54 @@ inline constexpr std::string_view kMovingName = "x-moving";
 /// The header with the milliseconds that a message has left before it expires.
 inline constexpr std::string_view kTtlLeftName = "x-ttl-left";
 
+/// The type of an exchange that holds messages for their `header::kExchangeDelay`.
+inline constexpr std::string_view kDelayedExchangeType = "x-delayed-message";
+
+/// The headers of a message.
+namespace header {
+
+// What a publisher asks of the broker.
+inline constexpr std::string_view kDeliveryDelay = "x-opt-delivery-delay";
+inline constexpr std::string_view kDeliveryTime = "x-opt-delivery-time";
+inline constexpr std::string_view kExchangeDelay = "x-delay";
+inline constexpr std::string_view kScheduleKey = "x-schedule-key";
+inline constexpr std::string_view kScheduleCancel = "x-schedule-cancel";
+inline constexpr std::string_view kPublishId = "x-publish-id";
+inline constexpr std::string_view kDedupeKey = "x-deduplication-header";
+
+// What the broker adds.
+inline constexpr std::string_view kDeliveryCount = "x-delivery-count";
+inline constexpr std::string_view kDeath = "x-death";
+inline constexpr std::string_view kFirstDeathQueue = "x-first-death-queue";
+inline constexpr std::string_view kLastDeathQueue = "x-last-death-queue";
+
+// What `waybill migrate` writes in place of a `user_id` that it may not use.
+inline constexpr std::string_view kOriginalUserId = "x-original-user-id";
+
+// What the library writes on the copy that it makes to retry or park a message.
+inline constexpr std::string_view kFailures = "x-waybill-failures";
+inline constexpr std::string_view kFirstExchange = "x-waybill-exchange";
+inline constexpr std::string_view kFirstRoutingKey = "x-waybill-routing-key";
+
+}  // namespace header
+
+/// The arguments of a queue or exchange that Waybill's own clients set or read.
+namespace argument {
+
+inline constexpr std::string_view kQueueType = "x-queue-type";
+inline constexpr std::string_view kMaxPriority = "x-max-priority";
+inline constexpr std::string_view kOverflow = "x-overflow";
+inline constexpr std::string_view kMessageTtl = "x-message-ttl";
+inline constexpr std::string_view kDeadLetterExchange = "x-dead-letter-exchange";
+inline constexpr std::string_view kDeadLetterRoutingKey = "x-dead-letter-routing-key";
+inline constexpr std::string_view kDeadLetterStrategy = "x-dead-letter-strategy";
+inline constexpr std::string_view kDeliveryLimit = "x-delivery-limit";
+inline constexpr std::string_view kRetrySchedule = "x-retry-schedule";
+inline constexpr std::string_view kDelayedRetryMin = "x-delayed-retry-min";
+inline constexpr std::string_view kDelayedRetryType = "x-delayed-retry-type";
+inline constexpr std::string_view kDedupWindow = "x-dedup-window";
+inline constexpr std::string_view kDelayedType = "x-delayed-type";
+
+}  // namespace argument
+
 }  // namespace waybill::amqp

@@ -8,20 +8,20 @@ namespace {
 
 /// Calls `visit(flag, property)` in wire order.
 [[gnu::always_inline]] inline void for_each_property(auto& properties, auto&& visit) {
-  visit(property_flag::content_type, properties.content_type);
-  visit(property_flag::content_encoding, properties.content_encoding);
-  visit(property_flag::headers, properties.headers);
-  visit(property_flag::delivery_mode, properties.delivery_mode);
-  visit(property_flag::priority, properties.priority);
-  visit(property_flag::correlation_id, properties.correlation_id);
-  visit(property_flag::reply_to, properties.reply_to);
-  visit(property_flag::expiration, properties.expiration);
-  visit(property_flag::message_id, properties.message_id);
-  visit(property_flag::timestamp, properties.timestamp);
-  visit(property_flag::type, properties.type);
-  visit(property_flag::user_id, properties.user_id);
-  visit(property_flag::app_id, properties.app_id);
-  visit(property_flag::cluster_id, properties.cluster_id);
+  visit(property_flag::kContentType, properties.content_type);
+  visit(property_flag::kContentEncoding, properties.content_encoding);
+  visit(property_flag::kHeaders, properties.headers);
+  visit(property_flag::kDeliveryMode, properties.delivery_mode);
+  visit(property_flag::kPriority, properties.priority);
+  visit(property_flag::kCorrelationId, properties.correlation_id);
+  visit(property_flag::kReplyTo, properties.reply_to);
+  visit(property_flag::kExpiration, properties.expiration);
+  visit(property_flag::kMessageId, properties.message_id);
+  visit(property_flag::kTimestamp, properties.timestamp);
+  visit(property_flag::kType, properties.type);
+  visit(property_flag::kUserId, properties.user_id);
+  visit(property_flag::kAppId, properties.app_id);
+  visit(property_flag::kClusterId, properties.cluster_id);
 }
 
 /// Returns whether `raw` is exactly one property list.

@@ -41,20 +41,20 @@ struct Properties {
 
 /// The bits of the flags that open the wire form.
 namespace property_flag {
-inline constexpr std::uint16_t content_type = 1U << 15U;
-inline constexpr std::uint16_t content_encoding = 1U << 14U;
-inline constexpr std::uint16_t headers = 1U << 13U;
-inline constexpr std::uint16_t delivery_mode = 1U << 12U;
-inline constexpr std::uint16_t priority = 1U << 11U;
-inline constexpr std::uint16_t correlation_id = 1U << 10U;
-inline constexpr std::uint16_t reply_to = 1U << 9U;
-inline constexpr std::uint16_t expiration = 1U << 8U;
-inline constexpr std::uint16_t message_id = 1U << 7U;
-inline constexpr std::uint16_t timestamp = 1U << 6U;
-inline constexpr std::uint16_t type = 1U << 5U;
-inline constexpr std::uint16_t user_id = 1U << 4U;
-inline constexpr std::uint16_t app_id = 1U << 3U;
-inline constexpr std::uint16_t cluster_id = 1U << 2U;
+inline constexpr std::uint16_t kContentType = 1U << 15U;
+inline constexpr std::uint16_t kContentEncoding = 1U << 14U;
+inline constexpr std::uint16_t kHeaders = 1U << 13U;
+inline constexpr std::uint16_t kDeliveryMode = 1U << 12U;
+inline constexpr std::uint16_t kPriority = 1U << 11U;
+inline constexpr std::uint16_t kCorrelationId = 1U << 10U;
+inline constexpr std::uint16_t kReplyTo = 1U << 9U;
+inline constexpr std::uint16_t kExpiration = 1U << 8U;
+inline constexpr std::uint16_t kMessageId = 1U << 7U;
+inline constexpr std::uint16_t kTimestamp = 1U << 6U;
+inline constexpr std::uint16_t kType = 1U << 5U;
+inline constexpr std::uint16_t kUserId = 1U << 4U;
+inline constexpr std::uint16_t kAppId = 1U << 3U;
+inline constexpr std::uint16_t kClusterId = 1U << 2U;
 }  // namespace property_flag
 
 /// Which properties `raw` has, without reading them.

@@ -6,42 +6,42 @@
 namespace waybill::amqp {
 namespace {
 
-enum class Verdict { valid, malformed, too_deep };
+enum class Validity { valid, malformed, too_deep };
 
 const Value& value_of(const Value& value) { return value; }
 const Value& value_of(const Field& field) { return field.value; }
 
 template <typename Item>
-Verdict inspect(std::string_view raw, int levels_left) {
+Validity inspect(std::string_view raw, int levels_left) {
   if (levels_left <= 0) {
-    return Verdict::too_deep;
+    return Validity::too_deep;
   }
   Reader reader(raw);
-  Verdict verdict = Verdict::valid;
-  while (verdict == Verdict::valid && !reader.at_end()) {
+  Validity validity = Validity::valid;
+  while (validity == Validity::valid && !reader.at_end()) {
     Item item;
     read_item(reader, item);
     const Value& value = value_of(item);
     if (!reader.ok()) {
-      verdict = Verdict::malformed;
+      validity = Validity::malformed;
     } else if (value.type == FieldType::table) {
-      verdict = inspect<Field>(value.raw, levels_left - 1);
+      validity = inspect<Field>(value.raw, levels_left - 1);
     } else if (value.type == FieldType::array) {
-      verdict = inspect<Value>(value.raw, levels_left - 1);
+      validity = inspect<Value>(value.raw, levels_left - 1);
     }
   }
-  return verdict;
+  return validity;
 }
 
 }  // namespace
 
 Result<> validate(Table table, int nesting_max) {
-  const Verdict verdict = inspect<Field>(table.raw(), nesting_max);
-  if (verdict == Verdict::too_deep) {
+  const Validity validity = inspect<Field>(table.raw(), nesting_max);
+  if (validity == Validity::too_deep) {
     return fail(ReplyCode::syntax_error, "table nesting is deeper than the limit of {}",
                 nesting_max);
   }
-  if (verdict == Verdict::malformed) {
+  if (validity == Validity::malformed) {
     return fail(ReplyCode::frame_error, "malformed field table");
   }
   return {};

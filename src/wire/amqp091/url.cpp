@@ -12,7 +12,7 @@
 namespace waybill::amqp {
 namespace {
 
-constexpr std::uint16_t tls_port = 5671;
+constexpr std::uint16_t kTlsPort = 5671;
 
 tl::unexpected<std::string> bad_url(std::string_view reason) {
   return tl::unexpected(fmt::format("invalid broker URL: {}", reason));
@@ -49,7 +49,7 @@ Parsed<Url> parse_url(std::string_view text) {
   if (!parts->port().empty()) {
     url.port = parts->port_number();
   } else if (url.tls) {
-    url.port = tls_port;
+    url.port = kTlsPort;
   }
   if (url.port == 0) {
     return bad_url("the port must be from 1 to 65535");

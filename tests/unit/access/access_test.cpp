@@ -80,6 +80,19 @@ TEST_F(SavedUsers, LoadAgainInAnyOrder) {
   EXPECT_TRUE(user.allows_topic("/", "other", Access::write, "axb"));
 }
 
+TEST_F(SavedUsers, KeepAPermissionThatWouldNowBeRefused) {
+  const Permission twice{.read = R"(^(\w+)\.\1$)"};
+  EXPECT_FALSE(Grant::compile(twice));
+  users.put("a", {}, {});
+  users.grant("a", "/", twice);
+  Users again({});
+  for (const auto& [key, value] : saved) {
+    again.load(key, value);
+  }
+  EXPECT_TRUE(again.find("a")->grant_in("/")->allows(Access::read, "eu.eu"));
+  EXPECT_FALSE(again.find("a")->grant_in("/")->allows(Access::read, "eu.us"));
+}
+
 TEST_F(SavedUsers, LeaveNothingBehind) {
   users.put("a", {}, {});
   for (const char* vhost : {"one", "two"}) {

@@ -16,21 +16,21 @@ namespace {
 using sql::Error;
 
 /// A key's value is its owner's name, or this.
-constexpr std::string_view done_value = "done";
+constexpr std::string_view kDoneValue = "done";
 
-constexpr std::string_view claim_script = R"(
+constexpr std::string_view kClaimScript = R"(
 local found = redis.call('GET', KEYS[1])
 if found and found ~= ARGV[1] then return found end
 redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
 return '')";
 
-constexpr std::string_view release_script = R"(
+constexpr std::string_view kReleaseScript = R"(
 if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end)";
 
 Error::Kind kind_of_reply(std::string_view text) {
-  static constexpr std::array mistakes{"ERR", "NOAUTH", "NOPERM", "WRONGPASS", "MOVED", "DENIED"};
+  static constexpr std::array kMistakes{"ERR", "NOAUTH", "NOPERM", "WRONGPASS", "MOVED", "DENIED"};
   const bool mistake =
-      std::ranges::any_of(mistakes, [&](const char* code) { return text.starts_with(code); });
+      std::ranges::any_of(kMistakes, [&](const char* code) { return text.starts_with(code); });
   return mistake && !text.starts_with("ERR max number") ? Error::Kind::refused
                                                         : Error::Kind::unavailable;
 }
@@ -38,11 +38,11 @@ Error::Kind kind_of_reply(std::string_view text) {
 class RedisSession {
  public:
   explicit RedisSession(const sql::ServerUrl& url)
-      : context_(redisConnectWithTimeout(url.host.c_str(), url.port, timeout), redisFree) {
+      : context_(redisConnectWithTimeout(url.host.c_str(), url.port, kTimeout), redisFree) {
     if (!context_) {
       throw std::bad_alloc();
     }
-    if (context_->err != 0 || redisSetTimeout(context_.get(), timeout) != REDIS_OK) {
+    if (context_->err != 0 || redisSetTimeout(context_.get(), kTimeout) != REDIS_OK) {
       fail();
     }
     if (!url.password.empty()) {
@@ -70,7 +70,7 @@ class RedisSession {
   }
 
  private:
-  static constexpr timeval timeout{.tv_sec = 3};
+  static constexpr timeval kTimeout{.tv_sec = 3};
 
   /// A server's complaint may quote the command, password and all.
   void log_in(const sql::ServerUrl& url) {
@@ -114,22 +114,22 @@ class RedisStore final : public KeyStore {
   State claim(std::string_view key, std::string_view owner,
               std::chrono::milliseconds lease) override {
     const std::string found =
-        call({"EVAL", claim_script, "1", key, owner, std::to_string(lease.count())});
+        call({"EVAL", kClaimScript, "1", key, owner, std::to_string(lease.count())});
     if (found.empty()) {
       return State::free;
     }
-    return found == done_value ? State::done : State::claimed;
+    return found == kDoneValue ? State::done : State::claimed;
   }
 
   void release(std::string_view key, std::string_view owner) override {
-    call({"EVAL", release_script, "1", key, owner});
+    call({"EVAL", kReleaseScript, "1", key, owner});
   }
 
   void mark_done(std::string_view key, std::chrono::milliseconds keep) override {
-    call({"SET", key, done_value, "PX", std::to_string(keep.count())});
+    call({"SET", key, kDoneValue, "PX", std::to_string(keep.count())});
   }
 
-  bool is_done(std::string_view key) override { return call({"GET", key}) == done_value; }
+  bool is_done(std::string_view key) override { return call({"GET", key}) == kDoneValue; }
 
   std::string call(std::initializer_list<std::string_view> words) {
     return pool_.use([&](RedisSession& session) { return session.call(words); });

@@ -126,12 +126,12 @@ void set_number(MYSQL* native, mysql_option option, unsigned value) {
 }
 
 void check_params(const ServerUrl& server) {
-  static constexpr std::array known{"socket", "ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"};
+  static constexpr std::array kKnown{"socket", "ssl-mode", "ssl-ca", "ssl-cert", "ssl-key"};
   for (const auto& [name, value] : server.params) {
-    if (std::ranges::find(known, name) == known.end()) {
+    if (std::ranges::find(kKnown, name) == kKnown.end()) {
       throw Error(Error::Kind::refused,
                   fmt::format("a mysql:// URL takes only the parameters {}, and not '{}'",
-                              fmt::join(known, ", "), name));
+                              fmt::join(kKnown, ", "), name));
     }
     if (value.empty()) {
       throw Error(Error::Kind::refused, fmt::format("the mysql:// URL's {} is empty", name));
@@ -170,7 +170,7 @@ std::unique_ptr<Connection> open_mysql(std::string_view url, const OpenOptions& 
   }
   auto connection = std::make_unique<MysqlConnection>(std::move(handle), options.timeout);
   connection->execute(
-      fmt::format("SET autocommit = 1, completion_type = 'NO_CHAIN', {}", mysql_whole_results));
+      fmt::format("SET autocommit = 1, completion_type = 'NO_CHAIN', {}", kMysqlWholeResults));
   return connection;
 }
 

@@ -10,12 +10,12 @@
 namespace waybill::sql {
 namespace {
 
-constexpr unsigned lost_codes[] = {
+constexpr unsigned kLostCodes[] = {
     CR_SERVER_GONE_ERROR, CR_SERVER_LOST, CR_SERVER_LOST_EXTENDED, CR_SSL_CONNECTION_ERROR,
     // MariaDB's CR_ERR_NET_READ and _WRITE, which older headers lack.
     5013, 5014};
 
-constexpr unsigned passing_codes[] = {
+constexpr unsigned kPassingCodes[] = {
     // The server cannot be reached, or the connection broke.
     CR_SOCKET_CREATE_ERROR, CR_CONNECTION_ERROR, CR_CONN_HOST_ERROR, CR_IPSOCK_ERROR,
     CR_UNKNOWN_HOST, CR_SERVER_HANDSHAKE_ERR, CR_MALFORMED_PACKET, ER_BAD_HOST_ERROR,
@@ -41,9 +41,9 @@ constexpr unsigned passing_codes[] = {
     ER_OUT_OF_RESOURCES, ER_ENGINE_OUT_OF_MEMORY, CR_OUT_OF_MEMORY};
 
 // MySQL's own numbers, which MariaDB's header lacks or uses for something else.
-constexpr unsigned mysql_query_timeout = 3024;
-constexpr unsigned mysql_lock_nowait = 3572;
-constexpr unsigned mysql_passing_codes[] = {
+constexpr unsigned kMysqlQueryTimeout = 3024;
+constexpr unsigned kMysqlLockNowait = 3572;
+constexpr unsigned kMysqlPassingCodes[] = {
     3100,  // ER_RUN_HOOK_ERROR: a member has left its replication group.
     3101,  // ER_TRANSACTION_ROLLBACK_DURING_COMMIT
     3168,  // ER_SERVER_ISNT_AVAILABLE
@@ -64,17 +64,17 @@ std::string text_of(MYSQL* native) { return std::string("MySQL: ") + mysql_error
 Error classify(MYSQL* native, Error::Kind otherwise) {
   const unsigned code = mysql_errno(native);
   const bool is_mysql = native->server_version != nullptr && mariadb_connection(native) == 0;
-  if (code == (is_mysql ? mysql_query_timeout : ER_STATEMENT_TIMEOUT)) {
+  if (code == (is_mysql ? kMysqlQueryTimeout : ER_STATEMENT_TIMEOUT)) {
     return {Error::Timeout::statement, text_of(native)};
   }
-  if (code == ER_LOCK_WAIT_TIMEOUT || (is_mysql && code == mysql_lock_nowait)) {
+  if (code == ER_LOCK_WAIT_TIMEOUT || (is_mysql && code == kMysqlLockNowait)) {
     return {Error::Timeout::lock, text_of(native)};
   }
   if (code == ER_NO_SUCH_TABLE) {
     return {Error::Kind::missing_table, text_of(native)};
   }
-  const bool passing = connection_lost(native) || among(passing_codes, code) ||
-                       (is_mysql && among(mysql_passing_codes, code));
+  const bool passing = connection_lost(native) || among(kPassingCodes, code) ||
+                       (is_mysql && among(kMysqlPassingCodes, code));
   return {passing ? Error::Kind::unavailable : otherwise, text_of(native)};
 }
 
@@ -88,7 +88,7 @@ bool handshake_was_refused(MYSQL* native) {
 
 }  // namespace
 
-bool connection_lost(MYSQL* native) { return among(lost_codes, mysql_errno(native)); }
+bool connection_lost(MYSQL* native) { return among(kLostCodes, mysql_errno(native)); }
 
 Error statement_error(MYSQL* native) { return classify(native, Error::Kind::statement); }
 

@@ -15,8 +15,8 @@ namespace {
 
 enum class SslMode { disabled, preferred, required, verify_ca, verify_identity };
 
-constexpr std::array ssl_mode_names{"DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA",
-                                    "VERIFY_IDENTITY"};
+constexpr std::array kSslModeNames{"DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA",
+                                   "VERIFY_IDENTITY"};
 
 [[noreturn]] void refuse(std::string_view reason) {
   throw Error(Error::Kind::refused, fmt::format("in the mysql:// URL, {}", reason));
@@ -37,14 +37,14 @@ SslMode mode_of(const ServerUrl& server) {
   if (given == server.params.end()) {
     return default_mode(server);
   }
-  const auto found = std::ranges::find_if(ssl_mode_names, [&](const char* name) {
+  const auto found = std::ranges::find_if(kSslModeNames, [&](const char* name) {
     return strcasecmp(name, given->second.c_str()) == 0;
   });
-  if (found == ssl_mode_names.end()) {
-    refuse(fmt::format("ssl-mode must be one of {}, and not '{}'", fmt::join(ssl_mode_names, ", "),
+  if (found == kSslModeNames.end()) {
+    refuse(fmt::format("ssl-mode must be one of {}, and not '{}'", fmt::join(kSslModeNames, ", "),
                        given->second));
   }
-  return static_cast<SslMode>(found - ssl_mode_names.begin());
+  return static_cast<SslMode>(found - kSslModeNames.begin());
 }
 
 void check_agreement(SslMode mode, const ServerUrl& server) {

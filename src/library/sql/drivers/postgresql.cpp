@@ -15,9 +15,9 @@ namespace {
 using Session = std::unique_ptr<PGconn, decltype(&PQfinish)>;
 using Reply = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
-constexpr Oid inferred_oid = 0;
-constexpr Oid bytea_oid = 17;
-constexpr Oid bigint_oid = 20;
+constexpr Oid kInferredOid = 0;
+constexpr Oid kByteaOid = 17;
+constexpr Oid kBigintOid = 20;
 
 /// Parameters in the parallel arrays that libpq takes.
 struct ParamArrays {
@@ -28,17 +28,17 @@ struct ParamArrays {
     }
   }
 
-  void add(std::nullptr_t) { push(inferred_oid, nullptr); }
-  void add(std::int64_t value) { push_text(bigint_oid, std::to_string(value)); }
-  void add(double value) { push_text(inferred_oid, fmt::format("{}", value)); }
+  void add(std::nullptr_t) { push(kInferredOid, nullptr); }
+  void add(std::int64_t value) { push_text(kBigintOid, std::to_string(value)); }
+  void add(double value) { push_text(kInferredOid, fmt::format("{}", value)); }
   void add(Bytes bytes) {
-    push(bytea_oid, bytes.data.empty() ? "" : bytes.data.data(), bytes.data.size());
+    push(kByteaOid, bytes.data.empty() ? "" : bytes.data.data(), bytes.data.size());
   }
   void add(std::string_view text) {
     if (text.find('\0') != std::string_view::npos) {
       throw Error(Error::Kind::statement, "PostgreSQL: text cannot hold a NUL; pass it as Bytes");
     }
-    push_text(inferred_oid, std::string(text));
+    push_text(kInferredOid, std::string(text));
   }
 
   void push_text(Oid type, std::string text) {
@@ -48,7 +48,7 @@ struct ParamArrays {
     types.push_back(type);
     values.push_back(value);
     lengths.push_back(static_cast<int>(length));
-    binary.push_back(type == bytea_oid ? 1 : 0);
+    binary.push_back(type == kByteaOid ? 1 : 0);
   }
 
   std::vector<std::string> texts;
@@ -63,7 +63,7 @@ std::optional<std::string> read_cell(const PGresult* reply, int row, int column)
     return std::nullopt;
   }
   const char* text = PQgetvalue(reply, row, column);
-  if (PQftype(reply, column) != bytea_oid) {
+  if (PQftype(reply, column) != kByteaOid) {
     return std::string(text, PQgetlength(reply, row, column));
   }
   std::size_t size = 0;

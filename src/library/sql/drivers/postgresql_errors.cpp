@@ -8,7 +8,7 @@ namespace waybill::sql {
 namespace {
 
 /// The starts of the SQLSTATEs that are no fault of the statement.
-constexpr std::array passing_states{
+constexpr std::array kPassingStates{
     "08",     // The connection failed.
     "25006",  // A standby, or a read-only database.
     "40",     // A deadlock or a serialization failure.
@@ -20,7 +20,7 @@ constexpr std::array passing_states{
 };
 
 /// Those among them that the same statement would meet every time.
-constexpr std::array lasting_states{
+constexpr std::array kLastingStates{
     "08P01",  // The wrong number of parameters.
     "40002",  // A constraint.
     "53400",  // A limit such as temp_file_limit.
@@ -28,7 +28,7 @@ constexpr std::array lasting_states{
 
 /// What a login's error holds if trying again cannot help. Anything else, such as a full or
 /// starting server, or a list of hosts with no primary among them, is an outage.
-constexpr std::array login_mistakes{
+constexpr std::array kLoginMistakes{
     // The server's SQLSTATEs: the user, the database, the right to connect, and bad `options`.
     ":  28", ":  3D", ":  42", ":  22", ":  55P02",
     // libpq's own findings have none.
@@ -80,8 +80,8 @@ Error statement_error(const PGresult* reply) {
     return {Error::Kind::refused, text};
   }
   const auto begins = [&](const char* start) { return state.starts_with(start); };
-  const bool passing = ends_session(reply) || (std::ranges::any_of(passing_states, begins) &&
-                                               std::ranges::none_of(lasting_states, begins));
+  const bool passing = ends_session(reply) || (std::ranges::any_of(kPassingStates, begins) &&
+                                               std::ranges::none_of(kLastingStates, begins));
   return {passing ? Error::Kind::unavailable : Error::Kind::statement, text};
 }
 
@@ -97,7 +97,7 @@ void retry_login(PGconn* native) {
     throw Error(Error::Kind::refused, "PostgreSQL: " + first);
   }
   const bool mistake =
-      std::ranges::any_of(login_mistakes, [&](const char* part) { return holds(text, part); });
+      std::ranges::any_of(kLoginMistakes, [&](const char* part) { return holds(text, part); });
   throw Error(mistake ? Error::Kind::refused : Error::Kind::unavailable, "PostgreSQL: " + text);
 }
 

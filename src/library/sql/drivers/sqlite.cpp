@@ -82,9 +82,9 @@ class SqliteConnection final : public Connection {
  private:
   /// SQLite's own handler backs off to 100 ms, and so starves beside a busy writer.
   static int wait_for_lock(void* self, int waits) {
-    constexpr std::chrono::microseconds pause{500};
-    std::this_thread::sleep_for(pause);
-    return waits * pause < static_cast<SqliteConnection*>(self)->timeout_ ? 1 : 0;
+    constexpr std::chrono::microseconds kPause{500};
+    std::this_thread::sleep_for(kPause);
+    return waits * kPause < static_cast<SqliteConnection*>(self)->timeout_ ? 1 : 0;
   }
 
   Result run(std::string_view text, const std::vector<Param>& params) override {
@@ -151,11 +151,11 @@ void use_wal_if_new(Connection& connection) {
 }  // namespace
 
 std::unique_ptr<Connection> open_sqlite(std::string_view url, const OpenOptions& options) {
-  constexpr std::string_view scheme = "sqlite:";
-  if (!url.starts_with(scheme) || url == scheme) {
+  constexpr std::string_view kScheme = "sqlite:";
+  if (!url.starts_with(kScheme) || url == kScheme) {
     throw Error(Error::Kind::refused, "the database URL must have the form sqlite:PATH");
   }
-  const std::string path(url.substr(scheme.size()));
+  const std::string path(url.substr(kScheme.size()));
   const int flags =
       SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (options.create ? SQLITE_OPEN_CREATE : 0);
   sqlite3* native = nullptr;

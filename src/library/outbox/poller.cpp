@@ -1,4 +1,4 @@
-#include "library/outbox/shift.h"
+#include "library/outbox/poller.h"
 
 #include <algorithm>
 #include <thread>
@@ -12,35 +12,35 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto tick = 100ms;
-constexpr auto watch_courier_every = 2ms;
+constexpr auto kTick = 100ms;
+constexpr auto kWatchPublisherEvery = 2ms;
 /// Polling costs the application's commits nothing, where NOTIFY would make them take turns. A
 /// table that had rows in the last second is polled more often.
-constexpr auto busy_poll = 3ms;
-constexpr auto idle_poll = 7ms;
+constexpr auto kBusyPoll = 3ms;
+constexpr auto kIdlePoll = 7ms;
 /// What a read that steps over held rows aims to take at most, well short of any time-out.
-constexpr auto long_read = 3s;
+constexpr auto kLongRead = 3s;
 
 /// While one batch is read, one is with the broker and up to two are being recorded.
-bool has_room(const Courier::Load& load) {
-  return load.rows + load.sent <= 3 * batch_rows && load.bytes <= batch_bytes;
+bool has_room(const RowPublisher::Load& load) {
+  return load.rows + load.sent <= 3 * kBatchRows && load.bytes <= kBatchBytes;
 }
 
-PendingRows::Lines lines_of(const Courier& courier) {
-  return [&courier](const std::string& key) { return courier.line(key); };
+PendingRows::Lines lines_of(const RowPublisher& publisher) {
+  return [&publisher](const std::string& key) { return publisher.line(key); };
 }
 
 }  // namespace
 
-Shift::Shift(const sql::Source& database, const RelayOptions& options)
+Poller::Poller(const sql::Source& database, const RelayOptions& options)
     : database_(open_relay_session(database)),
       rows_(*database_),
       held_keys_(*database_),
       lease_(*database_, [this] { return rows_.any_waiting(); }),
-      back_office_(database, options) {}
+      background_jobs_(database, options) {}
 
-std::optional<Courier::Report> Shift::record(Courier& courier) {
-  std::optional<Courier::Report> written = back_office_.record(courier);
+std::optional<RowPublisher::Report> Poller::record(RowPublisher& publisher) {
+  std::optional<RowPublisher::Report> written = background_jobs_.record(publisher);
   if (written) {
     for (const auto& [id, key] : written->freed_keys) {
       held_keys_.note_freed(key);
@@ -49,7 +49,7 @@ std::optional<Courier::Report> Shift::record(Courier& courier) {
   return written;
 }
 
-bool Shift::hold_lease(bool wanted) {
+bool Poller::hold_lease(bool wanted) {
   if (!wanted) {
     lease_.release();
   }
@@ -62,16 +62,16 @@ bool Shift::hold_lease(bool wanted) {
   return held;
 }
 
-void Shift::feed(Courier& courier) {
-  for (std::string& key : back_office_.keep_house(rows_.floor())) {
+void Poller::feed(RowPublisher& publisher) {
+  for (std::string& key : background_jobs_.maintain(rows_.floor())) {
     held_keys_.note_freed(std::move(key));
   }
-  const Courier::Load load = courier.load();
+  const RowPublisher::Load load = publisher.load();
   if ((!load.idle() && !lease_.renew()) || !has_room(load)) {
     return;
   }
   if (Clock::now() >= next_timers_) {
-    read_timers(courier);
+    read_timers(publisher);
   }
   if (held_keys_.any_freed()) {
     rows_.floor().reopen(held_keys_.release());
@@ -79,65 +79,65 @@ void Shift::feed(Courier& courier) {
     next_read_ = {};
   }
   if (Clock::now() >= next_read_) {
-    read_ordered(courier);
+    read_ordered(publisher);
   }
 }
 
-void Shift::read_timers(Courier& courier) {
+void Poller::read_timers(RowPublisher& publisher) {
   const auto now = Clock::now();
   const bool more_waits = rows_.end_waits();
-  PendingRows::Batch due = rows_.read_due(courier.ids());
-  next_timers_ = more_waits || due.more ? now : now + tick;
-  hand_over(std::move(due), courier);
+  PendingRows::Batch due = rows_.read_due(publisher.ids());
+  next_timers_ = more_waits || due.more ? now : now + kTick;
+  hand_over(std::move(due), publisher);
   // A full read finds whatever the polls have missed.
   expects_rows_ = true;
   next_read_ = now;
 }
 
-void Shift::read_ordered(Courier& courier) {
+void Poller::read_ordered(RowPublisher& publisher) {
   const auto now = Clock::now();
-  const std::vector<std::int64_t> skip = courier.ids();
+  const std::vector<std::int64_t> skip = publisher.ids();
   PendingRows::Batch batch;
   if (expects_rows_ || rows_.has_news(skip)) {
-    batch = rows_.read_ordered(skip, lines_of(courier));
+    batch = rows_.read_ordered(skip, lines_of(publisher));
   }
   expects_rows_ = !batch.empty();
   last_row_ = batch.empty() ? last_row_ : now;
   const bool more = batch.more;
   const auto held_through =
       batch.more && !batch.held_back.empty() ? std::optional(batch.held_back.back()) : std::nullopt;
-  reach_ids_ = held_through ? reach_ids_ : reach_ids_min;
-  const bool moved = hand_over(std::move(batch), courier);
-  next_read_ = more && moved ? now : now + (now < last_row_ + 1s ? busy_poll : idle_poll);
+  reach_ids_ = held_through ? reach_ids_ : kReachIdsMin;
+  const bool moved = hand_over(std::move(batch), publisher);
+  next_read_ = more && moved ? now : now + (now < last_row_ + 1s ? kBusyPoll : kIdlePoll);
   if (held_through && now >= next_read_past_) {
-    read_past_held(*held_through, courier);
+    read_past_held(*held_through, publisher);
   }
 }
 
 /// A long backlog takes a while to set aside, so half the time goes to the other keys beyond it.
-void Shift::read_past_held(std::int64_t held_through, Courier& courier) {
+void Poller::read_past_held(std::int64_t held_through, RowPublisher& publisher) {
   const auto start = Clock::now();
   PendingRows::Batch batch =
-      rows_.read_past_held(held_through + reach_ids_, courier.ids(), lines_of(courier));
+      rows_.read_past_held(held_through + reach_ids_, publisher.ids(), lines_of(publisher));
   const auto took = Clock::now() - start;
   next_read_past_ = start + 2 * took;
   reach_ids_ =
-      std::clamp(reach_ids_ * (long_read / 1ms) / (took / 1ms + 1), reach_ids_min, reach_ids_max);
-  hand_over(std::move(batch), courier);
+      std::clamp(reach_ids_ * (kLongRead / 1ms) / (took / 1ms + 1), kReachIdsMin, kReachIdsMax);
+  hand_over(std::move(batch), publisher);
 }
 
-bool Shift::hand_over(PendingRows::Batch batch, Courier& courier) {
+bool Poller::hand_over(PendingRows::Batch batch, RowPublisher& publisher) {
   if (batch.empty() || !lease_.renew()) {
     return false;
   }
   const bool any_rows = !batch.rows.empty();
   held_keys_.hold_behind(batch.line_ends);
-  courier.send(std::move(batch.rows));
+  publisher.send(std::move(batch.rows));
   return held_keys_.set_aside(batch.held_back) > 0 || any_rows;
 }
 
-void Shift::wait(const Courier::Load& load) {
-  auto until = Clock::now() + (load.idle() ? tick : watch_courier_every);
+void Poller::wait(const RowPublisher::Load& load) {
+  auto until = Clock::now() + (load.idle() ? kTick : kWatchPublisherEvery);
   if (lease_.held() && has_room(load)) {
     until = std::min({until, next_read_, next_timers_});
   }

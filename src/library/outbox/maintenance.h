@@ -14,9 +14,9 @@
 
 namespace waybill::outbox {
 
-/// The chores whose cost grows with the table, and which no delivery should wait for. Each rests in
+/// The tasks whose cost grows with the table, and which no delivery should wait for. Each rests in
 /// proportion to the time that it took. For one thread at a time.
-class Housekeeper {
+class Maintenance {
  public:
   using Clock = std::chrono::steady_clock;
 
@@ -25,13 +25,13 @@ class Housekeeper {
     std::optional<std::int64_t> floor;
   };
 
-  Housekeeper(sql::Connection& database, std::chrono::milliseconds keep_sent);
+  Maintenance(sql::Connection& database, std::chrono::milliseconds keep_sent);
 
   [[nodiscard]] Clock::time_point next_due() const {
     return std::min({next_survey_, next_review_, next_sweep_, next_purge_});
   }
 
-  /// Does the chores that are due. Throws `sql::Error`.
+  /// Does the tasks that are due. Throws `sql::Error`.
   Findings work();
 
  private:

@@ -1,4 +1,4 @@
-#include "cli/bench/link.h"
+#include "cli/bench/connection.h"
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -22,7 +22,7 @@ void throw_if_close(std::string_view payload) {
 
 }  // namespace
 
-Link::Link(const Target& target) : socket_(target) {
+Connection::Connection(const Target& target) : socket_(target) {
   output_.append(amqp::kProtocolHeader);
   await<amqp::ConnectionStart>();
 
@@ -36,24 +36,24 @@ Link::Link(const Target& target) : socket_(target) {
   if (tune.frame_max != 0) {
     frame_max_ = std::clamp(tune.frame_max, amqp::kFrameMaxMin, frame_max_);
   }
-  write(amqp::ConnectionTuneOk{.channel_max = link_channel, .frame_max = frame_max_});
+  write(amqp::ConnectionTuneOk{.channel_max = kOnlyChannel, .frame_max = frame_max_});
   call<amqp::ConnectionOpenOk>(amqp::ConnectionOpen{target.url.vhost});
   call<amqp::ChannelOpenOk>(amqp::ChannelOpen{});
 }
 
-bool Link::flush() {
+bool Connection::flush() {
   if (!output_.empty()) {
     output_.consume(socket_.send(output_.view()));
   }
   return output_.empty();
 }
 
-void Link::reject_close(std::string_view payload) {
+void Connection::reject_close(std::string_view payload) {
   throw_if_close<amqp::ConnectionClose>(payload);
   throw_if_close<amqp::ChannelClose>(payload);
 }
 
-std::string_view Link::await_payload(amqp::MethodId id) {
+std::string_view Connection::await_payload(amqp::MethodId id) {
   while (!flush()) {
     socket_.wait(POLLOUT);
   }
@@ -76,6 +76,6 @@ std::string_view Link::await_payload(amqp::MethodId id) {
   }
 }
 
-void Link::throw_hung_up() { throw std::runtime_error("the broker hung up"); }
+void Connection::throw_hung_up() { throw std::runtime_error("the broker hung up"); }
 
 }  // namespace waybill::bench

@@ -1,14 +1,15 @@
-#include "library/client/delay_routes.h"
+#include "library/client/ttl_ladder.h"
 
 #include <fmt/core.h>
 
 #include "library/client/convert.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::client {
 namespace {
 
-constexpr std::string_view route_header_prefix = "waybill-delay-";
-constexpr const char* target_header = "waybill-delay-to";
+constexpr std::string_view kStepHeaderPrefix = "waybill-delay-";
+constexpr const char* kTargetHeader = "waybill-delay-to";
 
 /// One decimal place of a delay.
 struct Place {
@@ -17,12 +18,10 @@ struct Place {
   std::int64_t stay_ms = 0;
 
   // A headers exchange ignores names that start with "x-".
-  [[nodiscard]] std::string header() const {
-    return fmt::format("{}{}", route_header_prefix, index);
-  }
+  [[nodiscard]] std::string header() const { return fmt::format("{}{}", kStepHeaderPrefix, index); }
   [[nodiscard]] std::string exchange() const { return fmt::format("waybill.delay.{}", index); }
   [[nodiscard]] std::string next_exchange() const {
-    return index == 0 ? DelayRoutes::due_exchange : Place{index - 1}.exchange();
+    return index == 0 ? TtlLadder::kDueExchange : Place{index - 1}.exchange();
   }
 };
 
@@ -42,12 +41,12 @@ std::string due_queue_name(std::string_view exchange, std::string_view routing_k
 }
 
 Queue passing_queue(std::string name, std::int64_t ttl_ms, std::string next_exchange) {
-  return {.name = std::move(name),
-          .quorum = true,
-          .arguments = {{"x-message-ttl", ttl_ms},
-                        {"x-dead-letter-exchange", std::move(next_exchange)},
-                        {"x-dead-letter-strategy", "at-least-once"},
-                        {"x-overflow", "reject-publish"}}};
+  Queue queue{.name = std::move(name), .quorum = true};
+  queue.arguments.set(amqp::argument::kMessageTtl, ttl_ms);
+  queue.arguments.set(amqp::argument::kDeadLetterExchange, std::move(next_exchange));
+  queue.arguments.set(amqp::argument::kDeadLetterStrategy, "at-least-once");
+  queue.arguments.set(amqp::argument::kOverflow, "reject-publish");
+  return queue;
 }
 
 void add_place_steps(std::vector<Declaration>& steps, const Place& place) {
@@ -74,7 +73,7 @@ bool is_passing_queue(std::optional<amqp::Value> name) {
 
 void add_without_delay_traces(amqp::TableBuilder& builder, amqp::Table headers) {
   for (const amqp::Field field : headers) {
-    if (field.name == "x-death" && field.value.as_array()) {
+    if (field.name == amqp::header::kDeath && field.value.as_array()) {
       // A broker takes a message that names one of these queues here for a cycle, and drops it.
       amqp::ArrayBuilder others;
       for (const amqp::Value death : amqp::Array(field.value.raw)) {
@@ -85,17 +84,17 @@ void add_without_delay_traces(amqp::TableBuilder& builder, amqp::Table headers) 
       if (!others.empty()) {
         builder.add(field.name, others.view());
       }
-    } else if (!field.name.starts_with(route_header_prefix) &&
+    } else if (!field.name.starts_with(kStepHeaderPrefix) &&
                !(field.name.starts_with("x-first-death-") &&
-                 is_passing_queue(headers.find("x-first-death-queue"))) &&
+                 is_passing_queue(headers.find(amqp::header::kFirstDeathQueue))) &&
                !(field.name.starts_with("x-last-death-") &&
-                 is_passing_queue(headers.find("x-last-death-queue")))) {
+                 is_passing_queue(headers.find(amqp::header::kLastDeathQueue)))) {
       builder.add(field);
     }
   }
 }
 
-std::vector<Declaration> DelayRoutes::missing_for(const Trip& trip) const {
+std::vector<Declaration> TtlLadder::missing_for(const Trip& trip) const {
   std::vector<Declaration> steps;
   if (!due_queues_.contains(due_queue_name(trip.exchange, trip.routing_key))) {
     add_last_leg_steps(steps, trip);
@@ -118,7 +117,7 @@ std::vector<Declaration> DelayRoutes::missing_for(const Trip& trip) const {
   return steps;
 }
 
-void DelayRoutes::note_declared(const Trip& trip) {
+void TtlLadder::note_declared(const Trip& trip) {
   due_queues_.insert(due_queue_name(trip.exchange, trip.routing_key));
   for (const Place& place : places_of(trip.delay)) {
     stays_.insert(place.stay_ms);
@@ -126,27 +125,27 @@ void DelayRoutes::note_declared(const Trip& trip) {
   }
 }
 
-void DelayRoutes::add_last_leg_steps(std::vector<Declaration>& steps, const Trip& trip) {
+void TtlLadder::add_last_leg_steps(std::vector<Declaration>& steps, const Trip& trip) {
   Queue due =
       passing_queue(due_queue_name(trip.exchange, trip.routing_key), 0, std::string(trip.exchange));
   require_short("with its prefix 'waybill.due', the name of the delay's target", due.name);
   if (trip.exchange.empty()) {
-    due.arguments.set("x-dead-letter-routing-key", std::string(trip.routing_key));
+    due.arguments.set(amqp::argument::kDeadLetterRoutingKey, std::string(trip.routing_key));
   }
-  steps.push_back(declaration_of(Exchange{due_exchange, "headers"}));
+  steps.push_back(declaration_of(Exchange{kDueExchange, "headers"}));
   steps.push_back(declaration_of(due));
-  steps.push_back(declaration_of(Binding{due_exchange, due.name, "", {{target_header, due.name}}}));
+  steps.push_back(declaration_of(Binding{kDueExchange, due.name, "", {{kTargetHeader, due.name}}}));
 }
 
-void DelayRoutes::add_last_leg_header(amqp::TableBuilder& builder, const Trip& trip) {
-  builder.add(target_header, std::string_view(due_queue_name(trip.exchange, trip.routing_key)));
+void TtlLadder::add_last_leg_header(amqp::TableBuilder& builder, const Trip& trip) {
+  builder.add(kTargetHeader, std::string_view(due_queue_name(trip.exchange, trip.routing_key)));
 }
 
-std::string DelayRoutes::entrance(std::chrono::milliseconds delay) {
+std::string TtlLadder::entrance(std::chrono::milliseconds delay) {
   return places_of(delay).back().exchange();
 }
 
-void DelayRoutes::add_route_headers(amqp::TableBuilder& builder, const Trip& trip) {
+void TtlLadder::add_step_headers(amqp::TableBuilder& builder, const Trip& trip) {
   add_last_leg_header(builder, trip);
   for (const Place& place : places_of(trip.delay)) {
     builder.add(place.header(), std::int64_t{place.digit});

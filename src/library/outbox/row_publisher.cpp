@@ -1,25 +1,25 @@
-#include "library/outbox/courier.h"
+#include "library/outbox/row_publisher.h"
 
 #include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "base/text.h"
-#include "library/client/header_names.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::outbox {
 namespace {
 
 /// The relay bounds what it reads, so publishing need never block. Nor is anything resent behind
 /// its back: by then another relay may have sent the row.
-constexpr PublisherOptions publisher_options{
+constexpr PublisherOptions kPublisherOptions{
     .window = std::numeric_limits<std::size_t>::max() / 2,
     .window_bytes = std::numeric_limits<std::size_t>::max() / 2,
     .resend = false};
 
 /// The broker takes the text "true" too.
 bool is_cancel(const Message& message) {
-  const Value* cancel = message.headers.find(client::header::schedule_cancel);
+  const Value* cancel = message.headers.find(amqp::header::kScheduleCancel);
   return cancel != nullptr && (*cancel == Value(true) || *cancel == Value("true"));
 }
 
@@ -44,19 +44,20 @@ void erase_done(std::vector<T>& items, const std::vector<T>& done) {
 
 }  // namespace
 
-void Courier::Report::leave_out(const std::set<std::int64_t>& ids) {
+void RowPublisher::Report::leave_out(const std::set<std::int64_t>& ids) {
   const auto is_named = [&](const auto& item) { return ids.contains(id_of(item)); };
   std::erase_if(sent, is_named);
   std::erase_if(failures, is_named);
   std::erase_if(freed_keys, [&](const auto& freed) { return is_named(freed.first); });
 }
 
-Courier::Courier(std::string_view broker_urls, const ConnectionOptions& options, int max_tries)
+RowPublisher::RowPublisher(std::string_view broker_urls, const ConnectionOptions& options,
+                           int max_tries)
     : max_tries_(max_tries),
       connection_(broker_urls, options),
-      publisher_(connection_, publisher_options) {}
+      publisher_(connection_, kPublisherOptions) {}
 
-void Courier::send(std::vector<PendingRow> rows) {
+void RowPublisher::send(std::vector<PendingRow> rows) {
   std::unique_lock lock(mutex_);
   for (PendingRow& row : rows) {
     window_.admit(std::move(row));
@@ -64,17 +65,17 @@ void Courier::send(std::vector<PendingRow> rows) {
   launch(std::move(lock));
 }
 
-void Courier::drop_waiting() {
+void RowPublisher::drop_waiting() {
   const std::lock_guard lock(mutex_);
   window_.drop_waiting();
 }
 
-Courier::Report Courier::report() const {
+RowPublisher::Report RowPublisher::report() const {
   const std::lock_guard lock(mutex_);
   return report_;
 }
 
-void Courier::acknowledge(const Report& report) {
+void RowPublisher::acknowledge(const Report& report) {
   const std::lock_guard lock(mutex_);
   for (const Failure& failure : report.failures) {
     window_.withdraw(failure.name.id);
@@ -90,7 +91,7 @@ void Courier::acknowledge(const Report& report) {
   erase_done(report_.unanswered, report.unanswered);
 }
 
-std::vector<std::int64_t> Courier::ids() const {
+std::vector<std::int64_t> RowPublisher::ids() const {
   std::unique_lock lock(mutex_);
   std::vector<std::int64_t> ids = window_.ids();
   for (const RowName& row : report_.sent) {
@@ -101,12 +102,12 @@ std::vector<std::int64_t> Courier::ids() const {
   return ids;
 }
 
-Line Courier::line(const std::string& key) const {
+Line RowPublisher::line(const std::string& key) const {
   const std::lock_guard lock(mutex_);
   return window_.line(key);
 }
 
-Courier::Load Courier::load() const {
+RowPublisher::Load RowPublisher::load() const {
   const std::lock_guard lock(mutex_);
   return {.rows = window_.size(),
           .bytes = window_.bytes(),
@@ -115,7 +116,7 @@ Courier::Load Courier::load() const {
           .freed_keys = report_.freed_keys.size()};
 }
 
-void Courier::launch(std::unique_lock<std::mutex> lock) {
+void RowPublisher::launch(std::unique_lock<std::mutex> lock) {
   std::vector<std::pair<std::int64_t, Message>> leaving;
   window_.launch([&](PendingRow& row) {
     if (row.defect.empty()) {
@@ -131,7 +132,7 @@ void Courier::launch(std::unique_lock<std::mutex> lock) {
   }
 }
 
-void Courier::settle(std::int64_t id, bool is_cancel, const Outcome& outcome) {
+void RowPublisher::settle(std::int64_t id, bool is_cancel, const Outcome& outcome) {
   std::unique_lock lock(mutex_);
   if (outcome.confirmed() || (is_cancel && outcome.status == Outcome::Status::returned)) {
     const PendingRow& row = window_.at(id);
@@ -148,12 +149,12 @@ void Courier::settle(std::int64_t id, bool is_cancel, const Outcome& outcome) {
   }
 }
 
-void Courier::fail(const PendingRow& row, std::string_view reason) {
+void RowPublisher::fail(const PendingRow& row, std::string_view reason) {
   // A reason may quote bytes that a text column would refuse.
-  constexpr std::size_t reason_bytes_max = 1'000;
+  constexpr std::size_t kReasonBytesMax = 1'000;
   report_.failures.push_back({.name = row.name,
                               .tries = row.tries,
-                              .reason = printable(reason.substr(0, reason_bytes_max)),
+                              .reason = printable(reason.substr(0, kReasonBytesMax)),
                               .last = row.tries >= max_tries_ - 1});
 }
 

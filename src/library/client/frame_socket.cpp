@@ -1,4 +1,4 @@
-#include "library/client/link.h"
+#include "library/client/frame_socket.h"
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -14,13 +14,13 @@
 namespace waybill::client {
 namespace {
 
-constexpr std::size_t read_bytes = 128 << 10;
-constexpr std::size_t idle_buffer_bytes_max = 4 << 20;
-constexpr std::uint32_t frame_max_wanted = 128 << 10;
+constexpr std::size_t kReadBytes = 128 << 10;
+constexpr std::size_t kIdleBufferBytesMax = 4 << 20;
+constexpr std::uint32_t kFrameMaxWanted = 128 << 10;
 // A header frame cannot be split, so brokers let it outgrow the agreed size.
-constexpr std::size_t frame_bytes_accepted = 16 << 20;
-constexpr std::uint16_t channel_max_wanted = 65'535;
-constexpr std::chrono::seconds heartbeat_max{65'535};
+constexpr std::size_t kFrameBytesAccepted = 16 << 20;
+constexpr std::uint16_t kChannelMaxWanted = 65'535;
+constexpr std::chrono::seconds kHeartbeatMax{65'535};
 
 std::uint32_t query_number(const std::string& name, const std::string& text) {
   std::uint32_t number = 0;
@@ -52,7 +52,7 @@ Address parse_address(std::string_view text, const ConnectionOptions& options) {
       tls.key_file = value;
     }
   }
-  address.heartbeat = std::clamp(address.heartbeat, {}, heartbeat_max);
+  address.heartbeat = std::clamp(address.heartbeat, {}, kHeartbeatMax);
   if (address.url.tls) {
     address.tls = make_tls_context(tls);
   }
@@ -94,7 +94,7 @@ T agree(T offered, T wanted) {
 }
 
 void release_if_idle(Buffer& buffer) {
-  if (buffer.empty() && buffer.capacity() > idle_buffer_bytes_max) {
+  if (buffer.empty() && buffer.capacity() > kIdleBufferBytesMax) {
     buffer.shrink_to_fit();
   }
 }
@@ -113,7 +113,8 @@ std::vector<Address> parse_addresses(std::string_view urls, const ConnectionOpti
   }
 }
 
-Link Link::open(const Address& address, std::string_view client_name, const WaitUntil& wait_until) {
+FrameSocket FrameSocket::open(const Address& address, std::string_view client_name,
+                              const WaitUntil& wait_until) {
   Time deadline;
   const AwaitReady await = [&](int fd, short events) {
     if (!wait_until(fd, events, deadline)) {
@@ -143,15 +144,15 @@ Link Link::open(const Address& address, std::string_view client_name, const Wait
   throw Error(*first_failure);
 }
 
-Link::Link(Descriptor socket, const Address& address, std::string_view client_name,
-           const AwaitReady& await)
+FrameSocket::FrameSocket(Descriptor socket, const Address& address, std::string_view client_name,
+                         const AwaitReady& await)
     : transport_(std::move(socket), address.url.host, address.tls.get(), await),
       heartbeat_(address.heartbeat) {
   log_in(address.url, client_name, await);
 }
 
 template <typename Method>
-Method Link::await_method(const AwaitReady& await) {
+Method FrameSocket::await_method(const AwaitReady& await) {
   while (true) {
     const auto frame = next_frame();
     if (!frame) {
@@ -169,7 +170,8 @@ Method Link::await_method(const AwaitReady& await) {
   }
 }
 
-void Link::log_in(const amqp::Url& url, std::string_view client_name, const AwaitReady& await) {
+void FrameSocket::log_in(const amqp::Url& url, std::string_view client_name,
+                         const AwaitReady& await) {
   out_.append(amqp::kProtocolHeader);
   extensions_ = offers_extensions(await_method<amqp::ConnectionStart>(await).server_properties);
 
@@ -178,15 +180,15 @@ void Link::log_in(const amqp::Url& url, std::string_view client_name, const Awai
   amqp::write_method(out_, 0, amqp::ConnectionStartOk{amqp::Table(properties), "PLAIN", login});
 
   const auto tune = await_method<amqp::ConnectionTune>(await);
-  channel_max_ = agree(tune.channel_max, channel_max_wanted);
-  frame_max_ = std::max(agree(tune.frame_max, frame_max_wanted), amqp::kFrameMaxMin);
+  channel_max_ = agree(tune.channel_max, kChannelMaxWanted);
+  frame_max_ = std::max(agree(tune.frame_max, kFrameMaxWanted), amqp::kFrameMaxMin);
   const auto seconds = static_cast<std::uint16_t>(heartbeat_ / std::chrono::seconds{1});
   amqp::write_method(out_, 0, amqp::ConnectionTuneOk{channel_max_, frame_max_, seconds});
   amqp::write_method(out_, 0, amqp::ConnectionOpen{url.vhost});
   await_method<amqp::ConnectionOpenOk>(await);
 }
 
-void Link::flush() {
+void FrameSocket::flush() {
   while (!out_.empty()) {
     const std::size_t count = transport_.write(out_.view());
     if (count == 0) {
@@ -196,16 +198,16 @@ void Link::flush() {
   }
 }
 
-void Link::receive() {
-  const std::size_t count = transport_.read(in_.reserve(read_bytes), read_bytes);
+void FrameSocket::receive() {
+  const std::size_t count = transport_.read(in_.reserve(kReadBytes), kReadBytes);
   if (count > 0) {
     in_.commit(count);
     last_heard_ = Clock::now();
   }
 }
 
-std::optional<amqp::Frame> Link::next_frame() {
-  const amqp::Split split = amqp::split_frame(in_.view(), frame_bytes_accepted);
+std::optional<amqp::Frame> FrameSocket::next_frame() {
+  const amqp::Split split = amqp::split_frame(in_.view(), kFrameBytesAccepted);
   if (split.status == amqp::SplitStatus::need_more) {
     return std::nullopt;
   }
@@ -216,9 +218,9 @@ std::optional<amqp::Frame> Link::next_frame() {
   return split.frame;
 }
 
-Time Link::keep_alive(Time now) {
+Time FrameSocket::keep_alive(Time now) {
   if (heartbeat_.count() == 0) {
-    return never;
+    return kNever;
   }
   if (now >= last_heard_ + 2 * heartbeat_) {
     receive();  // It may be this process that was paused.

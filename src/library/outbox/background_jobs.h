@@ -5,28 +5,28 @@
 #include <memory>
 #include <optional>
 
-#include "library/outbox/courier.h"
-#include "library/outbox/housekeeper.h"
+#include "library/outbox/maintenance.h"
+#include "library/outbox/row_publisher.h"
 #include "library/outbox/session.h"
 #include "waybill/relay.h"
 
 namespace waybill::outbox {
 
-/// Runs what a shift does through its second session, on other threads, so that reads never wait.
+/// Runs what a poller does through its second session, on other threads, so that reads never wait.
 ///
 /// For one thread. Each call throws the `sql::Error` of a job that has failed.
-class BackOffice {
+class BackgroundJobs {
  public:
   /// `options` must outlive it.
-  BackOffice(const sql::Source& database, const RelayOptions& options);
+  BackgroundJobs(const sql::Source& database, const RelayOptions& options);
 
-  /// Starts to write the courier's report if that is due. Returns what has now been written and
+  /// Starts to write the publisher's report if that is due. Returns what has now been written and
   /// acknowledged, if anything.
-  std::optional<Courier::Report> record(Courier& courier);
+  std::optional<RowPublisher::Report> record(RowPublisher& publisher);
 
-  /// Starts the chores that are due, and moves `floor` by the last ones. Returns the keys that they
+  /// Starts the tasks that are due, and moves `floor` by the last ones. Returns the keys that they
   /// found free.
-  std::vector<std::string> keep_house(Floor& floor);
+  std::vector<std::string> maintain(Floor& floor);
 
   /// Keeps the server from taking the session for idle.
   void keep_alive();
@@ -37,7 +37,7 @@ class BackOffice {
   using Clock = std::chrono::steady_clock;
 
   struct Recorded {
-    Courier::Report report;
+    RowPublisher::Report report;
     /// Whether locked rows were left out of it.
     bool partial = false;
   };
@@ -47,13 +47,13 @@ class BackOffice {
 
   const RelayOptions& options_;
   std::shared_ptr<SharedSession> session_;
-  Housekeeper housekeeper_;
+  Maintenance maintenance_;
   bool rows_are_locked_ = false;
   Clock::time_point next_record_;
   Clock::time_point last_job_;
   /// Last, because their destructors wait for the threads.
   std::future<Recorded> recording_;
-  std::future<Housekeeper::Findings> housekeeping_;
+  std::future<Maintenance::Findings> maintaining_;
   std::future<sql::Result> ping_;
 };
 

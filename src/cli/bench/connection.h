@@ -11,7 +11,7 @@
 
 namespace waybill::bench {
 
-inline constexpr std::uint16_t link_channel = 1;
+inline constexpr std::uint16_t kOnlyChannel = 1;
 
 template <typename T>
 T or_throw(amqp::Result<T>&& result) {
@@ -22,10 +22,10 @@ T or_throw(amqp::Result<T>&& result) {
 }
 
 /// An AMQP connection with one open channel and no heartbeats. A close by the broker throws.
-class Link {
+class Connection {
  public:
   /// Blocks until the channel is open.
-  explicit Link(const Target& target);
+  explicit Connection(const Target& target);
 
   [[nodiscard]] Socket& socket() { return socket_; }
   [[nodiscard]] std::uint32_t frame_max() const { return frame_max_; }
@@ -48,9 +48,9 @@ class Link {
 
   /// Reads once without blocking, and passes on each frame of the channel.
   void receive(auto&& on_frame) {
-    const bool open = socket_.receive(input_, read_size);
+    const bool open = socket_.receive(input_, kReadSize);
     take_frames([&](const amqp::Frame& frame) {
-      if (frame.channel == link_channel) [[likely]] {
+      if (frame.channel == kOnlyChannel) [[likely]] {
         on_frame(frame);
       } else {
         reject_close(frame.payload);
@@ -68,10 +68,10 @@ class Link {
   void close() { call<amqp::ConnectionCloseOk>(amqp::ConnectionClose{}); }
 
  private:
-  static constexpr std::size_t read_size = 256U << 10U;
+  static constexpr std::size_t kReadSize = 256U << 10U;
 
   static constexpr std::uint16_t channel_of(amqp::MethodId id) {
-    return amqp::class_of(id) == amqp::class_of(amqp::ConnectionOpen::id) ? 0 : link_channel;
+    return amqp::class_of(id) == amqp::class_of(amqp::ConnectionOpen::id) ? 0 : kOnlyChannel;
   }
 
   /// Passes on the whole frames that have been read, for as long as `wants_more` returns true.

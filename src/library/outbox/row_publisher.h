@@ -20,7 +20,7 @@ namespace waybill::outbox {
 /// One thread makes every call. A confirm launches its key's next row on the connection's thread,
 /// so that keys advance while the database is being waited for. A row that was not sent keeps its
 /// key until `acknowledge`, so that a read already under way cannot slip a later row past it.
-class Courier {
+class RowPublisher {
  public:
   /// What the database has yet to be told.
   struct Report {
@@ -47,7 +47,7 @@ class Courier {
   };
 
   /// Connects, and throws as `Connection` does.
-  Courier(std::string_view broker_urls, const ConnectionOptions& options, int max_tries);
+  RowPublisher(std::string_view broker_urls, const ConnectionOptions& options, int max_tries);
 
   void send(std::vector<PendingRow> rows);
 

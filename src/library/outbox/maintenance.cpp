@@ -1,26 +1,26 @@
-#include "library/outbox/housekeeper.h"
+#include "library/outbox/maintenance.h"
 
 namespace waybill::outbox {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// When a chore that began at `start` is due again, if it is to take a fiftieth of the time.
-Housekeeper::Clock::time_point after_rest(Housekeeper::Clock::time_point start) {
-  const auto now = Housekeeper::Clock::now();
-  return now + std::clamp<Housekeeper::Clock::duration>(49 * (now - start), 100ms, 5s);
+/// When a task that began at `start` is due again, if it is to take a fiftieth of the time.
+Maintenance::Clock::time_point after_rest(Maintenance::Clock::time_point start) {
+  const auto now = Maintenance::Clock::now();
+  return now + std::clamp<Maintenance::Clock::duration>(49 * (now - start), 100ms, 5s);
 }
 
 }  // namespace
 
-Housekeeper::Housekeeper(sql::Connection& database, std::chrono::milliseconds keep_sent)
+Maintenance::Maintenance(sql::Connection& database, std::chrono::milliseconds keep_sent)
     : keep_sent_(keep_sent),
       floor_(database),
       failed_rows_(database),
       held_keys_(database),
       outcomes_(database) {}
 
-Housekeeper::Findings Housekeeper::work() {
+Maintenance::Findings Maintenance::work() {
   Findings findings;
   if (const auto start = Clock::now(); start >= next_survey_) {
     findings.floor = floor_.find();
@@ -42,7 +42,7 @@ Housekeeper::Findings Housekeeper::work() {
   return findings;
 }
 
-std::vector<std::string> Housekeeper::sweep() {
+std::vector<std::string> Maintenance::sweep() {
   const auto start = Clock::now();
   const auto until = start + (hurried_rounds_ > 0 ? 20ms : 2ms);
   std::vector<std::string> freed;
@@ -58,7 +58,7 @@ std::vector<std::string> Housekeeper::sweep() {
 }
 
 /// A long purge takes a third of the time, which outruns what the rest can add.
-void Housekeeper::purge() {
+void Maintenance::purge() {
   const auto start = Clock::now();
   const bool more = outcomes_.purge(keep_sent_);
   next_purge_ = more ? start + 3 * (Clock::now() - start) : std::max(start + 1s, after_rest(start));

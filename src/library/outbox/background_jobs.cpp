@@ -1,4 +1,4 @@
-#include "library/outbox/back_office.h"
+#include "library/outbox/background_jobs.h"
 
 #include <utility>
 
@@ -8,8 +8,8 @@ namespace waybill::outbox {
 namespace {
 
 /// Confirms are gathered, to spare the database a commit for each.
-constexpr std::chrono::milliseconds record_every{20};
-constexpr std::chrono::milliseconds keep_alive_after{400};
+constexpr std::chrono::milliseconds kRecordEvery{20};
+constexpr std::chrono::milliseconds kKeepAliveAfter{400};
 
 template <typename T>
 std::optional<T> take_if_done(std::future<T>& job) {
@@ -21,34 +21,34 @@ std::optional<T> take_if_done(std::future<T>& job) {
 
 }  // namespace
 
-BackOffice::BackOffice(const sql::Source& database, const RelayOptions& options)
+BackgroundJobs::BackgroundJobs(const sql::Source& database, const RelayOptions& options)
     : options_(options),
       session_(std::make_shared<SharedSession>(open_relay_session(database))),
-      housekeeper_(session_->use(
-          [&](sql::Connection& session) { return Housekeeper(session, options.keep_sent); })) {}
+      maintenance_(session_->use(
+          [&](sql::Connection& session) { return Maintenance(session, options.keep_sent); })) {}
 
 template <typename Job>
-auto BackOffice::start(Job job) {
+auto BackgroundJobs::start(Job job) {
   last_job_ = Clock::now();
   return std::async(std::launch::async, [this, job = std::move(job)]() mutable {
     return session_->use(std::move(job));
   });
 }
 
-std::optional<Courier::Report> BackOffice::record(Courier& courier) {
-  std::optional<Courier::Report> written;
+std::optional<RowPublisher::Report> BackgroundJobs::record(RowPublisher& publisher) {
+  std::optional<RowPublisher::Report> written;
   if (auto recorded = take_if_done(recording_)) {
-    courier.acknowledge(recorded->report);
+    publisher.acknowledge(recorded->report);
     rows_are_locked_ = recorded->partial;
     written = std::move(recorded->report);
   }
   const auto now = Clock::now();
-  const Courier::Load load = courier.load();
-  const bool urgent = load.unsent > 0 || load.freed_keys > 0 || load.sent >= batch_rows;
+  const RowPublisher::Load load = publisher.load();
+  const bool urgent = load.unsent > 0 || load.freed_keys > 0 || load.sent >= kBatchRows;
   const bool due = load.sent + load.unsent > 0 && now >= next_record_;
   if (!recording_.valid() && (due || (urgent && !rows_are_locked_))) {
-    next_record_ = now + record_every;
-    recording_ = start([this, report = courier.report()](sql::Connection& session) mutable {
+    next_record_ = now + kRecordEvery;
+    recording_ = start([this, report = publisher.report()](sql::Connection& session) mutable {
       Outcomes outcomes(session);
       outcomes.mark_sent(report.sent);
       outcomes.mark_failed(report.failures, options_.retry_after);
@@ -59,21 +59,21 @@ std::optional<Courier::Report> BackOffice::record(Courier& courier) {
   return written;
 }
 
-std::vector<std::string> BackOffice::keep_house(Floor& floor) {
-  Housekeeper::Findings found = take_if_done(housekeeping_).value_or(Housekeeper::Findings{});
+std::vector<std::string> BackgroundJobs::maintain(Floor& floor) {
+  Maintenance::Findings found = take_if_done(maintaining_).value_or(Maintenance::Findings{});
   if (found.floor) {
     floor.end_survey(*found.floor);
   }
-  if (!housekeeping_.valid() && Clock::now() >= housekeeper_.next_due()) {
+  if (!maintaining_.valid() && Clock::now() >= maintenance_.next_due()) {
     floor.begin_survey();
-    housekeeping_ = start([this](sql::Connection&) { return housekeeper_.work(); });
+    maintaining_ = start([this](sql::Connection&) { return maintenance_.work(); });
   }
   return std::move(found.freed_keys);
 }
 
-void BackOffice::keep_alive() {
+void BackgroundJobs::keep_alive() {
   take_if_done(ping_);
-  if (!ping_.valid() && Clock::now() >= last_job_ + keep_alive_after) {
+  if (!ping_.valid() && Clock::now() >= last_job_ + kKeepAliveAfter) {
     ping_ = start([](sql::Connection& session) { return session.execute("SELECT 1"); });
   }
 }

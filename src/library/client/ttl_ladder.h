@@ -21,7 +21,7 @@ void add_without_delay_traces(amqp::TableBuilder& builder, amqp::Table headers);
 /// that is due later, and about a hundred queues serve every delay. Each decimal place has a
 /// headers exchange, which sends a message to its digit's queue, or for a zero to the next place.
 /// The routing key is never touched. All are quorum queues that dead-letter at least once.
-class DelayRoutes {
+class TtlLadder {
  public:
   struct Trip {
     std::string_view exchange;
@@ -34,16 +34,16 @@ class DelayRoutes {
   [[nodiscard]] std::vector<Declaration> missing_for(const Trip& trip) const;
   void note_declared(const Trip& trip);
 
-  /// The last leg alone: `due_exchange` leads to a queue that dead-letters to the target at once.
+  /// The last leg alone: `kDueExchange` leads to a queue that dead-letters to the target at once.
   /// Each exchange has such a queue, and so has each queue behind the default exchange, so that a
   /// target that is gone holds up only its own messages.
-  static constexpr const char* due_exchange = "waybill.due";
+  static constexpr const char* kDueExchange = "waybill.due";
   static void add_last_leg_steps(std::vector<Declaration>& steps, const Trip& trip);
   static void add_last_leg_header(amqp::TableBuilder& builder, const Trip& trip);
 
   /// The exchange to publish to.
   [[nodiscard]] static std::string entrance(std::chrono::milliseconds delay);
-  static void add_route_headers(amqp::TableBuilder& builder, const Trip& trip);
+  static void add_step_headers(amqp::TableBuilder& builder, const Trip& trip);
 
  private:
   std::set<std::string> due_queues_;

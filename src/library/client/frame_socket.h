@@ -18,7 +18,7 @@ namespace waybill::client {
 
 using Clock = std::chrono::steady_clock;
 using Time = Clock::time_point;
-inline constexpr Time never = Time::max();
+inline constexpr Time kNever = Time::max();
 
 /// `now + wait`, for any wait that a user may give, such as `milliseconds::max()`.
 [[nodiscard]] inline Time after(Time now, std::chrono::milliseconds wait) {
@@ -47,15 +47,15 @@ template <typename T>
 }
 
 /// One logged-in AMQP connection, from its handshake to its loss. Any failure throws `Error`.
-class Link {
+class FrameSocket {
  public:
   /// Waits for `poll` events on a descriptor until a deadline. False if none came.
   using WaitUntil = std::function<bool(int fd, short events, Time deadline)>;
 
   /// Logs in at the first address of the URL's host that lets it. One that accepts the connection
   /// and then fails or stays silent is passed over, unless a broker there refuses the login.
-  [[nodiscard]] static Link open(const Address& address, std::string_view client_name,
-                                 const WaitUntil& wait_until);
+  [[nodiscard]] static FrameSocket open(const Address& address, std::string_view client_name,
+                                        const WaitUntil& wait_until);
 
   [[nodiscard]] int fd() const { return transport_.fd(); }
   [[nodiscard]] bool has_extensions() const { return extensions_; }
@@ -75,8 +75,8 @@ class Link {
   Time keep_alive(Time now);
 
  private:
-  Link(Descriptor socket, const Address& address, std::string_view client_name,
-       const AwaitReady& await);
+  FrameSocket(Descriptor socket, const Address& address, std::string_view client_name,
+              const AwaitReady& await);
 
   template <typename Method>
   Method await_method(const AwaitReady& await);
