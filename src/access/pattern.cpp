@@ -1,53 +1,76 @@
 #include "access/pattern.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
 #include <fmt/core.h>
-#include <pcre2.h>
 
-#include <array>
+#include <atomic>
+
+#include "access/expression_parser.h"
+#include "access/pcre.h"
+#include "base/log.h"
 
 namespace waybill::access {
 namespace {
 
-// About a millisecond, and several times what `.*a.*b` needs on the longest name.
-constexpr std::uint32_t kMatchStepsMax = 200'000;
+constexpr std::size_t kSearchStepsMax = 8'000;
+/// Compiling also runs on the core thread.
+constexpr std::size_t kPatternBytesMax = 8'000;
 
-struct SearchState {
-  SearchState() { pcre2_set_match_limit(limits.get(), kMatchStepsMax); }
-
-  std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> data{
-      pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
-  std::unique_ptr<pcre2_match_context, decltype(&pcre2_match_context_free)> limits{
-      pcre2_match_context_create(nullptr), pcre2_match_context_free};
-};
-
-PCRE2_SPTR code_units(std::string_view text) {
-  return reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data());
-}
+std::string_view excerpt(std::string_view text) { return text.substr(0, 200); }
 
 }  // namespace
 
+struct Pattern::Compiled {
+  Compiled(Pcre code, std::string_view text)
+      : pcre(std::move(code)), expression(parse_expression(text, kSearchStepsMax)) {}
+
+  Pcre pcre;
+  Parsed<Expression> expression;
+  mutable std::atomic_flag gave_up;
+};
+
 Parsed<Pattern> Pattern::compile(std::string_view text) {
-  int error = 0;
-  std::size_t offset = 0;
-  pcre2_code* code = pcre2_compile(code_units(text), text.size(), 0, &error, &offset, nullptr);
-  if (code == nullptr) {
-    std::array<char, 160> why{};
-    pcre2_get_error_message(error, reinterpret_cast<PCRE2_UCHAR*>(why.data()), why.size());
-    return tl::unexpected(fmt::format("'{}' is not a regular expression: {} at position {}",
-                                      text.substr(0, 200), why.data(), offset));
+  const Parsed<Pcre> pcre = Pcre::compile(text);
+  if (!pcre) {
+    return tl::unexpected(
+        fmt::format("'{}' is not a regular expression: {}", excerpt(text), pcre.error()));
   }
   Pattern pattern;
   pattern.text_ = text;
   pattern.everything_ = text == ".*" || text == "^.*" || text.empty();
-  pattern.code_.reset(code, pcre2_code_free);
+  pattern.compiled_ = std::make_shared<Compiled>(*pcre, text);
+  return pattern;
+}
+
+Parsed<Pattern> Pattern::compile_bounded(std::string_view text) {
+  if (text.size() > kPatternBytesMax) {
+    return tl::unexpected(
+        fmt::format("the regular expression '{}' is too large: the limit is {} bytes",
+                    excerpt(text), kPatternBytesMax));
+  }
+  Parsed<Pattern> pattern = compile(text);
+  if (pattern && !pattern->compiled_->expression) {
+    return tl::unexpected(
+        fmt::format("the regular expression '{}' cannot be matched in bounded time: {}",
+                    excerpt(text), pattern->compiled_->expression.error()));
+  }
   return pattern;
 }
 
 bool Pattern::search(std::string_view name) const {
-  thread_local SearchState state;
-  return code_ && pcre2_match(code_.get(), code_units(name), name.size(), 0, 0, state.data.get(),
-                              state.limits.get()) >= 0;
+  if (!compiled_) {
+    return false;
+  }
+  if (compiled_->expression && name.size() <= Expression::kNameBytesMax) {
+    return access::search(*compiled_->expression, name);
+  }
+  const std::optional<bool> found = compiled_->pcre.search(name);
+  if (!found && !compiled_->gave_up.test_and_set()) {
+    log::warn(
+        "the regular expression '{}' takes too long on '{}', which counts as no match; "
+        "replace it with a simpler one",
+        excerpt(text_), excerpt(name));
+  }
+  return found.value_or(false);
 }
 
 }  // namespace waybill::access

@@ -6,8 +6,6 @@
 
 #include "base/parsed.h"
 
-struct pcre2_real_code_8;
-
 namespace waybill::access {
 
 /// A Perl-style regular expression over bytes, searched for anywhere in a name, as RabbitMQ does.
@@ -17,20 +15,28 @@ class Pattern {
   /// Matches nothing.
   Pattern() = default;
 
-  /// An error quotes the text, and says what is wrong and where.
+  /// For a pattern that a user is setting. Refuses one unless every name of up to 255 bytes gets
+  /// the right answer within some tens of microseconds. An error quotes the text and says what is
+  /// wrong.
+  [[nodiscard]] static Parsed<Pattern> compile_bounded(std::string_view text);
+
+  /// For a pattern that is stored already, so it refuses only bad syntax. What `compile_bounded`
+  /// would refuse is matched by backtracking. A search that takes too many steps then counts as no
+  /// match, and the first such is logged.
   [[nodiscard]] static Parsed<Pattern> compile(std::string_view text);
 
-  /// The work is bounded: a search that backtracks past the bound counts as no match.
   [[nodiscard]] bool matches(std::string_view name) const { return everything_ || search(name); }
 
   [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
+  struct Compiled;
+
   [[nodiscard]] bool search(std::string_view name) const;
 
   std::string text_;
   bool everything_ = false;
-  std::shared_ptr<pcre2_real_code_8> code_;
+  std::shared_ptr<const Compiled> compiled_;
 };
 
 }  // namespace waybill::access

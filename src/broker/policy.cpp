@@ -16,7 +16,7 @@ Result<Policy> Policy::make(std::string_view name, std::string_view pattern,
     return fail(ReplyCode::precondition_failed, "invalid '{}' in policy '{}': {}", part, name,
                 problem);
   };
-  const auto compiled = access::Pattern::compile(pattern);
+  const auto compiled = access::Pattern::compile_bounded(pattern);
   if (!compiled) return invalid("pattern", compiled.error());
   if (std::ranges::find(kinds, apply_to) == kinds.end()) {
     return invalid("apply-to", "expected all, queues, classic_queues, quorum_queues or exchanges");

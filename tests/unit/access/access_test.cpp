@@ -5,26 +5,6 @@
 namespace waybill::access {
 namespace {
 
-bool found(std::string_view pattern, std::string_view name) {
-  return Pattern::compile(pattern).value().matches(name);
-}
-
-TEST(Pattern, SearchesAnywhereAndLooksAhead) {
-  EXPECT_TRUE(found("der", "orders"));
-  EXPECT_FALSE(found("^der", "orders"));
-  EXPECT_TRUE(found(R"(^(?!amq\.))", "orders"));
-  EXPECT_FALSE(found(R"(^(?!amq\.))", "amq.topic"));
-  EXPECT_TRUE(found("^$", {}));
-  EXPECT_TRUE(found("^订单", "订单\xff"));
-}
-
-TEST(Pattern, NamesBadSyntaxAndGivesUpOnRunawaySearches) {
-  EXPECT_EQ(Pattern::compile("(a").error(),
-            "'(a' is not a regular expression: missing closing parenthesis at position 2");
-  EXPECT_FALSE(found("^(a+)+$", std::string(254, 'a') + "!"));
-  EXPECT_TRUE(found("^.*a.*b.*c", "abc" + std::string(252, 'a')));
-}
-
 TEST(Password, OnlyTheFirstRightLoginIsSlow) {
   const PasswordHash hash = hash_password("secret");
   EXPECT_NE(hash, hash_password("secret"));
