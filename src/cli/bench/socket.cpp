@@ -1,7 +1,6 @@
 #include "cli/bench/socket.h"
 
 #include <fmt/core.h>
-#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -37,7 +36,14 @@ Descriptor connect_tcp(const Target& target) {
 
 }  // namespace
 
-void Socket::FreeTls::operator()(SSL* tls) const { SSL_free(tls); }
+template <typename T>
+T Socket::checked(Parsed<T> result) const {
+  if (!result) {
+    throw std::runtime_error(
+        fmt::format("TLS with {} failed: {}", target_.url.redacted(), result.error()));
+  }
+  return std::move(*result);
+}
 
 Socket::Socket(const Target& target) : target_(target), descriptor_(connect_tcp(target)) {
   if (target.url.tls) {
@@ -46,38 +52,17 @@ Socket::Socket(const Target& target) : target_(target), descriptor_(connect_tcp(
 }
 
 void Socket::start_tls() {
-  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_client_method()),
-                                                                  SSL_CTX_free);
-  if (target_.ca_file.empty()) {
-    SSL_CTX_set_default_verify_paths(context.get());
-  } else if (SSL_CTX_load_verify_file(context.get(), target_.ca_file.c_str()) != 1) {
-    throw std::runtime_error(fmt::format("cannot read certificates from '{}'", target_.ca_file));
-  }
-  tls_.reset(SSL_new(context.get()));
-  SSL* tls = tls_.get();
-  SSL_set_verify(tls, SSL_VERIFY_PEER, nullptr);
-  SSL_set1_host(tls, target_.url.host.c_str());
-  SSL_set_tlsext_host_name(tls, target_.url.host.c_str());
-  SSL_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-  SSL_set_options(tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
-  SSL_set_read_ahead(tls, 1);
-  SSL_set_default_read_buffer_len(tls, 256U << 10U);
-  SSL_set_fd(tls, fd());
-  while (tls_would_block(SSL_connect(tls))) {
-    wait(SSL_want_write(tls) ? POLLOUT : POLLIN);
-  }
+  const tls::Context context = checked(tls::client_context({.authorities = target_.ca_file}));
+  SSL_CTX_set_options(context.get(), SSL_OP_IGNORE_UNEXPECTED_EOF);
+  // Many records for each system call, so that the generator is not the limit.
+  SSL_CTX_set_read_ahead(context.get(), 1);
+  SSL_CTX_set_default_read_buffer_len(context.get(), 256U << 10U);
+  tls_ = checked(tls::connect(context.get(), fd(), target_.url.host,
+                              [this](int /*fd*/, short events) { wait(events); }));
 }
 
 bool Socket::tls_would_block(int result) const {
-  const int error = SSL_get_error(tls_.get(), result);
-  if (error == SSL_ERROR_NONE || error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) {
-    return error != SSL_ERROR_NONE;
-  }
-  const long verdict = SSL_get_verify_result(tls_.get());
-  const char* reason = verdict != X509_V_OK ? X509_verify_cert_error_string(verdict)
-                                            : ERR_reason_error_string(ERR_get_error());
-  throw std::runtime_error(fmt::format("TLS with {} failed: {}", target_.url.redacted(),
-                                       reason != nullptr ? reason : "the broker hung up"));
+  return result != 1 && checked(tls::awaited_event(tls_.get(), result)) != 0;
 }
 
 std::size_t Socket::send(std::string_view bytes) {

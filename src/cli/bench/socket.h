@@ -1,15 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <string>
 #include <string_view>
 
 #include "base/buffer.h"
 #include "base/descriptor.h"
+#include "base/tls.h"
 #include "cli/bench/options.h"
-
-struct ssl_st;
 
 namespace waybill::bench {
 
@@ -30,16 +28,14 @@ class Socket {
   void wait(short events) const;
 
  private:
-  struct FreeTls {
-    void operator()(ssl_st* tls) const;
-  };
-
+  template <typename T>
+  T checked(Parsed<T> result) const;
   void start_tls();
   [[nodiscard]] bool tls_would_block(int result) const;
 
   const Target& target_;
   Descriptor descriptor_;
-  std::unique_ptr<ssl_st, FreeTls> tls_;
+  tls::Session tls_;
 };
 
 }  // namespace waybill::bench

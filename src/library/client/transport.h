@@ -7,10 +7,8 @@
 
 #include "base/descriptor.h"
 #include "base/dialer.h"
+#include "base/tls.h"
 #include "waybill/connection.h"
-
-struct ssl_ctx_st;
-struct ssl_st;
 
 namespace waybill::client {
 
@@ -22,7 +20,8 @@ namespace waybill::client {
 class Transport {
  public:
   /// `socket` is connected to `host`, which the certificate must name.
-  Transport(Descriptor socket, const std::string& host, ssl_ctx_st* tls, const AwaitReady& await);
+  Transport(Descriptor socket, const std::string& host, ssl_ctx_st* context,
+            const AwaitReady& await);
 
   [[nodiscard]] int fd() const { return socket_.get(); }
 
@@ -32,12 +31,11 @@ class Transport {
   std::size_t write(std::string_view bytes);
 
  private:
-  void start_tls(const std::string& host, ssl_ctx_st* context, const AwaitReady& await);
-  /// The `poll` event that an OpenSSL call with this result is waiting for.
-  short tls_wants(int result);
+  /// After a TLS call that moved nothing: throws unless it only has to wait.
+  void require_open() const;
 
   Descriptor socket_;
-  std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;
+  tls::Session tls_;
 };
 
 }  // namespace waybill::client

@@ -1,33 +1,25 @@
 #include "net/tls/server_context.h"
 
 #include <fmt/core.h>
-#include <openssl/err.h>
 #include <openssl/ssl.h>
 
 #include <array>
 #include <ctime>
 #include <string_view>
-#include <system_error>
 
 #include "base/check.h"
 
 namespace waybill::tls {
 namespace {
 
-using Context = std::unique_ptr<SSL_CTX, Free>;
-
 tl::unexpected<std::string> unusable(std::string_view what, const std::string& path) {
   return tl::unexpected(fmt::format("cannot use the TLS {} '{}': {}", what, path, last_error()));
 }
 
 void apply_safe_defaults(SSL_CTX* context) {
-  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
-  SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE);
-  SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
-                                SSL_MODE_RELEASE_BUFFERS);
-  // Without this OpenSSL would prompt on the terminal for an encrypted key, even in a reload.
-  SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
+  SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE);
+  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
   // Resuming a session with a client certificate fails unless the context has a name.
   static constexpr std::array<unsigned char, 7> name{'w', 'a', 'y', 'b', 'i', 'l', 'l'};
   SSL_CTX_set_session_id_context(context, name.data(), name.size());
@@ -37,10 +29,8 @@ tl::expected<Context, std::string> read_context(const Settings& settings) {
   if (settings.require_client_certificate && settings.client_ca.empty()) {
     return tl::unexpected<std::string>("requiring client certificates needs a client CA");
   }
-  ERR_clear_error();
-  Context owner(SSL_CTX_new(TLS_server_method()));
+  Context owner = new_context();
   SSL_CTX* context = owner.get();
-  check(context != nullptr, "OpenSSL makes a context");
   apply_safe_defaults(context);
 
   if (SSL_CTX_use_certificate_chain_file(context, settings.certificate.c_str()) != 1) {
@@ -84,9 +74,6 @@ Expiry read_expiry(SSL_CTX* context) {
 
 }  // namespace
 
-void Free::operator()(ssl_st* session) const { SSL_free(session); }
-void Free::operator()(ssl_ctx_st* context) const { SSL_CTX_free(context); }
-
 tl::expected<std::shared_ptr<ServerContext>, std::string> ServerContext::load(Settings settings) {
   std::shared_ptr<ServerContext> made(new ServerContext(std::move(settings)));
   return made->reload().map([&] { return made; });
@@ -111,16 +98,6 @@ Session ServerContext::new_session() const {
 Expiry ServerContext::expiry() const {
   const std::scoped_lock lock(mutex_);
   return expiry_;
-}
-
-std::string last_error() {
-  const auto code = ERR_get_error();
-  ERR_clear_error();
-  if (ERR_SYSTEM_ERROR(code)) {
-    return std::system_category().message(ERR_GET_REASON(code));
-  }
-  const char* reason = ERR_reason_error_string(code);
-  return reason != nullptr ? reason : "unknown error";
 }
 
 }  // namespace waybill::tls

@@ -7,8 +7,7 @@
 #include <tl/expected.hpp>
 #include <vector>
 
-struct ssl_st;
-struct ssl_ctx_st;
+#include "base/tls.h"
 
 namespace waybill::tls {
 
@@ -25,13 +24,6 @@ struct Expiry {
   std::vector<std::chrono::sys_seconds> chain;
   std::vector<std::chrono::sys_seconds> client_ca;
 };
-
-struct Free {
-  void operator()(ssl_st* session) const;
-  void operator()(ssl_ctx_st* context) const;
-};
-
-using Session = std::unique_ptr<ssl_st, Free>;
 
 /// The server's side of TLS 1.2 and 1.3, shared by all listeners. Safe to use from any thread.
 class ServerContext {
@@ -55,11 +47,8 @@ class ServerContext {
 
   Settings settings_;
   mutable std::mutex mutex_;
-  std::unique_ptr<ssl_ctx_st, Free> context_;
+  Context context_;
   Expiry expiry_;
 };
-
-/// The root cause in this thread's OpenSSL error queue, which it empties.
-[[nodiscard]] std::string last_error();
 
 }  // namespace waybill::tls
