@@ -7,7 +7,7 @@
 
 #include "admin/encoding.h"
 #include "admin/refusal.h"
-#include "wire/amqp091/table_builder.h"
+#include "wire/amqp091/json_table.h"
 
 namespace waybill::admin {
 namespace {
@@ -57,53 +57,6 @@ json::value json_of(const amqp::Value& value) {
   return nullptr;
 }
 
-std::string array_from(const json::array& items);
-std::string unchecked_table_from(const json::object& object);
-
-/// Calls `add` with the value as the type that the builders take for it.
-void convert(const json::value& value, const auto& add) {
-  switch (value.kind()) {
-    case json::kind::null:
-      return add(amqp::Value());
-    case json::kind::bool_:
-      return add(value.get_bool());
-    case json::kind::int64:
-      return add(value.get_int64());
-    case json::kind::uint64:
-      throw bad_request("{} does not fit a signed 64-bit integer", value.get_uint64());
-    case json::kind::double_:
-      return add(value.get_double());
-    case json::kind::string:
-      return add(std::string_view(value.get_string()));
-    case json::kind::array:
-      return add(amqp::Array(array_from(value.get_array())));
-    case json::kind::object:
-      return add(amqp::Table(unchecked_table_from(value.get_object())));
-  }
-}
-
-std::string array_from(const json::array& items) {
-  amqp::ArrayBuilder array;
-  for (const json::value& item : items) {
-    convert(item, [&](const auto& value) { array.add(value); });
-  }
-  return array.release();
-}
-
-std::string unchecked_table_from(const json::object& object) {
-  std::vector<std::string_view> names;
-  for (const auto& member : object) {
-    names.push_back(member.key());
-  }
-  std::ranges::sort(names);
-  amqp::TableBuilder table;
-  for (const std::string_view name : names) {
-    checked_name("a field's name", name);
-    convert(object.at(name), [&](const auto& value) { table.add(name, value); });
-  }
-  return table.release();
-}
-
 }  // namespace
 
 json::object to_json(amqp::Table table) {
@@ -136,9 +89,7 @@ json::object to_json(const Properties& properties) {
 }
 
 std::string table_from(const json::object& object) {
-  std::string bytes = unchecked_table_from(object);
-  or_refuse(amqp::validate(amqp::Table(bytes)));
-  return bytes;
+  return or_refuse(amqp::table_from_json(object, amqp::FieldOrder::by_name));
 }
 
 std::string properties_from(const json::object& object) {

@@ -11,6 +11,8 @@
 #include <limits>
 #include <stdexcept>
 
+#include "library/client/convert.h"
+#include "wire/amqp091/json_table.h"
 #include "wire/amqp091/names.h"
 
 namespace waybill::outbox {
@@ -105,43 +107,6 @@ json::object to_json(const Table& table) {
   return object;
 }
 
-Table from_json(const json::object& object);
-
-Value from_json(std::string_view name, const json::value& value) {
-  switch (value.kind()) {
-    case json::kind::null:
-      return {};
-    case json::kind::bool_:
-      return value.get_bool();
-    case json::kind::int64:
-      return value.get_int64();
-    case json::kind::uint64:
-      malformed("header '{}' does not fit a signed 64-bit integer", name);
-    case json::kind::double_:
-      return value.get_double();
-    case json::kind::string:
-      return std::string(value.get_string());
-    case json::kind::object:
-      return from_json(value.get_object());
-    case json::kind::array:
-      break;
-  }
-  Array items;
-  for (const json::value& item : value.get_array()) {
-    items.push_back(from_json(name, item));
-  }
-  return items;
-}
-
-Table from_json(const json::object& object) {
-  std::vector<Table::Entry> entries;
-  entries.reserve(object.size() + 1);  // The relay adds one.
-  for (const auto& field : object) {
-    entries.emplace_back(field.key(), from_json(field.key(), field.value()));
-  }
-  return Table(std::move(entries));
-}
-
 std::int64_t integer_up_to(std::int64_t most, std::string_view name, const json::value& value) {
   if (!value.is_int64() || value.get_int64() < 0 || value.get_int64() > most) {
     malformed("property '{}' must be an integer from 0 to {}", name, most);
@@ -195,9 +160,15 @@ std::string write_properties(const Message& message) {
 }
 
 void read_headers(std::string_view json, Message& message) {
-  if (!json.empty()) {
-    message.headers = from_json(parse_object("headers", json));
+  if (json.empty()) {
+    return;
   }
+  const auto table =
+      amqp::table_from_json(parse_object("headers", json), amqp::FieldOrder::as_written);
+  if (!table) {
+    malformed("headers: {}", table.error());
+  }
+  message.headers = client::to_table(amqp::Table(*table));
 }
 
 void read_properties(std::string_view json, Message& message) {
