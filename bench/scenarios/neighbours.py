@@ -76,11 +76,12 @@ def full_disk(scene: Scene) -> None:
     (queue,) = scene.declare(1)
     count, size = delays_on_disk(scene.scale), MIB // 8
     wanted_back = max(count // 8, DISK_ALARM_MIB)
-    consumer = scene.connect()
+    consumer = scene.connect(timeout=15)
     scene.schedule([queue], count, size)
     title = f"{mib(count * size)} of delays fall due with {count // 8 + 300:,} MiB of disk"
     with scene.incident(title, at_once=True):
-        wait_until(lambda: ready() == count or free[-1] == 0, TIMEOUT, every=0.02)
+        # The consumer comes only when all are released, or when the broker has had its chance.
+        wait_until(lambda: ready() == count or free[-1] < 1, 15, every=0.02)
         consumer.send(amqp.consume(queue, auto_ack=True))
         consumer.skim(count)
         wait_until(lambda: free_mib() >= wanted_back, 30)
