@@ -8,6 +8,7 @@
 #include "admin/encoding.h"
 #include "admin/listing.h"
 #include "admin/objects.h"
+#include "broker/routing/bindings.h"
 
 namespace waybill::admin {
 namespace {
@@ -150,7 +151,7 @@ http::Response make_binding(const Call& call) {
   call.core.change([&] {
     const Ends ends(call);
     ends.require_rights(call, key);
-    or_refuse(call.vhost().bind(ends.source, ends.destination, key, amqp::Table(arguments)));
+    or_refuse(broker::Bindings::bind(ends.source, ends.destination, key, amqp::Table(arguments)));
   });
   const std::string location =
       percent_encoded(call["destination"]) + "/" + percent_encoded(properties_key(key, arguments));
@@ -162,8 +163,8 @@ http::Response delete_binding(const Call& call) {
     const Ends ends(call);
     const BindingCopy binding = copy_of(ends.binding(call["key"]));
     ends.require_rights(call, binding.routing_key);
-    call.vhost().unbind(ends.source, ends.destination, binding.routing_key,
-                        amqp::Table(binding.arguments));
+    broker::Bindings::unbind(ends.source, ends.destination, binding.routing_key,
+                             amqp::Table(binding.arguments));
   });
   return no_content();
 }

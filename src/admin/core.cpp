@@ -18,11 +18,11 @@ void Core::change(const std::function<void()>& work) {
   });
 }
 
-void Core::change_in_slices(const broker::Broker::Task& slice) {
-  using Progress = broker::Broker::Progress;
+void Core::change_in_slices(const std::function<broker::Progress()>& slice) {
+  using Progress = broker::Progress;
   wait([&](Waiter& waiter) {
     admit_change(waiter);
-    broker().start([this, &slice, &waiter] {
+    broker().scheduler().start(broker::Stage::background, {}, [this, &slice, &waiter] {
       Progress progress = Progress::done;
       if (attempt(waiter, [&] { progress = slice(); }) && progress == Progress::done) {
         broker().when_committed([this, &waiter] { finish(waiter); });

@@ -24,7 +24,7 @@ class Core {
   /// Also waits until what the work changed is safe.
   void change(const std::function<void()>& work);
   /// The same, for work that is tried once a turn until it is `done`.
-  void change_in_slices(const broker::Broker::Task& slice);
+  void change_in_slices(const std::function<broker::Progress()>& slice);
   /// Waits until `start`, or something that it started, calls its argument.
   void await(const std::function<void(Done)>& start);
   /// The same, for a change that calls the argument once it is safe.

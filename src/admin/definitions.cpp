@@ -44,8 +44,8 @@ struct Topology {
       : queues(snapshots_of(vhosts, broker::Kind::queue)),
         exchanges(snapshots_of(vhosts, broker::Kind::exchange)) {
     for (const broker::Vhost* vhost : vhosts) {
-      for (const auto& [name, policy] : vhost->policies()) {
-        policies.push_back(to_json(vhost->name(), policy));
+      for (const auto& [name, policy] : vhost->policies().all()) {
+        policies.push_back(to_json(vhost->name(), *policy));
       }
       for (const auto& [name, exchange] : vhost->exchanges()) {
         for (const broker::Binding& binding : exchange->bindings()) {

@@ -8,8 +8,8 @@
 namespace waybill::admin {
 
 void Backlog::add(const broker::Holder& holder) {
-  scheduled += holder.scheduled().count;
-  parked += holder.parked().count;
+  scheduled += holder.scheduled().tally().count;
+  parked += holder.parked().tally().count;
   if (holder.kind() == broker::Kind::queue) {
     const auto& queue = static_cast<const broker::Queue&>(holder);
     const store::Tally waiting = queue.ready();
@@ -20,7 +20,7 @@ void Backlog::add(const broker::Holder& holder) {
     unacked_bytes += taken.body_bytes;
     messages = ready + unacked;
     bytes = ready_bytes + unacked_bytes;
-    consumers += queue.consumers().all().size();
+    consumers += queue.consumers().size();
   }
 }
 
@@ -39,7 +39,7 @@ Snapshot::Snapshot(const broker::Holder& holder)
       vhost(holder.vhost().name()),
       declaration(holder.declaration()),
       counters(holder.counters()),
-      trend(holder.broker().activity().trend_of(holder)),
+      trend(holder.broker().statistics().activity.trend_of(holder)),
       delivery_limit(holder.settings().retry.effective_limit()),
       counts_deliveries(holder.settings().retry.counts()) {
   backlog.add(holder);

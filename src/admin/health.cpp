@@ -202,7 +202,7 @@ json::array alarms_of(const Node& node) {
   json::array alarms;
   for (const auto& [raised, resource] :
        {std::pair(figures.memory_alarm, "memory"), std::pair(figures.disk_alarm, "disk"),
-        std::pair(node.server.broker().store().lacks_mirrors, "copies"),
+        std::pair(node.server.broker().store().mirror().lacks_copies(), "copies"),
         std::pair(cluster != nullptr && !cluster->status().etcd_error.empty(), "etcd")}) {
     if (raised) {
       alarms.push_back(resource_alarm(node.name, resource));

@@ -9,6 +9,7 @@
 #include "admin/listing.h"
 #include "admin/objects.h"
 #include "admin/rates.h"
+#include "broker/checks.h"
 
 namespace waybill::admin {
 namespace {
@@ -45,7 +46,7 @@ http::Response list_holders(const Call& call) {
   RateSpan span{};
   call.core.look([&] {
     snapshots = snapshots_of(call.vhosts(), call.kind());
-    span = call.broker().activity().span();
+    span = call.broker().statistics().activity.span();
   });
   const std::vector<const Snapshot*> rows = in_order(snapshots);
   const Listing listing{
@@ -63,7 +64,8 @@ http::Response list_holders(const Call& call) {
 http::Response show_holder(const Call& call) {
   json::object object;
   call.core.look([&] {
-    object = describe_holder(call, Snapshot(call.holder()), call.broker().activity().span());
+    object =
+        describe_holder(call, Snapshot(call.holder()), call.broker().statistics().activity.span());
   });
   if (call.kind() == broker::Kind::queue) {
     const bool consumed = object["consumers"] != 0;
@@ -100,7 +102,7 @@ http::Response delete_queue(const Call& call) {
   call.core.change([&] {
     call.require(access::Access::configure, broker::Kind::queue, call.name());
     broker::Queue& queue = call.shared_queue();
-    or_refuse(broker::Vhost::check_delete(queue, query.flag("if-unused"), query.flag("if-empty")));
+    or_refuse(broker::check_delete(queue, query.flag("if-unused"), query.flag("if-empty")));
     queue.vhost().delete_queue(queue);
   });
   return no_content();
@@ -112,7 +114,7 @@ http::Response delete_exchange(const Call& call) {
     call.require(access::Access::configure, broker::Kind::exchange, call.name());
     broker::Exchange& exchange = call.exchange();
     or_refuse(broker::check_deletable(exchange.vhost(), exchange.name()));
-    or_refuse(broker::Vhost::check_delete(exchange, Fields(parameters).flag("if-unused")));
+    or_refuse(broker::check_delete(exchange, Fields(parameters).flag("if-unused")));
     exchange.vhost().delete_exchange(exchange);
   });
   return no_content();

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "admin/refusal.h"
+#include "broker/checks.h"
+#include "broker/routing/bindings.h"
 
 namespace waybill::admin {
 namespace {
@@ -70,7 +72,7 @@ broker::Declaration Import::require_end(const Key& key) const {
   const broker::Vhost* vhost = require_vhost(vhost_name);
   if (const broker::Holder* holder = vhost != nullptr ? find_holder(*vhost, kind, name) : nullptr) {
     if (holder->declaration().exclusive_to != 0) {
-      throw refusal_of(broker::Vhost::refuse_locked(*holder).value());
+      throw refusal_of(broker::refuse_locked(*holder).value());
     }
     return holder->declaration();
   }
@@ -83,8 +85,8 @@ broker::Declaration Import::require_end(const Key& key) const {
 
 void Import::plan(const DefinitionsFile::Vhost& item) {
   const broker::Vhost* found = broker_.find_vhost(item.name);
-  const broker::Vhost::Info info = item.info(found ? found->info : broker::Vhost::Info());
-  require_may_update(found && to_json(found->info) != to_json(info), "settings");
+  const broker::Vhost::Info info = item.info(found ? found->info() : broker::Vhost::Info());
+  require_may_update(found && to_json(found->info()) != to_json(info), "settings");
   vhosts_[item.name] = info;
 }
 
@@ -128,25 +130,22 @@ void Import::plan(const DefinitionsFile::Grant& item) {
 
 void Import::plan(const DefinitionsFile::Policy& item) {
   if (const broker::Vhost* vhost = require_vhost(item.vhost)) {
-    const auto found = vhost->policies().find(item.policy.name);
-    require_may_add(found == vhost->policies().end());
-    require_may_update(found != vhost->policies().end() && found->second != item.policy,
+    const auto found = vhost->policies().all().find(item.policy.name);
+    require_may_add(found == vhost->policies().all().end());
+    require_may_update(found != vhost->policies().all().end() && *found->second != item.policy,
                        "settings");
   }
   policies_.push_back(&item);
 }
 
 void Import::plan(const DefinitionsFile::Holder& item) {
-  broker::Vhost fresh(broker_, 0, item.vhost, {});
+  broker::Vhost fresh(broker_, {}, item.vhost, {});
   broker::Vhost* found = require_vhost(item.vhost);
   broker::Vhost& vhost = found != nullptr ? *found : fresh;
   // The answer depends on the default queue type, which the file may be about to change.
   const auto planned = vhosts_.find(item.vhost);
-  const auto info =
-      std::exchange(vhost.info, planned != vhosts_.end() ? planned->second : vhost.info);
-  const auto valid = vhost.check(item.kind, item.declaration);
-  vhost.info = info;
-  or_refuse(valid);
+  const broker::Vhost::Info& info = planned != vhosts_.end() ? planned->second : vhost.info();
+  or_refuse(check_declare(vhost, info.default_queue_type, item.kind, item.declaration));
   holders_[{item.vhost, item.kind, item.declaration.name}] = &item.declaration;
 }
 
@@ -172,16 +171,16 @@ void Import::apply(std::string_view maker) const {
              : users.grant(user, vhost, permission);
   }
   for (const DefinitionsFile::Policy* item : policies_) {
-    broker_.find_vhost(item->vhost)->put_policy(item->policy);
+    broker_.find_vhost(item->vhost)->policies().put(item->policy);
   }
   for (const auto& [key, declaration] : holders_) {
     declare(*broker_.find_vhost(std::get<0>(key)), std::get<1>(key), *declaration);
   }
   for (const BindingCopy* binding : bindings_) {
     broker::Vhost& vhost = *broker_.find_vhost(binding->vhost);
-    or_refuse(vhost.bind(*vhost.find_exchange(binding->source),
-                         *find_holder(vhost, binding->kind, binding->destination),
-                         binding->routing_key, amqp::Table(binding->arguments)));
+    or_refuse(broker::Bindings::bind(*vhost.find_exchange(binding->source),
+                                     *find_holder(vhost, binding->kind, binding->destination),
+                                     binding->routing_key, amqp::Table(binding->arguments)));
   }
 }
 

@@ -24,7 +24,7 @@ std::int64_t due_ms(WallTime due) { return epoch_ms(due + std::chrono::microseco
 
 json::object describe_peeked(const broker::Peeked& message) {
   json::object item = to_json(message, false);
-  item["id"] = message.id;
+  item["id"] = raw(message.id);
   const auto message_id = amqp::view_properties(message.properties).message_id;
   item["message_id"] = message_id ? json::string(as_text(*message_id)) : json::value();
   if (message.due_at) {
@@ -69,7 +69,8 @@ http::Response peek_messages(const Call& call) {
   }
   broker::PeekPage page;
   call.core.await([&](const Core::Done& done) {
-    broker::peek(readable_holder(call), state, *after, limit, truncate,
+    broker::peek(readable_holder(call), state, *after,
+                 {static_cast<std::size_t>(limit), static_cast<std::size_t>(truncate)},
                  [&page, done](broker::PeekPage found) {
                    page = std::move(found);
                    done();
@@ -102,14 +103,14 @@ http::Response count_due(const Call& call) {
     answer["from"] = epoch_ms(from);
     answer["counts"] = json::array(counts.begin(), counts.begin() + buckets);
     answer["later"] = counts.at(buckets);
-    answer["approximate"] = holder.scheduled().count > store::List::kExactHistogramMax;
+    answer["approximate"] = holder.scheduled().tally().count > store::List::kExactHistogramMax;
   });
   return json_response(answer);
 }
 
 http::Response cancel_scheduled(const Call& call) {
   bool cancelled = false;
-  call.core.change([&] { cancelled = writable_holder(call).cancel(call["key"]); });
+  call.core.change([&] { cancelled = writable_holder(call).scheduled().cancel(call["key"]); });
   if (!cancelled) {
     throw not_found();
   }
@@ -128,7 +129,7 @@ std::optional<std::vector<broker::MessageId>> chosen_ids(const json::object& bod
   std::vector<broker::MessageId> ids;
   for (const json::value& id : body.at("ids").get_array()) {
     if (const auto number = whole_number(id); number > 0) {
-      ids.push_back(*number);
+      ids.push_back(static_cast<broker::MessageId>(*number));
     } else {
       ++malformed;
     }
@@ -180,8 +181,8 @@ http::Response show_trace(const Call& call) {
       if (event.holder != nullptr) {
         item[name_of(event.holder->kind())] = as_text(event.holder->name());
       }
-      if (event.id != 0) {
-        item["id"] = event.id;
+      if (event.id != broker::MessageId{}) {
+        item["id"] = raw(event.id);
       }
       if (event.due) {
         item["due_at"] = due_ms(*event.due);

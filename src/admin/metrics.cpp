@@ -84,15 +84,16 @@ void expose_totals(const Call& call, Exposition& out) {
     out.single(member.name, member.help, backlog.*member.count);
   }
   for (const CounterMetric& metric : counter_metrics) {
-    out.single(metric.name, metric.help, broker.totals().*metric.count);
+    out.single(metric.name, metric.help, broker.statistics().totals.*metric.count);
   }
-  out.single("unroutable_total", "Publishes that reached no queue", broker.totals().unroutable);
+  out.single("unroutable_total", "Publishes that reached no queue",
+             broker.statistics().totals.unroutable);
   out.single("queues", "Queues", queues);
   const ClientCounts clients = count_clients(call);
   out.single("connections", "AMQP connections", clients.connections);
   out.single("channels", "AMQP channels", clients.channels);
 
-  const broker::Timers::Figures timers = broker.timers().figures();
+  const broker::Lateness::Figures timers = broker.statistics().lateness.figures(broker.now());
   out.single("timers_fired_total", "Delays, waits and expiries that fired", timers.fired);
   out.single("timer_lateness_seconds_total", "How late they were, summed",
              as_seconds(timers.lateness_total));

@@ -151,7 +151,7 @@ json::object to_json(const broker::Vhost::Info& info) {
 }
 
 json::object to_json(const broker::Vhost& vhost) {
-  json::object object = to_json(vhost.info);
+  json::object object = to_json(vhost.info());
   const json::object metadata = object;
   object["metadata"] = metadata;
   object["name"] = vhost.name();

@@ -28,7 +28,7 @@ json::array listeners_of(const Node& node) {
 
 json::object churn_of(server::Server& server) {
   const server::Connections& clients = server.connections();
-  const auto& queues = server.broker().queue_churn;
+  const auto& queues = server.broker().statistics().queue_churn;
   return {{"connection_created", clients.churn.connections_opened},
           {"connection_closed", clients.churn.connections_opened - clients.all().size()},
           {"channel_created", clients.churn.channels_opened},
@@ -48,8 +48,8 @@ struct Totals {
       }
     }
     if (of_all) {
-      counters = call.broker().totals();
-      trend.gained = call.broker().activity().trend_of_totals().gained;
+      counters = call.broker().statistics().totals;
+      trend.gained = call.broker().statistics().activity.trend_of_totals().gained;
     }
     clients = count_clients(call);
   }
@@ -60,7 +60,7 @@ struct Totals {
     backlog.add(vhost);
     for (const auto& [name, queue] : vhost.queues()) {
       add_rated(counters, queue->counters());
-      trend += vhost.broker().activity().trend_of(*queue);
+      trend += vhost.broker().statistics().activity.trend_of(*queue);
       const broker::RequeueLoop* loop = queue->requeue_loop();
       if (loop != nullptr && with_names && loops.size() < requeue_loops_max) {
         const auto id = loop->message_id ? json::string(as_text(*loop->message_id)) : json::value();
@@ -83,7 +83,7 @@ struct Totals {
 
 void add_figures(const Call& call, json::object& overview) {
   const Totals totals(call);
-  const RateSpan span = call.broker().activity().span();
+  const RateSpan span = call.broker().statistics().activity.span();
   overview["message_stats"] =
       message_stats(broker::Kind::queue, totals.counters, totals.trend, span);
   overview["object_totals"] = json::object{{"connections", totals.clients.connections},
@@ -97,7 +97,8 @@ void add_figures(const Call& call, json::object& overview) {
   held["messages_scheduled"] = backlog.scheduled;
   held["messages_parked"] = backlog.parked;
   overview["requeue_loops"] = totals.loops;
-  const broker::Timers::Figures timers = call.broker().timers().figures();
+  const broker::Lateness::Figures timers =
+      call.broker().statistics().lateness.figures(call.broker().now());
   overview["timers"] = json::object{{"fired", timers.fired},
                                     {"lateness_total_ms", as_ms(timers.lateness_total)},
                                     {"lateness_max_ms", as_ms(timers.lateness_max)}};

@@ -14,8 +14,8 @@ http::Response list_policies(const Call& call) {
   json::array rows;
   call.core.look([&] {
     for (const broker::Vhost* vhost : call.vhosts()) {
-      for (const auto& [name, policy] : vhost->policies()) {
-        rows.push_back(to_json(vhost->name(), policy));
+      for (const auto& [name, policy] : vhost->policies().all()) {
+        rows.push_back(to_json(vhost->name(), *policy));
       }
     }
   });
@@ -25,12 +25,12 @@ http::Response list_policies(const Call& call) {
 http::Response show_policy(const Call& call) {
   json::object object;
   call.core.look([&] {
-    const broker::Vhost::Policies& policies = call.vhost().policies();
+    const auto& policies = call.vhost().policies().all();
     const auto found = policies.find(call["policy"]);
     if (found == policies.end()) {
       throw not_found();
     }
-    object = to_json(call["vhost"], found->second);
+    object = to_json(call["vhost"], *found->second);
   });
   return json_response(object);
 }
@@ -46,7 +46,7 @@ void add_effect(json::array& effects, const broker::Policy& policy, const broker
   if (!named && (before == nullptr || before->name != policy.name)) {
     return;
   }
-  const broker::Policy* other = holder.vhost().policy_for(holder, &policy.name);
+  const broker::Policy* other = holder.vhost().policies().winner_for(holder, &policy.name).get();
   const auto foreign_key = named ? policy.foreign_key(holder) : std::nullopt;
   const bool applies = named && !foreign_key && policy.beats(other);
   const char* effect = applies       ? "applies"
@@ -66,9 +66,9 @@ void add_effect(json::array& effects, const broker::Policy& policy, const broker
 /// These conflict even before a queue is there to show it.
 json::array policies_with_same_pattern(const broker::Vhost& vhost, const broker::Policy& policy) {
   json::array rivals;
-  for (const auto& [name, other] : vhost.policies()) {
-    if (name != policy.name && policy.has_pattern_of(other)) {
-      rivals.push_back(json::object{{"name", as_text(name)}, {"wins", other.beats(&policy)}});
+  for (const auto& [name, other] : vhost.policies().all()) {
+    if (name != policy.name && policy.has_pattern_of(*other)) {
+      rivals.push_back(json::object{{"name", as_text(name)}, {"wins", other->beats(&policy)}});
     }
   }
   return rivals;
@@ -111,8 +111,8 @@ http::Response store_policy(const Call& call) {
   }
   bool is_new = false;
   call.core.change([&] {
-    is_new = !call.vhost().policies().contains(policy.name);
-    call.vhost().put_policy(policy);
+    is_new = !call.vhost().policies().all().contains(policy.name);
+    call.vhost().policies().put(policy);
   });
   if (const json::array idle = keys_without_effect(policy); !idle.empty()) {
     log::warn("in the policy '{}', these keys have no effect: {}", policy.name, serialize(idle));
@@ -122,7 +122,7 @@ http::Response store_policy(const Call& call) {
 
 http::Response delete_policy(const Call& call) {
   call.core.change([&] {
-    if (!call.vhost().delete_policy(call["policy"])) {
+    if (!call.vhost().policies().remove(call["policy"])) {
       throw not_found();
     }
   });

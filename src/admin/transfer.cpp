@@ -6,13 +6,14 @@
 #include "admin/call.h"
 #include "admin/encoding.h"
 #include "admin/objects.h"
+#include "broker/queues/returns.h"
 #include "broker/routing/publish.h"
 
 namespace waybill::admin {
 namespace {
 
 using access::Access;
-using Progress = broker::Broker::Progress;
+using Progress = broker::Progress;
 
 constexpr std::size_t header_frame_overhead = 20;
 constexpr std::int64_t got_messages_max = 10'000;
@@ -84,19 +85,21 @@ class Getter final : public broker::Consumer {
                                       "ack_requeue_false", "reject_requeue_false"}))) {}
 
   [[nodiscard]] Progress take_some() {
-    if (queue_id_ == 0) {
+    if (queue_id_ == broker::ObjectId{}) {
       call_.require(Access::read, broker::Kind::queue, call_.name());
       queue_id_ = call_.shared_queue().id();
       call_.queue().touch();
     }
-    auto* queue = static_cast<broker::Queue*>(call_.broker().find_holder(queue_id_));
+    auto* queue = static_cast<broker::Queue*>(call_.broker().registry().find(queue_id_));
     while (queue != nullptr && has_room()) {
-      const Progress progress = queue->take(*this);
-      if (progress == Progress::empty || (progress == Progress::waiting && queue->withholds())) {
+      using Outcome = broker::Dispatcher::Outcome;
+      const Outcome outcome = queue->dispatcher().take(*this);
+      if (outcome == Outcome::empty ||
+          (outcome == Outcome::waiting && queue->dispatcher().withholds())) {
         break;
       }
-      if (progress != Progress::done) {
-        return progress;
+      if (outcome != Outcome::taken) {
+        return outcome == Outcome::more ? Progress::more : Progress::waiting;
       }
       got_.back().left = queue->ready().count;
     }
@@ -134,17 +137,18 @@ class Getter final : public broker::Consumer {
     got_.push_back({{.exchange = std::string(message.exchange),
                      .routing_key = std::string(message.routing_key),
                      .properties = std::string(message.properties),
-                     .body = std::string(message.body.substr(0, truncate_)),
-                     .body_bytes = message.body.size()},
+                     .body = std::string(message.body.bytes.substr(0, truncate_)),
+                     .body_bytes = message.body.size},
                     redelivered});
-    bytes_ += message.properties.size() + message.body.size();
+    bytes_ += message.properties.size() + message.body.size;
   }
 
   void settle() const {
     if (mode_ != Mode::ack) {
       using enum broker::Return;
-      call_.broker().give_back_now(deliveries_,
-                                   mode_ == Mode::reject ? reject_without_requeue : untouched);
+      for (const broker::Delivery& delivery : deliveries_) {
+        give_back_now(delivery, mode_ == Mode::reject ? reject_without_requeue : untouched);
+      }
       return;
     }
     for (const broker::Delivery& delivery : deliveries_) {
@@ -157,7 +161,7 @@ class Getter final : public broker::Consumer {
   const std::int64_t truncate_;
   const bool always_base64_;
   const Mode mode_;
-  broker::ObjectId queue_id_ = 0;
+  broker::ObjectId queue_id_{};
   std::vector<broker::Delivery> deliveries_;
   std::vector<Got> got_;
   std::size_t bytes_ = 0;

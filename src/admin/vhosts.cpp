@@ -43,7 +43,8 @@ http::Response store_vhost(const Call& call) {
   bool is_new = false;
   call.core.change([&] {
     const broker::Vhost* before = call.broker().find_vhost(name);
-    const auto info = vhost_info_from(Fields(body), before ? before->info : broker::Vhost::Info());
+    const auto info =
+        vhost_info_from(Fields(body), before ? before->info() : broker::Vhost::Info());
     if (!is_queue_type(info.default_queue_type)) {
       throw bad_request("'default_queue_type' must be classic or quorum");
     }

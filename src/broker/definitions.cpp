@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "broker/broker.h"
+#include "broker/routing/bindings.h"
 #include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
@@ -23,10 +24,12 @@ enum Section : char {
 
 /// In every queue's entry but those of 0.1.0. See `SparedQueues`.
 constexpr std::string_view kLowerWinsField = "lower-wins";
+/// In the entry of a vhost, queue or exchange that is deleted, while others still depend on it.
+constexpr std::string_view kDeletedField = "deleted";
 
 std::string entry_name(Section section, ObjectId id, std::string_view rest = {}) {
   std::string name(1, section);
-  amqp::Writer(name).u64(id);
+  amqp::Writer(name).u64(raw(id));
   return name.append(rest);
 }
 
@@ -37,7 +40,7 @@ std::string entry_name(const Holder& holder) {
 std::string entry_name(const Binding& binding) {
   std::string name = entry_name(kBinding, binding.source->id());
   amqp::Writer writer(name);
-  writer.u64(binding.destination->id());
+  writer.u64(raw(binding.destination->id()));
   writer.long_string(binding.routing_key);
   return name + binding.arguments;
 }
@@ -73,9 +76,10 @@ T& defined(T* object) {
 void Definitions::save(const Vhost& vhost) {
   amqp::TableBuilder fields;
   fields.add("name", vhost.name())
-      .add("description", vhost.info.description)
-      .add("tags", vhost.info.tags)
-      .add("default-queue-type", vhost.info.default_queue_type);
+      .add("description", vhost.info().description)
+      .add("tags", vhost.info().tags)
+      .add("default-queue-type", vhost.info().default_queue_type);
+  if (vhost.deleted()) fields.add(kDeletedField, true);
   vhost.broker().store().define(entry_name(kVhost, vhost.id()), fields.view().raw());
 }
 
@@ -106,6 +110,12 @@ void Definitions::save(const Vhost& vhost, const Policy& policy) {
   vhost.broker().store().define(entry_name(kPolicy, vhost.id(), policy.name), fields.view().raw());
 }
 
+void Definitions::mark_deleted(const Holder& holder) {
+  if (!holder.stored()) return;
+  amqp::TableBuilder fields;
+  holder.store().define(entry_name(holder), fields.add(kDeletedField, true).view().raw());
+}
+
 void Definitions::erase(const Vhost& vhost) {
   vhost.broker().store().define(entry_name(kVhost, vhost.id()), {});
 }
@@ -125,15 +135,15 @@ void Definitions::erase(const Vhost& vhost, const Policy& policy) {
 void Definitions::save_access(store::Store& store, std::string_view key,
                               std::optional<std::string_view> value) {
   // The mark keeps an empty value from reading as none.
-  store.define(entry_name(kAccess, 0, key), value ? "=" + std::string(*value) : "");
+  store.define(entry_name(kAccess, {}, key), value ? "=" + std::string(*value) : "");
 }
 
 void Definitions::mark_set_up(store::Store& store, bool set_up) {
-  store.define(entry_name(kSetUp, 0), set_up ? "1" : "");
+  store.define(entry_name(kSetUp, {}), set_up ? "1" : "");
 }
 
 bool Definitions::note_applied_file(store::Store& store, std::string_view digest) {
-  const std::string name = entry_name(kAppliedFile, 0, digest);
+  const std::string name = entry_name(kAppliedFile, {}, digest);
   if (store.catalog().contains(name)) return false;
   store.define(name, "1");
   return true;
@@ -145,11 +155,13 @@ std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& cat
   std::erase_if(catalog, [&](const auto& entry) {
     amqp::Reader key(entry.first);
     const auto section = static_cast<Section>(key.u8());
-    const ObjectId id = key.u64();
+    const ObjectId id{key.u64()};
     const Fields fields{amqp::Table(entry.second)};
+    const bool has_fields = section == kVhost || section == kExchange || section == kQueue;
+    if (has_fields && fields.flag(kDeletedField)) return true;
     if (section == kVhost) vhosts[id] = fields.text("name");
     if (section == kPolicy) return !vhosts.contains(id);
-    if (section == kBinding) return !labels.contains(id) || !labels.contains(key.u64());
+    if (section == kBinding) return !labels.contains(id) || !labels.contains(ObjectId{key.u64()});
     if (section != kExchange && section != kQueue) return false;
     const auto vhost = vhosts.find(static_cast<ObjectId>(fields.number("vhost")));
     if (vhost == vhosts.end()) return true;
@@ -160,42 +172,101 @@ std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& cat
   return labels;
 }
 
-bool Definitions::load(Broker& broker) {
-  std::map<ObjectId, Vhost*> vhosts;
-  std::vector<Queue*> earlier_queues;
-  for (const auto& [name, value] : broker.store().catalog()) {
+/// Builds the vhosts from the catalog's entries, which come in the order of their names.
+class Definitions::Loader {
+ public:
+  explicit Loader(Broker& broker) : broker_(broker) {}
+
+  void add(const std::string& name, std::string_view value) {
     amqp::Reader key(name);
     const auto section = static_cast<Section>(key.u8());
-    const ObjectId id = key.u64();
+    const ObjectId id{key.u64()};
     const Fields fields{amqp::Table(value)};
     if (section == kAccess) {
-      broker.users().load(key.rest(), std::string_view(value).substr(1));
+      broker_.users().load(key.rest(), value.substr(1));
     } else if (section == kVhost) {
-      vhosts[id] = &broker.add_vhost(
-          id, fields.text("name"),
-          {fields.text("description"), fields.text("tags"), fields.text("default-queue-type")});
+      add_vhost(id, fields);
     } else if (section == kPolicy) {
-      const auto pattern = access::Pattern::compile(fields.text("pattern"));
-      defined(vhosts[id]).policies_[std::string(key.rest())] = {
-          std::string(key.rest()), defined(pattern ? &*pattern : nullptr), fields.text("apply-to"),
-          fields.number("priority"), fields.text("definition")};
+      add_policy(defined(vhosts_[id]), std::string(key.rest()), fields);
+    } else if ((section == kExchange || section == kQueue) && fields.flag(kDeletedField)) {
+      deleted_holders_.insert(id);
+      leftovers_.push_back(name);
     } else if (section == kExchange || section == kQueue) {
-      Holder& holder =
-          defined(vhosts[static_cast<ObjectId>(fields.number("vhost"))])
-              .add(section == kQueue ? Kind::queue : Kind::exchange, id,
-                   {fields.text("name"), fields.text("type"), true, fields.flag("auto-delete"),
-                    fields.flag("internal"), 0, fields.text("arguments")});
-      if (section == kQueue && !fields.flag(kLowerWinsField)) {
-        earlier_queues.push_back(static_cast<Queue*>(&holder));
-      }
+      add_holder(section == kQueue ? Kind::queue : Kind::exchange, id, fields);
     } else if (section == kBinding) {
-      Vhost::link({&defined(dynamic_cast<Exchange*>(broker.find_holder(id))),
-                   &defined(broker.find_holder(key.u64())), std::string(key.long_string()),
-                   std::string(key.rest())});
+      add_binding(name, id, key);
     }
   }
-  broker.spared_queues().consider(earlier_queues);
-  return broker.store().catalog().contains(entry_name(kSetUp, 0));
+
+  void finish() {
+    for (const std::string& name : leftovers_) broker_.store().define(name, {});
+    for (Exchange* exchange : unbound_) {
+      if (exchange->declaration().auto_delete && exchange->bindings().empty() &&
+          !exchange->deleted()) {
+        exchange->vhost().delete_exchange(*exchange);
+      }
+    }
+    for (const auto& vhost : deleted_vhosts_) vhost->removal_.remove_all();
+    broker_.spared_queues().consider(earlier_queues_);
+  }
+
+ private:
+  void add_vhost(ObjectId id, const Fields& fields) {
+    Vhost::Info info{fields.text("description"), fields.text("tags"),
+                     fields.text("default-queue-type")};
+    if (!fields.flag(kDeletedField)) {
+      vhosts_[id] = &broker_.add_vhost(id, fields.text("name"), std::move(info));
+      return;
+    }
+    deleted_vhosts_.push_back(
+        std::make_shared<Vhost>(broker_, id, fields.text("name"), std::move(info)));
+    (vhosts_[id] = deleted_vhosts_.back().get())->deleted_ = true;
+  }
+
+  static void add_policy(Vhost& vhost, const std::string& name, const Fields& fields) {
+    const auto pattern = access::Pattern::compile(fields.text("pattern"));
+    vhost.policies().all_[name] = std::make_shared<const Policy>(
+        Policy{name, defined(pattern ? &*pattern : nullptr), fields.text("apply-to"),
+               fields.number("priority"), fields.text("definition")});
+  }
+
+  void add_holder(Kind kind, ObjectId id, const Fields& fields) {
+    Vhost& vhost = defined(vhosts_[static_cast<ObjectId>(fields.number("vhost"))]);
+    Holder& holder =
+        vhost.add(kind, id,
+                  {fields.text("name"), fields.text("type"), true, fields.flag("auto-delete"),
+                   fields.flag("internal"), 0, fields.text("arguments")});
+    if (kind == Kind::queue && !fields.flag(kLowerWinsField) && !vhost.deleted()) {
+      earlier_queues_.push_back(static_cast<Queue*>(&holder));
+    }
+  }
+
+  void add_binding(const std::string& name, ObjectId source_id, amqp::Reader key) {
+    const ObjectId destination{key.u64()};
+    auto* source = dynamic_cast<Exchange*>(broker_.registry().find(source_id));
+    if (deleted_holders_.contains(source_id) || deleted_holders_.contains(destination)) {
+      leftovers_.push_back(name);
+      if (source != nullptr) unbound_.push_back(source);
+      return;
+    }
+    Bindings::link({&defined(source), &defined(broker_.registry().find(destination)),
+                    std::string(key.long_string()), std::string(key.rest())});
+  }
+
+  Broker& broker_;
+  std::map<ObjectId, Vhost*> vhosts_;
+  std::vector<std::shared_ptr<Vhost>> deleted_vhosts_;
+  std::set<ObjectId> deleted_holders_;
+  std::vector<std::string> leftovers_;  ///< The entries of those holders and of their bindings.
+  std::vector<Exchange*> unbound_;      ///< The sources of those bindings.
+  std::vector<Queue*> earlier_queues_;
+};
+
+bool Definitions::load(Broker& broker) {
+  Loader loader(broker);
+  for (const auto& [name, value] : broker.store().catalog()) loader.add(name, value);
+  loader.finish();
+  return broker.store().catalog().contains(entry_name(kSetUp, {}));
 }
 
 }  // namespace waybill::broker

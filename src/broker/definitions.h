@@ -18,6 +18,8 @@ class Definitions {
   static void save(const Holder& holder);
   static void save(const Binding& binding);
   static void save(const Vhost& vhost, const Policy& policy);
+  /// For a holder whose bindings are still to be erased.
+  static void mark_deleted(const Holder& holder);
   static void erase(const Vhost& vhost);
   static void erase(const Holder& holder);
   static void erase(const Binding& binding);
@@ -37,6 +39,9 @@ class Definitions {
   /// For a catalog that has lost entries: drops those that depend on them. Returns the labels of
   /// the queues and exchanges that are left.
   static std::map<ObjectId, std::string> keep_consistent(store::Catalog& catalog);
+
+ private:
+  class Loader;
 };
 
 }  // namespace waybill::broker

@@ -5,27 +5,26 @@
 #include <memory>
 
 #include "broker/broker.h"
+#include "broker/queues/dead_letters.h"
 #include "broker/routing/directives.h"
 
 namespace waybill::broker {
 namespace {
 
-constexpr std::size_t kRowsPerSlice = 512;
-constexpr std::uint64_t kBytesPerSync = 512U << 10U;
-constexpr std::size_t kPageBytesMax = 64U << 20U;
+constexpr std::size_t kRowsPerSlice = 128;
 
 /// Offers the messages of one state in order, a slice each turn.
 struct Walk {
-  using Progress = Broker::Progress;
+  enum class Step : std::uint8_t { next, stop, wait };
 
   Broker& broker;
-  ObjectId holder_id = 0;
+  ObjectId holder_id{};
   State state{};
   Cursor cursor;
   std::optional<std::vector<MessageId>> ids;  ///< Sorted.
 
-  /// Returns false to end the walk before this message.
-  std::function<bool(Holder&, const Row&, const Message&)> visit;
+  /// `stop` ends the walk before this message, and `wait` offers it again on a later turn.
+  std::function<Step(Holder&, const Row&)> visit;
 
   /// Gets where the walk ended, unless that was the end.
   std::function<void(std::optional<Cursor>)> done;
@@ -33,15 +32,10 @@ struct Walk {
   /// Later messages are left alone, or a replay that parks again would never end.
   MessageId end_id = store::kLastPlace.id;
 
-  /// A walk that moves messages keeps pace with the disk, so that clients' syncs stay short.
-  bool moves = false;
-  std::uint64_t unsynced_bytes = 0;
-  store::Offset go_on_at{};
-
   [[nodiscard]] store::List* list_of(Holder& holder) const {
     if (state != State::ready) {
       if (cursor.lane > 0) return nullptr;
-      return state == State::scheduled ? &holder.scheduled_list() : &holder.parked_list();
+      return state == State::scheduled ? &holder.scheduled().list() : &holder.parked().list();
     }
     if (holder.kind() != Kind::queue) return nullptr;
     const auto lanes = static_cast<Queue&>(holder).lanes();
@@ -67,15 +61,11 @@ struct Walk {
   }
 
   Progress operator()() {
-    Holder* holder = broker.find_holder(holder_id);
+    Holder* holder = broker.registry().find(holder_id);
     store::List* list = holder ? list_of(*holder) : nullptr;
     if (list == nullptr) return finish(std::nullopt);
-    if (moves && unsynced_bytes >= kBytesPerSync) {
-      go_on_at = broker.store().request_sync();
-      unsynced_bytes = 0;
-    }
-    if (broker.store().commit_offset() < go_on_at) return Progress::waiting;
     store::Page page = next_page(*list);
+    broker.meter().add(cost::kLookUp + (page.rows.size() * cost::kRowScan));
     for (std::size_t at = 0; at < page.rows.size(); ++at) {
       const Row& row = page.rows[at];
       if (row.id >= end_id) {
@@ -84,15 +74,15 @@ struct Walk {
       }
       // The move before may have caused this one to be delivered or dropped.
       if (!list->is_waiting(row)) continue;
-      const auto message = broker.overloaded() ? std::nullopt : holder->read(row, IfCold::defer);
-      if (!message) {
-        broker.store().read_ahead(std::span(page.rows).subspan(at));
+      const Step step = visit(*holder, row);
+      if (step == Step::stop) return finish(cursor);
+      if (step == Step::wait) {
+        broker.store().contents().read_ahead(std::span(page.rows).subspan(at), false);
         return Progress::waiting;
       }
-      if (!visit(*holder, row, *message)) return finish(cursor);
       cursor.after = row.place();
-      unsynced_bytes += row.record_bytes;
-      broker.settle_urgent();
+      broker.scheduler().run_urgent();
+      if (broker.meter().slice_is_used()) return Progress::more;
     }
     cursor = page.at_end ? Cursor{cursor.lane + 1} : Cursor{cursor.lane, page.reached};
     return page.deferred ? Progress::waiting : Progress::more;
@@ -102,12 +92,13 @@ struct Walk {
 Peeked describe(const Holder& holder, State state, const Row& row, const Message& message,
                 std::size_t body_bytes_max) {
   Peeked item{row.id,
+              message.notes.first_id != MessageId{} ? message.notes.first_id : row.id,
               std::string(message.exchange),
               std::string(message.routing_key),
               std::string(message.properties),
-              std::string(message.body.substr(0, body_bytes_max)),
-              message.body.size()};
-  const Tries tries = holder.tries_of(row, message);
+              std::string(message.body.bytes.substr(0, body_bytes_max)),
+              message.body.size};
+  const Tries tries = tries_of(holder.store(), row, message);
   if (tries != Tries{}) item.delivery_count = tries.attempts;
   item.reason = message.parked_for;
   if (state == State::parked) item.parked_at = time_of(row.stamp);
@@ -119,9 +110,28 @@ Peeked describe(const Holder& holder, State state, const Row& row, const Message
   return item;
 }
 
+Skip act_on(Holder& holder, Action action, const Row& row, const Message& message,
+            const std::function<bool(std::string_view)>& may_write_to) {
+  if (action == Action::discard) {
+    holder.store().meter().add(cost::kLookUp);
+    holder.parked().discard(row, message);
+    return Skip::none;
+  }
+  // Whoever got it could not tell that it is not what was published.
+  if (message.parked_for == Reason::damaged) return Skip::unroutable;
+  if (action == Action::replay) return holder.replay(row, message);
+  return replay_dead_letter(static_cast<Queue&>(holder), row, message, may_write_to);
+}
+
+void start_walk(const Holder& holder, Walk walk) {
+  holder.broker().scheduler().start(Stage::background, holder.vhost().id(), std::move(walk));
+}
+
 }  // namespace
 
-std::string Cursor::text() const { return fmt::format("{}_{}_{}", lane, after.rank, after.id); }
+std::string Cursor::text() const {
+  return fmt::format("{}_{}_{}", lane, after.rank, raw(after.id));
+}
 
 std::optional<Cursor> Cursor::parse(std::string_view text) {
   Cursor cursor;
@@ -132,24 +142,30 @@ std::optional<Cursor> Cursor::parse(std::string_view text) {
   };
   read(cursor.lane);
   read(cursor.after.rank);
-  read(cursor.after.id);
+  std::uint64_t id = 0;
+  read(id);
+  cursor.after.id = MessageId{id};
   return cursor.text() == text ? std::optional(cursor) : std::nullopt;
 }
 
-void peek(Holder& holder, State state, Cursor after, std::size_t limit, std::size_t body_bytes_max,
+void peek(Holder& holder, State state, Cursor after, const PeekLimits& limits,
           std::function<void(PeekPage)> done) {
   const auto page = std::make_shared<PeekPage>();
-  auto collect = [=, bytes = std::size_t{0}](Holder& from, const Row& row,
-                                             const Message& message) mutable {
-    if (page->items.size() == limit || bytes >= kPageBytesMax) return false;
-    page->items.push_back(describe(from, state, row, message, body_bytes_max));
-    bytes += page->items.back().body.size() + message.properties.size();
-    return true;
+  auto collect = [=, bytes = std::size_t{0}](Holder& from, const Row& row) mutable {
+    if (page->items.size() == limits.messages || bytes >= limits.page_bytes)
+      return Walk::Step::stop;
+    const store::Content content = from.store().contents().read_start(row, limits.body_bytes);
+    if (content.state == store::Content::State::deferred) return Walk::Step::wait;
+    const Peeked& item = page->items.emplace_back(
+        describe(from, state, row, Message::decode(content, row), limits.body_bytes));
+    bytes += item.body.size() + item.properties.size();
+    from.store().meter().add(cost::kMove + item.body.size() + item.properties.size());
+    return Walk::Step::next;
   };
-  holder.broker().start(Walk{holder.broker(), holder.id(), state, after, std::nullopt, collect,
-                             [page, done = std::move(done)](std::optional<Cursor> next) {
-                               done({std::move(page->items), next});
-                             }});
+  auto report = [page, done = std::move(done)](std::optional<Cursor> next) {
+    done({std::move(page->items), next});
+  };
+  start_walk(holder, {holder.broker(), holder.id(), state, after, std::nullopt, collect, report});
 }
 
 void act(Holder& holder, Action action, std::optional<std::vector<MessageId>> ids,
@@ -161,18 +177,19 @@ void act(Holder& holder, Action action, std::optional<std::vector<MessageId>> id
     ids->erase(std::ranges::unique(*ids).begin(), ids->end());
   }
   const auto acted = std::make_shared<Acted>();
-  auto apply = [action, acted, may_write_to = std::move(may_write_to)](Holder& from, const Row& row,
-                                                                       const Message& message) {
-    Skip skip = Skip::none;
-    if (action == Action::discard) {
-      from.discard_parked(row, message);
-    } else if (action == Action::replay) {
-      skip = from.replay(row, message);
-    } else {
-      skip = static_cast<Queue&>(from).replay_dead_letter(row, message, may_write_to);
-    }
-    ++(skip == Skip::none ? acted->count : acted->skipped[skip]);
-    return true;
+  auto apply = [action, acted, may_write_to = std::move(may_write_to)](Holder& from,
+                                                                       const Row& row) {
+    const auto read_and_act = [&] {
+      const auto message = read_head(from.store(), row, IfCold::defer);
+      if (!message) return false;
+      const Skip skip = act_on(from, action, row, *message, may_write_to);
+      ++(skip == Skip::none ? acted->count : acted->skipped[skip]);
+      return true;
+    };
+    // A discard frees space, so it never waits for any.
+    const bool acts =
+        action == Action::discard ? read_and_act() : from.broker().moves().attempt(read_and_act);
+    return acts ? Walk::Step::next : Walk::Step::wait;
   };
   auto report = [&broker, acted, chosen = ids ? ids->size() : 0,
                  done = std::move(done)](std::optional<Cursor> /*end*/) {
@@ -182,22 +199,16 @@ void act(Holder& holder, Action action, std::optional<std::vector<MessageId>> id
     broker.when_committed([acted, done] { done(*acted); });
   };
   const State state = action == Action::replay_dead_letters ? State::ready : State::parked;
-  broker.start(Walk{broker,
-                    holder.id(),
-                    state,
-                    {},
-                    std::move(ids),
-                    apply,
-                    report,
-                    broker.store().next_id(),
-                    true});
+  start_walk(
+      holder,
+      {broker, holder.id(), state, {}, std::move(ids), apply, report, broker.store().next_id()});
 }
 
 std::vector<std::uint64_t> due_histogram(Holder& holder, const std::vector<WallTime>& bounds) {
   std::vector<std::int64_t> ranks;
   ranks.reserve(bounds.size());
   for (const WallTime bound : bounds) ranks.push_back(ticks(bound));
-  return holder.scheduled_list().histogram(ranks);
+  return holder.scheduled().list().histogram(ranks);
 }
 
 }  // namespace waybill::broker

@@ -27,7 +27,8 @@ struct Cursor {
 };
 
 struct Peeked {
-  MessageId id = 0;
+  MessageId id{};
+  MessageId first_id{};  ///< The id that it had before a retry or parking, or else `id`.
   std::string exchange;
   std::string routing_key;
   std::string properties;  ///< In wire form.
@@ -45,8 +46,14 @@ struct PeekPage {
   std::optional<Cursor> next;
 };
 
-/// Changes nothing. A page ends early, with a cursor, once its bodies add up to 64 MiB.
-void peek(Holder& holder, State state, Cursor after, std::size_t limit, std::size_t body_bytes_max,
+struct PeekLimits {
+  std::size_t messages = 0;
+  std::size_t body_bytes = 0;           ///< Of each message.
+  std::size_t page_bytes = 64U << 20U;  ///< A page that has reached this ends early, with a cursor.
+};
+
+/// Changes nothing.
+void peek(Holder& holder, State state, Cursor after, const PeekLimits& limits,
           std::function<void(PeekPage)> done);
 
 enum class Action : std::uint8_t { replay, discard, replay_dead_letters };

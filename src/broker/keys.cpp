@@ -6,15 +6,49 @@
 namespace waybill::broker {
 namespace {
 
-/// In the `record_bytes` of a timed key: it cancels the rows of that key before it.
-constexpr std::uint32_t kForgotten = 1;
+/// A dedupe key with a window, or a publish id.
+struct WindowKey {
+  /// Stored on disk by number.
+  enum class State : std::uint32_t {
+    known = 0,
+    forgotten = 1,  ///< It cancels the keys with that hash before it.
+    partly = 2,     ///< See `Known::partly`.
+  };
 
-/// Likewise, for `Known::partly`.
-constexpr std::uint32_t kPartly = 2;
+  WallTime until;
+  Duration span{};  ///< Its own, since a policy may change the queue's. It is 0 from 0.1.0.
+  State state = State::known;
 
-bool is_current(const std::optional<Row>& row, WallTime now) {
-  return row && row->stamp > ticks(now) && row->record_bytes != kForgotten;
+  [[nodiscard]] static WindowKey from(const store::TimedKey& key) {
+    return {key.until, Duration(key.value[0]), static_cast<State>(key.value[1] >> 32U)};
+  }
+  [[nodiscard]] store::TimedKey under(KeyHash hash) const {
+    return {hash,
+            until,
+            {static_cast<std::uint64_t>(span.count()), static_cast<std::uint64_t>(state) << 32U}};
+  }
+};
+
+store::LookUp<WindowKey> find_current(Broker& broker, KeyHash hash, IfCold if_cold) {
+  const auto [found, deferred] = broker.store().keys().find_timed(hash, if_cold);
+  if (!found || found->until <= broker.now()) return {.deferred = deferred};
+  const WindowKey key = WindowKey::from(*found);
+  return {key.state == WindowKey::State::forgotten ? std::nullopt : std::optional(key)};
 }
+
+/// A dedupe key that lasts while its message is in the queue. Nothing reads the message through it,
+/// so it is stored with the message's area in place of the size of its body.
+struct PresenceKey {
+  Row message;
+  Area area{};
+
+  [[nodiscard]] static PresenceKey from_row(const Row& row) { return {row, Area(row.body_bytes)}; }
+  [[nodiscard]] Row to_row() const {
+    Row row = message;
+    row.body_bytes = static_cast<std::uint32_t>(area);
+    return row;
+  }
+};
 
 }  // namespace
 
@@ -23,20 +57,15 @@ KeyHash hash_key(ObjectId owner, KeySpace space, const amqp::Value& key) {
   return hash_key(owner, space, key.raw);
 }
 
-Known is_remembered(const Broker& broker, KeyHash key, IfCold if_cold) {
-  const auto found = broker.store().keys().newest(key, if_cold);
-  if (found.deferred) return Known::later;
-  if (!is_current(found.row, broker.now())) return Known::no;
-  return found.row->record_bytes == kPartly ? Known::partly : Known::yes;
+Known is_remembered(Broker& broker, KeyHash key, IfCold if_cold) {
+  const auto [found, deferred] = find_current(broker, key, if_cold);
+  if (!found) return deferred ? Known::later : Known::no;
+  return found->state == WindowKey::State::partly ? Known::partly : Known::yes;
 }
 
 void remember(Broker& broker, KeyHash key, Duration span, bool durable, Known how) {
-  broker.store().add_timed_key({.list = key.high,
-                                .rank = key.low,
-                                .offset = store::Offset{static_cast<std::uint64_t>(span.count())},
-                                .record_bytes = how == Known::partly ? kPartly : 0,
-                                .stamp = ticks(broker.now() + span)},
-                               durable);
+  const auto state = how == Known::partly ? WindowKey::State::partly : WindowKey::State::known;
+  broker.store().keys().add(WindowKey{broker.now() + span, span, state}.under(key), durable);
 }
 
 std::optional<KeyHash> dedupe_key(const Queue& queue, const amqp::Properties& properties) {
@@ -52,35 +81,26 @@ std::optional<KeyHash> dedupe_key(const Queue& queue, const amqp::Properties& pr
 
 Known is_duplicate(const Queue& queue, KeyHash key, IfCold if_cold) {
   if (!queue.settings().dedupes_by_presence()) return is_remembered(queue.broker(), key, if_cold);
-  store::Store& store = queue.broker().store();
-  const auto found = store.keys().newest(key, if_cold);
-  if (found.deferred) return Known::later;
-  if (!found.row) return Known::no;
-  const store::List* list = store.find_list(queue.list_id(Area(found.row->body_bytes)));
-  return list != nullptr && list->holds(*found.row) ? Known::yes : Known::no;
+  const auto [row, deferred] = queue.store().keys().find_message(key, if_cold);
+  if (!row) return deferred ? Known::later : Known::no;
+  const auto [message, area] = PresenceKey::from_row(*row);
+  const store::List* list = queue.store().find_list(queue.list_id(area));
+  return list != nullptr && list->holds(message) ? Known::yes : Known::no;
 }
 
 [[gnu::noinline]] void mark_present(Queue& queue, const amqp::Properties& properties,
                                     const Row& row) {
   const auto key = dedupe_key(queue, properties);
-  if (!key) return;
-  // Nothing reads the message through this row, so its size can say where it is instead.
-  Row marker = row;
-  marker.body_bytes = static_cast<std::uint32_t>(area_of(row.list));
-  queue.broker().store().add_key(*key, marker);
+  if (key) queue.store().keys().add(*key, PresenceKey{row, area_of(row.list)}.to_row());
 }
 
 void forget_dedupe_key(Queue& queue, const amqp::Properties& properties, WallTime known_by) {
   const auto key = dedupe_key(queue, properties);
   if (!key || queue.settings().dedupes_by_presence()) return;
-  store::Store& store = queue.broker().store();
-  auto row = store.keys().newest(*key, IfCold::wait).row;
-  if (!is_current(row, queue.broker().now())) return;
-  // The row has its own span, since a policy may have changed the queue's. It is 0 from 0.1.0.
-  const Duration span(raw(row->offset));
-  if (span != Duration::zero() && time_of(row->stamp) - span > known_by) return;
-  row->record_bytes = kForgotten;
-  store.add_timed_key(*row, queue.stored());
+  auto found = find_current(queue.broker(), *key, IfCold::wait).found;
+  if (!found || (found->span != Duration::zero() && found->until - found->span > known_by)) return;
+  found->state = WindowKey::State::forgotten;
+  queue.store().keys().add(found->under(*key), queue.stored());
 }
 
 }  // namespace waybill::broker

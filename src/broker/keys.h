@@ -23,7 +23,7 @@ enum class KeySpace : std::uint8_t {
 };
 
 [[nodiscard]] inline KeyHash hash_key(ObjectId owner, KeySpace space, std::string_view key) {
-  return store::hash_key(key, (owner << 8U) | static_cast<std::uint8_t>(space));
+  return store::hash_key(key, (raw(owner) << 8U) | static_cast<std::uint8_t>(space));
 }
 
 [[nodiscard]] KeyHash hash_key(ObjectId owner, KeySpace space, const amqp::Value& key);
@@ -37,7 +37,7 @@ enum class Known : std::uint8_t {
 };
 
 /// For a key that lasts for a time.
-[[nodiscard]] Known is_remembered(const Broker& broker, KeyHash key, IfCold if_cold);
+[[nodiscard]] Known is_remembered(Broker& broker, KeyHash key, IfCold if_cold);
 void remember(Broker& broker, KeyHash key, Duration span, bool durable, Known how = Known::yes);
 
 /// Empty if the queue does not dedupe, or the message has no key.

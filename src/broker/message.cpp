@@ -11,6 +11,8 @@ amqp::Cursor Message::encode_notes(amqp::Cursor cursor) const {
   writer.u64(static_cast<std::uint64_t>(notes.retry_at));
   writer.long_string(notes.hidden_keys);
   writer.long_string(notes.targets);
+  writer.u64(raw(notes.first_id));
+  writer.long_string(notes.annotations);
   return cursor;
 }
 
@@ -20,7 +22,45 @@ amqp::Reader Message::decode_notes(amqp::Reader reader) {
   notes.retry_at = static_cast<std::int64_t>(reader.u64());
   notes.hidden_keys = reader.long_string();
   notes.targets = reader.long_string();
+  if (!has(kMoreNotes)) return reader;
+  notes.first_id = MessageId{reader.u64()};
+  notes.annotations = reader.long_string();
   return reader;
+}
+
+/// Keeps what still parses, to help an operator tell which message it was.
+Message Message::salvage(std::string_view head, const store::Body& body) {
+  amqp::Reader reader(head);
+  const Message found = decode_head(reader, body);
+  amqp::Properties checked;
+  const bool parses = reader.ok() && amqp::parse_properties(found.properties, checked);
+  return {.exchange = parses ? found.exchange : "",
+          .routing_key = parses ? found.routing_key : "",
+          .properties = parses ? found.properties : amqp::kNoProperties,
+          .body = body,
+          .parked_for = Reason::damaged,
+          .damaged = true};
+}
+
+std::optional<Message> read_head(store::Store& store, const Row& row, IfCold if_cold) {
+  const store::Content content = store.contents().read_head(row, if_cold);
+  if (content.state == store::Content::State::deferred) return std::nullopt;
+  return Message::decode(content, row);
+}
+
+std::optional<Message> read_front(store::Store& store, const store::List& list, const Row& row) {
+  auto message = read_head(store, row, IfCold::defer);
+  if (!message) store.contents().read_ahead(list.window(), false);
+  return message;
+}
+
+bool load_body(store::Store& store, Message& message, std::string& storage) {
+  store::Body& body = message.body;
+  if (body.bytes.size() == body.size) return true;
+  const store::Content content = store.contents().read_body(body.stored, body.size, IfCold::wait);
+  if (content.state != store::Content::State::sound) return false;
+  body.bytes = storage = content.body;
+  return true;
 }
 
 std::optional<Duration> parse_expiration(std::string_view text) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -7,6 +8,7 @@
 
 #include "broker/types.h"
 #include "store/bytes.h"
+#include "store/store.h"
 #include "wire/amqp091/properties.h"
 
 namespace waybill::broker {
@@ -29,7 +31,11 @@ struct Message {
     kNotes = 16,
     kRekeyed = 32,   ///< It was dead-lettered with a new key, so its `CC` no longer routes.
     kReplayed = 64,  ///< A replay sent it on, so it pushes nothing out after a delayed exchange.
+    kMoreNotes = 128,
   };
+
+  /// The protocol whose form `properties` and `body` have. Stored on disk by number.
+  enum class Format : std::uint8_t { amqp091 = 0 };
 
   /// What few messages need. Stored only if some of it is set.
   struct Notes {
@@ -37,64 +43,109 @@ struct Message {
     std::int64_t retry_at = 0;
     std::string_view hidden_keys;  ///< The BCC array, which dead-lettering routes by.
     std::string_view targets;      ///< An array: the only queues that a replay is meant for.
+    MessageId first_id{};  ///< The id that it had before a retry or parking gave it another.
+    std::string_view annotations;  ///< A field table that the broker keeps beside the message.
 
     [[nodiscard]] bool any() const {
       return (tries.attempts | tries.returns | static_cast<std::uint64_t>(retry_at) |
-              hidden_keys.size() | targets.size()) != 0;
+              hidden_keys.size() | targets.size() | raw(first_id) | annotations.size()) != 0;
+    }
+    /// What lasts when a message starts afresh, as a dead letter or by a replay.
+    [[nodiscard]] Notes lasting() const {
+      return {.hidden_keys = hidden_keys, .annotations = annotations};
     }
   };
 
   std::string_view exchange;
   std::string_view routing_key;
   std::string_view properties;  ///< In wire form.
-  std::string_view body;
+  store::Body body;             ///< Its bytes are left out where only the head was read.
   std::uint8_t flags = 0;
   Reason parked_for = Reason::none;
+  Format format = Format::amqp091;
+  bool damaged = false;  ///< It has just failed its checksum, and is only good for parking.
   Notes notes;
 
   [[nodiscard]] bool has(Flags flag) const { return (flags & flag) != 0; }
   [[nodiscard]] amqp::Properties parsed() const { return amqp::view_properties(properties); }
 
-  [[nodiscard]] std::size_t encoded_size() const {
-    return 4 + exchange.size() + routing_key.size() + properties.size() + body.size() +
+  /// Adds copies of it to the store, and returns the row of the first.
+  Row add_to(store::Store& store, std::span<const store::Copy> copies, bool durable) const {
+    const auto added = store.add(copies, durable, head_size(), body);
+    encode_head(added.head);
+    return added.first;
+  }
+
+  /// `content` has been read from `row`, and was not deferred.
+  [[nodiscard]] static Message decode(const store::Content& content, const Row& row) {
+    const store::Body body{row.body_bytes, content.body, row.body};
+    if (content.state != store::Content::State::sound) [[unlikely]] {
+      return salvage(content.head, body);
+    }
+    amqp::Reader reader(content.head);
+    return decode_head(reader, body);
+  }
+
+  [[nodiscard]] std::size_t head_size() const {
+    return 4 + exchange.size() + routing_key.size() + properties.size() +
            (notes.any() ? notes_size() : 0);
   }
 
-  void encode(char* out) const {
+  void encode_head(char* out) const {
     amqp::Cursor cursor{out};
     amqp::Writer writer(cursor);
     const bool noted = notes.any();
-    writer.u8((flags & ~kNotes) | (noted ? kNotes : 0));
-    writer.u8(static_cast<std::uint8_t>(parked_for));
+    constexpr int kAllNotes = kNotes | kMoreNotes;
+    writer.u8((flags & ~kAllNotes) | (noted ? kAllNotes : 0));
+    writer.u8(static_cast<std::uint8_t>(parked_for) | (static_cast<std::uint8_t>(format) << 4U));
     writer.short_string(exchange);
     writer.short_string(routing_key);
     if (noted) cursor = encode_notes(cursor);
     writer.bytes(properties);
-    writer.bytes(body);
-  }
-
-  [[nodiscard]] static Message decode(std::string_view content, std::size_t body_bytes) {
-    Message message;
-    amqp::Reader reader(content);
-    message.flags = reader.u8();
-    message.parked_for = static_cast<Reason>(reader.u8());
-    message.exchange = reader.short_string();
-    message.routing_key = reader.short_string();
-    if (message.has(kNotes)) reader = message.decode_notes(reader);
-    message.properties = reader.bytes(reader.rest().size() - body_bytes);
-    message.body = reader.rest();
-    return message;
   }
 
  private:
+  [[nodiscard]] static Message decode_head(amqp::Reader& reader, const store::Body& body) {
+    Message message;
+    message.flags = reader.u8();
+    const std::uint8_t format_and_reason = reader.u8();
+    message.format = static_cast<Format>(format_and_reason >> 4U);
+    message.parked_for = static_cast<Reason>(format_and_reason & 15U);
+    message.exchange = reader.short_string();
+    message.routing_key = reader.short_string();
+    if (message.has(kNotes)) reader = message.decode_notes(reader);
+    message.properties = reader.rest();
+    message.body = body;
+    return message;
+  }
+  [[nodiscard, gnu::noinline]] static Message salvage(std::string_view head,
+                                                      const store::Body& body);
+
   [[nodiscard]] std::size_t notes_size() const {
-    return 24 + notes.hidden_keys.size() + notes.targets.size();
+    return 36 + notes.hidden_keys.size() + notes.targets.size() + notes.annotations.size();
   }
 
   // By value, so that the caller's can stay in registers.
   [[nodiscard, gnu::noinline]] amqp::Cursor encode_notes(amqp::Cursor cursor) const;
   [[nodiscard, gnu::noinline]] amqp::Reader decode_notes(amqp::Reader reader);
 };
+
+/// The store's count, which is kept while a message is requeued in place, or else its own.
+[[nodiscard]] inline Tries tries_of(const store::Store& store, const Row& row,
+                                    const Message& message) {
+  const auto later = store.attempts(row.id);
+  return later ? std::bit_cast<Tries>(*later) : message.notes.tries;
+}
+
+/// Reads what a move needs, which leaves out a large body. Empty if the read was deferred. Valid
+/// until the next read.
+[[nodiscard]] std::optional<Message> read_head(store::Store& store, const Row& row, IfCold if_cold);
+/// The same for the front of a list, whose next rows are then fetched too.
+[[nodiscard]] std::optional<Message> read_front(store::Store& store, const store::List& list,
+                                                const Row& row);
+/// For a message that is about to be stored with another durability, which cannot share its body.
+/// Reads that into `storage`, and may wait for the disk. False if the body is damaged.
+[[nodiscard]] bool load_body(store::Store& store, Message& message, std::string& storage);
 
 /// The value of an `expiration` property. Empty unless it is a whole number of milliseconds
 /// within the longest lifetime.

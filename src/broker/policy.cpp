@@ -13,8 +13,7 @@ Result<Policy> Policy::make(std::string_view name, std::string_view pattern,
   constexpr std::array<std::string_view, 6> kinds = {"all",           "queues",    "classic_queues",
                                                      "quorum_queues", "exchanges", "streams"};
   const auto invalid = [name](std::string_view part, std::string_view problem) {
-    return fail(ReplyCode::precondition_failed, "invalid '{}' in policy '{}': {}", part, name,
-                problem);
+    return fail(Fault::invalid, "invalid '{}' in policy '{}': {}", part, name, problem);
   };
   const auto compiled = access::Pattern::compile_bounded(pattern);
   if (!compiled) return invalid("pattern", compiled.error());

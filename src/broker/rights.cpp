@@ -6,7 +6,7 @@ Result<> check_access(const Vhost& vhost, std::string_view user, const access::G
                       access::Access access, Kind kind, std::string_view name) {
   if (kind == Kind::exchange && name.empty()) name = kDefaultExchangeAlias;
   if (grant != nullptr && grant->allows(access, name)) return {};
-  return fail(ReplyCode::access_refused, "{} access to {} refused for user '{}'", to_string(access),
+  return fail(Fault::forbidden, "{} access to {} refused for user '{}'", to_string(access),
               vhost.label(kind, name), user);
 }
 
@@ -16,7 +16,7 @@ Result<> check_topic_access(const access::User& user, access::Access access,
       user.allows_topic(exchange.vhost().name(), exchange.name(), access, routing_key)) {
     return {};
   }
-  return fail(ReplyCode::access_refused, "{} access to topic '{}' in {} refused for user '{}'",
+  return fail(Fault::forbidden, "{} access to topic '{}' in {} refused for user '{}'",
               to_string(access), routing_key, exchange.label(), user.name);
 }
 
@@ -28,25 +28,25 @@ std::optional<std::string_view> onward_exchange(Kind kind, amqp::Table arguments
 
 Result<> check_unreserved(Kind kind, std::string_view name) {
   if (!name.starts_with("amq.")) return {};
-  return fail(ReplyCode::access_refused, "{} name '{}' contains reserved prefix 'amq.*'",
-              name_of(kind), name);
+  return fail(Fault::forbidden, "{} name '{}' contains reserved prefix 'amq.*'", name_of(kind),
+              name);
 }
 
 Result<> check_deletable(const Vhost& vhost, std::string_view exchange) {
   if (!exchange.empty() && !exchange.starts_with("amq.")) return {};
-  return fail(ReplyCode::access_refused, "deletion of system {} not allowed",
+  return fail(Fault::forbidden, "deletion of system {} not allowed",
               vhost.label(Kind::exchange, exchange));
 }
 
 Result<> check_publishable(const Exchange& exchange) {
   if (!exchange.declaration().internal) return {};
-  return fail(ReplyCode::access_refused, "cannot publish to internal {}", exchange.label());
+  return fail(Fault::forbidden, "cannot publish to internal {}", exchange.label());
 }
 
 Result<> check_body_size(std::uint64_t bytes, std::uint64_t bytes_max) {
   if (bytes <= bytes_max) return {};
-  return fail(ReplyCode::precondition_failed,
-              "message size {} is larger than configured max size {}", bytes, bytes_max);
+  return fail(Fault::invalid, "message size {} is larger than configured max size {}", bytes,
+              bytes_max);
 }
 
 Result<> check_user_id(const amqp::Properties& properties, std::string_view name,
@@ -55,9 +55,8 @@ Result<> check_user_id(const amqp::Properties& properties, std::string_view name
       (user != nullptr && user->has_tag("impersonator"))) {
     return {};
   }
-  return fail(ReplyCode::precondition_failed,
-              "user_id property set to '{}' but authenticated user was '{}'", *properties.user_id,
-              name);
+  return fail(Fault::invalid, "user_id property set to '{}' but authenticated user was '{}'",
+              *properties.user_id, name);
 }
 
 }  // namespace waybill::broker

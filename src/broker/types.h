@@ -7,14 +7,11 @@
 #include <string>
 #include <string_view>
 
+#include "broker/error.h"
 #include "store/types.h"
-#include "wire/amqp091/error.h"
 
 namespace waybill::broker {
 
-using amqp::fail;
-using amqp::ReplyCode;
-using amqp::Result;
 using store::IfCold;
 using store::MessageId;
 using store::Place;
@@ -29,7 +26,8 @@ class Vhost;
 
 /// Names a queue, exchange or vhost for good. It is random, so one that is declared again shares
 /// nothing with the one that was deleted.
-using ObjectId = std::uint64_t;
+enum class ObjectId : std::uint64_t {};
+constexpr std::uint64_t raw(ObjectId id) { return static_cast<std::uint64_t>(id); }
 inline constexpr unsigned kObjectIdBits = 47;
 
 /// The longest delay, wait or lifetime.
@@ -58,20 +56,22 @@ enum class Reason : std::uint8_t {
   unroutable = 5,
   refused = 6,
   cycle = 7,
+  damaged = 8,
 };
 
 constexpr std::string_view name_of(Reason reason) {
-  constexpr std::string_view names[] = {
-      "", "rejected", "expired", "maxlen", "delivery_limit", "unroutable", "refused", "cycle"};
-  return names[static_cast<std::size_t>(reason)];
+  constexpr std::string_view kNames[] = {"",        "rejected",       "expired",
+                                         "maxlen",  "delivery_limit", "unroutable",
+                                         "refused", "cycle",          "damaged"};
+  return kNames[static_cast<std::size_t>(reason)];
 }
 
 /// Why an action on messages left one where it was.
 enum class Skip : std::uint8_t { none, full, unroutable, unknown, not_dead_letter };
 
 constexpr std::string_view name_of(Skip skip) {
-  constexpr std::string_view names[] = {"", "full", "unroutable", "unknown", "not_dead_letter"};
-  return names[static_cast<std::size_t>(skip)];
+  constexpr std::string_view kNames[] = {"", "full", "unroutable", "unknown", "not_dead_letter"};
+  return kNames[static_cast<std::size_t>(skip)];
 }
 
 /// Counts since the broker started.
@@ -88,6 +88,7 @@ struct Counters {
   std::uint64_t expired = 0;
   std::uint64_t dead_lettered = 0;
   std::uint64_t parked = 0;
+  std::uint64_t damaged = 0;  ///< Those of them that failed their checksum.
   std::uint64_t unroutable = 0;
   std::uint64_t taken_in = 0;   ///< Publishes to an exchange.
   std::uint64_t routed_on = 0;  ///< Those of them that reached something.

@@ -26,8 +26,8 @@ void Follower::greet(const Record& record) {
   Hello hello{record.cluster_id, record.epoch, replica_.identity().id};
   History history;
   if (const store::Store* store = replica_.store()) {
-    if (!store->idle()) return;
-    hello.log_id = store->log_id();
+    if (!store->mirror().idle()) return;
+    hello.log_id = store->mirror().log_id();
     hello.end = store->end();
     hello.safe = store->commit_offset();
     history = history_of(*store);
@@ -50,7 +50,7 @@ bool Follower::takes_frames() {
 void Follower::on_frame(Frame frame) {
   if (stage_ == Stage::streaming) {
     frame.expect(Kind::log);
-    replica_.store()->set_mirrored(frame.value<Offset>());
+    replica_.store()->mirror().set_mirrored(frame.value<Offset>());
     log_.append(frame.rest());
   } else if (frame.kind() == Kind::forfeit) {
     replica_.forfeit(frame.rest());
@@ -78,7 +78,7 @@ void Follower::resume() {
   if (const store::Store* store = replica_.store(); store && next_ < store->end()) {
     if (next_ < store->commit_offset()) throw PeerError("it lacks messages that were confirmed");
     log::info("dropping {} of log that was never confirmed",
-              format_bytes(store->bytes_after(next_)));
+              format_bytes(store->mirror().bytes_after(next_)));
     replica_.cut(next_);
   }
   if (replica_.store() == nullptr || replica_.store()->end() != next_) {
@@ -93,9 +93,9 @@ bool Follower::append_batches() {
     const auto header = store::load<store::BatchHeader>(log_.data());
     const auto bytes = sizeof header + header.records_bytes;
     if (header.checksum == store::own_checksum(header) && log_.size() < bytes) return true;
-    const auto batch = store::batch_at(log_.view(), store.log_id(), next_);
+    const auto batch = store::batch_at(log_.view(), store.mirror().log_id(), next_);
     if (!batch) throw PeerError("it sent a damaged batch");
-    if (!store.follow(*batch)) return false;
+    if (!store.mirror().follow(*batch)) return false;
     next_ = batch->next();
     log_.consume(bytes);
   }
@@ -110,7 +110,7 @@ void Follower::set_report(const std::string& report) {
 }
 
 void Follower::acknowledge(Time now) {
-  const Offset synced = stage_ == Stage::streaming ? replica_.store()->synced() : Offset{};
+  const Offset synced = stage_ == Stage::streaming ? replica_.store()->mirror().synced() : Offset{};
   if (synced == acknowledged_ && now - acknowledged_at_ < kBeatEvery) return;
   FrameWriter frame(link_->output, Kind::synced);
   frame.value(synced);

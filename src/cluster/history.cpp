@@ -22,7 +22,7 @@ void begin_epoch(store::Store& store, std::uint64_t epoch) {
   if (history.size() > kEpochsMax) history.erase(history.begin());
   store::Encoder out;
   out.array(history);
-  store.lead(epoch, kHistoryName, out.finish());
+  store.mirror().lead(epoch, kHistoryName, out.finish());
 }
 
 std::optional<Offset> agreement(const History& one, Offset one_end, const History& other,

@@ -46,16 +46,16 @@ void Leader::step(Time now) {
   greet_callers();
   for (auto& [id, mirror] : mirrors_) {
     if (mirror.shipment) listen_to(mirror);
-    mirror.joining =
-        mirror.shipment && mirror.synced != Offset{} && keeps_up(mirror) &&
-        store_.bytes_after(mirror.synced) <= store_.bytes_after(mirrored_) + kJoiningBytes;
+    mirror.joining = mirror.shipment && mirror.synced != Offset{} && keeps_up(mirror) &&
+                     store_.mirror().bytes_after(mirror.synced) <=
+                         store_.mirror().bytes_after(mirrored_) + kJoiningBytes;
   }
   std::erase_if(mirrors_, [this](const auto& entry) {
     return !entry.second.shipment && !record_.has(entry.first) && !proposed_.contains(entry.first);
   });
   advance_commit_offset();
   watch_disk();
-  store_.lacks_mirrors = lacks_copies();
+  store_.mirror().set_lacks_copies(lacks_copies());
 }
 
 void Leader::greet_callers() {
@@ -81,13 +81,13 @@ void Leader::on_hello(Frame frame, const std::shared_ptr<Link>& link) {
   if (hello.cluster_id != record_.cluster_id)
     throw PeerError("the nodes are of different clusters");
   if (hello.epoch != record_.epoch) return;  // One of the two is about to learn of the other's.
-  if (hello.log_id != 0 && hello.log_id != store_.log_id()) {
+  if (hello.log_id != 0 && hello.log_id != store_.mirror().log_id()) {
     throw PeerError(fmt::format("{} holds other data than the cluster's", name));
   }
 
-  const auto agreed = hello.log_id == 0
-                          ? std::nullopt
-                          : agreement(history, hello.end, history_of(store_), store_.sealed());
+  const auto agreed = hello.log_id == 0 ? std::nullopt
+                                        : agreement(history, hello.end, history_of(store_),
+                                                    store_.mirror().sealed());
   if (agreed && *agreed < hello.safe) {
     lacks_confirmed_ = true;
     return;
@@ -125,8 +125,8 @@ void Leader::listen_to(Mirror& mirror) {
     while (auto frame = Frame::take(link.input)) {
       frame->expect(Kind::synced);
       const auto synced = frame->value<Offset>();
-      if (synced > store_.sealed()) throw PeerError("it claims more than it was sent");
-      if (synced > mirror.synced || synced == store_.sealed()) mirror.kept_up_at = now_;
+      if (synced > store_.mirror().sealed()) throw PeerError("it claims more than it was sent");
+      if (synced > mirror.synced || synced == store_.mirror().sealed()) mirror.kept_up_at = now_;
       mirror.synced = std::max(mirror.synced, synced);
       mirror.heard_at = now_;
       if (!frame->rest().empty()) mirror.report = frame->rest();
@@ -141,21 +141,21 @@ void Leader::listen_to(Mirror& mirror) {
 }
 
 void Leader::advance_commit_offset() {
-  Offset reached = store_.sealed();
+  Offset reached = store_.mirror().sealed();
   for (const auto& [id, mirror] : mirrors_) {
     if (record_.has(id) || proposed_.contains(id) || mirror.joining) {
       reached = std::min(reached, mirror.synced);
     }
   }
   if (record_.in_sync.size() >= min_copies_) mirrored_ = std::max(mirrored_, reached);
-  store_.set_mirrored(mirrored_);
+  store_.mirror().set_mirrored(mirrored_);
 }
 
 void Leader::watch_disk() {
   const bool outrun = std::ranges::any_of(mirrors_, [this](const auto& entry) {
-    return can_succeed(entry.first) && entry.second.synced > store_.synced();
+    return can_succeed(entry.first) && entry.second.synced > store_.mirror().synced();
   });
-  if (std::exchange(own_synced_, store_.synced()) != store_.synced() || !outrun) {
+  if (std::exchange(own_synced_, store_.mirror().synced()) != store_.mirror().synced() || !outrun) {
     disk_kept_up_at_ = now_;
   }
 }
@@ -233,7 +233,7 @@ std::vector<server::NodeStatus> Leader::status(const std::vector<Presence>& pres
     node.running |= !silent(id);
     if (node.running) node.report = mirror.report;
     node.in_sync |= record_.has(id) && keeps_up(mirror);
-    if (mirror.synced != Offset{}) node.lag_bytes = store_.bytes_after(mirror.synced);
+    if (mirror.synced != Offset{}) node.lag_bytes = store_.mirror().bytes_after(mirror.synced);
   }
   nodes[self_.name] = {.running = true, .leader = true, .in_sync = true, .lag_bytes = 0};
 

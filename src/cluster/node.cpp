@@ -51,7 +51,7 @@ WallTime Node::step(Time now, WallTime wall_time) {
 
 void Node::act() {
   // A disk that hangs must not hold up the loop, which still has clients to forward.
-  if (spent_ && (replica_.store() == nullptr || replica_.store()->idle())) {
+  if (spent_ && (replica_.store() == nullptr || replica_.store()->mirror().idle())) {
     replica_.close();
     spent_ = false;
   }
@@ -163,7 +163,8 @@ void Node::campaign(const Record& record) {
   }
   follower_.reset();
   dial_at_ = now_ + kKeenReadEvery;
-  if (replica_.store() == nullptr || replica_.store()->idle()) propose(succession(presence()));
+  if (replica_.store() == nullptr || replica_.store()->mirror().idle())
+    propose(succession(presence()));
 }
 
 /// Any part of the in-sync set holds all that was confirmed, so those that would only hold up the
@@ -197,7 +198,7 @@ void Node::take_office(const Record& record) {
   if (spent_) return;
   if (replica_.identity().standing == Identity::Standing::newcomer) replica_.found();
   store::Store& store = *replica_.store();
-  if (!store.idle()) return;
+  if (!store.mirror().idle()) return;
   log::info("this node leads in epoch {}", record.epoch);
   leader_.emplace(store, Member{replica_.identity().id, settings_.name}, settings_.min_copies,
                   record, now_);

@@ -27,7 +27,7 @@ void Node::lead(const Record& record) {
     const Presence* any = etcd_error().empty() ? find_successor({}) : nullptr;
     if (!asked_successor_ && any != nullptr) asked_successor_ = *any;
     handover_ = {std::exchange(asked_successor_, std::nullopt), now_};
-    replica_.store()->record_stop();
+    replica_.store()->mirror().record_stop();
   }
   if (handover_) return continue_handover();
   if (asking_ || !answered_) return;
@@ -55,7 +55,8 @@ std::string_view Node::reason_to_give_way() {
 void Node::continue_handover() {
   const store::Store& store = *replica_.store();
   const auto taken = now_ - handover_->began_at;
-  const bool drained = store.commit_offset() == store.end() || (store.stalled() && store.idle());
+  const bool drained =
+      store.commit_offset() == store.end() || (store.stalled() && store.mirror().idle());
   if (!drained && taken < kDrainTimeout) return;
   if (!handover_->successor) return step_down("it is stopping");
   if (taken > kHandoverTimeout || !leader_->record().has(handover_->successor->id)) {

@@ -108,7 +108,7 @@ void Replica::open_store() {
   store_ = std::make_unique<store::Store>(disk_, workers_, options_);
   // A log that was cut short looks just like one with a torn tail.
   if (store_->end() < mark) store::report_damage("its log", "lacks confirmed messages");
-  store_->set_mirrored(foreign_ ? store_->end() : mark);
+  store_->mirror().set_mirrored(foreign_ ? store_->end() : mark);
 }
 
 store::Offset Replica::read_mark() {
@@ -147,7 +147,7 @@ void Replica::close() {
 }
 
 void Replica::cut(store::Offset end) {
-  begin_step(Identity::Step::cut, {.log_id = store_->log_id(), .offset = end});
+  begin_step(Identity::Step::cut, {.log_id = store_->mirror().log_id(), .offset = end});
 }
 
 void Replica::install_incoming() { begin_step(Identity::Step::remove_old); }

@@ -8,12 +8,12 @@ Shipment::Shipment(store::Store& store, std::shared_ptr<Link> link,
                    std::optional<store::Offset> from)
     : store_(store), link_(std::move(link)), from_(from.value_or(store.commit_offset())) {
   constexpr std::size_t kSpareSegments = 256;
-  feed_.emplace(store.feed(from_));
+  feed_.emplace(store.mirror().feed(from_));
   if (from && feed_->complete()) {
     FrameWriter(link_->output, Kind::resume).value(from_);
   } else {
     files_ = store.pin_files();
-    feed_.emplace(store.feed(from_ = store.commit_offset()));
+    feed_.emplace(store.mirror().feed(from_ = store.commit_offset()));
   }
   segments_max_ = feed_->segments_left() + files_.size() + kSpareSegments;
 }
@@ -32,7 +32,7 @@ bool Shipment::send_piece() {
   const store::PinnedFile& file = files_.back();
   std::string piece(std::min<std::uint64_t>(kPieceBytes, file.bytes - position_), '\0');
   if (!piece.empty()) {
-    piece.resize(store_.read_pinned(file, position_, piece));
+    piece.resize(store_.mirror().read_pinned(file, position_, piece));
     if (piece.empty()) return false;
   }
   FrameWriter(link_->output, Kind::piece).text(file.name).rest(piece);

@@ -81,7 +81,7 @@ Result<> Channel::on_method(amqp::MethodId id, std::string_view payload) {
     return dispatch<BasicAck, BasicPublish>(id, payload);
   }
   // Whatever it asks for sees the effects of what came before it.
-  broker_.settle();
+  broker_.scheduler().run_quick_deliveries(vhost().id());
   // A client that turns from acking to something else may be about to go, so its acks are hurried.
   if (last_tag_ > 0 && id != BasicGet::id) (void)store_.request_sync();
   return dispatch<BasicNack, BasicReject, BasicGet, BasicQos, BasicConsume, BasicCancel,

@@ -295,6 +295,7 @@ class Channel {
   bool ends_with_reply_ = false;
 
   Route route_;
+  store::Throttle throttle_{store_.congestion()};
   std::unique_ptr<Arriving> arriving_;
   std::optional<Confirms> confirms_;
   std::unique_ptr<Transaction> transaction_;

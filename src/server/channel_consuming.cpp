@@ -64,7 +64,7 @@ bool Subscription::takes_whole(std::size_t body_bytes) {
     amqp::write_content_header(out, channel.number_, {delivery.row.body_bytes, message.properties});
     connection.send_body(channel.number_, std::move(body_stream));
   } else {
-    channel.send_content(message.properties, message.body);
+    channel.send_content(message.properties, message.body.bytes);
   }
   connection.note_delivered();
   if (!no_ack) channel.await_answer(*this, delivery);
@@ -137,7 +137,7 @@ void Channel::resume_starved() {
   if (starved_.size() > 1) std::ranges::sort(starved_, {}, &Subscription::last_delivery_tag);
   for (Subscription* subscription : starved_) {
     subscription->starved = false;
-    subscription->queue->resume(*subscription);
+    subscription->queue->dispatcher().resume(*subscription);
   }
   starved_.clear();
 }
@@ -165,7 +165,7 @@ Result<> Channel::subscribe_to_replies(Subscription& subscription) {
   }
   subscription.kind = Subscription::Kind::reply;
   reply_address_ = random_name(fmt::format("{}.", broker::kReplyQueue));
-  vhost().reply_consumers.emplace(reply_address_, &subscription);
+  vhost().reply_addresses().add(reply_address_, subscription);
   return {};
 }
 
@@ -191,7 +191,7 @@ Result<> Channel::on(const amqp::BasicConsume& method) {
       subscription->priority = *priority->as_integer();
     }
     subscription->queue = queue;
-    return queue->attach(*subscription);
+    return queue->dispatcher().attach(*subscription);
   };
   Result<> attached = method.queue == broker::kReplyQueue
                           ? subscribe_to_replies(*subscription)
@@ -218,11 +218,11 @@ void Channel::forget(Subscription& subscription) {
 
 void Channel::unsubscribe(Subscription& subscription, bool may_delete_queue) {
   if (subscription.queue == nullptr) {
-    vhost().reply_consumers.erase(std::exchange(reply_address_, {}));
+    vhost().reply_addresses().remove(std::exchange(reply_address_, {}));
   } else if (may_delete_queue) {
     vhost().detach(*subscription.queue, subscription);
   } else {
-    subscription.queue->detach(subscription);
+    subscription.queue->dispatcher().detach(subscription);
   }
   forget(subscription);
 }
@@ -275,13 +275,13 @@ Result<> Channel::on(const amqp::BasicGet& method) {
   (*queue)->touch();
   Subscription getter(*this, Subscription::Kind::get, *queue);
   getter.no_ack = method.no_ack;
-  const auto progress =
-      connection_.has_room(*this) ? (*queue)->take(getter) : broker::Queue::Progress::waiting;
-  if (progress == broker::Queue::Progress::empty ||
-      (progress == broker::Queue::Progress::waiting && (*queue)->withholds())) {
+  const auto progress = connection_.has_room(*this) ? (*queue)->dispatcher().take(getter)
+                                                    : broker::Dispatcher::Outcome::waiting;
+  if (progress == broker::Dispatcher::Outcome::empty ||
+      (progress == broker::Dispatcher::Outcome::waiting && (*queue)->dispatcher().withholds())) {
     send(amqp::BasicGetEmpty{});
-  } else if (progress != broker::Queue::Progress::done) {
-    if (progress == broker::Queue::Progress::more) connection_.registry().ask_for_turn();
+  } else if (progress != broker::Dispatcher::Outcome::taken) {
+    if (progress == broker::Dispatcher::Outcome::more) connection_.registry().ask_for_turn();
     retry_later();
   }
   return {};
@@ -292,7 +292,7 @@ broker::Delivery Channel::settle(Unacked::Entry& entry) {
   prefetched_ -= entry.prefetched ? 1 : 0;
   if (Subscription* consumer = entry.consumer;
       consumer && (consumer->unacked-- == consumer->prefetch || consumer->is_outranked())) {
-    consumer->queue->resume(*consumer);
+    consumer->queue->dispatcher().resume(*consumer);
   }
   unacked_.settle(entry);
   --connection_.registry().unacked;
@@ -328,10 +328,11 @@ Result<> Channel::answer(std::uint64_t tag, bool multiple, std::optional<broker:
   }
   resume_starved();
   if (how) {
-    connection_.changes().note_returns(broker_.give_back(returned, *how));
-  } else {
-    connection_.changes().note();
+    broker::Returns& returns = connection_.changes().returns(vhost());
+    for (const broker::Delivery& delivery : returned) returns.add(delivery, *how);
+    returns.start();
   }
+  connection_.changes().note();
   return {};
 }
 
@@ -356,8 +357,12 @@ void Channel::give_back_all(broker::Return how) {
   }
   resume_starved();
   // After a stop they are simply still there.
-  if (how == broker::Return::untouched) return;
-  broker_.give_back(returned, moves_messages_ ? broker::Return::untouched : how);
+  if (how == broker::Return::untouched || returned.empty()) return;
+  broker::Returns& returns = connection_.changes().returns(vhost());
+  for (const broker::Delivery& delivery : returned) {
+    returns.add(delivery, moves_messages_ ? broker::Return::untouched : how);
+  }
+  returns.start();
 }
 
 Result<> Channel::on(const amqp::BasicRecoverAsync& method) {

@@ -20,7 +20,7 @@ bool Channel::may_publish() {
   // Only a commit frees what a transaction holds, and it may come behind any channel's frames.
   if (registry.alarm().empty() ||
       (registry.is_low_on_memory() && registry.transaction_memory().is_held_by(connection_.id()))) {
-    return !broker_.congested();
+    return throttle_.admits(broker_.uptime());
   }
   connection_.set_blocked(true);
   return false;
@@ -141,7 +141,7 @@ void Channel::drop_arriving() {
 }
 
 Result<broker::Exchange*> Channel::exchange_for(const amqp::BasicPublish& method) {
-  if (route_.topology_version != broker_.topology_version || route_.exchange == nullptr ||
+  if (route_.topology_version != broker_.registry().deletions() || route_.exchange == nullptr ||
       route_.users_version != broker_.users().version() ||
       route_.exchange->name() != method.exchange) [[unlikely]] {
     auto found =
@@ -150,7 +150,7 @@ Result<broker::Exchange*> Channel::exchange_for(const amqp::BasicPublish& method
     if (!found) return found;
     if (auto open = broker::check_publishable(**found); !open)
       return tl::unexpected(std::move(open.error()));
-    route_ = {*found, broker_.topology_version, broker_.users().version()};
+    route_ = {*found, broker_.registry().deletions(), broker_.users().version()};
   }
   if (route_.exchange->is_topic()) {
     auto allowed = authorize_topic(access::Access::write, *route_.exchange, method.routing_key);
@@ -188,6 +188,7 @@ Result<bool> Channel::publish(const amqp::BasicPublish& method, std::string_view
   auto published = broker::publish(
       **exchange, {method.routing_key, raw_properties, properties, body, method.mandatory},
       transaction_ ? broker::Commit::never : broker::Commit::if_warm);
+  throttle_.charge();
   if (!published) return tl::unexpected(std::move(published.error()));
   if (transaction_) {
     hold_until_commit(method, raw_properties, body);

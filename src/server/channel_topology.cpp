@@ -1,7 +1,9 @@
 // The methods for exchanges, queues and bindings, with the permissions that each needs.
 
 #include "base/text.h"
+#include "broker/checks.h"
 #include "broker/rights.h"
+#include "broker/routing/bindings.h"
 #include "server/channel.h"
 #include "wire/amqp091/names.h"
 
@@ -62,7 +64,7 @@ Result<broker::Queue*> Channel::usable_queue(std::string_view name) const {
   auto queue = vhost().queue(name);
   const auto owner = queue ? (*queue)->declaration().exclusive_to : 0;
   if (owner == 0 || owner == connection_.id()) return queue;
-  return broker::Vhost::refuse_locked(**queue);
+  return broker::refuse_locked(**queue);
 }
 
 Result<broker::Queue*> Channel::readable_queue(std::string_view given) {
@@ -108,7 +110,7 @@ Result<> Channel::on(const amqp::ExchangeDelete& method) {
     return allowed;
   }
   if (broker::Exchange* exchange = vhost().find_exchange(name)) {
-    if (auto idle = broker::Vhost::check_delete(*exchange, method.if_unused); !idle) return idle;
+    if (auto idle = broker::check_delete(*exchange, method.if_unused); !idle) return idle;
     vhost().delete_exchange(*exchange);
   }
   return reply_once_defined(method.no_wait, amqp::ExchangeDeleteOk{});
@@ -142,9 +144,10 @@ Result<> Channel::change_binding(BindRequest request) {
   }
   return authorize_topic(Access::read, **source, request.routing_key).and_then([&]() -> Result<> {
     if (request.bind) {
-      return vhost().bind(**source, **destination, request.routing_key, request.arguments);
+      return broker::Bindings::bind(**source, **destination, request.routing_key,
+                                    request.arguments);
     }
-    vhost().unbind(**source, **destination, request.routing_key, request.arguments);
+    broker::Bindings::unbind(**source, **destination, request.routing_key, request.arguments);
     return {};
   });
 }
@@ -205,7 +208,7 @@ Result<> Channel::on(const amqp::QueueDeclare& method) {
   const std::string name = without_line_breaks(method.queue);
   if (name.starts_with(broker::kReplyQueue)) {
     // A server asks this to learn whether the client is still waiting for its reply.
-    if (name != broker::kReplyQueue && vhost().find_reply_consumer(name) == nullptr) {
+    if (name != broker::kReplyQueue && vhost().reply_addresses().find(name) == nullptr) {
       return vhost().queue(name).map([](auto* /*none*/) {});
     }
     if (!method.no_wait) send(amqp::QueueDeclareOk{name, 0, 1});
@@ -223,7 +226,7 @@ Result<> Channel::on(const amqp::QueueDeclare& method) {
   }
   send_when_committed(queue.stored() ? store_.catalog_end() : store::Offset{},
                       amqp::QueueDeclareOk{queue.name(), as_count(queue.ready().count),
-                                           as_count(queue.consumers().all().size())});
+                                           as_count(queue.consumers().size())});
   return {};
 }
 
@@ -246,7 +249,7 @@ Result<> Channel::on(const amqp::QueueDelete& method) {
   if (!queue) return tl::unexpected(queue.error());
   std::uint64_t ready = 0;
   if (*queue != nullptr) {
-    auto idle = broker::Vhost::check_delete(**queue, method.if_unused, method.if_empty);
+    auto idle = broker::check_delete(**queue, method.if_unused, method.if_empty);
     if (!idle) return idle;
     ready = vhost().delete_queue(**queue);
   }

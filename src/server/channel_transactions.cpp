@@ -142,7 +142,7 @@ Result<> Channel::on(const amqp::TxCommit& /*method*/) {
   }
   for (const auto& [tag, how] : committed.answers) {
     const broker::Delivery delivery = settle(*unacked_.find(tag));
-    how ? broker_.give_back_now({&delivery, 1}, *how) : delivery.queue->ack(delivery);
+    how ? broker::give_back_now(delivery, *how) : delivery.queue->ack(delivery);
   }
   connection_.changes().note();
   resume_starved();

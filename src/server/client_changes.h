@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "broker/broker.h"
+#include "broker/queues/returns.h"
 
 namespace waybill::server {
 
@@ -16,16 +17,16 @@ class ClientChanges {
   /// Call after a change that may be durable.
   void note() { end_ = broker_.store().end(); }
 
-  /// Takes what `Broker::give_back` returned for the client's rejects.
-  void note_returns(std::uint64_t through) {
-    note();
-    if (through > broker_.returns_made()) returns_through_ = through;
+  [[nodiscard]] broker::Returns& returns(const broker::Vhost& vhost) {
+    if (!returns_) returns_ = std::make_shared<broker::Returns>(broker_, vhost.id());
+    has_returned_ = true;
+    return *returns_;
   }
 
-  /// False while the broker is still putting some of its rejects off.
+  /// False while the broker is still putting some of its returns off.
   [[nodiscard]] bool all_made() {
-    if (returns_through_ > broker_.returns_made()) return false;
-    if (std::exchange(returns_through_, 0) != 0) note();
+    if (returns_ && !returns_->all_made()) return false;
+    if (std::exchange(has_returned_, false)) note();
     return true;
   }
 
@@ -38,7 +39,8 @@ class ClientChanges {
  private:
   broker::Broker& broker_;
   store::Offset end_{};
-  std::uint64_t returns_through_ = 0;
+  std::shared_ptr<broker::Returns> returns_;
+  bool has_returned_ = false;
 };
 
 }  // namespace waybill::server

@@ -21,7 +21,8 @@ constexpr std::size_t kHoardedBytesMin = 1U << 20U;
 void Connection::own(const broker::Queue& queue) {
   exclusive_queues_.insert(queue.id());
   if (exclusive_queues_.size() < exclusive_queues_max_) return;
-  std::erase_if(exclusive_queues_, [this](auto id) { return !registry_.broker().find_holder(id); });
+  std::erase_if(exclusive_queues_,
+                [this](auto id) { return !registry_.broker().registry().find(id); });
   exclusive_queues_max_ = 2 * (exclusive_queues_.size() + 8);
 }
 
@@ -31,7 +32,7 @@ void Connection::release(broker::Return how) {
   for (const auto& [number, channel] : channels_) channel->release(how);
   if (broker::Vhost* vhost = std::exchange(vhost_, nullptr)) {
     for (const broker::ObjectId id : std::exchange(exclusive_queues_, {})) {
-      if (auto* queue = registry_.broker().find_holder(id)) {
+      if (auto* queue = registry_.broker().registry().find(id)) {
         vhost->delete_queue(static_cast<broker::Queue&>(*queue));
       }
     }

@@ -23,16 +23,16 @@ Connections::Connections(broker::Broker& broker, store::Workers& workers,
       now_(now),
       unacked_max_(budget_bytes() / sizeof(Unacked::Entry)),
       transaction_memory_(limits_.transaction_allowance_bytes()) {
-  broker_.on_deleting_vhost = [this](const broker::Vhost& vhost) {
+  broker_.on_deleting_vhost([this](const broker::Vhost& vhost) {
     for (const auto& [id, connection] : all_) {
       if (connection->vhost() != &vhost) continue;
       connection->force_close(fmt::format("vhost '{}' is deleted", vhost.name()));
     }
-  };
+  });
 }
 
 Connections::~Connections() {
-  broker_.on_deleting_vhost = nullptr;
+  broker_.on_deleting_vhost(nullptr);
   all_.clear();
 }
 
@@ -67,7 +67,10 @@ void Connections::resume() {
   if (std::exchange(users_version_, broker_.users().version()) != users_version_) {
     for (const auto& [id, connection] : all_) connection->check_rights();
   }
-  if (std::exchange(policy_version_, broker_.policy_version) != policy_version_) {
+  std::uint64_t policy_version = 0;
+  for (const auto& [name, vhost] : broker_.vhosts())
+    policy_version += vhost->policies().consumer_timeouts_version();
+  if (std::exchange(policy_version_, policy_version) != policy_version_) {
     for (const auto& [id, connection] : all_) connection->check_timeouts_again();
   }
   resuming_.swap(waiting_);
@@ -85,7 +88,7 @@ bool Connections::admits_large(std::uint64_t bytes) {
     admission_refused_ = true;
     return false;
   }
-  return charge == bytes || broker_.store().bytes_in_transit() <= budget_bytes();
+  return charge == bytes || broker_.store().congestion().bytes_in_transit() <= budget_bytes();
 }
 
 void Connections::close_stalled_publishers() {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/ledger.h"
 #include "broker/broker.h"
 #include "net/event_loop.h"
 #include "server/connections.h"
@@ -38,7 +39,8 @@ struct Options {
 /// A broker with its store, its clients and the loop that drives them.
 ///
 /// All of it belongs to the core thread, which calls `open` and `run`. Other threads use only
-/// `post`, `stop`, `passwords` and `limits`. Every failure throws one line that names the cause.
+/// `post`, `stop`, `passwords`, `ledger` and `limits`. Every failure throws one line that names the
+/// cause.
 class Server {
  public:
   /// Takes the ports, and touches no file.
@@ -62,6 +64,7 @@ class Server {
   [[nodiscard]] broker::Broker& broker() { return *broker_; }
   [[nodiscard]] Connections& connections() { return *connections_; }
   [[nodiscard]] access::PasswordChecker& passwords() { return passwords_; }
+  [[nodiscard]] Ledger& ledger() { return ledger_; }
   [[nodiscard]] const Limits& limits() const { return options_.limits; }
   [[nodiscard]] const Resources::Figures& resources() const { return resources_.figures(); }
   [[nodiscard]] std::uint64_t descriptors_max() const { return descriptors_max_; }
@@ -122,6 +125,7 @@ class Server {
 
   Options options_;
   std::uint64_t descriptors_max_;
+  Ledger ledger_{options_.limits.memory_bytes_max, descriptors_max_};
   net::EventLoop loop_;
   std::list<Acceptor> acceptors_;
   std::function<void(net::Stream, net::Peer)> admit_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "store/types.h"
@@ -34,6 +35,9 @@ class Blocks {
 
   /// Adds a block with room for at least `bytes`. Requires that it starts after all others.
   [[gnu::noinline]] void open(Offset start, std::size_t bytes);
+
+  /// The same with the caller's memory, which is `bytes` long.
+  void adopt(Offset start, std::unique_ptr<char[]> memory, std::size_t bytes);
 
   /// Takes `bytes` of the last block.
   [[nodiscard]] char* extend(std::size_t bytes) {
@@ -67,6 +71,10 @@ class Blocks {
   }
 
   void drop_spares() { spares_.clear(); }
+  /// The memory of dropped blocks that is so large that freeing it would hold up a turn.
+  [[nodiscard]] std::vector<std::unique_ptr<char[]>> take_large_garbage() {
+    return std::exchange(large_garbage_, {});
+  }
 
   [[nodiscard]] const std::vector<Block>& all() const { return blocks_; }
   [[nodiscard]] std::size_t memory_bytes() const { return memory_bytes_; }
@@ -81,6 +89,7 @@ class Blocks {
 
   std::vector<Block> blocks_;
   std::vector<std::unique_ptr<char[]>> spares_;
+  std::vector<std::unique_ptr<char[]>> large_garbage_;
   std::size_t memory_bytes_ = 0;
   mutable std::size_t recent_ = 0;
 };

@@ -25,9 +25,9 @@ const BodyFile* Bodies::find(Offset offset) const {
   return segment_of(offset) <= file.last() ? &file : nullptr;
 }
 
-const BodyFile& Bodies::file_of(const Row& row) const {
-  const BodyFile* file = find(row.offset);
-  if (file == nullptr) report_damage(segment_name(row.offset), "is missing");
+const BodyFile& Bodies::file_of(Offset offset) const {
+  const BodyFile* file = find(offset);
+  if (file == nullptr) report_damage(segment_name(offset), "is missing");
   return *file;
 }
 
@@ -44,50 +44,53 @@ std::shared_ptr<const BodyFile> Bodies::remove(Offset first) {
   return file;
 }
 
-Bodies::Window* Bodies::window_for(const BodyFile& file, std::uint64_t position, const Row& row,
-                                   std::uint64_t bytes_max, IfCold if_cold) {
+Bodies::Window* Bodies::window_for(const BodyFile& file, std::uint64_t position,
+                                   std::uint32_t needed, std::uint64_t bytes_max, IfCold if_cold) {
   Window* passed = nullptr;
   for (Window& window : windows_) {
     if (window.file != &file || position < window.position) continue;
     const auto end = window.position + window.bytes.size();
-    if (position + row.record_bytes <= end) return &window;
+    if (position + needed <= end) return &window;
     if (position <= end + kGapBytesMax) passed = &window;
   }
   const std::uint64_t wanted = passed ? 4 * passed->bytes.size() : kWindowBytesMin;
   const auto bytes =
-      std::max<std::uint64_t>(std::min({wanted, kWindowBytesMax, bytes_max}), row.record_bytes);
+      std::max<std::uint64_t>(std::min({wanted, kWindowBytesMax, bytes_max}), needed);
   Window& window = passed ? *passed : *std::ranges::min_element(windows_, {}, &Window::used_at);
   // A huge message must not leave a huge window behind.
   for (Window& other : windows_) {
     if (other.bytes.capacity() > 4 * kWindowBytesMax) other = {};
   }
+  meter_.add(cost::kSystemCall + cost::bytes(bytes));
   window.file = &file;
   window.position = position;
   window.bytes.clear();
-  window.bytes.commit(reader_.read(file.file(), position, {window.bytes.reserve(bytes), bytes},
-                                   row.record_bytes, if_cold));
+  window.bytes.commit(
+      reader_.read(file.file(), position, {window.bytes.reserve(bytes), bytes}, needed, if_cold));
   return window.bytes.empty() ? nullptr : &window;
 }
 
-const char* Bodies::read(const Row& row, Offset written, IfCold if_cold) {
-  const BodyFile& file = file_of(row);
-  const auto position = file.position(row.offset);
-  const auto bytes_max = row.durable() ? written - row.offset : kWindowBytesMax;
-  Window* window = window_for(file, position, row, bytes_max, if_cold);
-  if (window == nullptr) return nullptr;
+Bodies::Record Bodies::read(const RecordAddress& address, Offset written, IfCold if_cold) {
+  const BodyFile& file = file_of(address.offset);
+  const auto position = file.position(address.offset);
+  const auto bytes_max = in_scratch(address.offset) ? kWindowBytesMax : written - address.offset;
+  Window* window = window_for(file, position, address.bytes, bytes_max, if_cold);
+  if (window == nullptr) return {};
   window->used_at = ++reads_;
-
-  const auto record = window->bytes.view().substr(position - window->position, row.record_bytes);
-  const auto header = load<MessageHeader>(record.data());
-  if (header.checksum != message_checksum(record) || row.id - header.first_id >= header.copies) {
-    report_damage(file.name().text(), fmt::format("has a bad message at byte {}", position));
-  }
-  return record.data();
+  const auto record = window->bytes.view().substr(position - window->position, address.bytes);
+  return {record.data(), load<MessageHeader>(record.data()).checksum != message_checksum(record) ||
+                             !address.is_of(record.data())};
 }
 
-void Bodies::fetch(const Row& row) {
-  const BodyFile& file = file_of(row);
-  reader_.fetch(file.file(), file.position(row.offset), row.record_bytes);
+void Bodies::fetch(const RecordAddress& address) {
+  const BodyFile& file = file_of(address.offset);
+  meter_.add(cost::kLookUp);
+  reader_.fetch(file.file(), file.position(address.offset), address.bytes);
+}
+
+std::string Bodies::describe_bad(Offset offset) const {
+  const BodyFile& file = file_of(offset);
+  return fmt::format("{} has a bad message at byte {}", file.name().text(), file.position(offset));
 }
 
 }  // namespace waybill::store

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/buffer.h"
+#include "base/work.h"
 #include "store/body_file.h"
 #include "store/body_stream.h"
 #include "store/reader.h"
@@ -23,19 +24,27 @@ class Bodies {
   /// By first segment. Their ranges do not overlap, and scratch files come last.
   using Files = std::map<Offset, std::shared_ptr<const BodyFile>>;
 
-  explicit Bodies(Reader& reader) : reader_(reader) {}
+  struct Record {
+    const char* bytes = nullptr;  ///< Null if the read was deferred. Valid until the next read.
+    bool damaged = false;
+  };
 
-  /// The row's record, checked, and valid until the next call. Null if the read was deferred.
+  Bodies(Reader& reader, WorkMeter& meter) : reader_(reader), meter_(meter) {}
+
   /// Bytes from `written` on are not read, as the log may still be writing them.
-  [[nodiscard]] const char* read(const Row& row, Offset written, IfCold if_cold);
+  [[nodiscard]] Record read(const RecordAddress& address, Offset written, IfCold if_cold);
 
   /// Null if the read was deferred. Requires that the record has been written.
-  [[nodiscard]] std::unique_ptr<BodyStream> stream(const Row& row) {
-    return BodyStream::open(reader_, file_of(row), row);
+  [[nodiscard]] std::unique_ptr<BodyStream> stream(const RecordAddress& address,
+                                                   std::uint32_t body_bytes) {
+    return BodyStream::open(reader_, file_of(address.offset), address, body_bytes);
   }
 
-  /// Starts to bring a row's record into the page cache.
-  void fetch(const Row& row);
+  /// Starts to bring a record into the page cache.
+  void fetch(const RecordAddress& address);
+
+  /// Names the file and the place of a record, for a report of damage.
+  [[nodiscard]] std::string describe_bad(Offset offset) const;
 
   [[nodiscard]] const Files& files() const { return files_; }
 
@@ -55,11 +64,12 @@ class Bodies {
     std::uint64_t used_at = 0;
   };
 
-  [[nodiscard]] const BodyFile& file_of(const Row& row) const;
-  [[nodiscard]] Window* window_for(const BodyFile& file, std::uint64_t position, const Row& row,
-                                   std::uint64_t bytes_max, IfCold if_cold);
+  [[nodiscard]] const BodyFile& file_of(Offset offset) const;
+  [[nodiscard]] Window* window_for(const BodyFile& file, std::uint64_t position,
+                                   std::uint32_t needed, std::uint64_t bytes_max, IfCold if_cold);
 
   Reader& reader_;
+  WorkMeter& meter_;
   Files files_;
   std::array<Window, 12> windows_;
   std::uint64_t reads_ = 0;

@@ -45,7 +45,7 @@ void BodyFile::for_each_message(std::uint64_t log_id,
   Buffer content;
   content.commit(file_->read(0, {content.reserve(size), size}));
   const auto visit_message = [&](RecordType type, Offset offset, std::string_view record) {
-    if (type == RecordType::message) visit(offset, record);
+    if (is_of_message(type)) visit(offset, record);
   };
 
   for (std::size_t at = 0; at < extents_.size(); ++at) {
@@ -61,18 +61,14 @@ void BodyFile::for_each_message(std::uint64_t log_id,
   }
 }
 
-PackWriter::PackWriter(File& file, Offset first, Offset last, const Liveness& live)
+PackWriter::PackWriter(File& file, Offset first, Offset last, const Retention& retention)
     : out_(file, 0, !in_scratch(first)),
-      live_(live),
+      retention_(retention),
       footer_{.first = first, .last = last, .version = kFormatVersion} {}
 
 void PackWriter::add(Offset offset, std::string_view record) {
   const auto header = Decoder(record, "a file of messages").value<MessageHeader>();
-  const IdSet& ids = live_.of(offset);
-  if (header.copies == 1 ? !ids.contains(header.first_id)
-                         : ids.count(header.first_id, header.first_id + header.copies - 1) == 0) {
-    return;
-  }
+  if (!retention_.needs(offset, header)) return;
   if (offset != end_) extents_.push_back({offset, out_.position()});
   out_.append(record);
   end_ = offset + record.size();

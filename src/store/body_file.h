@@ -10,7 +10,7 @@
 
 #include "store/appender.h"
 #include "store/file_names.h"
-#include "store/id_set.h"
+#include "store/retention.h"
 
 namespace waybill::store {
 
@@ -72,9 +72,9 @@ class BodyFile {
 /// Writes a pack from records that come in the order of their offsets.
 class PackWriter {
  public:
-  PackWriter(File& file, Offset first, Offset last, const Liveness& live);
+  PackWriter(File& file, Offset first, Offset last, const Retention& retention);
 
-  /// Leaves out a message of which no copy exists.
+  /// Leaves out a record that is not needed.
   void add(Offset offset, std::string_view record);
 
   /// Does not sync.
@@ -82,7 +82,7 @@ class PackWriter {
 
  private:
   Appender out_;
-  const Liveness& live_;
+  const Retention& retention_;
   BodyFile::Footer footer_;
   std::vector<BodyFile::Extent> extents_;
   Offset end_{};

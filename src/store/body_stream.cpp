@@ -6,21 +6,23 @@
 
 namespace waybill::store {
 
-BodyStream::BodyStream(Reader& reader, const BodyFile& file, const Row& row)
+BodyStream::BodyStream(Reader& reader, const BodyFile& file, const RecordAddress& address)
     : reader_(reader),
       file_(file.file()),
       name_(file.name()),
-      start_(file.position(row.offset)),
+      start_(file.position(address.offset)),
       position_(start_),
-      end_(start_ + row.record_bytes) {}
+      end_(start_ + address.bytes) {}
 
-std::unique_ptr<BodyStream> BodyStream::open(Reader& reader, const BodyFile& file, const Row& row) {
-  auto stream = std::make_unique<BodyStream>(reader, file, row);
+std::unique_ptr<BodyStream> BodyStream::open(Reader& reader, const BodyFile& file,
+                                             const RecordAddress& address,
+                                             std::uint32_t body_bytes) {
+  auto stream = std::make_unique<BodyStream>(reader, file, address);
   Buffer& head = stream->head_;
-  const std::size_t bytes = row.record_bytes - row.body_bytes;
+  const std::size_t bytes = address.bytes - body_bytes;
   if (!stream->fill({head.extend(bytes), bytes})) return nullptr;
   const auto header = load<MessageHeader>(head.data());
-  if (row.id - header.first_id >= header.copies || header.content_start > bytes) {
+  if (!address.is_of(head.data()) || header.content_start > bytes) {
     stream->report_bad_message();
   }
   stream->expected_checksum_ = header.checksum;

@@ -18,10 +18,13 @@ class BodyStream {
  public:
   /// Null if the read was deferred.
   [[nodiscard]] static std::unique_ptr<BodyStream> open(Reader& reader, const BodyFile& file,
-                                                        const Row& row);
+                                                        const RecordAddress& address,
+                                                        std::uint32_t body_bytes);
 
   /// The message's content, up to its body.
   [[nodiscard]] std::string_view head() const { return head_.view(); }
+  /// For a body that is kept apart, whose own record has no head.
+  void set_head(std::string_view head) { head_.append(head); }
 
   [[nodiscard]] std::uint64_t bytes_left() const { return end_ - position_; }
 
@@ -29,7 +32,7 @@ class BodyStream {
   /// A damaged message is reported instead of giving its last piece.
   [[nodiscard]] bool read(std::span<char> out);
 
-  BodyStream(Reader& reader, const BodyFile& file, const Row& row);
+  BodyStream(Reader& reader, const BodyFile& file, const RecordAddress& address);
 
  private:
   [[nodiscard]] bool fill(std::span<char> out);

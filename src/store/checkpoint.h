@@ -30,7 +30,7 @@ struct Checkpoint {
     std::uint64_t log_id = 0;
     std::uint64_t epoch = 0;
     Offset offset{};
-    MessageId next_id = 1;
+    MessageId next_id = kFirstId;
     std::uint64_t next_serial = 1;
   };
 

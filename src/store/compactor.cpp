@@ -13,7 +13,7 @@ constexpr std::size_t kSourcesMax = 8;
 
 struct Packing {
   std::vector<std::shared_ptr<const BodyFile>> sources;
-  std::shared_ptr<const Liveness> live;
+  Retention retention;
   std::uint64_t log_id = 0;
   FileName draft;
   std::shared_ptr<const BodyFile> pack;
@@ -22,7 +22,7 @@ struct Packing {
     const Offset first = sources.front()->first();
     const Offset last = sources.back()->last();
     const auto file = disk.create(draft.text());
-    PackWriter out(*file, first, last, *live);
+    PackWriter out(*file, first, last, retention);
     for (const auto& source : sources) {
       source->for_each_message(
           log_id, [&](Offset offset, std::string_view record) { out.add(offset, record); });
@@ -49,8 +49,7 @@ std::vector<Compactor::Candidate> Compactor::candidates() const {
     std::uint64_t bytes = 0;
     if (in_scratch(first)) {
       for (Offset at = first; at <= file->last(); at = at + kScratchSegmentSpan) {
-        const auto use = state_.live_bytes.all().find(at);
-        if (use != state_.live_bytes.all().end()) bytes += use->second;
+        bytes += state_.live_bytes.in(at);
       }
     } else if (file->last() < needed_from) {
       auto use = std::ranges::lower_bound(uses, first, {}, &SegmentUse::segment);
@@ -115,10 +114,13 @@ void Compactor::discard(Offset first) {
 void Compactor::pack(Group sources) {
   if (jobs_.disk().free_bytes() < 2 * kPackBytesMax) return;
   const bool scratch = in_scratch(sources.front()->first());
+  Retention retention =
+      scratch ? Retention::in_scratch(state_, sources.front()->first(), sources.back()->last())
+              : Retention::in_log(*checkpoints_.newer, state_.index.reader);
   packing_ = sources;
   const auto job = std::make_shared<Packing>(
       Packing{std::move(sources),
-              scratch ? state_.live.share() : checkpoints_.newer->live,
+              std::move(retention),
               log_.end().log_id,
               {scratch ? FileKind::scratch : FileKind::partial, jobs_.new_file_number()}});
   jobs_.run(

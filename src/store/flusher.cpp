@@ -10,6 +10,10 @@ namespace {
 
 /// Recovery holds the rows of the log's tail in memory, so their number is bounded as well.
 constexpr std::uint64_t kFlushesPerCheckpoint = 12;
+/// Pruning and flushing look at each list that has rows in its memtable, within one turn.
+constexpr std::size_t kUnflushedListsMax = 6144;
+/// Lists may change as fast as their changes are noted, so a checkpoint waits only this long.
+constexpr std::uint64_t kNotingTurnsMax = 256;
 
 /// Rows on their way to runs. The worker reads them while the lists still do.
 struct Flush {
@@ -28,6 +32,7 @@ void add_in_order(RunWriter& out, const Memtable& memtable) {
 
 void write_runs(Disk& disk, Flush& flush) {
   if (!flush.lists.empty()) {
+    std::ranges::sort(flush.lists, {}, [](const auto& entry) { return entry.first; });
     std::uint64_t rows = 0;
     for (const auto& [id, memtable] : flush.lists) rows += memtable->rows.size();
     RunWriter out(disk, IndexKind::lists, flush.list_run_number, rows);
@@ -61,35 +66,47 @@ std::uint64_t Flusher::behind() const {
                    uncovered / (4 * options_.checkpoint_bytes)});
 }
 
-void Flusher::step(Offset committed) {
-  if (state_.index.memtable_rows >= prune_at_) prune();
+bool Flusher::step(Offset committed) {
+  const ListIndex& index = state_.index;
+  const bool many_lists = !lists_full_ && index.unflushed_lists >= kUnflushedListsMax;
+  if (index.memtable_rows >= prune_at_ || many_lists) prune();
   if (next_ready_ && next_->header.offset <= committed) write_checkpoint();
-  if (flushing_) return;
+  if (flushing_) return false;
   const bool due = requested_ || uncovered_bytes() >= options_.checkpoint_bytes ||
                    flushes_ >= kFlushesPerCheckpoint;
-  if (due && !next_ && log_.open_bytes() == 0) {
+  const bool ready = due && !next_ && log_.open_bytes() == 0;
+  const bool noting = ready && ++noting_turns_ < kNotingTurnsMax && state_.lists.note_changes();
+  if (ready && !noting) {
+    noting_turns_ = 0;
     prune();
     flush(true);
   } else if (lists_full_ || state_.keys.memtable_rows() >= options_.key_memtable_rows) {
     flush(false);
   }
+  return noting;
 }
 
 /// Where consumers keep up, rows die here and no run is ever written.
 void Flusher::prune() {
-  for (List* list : state_.index.changed) list->prune_memtable();
+  ListIndex& index = state_.index;
+  index.meter.add((index.memtable_rows * cost::kRowScan / 2) +
+                  (index.unflushed_lists * cost::kRow));
+  for (auto next = index.unflushed.begin(); next != index.unflushed.end();) {
+    static_cast<List&>(*next++).prune_memtable();
+  }
   const auto left = state_.index.memtable_rows;
   prune_at_ = left + std::max<std::size_t>({left, options_.list_memtable_rows / 8, 1});
-  lists_full_ = left >= options_.list_memtable_rows * 3 / 4;
+  lists_full_ = left >= options_.list_memtable_rows * 3 / 4 ||
+                index.unflushed_lists >= kUnflushedListsMax * 3 / 4;
 }
 
 void Flusher::flush(bool for_checkpoint) {
   const auto flush = std::make_shared<Flush>();
   if (for_checkpoint || lists_full_) {
-    for (List* list : std::exchange(state_.index.changed, {})) {
-      if (auto rows = list->freeze()) flush->lists.emplace_back(list->id(), std::move(rows));
+    while (!state_.index.unflushed.empty()) {
+      auto& list = static_cast<List&>(state_.index.unflushed.front());
+      if (auto rows = list.freeze()) flush->lists.emplace_back(list.id(), std::move(rows));
     }
-    std::ranges::sort(flush->lists, {}, [](const auto& entry) { return entry.first; });
     prune_at_ = lists_full_ ? options_.list_memtable_rows : 0;
     lists_full_ = false;
   }
@@ -104,7 +121,7 @@ void Flusher::flush(bool for_checkpoint) {
     next_ = std::make_shared<Checkpoint>(Checkpoint{
         jobs_.new_file_number(),
         {.clean = clean_, .log_id = end.log_id, .epoch = end.epoch, .offset = end.offset}});
-    state_.save(*next_);
+    next_changes_ = state_.save(*next_);
     covered_ = log_.bytes_written();
     flushes_ = 0;
     requested_ = false;
@@ -116,7 +133,7 @@ void Flusher::flush(bool for_checkpoint) {
       [this, flush, for_checkpoint] {
         add_runs(*flush, state_.index.runs, state_.keys.runs());
         for (const auto& [id, rows] : flush->lists) {
-          if (List* list = state_.find_list(id)) list->frozen_ = nullptr;
+          if (List* list = state_.lists.find(id)) list->frozen_ = nullptr;
         }
         state_.keys.thaw();
         flushing_ = false;
@@ -131,7 +148,9 @@ void Flusher::write_checkpoint() {
   const bool has_two = checkpoints_.older != checkpoints_.newer;
   jobs_.run(
       JobKind::flush,
-      [&disk = jobs_.disk(), next = next_, obsolete = has_two ? checkpoints_.older->name() : ""] {
+      [&disk = jobs_.disk(), next = next_, previous = checkpoints_.newer,
+       changes = std::move(next_changes_), obsolete = has_two ? checkpoints_.older->name() : ""] {
+        changes.apply(*previous, *next);
         next->write(disk);
         if (!obsolete.empty()) disk.remove(obsolete);
       },

@@ -18,9 +18,10 @@ class Flusher {
           Checkpoints& checkpoints)
       : jobs_(jobs), options_(options), state_(state), log_(log), checkpoints_(checkpoints) {}
 
-  /// Starts what is due. A checkpoint is written only once the log is `commit_offset` up to its
+  /// Starts what is due. A checkpoint is written only once the log is committed up to its
   /// offset.
-  void step(Offset committed);
+  /// True if it wants another turn at once.
+  bool step(Offset committed);
 
   /// Asks for a checkpoint at the next moment when the log has no open batch.
   void request_checkpoint(bool clean = false);
@@ -52,6 +53,8 @@ class Flusher {
   bool requested_ = false;
   bool clean_ = false;
   std::shared_ptr<Checkpoint> next_;
+  CheckpointChanges next_changes_;
+  std::uint64_t noting_turns_ = 0;
   bool next_ready_ = false;  ///< Its runs are written, and it is not.
 };
 

@@ -5,7 +5,7 @@
 
 namespace waybill::store {
 
-bool IdSet::Chunk::has_member(MessageId id) const {
+bool IdSet::Chunk::has_member(std::uint64_t id) const {
   return std::ranges::binary_search(*members, static_cast<std::uint16_t>(id % kChunkIds));
 }
 
@@ -73,13 +73,15 @@ IdSet IdSet::share() {
   return *this;
 }
 
-std::uint64_t IdSet::count(MessageId first, MessageId last) const {
+std::uint64_t IdSet::count(MessageId first_id, MessageId last_id) const {
+  const std::uint64_t first = raw(first_id);
+  const std::uint64_t last = raw(last_id);
   std::uint64_t total = 0;
   auto chunk = std::ranges::lower_bound(chunks_, first / kChunkIds, {}, &Chunk::number);
   for (; chunk != chunks_.end() && chunk->number <= last / kChunkIds; ++chunk) {
-    const MessageId start = chunk->number * kChunkIds;
-    const MessageId from = std::max(first, start);
-    const MessageId to = std::min(last, start + kChunkIds - 1);
+    const std::uint64_t start = chunk->number * kChunkIds;
+    const std::uint64_t from = std::max(first, start);
+    const std::uint64_t to = std::min(last, start + kChunkIds - 1);
     total += chunk->count_below(to - start + 1) - chunk->count_below(from - start);
   }
   return total;
@@ -104,7 +106,7 @@ IdSet IdSet::decode(Decoder& in) {
   for (auto left = in.value<std::uint64_t>(); left > 0; --left) {
     Chunk chunk{in.value<std::uint64_t>(), in.value<std::uint32_t>()};
     const bool in_order = set.chunks_.empty() || set.chunks_.back().number < chunk.number;
-    if (!in_order || chunk.number > ~MessageId{0} / kChunkIds) in.malformed();
+    if (!in_order || chunk.number > ~0ULL / kChunkIds) in.malformed();
     if (chunk.count <= kSparseMax) {
       auto members = in.array<std::uint16_t>();
       if (std::ranges::any_of(members, [](auto id) { return id >= kChunkIds; })) in.malformed();

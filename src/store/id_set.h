@@ -17,7 +17,8 @@ namespace waybill::store {
 class IdSet {
  public:
   /// Requires that `id` is above every id added before.
-  void add(MessageId id) {
+  void add(MessageId added) {
+    const std::uint64_t id = raw(added);
     if (chunks_.empty() || chunks_.back().number != id / kChunkIds) start_chunk(id / kChunkIds);
     Chunk& chunk = chunks_.back();
     writable(chunk)[id % kChunkIds / 64] |= bit(id);
@@ -25,7 +26,8 @@ class IdSet {
   }
 
   /// Returns false if `id` was absent.
-  bool remove(MessageId id) {
+  bool remove(MessageId removed) {
+    const std::uint64_t id = raw(removed);
     const std::size_t at = find(id / kChunkIds);
     if (at == chunks_.size() || !chunks_[at].contains(id)) return false;
     Chunk& chunk = chunks_[at];
@@ -35,8 +37,8 @@ class IdSet {
   }
 
   [[nodiscard]] bool contains(MessageId id) const {
-    const std::size_t at = find(id / kChunkIds);
-    return at != chunks_.size() && chunks_[at].contains(id);
+    const std::size_t at = find(raw(id) / kChunkIds);
+    return at != chunks_.size() && chunks_[at].contains(raw(id));
   }
 
   /// How many ids lie from `first` to `last`, both included.
@@ -64,15 +66,15 @@ class IdSet {
     std::shared_ptr<std::uint64_t[]> bits;
     std::shared_ptr<const std::vector<std::uint16_t>> members;
 
-    [[nodiscard]] bool contains(MessageId id) const {
+    [[nodiscard]] bool contains(std::uint64_t id) const {
       if (bits) return (bits.get()[id % kChunkIds / 64] & bit(id)) != 0;
       return !members || has_member(id);
     }
-    [[nodiscard]] bool has_member(MessageId id) const;
+    [[nodiscard]] bool has_member(std::uint64_t id) const;
     [[nodiscard]] std::uint64_t count_below(std::uint64_t bound) const;
   };
 
-  static constexpr std::uint64_t bit(MessageId id) { return 1ULL << (id % 64); }
+  static constexpr std::uint64_t bit(std::uint64_t id) { return 1ULL << (id % 64); }
 
   /// The chunk's index, or the number of chunks.
   [[nodiscard]] std::size_t find(std::uint64_t number) const {

@@ -38,13 +38,14 @@ bool KeyIndex::replace(const Row& row) {
 
 KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
   asked_ = true;
+  meter_.add(cost::kLookUp);
   memtable_.prefetch(key.high);
   if (frozen_) frozen_->prefetch(key.high);
   for (const auto& run : std::views::reverse(runs_)) run->prefetch_filter(key.high);
   for (KeyTable* table : {&memtable_, frozen_.get()}) {
     if (const Row* row = table ? newest_in(*table, key) : nullptr) return {*row};
   }
-  const RowKey first{key.high, {key.low, 0}};
+  const RowKey first{key.high, {key.low, {}}};
   const RowKey last{key.high, {key.low, kLastPlace.id}};
   for (auto newer = runs_.rbegin(); newer != runs_.rend(); ++newer) {
     const Run& run = **newer;
@@ -52,6 +53,7 @@ KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
     // The key's last row is on the last page that does not start after it.
     const auto pages = run.pages_through(last);
     if (pages.empty() || pages.back().last < first) continue;
+    meter_.add(cost::kSystemCall);
     if (!run.read(pages.size() - 1, 1, page_, reader_, if_cold)) return {.deferred = true};
     const Row& row = std::ranges::upper_bound(page_, last, {}, key_of)[-1];
     if (key_of(row) >= first) return {row};

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/work.h"
 #include "store/key_table.h"
 #include "store/reader.h"
 #include "store/run.h"
@@ -20,6 +21,17 @@ struct KeyHash {
 
 [[nodiscard]] KeyHash hash_key(std::string_view key, std::uint64_t seed);
 
+/// Under this, a message that reuses the body at that offset has a key.
+[[nodiscard]] inline KeyHash body_key(Offset body) { return hash_key(bytes_of(body), 0); }
+
+/// The row of a key that lasts as long as `message`.
+[[nodiscard]] inline Row key_row(KeyHash key, Row message) {
+  message.list = key.high;
+  message.rank = key.low;
+  message.stamp = 0;
+  return message;
+}
+
 struct KeyLookup {
   std::optional<Row> row;
   bool deferred = false;
@@ -29,7 +41,7 @@ struct KeyLookup {
 /// and an absent key almost never costs a read, since each run has a Bloom filter.
 class KeyIndex {
  public:
-  explicit KeyIndex(Reader& reader) : reader_(reader) {}
+  KeyIndex(Reader& reader, WorkMeter& meter) : reader_(reader), meter_(meter) {}
 
   /// Requires that rows of one key come with rising ids.
   void insert(const Row& row) {
@@ -83,6 +95,7 @@ class KeyIndex {
   static std::uint16_t tag_of(ListId high) { return static_cast<std::uint16_t>(raw(high) >> 32U); }
 
   Reader& reader_;
+  WorkMeter& meter_;
   mutable KeyTable memtable_;
   std::shared_ptr<KeyTable> frozen_;
   KeyTable spare_;

@@ -9,7 +9,9 @@ namespace waybill::store {
 namespace {
 
 /// Bounds the time that one call spends stepping over garbage.
-constexpr std::size_t kRowsExaminedMax = 32768;
+constexpr std::size_t kRowsExaminedMax = 16384;
+/// What the windows of all lists that read from runs have between them.
+constexpr std::size_t kWindowRowsShared = 32768;
 
 /// The first `limit` wanted rows in a range, sorted. One pass is cheaper than keeping timers sorted
 /// as they arrive, since most of them are written to a run without ever being asked for.
@@ -61,22 +63,27 @@ SavedList List::save() const {
           Tally(waiting_[1]) += taken_[1],
           floor(),
           last_,
-          std::max(taken_through_, taken_before_start_),
+          ever_taken_through(),
           highest_stamp_,
           closed_ ? 1U : 0U};
 }
 
+List::~List() {
+  index_.memtable_rows -= memtable_.rows.size();
+  if (Chained<Unflushed>::is_linked()) --index_.unflushed_lists;
+  resize_window(kWindowMin);
+}
+
 Place List::floor() const {
-  Place lowest = window_.empty() ? horizon_ : just_before(window_.front().place());
-  for (const Place place : passed_) {
-    if (index_.live.durable.contains(place.id)) lowest = std::min(lowest, just_before(place));
-  }
+  const Place front = window_.empty() ? horizon_ : just_before(window_.front().place());
+  Place lowest = std::min(front, just_before(passed_.first(index_.live.durable)));
+  if (!returned_.empty()) lowest = std::min(lowest, just_before(returned_.front().place()));
   return lowest;
 }
 
 void List::enlist() {
-  listed_ = true;
-  index_.changed.push_back(this);
+  index_.unflushed.push_back(*this);
+  ++index_.unflushed_lists;
   // A list that goes on while its rows are being written is likely to get as many again.
   if (frozen_) memtable_.rows.reserve(frozen_->rows.size() * 9 / 8);
 }
@@ -91,20 +98,21 @@ void List::insert_within_window(const Row& row) {
 
 void List::put_back(const Row& row) {
   move(row, taken_, waiting_);
-  window_.insert(row);
+  returned_.insert(row);
+  if (taken().count > 0 || returned_.size() <= kWindowMax) return;
+  // Nothing is taken any more, so the index has just what waits, and they need not stay in memory.
+  horizon_ = just_before(returned_.front().place());
+  last_taken_ = horizon_.id;
+  returned_ = {};
+  passed_ = {};
+  window_.clear();
 }
 
-void List::remember_passed(Place place) {
-  if (passed_.size() >= passed_max_) forget_passed();
-  passed_.push_back(place);
-}
-
-void List::forget_passed() {
-  std::erase_if(passed_, [this](Place place) { return !index_.live.durable.contains(place.id); });
-  // A message that is put back and taken again is in here more than once.
-  if (!std::ranges::is_sorted(passed_)) std::ranges::sort(passed_);
-  passed_.erase(std::ranges::unique(passed_).begin(), passed_.end());
-  passed_max_ = std::max(kWindowMin, 4 * passed_.size());
+const Row* List::first_returned() {
+  for (; !returned_.empty(); returned_.pop_front()) {
+    if (holds(returned_.front())) return &returned_.front();
+  }
+  return nullptr;
 }
 
 bool List::is_purged(MessageId id) const {
@@ -116,6 +124,8 @@ Page List::scan(Place after, Place last, std::size_t limit, IfCold if_cold,
                 const Wanted& wanted) const {
   Page page{.reached = after};
   auto memtable = select_first(memtable_, after, last, limit, wanted);
+  index_.meter.add(cost::kRowScan *
+                   (memtable_.sorted ? memtable.size() : memtable_.rows.size() / 4));
   if (after >= last_flushed_ && memtable.size() <= limit) {
     page.at_end = memtable.size() < limit;
     page.reached = page.at_end ? std::max(after, last) : memtable.back().place();
@@ -127,7 +137,8 @@ Page List::scan(Place after, Place last, std::size_t limit, IfCold if_cold,
   if (frozen_) merge.add(select_first(*frozen_, after, last, limit, wanted));
   for (const auto& run : index_.runs) merge.add(*run);
 
-  for (std::size_t seen = 0; seen < kRowsExaminedMax && page.rows.size() < limit; ++seen) {
+  std::size_t seen = 0;
+  for (; seen < kRowsExaminedMax && page.rows.size() < limit; ++seen) {
     const Row* row = merge.next();
     if (row == nullptr) {
       page.deferred = merge.deferred();
@@ -138,11 +149,22 @@ Page List::scan(Place after, Place last, std::size_t limit, IfCold if_cold,
     page.reached = row->place();
     if (wanted(*row)) page.rows.push_back(*row);
   }
+  index_.meter.add((seen * cost::kRowScan) + (index_.runs.size() * cost::kLookUp) +
+                   (merge.reads() * 2 * cost::kSystemCall));
   return page;
 }
 
+void List::resize_window(std::size_t rows) {
+  index_.paging_lists -= window_rows_ > kWindowMin ? 1 : 0;
+  index_.paging_lists += rows > kWindowMin ? 1 : 0;
+  window_rows_ = rows;
+}
+
 const Row* List::refill() {
-  window_rows_ = std::min(2 * window_rows_, kWindowMax);
+  const std::size_t share = kWindowRowsShared / (index_.paging_lists + 1);
+  if (share < window_rows_ / 2) window_.shrink_to_fit();
+  resize_window(std::clamp(std::min(2 * window_rows_, share), 2 * kWindowMin, kWindowMax));
+  touch();
   const Page page = scan(horizon_, last_, window_rows_, IfCold::defer,
                          [this](const Row& row) { return holds(row); });
   horizon_ = page.reached;
@@ -154,6 +176,14 @@ const Row* List::refill() {
 
 Page List::browse(Place after, std::size_t limit, IfCold if_cold) const {
   Page page;
+  returned_.for_each_after(after, [&](const Row& row) {
+    if (holds(row)) page.rows.push_back(row);
+    return page.rows.size() < limit;
+  });
+  if (page.rows.size() == limit) {
+    page.reached = page.rows.back().place();
+    return page;
+  }
   const auto window = window_.rows();
   for (auto row = std::ranges::upper_bound(window, after, {}, &Row::place); row != window.end();
        ++row) {
@@ -204,6 +234,7 @@ std::vector<std::uint64_t> List::histogram(std::span<const std::int64_t> bounds)
 }
 
 void List::skip_all() {
+  returned_ = {};
   window_.clear();
   horizon_ = last_;
 }
@@ -211,11 +242,17 @@ void List::skip_all() {
 void List::prune_memtable() {
   index_.memtable_rows -=
       std::erase_if(memtable_.rows, [this](const Row& row) { return !index_.live.contains(row); });
-  if (memtable_.rows.empty()) memtable_.sorted = true;
+  if (!memtable_.rows.empty()) return;
+  memtable_.sorted = true;
+  // Memory is kept for a busy list, but must not add up over many.
+  if (index_.unflushed_lists > kWindowMax) memtable_.rows.shrink_to_fit();
+  Chained<Unflushed>::unlink();
+  --index_.unflushed_lists;
 }
 
 std::shared_ptr<const Memtable> List::freeze() {
-  listed_ = false;
+  Chained<Unflushed>::unlink();
+  --index_.unflushed_lists;
   Memtable memtable = std::exchange(memtable_, {});
   if (memtable.rows.empty()) return nullptr;
   index_.memtable_rows -= memtable.rows.size();
@@ -225,11 +262,10 @@ std::shared_ptr<const Memtable> List::freeze() {
 }
 
 void List::release_memory() {
-  forget_passed();
-  passed_.shrink_to_fit();
+  passed_.release_memory(index_.live.durable);
   memtable_.rows.shrink_to_fit();
   window_.shrink_to_fit();
-  window_rows_ = std::max(kWindowMin, window_rows_ / 4);
+  resize_window(kWindowMin);
 }
 
 }  // namespace waybill::store

@@ -1,14 +1,18 @@
 #pragma once
 
 #include <array>
+#include <boost/intrusive/list.hpp>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
 
+#include "base/work.h"
 #include "store/id_set.h"
+#include "store/passed_places.h"
 #include "store/reader.h"
 #include "store/records.h"
+#include "store/returned_rows.h"
 #include "store/row_deque.h"
 #include "store/run.h"
 
@@ -22,20 +26,39 @@ struct Memtable {
   bool sorted = true;
 };
 
+/// A list's place in one of the chains of `ListIndex`. It leaves the chain when it is destroyed.
+template <typename Tag>
+using ListLink =
+    boost::intrusive::list_base_hook<boost::intrusive::tag<Tag>,
+                                     boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+template <typename Tag>
+struct Chained : ListLink<Tag> {};
+template <typename Tag>
+using ListChain = boost::intrusive::list<Chained<Tag>, boost::intrusive::base_hook<ListLink<Tag>>,
+                                         boost::intrusive::constant_time_size<false>>;
+struct Unflushed;
+struct Unsaved;
+struct Used;
+
 /// What the lists of one store share.
 struct ListIndex {
   const Liveness& live;
   Reader& reader;
+  WorkMeter& meter;
   RunList runs;
-  std::vector<List*> changed;  ///< Those that may have memtable rows.
+  ListChain<Unflushed> unflushed;  ///< Those that may have rows in their memtables.
+  ListChain<Unsaved> unsaved;      ///< Those that differ from the last checkpoint.
+  ListChain<Used> used;            ///< Those that may have memory to give back.
+  std::size_t unflushed_lists = 0;
+  std::size_t paging_lists = 0;  ///< Those whose windows have grown.
   std::size_t memtable_rows = 0;
   bool wants_turn = false;  ///< A list stopped in the middle of a long stretch of garbage.
 };
 
 /// A purge whose messages are hidden but not all removed yet.
 struct Sweep {
-  MessageId first_id = 0;
-  MessageId end_id = 0;
+  MessageId first_id{};
+  MessageId end_id{};
   Place reached;
   Place last;
 
@@ -48,7 +71,7 @@ struct SavedList {
   Tally durable;
   Place floor;  ///< Nothing that still exists lies at or before it.
   Place last;
-  MessageId taken_through = 0;
+  MessageId taken_through{};
   std::int64_t highest_stamp = 0;
   std::uint64_t closed = 0;
 };
@@ -66,12 +89,15 @@ struct Page {
 /// Only a window at the front is in memory. Everything is also in the index, first as memtable rows
 /// and then in runs, from where the window is refilled. A message is *waiting* until it is removed
 /// or *taken*. Being taken is not stored: after a restart the message waits again.
-class List {
+class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<Used> {
  public:
   static constexpr std::uint64_t kExactHistogramMax = 20000;
 
   List(ListId id, ListIndex& index) : id_(id), index_(index) {}
   List(const SavedList& saved, std::vector<Sweep> sweeps, ListIndex& index);
+  List(const List&) = delete;
+  List& operator=(const List&) = delete;
+  ~List();
 
   [[nodiscard]] ListId id() const { return id_; }
   [[nodiscard]] Tally waiting() const { return both(waiting_); }
@@ -82,6 +108,9 @@ class List {
 
   /// The first waiting row. Null if there is none, or none yet: see `exhausted`.
   [[nodiscard]] const Row* front() {
+    if (!returned_.empty()) [[unlikely]] {
+      if (const Row* row = first_returned()) return row;
+    }
     for (; !window_.empty(); window_.pop_front()) {
       if (holds(window_.front())) return &window_.front();
     }
@@ -89,39 +118,46 @@ class List {
   }
 
   /// When `front` is null and this is false, rows are on their way: ask again on a later turn.
-  [[nodiscard]] bool exhausted() const { return window_.empty() && horizon_ >= last_; }
+  [[nodiscard]] bool exhausted() const {
+    return returned_.empty() && window_.empty() && horizon_ >= last_;
+  }
 
   /// The rows at the front that are in memory, perhaps with some that are gone.
   [[nodiscard]] std::span<const Row> window() const { return window_.rows(); }
 
   /// Takes the row that `front` has just returned.
   void take() {
+    touch();
+    if (!returned_.empty()) [[unlikely]] {
+      move(returned_.front(), waiting_, taken_);
+      return returned_.pop_front();
+    }
     const Row& row = window_.front();
     move(row, waiting_, taken_);
-    taken_through_ = std::max(taken_through_, row.id);
+    taken_through_ = std::max(taken_through_, last_taken_ = row.id);
     pass();
   }
 
   /// Spares the next `front` a look at the row that it has just returned, which is now removed.
-  void skip_removed() { window_.pop_front(); }
+  void skip_removed() { returned_.empty() ? window_.pop_front() : returned_.pop_front(); }
 
-  /// Steps over the expiry entry that `front` has just returned. It rings again after a restart if
+  /// Steps over the expiry entry that `front` has just returned. It fires again after a restart if
   /// its message still exists.
   void pass() {
-    if (window_.front().durable()) remember_passed(window_.front().place());
+    if (window_.front().durable()) passed_.add(window_.front().place(), index_.live.durable);
     window_.pop_front();
   }
 
+  /// Requires a list in id order.
   void put_back(const Row& row);
 
   [[nodiscard]] bool is_waiting(const Row& row) const {
-    return holds(row) && (row.place() > horizon_ || window_.contains(row.place()));
+    return holds(row) && (row.place() > horizon_ || window_.contains(row.place()) ||
+                          returned_.contains(row.place()));
   }
 
   /// For a list in id order: whether this row may have been taken before, also before a restart.
-  [[nodiscard]] bool was_taken(const Row& row) const {
-    return row.id <= std::max(taken_through_, taken_before_start_);
-  }
+  [[nodiscard]] bool was_taken(const Row& row) const { return row.id <= ever_taken_through(); }
 
   /// Whether the row's message exists and has not been purged.
   [[nodiscard]] bool holds(const Row& row) const {
@@ -139,7 +175,8 @@ class List {
 
  private:
   friend class State;
-  friend class Store;
+  friend class Lists;
+  friend class Sweeper;
   friend class Flusher;
 
   using Tallies = std::array<Tally, 2>;  // Transient, then durable.
@@ -154,7 +191,8 @@ class List {
   }
 
   void insert(const Row& row) {
-    if (!listed_) enlist();
+    if (!Chained<Unflushed>::is_linked()) enlist();
+    touch();
     const Place place = row.place();
     if (!memtable_.rows.empty() && place < memtable_.rows.back().place()) memtable_.sorted = false;
     copy_fields(row, memtable_.rows.emplace_back());
@@ -169,11 +207,19 @@ class List {
     highest_stamp_ = std::max(highest_stamp_, row.stamp);
   }
 
+  /// Call it when anything changes that a checkpoint keeps.
+  void touch() {
+    if (!Chained<Unsaved>::is_linked()) index_.unsaved.push_back(*this);
+    if (!Chained<Used>::is_linked()) index_.used.push_back(*this);
+  }
+  [[nodiscard]] MessageId ever_taken_through() const {
+    return std::max(taken_through_, taken_before_start_);
+  }
   [[gnu::noinline]] void enlist();
+  [[nodiscard, gnu::noinline]] const Row* first_returned();
   [[gnu::noinline]] void insert_within_window(const Row& row);
-  void remember_passed(Place place);
-  void forget_passed();
   [[nodiscard]] const Row* refill();
+  void resize_window(std::size_t rows);
   template <typename Wanted>
   [[nodiscard]] Page scan(Place after, Place last, std::size_t limit, IfCold if_cold,
                           const Wanted& wanted) const;
@@ -193,7 +239,8 @@ class List {
   Tallies waiting_{};
   Tallies taken_{};
 
-  RowDeque window_;  ///< Every waiting row up to `horizon_`.
+  ReturnedRows returned_;  ///< They all lie before the window.
+  RowDeque window_;        ///< Every other waiting row up to `horizon_`.
   std::size_t window_rows_ = kWindowMin;
   Place horizon_;
   Place last_;  ///< No row lies after it.
@@ -203,13 +250,12 @@ class List {
   std::shared_ptr<const Memtable> frozen_;  ///< Being written to a run.
   Place last_flushed_;
 
-  std::vector<Place> passed_;  ///< Durable rows that left the window and may still exist.
-  std::size_t passed_max_ = kWindowMin;
-  MessageId taken_through_ = 0;
-  MessageId taken_before_start_ = 0;
+  PassedPlaces passed_;
+  MessageId last_taken_{};  ///< From the window. No later message is taken now.
+  MessageId taken_through_{};
+  MessageId taken_before_start_{};
 
   std::vector<Sweep> sweeps_;
-  bool listed_ = false;   ///< In `index_.changed`.
   bool durable_ = false;  ///< The log has named it.
   bool closed_ = false;
 };

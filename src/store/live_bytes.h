@@ -32,6 +32,10 @@ class LiveBytes {
     return true;
   }
 
+  [[nodiscard]] std::uint64_t in(Offset segment) const {
+    const auto found = map_.find(segment);
+    return found == map_.end() ? 0 : found->second;
+  }
   [[nodiscard]] const Map& all() const { return map_; }
 
  private:

@@ -43,6 +43,12 @@ class Log {
     return take(bytes);
   }
 
+  /// The same in the caller's memory. Requires that the batch has a record already.
+  [[nodiscard]] Room adopt(std::unique_ptr<char[]> memory, std::size_t bytes) {
+    blocks_.adopt(end_.offset, std::move(memory), bytes);
+    return take(bytes);
+  }
+
   /// Takes a whole batch of another log that is the same up to here. Those that come between two
   /// seals share a sync. False if it has to wait for a later turn.
   [[nodiscard]] bool append_batch(BatchHeader header, std::string_view records);
@@ -69,6 +75,7 @@ class Log {
   }
 
   [[nodiscard]] const Blocks& blocks() const { return blocks_; }
+  [[nodiscard]] Blocks& blocks() { return blocks_; }
 
   /// Frees the oldest synced blocks until at most `bytes` are left.
   void trim_cache(std::uint64_t bytes);

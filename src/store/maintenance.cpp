@@ -36,20 +36,21 @@ WallTime Maintenance::step(WallTime now, Offset committed) {
     last_tick_ = now;
     tick();
   }
-  flusher_.step(committed);
+  const bool flusher_busy = flusher_.step(committed);
   const bool quiet = ticking && quiet_ticks_ > 0;
   scratch_.step(quiet ? options_.scratch_bytes / 8 : options_.scratch_bytes);
   log_.trim_cache(quiet ? 0 : options_.cached_log_bytes);
   merger_.step(now, ticking);
   compactor_.step(ticking && quiet_ticks_ <= kSettlingTicks);
   if (quiet) log_.drop_spares();
-  if (quiet && quiet_ticks_ <= kSettlingTicks) release_memory();
-  return last_tick_ + kTick;
+  if (releasing_ || (quiet && quiet_ticks_ <= kSettlingTicks)) release_memory();
+  for (Blocks* blocks : {&log_.blocks(), &scratch_.blocks()}) free_large_garbage(*blocks);
+  return flusher_busy || releasing_ ? now : last_tick_ + kTick;
 }
 
 void Maintenance::tick() {
   jobs_.retry_refused();
-  const Activity activity{raw(log_.end().offset), state_.next_id, state_.freed_bytes[0]};
+  const Activity activity{raw(log_.end().offset), raw(state_.next_id), state_.freed_bytes[0]};
   quiet_ticks_ = std::exchange(activity_, activity) == activity ? quiet_ticks_ + 1 : 0;
   if (std::exchange(checkpoint_seen_, checkpoint().number) != checkpoint().number) {
     ticks_since_checkpoint_ = 0;
@@ -69,10 +70,18 @@ bool Maintenance::checkpoint_is_due() const {
   return churn > 0 && ticks_since_checkpoint_ >= kCheckpointTicksMax;
 }
 
+void Maintenance::free_large_garbage(Blocks& blocks) {
+  auto garbage = blocks.take_large_garbage();
+  if (garbage.empty()) return;
+  const auto shared = std::make_shared<decltype(garbage)>(std::move(garbage));
+  jobs_.run(JobKind::prepare, [shared] { shared->clear(); }, [] {});
+}
+
 void Maintenance::release_memory() {
-  state_.release_memory();
+  releasing_ = state_.release_memory() && quiet_ticks_ > 0;
+  if (releasing_) return;
   bodies_.release_memory();
-  scratch_.drop_spares();
+  scratch_.blocks().drop_spares();
   jobs_.run(JobKind::tidy, [] { ::malloc_trim(0); }, [] {});
 }
 

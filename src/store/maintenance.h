@@ -20,7 +20,8 @@ class Maintenance {
   [[nodiscard]] WallTime step(WallTime now, Offset committed);
 
   void request_last_checkpoint() { flusher_.request_checkpoint(true); }
-  void step_checkpoint(Offset committed) { flusher_.step(committed); }
+  /// True if it has more to do at once.
+  bool step_checkpoint(Offset committed) { return flusher_.step(committed); }
 
   [[nodiscard]] std::uint64_t behind() const { return flusher_.behind(); }
   [[nodiscard]] const Checkpoint& checkpoint() const { return *checkpoints_.newer; }
@@ -30,6 +31,7 @@ class Maintenance {
 
   void tick();
   [[nodiscard]] bool checkpoint_is_due() const;
+  void free_large_garbage(Blocks& blocks);
   void release_memory();
 
   Jobs& jobs_;
@@ -45,6 +47,7 @@ class Maintenance {
 
   WallTime last_tick_;
   Activity activity_{};
+  bool releasing_ = false;
   std::uint64_t quiet_ticks_ = 0;
   std::uint64_t ticks_since_checkpoint_ = 0;
   std::uint64_t checkpoint_seen_ = 0;

@@ -31,6 +31,7 @@ void Merge::offer(std::size_t source) {
 
 [[gnu::noinline]] bool Merge::load(Source& source) {
   source.at = 0;
+  ++reads_;
   if (!source.run->read(source.page, pages_per_read_, source.rows, reader_, if_cold_)) return false;
   source.page += pages_per_read_;
   const auto first = std::ranges::upper_bound(source.rows, after_, {}, key_of);

@@ -28,6 +28,7 @@ class Merge {
   [[nodiscard]] const Row* next();
 
   [[nodiscard]] bool deferred() const { return deferred_; }
+  [[nodiscard]] std::size_t reads() const { return reads_; }
 
  private:
   struct Source {
@@ -56,6 +57,7 @@ class Merge {
   std::vector<Source> sources_;
   std::vector<Candidate> heap_;
   Source* current_ = nullptr;
+  std::size_t reads_ = 0;
   bool deferred_ = false;
 };
 

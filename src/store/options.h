@@ -11,10 +11,14 @@ struct Options {
   std::uint64_t segment_bytes = 16U << 20U;
   std::uint64_t checkpoint_bytes = 64U << 20U;  ///< Of log: what a restart may have to replay.
   std::uint64_t unsynced_bytes = 16U << 20U;    ///< Past this, publishers wait.
+  /// A body of this size gets a record of its own, which moves share. A smaller one is cheaper to
+  /// copy than to read apart.
+  std::uint64_t body_apart_bytes = 4U << 10U;
   std::uint64_t cached_log_bytes = 4U << 20U;
   std::uint64_t scratch_bytes = 32U << 20U;  ///< Transient messages past this spill to files.
   std::uint64_t list_memtable_rows = 1U << 15U;
   std::uint64_t key_memtable_rows = 400'000;
+  std::uint64_t slice_percent = 100;      ///< See `WorkMeter`.
   std::chrono::microseconds join_wait{};  ///< See `Pacing`. It needs a clock that moves.
   bool mirrored = false;                  ///< Other stores keep the same log: see `Store::follow`.
 };

@@ -58,7 +58,7 @@ class Pacing {
   bool requested_during_sync_ = false;
   std::optional<WallTime> open_since_;
   std::optional<WallTime> free_since_;
-  MessageId next_id_ = 0;
+  MessageId next_id_{};
   std::uint64_t last_messages_ = 0;
 };
 

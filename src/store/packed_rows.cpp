@@ -51,16 +51,20 @@ void pack_rows(std::span<const Row> rows, Buffer& out) {
   out.commit(bytes);
 }
 
-bool unpack_rows(std::string_view page, std::span<Row> rows) {
-  constexpr std::size_t kHeadBytes = sizeof(Fields) + sizeof(Widths);
-  if (page.size() < kHeadBytes) return false;
-  const auto lowest = load<Fields>(page.data());
-  const auto widths = load<Widths>(page.data() + sizeof lowest);
+bool unpack_rows(std::string_view page, std::uint16_t version, std::span<Row> rows) {
+  // Format 1 lacks the last field, which then reads as 0.
+  const std::size_t stored = version == 1 ? kFields - 1 : kFields;
+  const std::size_t head_bytes = stored * (sizeof(std::uint64_t) + 1);
+  if (page.size() < head_bytes) return false;
+  Fields lowest{};
+  Widths widths{};
+  std::memcpy(lowest.data(), page.data(), head_bytes - stored);
+  std::memcpy(widths.data(), page.data() + head_bytes - stored, stored);
   if (std::ranges::max(widths) > sizeof(std::uint64_t) ||
-      page.size() != kHeadBytes + (rows.size() * packed_row_bytes(widths))) {
+      page.size() != head_bytes + (rows.size() * packed_row_bytes(widths))) {
     return false;
   }
-  const char* next = page.data() + kHeadBytes;
+  const char* next = page.data() + head_bytes;
   for (std::size_t field = 0; field < kFields; ++field) {
     const std::size_t width = widths[field];
     const std::uint64_t low = lowest[field];

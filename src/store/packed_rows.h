@@ -15,7 +15,7 @@ inline constexpr std::size_t kPackedSlack = 8;
 
 void pack_rows(std::span<const Row> rows, Buffer& out);
 
-/// False if the page does not hold exactly that many rows.
-[[nodiscard]] bool unpack_rows(std::string_view page, std::span<Row> rows);
+/// False if the page does not hold exactly that many rows. `version` is that of its run.
+[[nodiscard]] bool unpack_rows(std::string_view page, std::uint16_t version, std::span<Row> rows);
 
 }  // namespace waybill::store

@@ -17,7 +17,7 @@ void require_known_format(std::uint16_t version, std::string_view file) {
 void seal_messages(std::span<char> records) {
   for_each_record(view_of(records), Offset{}, "memory",
                   [&](RecordType type, Offset at, std::string_view record) {
-                    if (type != RecordType::message) return;
+                    if (!is_of_message(type)) return;
                     put(&records[raw(at) + offsetof(MessageHeader, checksum)],
                         message_checksum(record));
                   });

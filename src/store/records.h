@@ -9,7 +9,7 @@
 /// The layout of the log, which docs/storage-format.md describes.
 namespace waybill::store {
 
-inline constexpr std::uint16_t kFormatVersion = 1;
+inline constexpr std::uint16_t kFormatVersion = 2;
 
 /// Stops the store if `file` was written by a later release.
 void require_known_format(std::uint16_t version, std::string_view file);
@@ -34,7 +34,7 @@ struct BatchHeader {
 
 enum class RecordType : std::uint32_t {
   message = 1,   ///< MessageHeader, a Target for each copy, and the content.
-  removal = 2,   ///< Removal
+  removal = 2,   ///< Removal, which ends before `body_segment` if that is 0.
   expiry = 3,    ///< Row
   key = 4,       ///< Row
   attempts = 5,  ///< Attempts
@@ -44,6 +44,8 @@ enum class RecordType : std::uint32_t {
   define = 9,    ///< A name and a value, as texts. An empty value removes the name.
   start = 10,    ///< Empty. The broker may have delivered messages from here on.
   stop = 11,     ///< TakenMarks. Until the next start, nothing else has been delivered.
+  head = 12,     ///< Like `message`, with the Offset of a `body` before the content, and no body.
+  body = 13,     ///< BodyHeader, and a body.
 };
 
 struct RecordHeader {
@@ -55,9 +57,40 @@ struct MessageHeader {
   RecordHeader record;
   std::uint32_t checksum = 0;  ///< Of all that follows it, for reads that bypass the batch.
   std::uint32_t copies = 0;
-  MessageId first_id = 0;  ///< The copies have consecutive ids.
+  MessageId first_id{};  ///< The copies have consecutive ids.
   std::uint32_t body_bytes = 0;
   std::uint32_t content_start = 0;  ///< In the record. Scratch records leave the targets out.
+};
+
+/// Its ids are those of the first `head` that named it. Later ones are found by `body_key`.
+struct BodyHeader {
+  MessageHeader message;
+  Offset offset{};  ///< Its own, since no id tells a reader that it has found the right body.
+};
+
+/// Whether the record starts with a MessageHeader, and so has a checksum of its own.
+constexpr bool is_of_message(RecordType type) {
+  return type == RecordType::message || type == RecordType::head || type == RecordType::body;
+}
+
+/// Where one of a message's records is, and what a reader must find there.
+struct RecordAddress {
+  Offset offset{};
+  std::uint32_t bytes = 0;
+  MessageId id{};  ///< None for a body.
+
+  [[nodiscard]] static RecordAddress of(const Row& row) {
+    return {row.offset, row.record_bytes, row.id};
+  }
+  [[nodiscard]] static RecordAddress of_body(Offset body, std::uint32_t body_bytes) {
+    return {body, static_cast<std::uint32_t>(sizeof(BodyHeader) + body_bytes)};
+  }
+  /// Looks only at the header, and not at the checksum.
+  [[nodiscard]] bool is_of(const char* record) const {
+    if (id == MessageId{}) return load<BodyHeader>(record).offset == offset;
+    const auto header = load<MessageHeader>(record);
+    return id - header.first_id < header.copies && header.content_start <= bytes;
+  }
 };
 
 struct Target {
@@ -69,22 +102,23 @@ struct Target {
 /// Ends consecutive ids of one list whose records lie in one segment.
 struct Removal {
   ListId list{};
-  MessageId first_id = 0;
+  MessageId first_id{};
   Offset segment{};
   std::uint64_t record_bytes = 0;
   std::uint64_t body_bytes = 0;
   std::uint32_t count = 0;
   std::uint32_t purged = 0;  ///< 1 if a purge has already taken them off the list's count.
+  Offset body_segment{};     ///< Where their bodies lie, if those are kept apart.
 };
 
 struct Attempts {
-  MessageId id = 0;
+  MessageId id{};
   std::uint64_t count = 0;
 };
 
 struct TakenMark {
   ListId list{};
-  MessageId through = 0;
+  MessageId through{};
 };
 
 struct Tally {
@@ -106,16 +140,32 @@ struct Tally {
 /// Hides a list's ids from `first_id` up to `end_id` at once. They are removed later, in slices.
 struct Purge {
   ListId list{};
-  MessageId first_id = 0;
-  MessageId end_id = 0;
+  MessageId first_id{};
+  MessageId end_id{};
   Tally durable;
 };
 
 /// The list's oldest purge, which has that `end_id`, has been swept up.
 struct Swept {
   ListId list{};
-  MessageId end_id = 0;
+  MessageId end_id{};
 };
+
+/// The bytes of a Row or a Removal in the log. Its last field is left out if it is 0.
+template <Stored T>
+std::string_view trimmed_bytes_of(const T& value) {
+  const std::string_view all = bytes_of(value);
+  const std::string_view front = all.substr(0, sizeof value - sizeof(Offset));
+  return load<Offset>(front.end()) == Offset{} ? front : all;
+}
+
+template <Stored T>
+T read_trimmed(Decoder& in) {
+  std::array<char, sizeof(T)> bytes{};
+  const auto size = in.rest().size() < sizeof(T) ? sizeof(T) - sizeof(Offset) : sizeof(T);
+  in.take(size).copy(bytes.data(), size);
+  return load<T>(bytes.data());
+}
 
 inline std::uint32_t message_checksum(std::string_view record) {
   return checksum(record.substr(offsetof(MessageHeader, copies)));

@@ -83,7 +83,8 @@ bool Run::read(std::size_t page, std::size_t count, std::vector<Row>& out, Reade
   Decoder in(view_of(room), name_);
   for (std::span rest(out); const Fence& fence : fences) {
     const auto stored = in.take(fence.bytes);
-    if (checksum(stored) != fence.checksum || !unpack_rows(stored, rest.first(fence.rows))) {
+    if (checksum(stored) != fence.checksum ||
+        !unpack_rows(stored, footer_.version, rest.first(fence.rows))) {
       report_damage(name_, "has a page with a bad checksum");
     }
     rest = rest.subspan(fence.rows);

@@ -26,8 +26,8 @@ enum class IndexKind : std::uint16_t {
 struct RunSummary {
   std::uint64_t rows = 0;
   std::uint64_t timed_rows = 0;
-  MessageId first_id = std::numeric_limits<MessageId>::max();  ///< Of the rows that are not timed.
-  MessageId last_id = 0;
+  MessageId first_id = kLastPlace.id;  ///< Of the rows that are not timed.
+  MessageId last_id{};
   std::int64_t mean_expiry = 0;
   std::int64_t last_expiry = 0;
 };

@@ -88,7 +88,7 @@ std::uint64_t RunMerger::estimate_alive(const Run& run, WallTime now) const {
   const RunSummary& summary = run.summary();
   std::uint64_t alive = 0;
   if (const auto untimed = summary.rows - summary.timed_rows; untimed > 0) {
-    // A message may have an expiry entry beside its own row.
+    // A message may have an expiry entry beside its own row, or several keys.
     alive = std::min(untimed, 2 * state_.live.count(summary.first_id, summary.last_id));
   }
   if (summary.last_expiry > ticks(now)) {

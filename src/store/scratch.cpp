@@ -10,13 +10,13 @@ constexpr std::size_t kSpillBytes = 16U << 20U;
 
 struct Spill {
   std::vector<std::pair<Offset, std::span<char>>> blocks;
-  std::shared_ptr<const Liveness> live;
+  std::optional<Retention> retention;
   FileName name;
   std::shared_ptr<const BodyFile> pack;
 
   void write(Disk& disk) {
     const auto file = disk.create(name.text());
-    PackWriter out(*file, blocks.front().first, blocks.back().first, *live);
+    PackWriter out(*file, blocks.front().first, blocks.back().first, *retention);
     for (const auto& [start, records] : blocks) {
       seal_messages(records);
       for_each_record(
@@ -30,10 +30,7 @@ struct Spill {
 
 }  // namespace
 
-void Scratch::open_block(std::size_t bytes) {
-  end_ = segment_of(end_ + (kScratchSegmentSpan - 1));
-  blocks_.open(end_, bytes);
-}
+Offset Scratch::start_segment() { return end_ = segment_of(end_ + (kScratchSegmentSpan - 1)); }
 
 void Scratch::step(std::uint64_t budget_bytes) {
   if (std::exchange(freed_seen_, state_.freed_bytes[0]) != state_.freed_bytes[0]) {
@@ -56,7 +53,7 @@ void Scratch::spill() {
   spilling_through_ = spill->blocks.back().first;
   // Nothing may be added to a block that is being written out.
   if (spilling_through_ == blocks_.all().back().start) end_ = end_ + 1;
-  spill->live = std::make_shared<const Liveness>(Liveness{{}, state_.live.transient.share()});
+  spill->retention = Retention::in_scratch(state_, spill->blocks.front().first, spilling_through_);
   spill->name = {FileKind::scratch, jobs_.new_file_number()};
 
   jobs_.run(

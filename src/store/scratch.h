@@ -18,10 +18,16 @@ class Scratch {
   Scratch(Jobs& jobs, State& state, Bodies& bodies) : jobs_(jobs), state_(state), bodies_(bodies) {}
 
   [[nodiscard]] Log::Room append(std::size_t bytes) {
-    if (!blocks_.continues(end_, bytes)) open_block(bytes);
+    if (!blocks_.continues(end_, bytes)) blocks_.open(start_segment(), bytes);
     const Log::Room room{end_, blocks_.extend(bytes)};
     end_ = end_ + bytes;
     return room;
+  }
+
+  /// The same in the caller's memory.
+  [[nodiscard]] Log::Room adopt(std::unique_ptr<char[]> memory, std::size_t bytes) {
+    blocks_.adopt(start_segment(), std::move(memory), bytes);
+    return append(bytes);
   }
 
   /// Frees the blocks that hold no message, and spills the oldest of those past `budget_bytes`.
@@ -30,12 +36,11 @@ class Scratch {
   /// Has the record at `offset` spilled, whatever the budget.
   void hurry(Offset offset) { hurried_ = std::max(hurried_, offset + 1); }
 
-  void drop_spares() { blocks_.drop_spares(); }
-
   [[nodiscard]] const Blocks& blocks() const { return blocks_; }
+  [[nodiscard]] Blocks& blocks() { return blocks_; }
 
  private:
-  void open_block(std::size_t bytes);
+  Offset start_segment();
   void spill();
 
   Jobs& jobs_;

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,14 +8,13 @@
 #include <string_view>
 #include <vector>
 
-#include "store/bodies.h"
-#include "store/log.h"
-#include "store/log_feed.h"
-#include "store/log_reader.h"
+#include "base/work.h"
+#include "store/body_buffer.h"
+#include "store/contents.h"
+#include "store/keys.h"
+#include "store/mirror.h"
 #include "store/options.h"
-#include "store/pacing.h"
-#include "store/scratch.h"
-#include "store/state.h"
+#include "store/sweeper.h"
 
 namespace waybill::store {
 
@@ -30,19 +27,25 @@ struct Copy {
   std::int64_t stamp = 0;
 };
 
-/// The first `bytes` of a file, which do not change while this is held. Any thread may read them.
-struct PinnedFile {
-  std::string name;
-  std::shared_ptr<File> file;
-  std::uint64_t bytes = 0;
+/// The body of a new message.
+struct Body {
+  std::uint32_t size = 0;
+  std::string_view bytes;        ///< May be left out if the body `is_shared`.
+  Offset stored{};               ///< Where the store has it already: the `body` of an earlier row.
+  BodyBuffer* buffer = nullptr;  ///< Holds `bytes`, and may be taken over.
+
+  /// A restart could not tell which durable bodies only transient messages had kept.
+  [[nodiscard]] bool is_shared(bool durable) const {
+    return stored != Offset{} && in_scratch(stored) != durable;
+  }
 };
 
 /// Messages in ordered lists, keys, and named values, on one checksummed log.
 ///
 /// One thread uses it, in turns. Every change shows at once, and all the changes of one turn reach
-/// the disk together or not at all. They are safe once `commit_offset()` has reached a
-/// `request_sync()` taken after them. Nothing but the constructor, `close` and `IfCold::wait` waits
-/// for the disk.
+/// the disk together or not at all. They are safe once `commit_offset` has reached what a later
+/// `request_sync` returned. Nothing but the constructor, `close` and `IfCold::wait` waits for the
+/// disk.
 class Store {
  public:
   /// Recovers what is on `disk`. Throws StoreError, and then has changed nothing. `workers` must
@@ -52,66 +55,37 @@ class Store {
   Store& operator=(const Store&) = delete;
   ~Store();
 
-  [[nodiscard]] List& list(ListId id) { return state_.list(id); }
-  [[nodiscard]] List* find_list(ListId id) { return state_.find_list(id); }
+  [[nodiscard]] Contents& contents() { return contents_; }
+  [[nodiscard]] Keys& keys() { return keys_; }
+  [[nodiscard]] Mirror& mirror() { return mirror_; }
+  [[nodiscard]] const Mirror& mirror() const { return mirror_; }
+  [[nodiscard]] const Congestion& congestion() const { return congestion_; }
+  [[nodiscard]] WorkMeter& meter() { return meter_; }
+  [[nodiscard]] Disk& disk() { return jobs_.disk(); }
 
-  /// A new message, whose `content` the caller fills before any other call.
+  /// Makes it if need be. It stays at one address until it is closed.
+  [[nodiscard]] List& list(ListId id) { return state_.lists.open(id); }
+  [[nodiscard]] List* find_list(ListId id) { return state_.lists.find(id); }
+
+  /// A new message, whose `head` the caller fills before any other call.
   struct Added {
     Row first;  ///< The row of the first copy. The others have the ids that follow.
-    char* content = nullptr;
+    char* head = nullptr;
   };
-
-  [[nodiscard]] Added add(std::span<const Copy> copies, bool durable, std::size_t content_bytes,
-                          std::uint32_t body_bytes);
-
-  /// Valid until the next call or the end of the turn. Empty if the read was deferred.
-  [[nodiscard]] std::string_view content(const Row& row, IfCold if_cold) {
-    const char* record = (row.durable() ? log_.blocks() : scratch_.blocks()).find(row.offset);
-    if (record == nullptr) record = bodies_.read(row, log_.synced(), if_cold);
-    if (record == nullptr) return {};
-    const auto start = load<std::uint32_t>(record + offsetof(MessageHeader, content_start));
-    return {record + start, row.record_bytes - start};
-  }
-
-  /// Opens a message for reading in pieces. Null until it is in a file, which this hastens, and
-  /// while its start is being fetched.
-  [[nodiscard]] std::unique_ptr<BodyStream> stream(const Row& row);
-
-  /// The memory of messages that will leave it as soon as the disk has taken them.
-  [[nodiscard]] std::uint64_t bytes_in_transit() const;
-
-  /// After a deferred read: starts to fetch the contents of the rows that come next.
-  void read_ahead(std::span<const Row> rows);
-
+  /// A stored body must be that of a message that existed in this turn.
+  [[nodiscard]] Added add(std::span<const Copy> copies, bool durable, std::size_t head_bytes,
+                          const Body& body);
   [[gnu::flatten]] void remove(List& list, const Row& row, Standing standing) {
-    remove(list, removal_of(list, row), row.offset, standing);
+    journal_.remove(list, row, standing);
   }
-
   /// Lists a message a second time, at `row.rank` of `row.list`, for as long as it exists.
   void add_expiry_entry(List& expiries, const Row& row);
 
   /// Removes what is waiting, at once as far as anyone can tell. Requires a list in id order, or
   /// one from which nothing is taken.
-  void purge(List& list);
-
+  void purge(List& list) { sweeper_.purge(list); }
   /// Removes what is waiting or taken. The list must not be used again.
-  void close(List& list);
-
-  /// A key that lasts as long as `message`, and whose row finds it.
-  void add_key(KeyHash key, const Row& message);
-
-  /// A key that lasts until `row.stamp`. The store chooses the id, and the rest is the caller's.
-  void add_timed_key(Row row, bool durable) {
-    row.id = state_.next_serial;
-    put_timed_key(row, durable);
-  }
-
-  /// The same with the caller's id. A row with that hash and id is outdated by it, but may still be
-  /// among `KeyIndex::all`.
-  void put_timed_key(const Row& row, bool durable);
-
-  [[nodiscard]] const KeyIndex& keys() const { return state_.keys; }
-  [[nodiscard]] bool exists(const Row& row) const { return state_.live.contains(row); }
+  void close(List& list) { sweeper_.close(list); }
 
   /// A counter that lasts as long as its message.
   [[nodiscard]] std::optional<std::uint64_t> attempts(MessageId id) const {
@@ -120,13 +94,11 @@ class Store {
   }
   void set_attempts(const Row& row, std::uint64_t count);
 
-  [[nodiscard]] const Catalog& catalog() const { return state_.catalog(); }
-
+  [[nodiscard]] const Catalog& catalog() const { return state_.catalog.entries(); }
   /// An empty value removes the name.
-  void define(std::string_view name, std::string_view value);
-
+  void define(std::string_view name, std::string_view value) { journal_.define(name, value); }
   /// What `commit_offset` must reach for the catalog to be safe.
-  [[nodiscard]] Offset catalog_end() const { return catalog_end_; }
+  [[nodiscard]] Offset catalog_end() const { return journal_.catalog_end(); }
 
   [[nodiscard]] MessageId next_id() const { return state_.next_id; }
 
@@ -136,44 +108,32 @@ class Store {
     return end();
   }
   [[nodiscard]] Offset sync_requested() const { return pacing_.sync_requested(); }
-  [[nodiscard]] Offset commit_offset() const { return std::min(log_.synced(), mirrored_); }
-
-  /// Whether consumers may see a message. In a mirrored log they have to wait until it is safe.
+  /// All before it is synced, here and on enough mirrors.
+  [[nodiscard]] Offset commit_offset() const { return mirror_.commit_offset(); }
+  /// Whether consumers may see a message. In a mirrored log that waits until it is committed.
   [[nodiscard]] bool deliverable(const Row& row) const {
-    return static_cast<std::int64_t>(raw(row.offset)) < deliverable_before_;  // Scratch is below 0.
+    // Scratch offsets are below 0.
+    return static_cast<std::int64_t>(raw(row.offset)) < mirror_.deliverable_before_;
   }
-
-  /// Whether nothing will become safe until some fault is put right.
-  [[nodiscard]] bool stalled() const { return lacks_mirrors || !trouble().empty(); }
-
+  /// Whether nothing will be committed until some fault is put right.
+  [[nodiscard]] bool stalled() const { return mirror_.lacks_copies() || !trouble().empty(); }
+  /// Why the disk is refusing work; empty if it is not.
+  [[nodiscard]] const std::string& trouble() const { return jobs_.trouble(); }
   /// Grows with every durable change.
   [[nodiscard]] Offset end() const { return log_.end().offset; }
 
-  /// Whether the disk is behind by more than `factor` times what is normal. The caller should
-  /// then add no messages that it can put off.
-  [[nodiscard]] bool congested(std::uint64_t factor = 1) const {
-    return log_.congested(factor) || maintenance_behind_ >= factor ||
-           scratch_.blocks().memory_bytes() >
-               (1 + factor) * options_.scratch_bytes + Blocks::kBlockBytes;
-  }
-
   /// Starts the sync that was requested, without the rest of `end_turn`.
   WallTime commit(WallTime now);
-
-  /// Why the disk is refusing work; empty if it is not.
-  [[nodiscard]] const std::string& trouble() const { return jobs_.trouble(); }
-
   /// Commits the turn and starts maintenance. Returns when the next turn is wanted at the latest;
   /// one is also wanted whenever a job has ended.
   [[nodiscard]] WallTime end_turn(WallTime now);
 
   /// Makes everything safe and writes a last checkpoint.
   void close(WallTime now);
-
   /// For a broker that has to stop without `close`.
   void cancel_long_jobs() { jobs_.stopping = true; }
 
-  /// The files of a data directory that holds all that is safe now.
+  /// The files of a data directory that holds all that is committed now.
   [[nodiscard]] std::vector<PinnedFile> pin_files();
 
   struct Figures {
@@ -183,53 +143,18 @@ class Store {
   };
   [[nodiscard]] Figures figures();
 
-  [[nodiscard]] Disk& disk() { return jobs_.disk(); }
-
-  // With `Options::mirrored`, a store starts by following another's log, and may later lead.
-
-  /// Appends and applies the batch that comes next. False if it has to wait for a later turn.
-  [[nodiscard]] bool follow(const BatchView& batch);
-
-  /// From now on it takes changes of its own, in batches marked with `epoch`. The first holds
-  /// a `note` in the catalog, which `catalog_end` does not wait for. Requires `idle`.
-  void lead(std::uint64_t epoch, std::string_view note_name, std::string_view note);
-
-  /// Tells whoever leads next which messages have never been delivered. None may be after this.
-  void record_stop();
-
-  /// Enough other stores have synced the log up to `offset`. Call it in every turn.
-  void set_mirrored(Offset offset);
-  bool lacks_mirrors = false;
-
-  [[nodiscard]] std::uint64_t log_id() const { return log_.end().log_id; }
-  [[nodiscard]] Offset synced() const { return log_.synced(); }
-  [[nodiscard]] Offset sealed() const { return log_.sealed(); }
-  [[nodiscard]] bool idle() const { return synced() == end(); }
-
-  /// About how much log follows `offset`.
-  [[nodiscard]] std::uint64_t bytes_after(Offset offset) const;
-
-  [[nodiscard]] LogFeed feed(Offset from) { return {log_, bodies_, reader_, from}; }
-
-  /// Returns how many bytes it has read: none while they are being fetched from the disk.
-  [[nodiscard]] std::size_t read_pinned(const PinnedFile& file, std::uint64_t position,
-                                        std::span<char> out);
-
  private:
-  static Removal removal_of(const List& list, const Row& row) {
-    return {list.id(), row.id, segment_of(row.offset), row.record_bytes, row.body_bytes, 1};
+  [[nodiscard]] Log::Room append(bool durable, std::size_t bytes) {
+    congestion_.load_ += bytes;
+    return durable ? log_.append(bytes) : scratch_.append(bytes);
   }
-  void remove(List& list, const Removal& removal, Offset message, Standing standing) {
-    state_.remove(list, removal, standing);
-    if (!in_scratch(message)) log_removal(removal, message);
-  }
-  void log_removal(const Removal& removal, Offset message);
-  Log::Room append(RecordType type, std::string_view payload);
-  void hide(List& list, MessageId first_id);
-  [[nodiscard]] bool sweep();
+  [[nodiscard, gnu::noinline]] Added add_apart(std::span<const Copy> copies, bool durable,
+                                               std::size_t head_bytes, const Body& body);
+  [[nodiscard]] Offset add_body(const Body& body, bool durable, std::size_t copies);
 
   Options options_;
   Workers& workers_;
+  WorkMeter meter_;
   Jobs jobs_;
   Reader reader_;
   State state_;
@@ -237,16 +162,13 @@ class Store {
   Log log_;
   Pacing pacing_;
   Scratch scratch_;
+  Journal journal_;
+  Congestion congestion_;
+  Contents contents_;
+  Keys keys_;
+  Sweeper sweeper_;
+  Mirror mirror_;
   std::unique_ptr<Maintenance> maintenance_;
-
-  bool following_;
-  Offset mirrored_{std::numeric_limits<std::uint64_t>::max()};
-  Offset deliver_from_commit_{};
-  std::int64_t deliverable_before_ = std::numeric_limits<std::int64_t>::max();
-
-  std::uint64_t maintenance_behind_ = 0;
-  Offset catalog_end_{};
-  Log::Room last_removal_;
 };
 
 }  // namespace waybill::store

@@ -21,7 +21,21 @@ namespace waybill::store {
 
 /// Names one message in one list. Ids start at 1, only grow, and are never used for another
 /// durable message.
-using MessageId = std::uint64_t;
+enum class MessageId : std::uint64_t {};
+inline constexpr MessageId kFirstId{1};
+
+constexpr std::uint64_t raw(MessageId id) { return static_cast<std::uint64_t>(id); }
+constexpr MessageId operator+(MessageId id, std::uint64_t count) {
+  return MessageId{raw(id) + count};
+}
+constexpr MessageId operator-(MessageId id, std::uint64_t count) {
+  return MessageId{raw(id) - count};
+}
+constexpr std::uint64_t operator-(MessageId later, MessageId earlier) {
+  return raw(later) - raw(earlier);
+}
+constexpr MessageId& operator++(MessageId& id) { return id = id + 1; }
+constexpr std::uint64_t format_as(MessageId id) { return raw(id); }
 
 /// Names an ordered set of messages. The store gives the number no meaning.
 enum class ListId : std::uint64_t {};
@@ -55,11 +69,11 @@ constexpr std::uint64_t position_of(Offset offset) { return offset - segment_of(
 /// A message's place in its list: by rank, then in the order of arrival.
 struct Place {
   std::int64_t rank = std::numeric_limits<std::int64_t>::min();
-  MessageId id = 0;
+  MessageId id{};
 
   /// One number in the same order, which compares without a branch.
   [[nodiscard, gnu::always_inline]] constexpr __int128_t order() const {
-    return (__int128_t{rank} << 64U) | id;
+    return (__int128_t{rank} << 64U) | raw(id);
   }
   [[gnu::always_inline]] friend constexpr auto operator<=>(const Place& left, const Place& right) {
     return left.order() <=> right.order();
@@ -67,21 +81,25 @@ struct Place {
   friend constexpr bool operator==(const Place&, const Place&) = default;
 };
 
-inline constexpr Place kLastPlace{std::numeric_limits<std::int64_t>::max(),
-                                  std::numeric_limits<MessageId>::max()};
+inline constexpr Place kLastPlace{std::numeric_limits<std::int64_t>::max(), MessageId{~0ULL}};
 
-/// What an index knows of a message: enough to order, count and find it.
+/// What an index knows of a message: enough to order, count and find it. Other kinds of entry
+/// have types of their own, and are encoded as rows only to be stored.
 struct Row {
   ListId list{};
   std::int64_t rank = 0;
-  MessageId id = 0;
+  MessageId id{};
   Offset offset{};
   std::uint32_t record_bytes = 0;
   std::uint32_t body_bytes = 0;
   std::int64_t stamp = 0;  ///< The owner's to use, where it needs no read of the message.
+  Offset body{};           ///< Of the record of its body, if that is kept apart from the rest.
 
   [[nodiscard]] constexpr Place place() const { return {rank, id}; }
   [[nodiscard]] constexpr bool durable() const { return !in_scratch(offset); }
+  [[nodiscard]] constexpr bool has_body_apart() const { return body != Offset{}; }
+  /// Whether its body was written for an earlier listing of the message.
+  [[nodiscard]] constexpr bool reuses_body() const { return has_body_apart() && body < offset; }
 };
 
 /// For a row that has just been built: a plain copy would wait until its stores, and all before
@@ -94,6 +112,7 @@ struct Row {
   to.record_bytes = from.record_bytes;
   to.body_bytes = from.body_bytes;
   to.stamp = from.stamp;
+  to.body = from.body;
 }
 
 /// The order of rows in an index file.

@@ -14,14 +14,8 @@ namespace {
 constexpr std::size_t kFirstEventsShown = 100;
 constexpr std::size_t kEventsShownMax = 1000;
 
-// An event is a key row. Its two size fields hold, from the top: count, reason, event and holder.
-constexpr unsigned kEventShift = kObjectIdBits;
-constexpr unsigned kReasonShift = kEventShift + 4;
-constexpr unsigned kCountShift = kReasonShift + 3;
-constexpr std::uint64_t kCountMax = ~0ULL >> kCountShift;
-
-/// Most messages are published, delivered and acked, and then one row tells of all three. Each half
-/// of its rank is 0, or the microseconds from the row's own event to a sequel, plus 1.
+/// Most messages are published, delivered and acked, and then one record tells of all three. Each
+/// half of its detail is 0, or the microseconds from the record's own event to a sequel, plus 1.
 struct Sequels {
   std::uint32_t delivered = 0;
   std::uint32_t acked = 0;
@@ -33,55 +27,83 @@ constexpr bool may_have_sequels(Event event) {
   return event == Event::published || event == Event::delivered;
 }
 
-std::uint64_t packed_in(const Row& row) {
-  return (std::uint64_t{row.record_bytes} << 32U) | row.body_bytes;
-}
-ObjectId holder_in(const Row& row) { return packed_in(row) & ((1ULL << kObjectIdBits) - 1); }
-Event kind_in(const Row& row) { return static_cast<Event>((packed_in(row) >> kEventShift) & 15U); }
-WallTime time_in(const Row& row) { return time_of(static_cast<std::int64_t>(raw(row.offset))); }
+/// An event as it is stored: a timed key whose hash has the low half free for a detail.
+struct TraceRecord {
+  // The second word of the value holds, from the top: count, reason, event and holder.
+  static constexpr unsigned kEventShift = kObjectIdBits;
+  static constexpr unsigned kReasonShift = kEventShift + 4;
+  static constexpr unsigned kCountShift = kReasonShift + 3;
+  static constexpr std::uint64_t kCountMax = ~0ULL >> kCountShift;
 
-/// False if the event needs a row of its own.
-bool record_as_sequel(const Holder& holder, store::ListId hash, const TraceEvent& event) {
+  store::TimedKey key;
+
+  [[nodiscard]] static TraceRecord of(TraceKey trace, ObjectId holder, const TraceEvent& event,
+                                      WallTime at, WallTime until) {
+    const std::int64_t detail = event.due ? ticks(*event.due) : static_cast<std::int64_t>(event.id);
+    const std::uint64_t packed =
+        raw(holder) | (std::uint64_t{static_cast<std::uint8_t>(event.event)} << kEventShift) |
+        (std::uint64_t{static_cast<std::uint8_t>(event.reason)} << kReasonShift) |
+        (std::min<std::uint64_t>(event.delivery_count, kCountMax) << kCountShift);
+    return {{{hash_of(trace), detail}, until, {static_cast<std::uint64_t>(ticks(at)), packed}}};
+  }
+  [[nodiscard]] static store::ListId hash_of(TraceKey trace) {
+    return store::ListId{static_cast<std::uint64_t>(trace)};
+  }
+
+  [[nodiscard]] WallTime at() const { return time_of(static_cast<std::int64_t>(key.value[0])); }
+  [[nodiscard]] ObjectId holder() const {
+    return ObjectId{key.value[1] & ((1ULL << kObjectIdBits) - 1)};
+  }
+  [[nodiscard]] Event kind() const {
+    return static_cast<Event>((key.value[1] >> kEventShift) & 15U);
+  }
+  [[nodiscard]] Sequels sequels() const {
+    return may_have_sequels(kind()) ? std::bit_cast<Sequels>(key.hash.low) : Sequels{};
+  }
+  void set_sequels(Sequels sequels) { key.hash.low = std::bit_cast<std::int64_t>(sequels); }
+
+  /// Without its holder.
+  [[nodiscard]] TraceEvent event() const {
+    TraceEvent event{kind(), static_cast<Reason>((key.value[1] >> kReasonShift) & 7U),
+                     static_cast<std::uint32_t>(key.value[1] >> kCountShift)};
+    event.at = at();
+    if (kind() == Event::scheduled) event.due = time_of(key.hash.low);
+    if (kind() == Event::parked) event.id = static_cast<MessageId>(key.hash.low);
+    return event;
+  }
+};
+
+/// False if the event needs a record of its own.
+bool record_as_sequel(const Holder& holder, TraceKey trace, const TraceEvent& event) {
   if (event.event != Event::acked &&
       (event.event != Event::delivered || event.delivery_count > 0)) {
     return false;
   }
-  Broker& broker = holder.broker();
-  const Row* last = broker.store().keys().recent(hash);
-  if (last == nullptr || holder_in(*last) != holder.id() || !may_have_sequels(kind_in(*last))) {
-    return false;
-  }
-  auto sequels = std::bit_cast<Sequels>(last->rank);
+  const auto recent = holder.store().keys().recent_timed(TraceRecord::hash_of(trace));
+  if (!recent) return false;
+  TraceRecord last{*recent};
+  if (last.holder() != holder.id() || !may_have_sequels(last.kind())) return false;
+  const WallTime now = holder.broker().now();
+  Sequels sequels = last.sequels();
   std::uint32_t& sequel = event.event == Event::acked ? sequels.acked : sequels.delivered;
-  const std::int64_t after = (broker.now() - time_in(*last)).count() + 1;
+  const std::int64_t after = (now - last.at()).count() + 1;
   if (sequels.acked != 0 || sequel != 0 || after < 1 || after > kSequelTicksMax) return false;
   sequel = static_cast<std::uint32_t>(after);
-  Row row = *last;
-  row.rank = std::bit_cast<std::int64_t>(sequels);
-  row.stamp = ticks(broker.now() + *holder.settings().track);
-  broker.store().put_timed_key(row, holder.stored());
+  last.set_sequels(sequels);
+  last.key.until = now + *holder.settings().track;
+  holder.store().keys().put(last.key, holder.stored());
   return true;
 }
 
-void add_events_in(const Row& row, Broker& broker, std::vector<TraceEvent>& events) {
-  TraceEvent event{kind_in(row), static_cast<Reason>((packed_in(row) >> kReasonShift) & 7U),
-                   static_cast<std::uint32_t>(packed_in(row) >> kCountShift)};
-  event.at = time_in(row);
-  event.holder = broker.find_holder(holder_in(row));
-  Sequels sequels;
-  if (may_have_sequels(event.event)) {
-    sequels = std::bit_cast<Sequels>(row.rank);
-  } else if (event.event == Event::scheduled) {
-    event.due = time_of(row.rank);
-  } else {
-    event.id = static_cast<MessageId>(row.rank);
-  }
+void add_events_in(const TraceRecord& record, Broker& broker, std::vector<TraceEvent>& events) {
+  TraceEvent event = record.event();
+  event.holder = broker.registry().find(record.holder());
+  const Sequels sequels = record.sequels();
   const auto after = [&](std::uint32_t sequel) {
     return event.at + Duration(sequel - (sequel > 0));
   };
-  // The row lasts as long as its last event.
-  const Duration kept =
-      time_of(row.stamp) - after(sequels.acked ? sequels.acked : sequels.delivered);
+  // The record lasts as long as its last event.
+  const Duration kept = record.key.until - after(sequels.acked ? sequels.acked : sequels.delivered);
   const auto add = [&](const TraceEvent& one) {
     if (one.at + kept > broker.now()) events.push_back(one);
   };
@@ -105,33 +127,23 @@ TraceKey trace_key(const Vhost& vhost, std::string_view message_id) {
   return TraceKey{raw(hash_key(vhost.id(), KeySpace::traces, message_id).high)};
 }
 
-[[gnu::noinline]] void record_event(const Holder& holder, TraceKey key, const TraceEvent& event) {
-  const store::ListId hash{static_cast<std::uint64_t>(key)};
-  if (record_as_sequel(holder, hash, event)) return;
-  Broker& broker = holder.broker();
-  const std::uint64_t packed =
-      holder.id() | (std::uint64_t{static_cast<std::uint8_t>(event.event)} << kEventShift) |
-      (std::uint64_t{static_cast<std::uint8_t>(event.reason)} << kReasonShift) |
-      (std::min<std::uint64_t>(event.delivery_count, kCountMax) << kCountShift);
-  broker.store().add_timed_key(
-      {.list = hash,
-       .rank = event.due ? ticks(*event.due) : static_cast<std::int64_t>(event.id),
-       .offset = store::Offset{static_cast<std::uint64_t>(ticks(broker.now()))},
-       .record_bytes = static_cast<std::uint32_t>(packed >> 32U),
-       .body_bytes = static_cast<std::uint32_t>(packed),
-       .stamp = ticks(broker.now() + *holder.settings().track)},
-      holder.stored());
+[[gnu::noinline, gnu::flatten]] void record_event(const Holder& holder, TraceKey key,
+                                                  const TraceEvent& event) {
+  holder.store().meter().add(cost::kRow);
+  if (record_as_sequel(holder, key, event)) return;
+  const WallTime now = holder.broker().now();
+  const auto record = TraceRecord::of(key, holder.id(), event, now, now + *holder.settings().track);
+  holder.store().keys().add(record.key, holder.stored());
 }
 
 std::vector<TraceEvent> read_trace(const Vhost& vhost, std::string_view message_id) {
   Broker& broker = vhost.broker();
-  const store::ListId hash{static_cast<std::uint64_t>(trace_key(vhost, message_id))};
-  std::vector<Row> rows = broker.store().keys().all(hash);
-  // Of the rows with one id, that with the most sequels counts.
-  std::ranges::sort(rows, {}, [](const Row& row) { return std::pair(row.id, ~row.rank); });
-  rows.erase(std::ranges::unique(rows, {}, &Row::id).begin(), rows.end());
+  auto keys = broker.store().keys().all_timed(TraceRecord::hash_of(trace_key(vhost, message_id)));
+  // Of the records with one serial, that with the most sequels counts.
+  std::ranges::sort(keys, {}, [](const auto& key) { return std::pair(key.serial, ~key.hash.low); });
+  keys.erase(std::ranges::unique(keys, {}, &store::TimedKey::serial).begin(), keys.end());
   std::vector<TraceEvent> events;
-  for (const Row& row : rows) add_events_in(row, broker, events);
+  for (const store::TimedKey& key : keys) add_events_in({key}, broker, events);
   if (events.size() > kEventsShownMax) {
     events.erase(events.begin() + kFirstEventsShown,
                  events.end() - (kEventsShownMax - kFirstEventsShown));

@@ -37,7 +37,7 @@ struct TraceEvent {
   Reason reason = Reason::none;
   std::uint32_t delivery_count = 0;  ///< Kept up to 1,023.
   std::optional<WallTime> due;       ///< For `scheduled`.
-  MessageId id = 0;                  ///< For `parked`: what a replay or discard names it by.
+  MessageId id{};                    ///< For `parked`: what a replay or discard names it by.
   WallTime at;
   const Holder* holder = nullptr;  ///< Null if it has been deleted since.
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/intrusive/set.hpp>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -22,12 +23,16 @@ struct Delivery {
 
 /// Where a queue sends its messages. Its owner detaches it before destroying it.
 class Consumer {
+  using Hook =
+      boost::intrusive::set_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+
  public:
   static constexpr std::size_t kAlwaysWholeBytes = 32U << 10U;
 
   virtual ~Consumer() = default;
 
-  /// Whether it can take a message now. After a no, it is asked again only after `Queue::resume`.
+  /// Whether it can take a message now. After a no, it is asked again only after
+  /// `Dispatcher::resume`.
   [[nodiscard]] virtual bool has_room() = 0;
 
   /// Must not call the broker. With `no_ack`, the delivery is already settled.
@@ -40,7 +45,7 @@ class Consumer {
   virtual void on_queue_deleted() {}
 
   /// It is the single active one, and will make way once it has answered all its deliveries. Its
-  /// owner then has to call `Queue::resume`.
+  /// owner then has to call `Dispatcher::resume`.
   [[nodiscard]] bool is_outranked() const { return outranked_; }
 
   /// What its deliveries count as.
@@ -64,49 +69,79 @@ class Consumer {
  private:
   friend class Consumers;
 
-  bool in_turn_ = false;
+  Hook among_all_;
+  Hook in_turn_;
   bool outranked_ = false;
 };
 
 /// The consumers of one queue, and whose turn it is.
 class Consumers {
- public:
-  explicit Consumers(bool single_active) : single_active_(single_active) {}
+  /// Higher priorities first, if they count. Equals stay in the order in which they were added.
+  struct Ranking {
+    bool by_priority = true;
+    bool operator()(const Consumer& left, const Consumer& right) const {
+      return by_priority && left.priority > right.priority;
+    }
+  };
+  template <Consumer::Hook Consumer::* kHook>
+  using Ranked = boost::intrusive::multiset<
+      Consumer, boost::intrusive::member_hook<Consumer, Consumer::Hook, kHook>,
+      boost::intrusive::compare<Ranking>, boost::intrusive::constant_time_size<false>>;
 
-  /// In the order in which they came. With a single active one: that, then the rest by priority.
-  [[nodiscard]] const std::vector<Consumer*>& all() const { return all_; }
+ public:
+  using All = Ranked<&Consumer::among_all_>;
+
+  explicit Consumers(bool single_active)
+      : single_active_(single_active), all_(Ranking{single_active}) {}
+  Consumers(const Consumers&) = delete;
+  Consumers& operator=(const Consumers&) = delete;
+  ~Consumers() = default;
+
+  /// In the order in which they came, or with a single active one, by priority.
+  [[nodiscard]] const All& all() const { return all_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  /// Null unless the queue has a single active consumer.
+  [[nodiscard]] const Consumer* single_active() const { return active_; }
   [[nodiscard]] bool is_active(const Consumer& consumer) const {
-    return !single_active_ || &consumer == all_.front();
+    return !single_active_ || &consumer == active_;
   }
   [[nodiscard]] bool any_in_turn() const { return !turns_.empty(); }
 
   /// With `preempts`, a higher priority also takes over from a single active consumer.
   void add(Consumer& consumer, bool preempts);
   void remove(Consumer& consumer);
+  /// Removes any one of them. Null if there is none.
+  [[nodiscard]] Consumer* remove_any();
   void resume(Consumer& consumer);
 
   /// The next consumer with room, of the highest priority that has one. Null if none has.
   [[nodiscard]] Consumer* next() {
     while (!turns_.empty()) {
-      if (at_ >= turns_.size() || turns_[at_]->priority != turns_.front()->priority) at_ = 0;
-      if (turns_[at_]->has_room()) return turns_[at_];
-      drop_turn(at_);
+      if (at_ == turns_.end() || at_->priority != turns_.begin()->priority) at_ = turns_.begin();
+      Consumer& consumer = *at_;
+      if (consumer.has_room()) return &consumer;
+      end_turn(consumer);
     }
     return nullptr;
   }
-
   /// Passes the turn on from the consumer that `next` returned.
-  void advance() { ++at_; }
+  void advance() {
+    if (size_ > 1 && at_ != turns_.end()) ++at_;
+  }
 
  private:
-  [[nodiscard]] std::vector<Consumer*>::iterator place_in_line(const Consumer& consumer);
-  void end_turn(Consumer& consumer);
-  void drop_turn(std::size_t index);
+  using Turns = Ranked<&Consumer::in_turn_>;
+
+  [[gnu::noinline]] void end_turn(Consumer& consumer);
+  void activate_first();
 
   bool single_active_;
-  std::vector<Consumer*> all_;
-  std::vector<Consumer*> turns_;  ///< Those that may have room, highest priority first.
-  std::size_t at_ = 0;
+  All all_;
+  std::size_t size_ = 0;
+  Consumer* active_ = nullptr;
+  Turns turns_;  ///< Those that may have room.
+  Turns::iterator at_ = turns_.end();
 };
 
 }  // namespace waybill::broker

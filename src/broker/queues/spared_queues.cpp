@@ -16,8 +16,8 @@ constexpr std::size_t kSparedQueuesPerTurn = 32;
 
 const Policy* first_rule_policy(const Holder& queue) {
   const Policy* best = nullptr;
-  for (const auto& [name, policy] : queue.vhost().policies()) {
-    if (policy.beats(best) && policy.names(queue)) best = &policy;
+  for (const auto& [name, policy] : queue.vhost().policies().all()) {
+    if (policy->beats(best) && policy->names(queue)) best = policy.get();
   }
   return best;
 }
@@ -62,13 +62,13 @@ bool holds_off_unchanged_limit(const Settings& gentle, const Settings& strict,
 }
 
 bool has_live_messages(const Holder& holder) {
-  if (holder.kind() == Kind::exchange) return holder.scheduled().count > 0;
+  if (holder.kind() == Kind::exchange) return holder.scheduled().tally().count > 0;
   const auto& queue = static_cast<const Queue&>(holder);
-  return queue.ready().count + queue.unacked().count + queue.scheduled().count > 0;
+  return queue.ready().count + queue.unacked().count + queue.scheduled().tally().count > 0;
 }
 
 bool has_messages_at_risk(const Queue& queue, const Settings& strict) {
-  return has_live_messages(queue) || (strict.parked_ttl && queue.parked().count > 0);
+  return has_live_messages(queue) || (strict.parked_ttl && queue.parked().tally().count > 0);
 }
 
 /// Where a message in `holder` may go next by itself, whatever its routing key.
@@ -124,7 +124,7 @@ void SparedQueues::consider(std::span<Queue* const> queues) {
                 queue->label(), earlier->name, earlier->foreign_key(*queue).value_or(""));
     }
     spared_[queue->id()].strict = queue->settings();
-    queue->vhost().apply_policy(*queue);
+    queue->vhost().policies().apply_to(*queue);
   }
   if (spared_.empty()) return;
   const std::set<const Holder*> awaiting = awaiting_messages(broker_);
@@ -140,6 +140,8 @@ void SparedQueues::consider(std::span<Queue* const> queues) {
     }
   }
 }
+
+bool SparedQueues::has(const Holder& holder) const { return spared_.contains(holder.id()); }
 
 Settings SparedQueues::soften(const Holder& holder, Settings strict) {
   const auto spared = spared_.find(holder.id());
@@ -157,7 +159,7 @@ Settings SparedQueues::soften(const Holder& holder, Settings strict) {
 void SparedQueues::release(Queue& queue) {
   spared_.erase(queue.id());
   Definitions::save(queue);
-  queue.vhost().apply_policy(queue);
+  queue.vhost().policies().apply_to(queue);
 }
 
 void SparedQueues::look_at_some() {
@@ -166,7 +168,7 @@ void SparedQueues::look_at_some() {
     if (next == spared_.end()) next = spared_.begin();
     const auto& [id, spared] = *next;
     last_seen_ = id;
-    auto* queue = static_cast<Queue*>(broker_.find_holder(id));
+    auto* queue = static_cast<Queue*>(broker_.registry().find(id));
     if (queue == nullptr) {
       spared_.erase(next);
     } else if (!spared.awaits_messages && !has_messages_at_risk(*queue, spared.strict)) {

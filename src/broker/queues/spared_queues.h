@@ -21,6 +21,7 @@ class SparedQueues {
   /// Takes the queues that 0.1.0 has stored, once all definitions are loaded.
   void consider(std::span<Queue* const> queues);
 
+  [[nodiscard]] bool has(const Holder& holder) const;
   /// What is in force for `holder`, now that today's rule gives `strict`.
   [[nodiscard]] Settings soften(const Holder& holder, Settings strict);
 
@@ -41,7 +42,7 @@ class SparedQueues {
 
   Broker& broker_;
   std::map<ObjectId, Spared> spared_;
-  ObjectId last_seen_ = 0;
+  ObjectId last_seen_{};
 };
 
 }  // namespace waybill::broker

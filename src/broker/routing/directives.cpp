@@ -38,7 +38,7 @@ std::optional<Duration> span_of(double count_ms, Duration longest) {
 Result<Duration> read_delay(std::string_view name, const amqp::Value& value) {
   const auto number = number_in(value);
   if (const auto delay = number ? span_of(*number, kLongestDelay) : std::nullopt) return *delay;
-  return fail(ReplyCode::precondition_failed,
+  return fail(Fault::invalid,
               "invalid header '{}': expected a number of milliseconds, at most 3652 days", name);
 }
 
@@ -47,7 +47,7 @@ Result<WallTime> read_time(const amqp::Value& value, WallTime now) {
   const auto number = seconds ? static_cast<double>(*seconds) * 1000 : number_in(value);
   const auto latest = (now + kLongestDelay).time_since_epoch();
   if (const auto since = number ? span_of(*number, latest) : std::nullopt) return WallTime{*since};
-  return fail(ReplyCode::precondition_failed,
+  return fail(Fault::invalid,
               "invalid header '{}': expected epoch milliseconds or a timestamp, at most 3652 days "
               "from now",
               kTimeHeader);
@@ -55,7 +55,7 @@ Result<WallTime> read_time(const amqp::Value& value, WallTime now) {
 
 Result<> read_key(const amqp::Field& field, std::optional<amqp::Value>& key) {
   if (field.value.raw.empty() || !(field.value.as_string() || field.value.as_integer())) {
-    return fail(ReplyCode::precondition_failed,
+    return fail(Fault::invalid,
                 "invalid header '{}': expected a string that is not empty, or an integer",
                 field.name);
   }
@@ -66,16 +66,14 @@ Result<> read_key(const amqp::Field& field, std::optional<amqp::Value>& key) {
 Result<> read_switch(const amqp::Field& field, bool& flag) {
   flag = field.value.as_flag() == true;
   if (field.value.as_flag()) return {};
-  return fail(ReplyCode::precondition_failed, "invalid header '{}': expected true or false",
-              field.name);
+  return fail(Fault::invalid, "invalid header '{}': expected true or false", field.name);
 }
 
 Result<> read_routes(const amqp::Field& field, std::optional<amqp::Array>& keys) {
   keys = field.value.as_array();
   if (keys) return {};
-  return fail(ReplyCode::precondition_failed,
-              "invalid message: {{unacceptable_type_in_header,\"{}\",{}}}", field.name,
-              name_of(field.value.type));
+  return fail(Fault::invalid, "invalid message: {{unacceptable_type_in_header,\"{}\",{}}}",
+              field.name, name_of(field.value.type));
 }
 
 std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& headers) {
@@ -112,8 +110,8 @@ std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& 
     if (!valid) return valid;
   }
   if (cancel && !schedule_key) {
-    return fail(ReplyCode::precondition_failed, "invalid header '{}': it needs the header '{}'",
-                kCancelHeader, header::kScheduleKey);
+    return fail(Fault::invalid, "invalid header '{}': it needs the header '{}'", kCancelHeader,
+                header::kScheduleKey);
   }
   if (delay) return read_delay(kDelayHeader, *delay).map([&](Duration wait) { due = now + wait; });
   if (time) return read_time(*time, now).map([&](WallTime at) { due = at; });

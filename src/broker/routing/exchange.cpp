@@ -11,15 +11,19 @@ namespace {
 constexpr std::string_view kDelayedType = "x-delayed-message";
 
 /// Replacing a traced message by key reads that one, which would end the life of these views.
-Message kept_if_keyed(const Message& message, std::string& storage) {
+Message kept_if_keyed(const Message& message, const Row& row, std::string& storage) {
   if (!find_header(message.parsed(), header::kScheduleKey)) return message;
-  storage.resize(message.encoded_size());
-  message.encode(storage.data());
-  return Message::decode(storage, message.body.size());
+  storage.resize(message.head_size());
+  message.encode_head(storage.data());
+  storage += message.body.bytes;
+  const std::string_view copy = storage;
+  return Message::decode({store::Content::State::sound, copy.substr(0, message.head_size()),
+                          copy.substr(message.head_size())},
+                         row);
 }
 
-Move send_onward(Exchange& from, const Message& scheduled, bool replaying) {
-  Message message = scheduled;
+Move send_onward(Exchange& from, const Message& waiting, bool replaying) {
+  Message message = waiting;
   message.parked_for = Reason::none;
   message.notes.targets = {};
   const amqp::Properties properties = message.parsed();
@@ -33,10 +37,10 @@ Move send_onward(Exchange& from, const Message& scheduled, bool replaying) {
   const bool as_publish = !replaying && !message.has(Message::kMoved);
   Placement placement(from.vhost(), message, properties, directives,
                       as_publish ? Origin::release : Origin::moved);
-  if (scheduled.notes.targets.empty()) {
+  if (waiting.notes.targets.empty()) {
     (void)placement.route(from);
   } else {
-    placement.aim_at(amqp::Array(scheduled.notes.targets));
+    placement.aim_at(amqp::Array(waiting.notes.targets));
   }
   return placement.move(replaying || message.has(Message::kReplayed) ? IfFull::stay
                                                                      : IfFull::overflow);
@@ -75,29 +79,29 @@ bool Exchange::delays(const Declaration& declaration) {
 Result<> Exchange::check(const Declaration& declaration) {
   const auto flag = declaration.table().find("x-delayed-exchange");
   if (flag && !flag->as_flag()) {
-    return fail(ReplyCode::precondition_failed,
-                "invalid arg 'x-delayed-exchange': expected true or false");
+    return fail(Fault::invalid, "invalid arg 'x-delayed-exchange': expected true or false");
   }
   if (make_router(routing_type(declaration))) return {};
   if (declaration.type != kDelayedType) {
-    return fail(ReplyCode::precondition_failed, "unknown exchange type '{}'", declaration.type);
+    return fail(Fault::invalid, "unknown exchange type '{}'", declaration.type);
   }
-  return fail(ReplyCode::precondition_failed,
+  return fail(Fault::invalid,
               "Invalid argument, 'x-delayed-type' must be an existing exchange type: direct, "
               "fanout, topic or headers");
 }
 
 void Exchange::release(const Row& row, const Message& due) {
   std::string storage;
-  const Message message = kept_if_keyed(due, storage);
+  const Message message = kept_if_keyed(due, row, storage);
   const Move onward = send_onward(*this, message, false);
-  if (onward.failure != Reason::none) park(message, onward.failure, onward.missed, row.durable());
+  if (onward.failure != Reason::none)
+    parked().add(message, onward.failure, onward.missed, row.durable());
 }
 
-Skip Exchange::replay(const Row& row, const Message& parked) {
+Skip Exchange::replay(const Row& row, const Message& found) {
   std::string storage;
-  const Message message = kept_if_keyed(parked, storage);
-  return end_replay(row, message, send_onward(*this, message, true));
+  const Message message = kept_if_keyed(found, row, storage);
+  return parked().end_replay(row, message, send_onward(*this, message, true));
 }
 
 }  // namespace waybill::broker

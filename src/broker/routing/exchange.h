@@ -32,13 +32,14 @@ class Exchange final : public Holder {
     return topic_ || routing_type(declaration()) == "direct";
   }
   [[nodiscard]] bool is_default() const { return name().empty(); }
+  /// The destination of one may be `deleted`.
   [[nodiscard]] const std::set<Binding, BindingOrder>& bindings() const { return bindings_; }
   [[nodiscard]] Router& router() const { return *router_; }
 
   [[nodiscard]] Skip replay(const Row& row, const Message& message) override;
 
  private:
-  friend class Vhost;
+  friend class Bindings;
 
   void release(const Row& row, const Message& message) override;
 

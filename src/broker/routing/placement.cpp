@@ -1,23 +1,19 @@
 #include "broker/routing/placement.h"
 
+#include "broker/queues/dead_letters.h"
+
 #include <algorithm>
 
 #include "broker/broker.h"
 #include "broker/queues/death.h"
 
 namespace waybill::broker {
-namespace {
-
-/// How many full queues in a row may each pass a message on to the next.
-constexpr int kOverflowDepthMax = 16;
-
-}  // namespace
 
 Placement::Placement(Vhost& vhost, const Message& message, const amqp::Properties& properties,
                      const Directives& directives, Origin origin)
     : vhost_(vhost),
       broker_(vhost.broker()),
-      message_(message),
+      message_(&message),
       properties_(properties),
       directives_(directives),
       origin_(origin),
@@ -26,11 +22,14 @@ Placement::Placement(Vhost& vhost, const Message& message, const amqp::Propertie
 
 void Placement::match_key(Exchange& exchange, std::string_view key, std::vector<Holder*>& found) {
   if (!exchange.is_default()) {
-    exchange.router().match(key, properties_.headers.value_or(amqp::Table()), found);
+    const std::size_t before = found.size();
+    const Work work =
+        exchange.router().match(key, properties_.headers.value_or(amqp::Table()), found);
+    broker_.meter().add(work + ((found.size() - before) * cost::kRowScan));
   } else if (Queue* queue = vhost_.find_queue(key)) {
     found.push_back(queue);
   } else if (key.starts_with(kReplyQueue)) {
-    Consumer* consumer = vhost_.find_reply_consumer(key);
+    Consumer* consumer = vhost_.reply_addresses().find(key);
     if (consumer != nullptr && std::ranges::count(reply_consumers_, consumer) == 0) {
       reply_consumers_.push_back(consumer);
     }
@@ -39,30 +38,24 @@ void Placement::match_key(Exchange& exchange, std::string_view key, std::vector<
   }
 }
 
-bool Placement::add_matches(Exchange& exchange, std::string_view key, std::vector<Holder*>& found) {
-  const auto before = std::ssize(found);
-  match_key(exchange, key, found);
-  const bool any = std::ssize(found) > before;
-  const auto is_repeat = [this](Holder* holder) { return !is_first_visit(*holder); };
-  found.erase(std::remove_if(found.begin() + before, found.end(), is_repeat), found.end());
-  return any;
-}
-
-void Placement::match(Exchange& exchange, std::vector<Holder*>& found) {
-  bool any = add_matches(exchange, message_.routing_key, found);
+void Placement::match(Exchange& exchange, RouteSearch& search) {
+  const auto add_matches = [&](std::string_view key) {
+    return search.add_found([&](std::vector<Holder*>& found) { match_key(exchange, key, found); });
+  };
+  bool any = add_matches(message_->routing_key);
   if (has_more_keys() && exchange.routes_by_key()) {
-    const amqp::Array hidden = directives_.bcc.value_or(amqp::Array(message_.notes.hidden_keys));
-    const auto shown = message_.has(Message::kRekeyed) ? std::nullopt : directives_.cc;
+    const amqp::Array hidden = directives_.bcc.value_or(amqp::Array(message_->notes.hidden_keys));
+    const auto shown = message_->has(Message::kRekeyed) ? std::nullopt : directives_.cc;
     for (const amqp::Array keys : {shown.value_or(amqp::Array()), hidden}) {
       for (const auto key : keys) {
-        if (key.type == amqp::FieldType::string) any |= add_matches(exchange, key.raw, found);
+        if (key.type == amqp::FieldType::string) any |= add_matches(key.raw);
       }
     }
   }
   const auto& alternate = exchange.settings().alternate_exchange;
   if (any || !alternate || alternate->empty()) return;
   Exchange* other = vhost_.find_exchange(*alternate);
-  if (other != nullptr && is_first_visit(*other)) found.push_back(other);
+  if (other != nullptr) search.add(*other);
 }
 
 Result<bool> Placement::stops_at(Exchange& exchange) {
@@ -79,7 +72,7 @@ Result<bool> Placement::stops_at(Exchange& exchange) {
 Result<> Placement::route(Exchange& exchange) {
   // The commonest route of all can reach nothing twice.
   if (exchange.is_default() && !has_more_keys()) {
-    if (Queue* queue = vhost_.find_queue(message_.routing_key)) {
+    if (Queue* queue = vhost_.find_queue(message_->routing_key)) {
       targets_.emplace_back().holder = queue;
       return {};
     }
@@ -88,11 +81,10 @@ Result<> Placement::route(Exchange& exchange) {
 }
 
 [[gnu::flatten]] Result<> Placement::follow_bindings(Exchange& exchange) {
-  exchange.route_mark = route_mark_ = broker_.next_route_mark();
-  std::vector<Holder*>& reached = broker_.route_scratch;
-  reached.assign(1, &exchange);
+  RouteSearch& reached = vhost_.route_search();
+  reached.begin(exchange);
   for (std::size_t next = 0; next < reached.size(); ++next) {
-    Holder& holder = *reached[next];
+    Holder& holder = reached[next];
     if (holder.kind() == Kind::exchange) {
       auto& through = static_cast<Exchange&>(holder);
       const Result<bool> stops = through.delayed() ? stops_at(through) : false;
@@ -138,7 +130,7 @@ bool Placement::pass_over_takers(IfCold if_cold) {
 bool Placement::remember_takers() {
   bool any = false;
   for (const Target& target : targets_) {
-    if (target.verdict != Verdict::store) continue;
+    if (target.admission != Admission::store) continue;
     remember(broker_, publish_id_in(*target.holder), broker_.options().publish_id_window, true);
     any = true;
   }
@@ -146,14 +138,14 @@ bool Placement::remember_takers() {
 }
 
 bool Placement::plan_replacing(Holder& holder, IfCold if_cold) {
-  const auto found = holder.find_scheduled(*directives_.schedule_key, if_cold);
-  if (found.row) replaced_.emplace_back(&holder, *found.row);
-  return !found.deferred;
+  const auto [row, deferred] = holder.scheduled().find(*directives_.schedule_key, if_cold);
+  if (row) replaced_.emplace_back(&holder, *row);
+  return !deferred;
 }
 
 bool Placement::is_turned_away_by(const Queue& queue) const {
   return (if_full_ == IfFull::stay || queue.settings().overflow != Overflow::drop_head) &&
-         !queue.has_room_for(message_.body.size());
+         !queue.has_room_for(*message_);
 }
 
 bool Placement::plan_queue(Target& target, IfCold if_cold) {
@@ -163,16 +155,16 @@ bool Placement::plan_queue(Target& target, IfCold if_cold) {
   if (queue.settings().dedupes() && origin_ <= Origin::release) {
     if (const auto key = dedupe_key(queue, properties_)) {
       const Known known = directives_.moving ? Known::no : is_duplicate(queue, *key, if_cold);
-      if (known == Known::yes) target.verdict = Verdict::duplicate;
+      if (known == Known::yes) target.admission = Admission::duplicate;
       if (known != Known::no) return known == Known::yes;
       target.keyed = true;
       target.key = *key;
     }
   }
   if (origin_ == Origin::dead_letter && would_cycle(properties_, queue.name())) {
-    target.verdict = Verdict::cycle;
+    target.admission = Admission::cycle;
   } else if (!scheduled_ && is_turned_away_by(queue)) {
-    target.verdict = Verdict::full;
+    target.admission = Admission::full;
   } else if (directives_.schedule_key && directives_.due) {
     return plan_replacing(queue, if_cold);
   }
@@ -193,7 +185,7 @@ bool Placement::plan(IfCold if_cold) {
 }
 
 Message Placement::form_for(Kind kind, bool scheduled, std::string& edited) const {
-  Message form = message_;
+  Message form = *message_;
   if (kind == Kind::exchange) {
     form.properties = edited = Directives::properties_for_exchange(properties_, exchange_delay_);
   } else if (directives_.edits_for_queue()) {
@@ -205,7 +197,7 @@ Message Placement::form_for(Kind kind, bool scheduled, std::string& edited) cons
 
 void Placement::store(Kind kind, bool durable) {
   const auto chosen = [=](const Target& target) {
-    return target.verdict == Verdict::store && target.durable == durable &&
+    return target.admission == Admission::store && target.durable == durable &&
            target.holder->kind() == kind;
   };
   boost::container::small_vector<store::Copy, 16> copies;
@@ -217,7 +209,7 @@ void Placement::store(Kind kind, bool durable) {
       copy.list = &static_cast<Queue&>(*target.holder).lane_for(properties_);
       copy.stamp = ticks(broker_.now());
     } else {
-      copy.list = &target.holder->scheduled_list();
+      copy.list = &target.holder->scheduled().list();
       copy.rank = ticks(kind == Kind::queue ? *directives_.due : broker_.now() + exchange_delay_);
     }
   }
@@ -226,12 +218,8 @@ void Placement::store(Kind kind, bool durable) {
   if (kind == Kind::exchange || directives_.edits_for_queue()) {
     rewritten = form_for(kind, scheduled_, edited);
   }
-  const Message& form = rewritten ? *rewritten : message_;
-  auto added = broker_.store().add({copies.data(), copies.size()}, durable, form.encoded_size(),
-                                   static_cast<std::uint32_t>(form.body.size()));
-  form.encode(added.content);
-
-  Row& row = added.first;
+  const Message& form = rewritten ? *rewritten : *message_;
+  Row row = form.add_to(broker_.store(), {copies.data(), copies.size()}, durable);
   const store::Copy* copy = copies.data();
   for (const Target& target : targets_) {
     if (!chosen(target)) continue;
@@ -246,13 +234,13 @@ void Placement::on_stored(const Target& target, const Row& row) {
   const Settings& settings = holder.settings();
   holder.count_arrival();
   holder.trace(holder.trace_key(properties_), {Event::published});
-  if (holder.kind() == Kind::exchange) return holder.on_scheduled(row, properties_);
+  if (holder.kind() == Kind::exchange) return holder.scheduled().on_added(row, properties_);
 
   auto& queue = static_cast<Queue&>(holder);
   if (!scheduled_) {
     queue.on_ready(row, properties_);
   } else {
-    queue.on_scheduled(row, properties_);
+    queue.scheduled().on_added(row, properties_);
     if (settings.dedupes_by_presence()) mark_present(queue, properties_, row);
   }
   if (target.keyed && !settings.dedupes_by_presence()) {
@@ -263,7 +251,7 @@ void Placement::on_stored(const Target& target, const Row& row) {
 void Placement::turn_away(Target& target) {
   auto& queue = static_cast<Queue&>(*target.holder);
   const Settings& settings = queue.settings();
-  if (target.verdict == Verdict::duplicate) {
+  if (target.admission == Admission::duplicate) {
     queue.count(&Counters::duplicates);
     queue.trace(queue.trace_key(properties_), {Event::duplicate});
     nacked_ |= settings.dedupes_by_presence();
@@ -272,20 +260,20 @@ void Placement::turn_away(Target& target) {
     return;
   }
   refused_ = true;
-  if (target.verdict == Verdict::full && settings.overflow == Overflow::reject_publish_dlx &&
+  if (target.admission == Admission::full && settings.overflow == Overflow::reject_publish_dlx &&
       settings.dead_letter_exchange && origin_ != Origin::moved && if_full_ != IfFull::stay &&
-      !aimed_ && broker_.overflow_depth < kOverflowDepthMax) {
+      !aimed_) {
     std::string edited;
-    ++broker_.overflow_depth;
-    queue.dead_letter(form_for(Kind::queue, false, edited), Reason::maxlen, target.durable);
-    --broker_.overflow_depth;
-    target.verdict = Verdict::passed_on;
+    const auto pass_on = [&] {
+      dead_letter(queue, form_for(Kind::queue, false, edited), Reason::maxlen, target.durable);
+    };
+    if (vhost_.route_search().overflow(pass_on)) target.admission = Admission::passed_on;
   }
 }
 
 void Placement::commit() {
   for (const auto& [holder, row] : replaced_) {
-    holder->cancel_scheduled(row);
+    holder->scheduled().cancel(row);
     durable_ |= row.durable();
   }
   if (directives_.cancel) {
@@ -296,8 +284,8 @@ void Placement::commit() {
   unsigned forms = 0;
   bool all_stored = true;
   for (const Target& target : targets_) {
-    all_stored &= target.verdict == Verdict::store;
-    if (target.verdict != Verdict::store) continue;
+    all_stored &= target.admission == Admission::store;
+    if (target.admission != Admission::store) continue;
     forms |= (target.holder->kind() == Kind::queue ? 1U : 4U) << (target.durable ? 1U : 0U);
     durable_ |= target.durable;
   }
@@ -310,31 +298,46 @@ void Placement::commit() {
   }
   if (all_stored) return;
   for (Target& target : targets_) {
-    if (target.verdict != Verdict::store) turn_away(target);
+    if (target.admission != Admission::store) turn_away(target);
   }
 }
 
 void Placement::drop_as_duplicate() {
-  ++broker_.totals().duplicates;
+  ++broker_.statistics().totals.duplicates;
   for (const Target& target : targets_) {
     target.holder->trace(target.holder->trace_key(properties_), {Event::duplicate});
   }
 }
 
+bool Placement::load_body_to_copy(Message& loaded, std::string& storage) {
+  const store::Body& body = message_->body;
+  const auto shares = [&body](const Target& target) { return body.is_shared(target.durable); };
+  if (body.bytes.size() == body.size ||
+      (reply_consumers_.empty() && std::ranges::all_of(targets_, shares))) {
+    return true;
+  }
+  loaded = *message_;
+  message_ = &loaded;
+  return load_body(broker_.store(), loaded, storage);
+}
+
 Move Placement::move(IfFull if_full) {
   if_full_ = if_full;
   (void)plan(IfCold::wait);
+  Message loaded;
+  std::string body;
+  if (!load_body_to_copy(loaded, body)) return {.failure = Reason::damaged};
   commit();
   Move move{replied_, gone_.empty() ? Reason::none : Reason::refused};
   for (const Target& target : targets_) {
-    if (target.verdict != Verdict::full && target.verdict != Verdict::cycle) {
+    if (target.admission != Admission::full && target.admission != Admission::cycle) {
       move.reached_any = true;
       continue;
     }
     gone_.add(target.holder->name());
-    move.met_full_queue |= target.verdict == Verdict::full;
+    move.met_full_queue |= target.admission == Admission::full;
     if (move.failure != Reason::refused) {
-      move.failure = target.verdict == Verdict::full ? Reason::refused : Reason::cycle;
+      move.failure = target.admission == Admission::full ? Reason::refused : Reason::cycle;
     }
   }
   if (!routed() && gone_.empty()) move.failure = Reason::unroutable;

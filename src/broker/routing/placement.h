@@ -55,7 +55,7 @@ class Placement {
   /// In place of both, for a publish that has been accepted before.
   [[gnu::noinline]] void drop_as_duplicate();
 
-  /// Plans, waiting for the disk if need be, and commits.
+  /// Plans, waiting for the disk if need be, and commits. It is the last call.
   [[nodiscard]] Move move(IfFull if_full);
 
   /// For a cancel: whether anything was scheduled under its key.
@@ -69,11 +69,11 @@ class Placement {
   [[nodiscard]] bool durable() const { return durable_; }
 
  private:
-  enum class Verdict : std::uint8_t { store, duplicate, full, cycle, passed_on };
+  enum class Admission : std::uint8_t { store, duplicate, full, cycle, passed_on };
 
   struct Target {
     Holder* holder = nullptr;
-    Verdict verdict = Verdict::store;
+    Admission admission = Admission::store;
     bool durable = false;
     bool keyed = false;
     KeyHash key;
@@ -81,16 +81,10 @@ class Placement {
 
   [[nodiscard, gnu::noinline]] Result<> follow_bindings(Exchange& exchange);
   [[nodiscard]] bool has_more_keys() const {
-    return directives_.cc || directives_.bcc || !message_.notes.hidden_keys.empty();
+    return directives_.cc || directives_.bcc || !message_->notes.hidden_keys.empty();
   }
-  void match(Exchange& exchange, std::vector<Holder*>& found);
+  void match(Exchange& exchange, RouteSearch& search);
   void match_key(Exchange& exchange, std::string_view key, std::vector<Holder*>& found);
-
-  /// Adds the holders that `key` leads to, each once. Returns whether it leads to any.
-  bool add_matches(Exchange& exchange, std::string_view key, std::vector<Holder*>& found);
-  [[nodiscard]] bool is_first_visit(Holder& holder) const {
-    return std::exchange(holder.route_mark, route_mark_) != route_mark_;
-  }
   [[nodiscard, gnu::noinline]] Result<bool> stops_at(Exchange& exchange);
   [[nodiscard]] KeyHash publish_id_in(const Holder& holder) const {
     return hash_key(holder.id(), KeySpace::publish_ids, *directives_.publish_id);
@@ -100,19 +94,20 @@ class Placement {
   [[nodiscard, gnu::noinline]] bool plan_replacing(Holder& holder, IfCold if_cold);
   [[nodiscard, gnu::noinline]] Message form_for(Kind kind, bool scheduled,
                                                 std::string& edited) const;
+  /// False if the body is damaged.
+  [[nodiscard]] bool load_body_to_copy(Message& loaded, std::string& storage);
   void store(Kind kind, bool durable);
   void on_stored(const Target& target, const Row& row);
   [[gnu::noinline]] void turn_away(Target& target);
 
   Vhost& vhost_;
   Broker& broker_;
-  const Message& message_;
+  const Message* message_;
   const amqp::Properties& properties_;
   const Directives& directives_;
   Origin origin_;
   IfFull if_full_;
   bool scheduled_;  ///< In each queue.
-  std::uint64_t route_mark_ = 0;
   bool nacked_ = false;
   bool refused_ = false;
   bool durable_ = false;

@@ -11,10 +11,11 @@ namespace waybill::broker {
   Vhost& vhost = exchange.vhost();
   const amqp::Properties& properties = publication.properties;
   if (properties.expiration && !parse_expiration(*properties.expiration)) {
-    return fail(ReplyCode::precondition_failed,
+    return fail(Fault::invalid,
                 "invalid expiration '{}': expected whole milliseconds, from 0 up to 3650 days",
                 *properties.expiration);
   }
+  broker.meter().add(cost::kMessage + (properties.headers ? properties.headers->raw().size() : 0));
   Directives directives;
   if (properties.headers) {
     if (auto valid = directives.read(*properties.headers, broker.now()); !valid) {
@@ -22,8 +23,13 @@ namespace waybill::broker {
     }
   }
   const IfCold if_cold = commit == Commit::always ? IfCold::wait : IfCold::defer;
-  const Message message{exchange.name(), publication.routing_key, publication.raw_properties,
-                        publication.body,
+  const Message message{exchange.name(),
+                        publication.routing_key,
+                        publication.raw_properties,
+                        {static_cast<std::uint32_t>(publication.body.size()),
+                         publication.body,
+                         {},
+                         publication.buffer},
                         properties.expiration ? std::uint8_t{Message::kExpires} : std::uint8_t{}};
   Placement placement(vhost, message, properties, directives, Origin::publish);
   if (auto valid = placement.route(exchange); !valid)
@@ -45,7 +51,7 @@ namespace waybill::broker {
 
   Published published{false, placement.routed(), placement.nacked(), placement.refused(),
                       placement.durable()};
-  ++broker.totals().published;
+  ++broker.statistics().totals.published;
   exchange.count(&Counters::taken_in);
   exchange.count(published.routed ? &Counters::routed_on : &Counters::unroutable);
   if (directives.publish_id && (published.nacked ? placement.remember_takers()
@@ -54,7 +60,7 @@ namespace waybill::broker {
              published.nacked ? Known::partly : Known::yes);
     published.durable = true;
   }
-  broker.settle_urgent();
+  broker.scheduler().run_urgent();
   return published;
 }
 

@@ -15,6 +15,7 @@ struct Publication {
   const amqp::Properties& properties;  ///< The same, parsed and checked.
   std::string_view body;
   bool mandatory = false;
+  store::BodyBuffer* buffer = nullptr;  ///< If it holds `body`. The store may take its memory over.
 };
 
 struct Published {

@@ -5,17 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "broker/types.h"
+#include "base/work.h"
+#include "broker/routing/binding.h"
 #include "wire/amqp091/table.h"
 
 namespace waybill::broker {
-
-struct Binding {
-  Exchange* source = nullptr;
-  Holder* destination = nullptr;
-  std::string routing_key;
-  std::string arguments;  ///< A field table, sorted by name.
-};
 
 /// The bindings of one exchange, arranged for its type. It does not own them.
 class Router {
@@ -26,8 +20,8 @@ class Router {
   virtual void add(const Binding& binding) = 0;
   virtual void remove(const Binding& binding) = 0;
 
-  /// Appends where a message goes, perhaps with repeats.
-  virtual void match(std::string_view routing_key, amqp::Table headers,
+  /// Appends where a message goes, perhaps with repeats. Returns the work of finding that out.
+  virtual Work match(std::string_view routing_key, amqp::Table headers,
                      std::vector<Holder*>& found) = 0;
 };
 
@@ -35,8 +29,6 @@ class Router {
 [[nodiscard]] std::unique_ptr<Router> make_router(std::string_view type);
 
 [[nodiscard]] std::unique_ptr<Router> make_topic_router();
-
-/// Removes one occurrence, since a destination is there once for each of its bindings.
-void erase_one(std::vector<Holder*>& destinations, const Holder* destination);
+[[nodiscard]] std::unique_ptr<Router> make_headers_router();
 
 }  // namespace waybill::broker

@@ -27,7 +27,7 @@ class TopicRouter final : public Router {
       if (!child) child = std::make_unique<Node>(Node{.repeats = word == "#"});
       node = child.get();
     });
-    node->destinations.push_back(binding.destination);
+    node->destinations.add(binding);
   }
 
   void remove(const Binding& binding) override {
@@ -37,7 +37,7 @@ class TopicRouter final : public Router {
       path.emplace_back(node, word);
       node = node->child(word).get();
     });
-    erase_one(node->destinations, binding.destination);
+    node->destinations.remove(binding);
     for (; !path.empty() && node->unused(); path.pop_back()) {
       node = path.back().first;
       node->child(path.back().second).reset();
@@ -45,8 +45,9 @@ class TopicRouter final : public Router {
     }
   }
 
-  void match(std::string_view routing_key, amqp::Table /*headers*/,
+  Work match(std::string_view routing_key, amqp::Table /*headers*/,
              std::vector<Holder*>& found) override {
+    entered_ = 0;
     begin_step();
     enter(&root_);
     for_each_word(routing_key, [this](std::string_view word) {
@@ -60,9 +61,8 @@ class TopicRouter final : public Router {
         }
       }
     });
-    for (const Node* node : reached_) {
-      for (Holder* destination : node->destinations) found.push_back(destination);
-    }
+    for (const Node* node : reached_) node->destinations.append_to(found);
+    return entered_ * cost::kRow;
   }
 
  private:
@@ -72,7 +72,7 @@ class TopicRouter final : public Router {
     std::unique_ptr<Node> any_word;
     std::unique_ptr<Node> any_words;
     StringMap<std::unique_ptr<Node>> words;
-    std::vector<Holder*> destinations;
+    Destinations destinations;
 
     std::unique_ptr<Node>& child(std::string_view word) {
       if (word == "*") return any_word;
@@ -93,12 +93,14 @@ class TopicRouter final : public Router {
   void enter(Node* node) {
     for (; node != nullptr && node->step != step_; node = node->any_words.get()) {
       node->step = step_;
+      ++entered_;
       reached_.push_back(node);
     }
   }
 
   Node root_;
   std::uint64_t step_ = 0;
+  std::uint64_t entered_ = 0;
   std::vector<Node*> before_;
   std::vector<Node*> reached_;
 };

@@ -1,64 +1,59 @@
 #pragma once
 
-#include <cstdint>
 #include <set>
-#include <utility>
-#include <vector>
 
 #include "broker/holder.h"
+#include "broker/scheduler.h"
 
 namespace waybill::broker {
 
-/// Fires delays, retry waits and expiries in due order across all holders. It keeps one entry for
-/// each holder, however many messages that has.
+/// Fires a vhost's delays, retry waits and expiries in due order. It keeps one entry for each
+/// holder, however many messages that has.
 ///
-/// A burst is worked off in slices, and does not hold back other holders. What fell due while the
-/// broker was down is the exception: that keeps strictly to due order.
-class Timers {
+/// A burst is worked off in slices, and does not hold back holders that have few timers. What fell
+/// due while the broker was down is the exception: that keeps strictly to due order.
+class Timers final : public Task {
  public:
-  struct Figures {
-    std::uint64_t fired = 0;  ///< Those that fell due while the broker ran.
-    Duration lateness_total{};
-    Duration lateness_max{};  ///< Of the last five to ten seconds.
-  };
-
-  explicit Timers(Broker& broker) : broker_(broker) {}
+  Timers(Broker& broker, ObjectId vhost) : Task(Stage::timers, vhost), broker_(broker) {}
 
   void wake_by(Holder& holder, Place at) {
-    if (at < holder.wake) set(holder, at);
+    if (at < holder.wake_) set(holder, at);
   }
   void ask_again(Holder& holder) { set(holder, {}); }
   void forget(Holder& holder) { set(holder, store::kLastPlace); }
+  /// For a vhost that is deleted: nothing fires any more.
+  void stop();
 
-  /// Fires a slice of what is due. Returns when to run again, leaving out what waits for the disk.
-  [[nodiscard]] WallTime run();
+  /// Whether timers that fell due while the broker was down are still being fired.
+  [[nodiscard]] bool catching_up() const;
 
-  /// The earliest time of an entry that was set since `run` last returned.
-  [[nodiscard]] WallTime earliest_new() const { return earliest_new_; }
-
-  [[nodiscard]] bool has_due_before(WallTime time) const {
-    return !entries_.empty() && entries_.begin()->first.rank < ticks(time);
-  }
-
-  [[nodiscard]] Figures figures();
+  [[nodiscard]] Progress run() override;
 
  private:
-  enum class Stop : std::uint8_t { caught_up, slice_used, waiting };
+  struct Entry {
+    Place at;
+    ObjectId id{};
+    Holder* holder = nullptr;
 
-  using Entry = std::pair<Place, Holder*>;
+    bool operator<(const Entry& other) const {
+      return std::tie(at, id) < std::tie(other.at, other.id);
+    }
+  };
 
-  void set(Holder& holder, Place at);
-  [[nodiscard]] WallTime fire_due();
-  [[nodiscard]] Stop serve(Holder& holder, Place until, std::size_t& budget);
-  void note_lateness(WallTime due);
-  void age_figures();
+  [[gnu::noinline]] void set(Holder& holder, Place at);
+  void serve_occasional(Place now);
+  [[nodiscard]] Progress serve_in_order(Place now);
+  /// Fires what is due up to `until`. It is `done` if none of that is left.
+  [[nodiscard]] Progress serve(Holder& holder, Place until, std::size_t fires_max);
+  void note_fired(Holder& holder, const Due& due);
 
   Broker& broker_;
   std::set<Entry> entries_;
-  WallTime earliest_new_ = kNever;
-  Figures figures_;
-  Duration earlier_max_{};
-  WallTime period_start_;
+  Entry resume_after_;  ///< Those up to here have been found waiting.
+  std::uint64_t fired_ = 0;
+  bool behind_ = false;  ///< More is due than a slice could fire.
+  bool running_ = false;
+  bool stopped_ = false;
 };
 
 }  // namespace waybill::broker

@@ -17,8 +17,8 @@ using broker::Definitions;
 using broker::Queue;
 using store::Row;
 
-/// Fills a new store. A broker takes note of each message, which makes its alarm and its keys
-/// again, but it never runs, so nothing is released or expires here.
+/// Fills a new store. A broker takes note of each message, which makes its expiry entry and its
+/// keys again, but it never runs, so nothing is released or expires here.
 class Rebuilder {
  public:
   Rebuilder(store::Disk& disk, const store::Options& options, const store::Catalog& catalog,
@@ -26,14 +26,18 @@ class Rebuilder {
       : store_(disk, workers_, options),
         broker_(defined(store_, catalog), {.seed = options.log_id}, now) {}
 
-  void add(std::span<const Survey::Copy> copies, std::string_view content,
-           std::uint32_t body_bytes) {
+  void add(std::span<const Survey::Copy> copies, const Survey::Message& message) {
     std::vector<store::Copy> places;
     for (const Survey::Copy& copy : copies) places.push_back(place_for(copy.target));
-    const auto added = store_.add(places, true, content.size(), body_bytes);
-    content.copy(added.content, content.size());
+    store::Offset& body_at = bodies_[message.body_at];
+    const auto added =
+        store_.add(places, true, message.head.size(),
+                   {static_cast<std::uint32_t>(message.body.size()), message.body, body_at});
+    message.head.copy(added.head, message.head.size());
+    if (message.body_at != store::Offset{}) body_at = added.first.body;
 
-    const amqp::Properties properties = broker::Message::decode(content, body_bytes).parsed();
+    const amqp::Properties properties =
+        broker::Message::decode({store::Content::State::sound, message.head}, added.first).parsed();
     Row row = added.first;
     for (std::size_t at = 0; at < places.size(); ++at, ++row.id) {
       row.list = places[at].list->id();
@@ -42,12 +46,12 @@ class Rebuilder {
       if (copies[at].attempts) store_.set_attempts(row, *copies[at].attempts);
       announce(row, properties);
     }
-    if (store_.congested()) write_out();
+    if (store_.congestion().exceeds(1)) write_out();
   }
 
   void add_key(const Row& row) {
-    store_.put_timed_key(row, true);
-    if (store_.congested()) write_out();
+    store_.keys().put(store::TimedKey::from_row(row), true);
+    if (store_.congestion().exceeds(1)) write_out();
   }
 
   /// It is not a clean stop, since any message may have been delivered before.
@@ -64,13 +68,13 @@ class Rebuilder {
   }
 
   store::Copy place_for(const store::Target& target) {
-    broker::Holder* holder = broker_.find_holder(broker::owner_of(target.list));
+    broker::Holder* holder = broker_.registry().find(broker::owner_of(target.list));
     const Area area = broker::area_of(target.list);
     if (holder == nullptr) {
       return {orphanage(broker::owner_of(target.list)).lanes().front(), 0, ticks(broker_.now())};
     }
-    if (area == Area::scheduled) return {&holder->scheduled_list(), target.rank, target.stamp};
-    if (area == Area::parked) return {&holder->parked_list(), target.rank, target.stamp};
+    if (area == Area::scheduled) return {&holder->scheduled().list(), target.rank, target.stamp};
+    if (area == Area::parked) return {&holder->parked().list(), target.rank, target.stamp};
     return {&store_.list(target.list), target.rank, target.stamp};
   }
 
@@ -79,15 +83,16 @@ class Rebuilder {
     if (vhost == nullptr) {
       vhost = &broker_.put_vhost(kOrphanVhost, {"Messages whose queue or exchange was lost"});
     }
-    return **vhost->declare_queue({.name = fmt::format("lost-{:012x}", owner), .durable = true});
+    return **vhost->declare_queue(
+        {.name = fmt::format("lost-{:012x}", raw(owner)), .durable = true});
   }
 
   void announce(const Row& row, const amqp::Properties& properties) {
-    broker::Holder& holder = *broker_.find_holder(broker::owner_of(row.list));
+    broker::Holder& holder = *broker_.registry().find(broker::owner_of(row.list));
     auto* queue = dynamic_cast<Queue*>(&holder);
     const Area area = broker::area_of(row.list);
     if (area == Area::scheduled) {
-      holder.add_schedule_key(row, properties);
+      holder.scheduled().add_key(row, properties);
       if (queue && queue->settings().dedupes_by_presence()) mark_present(*queue, properties, row);
     } else if (area >= Area::ready && holder.vhost().name() != kOrphanVhost) {
       queue->on_ready(row, properties);
@@ -104,6 +109,7 @@ class Rebuilder {
   InlineWorkers workers_;
   store::Store store_;
   broker::Broker broker_;
+  std::map<store::Offset, store::Offset> bodies_;  ///< Where those that are kept apart are now.
 };
 
 Report survey(store::Disk& from, store::Disk* into, const store::Options& options, WallTime now) {
@@ -117,12 +123,12 @@ Report survey(store::Disk& from, store::Disk* into, const store::Options& option
 
   std::optional<Rebuilder> out;
   if (into != nullptr) out.emplace(*into, options, survey.catalog, now);
-  const auto lost = survey.find_messages([&](auto copies, auto content, auto body_bytes) {
+  const auto lost = survey.find_messages([&](auto copies, const Survey::Message& message) {
     report.messages += copies.size();
     for (const Survey::Copy& copy : copies) {
       report.orphans += labels.contains(broker::owner_of(copy.target.list)) ? 0 : 1;
     }
-    if (out) out->add(copies, content, body_bytes);
+    if (out) out->add(copies, message);
   });
   survey.find_timed_keys(now, [&](const Row& row) {
     if (out) out->add_key(row);

@@ -16,8 +16,11 @@ using namespace store;
 /// The message record at the start of `bytes`, or nothing.
 std::string_view message_at(std::string_view bytes) {
   const auto header = load<MessageHeader>(bytes.data());
-  if (header.record.type != RecordType::message || header.record.bytes > bytes.size() ||
-      header.content_start != sizeof header + header.copies * sizeof(Target) ||
+  const RecordType type = header.record.type;
+  const auto start = type == RecordType::body ? sizeof(BodyHeader)
+                                              : sizeof header + (header.copies * sizeof(Target)) +
+                                                    (type == RecordType::head ? sizeof(Offset) : 0);
+  if (!is_of_message(type) || header.record.bytes > bytes.size() || header.content_start != start ||
       header.content_start > header.record.bytes) {
     return {};
   }
@@ -30,7 +33,7 @@ bool pick_out_messages(std::string_view bytes, bool amid_damage, const Scanner::
   while (bytes.size() >= sizeof(MessageHeader)) {
     const auto record = message_at(bytes);
     amid_damage |= record.empty();
-    if (!record.empty()) visit(RecordType::message, record, amid_damage);
+    if (!record.empty()) visit(load<RecordType>(record.data()), record, amid_damage);
     bytes.remove_prefix(std::max<std::size_t>(record.size(), 1));
   }
   return !amid_damage && bytes.empty();
@@ -86,6 +89,23 @@ bool Scanner::require_file_for(Offset offset) {
   if (file != files_.end() && file->first <= number) return true;
   damage_.insert(segment_name(offset) + " is missing");
   return false;
+}
+
+std::optional<std::string> Scanner::read_body(Offset offset, std::uint32_t body_bytes) {
+  if (!require_file_for(offset)) return std::nullopt;
+  const FileName& name = *std::ranges::lower_bound(files_, segment_number(offset), {}, last_of);
+  const auto address = RecordAddress::of_body(offset, body_bytes);
+  std::string record(address.bytes, '\0');
+  try {
+    if (!body_file_ || body_file_->name() != name)
+      body_file_.emplace(name, disk_.open(name.text()));
+    body_file_->file()->read(body_file_->position(offset), record);
+  } catch (const Damage& error) {
+    damage_.insert(error.finding());
+  }
+  if (message_at(record).size() != record.size() || !address.is_of(record.data()))
+    return std::nullopt;
+  return record.erase(0, sizeof(BodyHeader));
 }
 
 std::vector<std::string> Scanner::scan(Offset start, const Visit& visit) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "store/body_file.h"
 #include "store/file_names.h"
 #include "store/log_reader.h"
 
@@ -27,6 +28,9 @@ class Scanner {
   /// Offers the records from `start` on, in order. Returns the stretches that it stepped over.
   std::vector<std::string> scan(store::Offset start, const Visit& visit);
 
+  /// A body that is kept apart. Empty unless it is whole.
+  [[nodiscard]] std::optional<std::string> read_body(store::Offset offset,
+                                                     std::uint32_t body_bytes);
   /// Notes it as damage unless some file covers `offset`.
   bool require_file_for(store::Offset offset);
 
@@ -39,7 +43,8 @@ class Scanner {
   void note_gap(const store::FileName& name, std::uint64_t first, std::uint64_t end);
 
   store::Disk& disk_;
-  std::vector<store::FileName> files_;  ///< In order.
+  std::vector<store::FileName> files_;        ///< In order.
+  std::optional<store::BodyFile> body_file_;  ///< The last that a body was read from.
   std::uint64_t log_id_ = 0;
   store::Offset synced_{};
   std::uint64_t last_segment_ = 0;

@@ -68,8 +68,8 @@ void Survey::restore() {
 
 void Survey::apply(RecordType type, std::string_view record, bool amid_damage) {
   Decoder in(record, "the log");
-  if (type != RecordType::message) (void)in.value<RecordHeader>();
-  if (type == RecordType::message) {
+  if (!is_of_message(type)) (void)in.value<RecordHeader>();
+  if (type == RecordType::message || type == RecordType::head) {
     // Earlier ids are what a recycled segment held before.
     const auto header = in.value<MessageHeader>();
     for (auto id = std::max(header.first_id, next_id_); id < header.first_id + header.copies;
@@ -78,10 +78,10 @@ void Survey::apply(RecordType type, std::string_view record, bool amid_damage) {
       if (!amid_damage) next_id_ = id + 1;
     }
   } else if (type == RecordType::removal) {
-    const auto removal = in.value<Removal>();
+    const auto removal = read_trimmed<Removal>(in);
     for (std::uint32_t at = 0; at < removal.count; ++at) strike_off(removal.first_id + at);
   } else if (type == RecordType::key) {
-    if (const auto row = in.value<Row>(); row.stamp != 0) logged_keys_.push_back(row);
+    if (const auto row = read_trimmed<Row>(in); row.stamp != 0) logged_keys_.push_back(row);
   } else if (type == RecordType::attempts) {
     const auto entry = in.value<Attempts>();
     attempts_[entry.id] = entry.count;
@@ -102,9 +102,10 @@ bool Survey::is_purged(ListId list, MessageId id) const {
 }
 
 std::map<ListId, std::uint64_t> Survey::find_messages(const Found& found) {
+  std::map<ListId, std::uint64_t> lost;
   std::vector<Copy> copies;
   scanner_->scan({}, [&](RecordType type, std::string_view record, bool /*amid_damage*/) {
-    if (type != RecordType::message) return;
+    if (type != RecordType::message && type != RecordType::head) return;
     Decoder in(record, "the log");
     const auto header = in.value<MessageHeader>();
     copies.clear();
@@ -114,10 +115,18 @@ std::map<ListId, std::uint64_t> Survey::find_messages(const Found& found) {
       copies.push_back({target});
       if (attempts_.contains(id)) copies.back().attempts = attempts_[id];
     }
-    if (!copies.empty()) found(copies, in.rest(), header.body_bytes);
+    if (copies.empty()) return;
+    if (type == RecordType::message) {
+      const auto head = in.take(in.rest().size() - header.body_bytes);
+      return found(copies, {head, in.rest()});
+    }
+    const auto body_at = in.value<Offset>();
+    if (const auto body = scanner_->read_body(body_at, header.body_bytes)) {
+      return found(copies, {in.rest(), *body, body_at});
+    }
+    for (const Copy& copy : copies) ++lost[copy.target.list];
   });
 
-  std::map<ListId, std::uint64_t> lost;
   for (const auto& run : checkpoint_.list_runs) {
     for_each_row(run.get(), [&](const Row& row) {
       if (!row.durable() || broker::area_of(row.list) == broker::Area::expiries) return;
@@ -126,7 +135,7 @@ std::map<ListId, std::uint64_t> Survey::find_messages(const Found& found) {
       ++lost[row.list];
     });
   }
-  if (const auto others = live_.count(0, next_id_)) lost[ListId{}] = others;
+  if (const auto others = live_.count({}, next_id_)) lost[ListId{}] = others;
   return lost;
 }
 

@@ -26,8 +26,12 @@ class Survey {
     store::Target target;
     std::optional<std::uint64_t> attempts;
   };
-  using Found = std::function<void(std::span<const Copy>, std::string_view content,
-                                   std::uint32_t body_bytes)>;
+  struct Message {
+    std::string_view head;
+    std::string_view body;
+    store::Offset body_at{};  ///< If it is kept apart. Other messages may have the same.
+  };
+  using Found = std::function<void(std::span<const Copy>, const Message&)>;
 
   Survey(store::Disk& disk, Report& report);
 
@@ -57,7 +61,7 @@ class Survey {
   std::optional<Scanner> scanner_;
   store::IdSet live_;
   std::set<store::MessageId> found_amid_damage_;
-  store::MessageId next_id_ = 1;
+  store::MessageId next_id_ = store::kFirstId;
   std::map<store::MessageId, std::uint64_t> attempts_;
   std::multimap<store::ListId, store::Sweep> purges_;
   std::vector<store::Row> logged_keys_;

@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <list>
+
 #include <set>
 
 #include "sim_broker.h"
@@ -151,13 +153,14 @@ TEST(TopicRouter, AgreesWithMatchingEachPatternInTurn) {
   const std::array destinations{&sim.holder("amq.direct"), &sim.holder("amq.fanout"),
                                 &sim.holder("amq.topic"), &sim.holder("amq.match")};
   const auto router = make_topic_router();
-  std::vector<std::pair<Binding, Words>> bindings;
+  std::list<std::pair<Binding, Words>> bindings;
   sim::Random random(1);
   for (int round = 0; round < 5000; ++round) {
     if (random.below(12) < bindings.size()) {
-      std::swap(random.pick(bindings), bindings.back());
-      router->remove(bindings.back().first);
-      bindings.pop_back();
+      const auto chosen =
+          std::next(bindings.begin(), static_cast<long>(random.below(bindings.size())));
+      router->remove(chosen->first);
+      bindings.erase(chosen);
     } else {
       const auto [pattern, words] = random_key(random);
       bindings.push_back({{nullptr, random.pick(destinations), pattern}, words});

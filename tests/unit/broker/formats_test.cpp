@@ -17,7 +17,7 @@ using testing::IsEmpty;
 
 TEST(StoredFormats, EachStillOpensWithEverythingWhole) {
   for (int version = 1; version <= store::kFormatVersion; ++version) {
-    expect_whole_sample(sim::stored_format(version));
+    expect_whole_sample(sim::stored_format(version), version);
   }
 }
 
@@ -37,7 +37,7 @@ TEST(StoredFormats, TheLatestHasEveryKindOfFileAndOfRecordToReplay) {
                           store::for_each_record(batch.records, {}, "",
                                                  [&](auto type, auto...) { types.insert(type); });
                         });
-  EXPECT_EQ(types.size(), static_cast<std::size_t>(store::RecordType::stop));
+  EXPECT_EQ(types.size(), static_cast<std::size_t>(store::RecordType::body));
 }
 
 class Repair : public testing::Test {

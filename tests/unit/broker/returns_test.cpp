@@ -24,7 +24,7 @@ class ManyReturns : public testing::Test {
   }
 
   [[nodiscard]] std::uint64_t waiting_for_retry() const {
-    return sim_.holder("q").scheduled().count;
+    return sim_.holder("q").scheduled().tally().count;
   }
 
   void cut_power_after_close_ok() {

@@ -18,7 +18,7 @@ void send_to(SimBroker& sim, const amqp::BasicPublish& to, std::string_view body
              const TableBuilder& headers = {}, amqp::Properties properties = {}) {
   properties.headers = headers.view();
   properties.delivery_mode = 2;
-  properties.message_id = body;
+  properties.message_id = body.substr(0, body.find('.'));
   sim.publish(to, properties, body);
 }
 
@@ -26,7 +26,8 @@ void declare_sample(SimBroker& sim) {
   const auto declare = [&sim](std::string_view name, const TableBuilder& arguments = {}) {
     sim.send(amqp::QueueDeclare{.queue = name, .durable = true, .arguments = arguments.view()});
   };
-  for (const char* name : {"kept", "twin", "used", "purged", "deleted", "ruled"}) declare(name);
+  for (const char* name : {"kept", "twin", "used", "purged", "deleted", "ruled", "large"})
+    declare(name);
   declare("ranked", TableBuilder().add("x-max-priority", 2).add("x-dedup-window", "1d"));
   declare("unique", TableBuilder().add("x-message-deduplication", true));
   declare("retried", TableBuilder().add("x-retry-schedule", "1h").add("x-track", "1d"));
@@ -60,13 +61,16 @@ void use_features(SimBroker& sim, const std::string& age) {
   sim.send(amqp::BasicNack{0, true, true});
   send_to(sim, {"", "purged"}, age);
   sim.send(amqp::QueuePurge{"purged"});
+  // Its body is kept apart, and is listed again by its release.
+  send_to(sim, {"", "large"}, age + "-large" + std::string(300, '.'),
+          TableBuilder().add("x-opt-delivery-delay", age == "old" ? 1 : 1000));
   sim.settle();
 }
 
 void expect_definitions(SimBroker& sim) {
   const Vhost* other = sim.broker().find_vhost("other");
   ASSERT_NE(other, nullptr);
-  EXPECT_EQ(other->info.description + other->info.tags + other->info.default_queue_type,
+  EXPECT_EQ(other->info().description + other->info().tags + other->info().default_queue_type,
             "Another onea,bquorum");
   const access::User* reader = sim.broker().users().find("reader");
   ASSERT_NE(reader, nullptr);
@@ -91,7 +95,7 @@ void expect_keys(SimBroker& sim) {
               ElementsAre("old-high again", "new-high again", "old-low again", "new-low again"));
   EXPECT_THAT(sim.drain("unique"), ElementsAre("old again", "new again"));
   EXPECT_THAT(sim.drain("used"), ElementsAre());
-  EXPECT_TRUE(sim.holder("later").cancel("old"));
+  EXPECT_TRUE(sim.holder("later").scheduled().cancel("old"));
 }
 
 }  // namespace
@@ -114,7 +118,7 @@ sim::SimDisk::Contents make_sample() {
   send_to(sim, {"", "deleted"}, "gone");
   sim.send(amqp::QueueDelete{"deleted"});
   sim.settle();
-  sim.broker().store().record_stop();
+  sim.broker().store().mirror().record_stop();
   sim.settle();
   sim.crash();
   // This start is killed before it can write a checkpoint.
@@ -145,7 +149,7 @@ std::vector<std::string> inventory(SimBroker& sim) {
   return items;
 }
 
-void expect_whole_sample(const sim::SimDisk::Contents& files) {
+void expect_whole_sample(const sim::SimDisk::Contents& files, int version) {
   SimBroker sim(2, files, kSampleTime);
   expect_definitions(sim);
   expect_keys(sim);
@@ -166,6 +170,9 @@ void expect_whole_sample(const sim::SimDisk::Contents& files) {
   sim.advance(1h);
   EXPECT_THAT(sim.peek(sim.holder("ruled"), State::parked),
               ElementsAre("old unroutable", "new unroutable"));
+  if (version >= 2) {
+    EXPECT_THAT(sim.drain("large"), ElementsAre("old-large again", "new-large"));
+  }
 }
 
 }  // namespace waybill::broker

@@ -11,6 +11,6 @@ namespace waybill::broker {
 [[nodiscard]] std::vector<std::string> inventory(SimBroker& sim);
 
 /// Checks all that `make_sample` leaves, by using it.
-void expect_whole_sample(const sim::SimDisk::Contents& files);
+void expect_whole_sample(const sim::SimDisk::Contents& files, int version = store::kFormatVersion);
 
 }  // namespace waybill::broker

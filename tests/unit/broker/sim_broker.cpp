@@ -9,17 +9,18 @@ namespace {
 constexpr std::size_t kFrameMax = 128U << 10U;
 
 /// Small, but not so small that a turn's own changes make the broker put work off.
-constexpr store::Options kSizes = [] {
+store::Options sizes_with(std::uint64_t slice_percent) {
   store::Options sizes = sim::kTinyOptions;
   sizes.unsynced_bytes = sizes.scratch_bytes = 1U << 20U;
+  sizes.slice_percent = slice_percent;
   return sizes;
-}();
+}
 
 }  // namespace
 
 struct SimBroker::Process : sim::SimStore {
-  Process(store::Disk& disk, std::uint64_t seed, WallTime now)
-      : SimStore(disk, seed, kSizes),
+  Process(store::Disk& disk, std::uint64_t seed, WallTime now, std::uint64_t slice_percent)
+      : SimStore(disk, seed, sizes_with(slice_percent)),
         broker(store, {.seed = seed, .publish_id_window = std::chrono::seconds(70)}, now),
         connections(broker, workers, passwords, {}, {}) {}
 
@@ -28,8 +29,9 @@ struct SimBroker::Process : sim::SimStore {
   server::Connections connections;
 };
 
-SimBroker::SimBroker(std::uint64_t seed, const sim::SimDisk::Contents& files, WallTime start_time)
-    : disk(seed, files), now(start_time), random_(seed) {
+SimBroker::SimBroker(std::uint64_t seed, const sim::SimDisk::Contents& files, WallTime start_time,
+                     std::uint64_t slice_percent)
+    : disk(seed, files), now(start_time), random_(seed), slice_percent_(slice_percent) {
   start();
 }
 
@@ -46,7 +48,7 @@ Holder& SimBroker::holder(std::string_view name) const {
 }
 
 void SimBroker::start() {
-  process_ = std::make_unique<Process>(disk, random_.next(), now);
+  process_ = std::make_unique<Process>(disk, random_.next(), now, slice_percent_);
   stepped_ = {};
   if (broker().is_new()) {
     broker().users().put("guest", access::guest_password_hash(), {});
@@ -101,7 +103,7 @@ void SimBroker::publish(const amqp::BasicPublish& method, const amqp::Properties
 void SimBroker::put_policy(std::string_view queue, amqp::Table definition) {
   set_time();
   auto policy = Policy::make(queue, fmt::format("^{}$", queue), "queues", 0, definition);
-  broker().find_vhost("/")->put_policy(std::move(policy).value());
+  broker().find_vhost("/")->policies().put(std::move(policy).value());
 }
 
 void SimBroker::exchange_frames() {
@@ -133,10 +135,14 @@ void SimBroker::run_until(const std::function<bool()>& done) {
   }
 }
 
+bool SimBroker::is_behind() const {
+  return broker().scheduler().has_tasks(Stage::returns) || broker().store().congestion().exceeds(1);
+}
+
 void SimBroker::catch_up() {
   questions_ = 2;
   for (const auto channel : {kConfirmed, kTransacted}) send(amqp::ChannelFlow{true}, channel);
-  run_until([this] { return questions_ == 0 && unsent_.empty() && !broker().congested(); });
+  run_until([this] { return questions_ == 0 && unsent_.empty() && !is_behind(); });
 }
 
 void SimBroker::settle() {
@@ -152,8 +158,9 @@ void SimBroker::settle() {
 
 std::vector<std::string> SimBroker::peek(Holder& holder, State state) {
   const auto page = std::make_shared<std::optional<PeekPage>>();
-  broker::peek(holder, state, {}, 1000, 1000, [page](PeekPage found) { *page = std::move(found); });
-  run_until([&] { return page->has_value() && !broker().congested(); });
+  broker::peek(holder, state, {}, {1000, 1000},
+               [page](PeekPage found) { *page = std::move(found); });
+  run_until([&] { return page->has_value() && !is_behind(); });
   std::vector<std::string> items;
   for (const Peeked& item : (*page)->items) {
     const std::string name = describe_delivery(item.body, false, {});

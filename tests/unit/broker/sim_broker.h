@@ -32,7 +32,7 @@ class SimBroker final : private server::Transport {
   };
 
   explicit SimBroker(std::uint64_t seed = 1, const sim::SimDisk::Contents& files = {},
-                     WallTime start_time = kStartTime);
+                     WallTime start_time = kStartTime, std::uint64_t slice_percent = 100);
   ~SimBroker() override;
 
   sim::SimDisk disk;
@@ -93,11 +93,13 @@ class SimBroker final : private server::Transport {
   void on_method(const amqp::Frame& frame);
   void on_confirm(std::uint64_t tag, bool ack);
   void on_content(const amqp::Frame& frame);
+  [[nodiscard]] bool is_behind() const;
   void connect();
   void set_time();
   void exchange_frames();
 
   sim::Random random_;
+  std::uint64_t slice_percent_;
   std::unique_ptr<Process> process_;
   server::Connection* connection_ = nullptr;
   Buffer unsent_;

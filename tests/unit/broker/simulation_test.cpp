@@ -15,13 +15,17 @@ using broker::Action;
 using broker::SimBroker;
 using sim::require;
 
+/// So long that no step is cut into slices, which the model could not follow.
+constexpr std::uint64_t kLongSlices = 100'000;
+
 /// Takes a broker and the model through the same random steps.
 ///
 /// A step whose reads are all in the page cache happens in one turn, so after a power cut the
 /// broker must be as the model was after some step, and none before the last that it vouched for.
 class Simulation {
  public:
-  explicit Simulation(std::uint64_t seed) : random_(seed), broker_(seed) {
+  explicit Simulation(std::uint64_t seed)
+      : random_(seed), broker_(seed, {}, SimBroker::kStartTime, kLongSlices) {
     for (std::size_t at = 0; at < model_.rules.size(); ++at) {
       model_.rules[at] = random_rules(random_, at);
     }

@@ -12,7 +12,8 @@ void make_traffic(SimCluster& cluster) {
     // A power cut is left for the machine's own turn to meet.
     if (!machine.serving() || machine.paused) continue;
     if (machine.disk->faults.power_fails_at <= machine.disk->steps()) continue;
-    const bool takes_more = machine.node->alarm().empty() && !machine.store()->congested();
+    const bool takes_more =
+        machine.node->alarm().empty() && !machine.store()->congestion().exceeds(1);
     if (takes_more && cluster.random.percent(40)) {
       for (auto left = cluster.random.between(1, 4); left > 0; --left) machine.publish();
     }

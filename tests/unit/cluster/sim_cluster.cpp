@@ -118,7 +118,7 @@ void SimCluster::check_members() {
   if (!checks_members || !etcd.record || testing::Test::HasFailure()) return;
   for (const Machine& machine : machines) {
     if (machine.store() == nullptr || !etcd.record->has(machine.replica->identity().id)) continue;
-    EXPECT_GE(raw(machine.store()->synced()), raw(confirmed_end_))
+    EXPECT_GE(raw(machine.store()->mirror().synced()), raw(confirmed_end_))
         << machine.name << " is in the in-sync set without all that was confirmed";
   }
 }

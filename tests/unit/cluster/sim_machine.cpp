@@ -75,7 +75,7 @@ std::uint64_t Machine::publish() {
   const std::uint64_t message = ++cluster_.last_message_;
   const std::string body = body_of(message);
   const store::Copy copy{&store()->list(kSimList)};
-  body.copy(store()->add({&copy, 1}, true, body.size(), body.size()).content, body.size());
+  (void)store()->add({&copy, 1}, true, 0, {static_cast<std::uint32_t>(body.size()), body});
   unconfirmed_.emplace_back(store()->request_sync(), message);
   return message;
 }
@@ -86,7 +86,7 @@ bool Machine::consume(bool ack) {
   if (front == nullptr || !store()->deliverable(*front)) return false;
   const store::Row row = *front;
   const auto message =
-      store::load<std::uint64_t>(store()->content(row, store::IfCold::wait).data());
+      store::load<std::uint64_t>(store()->contents().read(row, store::IfCold::wait).body.data());
   cluster_.note_kept(message, epoch_);
   list.take();
   if (ack) {
@@ -113,7 +113,7 @@ std::set<std::uint64_t> Machine::messages() const {
   for (store::Page page; list != nullptr && !page.at_end;) {
     page = list->browse(page.reached, 1000, store::IfCold::wait);
     for (const store::Row& row : page.rows) {
-      const auto body = store()->content(row, store::IfCold::wait);
+      const auto body = store()->contents().read(row, store::IfCold::wait).body;
       const auto message = store::load<std::uint64_t>(body.data());
       EXPECT_EQ(body, body_of(message));
       EXPECT_TRUE(found.insert(message).second) << message << " is stored twice";

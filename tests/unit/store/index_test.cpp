@@ -12,8 +12,8 @@ TEST(PackedRows, ComeBackTheSameHoweverFarApartTheirFieldsAre) {
   const sim::Seeds seeds = sim::seeds(300);
   for (auto seed = seeds.first; seed < seeds.end; ++seed) {
     sim::Random random(seed);
-    std::vector<std::array<std::uint64_t, 6>> fields(random.between(1, 256));
-    for (std::size_t field = 0; field < 6; ++field) {
+    std::vector<std::array<std::uint64_t, 7>> fields(random.between(1, 256));
+    for (std::size_t field = 0; field < 7; ++field) {
       const auto base = random.percent(20) ? ~0ULL - 9 : random.next();
       const auto unused_bits = random.below(64);
       for (auto& row : fields)
@@ -22,9 +22,9 @@ TEST(PackedRows, ComeBackTheSameHoweverFarApartTheirFieldsAre) {
     Buffer page;
     pack_rows(array_in<Row>(bytes_of(fields)), page);
     std::vector<Row> rows(fields.size());
-    ASSERT_TRUE(unpack_rows(page.view(), rows)) << "seed " << seed;
+    ASSERT_TRUE(unpack_rows(page.view(), kFormatVersion, rows)) << "seed " << seed;
     ASSERT_EQ(bytes_of(rows), bytes_of(fields)) << "seed " << seed;
-    ASSERT_FALSE(unpack_rows(page.view().substr(0, page.size() - 1), rows));
+    ASSERT_FALSE(unpack_rows(page.view().substr(0, page.size() - 1), kFormatVersion, rows));
   }
 }
 
@@ -46,8 +46,7 @@ TEST_F(LargeRuns, AListYieldsEvenCrowdedAndNegativeRanksInOrder) {
   while (expected.size() < kRows) {
     const auto bits = random_.next() >> (random_.percent(50) ? 1 + random_.below(63) : 58);
     const Copy copy{&list, static_cast<std::int64_t>(bits) * (random_.percent(30) ? -1 : 1)};
-    const auto added = store_.add({&copy, 1}, true, 1, 1);
-    *added.content = 'x';
+    const auto added = store_.add({&copy, 1}, true, 0, {1, "x"});
     expected.push_back(added.first.place());
     if (expected.size() % 1000 == 0) opened_.settle({});
   }
@@ -66,13 +65,13 @@ TEST_F(LargeRuns, KeysAreFoundAlsoWhereManyShareHalfAHash) {
     const ListId high{random_.percent(30) ? ~0ULL / 3 * random_.below(4) : random_.next()};
     const auto low =
         keys.emplace_back(KeyHash{high, static_cast<std::int64_t>(random_.next())}).low;
-    store_.add_timed_key({.list = high, .rank = low, .stamp = std::ssize(keys)}, true);
+    store_.keys().add(TimedKey{{high, low}, time_of(std::ssize(keys))}, true);
     if (keys.size() % 1000 == 0) opened_.settle({});
   }
   ASSERT_GE(store_.figures().files, 3);
   for (std::int64_t stamp = 0; const KeyHash key : keys) {
-    ASSERT_EQ(store_.keys().newest(key, IfCold::wait).row.value_or(Row{}).stamp, ++stamp);
-    ASSERT_FALSE(store_.keys().newest({key.high, key.low ^ 1}, IfCold::wait).row);
+    ASSERT_EQ(store_.keys().find_timed(key, IfCold::wait).found.value().until, time_of(++stamp));
+    ASSERT_FALSE(store_.keys().find_timed({key.high, key.low ^ 1}, IfCold::wait).found);
   }
 }
 

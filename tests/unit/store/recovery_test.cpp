@@ -163,13 +163,13 @@ TEST(IdSet, MatchesAPlainSetInEveryForm) {
   sim::Random random(1);
   IdSet ids;
   std::set<MessageId> plain;
-  MessageId next = 1;
+  MessageId next = kFirstId;
   for (const std::uint64_t percent : {100, 100, 3, 0, 60, 100, 5}) {
     for (const MessageId end = next + 20000; next < end; ++next) {
       if (random.percent(percent)) ids.add(*plain.insert(plain.end(), next));
     }
     const IdSet shared = ids.share();
-    for (MessageId id = random.below(next), end = id + 3000; id < end; ++id) {
+    for (MessageId id{random.below(raw(next))}, end = id + 3000; id < end; ++id) {
       ASSERT_EQ(shared.contains(id), plain.contains(id));
       ASSERT_EQ(ids.remove(id), shared.contains(id));
       ASSERT_EQ(shared.contains(id), plain.erase(id) == 1);
@@ -181,8 +181,8 @@ TEST(IdSet, MatchesAPlainSetInEveryForm) {
     Decoder in(bytes, "a test");
     ids = IdSet::decode(in);
     for (int tries = 0; tries < 10; ++tries) {
-      const MessageId first = random.below(next);
-      const MessageId last = random.between(first, next);
+      const MessageId first{random.below(raw(next))};
+      const MessageId last{random.between(raw(first), raw(next))};
       ASSERT_EQ(ids.count(first, last),
                 std::distance(plain.lower_bound(first), plain.upper_bound(last)));
     }

@@ -10,12 +10,12 @@ namespace {
 using namespace std::chrono_literals;
 using sim::require;
 
-constexpr ListId kAlarms{0};
+constexpr ListId kExpiries{0};
 constexpr std::uint64_t kKeys = 200;
 
 std::string content_of(std::uint64_t seed) {
   sim::Random random(seed);
-  const auto size = random.between(1, random.percent(3) ? 3000 : 100);
+  const auto size = random.between(1, random.percent(3) ? 3000 : random.percent(10) ? 600 : 100);
   std::string content;
   while (content.size() < size) content += bytes_of(random.next());
   return content.substr(0, size);
@@ -24,6 +24,11 @@ std::string content_of(std::uint64_t seed) {
 KeyHash key_hash(std::uint64_t number, bool timed) { return hash_key(bytes_of(number), timed); }
 
 bool same(const Row& left, const Row& right) { return bytes_of(left) == bytes_of(right); }
+
+std::string text_of(const Content& content) {
+  if (content.state == Content::State::damaged) throw Damage("a message is flagged");
+  return std::string(content.head).append(content.body);
+}
 
 void compare_list(Store& store, ListId id, const Model::Messages& messages) {
   const List& list = store.list(id);
@@ -38,7 +43,8 @@ void compare_list(Store& store, ListId id, const Model::Messages& messages) {
     tallies[message.taken] += {1, message.row.body_bytes};
     require(message.taken || (at < rows.size() && same(rows[at], message.row)),
             "list {} lacks message {}", raw(id), place.id);
-    require(store.content(message.row, IfCold::wait) == content_of(message.content_seed),
+    require(text_of(store.contents().read(message.row, IfCold::wait)) ==
+                content_of(message.content_seed),
             "message {} has the wrong content", place.id);
     require(list.is_waiting(message.row) != message.taken, "message {} stands wrong", place.id);
     require(store.attempts(place.id) == message.attempts, "message {} is miscounted", place.id);
@@ -65,16 +71,17 @@ void Model::restart() {
     for (auto& [place, message] : messages) message.taken = false;
   }
   std::erase_if(keys, [this](const auto& entry) { return !find(entry.second); });
-  std::erase_if(alarms, [this](const auto& entry) { return !find(entry.second.message); });
-  for (auto& [place, alarm] : alarms) alarm.passed = false;
+  std::erase_if(expiries, [this](const auto& entry) { return !find(entry.second.message); });
+  for (auto& [place, entry] : expiries) entry.passed = false;
 }
 
 void Model::compare(Store& store, WallTime now) const {
   for (std::size_t slot = 0; slot < ids.size(); ++slot) compare_list(store, ids[slot], lists[slot]);
   require(store.catalog() == catalog, "the catalog differs");
   for (const auto& [number, stamp] : timed_keys) {
-    const auto row = store.keys().newest(key_hash(number, true), IfCold::wait).row;
-    require(stamp <= ticks(now) || (row && row->stamp == stamp), "key {} is forgotten", number);
+    const auto key = store.keys().find_timed(key_hash(number, true), IfCold::wait).found;
+    require(stamp <= ticks(now) || (key && key->until == time_of(stamp)), "key {} is forgotten",
+            number);
   }
 }
 
@@ -161,16 +168,18 @@ void Workload::change() {
   purge(slot, choice == 199);
 }
 
-void Workload::add(std::size_t slot, std::uint64_t content_seed, bool durable) {
+void Workload::add(std::size_t slot, std::uint64_t content_seed, bool durable, Offset stored) {
   std::vector<Copy> copies;
   for (auto to = slot; to == slot || (to < model_.ids.size() && random_.percent(20)); ++to) {
     const auto rank = static_cast<std::int64_t>(to < 2 ? 0 : random_.below(300));
     copies.push_back({&list(to), rank, ticks(now_)});
   }
   const std::string content = content_of(content_seed);
-  const auto added =
-      store().add(copies, durable, content.size(), static_cast<std::uint32_t>(content.size() / 2));
-  std::ranges::copy(content, added.content);
+  Body body{static_cast<std::uint32_t>(content.size() / 2), {}, stored};
+  const std::size_t head_bytes = content.size() - body.size;
+  if (!body.is_shared(durable)) body.bytes = std::string_view(content).substr(head_bytes);
+  const auto added = store().add(copies, durable, head_bytes, body);
+  content.copy(added.head, head_bytes);
 
   Row row = added.first;
   for (const Copy& copy : copies) {
@@ -179,14 +188,14 @@ void Workload::add(std::size_t slot, std::uint64_t content_seed, bool durable) {
     model_.lists[slot++][row.place()] = {row, content_seed};
     const auto key = random_.below(kKeys);
     if (!model_.keys.contains(key) || !model_.find(model_.keys[key])) {
-      store().add_key(key_hash(key, false), model_.keys[key] = row);
+      store().keys().add(key_hash(key, false), model_.keys[key] = row);
     }
     if (random_.percent(20)) {
-      Row alarm = row;
-      alarm.list = kAlarms;
-      alarm.rank = static_cast<std::int64_t>(random_.below(300));
-      store().add_expiry_entry(store().list(kAlarms), alarm);
-      model_.alarms[alarm.place()] = {row};
+      Row entry = row;
+      entry.list = kExpiries;
+      entry.rank = static_cast<std::int64_t>(random_.below(300));
+      store().add_expiry_entry(store().list(kExpiries), entry);
+      model_.expiries[entry.place()] = {row};
     }
     ++row.id;
   }
@@ -196,7 +205,9 @@ void Workload::remove(std::size_t slot, Place place) {
   const Model::Message message = model_.lists[slot].extract(place).mapped();
   store().remove(list(slot), message.row, message.taken ? Standing::taken : Standing::waiting);
   // A move, as to a dead-letter queue.
-  if (random_.percent(15)) add(random_.below(2), message.content_seed, message.row.durable());
+  if (!random_.percent(message.row.has_body_apart() ? 60 : 15)) return;
+  add(random_.below(4), message.content_seed, message.row.durable() != random_.percent(10),
+      message.row.body);
 }
 
 void Workload::use_front(std::size_t slot) {
@@ -208,9 +219,10 @@ void Workload::use_front(std::size_t slot) {
   if (front == nullptr) return;
   Model::Message& message = first->second;
   require(same(*front, message.row), "{} is in front of {}", front->id, message.row.id);
-  const auto content = store().content(*front, IfCold::defer);
-  if (content.empty()) return store().read_ahead(list(slot).window());
-  require(content == content_of(message.content_seed), "message {} is torn", front->id);
+  const auto content = store().contents().read(*front, IfCold::defer);
+  if (content.state == Content::State::deferred)
+    return store().contents().read_ahead(list(slot).window(), true);
+  require(text_of(content) == content_of(message.content_seed), "message {} is torn", front->id);
   if (slot >= 2 || random_.percent(50)) return remove(slot, first->first);
   list(slot).take();
   message.taken = message.ever_taken = true;
@@ -231,14 +243,14 @@ void Workload::answer(std::size_t slot) {
 
 void Workload::cancel_by_key() {
   const auto key = random_.below(kKeys);
-  const auto found = store().keys().newest(key_hash(key, false), IfCold::defer);
+  const auto found = store().keys().find_message(key_hash(key, false), IfCold::defer);
   if (found.deferred || !model_.keys.contains(key)) return;
   const Row row = model_.keys[key];
   if (model_.find(row) == nullptr) {
     const List* was_in = store().find_list(row.list);
     return require(was_in == nullptr || !was_in->holds(row), "message {} is back", row.id);
   }
-  require(found.row && found.row->id == row.id && found.row->offset == row.offset,
+  require(found.found && found.found->id == row.id && found.found->offset == row.offset,
           "the key of message {} is lost", row.id);
   remove(std::ranges::find(model_.ids, row.list) - model_.ids.begin(), row.place());
 }
@@ -246,29 +258,29 @@ void Workload::cancel_by_key() {
 void Workload::use_timed_key() {
   const auto key = random_.below(kKeys);
   const KeyHash hash = key_hash(key, true);
-  const auto found = store().keys().newest(hash, IfCold::defer);
+  const auto found = store().keys().find_timed(hash, IfCold::defer);
   if (found.deferred) return;
   std::int64_t& stamp = model_.timed_keys[key];
-  const bool known = found.row && found.row->stamp > ticks(now_);
+  const bool known = found.found && found.found->until > now_;
   require(known == (stamp > ticks(now_)), "key {} is {}", key, known ? "invented" : "forgotten");
   if (known) return;
   stamp = ticks(now_ + Duration(random_.between(1, 20'000'000)));
-  store().add_timed_key({.list = hash.high, .rank = hash.low, .stamp = stamp}, true);
+  store().keys().add(TimedKey{hash, time_of(stamp)}, true);
 }
 
 void Workload::pass_expiry_entry() {
-  List& alarms = store().list(kAlarms);
-  const Row* front = alarms.front();
-  if (front == nullptr && !alarms.exhausted()) return;
-  // The alarm of a purged message is there until the sweep comes by.
-  for (auto& [place, alarm] : model_.alarms) {
+  List& expiries = store().list(kExpiries);
+  const Row* front = expiries.front();
+  if (front == nullptr && !expiries.exhausted()) return;
+  // The entry of a purged message is there until the sweep comes by.
+  for (auto& [place, entry] : model_.expiries) {
     if (front != nullptr && place == front->place()) {
-      require(!std::exchange(alarm.passed, true), "the alarm of {} rings twice", place.id);
+      require(!std::exchange(entry.passed, true), "the entry of {} fires twice", place.id);
     }
     if (front != nullptr && place >= front->place()) break;
-    require(alarm.passed || !model_.find(alarm.message), "the alarm of {} is lost", place.id);
+    require(entry.passed || !model_.find(entry.message), "the entry of {} is lost", place.id);
   }
-  if (front != nullptr) alarms.pass();
+  if (front != nullptr) expiries.pass();
 }
 
 void Workload::purge(std::size_t slot, bool closing) {

@@ -20,7 +20,7 @@ struct Model {
     bool ever_taken = false;
     std::optional<std::uint64_t> attempts;
   };
-  struct Alarm {
+  struct ExpiryEntry {
     Row message;
     bool passed = false;
   };
@@ -29,7 +29,7 @@ struct Model {
   /// The first two are queues, in id order. The others are ranked, like timers.
   std::array<ListId, 4> ids{ListId{1}, ListId{2}, ListId{3}, ListId{4}};
   std::array<Messages, 4> lists;
-  std::map<Place, Alarm> alarms;
+  std::map<Place, ExpiryEntry> expiries;
   std::map<std::uint64_t, Row> keys;
   std::map<std::uint64_t, std::int64_t> timed_keys;
   Catalog catalog;
@@ -79,7 +79,7 @@ class Workload {
 
   [[nodiscard]] List& list(std::size_t slot) { return store().list(model_.ids[slot]); }
   void change();
-  void add(std::size_t slot, std::uint64_t content_seed, bool durable);
+  void add(std::size_t slot, std::uint64_t content_seed, bool durable, Offset stored = {});
   void use_front(std::size_t slot);
   void answer(std::size_t slot);
   void remove(std::size_t slot, Place place);

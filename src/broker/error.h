@@ -1,0 +1,35 @@
+#pragma once
+
+#include <fmt/core.h>
+#include <cstdint>
+#include <string>
+#include <tl/expected.hpp>
+
+#include "wire/amqp091/error.h"
+
+namespace waybill::broker {
+
+/// Why the broker has refused something. Each protocol has its own code for it.
+enum class Fault : std::uint8_t {
+  invalid,    ///< A bad value, or one that contradicts what exists.
+  forbidden,  ///< The user lacks the right, or nobody has it.
+  not_found,
+  locked,  ///< The queue is exclusive to another connection.
+};
+
+using Error = amqp::Error;
+
+template <typename T = void>
+using Result = tl::expected<T, Error>;
+
+/// The failure of any `Result`: `return fail(Fault::not_found, "no queue '{}'", name);`
+template <typename... Args>
+[[nodiscard, gnu::cold, gnu::noinline]] tl::unexpected<Error> fail(
+    Fault fault, fmt::format_string<Args...> format, Args&&... args) {
+  using enum amqp::ReplyCode;
+  constexpr amqp::ReplyCode kCodes[] = {precondition_failed, access_refused, not_found,
+                                        resource_locked};
+  return amqp::vfail(kCodes[static_cast<int>(fault)], format, fmt::make_format_args(args...));
+}
+
+}  // namespace waybill::broker

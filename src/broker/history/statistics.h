@@ -1,0 +1,22 @@
+#pragma once
+
+#include "broker/history/activity.h"
+#include "broker/history/lateness.h"
+
+namespace waybill::broker {
+
+struct QueueChurn {
+  std::uint64_t declared = 0;
+  std::uint64_t created = 0;
+  std::uint64_t deleted = 0;
+};
+
+/// What the broker has counted since its start.
+struct Statistics {
+  Counters totals;
+  Activity activity{totals};
+  Lateness lateness;
+  QueueChurn queue_churn;
+};
+
+}  // namespace waybill::broker

@@ -1,0 +1,80 @@
+#include "broker/policies.h"
+
+#include "broker/broker.h"
+#include "broker/definitions.h"
+
+namespace waybill::broker {
+namespace {
+
+/// Enough for a small vhost to have a change before the call returns.
+constexpr Work kFirstPolicySlice = 200'000;
+
+}  // namespace
+
+void Policies::put(Policy policy) {
+  auto& kept = all_[policy.name];
+  if (kept && *kept == policy) return;
+  kept = std::make_shared<const Policy>(std::move(policy));
+  Definitions::save(vhost_, *kept);
+  spread();
+}
+
+bool Policies::remove(std::string_view name) {
+  const auto found = all_.find(name);
+  if (found == all_.end()) return false;
+  Definitions::erase(vhost_, *all_.extract(found).mapped());
+  if (!vhost_.deleted()) spread();
+  return true;
+}
+
+void Policies::spread() {
+  // A walk that is under way is finished first, so that a stream of changes starves no queue.
+  walks_left_ = is_spreading() ? 2 : 1;
+  if (is_scheduled()) return;
+  const WorkMeter::Slice slice(vhost_.broker().meter(), kFirstPolicySlice);
+  if (run() != Progress::done) vhost_.broker().scheduler().wake(*this, Scheduler::Size::lengthy);
+}
+
+Progress Policies::run() {
+  Broker& broker = vhost_.broker();
+  while (is_spreading() && !vhost_.deleted()) {
+    Holder* holder = walk_.next(vhost_);
+    if (holder == nullptr) {
+      walk_ = HolderWalk();
+      --walks_left_;
+      consumer_timeouts_version_ += std::exchange(timeouts_changed_, false) ? 1 : 0;
+      continue;
+    }
+    auto winner = winner_for(*holder);
+    if (winner != holder->policy_ || broker.spared_queues().has(*holder)) {
+      const auto timeout = holder->settings().consumer_timeout;
+      apply(*holder, std::move(winner));
+      timeouts_changed_ |= timeout != holder->settings().consumer_timeout;
+    }
+    if (broker.meter().slice_is_used()) return Progress::more;
+  }
+  walks_left_ = 0;
+  return Progress::done;
+}
+
+std::shared_ptr<const Policy> Policies::winner_for(const Holder& holder,
+                                                   const std::string* except) const {
+  std::shared_ptr<const Policy> best;
+  for (const auto& [name, policy] : all_) {
+    if (except != nullptr && name == *except) continue;
+    if (policy->beats(best.get()) && policy->covers(holder)) best = policy;
+  }
+  vhost_.broker().meter().add(all_.size() * 2 * cost::kLookUp);
+  return best;
+}
+
+void Policies::apply(Holder& holder, std::shared_ptr<const Policy> policy) {
+  Settings settings = resolve_settings(holder.kind(), holder.declaration().table(),
+                                       policy ? amqp::Table(policy->definition) : amqp::Table());
+  vhost_.broker().meter().add(cost::kObject);
+  holder.policy_ = std::move(policy);
+  holder.settings_ = vhost_.broker().spared_queues().soften(holder, std::move(settings));
+  holder.on_settings_changed();
+}
+
+}  // namespace waybill::broker

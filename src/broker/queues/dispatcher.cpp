@@ -1,0 +1,220 @@
+#include "broker/queues/dispatcher.h"
+
+#include <algorithm>
+
+#include "broker/broker.h"
+#include "broker/queues/dead_letters.h"
+#include "broker/routing/directives.h"
+#include "wire/amqp091/names.h"
+
+namespace waybill::broker {
+namespace {
+
+/// A queue with more than this waits with the others that have a backlog.
+constexpr std::uint64_t kQuickBacklogMax = 64;
+constexpr std::size_t kEndedPerTake = 128;
+
+}  // namespace
+
+Dispatcher::Dispatcher(Queue& queue)
+    : Task(Stage::deliveries, queue.vhost().id()),
+      queue_(queue),
+      consumers_(queue.settings().single_active_consumer) {}
+
+Result<> Dispatcher::attach(Consumer& consumer) {
+  const Settings& settings = queue_.settings();
+  if ((consumer.exclusive && (!consumers_.empty() || settings.single_active_consumer)) ||
+      (!consumers_.empty() && consumers_.all().begin()->exclusive)) {
+    return fail(Fault::forbidden, "{} in exclusive use", queue_.label());
+  }
+  consumer.attached = true;
+  consumer.attached_before = queue_.store().next_id();
+  consumers_.add(consumer, settings.quorum);
+  wake();
+  return {};
+}
+
+void Dispatcher::detach(Consumer& consumer) {
+  consumers_.remove(consumer);
+  queue_.touch();
+  if (consumers_.any_in_turn()) wake();
+}
+
+void Dispatcher::resume(Consumer& consumer) {
+  consumers_.resume(consumer);
+  wake();
+}
+
+void Dispatcher::wake() {
+  if (is_scheduled() || queue_.deleted()) return;
+  const bool quick = queue_.ready().count <= kQuickBacklogMax;
+  queue_.broker().scheduler().wake(*this,
+                                   quick ? Scheduler::Size::quick : Scheduler::Size::lengthy);
+}
+
+void Dispatcher::hurry() {
+  if (!queue_.deleted()) queue_.broker().scheduler().hurry(*this);
+}
+
+void Dispatcher::on_grown() {
+  if (queue_.settings().limited()) return hurry();
+  if (consumers_.any_in_turn()) wake();
+}
+
+void Dispatcher::on_queue_deleted() {
+  cancel();
+  while (Consumer* consumer = consumers_.remove_any()) consumer->on_queue_deleted();
+}
+
+store::List* Dispatcher::next_lane() const {
+  const auto lanes = queue_.lanes();
+  // A quorum queue lets one normal message through after two of high priority.
+  if (high_in_a_row_ >= 2 && lanes.front()->waiting().count > 0) return lanes.front();
+  for (auto lane = lanes.rbegin(); lane != lanes.rend(); ++lane) {
+    if ((*lane)->waiting().count > 0) return *lane;
+  }
+  return nullptr;
+}
+
+bool Dispatcher::withholds() const {
+  store::List* lane = queue_.store().mirror().lacks_copies() ? next_lane() : nullptr;
+  const Row* front = lane != nullptr ? lane->front() : nullptr;
+  return front != nullptr && !queue_.store().deliverable(*front);
+}
+
+Dispatcher::Outcome Dispatcher::take(Consumer& consumer) {
+  if (returns_expected_ > 0) return Outcome::waiting;
+  for (std::size_t ended = 0; ended < kEndedPerTake; ++ended) {
+    store::List* lane = next_lane();
+    if (lane == nullptr) return Outcome::empty;
+    const Row* front = lane->front();
+    if (front == nullptr) return Outcome::waiting;
+    const Outcome outcome = take_front(*lane, *front, consumer);
+    if (outcome != Outcome::more) return outcome;
+  }
+  return Outcome::more;
+}
+
+Dispatcher::Outcome Dispatcher::take_front(store::List& lane, const Row& front,
+                                           Consumer& consumer) {
+  using State = store::Content::State;
+  store::Store& store = queue_.store();
+  if (!store.deliverable(front)) {
+    (void)store.request_sync();
+    return Outcome::waiting;
+  }
+  Delivery delivery{&queue_, front};
+  const Row& row = delivery.row;
+  const bool whole =
+      row.body_bytes <= Consumer::kAlwaysWholeBytes || consumer.takes_whole(row.body_bytes);
+  store::Contents::Stream stream;
+  if (!whole) stream = store.contents().stream(row);
+  const store::Content content =
+      whole ? store.contents().read(row, IfCold::defer)
+            : store::Content{stream.state, stream.body ? stream.body->head() : ""};
+  if (content.state == State::deferred) {
+    if (whole) store.contents().read_ahead(lane.window(), true);
+    return Outcome::waiting;
+  }
+  if (content.state == State::damaged) {
+    park_damaged(lane, row);
+    return Outcome::more;
+  }
+
+  Message message = Message::decode(content, row);
+  if (message.has(Message::kExpires)) delivery.expires_at = own_deadline(row, message.parsed());
+  const WallTime deadline = queue_.expiry().deadline_of(delivery);
+  const Broker& broker = queue_.broker();
+  // With a TTL of 0, a message is only for a consumer that was waiting when it came.
+  if (deadline > broker.now() || (deadline == broker.now() && row.id >= consumer.attached_before)) {
+    if (!whole) consumer.body_stream = std::move(stream.body);
+    hand_over(consumer, lane, delivery, message);
+    return Outcome::taken;
+  }
+  // What fell due while the broker was down is left to the timers, which keep it in order.
+  if (deadline < broker.started_at() && queue_.vhost().timers().catching_up()) {
+    return Outcome::waiting;
+  }
+  return end_waiting(queue_, lane, row, Reason::expired) ? Outcome::more : Outcome::waiting;
+}
+
+void Dispatcher::park_damaged(store::List& lane, const Row& row) {
+  const Message message = *read_head(queue_.store(), row, IfCold::wait);
+  queue_.note_activity();
+  queue_.store().remove(lane, row, store::Standing::waiting);
+  queue_.parked().add_damaged(message, row);
+}
+
+void Dispatcher::tell_ttl_left(const Delivery& delivery, Message& message,
+                               std::string& properties) const {
+  const WallTime deadline = queue_.expiry().deadline_of(delivery);
+  if (deadline == kNever) return;
+  const auto left = ceil<std::chrono::milliseconds>(deadline - queue_.broker().now());
+  properties = with_header(message.parsed(), amqp::kTtlLeftName, left.count());
+  message.properties = properties;
+}
+
+void Dispatcher::hand_over(Consumer& consumer, store::List& lane, Delivery& delivery,
+                           Message& message) {
+  const Settings& settings = queue_.settings();
+  const bool redelivered = lane.was_taken(delivery.row) || message.has(Message::kRedelivered);
+  std::string counted;
+  if (redelivered) {
+    queue_.count(&Counters::redelivered);
+    delivery.tries = tries_of(queue_.store(), delivery.row, message);
+    if (settings.retry.counts()) {
+      counted = with_header(message.parsed(), header::kDeliveryCount, delivery.tries.attempts);
+      message.properties = counted;
+    }
+  }
+  queue_.count(&Counters::delivered);
+  queue_.count(consumer.counter());
+  if (consumer.wants_ttl_left) tell_ttl_left(delivery, message, counted);
+  if (settings.track) {
+    delivery.trace = queue_.trace_key(message.parsed());
+    queue_.trace(delivery.trace,
+                 {.event = Event::delivered, .delivery_count = delivery.tries.attempts});
+    if (consumer.no_ack) queue_.trace(delivery.trace, {Event::acked});
+  }
+  if (settings.quorum) high_in_a_row_ = &lane == queue_.lanes().front() ? 0 : high_in_a_row_ + 1;
+  if (consumer.no_ack) {
+    queue_.store().remove(lane, delivery.row, store::Standing::waiting);
+    lane.skip_removed();
+  } else {
+    lane.take();
+    queue_.retain();
+  }
+  queue_.store().meter().add(cost::kMessage +
+                             cost::bytes(message.properties.size() + message.body.bytes.size()));
+  consumer.deliver(delivery, message, redelivered);
+}
+
+[[gnu::flatten]] Progress Dispatcher::run() {
+  if (returns_expected_ > 0) return Progress::done;
+  const WorkMeter& meter = queue_.store().meter();
+  while (Consumer* consumer = consumers_.next()) {
+    const Outcome outcome = take(*consumer);
+    if (outcome == Outcome::empty) return Progress::done;
+    if (outcome == Outcome::waiting) return Progress::waiting;
+    if (outcome == Outcome::taken) consumers_.advance();
+    if (meter.slice_is_used()) return next_lane() != nullptr ? Progress::more : Progress::done;
+  }
+  return trim();
+}
+
+Progress Dispatcher::trim() {
+  const Settings& settings = queue_.settings();
+  if (!settings.limited() || settings.overflow != Overflow::drop_head) return Progress::done;
+  for (bool first = true; queue_.is_over_limit({}); first = false) {
+    if (!first && queue_.store().meter().slice_is_used()) return Progress::more;
+    store::List& normal = *queue_.lanes().front();
+    store::List& lane = settings.quorum && normal.waiting().count > 0 ? normal : *next_lane();
+    const Row* front = lane.front();
+    if (front == nullptr || !end_waiting(queue_, lane, Row(*front), Reason::maxlen)) {
+      return Progress::waiting;
+    }
+  }
+  return Progress::done;
+}
+
+}  // namespace waybill::broker

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+
+#include "broker/queues/consumer.h"
+#include "broker/scheduler.h"
+
+namespace waybill::broker {
+
+/// Hands a queue's ready messages to its consumers, and drops what is over its length limit.
+class Dispatcher final : public Task {
+ public:
+  enum class Outcome : std::uint8_t {
+    taken,
+    empty,
+    more,     ///< Stopped to let others run.
+    waiting,  ///< Try again on a later turn.
+  };
+
+  explicit Dispatcher(Queue& queue);
+
+  [[nodiscard]] const Consumers& consumers() const { return consumers_; }
+  [[nodiscard]] Result<> attach(Consumer& consumer);
+  /// Leaves an auto-delete queue in place: see `Vhost::detach`.
+  void detach(Consumer& consumer);
+  /// Says that a consumer may have room again.
+  void resume(Consumer& consumer);
+
+  /// Hands the next message to `consumer`, whether or not that is attached.
+  [[nodiscard]] Outcome take(Consumer& consumer);
+  /// Whether the next message cannot be taken until the cluster has more nodes in sync.
+  [[nodiscard]] bool withholds() const;
+
+  /// Says that there may be something to deliver or to drop.
+  void wake();
+  /// The same, where that must happen before the next message is looked at.
+  void hurry();
+  /// Call it when a message has become ready, which may put the queue over its limit.
+  void on_grown();
+  /// Between these two, nothing is delivered, so that a message on its way back is not overtaken.
+  void expect_return() { ++returns_expected_; }
+  void end_return() {
+    if (--returns_expected_ == 0) on_grown();
+  }
+  void on_queue_deleted();
+
+  [[nodiscard]] Progress run() override;
+
+ private:
+  [[nodiscard]] store::List* next_lane() const;
+  /// `Outcome::more` if the front message has been ended instead.
+  [[nodiscard]] Outcome take_front(store::List& lane, const Row& front, Consumer& consumer);
+  void hand_over(Consumer& consumer, store::List& lane, Delivery& delivery, Message& message);
+  /// `properties` is where the new ones are kept.
+  [[gnu::noinline]] void tell_ttl_left(const Delivery& delivery, Message& message,
+                                       std::string& properties) const;
+  [[gnu::noinline]] void park_damaged(store::List& lane, const Row& row);
+  [[nodiscard, gnu::noinline]] Progress trim();
+
+  Queue& queue_;
+  Consumers consumers_;
+  std::uint64_t returns_expected_ = 0;
+  std::uint32_t high_in_a_row_ = 0;
+};
+
+}  // namespace waybill::broker

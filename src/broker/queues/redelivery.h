@@ -1,0 +1,25 @@
+#pragma once
+
+#include "broker/queues/consumer.h"
+#include "broker/queues/retry.h"
+
+namespace waybill::broker {
+
+/// Requeues a delivery that is not acked, if that needs no move. If not, `move_back` must follow.
+[[nodiscard]] bool put_back(const Delivery& delivery, Return how);
+
+/// Whether `move_back` would only drop it, which needs neither a read nor room.
+[[nodiscard]] bool is_plain_drop(const Delivery& delivery, Return how);
+
+/// Schedules a delivery's retry, or dead-letters, parks or drops it. False, and nothing has
+/// changed, if a read was deferred.
+[[nodiscard]] bool move_back(const Delivery& delivery, Return how, IfCold if_cold);
+
+/// For a message that has been removed from `row`. Its TTL keeps running, so it is looked at again
+/// when its wait ends, or at `deadline`.
+void schedule_retry(Queue& queue, const Row& row, const Message& message, WallTime deadline);
+
+/// For a retry that is due, and has been removed from `row`.
+void release_retry(Queue& queue, const Row& row, const Message& message);
+
+}  // namespace waybill::broker

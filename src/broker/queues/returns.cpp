@@ -1,0 +1,74 @@
+#include "broker/queues/returns.h"
+
+#include <vector>
+
+#include "broker/broker.h"
+#include "broker/queues/redelivery.h"
+
+namespace waybill::broker {
+namespace {
+
+constexpr Work kFirstSlice = 100'000;
+constexpr std::size_t kReturnsFetchedAhead = 128;
+
+}  // namespace
+
+void Returns::add(const Delivery& delivery, Return how) {
+  delivery.queue->dispatcher().expect_return();
+  broker_.meter().add(cost::kRowScan);
+  added_.push_back({delivery, how});
+}
+
+void Returns::start() {
+  const WorkMeter::Slice slice(broker_.meter(), kFirstSlice);
+  if (all_made() || run() == Progress::done || std::exchange(scheduled_, true)) return;
+  broker_.scheduler().start(Stage::returns, vhost_, [self = shared_from_this()] {
+    const Progress progress = self->run();
+    self->scheduled_ = progress != Progress::done;
+    return progress;
+  });
+}
+
+Progress Returns::run() {
+  const WorkMeter& meter = broker_.meter();
+  while (!added_.empty()) {
+    const Returned& first = added_.front();
+    if (!put_back(first.delivery, first.how)) moving_.push_back(first);
+    first.delivery.queue->dispatcher().end_return();
+    added_.pop_front();
+    if (meter.slice_is_used() && !all_made()) return Progress::more;
+  }
+  broker_.scheduler().run_urgent();
+  while (!moving_.empty()) {
+    if (!move_first()) return Progress::waiting;
+    moving_.pop_front();
+    broker_.scheduler().run_urgent();
+    if (meter.slice_is_used() && !all_made()) return Progress::more;
+  }
+  return Progress::done;
+}
+
+bool Returns::move_first() {
+  const Returned& first = moving_.front();
+  Moves& moves = broker_.moves();
+  const auto move = [&] {
+    if (move_back(first.delivery, first.how, moves.if_cold())) return true;
+    std::vector<Row> rows;
+    for (std::size_t at = 0; at < std::min(moving_.size(), kReturnsFetchedAhead); ++at) {
+      rows.push_back(moving_[at].delivery.row);
+    }
+    broker_.store().contents().read_ahead(rows, false);
+    return false;
+  };
+  const bool frees = first.delivery.queue->deleted() || is_plain_drop(first.delivery, first.how);
+  return frees ? move() : moves.attempt(move);
+}
+
+void give_back_now(const Delivery& delivery, Return how) {
+  Broker& broker = delivery.queue->broker();
+  broker.meter().add(cost::kMove);
+  (void)move_back(delivery, how, IfCold::wait);
+  broker.scheduler().run_urgent();
+}
+
+}  // namespace waybill::broker

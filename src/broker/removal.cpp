@@ -1,0 +1,74 @@
+#include "broker/removal.h"
+
+#include "broker/broker.h"
+#include "broker/definitions.h"
+#include "broker/routing/bindings.h"
+
+namespace waybill::broker {
+namespace {
+
+constexpr Work kFirstRemovalSlice = 200'000;
+
+bool has_bindings(const Holder& holder) {
+  return !holder.inbound().empty() || (holder.kind() == Kind::exchange &&
+                                       !static_cast<const Exchange&>(holder).bindings().empty());
+}
+
+}  // namespace
+
+void Removal::remove_bindings_of(Holder& holder) {
+  if (!has_bindings(holder)) return Definitions::erase(holder);
+  Definitions::mark_deleted(holder);
+  holder.retain();
+  holders_.push_front(&holder);
+  if (running_) return;
+  const WorkMeter::Slice slice(vhost_.broker().meter(), kFirstRemovalSlice);
+  if (run() != Progress::done) vhost_.broker().scheduler().wake(*this, Scheduler::Size::lengthy);
+}
+
+Progress Removal::run() {
+  running_ = true;
+  while (!holders_.empty()) {
+    Holder& holder = *holders_.front();
+    if (!Bindings::unlink_any(holder)) {
+      holders_.pop_front();
+      Definitions::erase(holder);
+      holder.let_go();
+    }
+    if (vhost_.broker().meter().slice_is_used()) break;
+  }
+  running_ = false;
+  return holders_.empty() ? Progress::done : Progress::more;
+}
+
+void Removal::remove_all() {
+  Definitions::save(vhost_);
+  vhost_.timers().stop();
+  vhost_.broker().scheduler().start(Stage::background, vhost_.id(),
+                                    [this, kept = vhost_.shared_from_this()] {
+                                      while (holders_.empty()) {
+                                        if (!delete_some_part()) {
+                                          Definitions::erase(vhost_);
+                                          return Progress::done;
+                                        }
+                                        if (vhost_.broker().meter().slice_is_used()) break;
+                                      }
+                                      return Progress::more;
+                                    });
+}
+
+bool Removal::delete_some_part() {
+  if (HoldersByName& queues = vhost_.in_order(Kind::queue); !queues.empty()) {
+    vhost_.delete_queue(static_cast<Queue&>(*queues.begin()));
+  } else if (HoldersByName& exchanges = vhost_.in_order(Kind::exchange); !exchanges.empty()) {
+    vhost_.delete_exchange(static_cast<Exchange&>(*exchanges.begin()));
+  } else if (const Policies::All& policies = vhost_.policies().all(); !policies.empty()) {
+    vhost_.broker().meter().add(cost::kObject);
+    vhost_.policies().remove(std::string(policies.begin()->first));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace waybill::broker

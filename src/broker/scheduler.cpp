@@ -1,0 +1,167 @@
+#include "broker/scheduler.h"
+
+#include <algorithm>
+
+namespace waybill::broker {
+namespace {
+
+/// By stage. Deliveries get the most, so that they keep up with input.
+constexpr std::array<Work, kStages> kShares = {500'000, 150'000, 250'000, 200'000, 600'000};
+/// What a task gets at a time while others wait.
+constexpr Work kQuantum = 40'000;
+constexpr Duration kRetryAfter = std::chrono::milliseconds(5);
+/// So many groups may stay when they are empty, which spares a busy vhost an allocation a turn.
+constexpr std::size_t kIdleGroupsMax = 8;
+
+}  // namespace
+
+class Scheduler::Started final : public Task {
+ public:
+  Started(Scheduler& owner, Stage stage, ObjectId vhost, std::function<Progress()> slice)
+      : Task(stage, vhost), owner_(owner), slice_(std::move(slice)) {}
+
+  Progress run() override {
+    const Progress progress = slice_();
+    if (progress == Progress::done) owner_.ended_.push_back(place_);
+    return progress;
+  }
+
+ private:
+  friend class Scheduler;
+
+  Scheduler& owner_;
+  std::function<Progress()> slice_;
+  std::list<Started>::iterator place_;
+};
+
+Scheduler::Scheduler(WorkMeter& meter) : meter_(meter) {}
+
+Scheduler::~Scheduler() = default;
+
+Task& Scheduler::Group::take_next() {
+  Line& line = quick.empty() || (lengthy_is_next && !lengthy.empty()) ? lengthy : quick;
+  lengthy_is_next = &line == &quick;
+  Task& task = line.front();
+  line.pop_front();
+  return task;
+}
+
+void Scheduler::enqueue(Task& task, Size size) {
+  Group& group = of(task.stage_).groups[task.vhost_];
+  (size == Size::quick ? group.quick : group.lengthy).push_back(task);
+}
+
+void Scheduler::wake_by(Task& task, WallTime at) {
+  if (task.by_time_.is_linked() && task.wake_at_ <= at) return;
+  task.by_time_.unlink();
+  task.wake_at_ = at;
+  sleepers_.insert(task);
+}
+
+void Scheduler::hurry(Task& task) {
+  task.in_line_.unlink();
+  urgent_.push_back(task);
+}
+
+void Scheduler::start(Stage stage, ObjectId vhost, std::function<Progress()> slice) {
+  Started& task = started_.emplace_front(*this, stage, vhost, std::move(slice));
+  task.place_ = started_.begin();
+  wake(task);
+}
+
+Scheduler::Group* Scheduler::next_group(StageTasks& tasks) {
+  auto& groups = tasks.groups;
+  auto next = groups.upper_bound(tasks.last_served);
+  for (std::size_t left = groups.size(); left > 0; --left) {
+    if (next == groups.end()) next = groups.begin();
+    if (!next->second.empty()) {
+      tasks.last_served = next->first;
+      return &next->second;
+    }
+    next = groups.size() > kIdleGroupsMax ? groups.erase(next) : std::next(next);
+  }
+  return nullptr;
+}
+
+void Scheduler::run_slice(Task& task, Work amount) {
+  const WorkMeter::Slice slice(meter_, amount);
+  run_task(task);
+}
+
+void Scheduler::run_task(Task& task) {
+  meter_.add(cost::kMessage);
+  const Progress progress = task.run();
+  if (progress == Progress::done) return;
+  // It may have woken itself, but it knows best now.
+  task.in_line_.unlink();
+  progress == Progress::more ? enqueue(task, Size::lengthy)
+                             : of(task.stage_).waiting.push_back(task);
+}
+
+void Scheduler::run(Stage stage, WallTime now) {
+  while (!sleepers_.empty() && sleepers_.begin()->wake_at_ <= now) {
+    Task& task = *sleepers_.begin();
+    task.by_time_.unlink();
+    wake(task);
+  }
+  StageTasks& tasks = of(stage);
+  tasks.retry_took_turns = !tasks.retrying.empty();
+  if (tasks.retrying.empty()) tasks.retrying.swap(tasks.waiting);
+
+  const WorkMeter::Slice share(meter_, kShares[static_cast<std::size_t>(stage)]);
+  for (bool retries = true; !meter_.slice_is_used(); retries = !retries) {
+    Group* group = retries && !tasks.retrying.empty() ? nullptr : next_group(tasks);
+    if (group == nullptr && tasks.retrying.empty()) break;
+    Task& task = group != nullptr ? group->take_next() : tasks.retrying.front();
+    task.in_line_.unlink();
+    const bool alone =
+        tasks.retrying.empty() && tasks.groups.size() <= kIdleGroupsMax &&
+        std::ranges::all_of(tasks.groups, [](auto& one) { return one.second.empty(); });
+    alone ? run_task(task) : run_slice(task, kQuantum);
+    run_urgent();
+  }
+  for (const auto place : std::exchange(ended_, {})) started_.erase(place);
+}
+
+void Scheduler::run_quick_deliveries(ObjectId vhost) {
+  run_urgent();
+  const auto found = of(Stage::deliveries).groups.find(vhost);
+  if (found == of(Stage::deliveries).groups.end()) return;
+  for (Line& quick = found->second.quick; !quick.empty();) {
+    Task& task = quick.front();
+    quick.pop_front();
+    run_slice(task, 4 * kQuantum);
+    run_urgent();
+    if (meter_.slice_is_used()) return;
+  }
+}
+
+void Scheduler::run_hurried() {
+  const WorkMeter::Slice slice(meter_, 4 * kQuantum);
+  // A task may hurry others, or itself, while it runs.
+  while (!urgent_.empty()) {
+    Task& task = urgent_.front();
+    urgent_.pop_front();
+    // The first steps are owed to whoever hurried it. More would let a wide fanout take long.
+    run_slice(task, meter_.slice_is_used() ? cost::kMove : kQuantum);
+  }
+}
+
+bool Scheduler::has_tasks(Stage stage) const {
+  const StageTasks& tasks = stages_[static_cast<std::size_t>(stage)];
+  return !tasks.waiting.empty() || !tasks.retrying.empty() ||
+         std::ranges::any_of(tasks.groups, [](const auto& one) { return !one.second.empty(); });
+}
+
+WallTime Scheduler::next_turn(WallTime now) const {
+  if (!urgent_.empty()) return now;
+  WallTime next = sleepers_.empty() ? kNever : sleepers_.begin()->wake_at_;
+  for (const StageTasks& tasks : stages_) {
+    const auto is_ready = [](const auto& one) { return !one.second.empty(); };
+    if (!tasks.retrying.empty() || std::ranges::any_of(tasks.groups, is_ready)) return now;
+    if (tasks.retry_took_turns && !tasks.waiting.empty()) next = std::min(next, now + kRetryAfter);
+  }
+  return next;
+}
+
+}  // namespace waybill::broker

@@ -1,0 +1,107 @@
+#include "store/contents.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace waybill::store {
+namespace {
+
+constexpr std::size_t kReadAheadRows = 256;
+constexpr std::size_t kReadAheadBytes = 4U << 20U;
+constexpr std::size_t kPreviewCheckedBytesMax = 1U << 20U;
+
+}  // namespace
+
+Content Contents::read_file(const RecordAddress& address, std::uint32_t body_bytes,
+                            IfCold if_cold) {
+  const auto [record, damaged] = bodies_.read(address, log_.synced(), if_cold);
+  if (record == nullptr) return {};
+  if (!damaged) return split(record, address.bytes, body_bytes);
+
+  if (options_.mirrored) throw Damage(bodies_.describe_bad(address.offset));
+  log::error("{}", bodies_.describe_bad(address.offset));
+  // Only the sizes in the row can be trusted.
+  const std::string_view front(record, address.bytes - body_bytes);
+  const std::size_t start = load<MessageHeader>(record).content_start;
+  return {Content::State::damaged,
+          front.substr(std::min(start, front.size())),
+          {front.end(), body_bytes}};
+}
+
+Content Contents::read_head(const Row& row, IfCold if_cold) {
+  Content content = read_record(row, if_cold);
+  if (row.has_body_apart()) content.head = head_ = content.head;
+  return content;
+}
+
+Content Contents::read_body(Offset body, std::uint32_t body_bytes, IfCold if_cold) {
+  const auto address = RecordAddress::of_body(body, body_bytes);
+  const char* record = find_in_memory(body);
+  return record != nullptr ? split(record, address.bytes, body_bytes)
+                           : read_file(address, body_bytes, if_cold);
+}
+
+Content Contents::read_apart(const Row& row, IfCold if_cold) {
+  const Content head = read_head(row, if_cold);
+  if (head.state == Content::State::deferred) return {};
+  const Content body = read_body(row.body, row.body_bytes, if_cold);
+  if (body.state == Content::State::deferred) return {};
+  return {std::max(head.state, body.state), head.head, body.body};
+}
+
+Content Contents::read_start(const Row& row, std::size_t body_bytes_max) {
+  if (row.body_bytes <= std::max(body_bytes_max, kPreviewCheckedBytesMax) ||
+      !row.has_body_apart() || find_in_memory(row.body) != nullptr) {
+    return read(row, IfCold::defer);
+  }
+  Content content = read_head(row, IfCold::defer);
+  const auto start = RecordAddress::of_body(row.body, static_cast<std::uint32_t>(body_bytes_max));
+  const char* record = bodies_.read(start, log_.synced(), IfCold::defer).bytes;
+  if (record == nullptr) return {};
+  content.body = {record + sizeof(BodyHeader), body_bytes_max};
+  return content;
+}
+
+Contents::Stream Contents::stream(const Row& row) {
+  const auto address = row.has_body_apart() ? RecordAddress::of_body(row.body, row.body_bytes)
+                                            : RecordAddress::of(row);
+  if (row.durable() && address.offset >= log_.synced()) {
+    pacing_.request_sync();
+    return {};
+  }
+  if (!row.durable() && find_in_memory(address.offset) != nullptr) {
+    scratch_.hurry(address.offset);
+    return {};
+  }
+  auto body = bodies_.stream(address, row.body_bytes);
+  if (!body) return {};
+  if (row.has_body_apart()) {
+    const Content head = read_record(row, IfCold::defer);
+    if (head.state != Content::State::sound) return {head.state};
+    body->set_head(head.head);
+  }
+  return {Content::State::sound, std::move(body)};
+}
+
+void Contents::read_ahead(std::span<const Row> rows, bool with_bodies) {
+  std::size_t bytes = 0;
+  Offset fetched_to{};
+  const auto fetch = [&](const RecordAddress& address) {
+    // The kernel reads ahead by itself where records follow each other.
+    const bool follows =
+        std::exchange(fetched_to, address.offset + address.bytes) == address.offset;
+    bytes += address.bytes;
+    if (!follows && bytes <= kReadAheadBytes && find_in_memory(address.offset) == nullptr) {
+      bodies_.fetch(address);
+    }
+  };
+  for (const Row& row : rows.first(std::min(kReadAheadRows, rows.size()))) {
+    if (!live_.contains(row)) continue;
+    fetch(RecordAddress::of(row));
+    if (with_bodies && row.has_body_apart())
+      fetch(RecordAddress::of_body(row.body, row.body_bytes));
+  }
+}
+
+}  // namespace waybill::store

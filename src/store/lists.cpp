@@ -1,0 +1,147 @@
+#include "store/lists.h"
+
+#include <utility>
+
+namespace waybill::store {
+namespace {
+
+constexpr std::size_t kListsPerSlice = 2048;
+
+/// Calls `visit(saved, sweeps, bytes)` for each list.
+template <typename Visit>
+void for_each_saved(std::string_view encoded, const Visit& visit) {
+  for (Decoder in(encoded, "a checkpoint"); !in.done();) {
+    const std::string_view rest = in.rest();
+    const auto saved = in.value<SavedList>();
+    auto sweeps = in.array<Sweep>();
+    visit(saved, std::move(sweeps), rest.substr(0, rest.size() - in.rest().size()));
+  }
+}
+
+void append_saved(std::string& out, const SavedList& saved, const std::vector<Sweep>& sweeps) {
+  const std::string_view array = bytes_of(sweeps);
+  out.append(bytes_of(saved)).append(bytes_of<std::uint64_t>(array.size())).append(array);
+}
+
+}  // namespace
+
+List& Lists::open(ListId id) {
+  auto& found = lists_[id];
+  if (!found) found = std::make_unique<List>(id, index_);
+  return *found;
+}
+
+List* Lists::find(ListId id) {
+  const auto found = lists_.find(id);
+  return found == lists_.end() ? nullptr : found->second.get();
+}
+
+void Lists::begin_sweep(List& list, const Purge& purge) {
+  // A list that is closing also loses what was taken, which may lie below its floor.
+  const Place start = purge.first_id == MessageId{} ? Place{} : list.floor();
+  list.sweeps_.push_back({purge.first_id, purge.end_id, start, list.last_});
+  list.waiting_[1] -= purge.durable;
+  list.waiting_[0] = {};
+  list.touch();
+  sweeping_.insert(list.id());
+}
+
+void Lists::end_sweep(List& list, MessageId end_id) {
+  // The purge may be unknown, if it came before the log first named the list.
+  if (list.sweeps_.empty() || list.sweeps_.front().end_id != end_id) return;
+  list.sweeps_.erase(list.sweeps_.begin());
+  list.touch();
+  if (list.sweeps_.empty()) sweeping_.erase(list.id());
+  note_if_finished(list);
+}
+
+void Lists::close(List& list) {
+  list.closed_ = true;
+  list.touch();
+  note_if_finished(list);
+}
+
+void Lists::note_if_finished(const List& list) {
+  if (list.closed_ && list.sweeps_.empty()) finished_.push_back(list.id());
+}
+
+void Lists::drop_finished() {
+  for (const ListId id : std::exchange(finished_, {})) {
+    const auto found = lists_.find(id);
+    if (found == lists_.end()) continue;
+    if (found->second->durable_) append_saved(changes_, {.id = id, .closed = 1}, {});
+    lists_.erase(found);
+  }
+}
+
+void Lists::assume_taken_through(MessageId id) {
+  for (auto& [list_id, list] : lists_) set_taken({list_id, id});
+}
+
+std::vector<TakenMark> Lists::taken_marks() const {
+  std::vector<TakenMark> marks;
+  for (const auto& [id, list] : lists_) {
+    if (list->durable_) marks.push_back({id, list->ever_taken_through()});
+  }
+  return marks;
+}
+
+void Lists::set_taken(const TakenMark& mark) {
+  List* list = find(mark.list);
+  if (list == nullptr) return;
+  list->taken_before_start_ = mark.through;
+  list->touch();
+}
+
+bool Lists::release_memory() {
+  for (std::size_t left = kListsPerSlice; left > 0 && !index_.used.empty(); --left) {
+    auto& list = static_cast<List&>(index_.used.front());
+    index_.used.pop_front();
+    list.release_memory();
+  }
+  return !index_.used.empty();
+}
+
+void Lists::restore(std::string_view encoded) {
+  for_each_saved(encoded, [this](const SavedList& saved, std::vector<Sweep> sweeps, auto) {
+    if (!sweeps.empty()) sweeping_.insert(saved.id);
+    note_if_finished(
+        *(lists_[saved.id] = std::make_unique<List>(saved, std::move(sweeps), index_)));
+  });
+}
+
+bool Lists::note_changes() {
+  for (std::size_t left = kListsPerSlice; left > 0 && !index_.unsaved.empty(); --left) {
+    auto& list = static_cast<List&>(index_.unsaved.front());
+    index_.unsaved.pop_front();
+    if (list.durable_) append_saved(changes_, list.save(), list.sweeps_);
+    index_.meter.add(cost::kLookUp);
+  }
+  return !index_.unsaved.empty();
+}
+
+std::string Lists::take_changes() {
+  while (note_changes()) {
+  }
+  return std::exchange(changes_, {});
+}
+
+std::string Lists::with_changes(std::string_view encoded, std::string_view changes) {
+  boost::unordered_flat_map<ListId, const char*> latest;
+  for_each_saved(changes, [&](const SavedList& saved, const auto&, std::string_view bytes) {
+    latest[saved.id] = bytes.data();
+  });
+  std::string out;
+  for (const std::string_view part : {encoded, changes}) {
+    for_each_saved(part, [&](const SavedList& saved, const auto& sweeps, std::string_view bytes) {
+      const auto last = latest.find(saved.id);
+      const bool outdated = last != latest.end() && last->second != bytes.data();
+      const bool finished = saved.closed != 0 && sweeps.empty();
+      if (!outdated && !finished) out += bytes;
+    });
+  }
+  out.shrink_to_fit();
+  return out;
+}
+
+}  // namespace waybill::store
