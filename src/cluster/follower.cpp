@@ -7,19 +7,19 @@
 namespace waybill::cluster {
 
 bool Follower::step(const Record& record, Time now) {
-  if (!link_->refusal.empty()) throw PeerError(link_->refusal);
-  if (link_->open) {
+  if (!connection_->refusal.empty()) throw PeerError(connection_->refusal);
+  if (connection_->open) {
     replica_.take_part(record);
     if (stage_ == Stage::dialling) greet(record);
-    if (!link_->input.empty()) heard_at_ = now;
+    if (!connection_->input.empty()) heard_at_ = now;
     while (takes_frames()) {
-      const auto frame = Frame::take(link_->input);
+      const auto frame = Frame::take(connection_->input);
       if (!frame) break;
       on_frame(*frame);
     }
     if (stage_ != Stage::dialling) acknowledge(now);
   }
-  return !link_->ended && now - heard_at_ < kLeaderTimeout;
+  return !connection_->ended && now - heard_at_ < kLeaderTimeout;
 }
 
 void Follower::greet(const Record& record) {
@@ -29,10 +29,13 @@ void Follower::greet(const Record& record) {
     if (!store->mirror().idle()) return;
     hello.log_id = store->mirror().log_id();
     hello.end = store->end();
-    hello.safe = store->commit_offset();
+    hello.committed = store->commit_offset();
     history = history_of(*store);
   }
-  FrameWriter(link_->output, Kind::hello).value(hello).text(name_).rest(store::bytes_of(history));
+  FrameWriter(connection_->output, Kind::hello)
+      .value(hello)
+      .text(name_)
+      .rest(store::bytes_of(history));
   stage_ = Stage::asked;
 }
 
@@ -54,8 +57,8 @@ void Follower::on_frame(Frame frame) {
     log_.append(frame.rest());
   } else if (frame.kind() == Kind::forfeit) {
     replica_.forfeit(frame.rest());
-    link_->ended = true;
-    link_->input.clear();
+    connection_->ended = true;
+    connection_->input.clear();
   } else if (frame.kind() == Kind::piece) {
     if (std::exchange(stage_, Stage::copying) == Stage::asked) {
       log::info("taking a copy of the leader's data");
@@ -112,7 +115,7 @@ void Follower::set_report(const std::string& report) {
 void Follower::acknowledge(Time now) {
   const Offset synced = stage_ == Stage::streaming ? replica_.store()->mirror().synced() : Offset{};
   if (synced == acknowledged_ && now - acknowledged_at_ < kBeatEvery) return;
-  FrameWriter frame(link_->output, Kind::synced);
+  FrameWriter frame(connection_->output, Kind::synced);
   frame.value(synced);
   if (std::exchange(report_is_new_, false)) frame.rest(report_);
   acknowledged_ = synced;

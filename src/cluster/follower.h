@@ -10,13 +10,17 @@
 
 namespace waybill::cluster {
 
-/// Makes a replica the same as the leader's, over one link, and says how much is synced.
+/// Makes a replica the same as the leader's, over one connection, and says how much is synced.
 class Follower {
  public:
-  Follower(Replica& replica, std::string name, std::shared_ptr<Link> link, Time now)
-      : replica_(replica), name_(std::move(name)), link_(std::move(link)), heard_at_(now) {}
+  Follower(Replica& replica, std::string name, std::shared_ptr<PeerConnection> connection, Time now)
+      : replica_(replica),
+        name_(std::move(name)),
+        connection_(std::move(connection)),
+        heard_at_(now) {}
 
-  /// `record` names the leader. False once the link is over; throws PeerError if it was refused.
+  /// `record` names the leader. False once the connection is over; throws PeerError if it was
+  /// refused.
   [[nodiscard]] bool step(const Record& record, Time now);
 
   /// Has `report` passed on to the leader, unless it is the same as the last.
@@ -39,7 +43,7 @@ class Follower {
 
   Replica& replica_;
   std::string name_;
-  std::shared_ptr<Link> link_;
+  std::shared_ptr<PeerConnection> connection_;
   Stage stage_ = Stage::dialling;
   std::optional<IncomingCopy> copy_;
   Buffer log_;  ///< What has come and is not appended yet.

@@ -20,16 +20,16 @@ std::string Credentials::digest(std::string_view text) const {
   return access::keyed_digest(secret, text);
 }
 
-Greeting::Greeting(Side side, const Credentials& credentials, Link& link)
+Greeting::Greeting(Side side, const Credentials& credentials, PeerConnection& connection)
     : side_(side),
       credentials_(credentials),
-      link_(link),
+      connection_(connection),
       own_nonce_(access::random_bytes(kNonceBytes)) {
   if (side_ == Side::caller) send_challenge();
 }
 
 void Greeting::send_challenge() {
-  FrameWriter(link_.output, Kind::challenge)
+  FrameWriter(connection_.output, Kind::challenge)
       .value(kClusterFormat)
       .value<std::uint32_t>(store::kFormatVersion)
       .text(own_nonce_)
@@ -38,16 +38,16 @@ void Greeting::send_challenge() {
 
 void Greeting::advance() {
   try {
-    while (!link_.open && link_.refusal.empty()) {
-      if (link_.input.view().starts_with(kTlsHandshake)) throw PeerError(kPeerTlsDiffers);
-      const auto frame = Frame::take(link_.input, kGreetingBytesMax);
+    while (!connection_.open && connection_.refusal.empty()) {
+      if (connection_.input.view().starts_with(kTlsHandshake)) throw PeerError(kPeerTlsDiffers);
+      const auto frame = Frame::take(connection_.input, kGreetingBytesMax);
       if (!frame) return;
       peer_nonce_.empty() ? on_challenge(*frame) : on_digest(*frame);
     }
   } catch (const PeerError& error) {
-    if (side_ == Side::callee) FrameWriter(link_.output, Kind::refusal).rest(error.what());
-    link_.refusal = error.what();
-    link_.ended = true;
+    if (side_ == Side::callee) FrameWriter(connection_.output, Kind::refusal).rest(error.what());
+    connection_.refusal = error.what();
+    connection_.ended = true;
   }
 }
 
@@ -64,15 +64,15 @@ void Greeting::on_challenge(Frame frame) {
   if (peer_nonce_.size() != kNonceBytes) throw PeerError("its nonce has the wrong length");
   if (frame.rest() != credentials_.cluster) throw PeerError("the nodes' cluster names differ");
   if (side_ == Side::callee) return send_challenge();
-  FrameWriter(link_.output, Kind::proof).rest(digest_by(Side::caller));
+  FrameWriter(connection_.output, Kind::proof).rest(digest_by(Side::caller));
 }
 
 void Greeting::on_digest(const Frame& frame) {
   frame.expect(Kind::proof);
   const std::string expected = digest_by(side_ == Side::caller ? Side::callee : Side::caller);
   if (!access::same_secret(frame.rest(), expected)) throw PeerError(kWrongSecret);
-  if (side_ == Side::callee) FrameWriter(link_.output, Kind::proof).rest(digest_by(side_));
-  link_.open = true;
+  if (side_ == Side::callee) FrameWriter(connection_.output, Kind::proof).rest(digest_by(side_));
+  connection_.open = true;
 }
 
 std::string Greeting::digest_by(Side side) const {

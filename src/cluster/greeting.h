@@ -20,16 +20,16 @@ struct Credentials {
   [[nodiscard]] std::string digest(std::string_view text) const;
 };
 
-/// How a link opens: the two ends compare formats and cluster names, and then each proves that it
-/// knows the secret, by a digest of both their nonces. The caller goes first, so that a stranger
-/// who calls learns nothing that it could test guesses against.
+/// How a connection opens: the two ends compare formats and cluster names, and then each proves
+/// that it knows the secret, by a digest of both their nonces. The caller goes first, so that a
+/// stranger who calls learns nothing that it could test guesses against.
 class Greeting {
  public:
   enum class Side : std::uint8_t { caller, callee };
 
-  Greeting(Side side, const Credentials& credentials, Link& link);
+  Greeting(Side side, const Credentials& credentials, PeerConnection& connection);
 
-  /// Handles what has come, until the link is open or has been refused.
+  /// Handles what has come, until the connection is open or has been refused.
   void advance();
 
  private:
@@ -40,7 +40,7 @@ class Greeting {
 
   Side side_;
   const Credentials& credentials_;
-  Link& link_;
+  PeerConnection& connection_;
   std::string own_nonce_;
   std::string peer_nonce_;
 };

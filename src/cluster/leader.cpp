@@ -26,14 +26,14 @@ Leader::Leader(store::Store& store, Member self, std::size_t min_copies, Record 
       disk_kept_up_at_(now) {
   begin_epoch(store_, record_.epoch);
   for (const Member& member : record_.in_sync) {
-    if (member.id != self_.id) mirrors_.emplace(member.id, Mirror{member.name, now, now});
+    if (member.id != self_.id) followers_.emplace(member.id, FollowerState{member.name, now, now});
   }
 }
 
 void Leader::on_record(Record record) {
-  for (const auto& [id, mirror] : mirrors_) {
+  for (const auto& [id, follower] : followers_) {
     if (record.has(id) == record_.has(id)) continue;
-    log::info("{} is {} in sync", mirror.name, record.has(id) ? "now" : "no longer");
+    log::info("{} is {} in sync", follower.name, record.has(id) ? "now" : "no longer");
   }
   record_ = std::move(record);
   proposed_.clear();
@@ -44,14 +44,14 @@ void Leader::on_record(Record record) {
 void Leader::step(Time now) {
   now_ = now;
   greet_callers();
-  for (auto& [id, mirror] : mirrors_) {
-    if (mirror.shipment) listen_to(mirror);
-    mirror.joining = mirror.shipment && mirror.synced != Offset{} && keeps_up(mirror) &&
-                     store_.mirror().bytes_after(mirror.synced) <=
-                         store_.mirror().bytes_after(mirrored_) + kJoiningBytes;
+  for (auto& [id, follower] : followers_) {
+    if (follower.stream) listen_to(follower);
+    follower.joining = follower.stream && follower.synced != Offset{} && keeps_up(follower) &&
+                       store_.mirror().bytes_after(follower.synced) <=
+                           store_.mirror().bytes_after(mirrored_) + kJoiningBytes;
   }
-  std::erase_if(mirrors_, [this](const auto& entry) {
-    return !entry.second.shipment && !record_.has(entry.first) && !proposed_.contains(entry.first);
+  std::erase_if(followers_, [this](const auto& entry) {
+    return !entry.second.stream && !record_.has(entry.first) && !proposed_.contains(entry.first);
   });
   advance_commit_offset();
   watch_disk();
@@ -59,20 +59,20 @@ void Leader::step(Time now) {
 }
 
 void Leader::greet_callers() {
-  std::erase_if(callers_, [this](const std::shared_ptr<Link>& link) {
+  std::erase_if(callers_, [this](const std::shared_ptr<PeerConnection>& connection) {
     try {
-      const auto frame = Frame::take(link->input);
-      if (!frame) return link->ended;
-      on_hello(*frame, link);
+      const auto frame = Frame::take(connection->input);
+      if (!frame) return connection->ended;
+      on_hello(*frame, connection);
     } catch (const PeerError& error) {
-      FrameWriter(link->output, Kind::refusal).rest(error.what());
+      FrameWriter(connection->output, Kind::refusal).rest(error.what());
       complaint_ = fmt::format("refused a follower: {}", error.what());
     }
     return true;
   });
 }
 
-void Leader::on_hello(Frame frame, const std::shared_ptr<Link>& link) {
+void Leader::on_hello(Frame frame, const std::shared_ptr<PeerConnection>& connection) {
   frame.expect(Kind::hello);
   const auto hello = frame.value<Hello>();
   const auto name = frame.text().substr(0, kNameBytesMax);
@@ -88,28 +88,28 @@ void Leader::on_hello(Frame frame, const std::shared_ptr<Link>& link) {
   const auto agreed = hello.log_id == 0 ? std::nullopt
                                         : agreement(history, hello.end, history_of(store_),
                                                     store_.mirror().sealed());
-  if (agreed && *agreed < hello.safe) {
+  if (agreed && *agreed < hello.committed) {
     lacks_confirmed_ = true;
     return;
   }
   if (const auto reason = reason_to_forfeit(hello, name, agreed); !reason.empty()) {
-    FrameWriter(link->output, Kind::forfeit).rest(reason);
+    FrameWriter(connection->output, Kind::forfeit).rest(reason);
     return;
   }
-  Mirror& mirror = mirrors_[hello.id];
-  mirror.name = name;
-  mirror.heard_at = now_;
-  mirror.synced = {};
-  mirror.report.clear();
-  mirror.shipment.emplace(store_, link, agreed);
-  forgotten_.erase(mirror.name);
-  log::info("{} follows{}", name, mirror.shipment->copying() ? ", and starts with a copy" : "");
+  FollowerState& follower = followers_[hello.id];
+  follower.name = name;
+  follower.heard_at = now_;
+  follower.synced = {};
+  follower.report.clear();
+  follower.stream.emplace(store_, connection, agreed);
+  forgotten_.erase(follower.name);
+  log::info("{} follows{}", name, follower.stream->copying() ? ", and starts with a copy" : "");
 }
 
 std::string_view Leader::reason_to_forfeit(const Hello& hello, std::string_view name,
                                            std::optional<Offset> agreed) const {
-  const auto twin = mirrors_.find(hello.id);
-  if (hello.id == self_.id || (twin != mirrors_.end() && twin->second.shipment &&
+  const auto twin = followers_.find(hello.id);
+  if (hello.id == self_.id || (twin != followers_.end() && twin->second.stream &&
                                twin->second.name != name && !silent(hello.id))) {
     return "the data directory is a copy of another node's";
   }
@@ -119,32 +119,33 @@ std::string_view Leader::reason_to_forfeit(const Hello& hello, std::string_view 
   return {};
 }
 
-void Leader::listen_to(Mirror& mirror) {
-  Link& link = mirror.shipment->link();
+void Leader::listen_to(FollowerState& follower) {
+  PeerConnection& connection = follower.stream->connection();
   try {
-    while (auto frame = Frame::take(link.input)) {
+    while (auto frame = Frame::take(connection.input)) {
       frame->expect(Kind::synced);
       const auto synced = frame->value<Offset>();
       if (synced > store_.mirror().sealed()) throw PeerError("it claims more than it was sent");
-      if (synced > mirror.synced || synced == store_.mirror().sealed()) mirror.kept_up_at = now_;
-      mirror.synced = std::max(mirror.synced, synced);
-      mirror.heard_at = now_;
-      if (!frame->rest().empty()) mirror.report = frame->rest();
+      if (synced > follower.synced || synced == store_.mirror().sealed())
+        follower.kept_up_at = now_;
+      follower.synced = std::max(follower.synced, synced);
+      follower.heard_at = now_;
+      if (!frame->rest().empty()) follower.report = frame->rest();
     }
-    if (mirror.shipment->hopeless()) throw PeerError("it is falling ever further behind");
-    if (!link.ended && now_ - mirror.heard_at < kFollowerTimeout) return;
+    if (follower.stream->hopeless()) throw PeerError("it is falling ever further behind");
+    if (!connection.ended && now_ - follower.heard_at < kFollowerTimeout) return;
   } catch (const PeerError& error) {
-    complaint_ = fmt::format("dropped the follower {}: {}", mirror.name, error.what());
+    complaint_ = fmt::format("dropped the follower {}: {}", follower.name, error.what());
   }
-  mirror.shipment.reset();
-  mirror.kept_up_at = std::min(mirror.kept_up_at, now_ - kProgressTimeout + kRedialTimeout);
+  follower.stream.reset();
+  follower.kept_up_at = std::min(follower.kept_up_at, now_ - kProgressTimeout + kRedialTimeout);
 }
 
 void Leader::advance_commit_offset() {
   Offset reached = store_.mirror().sealed();
-  for (const auto& [id, mirror] : mirrors_) {
-    if (record_.has(id) || proposed_.contains(id) || mirror.joining) {
-      reached = std::min(reached, mirror.synced);
+  for (const auto& [id, follower] : followers_) {
+    if (record_.has(id) || proposed_.contains(id) || follower.joining) {
+      reached = std::min(reached, follower.synced);
     }
   }
   if (record_.in_sync.size() >= min_copies_) mirrored_ = std::max(mirrored_, reached);
@@ -152,7 +153,7 @@ void Leader::advance_commit_offset() {
 }
 
 void Leader::watch_disk() {
-  const bool outrun = std::ranges::any_of(mirrors_, [this](const auto& entry) {
+  const bool outrun = std::ranges::any_of(followers_, [this](const auto& entry) {
     return can_succeed(entry.first) && entry.second.synced > store_.mirror().synced();
   });
   if (std::exchange(own_synced_, store_.mirror().synced()) != store_.mirror().synced() || !outrun) {
@@ -161,22 +162,24 @@ void Leader::watch_disk() {
 }
 
 void Leader::ship() {
-  for (auto& [id, mirror] : mirrors_) {
-    if (mirror.shipment) mirror.shipment->send(now_);
+  for (auto& [id, follower] : followers_) {
+    if (follower.stream) follower.stream->send(now_);
   }
 }
 
 bool Leader::can_ship() const {
-  return std::ranges::any_of(mirrors_, [](const auto& entry) {
-    return entry.second.shipment && entry.second.shipment->can_send();
+  return std::ranges::any_of(followers_, [](const auto& entry) {
+    return entry.second.stream && entry.second.stream->can_send();
   });
 }
 
 std::vector<Member> Leader::qualified() const {
   std::vector<Member> members{self_};
-  for (const auto& [id, mirror] : mirrors_) {
-    const bool caught_up = mirror.joining && mirror.synced >= std::max(mirrored_, inherited_end_);
-    if (keeps_up(mirror) && (record_.has(id) || caught_up)) members.push_back({id, mirror.name});
+  for (const auto& [id, follower] : followers_) {
+    const bool caught_up =
+        follower.joining && follower.synced >= std::max(mirrored_, inherited_end_);
+    if (keeps_up(follower) && (record_.has(id) || caught_up))
+      members.push_back({id, follower.name});
   }
   return members;
 }
@@ -193,7 +196,7 @@ std::optional<Record> Leader::propose() {
   std::set<std::string> names(record_.names.begin(), record_.names.end());
   for (const std::string& name : forgotten_) names.erase(name);
   names.insert(self_.name);
-  for (const auto& [id, mirror] : mirrors_) names.insert(mirror.name);
+  for (const auto& [id, follower] : followers_) names.insert(follower.name);
 
   // Only a new record puts an end to a proposal whose fate is unknown.
   if (proposed_.empty() && members == record_.in_sync && std::ranges::equal(names, record_.names)) {
@@ -207,8 +210,8 @@ std::optional<Record> Leader::propose() {
 }
 
 bool Leader::silent(std::uint64_t id) const {
-  const auto found = mirrors_.find(id);
-  return id != self_.id && (found == mirrors_.end() || now_ - found->second.heard_at > kSilence);
+  const auto found = followers_.find(id);
+  return id != self_.id && (found == followers_.end() || now_ - found->second.heard_at > kSilence);
 }
 
 bool Leader::has_silent_member() const {
@@ -217,8 +220,8 @@ bool Leader::has_silent_member() const {
 }
 
 bool Leader::can_succeed(std::uint64_t id) const {
-  const auto found = mirrors_.find(id);
-  return found != mirrors_.end() && record_.has(id) && found->second.joining && !silent(id);
+  const auto found = followers_.find(id);
+  return found != followers_.end() && record_.has(id) && found->second.joining && !silent(id);
 }
 
 std::vector<server::NodeStatus> Leader::status(const std::vector<Presence>& present) const {
@@ -227,13 +230,13 @@ std::vector<server::NodeStatus> Leader::status(const std::vector<Presence>& pres
     if (!forgotten_.contains(name)) nodes[name] = {};
   }
   for (const Presence& presence : present) nodes[presence.name].running = true;
-  for (const auto& [id, mirror] : mirrors_) {
-    if (!mirror.shipment) continue;
-    server::NodeStatus& node = nodes[mirror.name];
+  for (const auto& [id, follower] : followers_) {
+    if (!follower.stream) continue;
+    server::NodeStatus& node = nodes[follower.name];
     node.running |= !silent(id);
-    if (node.running) node.report = mirror.report;
-    node.in_sync |= record_.has(id) && keeps_up(mirror);
-    if (mirror.synced != Offset{}) node.lag_bytes = store_.mirror().bytes_after(mirror.synced);
+    if (node.running) node.report = follower.report;
+    node.in_sync |= record_.has(id) && keeps_up(follower);
+    if (follower.synced != Offset{}) node.lag_bytes = store_.mirror().bytes_after(follower.synced);
   }
   nodes[self_.name] = {.running = true, .leader = true, .in_sync = true, .lag_bytes = 0};
 

@@ -10,16 +10,16 @@
 
 #include "cluster/history.h"
 #include "cluster/record.h"
-#include "cluster/shipment.h"
+#include "cluster/replication_stream.h"
 #include "server/membership.h"
 
 namespace waybill::cluster {
 
-/// One epoch's leader: it ships the log, decides what is safe, and tends the in-sync set.
+/// One epoch's leader: it ships the log, decides what is committed, and tends the in-sync set.
 ///
-/// An offset is safe once every node has synced it that etcd has in the set, or may yet come to
-/// have. A successor is one of those and stops answering before it leads, so a deposed leader can
-/// confirm nothing more, whatever it believes about its lease.
+/// An offset is committed once every node has synced it that etcd has in the set, or may yet come
+/// to have. A successor is one of those and stops answering before it leads, so a deposed leader
+/// can confirm nothing more, whatever it believes about its lease.
 class Leader {
  public:
   /// `record` has made `self` the leader. Begins the epoch in `store`, which must be idle.
@@ -30,10 +30,12 @@ class Leader {
   /// A later record of this epoch. No proposal made before it can still take effect.
   void on_record(Record record);
 
-  /// Takes a link on which a follower has begun to speak.
-  void accept(std::shared_ptr<Link> link) { callers_.push_back(std::move(link)); }
+  /// Takes a connection on which a follower has begun to speak.
+  void accept(std::shared_ptr<PeerConnection> connection) {
+    callers_.push_back(std::move(connection));
+  }
 
-  /// Reads the followers' answers and tells the store what is safe.
+  /// Reads the followers' answers and tells the store what is committed.
   void step(Time now);
 
   void ship();
@@ -69,25 +71,25 @@ class Leader {
   [[nodiscard]] bool lacks_confirmed() const { return lacks_confirmed_; }
 
  private:
-  struct Mirror {
+  struct FollowerState {
     std::string name;
     Time kept_up_at;
     Time heard_at;
     Offset synced{};
     bool joining = false;  ///< So near that it is waited for, as if it were in the set.
-    std::optional<Shipment> shipment;
+    std::optional<ReplicationStream> stream;
     std::string report;
   };
 
   void greet_callers();
-  void on_hello(Frame frame, const std::shared_ptr<Link>& link);
+  void on_hello(Frame frame, const std::shared_ptr<PeerConnection>& connection);
   [[nodiscard]] std::string_view reason_to_forfeit(const Hello& hello, std::string_view name,
                                                    std::optional<Offset> agreed) const;
-  void listen_to(Mirror& mirror);
+  void listen_to(FollowerState& follower);
   void advance_commit_offset();
   void watch_disk();
-  [[nodiscard]] bool keeps_up(const Mirror& mirror) const {
-    return now_ - mirror.kept_up_at < kProgressTimeout;
+  [[nodiscard]] bool keeps_up(const FollowerState& follower) const {
+    return now_ - follower.kept_up_at < kProgressTimeout;
   }
 
   /// Those that belong in the set now, with this node.
@@ -101,9 +103,9 @@ class Leader {
 
   Offset inherited_end_;  ///< An earlier leader may have confirmed anything before it.
   Offset mirrored_;
-  std::map<std::uint64_t, Mirror> mirrors_;
+  std::map<std::uint64_t, FollowerState> followers_;
   std::set<std::uint64_t> proposed_;  ///< Members of sets that etcd may yet put in place.
-  std::vector<std::shared_ptr<Link>> callers_;
+  std::vector<std::shared_ptr<PeerConnection>> callers_;
   std::set<std::string> forgotten_;
 
   Offset own_synced_{};

@@ -20,7 +20,7 @@ inline constexpr std::uint32_t kClusterFormat = 1;
 inline constexpr std::size_t kPieceBytes = 256U << 10U;
 inline constexpr std::size_t kFrameBytesMax = 1U << 20U;
 
-/// A peer cannot be worked with. It ends the link, and nothing else.
+/// A peer cannot be worked with. It ends the connection, and nothing else.
 class PeerError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -29,16 +29,16 @@ class PeerError : public std::runtime_error {
 enum class Kind : std::uint32_t {
   challenge = 1,  ///< The formats, a nonce and the cluster's name.
   proof = 2,      ///< A digest.
-  refusal = 3,    ///< Why the link ends, as text.
+  refusal = 3,    ///< Why the connection ends, as text.
 
   hello = 10,    ///< Hello, the follower's name and its History.
   forfeit = 11,  ///< Why the follower's data directory must take a new id, as text.
   piece = 12,    ///< A file's name, and its next bytes.
   resume = 13,   ///< The Offset from which the log follows. It ends a copy, or cuts a tail.
-  log = 14,      ///< The Offset that is safe, and the next bytes of the log, if any.
+  log = 14,      ///< The Offset that is committed, and the next bytes of the log, if any.
   synced = 15,   ///< The Offset that the follower has synced, or 0 during a copy; any new report.
 
-  client = 20,   ///< An AMQP client's addresses. After `adopted`, the link carries its bytes.
+  client = 20,   ///< An AMQP client's addresses. After `adopted`, the connection carries its bytes.
   adopted = 21,  ///< Empty.
   request = 22,  ///< The head of an HTTP request, or of its answer. `body` frames follow.
   body = 23,
@@ -50,12 +50,12 @@ struct Hello {
   std::uint64_t id = 0;
   std::uint64_t log_id = 0;  ///< 0 if it has no log to go on from.
   store::Offset end{};
-  store::Offset safe{};  ///< It knows that all before this was confirmed.
+  store::Offset committed{};  ///< It knows that all before this was confirmed.
 };
 
 /// Both directions of a connection to a node that has proved the secret. Whoever moves its bytes
 /// shares it with one user, and closes the connection when that user lets go.
-struct Link {
+struct PeerConnection {
   Buffer input;
   Buffer output;
   bool open = false;  ///< Has been proved.

@@ -8,12 +8,12 @@
 
 namespace waybill::cluster {
 
-Node::Node(NodeSettings settings, Replica& replica, Surroundings& world, Time now)
+Node::Node(NodeSettings settings, Replica& replica, Environment& environment, Time now)
     : settings_(std::move(settings)),
       replica_(replica),
-      world_(world),
+      environment_(environment),
       now_(now),
-      run_(world.random()) {}
+      run_(environment.random()) {}
 
 void Node::on_answer(Parsed<View> answer, Time now) {
   now_ = now;
@@ -28,8 +28,8 @@ void Node::on_answer(Parsed<View> answer, Time now) {
   view_is_new_ = true;
 }
 
-void Node::accept(std::shared_ptr<Link> link) {
-  if (leader_) return leader_->accept(std::move(link));
+void Node::accept(std::shared_ptr<PeerConnection> connection) {
+  if (leader_) return leader_->accept(std::move(connection));
   read_at_ = now_;  // The caller may know more.
 }
 
@@ -66,7 +66,7 @@ void Node::act() {
   const Record& record = *view_->record;
   if (leader_) lead(record);
   if (leader_ || stopping_) return;
-  if (record.leader_run == run_) return take_office(record);
+  if (record.leader_run == run_) return start_leading(record);
   elected_at_.reset();
   if (view_->leader() == nullptr && view_is_new_ && listed()) campaign(record);
   follow(record);
@@ -117,7 +117,7 @@ void Node::follow(const Record& record) {
   }
   if (spent_ && leader != nullptr) leader_heard_at_ = viewed_at_;
   if (!follower_ && leader != nullptr && !spent_ && now_ >= dial_at_) {
-    follower_.emplace(replica_, settings_.name, world_.dial(leader->address), now_);
+    follower_.emplace(replica_, settings_.name, environment_.dial(leader->address), now_);
   }
   if (!follower_) return;
   try {
@@ -186,12 +186,12 @@ Record Node::succession(const Presence& successor) const {
   return next;
 }
 
-void Node::take_office(const Record& record) {
+void Node::start_leading(const Record& record) {
   follower_.reset();
   followed_.reset();
   if (!elected_at_) elected_at_ = now_;
   if (now_ - *elected_at_ > kDiskTimeout || (!spent_ && !eligible(record))) {
-    run_ = world_.random();
+    run_ = environment_.random();
     campaign_at_ = now_ + kRest;
     return;
   }
@@ -205,13 +205,13 @@ void Node::take_office(const Record& record) {
   leader_->step(now_);
   unrivalled_at_ = now_;
   elected_at_.reset();
-  world_.start_serving(store);
+  environment_.start_serving(store);
 }
 
 void Node::propose(Record record) {
-  record.advance(world_.random());
+  record.advance(environment_.random());
   asking_ = true;
-  world_.replace(view_->revision, record);
+  environment_.replace(view_->revision, record);
 }
 
 Presence Node::presence() const {
@@ -225,7 +225,7 @@ void Node::keep_in_touch() {
   if (view_ && objection().empty() && (now_ >= renew_at_ || announced_ != presence())) {
     announced_ = presence();
     renew_at_ = now_ + kRenewEvery;
-    world_.renew(announced_, !listed());
+    environment_.renew(announced_, !listed());
   }
   const bool calm =
       leader_ || (follower_ && follower_->accepted() && now_ - follower_->heard_at() < kSilence);
@@ -233,11 +233,11 @@ void Node::keep_in_touch() {
   if (asking_ || now_ < ask_at_ || now_ < read_at_ - early) return;
   asking_ = true;
   read_at_ = now_ + kCalmReadEvery;
-  world_.read();
+  environment_.read();
 }
 
-std::optional<Route> Node::route() const {
-  if (leader_) return Route{leader_->record().epoch};
+std::optional<LeaderAddress> Node::leader_address() const {
+  if (leader_) return LeaderAddress{leader_->record().epoch};
   return now_ - leader_heard_at_ < kLeaderTimeout ? followed_ : std::nullopt;
 }
 

@@ -14,9 +14,9 @@
 namespace waybill::cluster {
 
 /// All that a node has others do. No call waits, and none calls the node back.
-class Surroundings {
+class Environment {
  public:
-  virtual ~Surroundings() = default;
+  virtual ~Environment() = default;
 
   /// Renews the lease. With `announce`, etcd is not known to have this presence.
   virtual void renew(const Presence& presence, bool announce) = 0;
@@ -26,7 +26,7 @@ class Surroundings {
   virtual void read() = 0;
   virtual void replace(std::int64_t revision, const Record& record) = 0;
 
-  [[nodiscard]] virtual std::shared_ptr<Link> dial(const std::string& address) = 0;
+  [[nodiscard]] virtual std::shared_ptr<PeerConnection> dial(const std::string& address) = 0;
 
   /// Builds a broker on the store, and ends it after sending the confirms that are due.
   virtual void start_serving(store::Store& store) = 0;
@@ -44,11 +44,11 @@ struct NodeSettings {
 };
 
 /// Where clients' traffic should go.
-struct Route {
+struct LeaderAddress {
   std::uint64_t epoch = 0;
   std::string address;  ///< Empty if this node leads.
 
-  bool operator==(const Route&) const = default;
+  bool operator==(const LeaderAddress&) const = default;
 };
 
 /// Decides when to lead, to follow and to wait. It has no sockets or threads and reads no clock.
@@ -56,7 +56,7 @@ struct Route {
 /// Each turn is `step`, then the broker's own turn if it is `serving`, then `ship`.
 class Node final : public server::Membership {
  public:
-  Node(NodeSettings settings, Replica& replica, Surroundings& world, Time now);
+  Node(NodeSettings settings, Replica& replica, Environment& environment, Time now);
 
   void on_answer(Parsed<View> answer, Time now);
 
@@ -66,13 +66,13 @@ class Node final : public server::Membership {
   /// What it tells the leader of itself while it follows.
   void set_report(std::string report) { report_ = std::move(report); }
 
-  /// Takes a link on which a follower has begun to speak.
-  void accept(std::shared_ptr<Link> link);
+  /// Takes a connection on which a follower has begun to speak.
+  void accept(std::shared_ptr<PeerConnection> connection);
 
   /// Returns when the store wants another, if that is before `kStepEvery` has passed.
   WallTime step(Time now, WallTime wall_time);
 
-  /// Fills the links to followers. Once they are emptied, it may be that it `can_ship` more.
+  /// Fills the connections to followers. Once they are emptied, it may be that it `can_ship` more.
   void ship() {
     if (leader_) leader_->ship();
   }
@@ -85,7 +85,7 @@ class Node final : public server::Membership {
   [[nodiscard]] std::string_view alarm() const;
 
   /// Empty while no leader can be reached.
-  [[nodiscard]] std::optional<Route> route() const;
+  [[nodiscard]] std::optional<LeaderAddress> leader_address() const;
 
   /// Hands over if it leads, and takes no further part. It is done once it is `stopped`.
   void stop();
@@ -105,7 +105,7 @@ class Node final : public server::Membership {
   [[nodiscard]] std::string objection() const;
   void follow(const Record& record);
   void campaign(const Record& record);
-  void take_office(const Record& record);
+  void start_leading(const Record& record);
   [[nodiscard]] bool eligible(const Record& record);
   [[nodiscard]] Record succession(const Presence& successor) const;
 
@@ -125,7 +125,7 @@ class Node final : public server::Membership {
 
   NodeSettings settings_;
   Replica& replica_;
-  Surroundings& world_;
+  Environment& environment_;
   Time now_;
   std::uint64_t run_;
 
@@ -140,7 +140,7 @@ class Node final : public server::Membership {
   Presence announced_;
 
   std::optional<Follower> follower_;
-  std::optional<Route> followed_;
+  std::optional<LeaderAddress> followed_;
   std::string report_;
   Time leader_heard_at_;
   Time dial_at_;

@@ -67,7 +67,7 @@ void Node::continue_handover() {
 
 void Node::step_down(std::string_view reason) {
   log::info("this node no longer leads: {}", reason);
-  world_.stop_serving();
+  environment_.stop_serving();
   leader_.reset();
   handover_.reset();
   asked_successor_.reset();
@@ -77,7 +77,7 @@ void Node::step_down(std::string_view reason) {
   for (Presence& node : view_->present) {
     if (node.run == run_) node.run = ~run_;
   }
-  run_ = world_.random();
+  run_ = environment_.random();
   campaign_at_ = now_ + kRest;
 }
 

@@ -46,8 +46,8 @@ void Peers::accept() {
   }
 }
 
-std::shared_ptr<Link> Peers::dial(const std::string& address) {
-  return lines_.emplace_back(loop_, std::make_unique<Wire>(address, security_)).wire->link();
+std::shared_ptr<PeerConnection> Peers::dial(const std::string& address) {
+  return lines_.emplace_back(loop_, std::make_unique<Wire>(address, security_)).wire->connection();
 }
 
 void Peers::tend(Time now) {
@@ -56,9 +56,9 @@ void Peers::tend(Time now) {
 }
 
 bool Peers::tend(Line& line, Time now) {
-  Link& link = *line.wire->link();
-  if (!line.caller.empty() && !link.ended) {
-    const auto kind = link.open ? Frame::peek(link.input) : std::nullopt;
+  PeerConnection& connection = *line.wire->connection();
+  if (!line.caller.empty() && !connection.ended) {
+    const auto kind = connection.open ? Frame::peek(connection.input) : std::nullopt;
     if (!kind) return now < line.close_at;
     line.caller.clear();
     line.close_at = Time::max();
@@ -66,19 +66,19 @@ bool Peers::tend(Line& line, Time now) {
     on_call_(*kind, line.wire);
     if (!line.wire) return false;
   }
-  if (line.wire->link().use_count() > 1) return true;
-  if (!line.caller.empty() && !link.refusal.empty() && now >= complain_at_) {
+  if (line.wire->connection().use_count() > 1) return true;
+  if (!line.caller.empty() && !connection.refusal.empty() && now >= complain_at_) {
     complain_at_ = now + kCallTimeout;
-    log::warn("refused a peer at {}: {}", line.caller, link.refusal);
+    log::warn("refused a peer at {}: {}", line.caller, connection.refusal);
   }
 
   // Closing with input unread would reset the connection, and wipe out the last words.
   line.close_at = std::min(line.close_at, now + kLingering);
-  link.input.clear();
+  connection.input.clear();
   line.wire->send();
-  if (!link.output.empty()) return link.open && now < line.close_at;
+  if (!connection.output.empty()) return connection.open && now < line.close_at;
   if (!std::exchange(line.output_ended, true)) line.wire->stream().end_output();
-  return !link.ended && now < line.close_at;
+  return !connection.ended && now < line.close_at;
 }
 
 void Peers::flush() {

@@ -10,11 +10,12 @@
 
 namespace waybill::cluster {
 
-/// The peer port, and the sockets of the links between leader and follower. For the core thread.
+/// The peer port, and the sockets of the connections between leader and follower. For the core
+/// thread.
 class Peers {
  public:
-  /// Gets a proved call whose first message has come. It may share the link or move the wire out,
-  /// and otherwise the call is closed.
+  /// Gets a proved call whose first message has come. It may share the connection or move the wire
+  /// out, and otherwise the call is closed.
   using OnCall = std::function<void(Kind, std::unique_ptr<Wire>&)>;
 
   /// Takes the port.
@@ -23,12 +24,12 @@ class Peers {
   [[nodiscard]] HostPort address() const { return listener_.address(); }
   void listen(OnCall on_call);
 
-  [[nodiscard]] std::shared_ptr<Link> dial(const std::string& address);
+  [[nodiscard]] std::shared_ptr<PeerConnection> dial(const std::string& address);
 
   /// Hands on the calls that are ready, and closes what is over. Call it after the loop's events.
   void tend(Time now);
 
-  /// Sends what links hold.
+  /// Sends what connections hold.
   void flush();
 
   [[nodiscard]] std::size_t size() const { return lines_.size(); }

@@ -26,11 +26,11 @@ Process::Process(server::Server& server, const Options& options)
       etcd_monitor_(options.etcd),
       resources_(server.limits()) {}
 
-bool Process::run(Office office) {
-  office_ = std::move(office);
+bool Process::run(LeaderHooks hooks) {
+  hooks_ = std::move(hooks);
   disk_ = store::open_directory(server_.options().data_directory);
   replica_.emplace(*disk_, server_.workers(), server_.store_options(), new_id);
-  node_.emplace(settings_, *replica_, static_cast<Surroundings&>(*this),
+  node_.emplace(settings_, *replica_, static_cast<Environment&>(*this),
                 std::chrono::steady_clock::now());
   server_.membership = &*node_;
   peers_.listen([this](Kind kind, std::unique_ptr<Wire>& wire) { on_call(kind, wire); });
@@ -63,11 +63,11 @@ std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds timeout) {
   const bool stopping = server_.stopping();
   const WallTime wall_time = server::wall_clock();
   const WallTime next = std::max(node_->step(now, wall_time), wall_time);
-  peers_.tend(now);  // Links that the node has let go of are closed at once.
+  peers_.tend(now);  // Connections that the node has let go of are closed at once.
 
-  const auto route = node_->route();
-  relay_.set_route(route, site_);
-  tunnels_.tend(route, node_->serving(), now);
+  const auto leader = node_->leader_address();
+  relay_.set_leader(leader, site_);
+  tunnels_.tend(leader, node_->serving(), now);
   server_.owners_descriptors = peers_.size() + 2 * tunnels_.size();
   if (!site_ && now >= report_at_) refresh_report(now);
 
@@ -83,7 +83,7 @@ std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds timeout) {
 }
 
 void Process::on_call(Kind kind, std::unique_ptr<Wire>& wire) {
-  if (kind == Kind::hello) return node_->accept(wire->link());
+  if (kind == Kind::hello) return node_->accept(wire->connection());
   if (!node_->serving()) return;
   try {
     if (kind == Kind::client) tunnels_.adopt(wire);
@@ -100,7 +100,7 @@ void Process::refresh_report(Time now) {
   server_.workers().submit(
       store::JobKind::read,
       [this, report, sockets = server_.owners_descriptors] {
-        *report = office_.report(resources_.sample(*disk_), sockets);
+        *report = hooks_.report(resources_.sample(*disk_), sockets);
       },
       [this, report, now](const std::exception_ptr& error) {
         if (!error) node_->set_report(std::move(*report));
@@ -119,14 +119,14 @@ void Process::replace(std::int64_t revision, const Record& record) {
 void Process::start_serving(store::Store& store) {
   server_.loop().reopen();
   server_.start_broker(store);
-  site_ = office_.open();
+  site_ = hooks_.open();
   etcd_monitor_.set_active(true);
 }
 
 void Process::stop_serving() {
   etcd_monitor_.set_active(false);
-  relay_.set_route(std::nullopt, nullptr);
-  office_.close();
+  relay_.set_leader(std::nullopt, nullptr);
+  hooks_.close();
   site_ = nullptr;
   server_.close_clients(server_.stopping() ? "shutdown" : "the leader changes");
   server_.end_broker();
@@ -134,7 +134,7 @@ void Process::stop_serving() {
 
 /// In the order in which they depend on each other, and with no job running.
 void Process::tear_down() {
-  if (site_) office_.close();
+  if (site_) hooks_.close();
   relay_.stop();
   if (replica_->store() != nullptr) replica_->store()->cancel_long_jobs();
   server_.workers().stop();

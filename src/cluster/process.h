@@ -17,10 +17,10 @@ namespace waybill::cluster {
 
 /// Runs a server as a node of a cluster, with real sockets, clocks and etcd. All of it belongs to
 /// the core thread. Every failure throws one line that names the cause.
-class Process final : Surroundings {
+class Process final : Environment {
  public:
   /// What goes on around each broker that this node runs.
-  struct Office {
+  struct LeaderHooks {
     /// Called in the broker's first turn. Returns what answers HTTP for it.
     std::function<Relay::Site()> open;
     /// Called after its last turn.
@@ -37,13 +37,15 @@ class Process final : Surroundings {
 
   /// Locks the data directory and takes part until the server is stopped. False if it ended
   /// because its store showed damage: a new process on the same directory then takes a new copy.
-  [[nodiscard]] bool run(Office office);
+  [[nodiscard]] bool run(LeaderHooks hooks);
 
  private:
   void renew(const Presence& presence, bool announce) override { etcd_.renew(presence, announce); }
   void read() override;
   void replace(std::int64_t revision, const Record& record) override;
-  std::shared_ptr<Link> dial(const std::string& address) override { return peers_.dial(address); }
+  std::shared_ptr<PeerConnection> dial(const std::string& address) override {
+    return peers_.dial(address);
+  }
   void start_serving(store::Store& store) override;
   void stop_serving() override;
   std::uint64_t random() override { return new_id(); }
@@ -64,7 +66,7 @@ class Process final : Surroundings {
   EtcdMonitor etcd_monitor_;
   server::Resources resources_;
   Time report_at_;
-  Office office_;
+  LeaderHooks hooks_;
   Relay::Site site_;
   std::unique_ptr<store::Disk> disk_;
   std::optional<Replica> replica_;

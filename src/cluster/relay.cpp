@@ -45,12 +45,15 @@ http::Response unavailable(std::string_view reason) {
 
 }  // namespace
 
-/// One request and its answer on a wire, waiting as need be. It throws PeerError once the link has
-/// ended or the route has changed.
+/// One request and its answer on a wire, waiting as need be. It throws PeerError once the
+/// connection has ended or the leader has changed.
 class Relay::Exchange {
  public:
-  Exchange(Relay& relay, Route route, std::unique_ptr<Wire> wire)
-      : relay_(relay), route_(std::move(route)), wire_(std::move(wire)), link_(*wire_->link()) {}
+  Exchange(Relay& relay, LeaderAddress leader, std::unique_ptr<Wire> wire)
+      : relay_(relay),
+        leader_(std::move(leader)),
+        wire_(std::move(wire)),
+        connection_(*wire_->connection()) {}
 
   /// Whether the leader may have acted on the request.
   bool sent = false;
@@ -85,7 +88,7 @@ class Relay::Exchange {
     const auto response = site(request, head.screening != 0).value_or(http::Response{.status = 0});
     const auto bytes = response.stream ? response.stream->total_bytes : response.body.size();
     {
-      FrameWriter out(link_.output, Kind::request);
+      FrameWriter out(connection_.output, Kind::request);
       out.value(ResponseHead{bytes, response.status, response.stream.has_value()});
       write_fields(out.text(response.content_type), response.headers);
     }
@@ -102,9 +105,9 @@ class Relay::Exchange {
   static Time after(Milliseconds timeout) { return std::chrono::steady_clock::now() + timeout; }
 
   void send_request(const http::Request& request, bool screening) {
-    for (const Time deadline = after(kRequestTimeout); !link_.open;) wait(deadline);
+    for (const Time deadline = after(kRequestTimeout); !connection_.open;) wait(deadline);
     {
-      FrameWriter frame(link_.output, Kind::request);
+      FrameWriter frame(connection_.output, Kind::request);
       frame.value(
           RequestHead{request.body.size(), screening, request.from_loopback, request.over_tls});
       write_fields(frame.text(request.method), request.query);
@@ -121,10 +124,11 @@ class Relay::Exchange {
   void send_body(std::string_view body) {
     do {
       const auto piece = body.substr(0, kPieceBytes);
-      if (!piece.empty()) FrameWriter(link_.output, Kind::body).rest(piece);
+      if (!piece.empty()) FrameWriter(connection_.output, Kind::body).rest(piece);
       body.remove_prefix(piece.size());
       wire_->send();
-      for (const Time deadline = after(kTransferTimeout); !link_.output.empty();) wait(deadline);
+      for (const Time deadline = after(kTransferTimeout); !connection_.output.empty();)
+        wait(deadline);
     } while (!body.empty());
   }
 
@@ -138,7 +142,7 @@ class Relay::Exchange {
 
   Frame next(Kind kind, Time deadline) {
     while (true) {
-      if (const auto frame = Frame::take(link_.input)) {
+      if (const auto frame = Frame::take(connection_.input)) {
         frame->expect(kind);
         return *frame;
       }
@@ -147,25 +151,26 @@ class Relay::Exchange {
   }
 
   void wait(Time deadline) {
-    if (link_.ended) throw PeerError(link_.refusal.empty() ? "it hung up" : link_.refusal);
+    if (connection_.ended)
+      throw PeerError(connection_.refusal.empty() ? "it hung up" : connection_.refusal);
     if (std::chrono::steady_clock::now() > deadline) throw PeerError("it does not answer");
     wire_->send();
     pollfd watched{wire_->stream().fd(), static_cast<short>(wire_->wanted(2 * kFrameBytesMax)), 0};
-    const bool ready = link_.ended || ::poll(&watched, 1, kStepEvery.count()) > 0;
-    if (!ready && !relay_.holds(route_)) throw PeerError("it no longer leads");
+    const bool ready = connection_.ended || ::poll(&watched, 1, kStepEvery.count()) > 0;
+    if (!ready && !relay_.holds(leader_)) throw PeerError("it no longer leads");
     wire_->receive(2 * kFrameBytesMax);
     wire_->send();
   }
 
   Relay& relay_;
-  Route route_;
+  LeaderAddress leader_;
   std::unique_ptr<Wire> wire_;
-  Link& link_;
+  PeerConnection& connection_;
 };
 
-bool Relay::holds(const Route& route) {
+bool Relay::holds(const LeaderAddress& leader) {
   const std::lock_guard lock(mutex_);
-  return route_ == route;
+  return leader_ == leader;
 }
 
 std::optional<http::Response> Relay::answer(const http::Request& request, bool screening) {
@@ -174,15 +179,15 @@ std::optional<http::Response> Relay::answer(const http::Request& request, bool s
   const Time deadline = std::chrono::steady_clock::now() + kRequestTimeout;
   while (true) {
     std::unique_lock lock(mutex_);
-    changed_.wait_until(lock, deadline, [this] { return route_ || stopped_; });
-    if (!route_) return unavailable("this node has no leader; its log says why");
-    const Route route = *route_;
+    changed_.wait_until(lock, deadline, [this] { return leader_ || stopped_; });
+    if (!leader_) return unavailable("this node has no leader; its log says why");
+    const LeaderAddress leader = *leader_;
     const Site site = site_;
     lock.unlock();
-    if (route.address.empty()) return site(request, screening);
+    if (leader.address.empty()) return site(request, screening);
 
-    const auto exchange =
-        std::make_shared<Exchange>(*this, route, std::make_unique<Wire>(route.address, security_));
+    const auto exchange = std::make_shared<Exchange>(
+        *this, leader, std::make_unique<Wire>(leader.address, security_));
     try {
       return Exchange::ask(exchange, request, screening);
     } catch (const PeerError& error) {
@@ -195,19 +200,19 @@ std::optional<http::Response> Relay::answer(const http::Request& request, bool s
   }
 }
 
-void Relay::set_route(const std::optional<Route>& route, const Site& site) {
-  if (route == route_ || stopped_) return;
+void Relay::set_leader(const std::optional<LeaderAddress>& leader, const Site& site) {
+  if (leader == leader_ || stopped_) return;
   const std::lock_guard lock(mutex_);
-  route_ = route;
+  leader_ = leader;
   site_ = site;
   changed_.notify_all();
 }
 
 void Relay::serve(std::unique_ptr<Wire> wire) {
   workers_.remove_if([](const Worker& worker) { return worker.done.load(); });
-  if (!route_ || !route_->address.empty()) return;
+  if (!leader_ || !leader_->address.empty()) return;
   Worker& worker = workers_.emplace_back();
-  auto exchange = std::make_unique<Exchange>(*this, *route_, std::move(wire));
+  auto exchange = std::make_unique<Exchange>(*this, *leader_, std::move(wire));
   worker.thread = std::jthread([&worker, site = site_, exchange = std::move(exchange)]() mutable {
     try {
       exchange->answer(site);
@@ -222,7 +227,7 @@ void Relay::serve(std::unique_ptr<Wire> wire) {
 }
 
 void Relay::stop() {
-  set_route(std::nullopt, nullptr);
+  set_leader(std::nullopt, nullptr);
   {
     const std::lock_guard lock(mutex_);
     stopped_ = true;

@@ -33,8 +33,8 @@ class Relay {
 
   // For the core thread.
 
-  /// `site` is used while the route leads to this node.
-  void set_route(const std::optional<Route>& route, const Site& site);
+  /// `site` answers requests while this node is the leader.
+  void set_leader(const std::optional<LeaderAddress>& leader, const Site& site);
 
   /// The leader's end: answers a call whose first message is `Kind::request`, on a new thread.
   void serve(std::unique_ptr<Wire> wire);
@@ -50,13 +50,13 @@ class Relay {
     std::jthread thread;
   };
 
-  [[nodiscard]] bool holds(const Route& route);
+  [[nodiscard]] bool holds(const LeaderAddress& leader);
 
   std::string node_name_;
   const PeerSecurity& security_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<Route> route_;
+  std::optional<LeaderAddress> leader_;
   Site site_;
   bool stopped_ = false;
   std::list<Worker> workers_;

@@ -15,7 +15,7 @@ constexpr Milliseconds kMarkEvery{100};
 
 struct Mark {
   std::uint64_t id = 0;
-  store::Offset safe{};
+  store::Offset committed{};
   std::uint32_t unused = 0;
   std::uint32_t checksum = 0;
 };
@@ -115,7 +115,7 @@ store::Offset Replica::read_mark() {
   mark_file_ = has_file(disk_, kMarkFile) ? disk_.open(kMarkFile) : disk_.create(kMarkFile);
   const auto mark = read_struct<Mark>(*mark_file_);
   const bool valid = mark.id == identity_.id && mark.checksum == store::own_checksum(mark);
-  return marked_ = valid ? mark.safe : store::Offset{};
+  return marked_ = valid ? mark.committed : store::Offset{};
 }
 
 void Replica::note_committed(Time now) {

@@ -29,11 +29,11 @@ inline constexpr Milliseconds kReportEvery{1000};
 inline constexpr Milliseconds kBeatEvery{100};
 inline constexpr Milliseconds kSilence{500};
 
-/// A follower leaves the in-sync set after this long without progress, or without a link.
+/// A follower leaves the in-sync set after this long without progress, or without a connection.
 inline constexpr Milliseconds kProgressTimeout{2000};
 inline constexpr Milliseconds kRedialTimeout{300};
 
-/// A silent link is closed after this long. A follower may be busy with reopening its store.
+/// A silent connection is closed after this long. A follower may be busy with reopening its store.
 inline constexpr Milliseconds kLeaderTimeout{5000};
 inline constexpr Milliseconds kFollowerTimeout{60'000};
 

@@ -31,14 +31,14 @@ class Tunnels::Tunnel {
 
   /// False once it is over.
   [[nodiscard]] bool tend(bool serving, Time now) {
-    const std::optional<Route>& route = owner_.route_;
+    const std::optional<LeaderAddress>& leader = owner_.leader_;
     if (now >= close_at_) return false;
     if (adopted_) {
       // Time for the old leader's connection.close to come through, if it sends one.
-      if (route != route_) close_at_ = std::min(close_at_, now + kBeatEvery);
+      if (leader != leader_) close_at_ = std::min(close_at_, now + kBeatEvery);
       return true;
     }
-    if (wire_ && (wire_->link()->ended || route != route_)) {
+    if (wire_ && (wire_->connection()->ended || leader != leader_)) {
       wire_watch_.want(wire_->stream().fd(), 0);
       wire_.reset();
       dial_at_ = now + kStepEvery / 2;
@@ -47,9 +47,9 @@ class Tunnels::Tunnel {
       owner_.server_.adopt(std::move(client_), std::move(peer_));
       return false;
     }
-    if (!wire_ && route && !route->address.empty() && now >= dial_at_) {
-      route_ = route;
-      wire_.emplace(route->address, owner_.security_);
+    if (!wire_ && leader && !leader->address.empty() && now >= dial_at_) {
+      leader_ = leader;
+      wire_.emplace(leader->address, owner_.security_);
       pump(false);
     }
     return true;
@@ -57,52 +57,53 @@ class Tunnels::Tunnel {
 
  private:
   void pump(bool from_client) {
-    Link& link = *wire_->link();
+    PeerConnection& connection = *wire_->connection();
     if (!from_client) wire_->receive(kTunnelBytes);
-    if (!adopted_) introduce(link);
+    if (!adopted_) introduce(connection);
     if (adopted_) {
-      if (from_client && reads_client()) (void)client_.receive(link.output, kTunnelBytes);
-      client_.send(link.input);
+      if (from_client && reads_client()) (void)client_.receive(connection.output, kTunnelBytes);
+      client_.send(connection.input);
     }
     wire_->send();
-    if (adopted_) pass_on_ends(link);
+    if (adopted_) pass_on_ends(connection);
     wire_watch_.want(wire_->stream().fd(), wire_->wanted(kTunnelBytes));
     // An idle client must hold no buffers.
-    if (link.input.empty()) link.input.shrink_to_fit();
-    if (link.output.empty()) link.output.shrink_to_fit();
+    if (connection.input.empty()) connection.input.shrink_to_fit();
+    if (connection.output.empty()) connection.output.shrink_to_fit();
   }
 
   /// Nothing is read from the client until a leader has taken it, so it can still go to another.
-  void introduce(Link& link) {
-    if (!link.open) introduced_ = false;
-    if (!link.open || link.ended) return;
+  void introduce(PeerConnection& connection) {
+    if (!connection.open) introduced_ = false;
+    if (!connection.open || connection.ended) return;
     if (!std::exchange(introduced_, true)) {
-      FrameWriter frame(link.output, Kind::client);
+      FrameWriter frame(connection.output, Kind::client);
       write_address(frame, peer_.remote);
       write_address(frame, peer_.local);
       frame.value<std::uint8_t>(peer_.loopback).value<std::uint8_t>(peer_.tls);
     }
-    if (Frame::peek(link.input) != Kind::adopted) return;
-    (void)Frame::take(link.input);
+    if (Frame::peek(connection.input) != Kind::adopted) return;
+    (void)Frame::take(connection.input);
     adopted_ = true;
     close_at_ = Time::max();
   }
 
   [[nodiscard]] bool reads_client() const {
-    return !client_.ended() && wire_->link()->output.size() < kTunnelBytes;
+    return !client_.ended() && wire_->connection()->output.size() < kTunnelBytes;
   }
 
-  void pass_on_ends(Link& link) {
-    if (client_.broken()) link.input.clear();
-    const bool client_done = (client_.ended() || client_.broken()) && link.output.empty();
-    const bool leader_done = link.ended && link.input.empty();
+  void pass_on_ends(PeerConnection& connection) {
+    if (client_.broken()) connection.input.clear();
+    const bool client_done = (client_.ended() || client_.broken()) && connection.output.empty();
+    const bool leader_done = connection.ended && connection.input.empty();
     if (client_done && !std::exchange(told_leader_, true)) wire_->stream().end_output();
     if (leader_done && !std::exchange(told_client_, true)) client_.end_output();
-    if (link.ended) {
+    if (connection.ended) {
       const auto timeout = client_done && leader_done ? Milliseconds{} : kClientTimeout;
       close_at_ = std::min(close_at_, std::chrono::steady_clock::now() + timeout);
     }
-    const bool writes = !link.input.empty() || (client_.read_wants_write() && !client_.broken());
+    const bool writes =
+        !connection.input.empty() || (client_.read_wants_write() && !client_.broken());
     client_watch_.want(client_.fd(), (reads_client() ? EPOLLIN : 0U) | (writes ? EPOLLOUT : 0U));
   }
 
@@ -110,7 +111,7 @@ class Tunnels::Tunnel {
   net::Stream client_;
   net::Peer peer_;
   std::optional<Wire> wire_;
-  std::optional<Route> route_;
+  std::optional<LeaderAddress> leader_;
   Watch client_watch_;
   Watch wire_watch_;
   Time dial_at_;
@@ -129,26 +130,26 @@ Tunnels::~Tunnels() = default;
 void Tunnels::admit(net::Stream client, net::Peer peer) {
   const Time now = std::chrono::steady_clock::now();
   // When no election is in sight, a client is better off trying another node.
-  if (!route_ && now - routed_at_ > 2 * kClientTimeout) return;
+  if (!leader_ && now - leader_seen_at_ > 2 * kClientTimeout) return;
   tunnels_.emplace_back(*this, std::move(client), std::move(peer));
   tend_at_ = now;
 }
 
 void Tunnels::adopt(std::unique_ptr<Wire>& wire) {
-  Link& link = *wire->link();
-  Frame frame = Frame::take(link.input).value();
+  PeerConnection& connection = *wire->connection();
+  Frame frame = Frame::take(connection.input).value();
   net::Peer peer{read_address(frame), read_address(frame), frame.value<std::uint8_t>() != 0,
                  frame.value<std::uint8_t>() != 0};
-  (void)FrameWriter(link.output, Kind::adopted);
+  (void)FrameWriter(connection.output, Kind::adopted);
   wire->send();
-  if (link.output.empty()) server_.adopt(std::move(wire->stream()), std::move(peer));
+  if (connection.output.empty()) server_.adopt(std::move(wire->stream()), std::move(peer));
   wire.reset();
 }
 
-void Tunnels::tend(const std::optional<Route>& route, bool serving, Time now) {
-  if (route) routed_at_ = now;
-  if (route == route_ && now < tend_at_) return;
-  route_ = route;
+void Tunnels::tend(const std::optional<LeaderAddress>& leader, bool serving, Time now) {
+  if (leader) leader_seen_at_ = now;
+  if (leader == leader_ && now < tend_at_) return;
+  leader_ = leader;
   tend_at_ = now + kStepEvery / 2;
   tunnels_.remove_if([&](Tunnel& tunnel) { return !tunnel.tend(serving, now); });
 }

@@ -10,8 +10,8 @@
 
 namespace waybill::cluster {
 
-/// Brings each AMQP client to the leader: to this node's own broker, or through a link of its own
-/// that first tells the leader who the client is. A client waits a while for a leader, and is
+/// Brings each AMQP client to the leader: to this node's own broker, or through a connection of its
+/// own that first tells the leader who the client is. A client waits a while for a leader, and is
 /// closed when the one that it has is gone. For the core thread.
 class Tunnels {
  public:
@@ -26,7 +26,7 @@ class Tunnels {
   void adopt(std::unique_ptr<Wire>& wire);
 
   /// `serving` says whether this node's broker takes clients. Call it after the loop's events.
-  void tend(const std::optional<Route>& route, bool serving, Time now);
+  void tend(const std::optional<LeaderAddress>& leader, bool serving, Time now);
 
   [[nodiscard]] std::size_t size() const { return tunnels_.size(); }
 
@@ -36,8 +36,8 @@ class Tunnels {
   server::Server& server_;
   const PeerSecurity& security_;
   std::list<Tunnel> tunnels_;
-  std::optional<Route> route_;
-  Time routed_at_ = std::chrono::steady_clock::now();
+  std::optional<LeaderAddress> leader_;
+  Time leader_seen_at_ = std::chrono::steady_clock::now();
   Time tend_at_;
 };
 

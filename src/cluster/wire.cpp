@@ -104,14 +104,14 @@ Wire::Wire(Descriptor socket, Greeting::Side side, tls::Session session,
            const PeerSecurity& security)
     : tls_(session.get()),
       stream_(std::move(socket), std::move(session)),
-      greeting_(side, security.credentials(), *link_),
+      greeting_(side, security.credentials(), *connection_),
       calling_(side == Greeting::Side::caller) {}
 
 void Wire::receive(std::size_t bytes_max) {
-  if (!link_->open) bytes_max = kGreetingInputBytes;
-  if (link_->ended || link_->input.size() >= bytes_max || !finish_handshake()) return;
-  (void)stream_.receive(link_->input, std::min(bytes_max, kFrameBytesMax));
-  if (!link_->open) greeting_.advance();
+  if (!connection_->open) bytes_max = kGreetingInputBytes;
+  if (connection_->ended || connection_->input.size() >= bytes_max || !finish_handshake()) return;
+  (void)stream_.receive(connection_->input, std::min(bytes_max, kFrameBytesMax));
+  if (!connection_->open) greeting_.advance();
   if (stream_.ended()) note_end();
 }
 
@@ -121,24 +121,24 @@ void Wire::send() {
     socklen_t size = sizeof peer;
     connected_ = ::getpeername(stream_.fd(), reinterpret_cast<sockaddr*>(&peer), &size) == 0;
   }
-  if (!link_->output.empty() && !finish_handshake()) return;
-  stream_.send(link_->output);
+  if (!connection_->output.empty() && !finish_handshake()) return;
+  stream_.send(connection_->output);
   if (!stream_.broken()) return;
-  link_->output.clear();
+  connection_->output.clear();
   // What the peer said last is still to be read.
-  if (!link_->open || stream_.ended()) note_end();
+  if (!connection_->open || stream_.ended()) note_end();
 }
 
 bool Wire::finish_handshake() {
   if (tls_ == nullptr || SSL_is_init_finished(tls_) != 0) return true;
-  if (link_->ended) return false;
+  if (connection_->ended) return false;
   ERR_clear_error();
   const int error = SSL_get_error(tls_, SSL_do_handshake(tls_));
   if (error == SSL_ERROR_NONE) return true;
   if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) return false;
   if (error == SSL_ERROR_SSL) explain_failed_handshake();
   ERR_clear_error();
-  link_->output.clear();
+  connection_->output.clear();
   note_end();
   return false;
 }
@@ -149,30 +149,31 @@ void Wire::explain_failed_handshake() {
     // The alert that the callee sends for that depends on its OpenSSL.
     case SSL_R_SSLV3_ALERT_ILLEGAL_PARAMETER:
     case SSL_R_TLSV1_ALERT_DECRYPT_ERROR:
-      link_->refusal = kWrongSecret;
+      connection_->refusal = kWrongSecret;
       break;
     case SSL_R_WRONG_VERSION_NUMBER:
-      link_->refusal = kPeerTlsDiffers;
-      if (!calling_) refuse_in_the_clear(stream_.fd(), link_->refusal);
+      connection_->refusal = kPeerTlsDiffers;
+      if (!calling_) refuse_in_the_clear(stream_.fd(), connection_->refusal);
       break;
     default:
-      link_->refusal = "the TLS handshake failed: " + tls::last_error();
+      connection_->refusal = "the TLS handshake failed: " + tls::last_error();
   }
 }
 
 void Wire::note_end() {
-  link_->ended = true;
-  if (connected_ && !link_->open && link_->refusal.empty()) {
-    link_->refusal =
+  connection_->ended = true;
+  if (connected_ && !connection_->open && connection_->refusal.empty()) {
+    connection_->refusal =
         "it hung up during the greeting; if that goes on, check that both nodes have the same "
         "peer-tls and peer secret";
   }
 }
 
 std::uint32_t Wire::wanted(std::size_t bytes_max) const {
-  const bool reads = !link_->ended && link_->input.size() < bytes_max;
+  const bool reads = !connection_->ended && connection_->input.size() < bytes_max;
   const bool shaking_hands = tls_ != nullptr && SSL_in_init(tls_) != 0 && SSL_want_read(tls_);
-  const bool writes = (!link_->output.empty() && !shaking_hands) || stream_.read_wants_write();
+  const bool writes =
+      (!connection_->output.empty() && !shaking_hands) || stream_.read_wants_write();
   return (reads ? EPOLLIN : 0U) | (writes && !stream_.broken() ? EPOLLOUT : 0U);
 }
 

@@ -11,7 +11,7 @@
 
 namespace waybill::cluster {
 
-/// How a node secures its links. Any thread may use it.
+/// How a node secures its connections. Any thread may use it.
 ///
 /// With TLS, the secret also yields a pre-shared key for TLS 1.3, so peers need no certificates.
 /// The session's own keys derive from that key, so nobody without the secret can sit in between.
@@ -33,8 +33,8 @@ class PeerSecurity {
   std::unique_ptr<ssl_ctx_st, tls::Free> context_;
 };
 
-/// Moves a link's bytes over a socket, never waiting, and greets the peer. A failure of any kind
-/// ends the link. One thread at a time may use it.
+/// Moves a connection's bytes over a socket, never waiting, and greets the peer. A failure of any
+/// kind ends the connection. One thread at a time may use it.
 class Wire {
  public:
   /// Calls a numeric address.
@@ -43,10 +43,10 @@ class Wire {
   /// Answers a call.
   Wire(Descriptor socket, const PeerSecurity& security);
 
-  [[nodiscard]] const std::shared_ptr<Link>& link() const { return link_; }
+  [[nodiscard]] const std::shared_ptr<PeerConnection>& connection() const { return connection_; }
   [[nodiscard]] net::Stream& stream() { return stream_; }
 
-  /// Reads until the link's input holds about `bytes_max`.
+  /// Reads until the connection's input holds about `bytes_max`.
   void receive(std::size_t bytes_max);
   void send();
 
@@ -56,12 +56,12 @@ class Wire {
  private:
   Wire(Descriptor socket, Greeting::Side side, tls::Session session, const PeerSecurity& security);
 
-  /// False until TLS, if there is any, can carry the link's bytes.
+  /// False until TLS, if there is any, can carry the connection's bytes.
   [[nodiscard]] bool finish_handshake();
   void explain_failed_handshake();
   void note_end();
 
-  std::shared_ptr<Link> link_ = std::make_shared<Link>();
+  std::shared_ptr<PeerConnection> connection_ = std::make_shared<PeerConnection>();
   ssl_st* tls_;
   net::Stream stream_;
   Greeting greeting_;

@@ -33,17 +33,17 @@ struct Directory {
   Replica replica{disk, workers, sim::kTinyOptions, [] { return kOwnId; }};
 };
 
-void greet(Greeting::Side side, Link& link) {
+void greet(Greeting::Side side, PeerConnection& connection) {
   const Credentials credentials{"cluster", "secret"};
-  Greeting(side, credentials, link).advance();
-  check(!link.open, "a link does not open without the secret");
+  Greeting(side, credentials, connection).advance();
+  check(!connection.open, "a connection does not open without the secret");
 }
 
-void lead(const std::shared_ptr<Link>& link) {
+void lead(const std::shared_ptr<PeerConnection>& connection) {
   Directory directory;
   Leader leader(*directory.replica.store(), {kOwnId, "a"}, 2, kRecord, {});
   directory.end_turn();
-  leader.accept(link);
+  leader.accept(connection);
   for (int turn = 0; turn < 4; ++turn) {
     leader.step({});
     leader.ship();
@@ -53,10 +53,10 @@ void lead(const std::shared_ptr<Link>& link) {
   (void)leader.status({});
 }
 
-void follow(const std::shared_ptr<Link>& link) {
+void follow(const std::shared_ptr<PeerConnection>& connection) {
   Directory directory;
-  link->open = true;
-  Follower follower(directory.replica, "a", link, {});
+  connection->open = true;
+  Follower follower(directory.replica, "a", connection, {});
   for (int turn = 0; turn < 4 && follower.step(kRecord, {}); ++turn) directory.end_turn();
 }
 
@@ -66,13 +66,13 @@ void follow(const std::shared_ptr<Link>& link) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   if (size == 0) return 0;
   [[maybe_unused]] static const bool quiet = (log::configure(log::Level::error, {}), true);
-  const auto link = std::make_shared<Link>();
-  link->input.append({reinterpret_cast<const char*>(data) + 1, size - 1});
+  const auto connection = std::make_shared<PeerConnection>();
+  connection->input.append({reinterpret_cast<const char*>(data) + 1, size - 1});
   const int role = data[0] % 4;
   try {
-    if (role < 2) greet(static_cast<Greeting::Side>(role), *link);
-    if (role == 2) lead(link);
-    if (role == 3) follow(link);
+    if (role < 2) greet(static_cast<Greeting::Side>(role), *connection);
+    if (role == 2) lead(connection);
+    if (role == 3) follow(connection);
   } catch (const PeerError&) {
     check(role == 3, "only a follower's owner hears of a refusal");
   } catch (const store::StoreError&) {

@@ -168,7 +168,8 @@ TEST_F(Hazard, ALeaderWhoseLeaseHasLapsedIsNoLongerAnswered) {
   const Machine& successor = next_leader();
   cluster.on_tick = nullptr;
   Machine& other = &successor == &b ? c : b;
-  ASSERT_TRUE(cluster.run_until([&] { return other.node->route() == Route{2, successor.name}; }));
+  ASSERT_TRUE(cluster.run_until(
+      [&] { return other.node->leader_address() == LeaderAddress{2, successor.name}; }));
   EXPECT_FALSE(confirms(a, 10s));
 }
 
@@ -351,7 +352,7 @@ TEST_F(Hazard, ACopyIsInstalledWhollyOrNotAtAllWheneverThePowerFails) {
 }
 
 TEST_F(Hazard, WhatAFollowerIsStillCopyingIsNotCompacted) {
-  // More than a link holds, so that the leader reads most of it long after it was pinned.
+  // More than a connection holds, so that the leader reads most of it long after it was pinned.
   for (int left = 100; left > 0; --left) {
     for (int more = 50; more > 0; --more) a.publish();
     ASSERT_TRUE(confirms(a));

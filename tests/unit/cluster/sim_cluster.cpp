@@ -91,26 +91,27 @@ bool SimCluster::carry(Pipe& pipe) {
   if (!cuts_.contains(std::minmax<const Machine*>(caller, callee))) {
     const bool answers = callee->running() && callee->life_ == pipe.lives[1];
     if (!pipe.accepted && answers && !callee->paused) {
-      pipe.links[0]->open = pipe.links[1]->open = true;
-      pipe.accepted = !pipe.links[1]->input.empty();
-      if (pipe.accepted) callee->node->accept(pipe.links[1]);
+      pipe.connections[0]->open = pipe.connections[1]->open = true;
+      pipe.accepted = !pipe.connections[1]->input.empty();
+      if (pipe.accepted) callee->node->accept(pipe.connections[1]);
     }
     pipe.accepted |= !answers;
     carry_one_way(pipe, 0);
     carry_one_way(pipe, 1);
   }
-  return pipe.links[0].use_count() > 1 || (pipe.links[1].use_count() > 1 && !pipe.links[1]->ended);
+  return pipe.connections[0].use_count() > 1 ||
+         (pipe.connections[1].use_count() > 1 && !pipe.connections[1]->ended);
 }
 
 void SimCluster::carry_one_way(Pipe& pipe, std::size_t from) {
-  Link& source = *pipe.links[from];
-  Link& sink = *pipe.links[1 - from];
+  PeerConnection& source = *pipe.connections[from];
+  PeerConnection& sink = *pipe.connections[1 - from];
   auto bytes = std::min(source.output.size(), pipe.machines[1 - from]->receives_bytes_max);
   const bool sender_died = pipe.machines[from]->life_ != pipe.lives[from];
   if (sender_died || random.percent(20)) bytes = random.below(bytes + 1);
   sink.input.append(source.output.view().substr(0, bytes));
   source.output.consume(sender_died ? source.output.size() : bytes);
-  const bool let_go = pipe.links[from].use_count() == 1 && (from == 0 || pipe.accepted);
+  const bool let_go = pipe.connections[from].use_count() == 1 && (from == 0 || pipe.accepted);
   sink.ended |= let_go && source.output.empty();
 }
 

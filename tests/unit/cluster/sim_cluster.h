@@ -19,7 +19,7 @@ namespace waybill::cluster {
 class SimCluster;
 
 /// A real node and store, on a simulated disk. Its "broker" keeps numbers in one list.
-class Machine final : public Surroundings {
+class Machine final : public Environment {
  public:
   Machine(SimCluster& cluster, std::string name);
   ~Machine() override { kill(); }
@@ -46,7 +46,7 @@ class Machine final : public Surroundings {
   bool paused = false;
   bool reaches_etcd = true;
   bool disk_hangs = false;
-  std::size_t receives_bytes_max = SIZE_MAX;  ///< For each link in each turn.
+  std::size_t receives_bytes_max = SIZE_MAX;  ///< For each connection in each turn.
   std::unique_ptr<sim::SimDisk> disk;
   std::optional<Replica> replica;
   std::optional<Node> node;
@@ -57,7 +57,7 @@ class Machine final : public Surroundings {
   void renew(const Presence& presence, bool announce) override;
   void read() override;
   void replace(std::int64_t revision, const Record& record) override;
-  std::shared_ptr<Link> dial(const std::string& address) override;
+  std::shared_ptr<PeerConnection> dial(const std::string& address) override;
   void start_serving(store::Store& store) override;
   void stop_serving() override;
   std::uint64_t random() override;
@@ -124,7 +124,8 @@ class SimCluster {
   struct Pipe {
     std::array<Machine*, 2> machines;
     std::array<std::uint64_t, 2> lives;
-    std::array<std::shared_ptr<Link>, 2> links{std::make_shared<Link>(), std::make_shared<Link>()};
+    std::array<std::shared_ptr<PeerConnection>, 2> connections{std::make_shared<PeerConnection>(),
+                                                               std::make_shared<PeerConnection>()};
     bool accepted = false;
   };
 

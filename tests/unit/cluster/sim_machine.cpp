@@ -184,10 +184,10 @@ void Machine::ask(const std::function<void()>& change) {
   });
 }
 
-std::shared_ptr<Link> Machine::dial(const std::string& address) {
+std::shared_ptr<PeerConnection> Machine::dial(const std::string& address) {
   Machine& callee = *std::ranges::find(cluster_.machines, address, &Machine::name);
   return cluster_.pipes_.emplace_back(SimCluster::Pipe{{this, &callee}, {life_, callee.life_}})
-      .links[0];
+      .connections[0];
 }
 
 std::uint64_t Machine::random() { return cluster_.random.next() | 1U; }

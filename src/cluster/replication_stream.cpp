@@ -1,16 +1,19 @@
-#include "cluster/shipment.h"
+#include "cluster/replication_stream.h"
 
 #include <algorithm>
 
 namespace waybill::cluster {
 
-Shipment::Shipment(store::Store& store, std::shared_ptr<Link> link,
-                   std::optional<store::Offset> from)
-    : store_(store), link_(std::move(link)), from_(from.value_or(store.commit_offset())) {
+ReplicationStream::ReplicationStream(store::Store& store,
+                                     std::shared_ptr<PeerConnection> connection,
+                                     std::optional<store::Offset> from)
+    : store_(store),
+      connection_(std::move(connection)),
+      from_(from.value_or(store.commit_offset())) {
   constexpr std::size_t kSpareSegments = 256;
   feed_.emplace(store.mirror().feed(from_));
   if (from && feed_->complete()) {
-    FrameWriter(link_->output, Kind::resume).value(from_);
+    FrameWriter(connection_->output, Kind::resume).value(from_);
   } else {
     files_ = store.pin_files();
     feed_.emplace(store.mirror().feed(from_ = store.commit_offset()));
@@ -18,7 +21,7 @@ Shipment::Shipment(store::Store& store, std::shared_ptr<Link> link,
   segments_max_ = feed_->segments_left() + files_.size() + kSpareSegments;
 }
 
-void Shipment::send(Time now) {
+void ReplicationStream::send(Time now) {
   feed_->pin_segments();
   held_back_ = false;
   while (has_room()) {
@@ -28,23 +31,23 @@ void Shipment::send(Time now) {
   held_back_ = true;
 }
 
-bool Shipment::send_piece() {
+bool ReplicationStream::send_piece() {
   const store::PinnedFile& file = files_.back();
   std::string piece(std::min<std::uint64_t>(kPieceBytes, file.bytes - position_), '\0');
   if (!piece.empty()) {
     piece.resize(store_.mirror().read_pinned(file, position_, piece));
     if (piece.empty()) return false;
   }
-  FrameWriter(link_->output, Kind::piece).text(file.name).rest(piece);
+  FrameWriter(connection_->output, Kind::piece).text(file.name).rest(piece);
   if ((position_ += piece.size()) < file.bytes) return true;
   files_.pop_back();
   position_ = 0;
-  if (files_.empty()) FrameWriter(link_->output, Kind::resume).value(from_);
+  if (files_.empty()) FrameWriter(connection_->output, Kind::resume).value(from_);
   return true;
 }
 
-bool Shipment::send_log(bool even_if_empty) {
-  Buffer& out = link_->output;
+bool ReplicationStream::send_log(bool even_if_empty) {
+  Buffer& out = connection_->output;
   const auto size_before = out.size();
   {
     FrameWriter frame(out, Kind::log);
