@@ -67,7 +67,7 @@ class Holder : public boost::intrusive::set_base_hook<
   }
 
   /// A deleted holder stays in memory to the end of the turn, and while it is retained: by
-  /// deliveries, or by bindings that are still to be removed.
+  /// deliveries, or by consumers and bindings that are still to be removed.
   [[nodiscard]] bool deleted() const { return deleted_; }
   [[nodiscard]] bool is_retained() const { return retainers_ > 0; }
   void retain() { ++retainers_; }

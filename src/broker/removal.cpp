@@ -9,15 +9,21 @@ namespace {
 
 constexpr Work kFirstRemovalSlice = 200'000;
 
-bool has_bindings(const Holder& holder) {
-  return !holder.inbound().empty() || (holder.kind() == Kind::exchange &&
-                                       !static_cast<const Exchange&>(holder).bindings().empty());
+bool has_parts(const Holder& holder) {
+  if (!holder.inbound().empty()) return true;
+  return holder.kind() == Kind::queue ? !static_cast<const Queue&>(holder).consumers().empty()
+                                      : !static_cast<const Exchange&>(holder).bindings().empty();
+}
+
+bool remove_some_part(Holder& holder) {
+  return (holder.kind() == Kind::queue && static_cast<Queue&>(holder).dispatcher().dismiss_any()) ||
+         Bindings::unlink_any(holder);
 }
 
 }  // namespace
 
-void Removal::remove_bindings_of(Holder& holder) {
-  if (!has_bindings(holder)) return Definitions::erase(holder);
+void Removal::take_apart(Holder& holder) {
+  if (!has_parts(holder)) return Definitions::erase(holder);
   Definitions::mark_deleted(holder);
   holder.retain();
   holders_.push_front(&holder);
@@ -30,7 +36,7 @@ Progress Removal::run() {
   running_ = true;
   while (!holders_.empty()) {
     Holder& holder = *holders_.front();
-    if (!Bindings::unlink_any(holder)) {
+    if (!remove_some_part(holder)) {
       holders_.pop_front();
       Definitions::erase(holder);
       holder.let_go();

@@ -6,14 +6,15 @@
 
 namespace waybill::broker {
 
-/// Takes apart what has been deleted in a vhost, in slices: the bindings of a queue or exchange, or
-/// all that the vhost had. The catalog marks what is not finished, so a restart goes on with it.
+/// Takes apart what has been deleted in a vhost, in slices: the consumers and bindings of a queue
+/// or exchange, or all that the vhost had. The catalog marks what is not finished, so a restart
+/// goes on with it.
 class Removal final : public Task {
  public:
   Removal(Vhost& vhost, ObjectId vhost_id) : Task(Stage::background, vhost_id), vhost_(vhost) {}
 
-  /// For a holder that is `deleted`. A few bindings are gone before this returns.
-  void remove_bindings_of(Holder& holder);
+  /// For a holder that is `deleted`. A few consumers and bindings are gone before this returns.
+  void take_apart(Holder& holder);
   /// For the vhost, once it is `deleted`.
   void remove_all();
 

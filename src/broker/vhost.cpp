@@ -76,7 +76,7 @@ void Vhost::retire(ByName<T>& all, T& retired) {
   last_found_ = nullptr;
   broker_.meter().add(2 * cost::kObject);
   holder.on_deleted();
-  removal_.remove_bindings_of(holder);
+  removal_.take_apart(holder);
 }
 
 std::uint64_t Vhost::delete_queue(Queue& queue) {
@@ -90,7 +90,8 @@ void Vhost::delete_exchange(Exchange& exchange) { retire(exchanges_, exchange); 
 
 void Vhost::detach(Queue& queue, Consumer& consumer) {
   queue.dispatcher().detach(consumer);
-  if (queue.declaration().auto_delete && queue.consumers().empty()) delete_queue(queue);
+  if (queue.declaration().auto_delete && queue.consumers().empty() && !queue.deleted())
+    delete_queue(queue);
 }
 
 }  // namespace waybill::broker

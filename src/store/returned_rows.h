@@ -49,12 +49,6 @@ class ReturnedRows {
     }
   }
 
-  [[nodiscard]] std::vector<Row> take_all() {
-    std::vector<Row> rows;
-    for (; !empty(); pop_front()) rows.push_back(front());
-    return rows;
-  }
-
  private:
   static constexpr std::size_t kStretchRowsMax = 32;
   /// Last row first, so that the front of the list is cheap to take.

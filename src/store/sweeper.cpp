@@ -12,7 +12,8 @@ void Sweeper::purge(List& list) {
   // With nothing taken, one range covers all, however many messages have been put back.
   if (list.taken().count == 0) return hide(list, kFirstId);
   // Otherwise those lie among the ids of the ones that are still taken.
-  for (const Row& row : list.returned_.take_all()) {
+  for (; !list.returned_.empty(); list.returned_.pop_front()) {
+    const Row& row = list.returned_.front();
     if (list.holds(row)) journal_.remove(list, row, Standing::waiting);
     state_.index.meter.add(cost::kRow);
   }

@@ -61,9 +61,12 @@ void Dispatcher::on_grown() {
   if (consumers_.any_in_turn()) wake();
 }
 
-void Dispatcher::on_queue_deleted() {
-  cancel();
-  while (Consumer* consumer = consumers_.remove_any()) consumer->on_queue_deleted();
+bool Dispatcher::dismiss_any() {
+  Consumer* consumer = consumers_.remove_any();
+  if (consumer == nullptr) return false;
+  queue_.store().meter().add(cost::kMove);
+  consumer->on_queue_deleted();
+  return true;
 }
 
 store::List* Dispatcher::next_lane() const {

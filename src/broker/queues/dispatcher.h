@@ -42,7 +42,8 @@ class Dispatcher final : public Task {
   void end_return() {
     if (--returns_expected_ == 0) on_grown();
   }
-  void on_queue_deleted();
+  /// For a queue that is deleted: tells one consumer so. False if none is left.
+  bool dismiss_any();
 
   [[nodiscard]] Progress run() override;
 

@@ -109,7 +109,7 @@ void Queue::on_deleted() {
   Holder::on_deleted();
   for (store::List* lane : std::exchange(lanes_, {})) store().close(*lane);
   expiry_.close();
-  dispatcher_.on_queue_deleted();
+  dispatcher_.cancel();
 }
 
 }  // namespace waybill::broker

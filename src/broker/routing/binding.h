@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "broker/types.h"
@@ -13,6 +14,12 @@ struct Binding {
   std::string routing_key;
   std::string arguments;         ///< A field table, sorted by name.
   mutable std::size_t slot = 0;  ///< Its place among its router's `Destinations`.
+};
+
+/// The holders that the keys of one message have led to, perhaps with repeats.
+struct Matches {
+  std::uint64_t search = 0;  ///< Differs from one message to the next.
+  std::vector<Holder*> holders;
 };
 
 /// Where some bindings lead. Removing one costs the same however many there are.
@@ -32,13 +39,16 @@ class Destinations {
     holders_.pop_back();
     bindings_.pop_back();
   }
-  void append_to(std::vector<Holder*>& found) const {
-    for (Holder* holder : holders_) found.push_back(holder);
+  /// Does nothing a second time, since thousands of a message's keys may all lead here.
+  void append_to(Matches& found) {
+    if (std::exchange(last_search_, found.search) == found.search) return;
+    for (Holder* holder : holders_) found.holders.push_back(holder);
   }
 
  private:
   std::vector<Holder*> holders_;
   std::vector<const Binding*> bindings_;
+  std::uint64_t last_search_ = 0;
 };
 
 }  // namespace waybill::broker

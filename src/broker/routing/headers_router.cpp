@@ -72,8 +72,7 @@ class HeadersRouter final : public Router {
     }
   }
 
-  Work match(std::string_view /*routing_key*/, amqp::Table headers,
-             std::vector<Holder*>& found) override {
+  Work match(std::string_view /*routing_key*/, amqp::Table headers, Matches& found) override {
     fields_.clear();
     for (const amqp::Field field : headers) fields_.push_back(field);
     if (fields_.size() > kUnsortedFieldsMax)
@@ -116,7 +115,7 @@ class HeadersRouter final : public Router {
     return field != fields_.end() && field->name == name ? &*field : nullptr;
   }
 
-  Work match_bucket(std::size_t hash, std::vector<Holder*>& found) {
+  Work match_bucket(std::size_t hash, Matches& found) {
     const auto bucket = buckets_.find(hash);
     if (bucket == buckets_.end()) return 0;
     const auto present = [this](const amqp::Field& wanted) {
@@ -129,7 +128,7 @@ class HeadersRouter final : public Router {
       work += (1 + matcher->wanted.size()) * cost::kRowScan;
       if (matcher->any ? std::ranges::any_of(matcher->wanted, present)
                        : std::ranges::all_of(matcher->wanted, present)) {
-        found.push_back(matcher->destination);
+        found.holders.push_back(matcher->destination);
       }
     }
     return work;

@@ -20,14 +20,14 @@ Placement::Placement(Vhost& vhost, const Message& message, const amqp::Propertie
       if_full_(directives.moving ? IfFull::stay : IfFull::overflow),
       scheduled_(directives.due > broker_.now()) {}
 
-void Placement::match_key(Exchange& exchange, std::string_view key, std::vector<Holder*>& found) {
+void Placement::match_key(Exchange& exchange, std::string_view key, Matches& found) {
   if (!exchange.is_default()) {
-    const std::size_t before = found.size();
+    const std::size_t before = found.holders.size();
     const Work work =
         exchange.router().match(key, properties_.headers.value_or(amqp::Table()), found);
-    broker_.meter().add(work + ((found.size() - before) * cost::kRowScan));
+    broker_.meter().add(work + ((found.holders.size() - before) * cost::kRowScan));
   } else if (Queue* queue = vhost_.find_queue(key)) {
-    found.push_back(queue);
+    found.holders.push_back(queue);
   } else if (key.starts_with(kReplyQueue)) {
     Consumer* consumer = vhost_.reply_addresses().find(key);
     if (consumer != nullptr && std::ranges::count(reply_consumers_, consumer) == 0) {
@@ -40,7 +40,7 @@ void Placement::match_key(Exchange& exchange, std::string_view key, std::vector<
 
 void Placement::match(Exchange& exchange, RouteSearch& search) {
   const auto add_matches = [&](std::string_view key) {
-    return search.add_found([&](std::vector<Holder*>& found) { match_key(exchange, key, found); });
+    return search.add_found([&](Matches& found) { match_key(exchange, key, found); });
   };
   bool any = add_matches(message_->routing_key);
   if (has_more_keys() && exchange.routes_by_key()) {

@@ -84,7 +84,7 @@ class Placement {
     return directives_.cc || directives_.bcc || !message_->notes.hidden_keys.empty();
   }
   void match(Exchange& exchange, RouteSearch& search);
-  void match_key(Exchange& exchange, std::string_view key, std::vector<Holder*>& found);
+  void match_key(Exchange& exchange, std::string_view key, Matches& found);
   [[nodiscard, gnu::noinline]] Result<bool> stops_at(Exchange& exchange);
   [[nodiscard]] KeyHash publish_id_in(const Holder& holder) const {
     return hash_key(holder.id(), KeySpace::publish_ids, *directives_.publish_id);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "broker/holder.h"
+#include "broker/routing/binding.h"
 
 namespace waybill::broker {
 
@@ -12,31 +13,32 @@ class RouteSearch {
  public:
   /// Forgets the last search.
   void begin(Holder& first) {
-    ++searches_;
-    reached_.clear();
+    ++reached_.search;
+    reached_.holders.clear();
     add(first);
   }
 
   /// In the order in which they were reached.
-  [[nodiscard]] std::size_t size() const { return reached_.size(); }
-  [[nodiscard]] Holder& operator[](std::size_t at) const { return *reached_[at]; }
+  [[nodiscard]] std::size_t size() const { return reached_.holders.size(); }
+  [[nodiscard]] Holder& operator[](std::size_t at) const { return *reached_.holders[at]; }
 
   void add(Holder& holder) {
-    if (is_first_visit(holder)) reached_.push_back(&holder);
+    if (is_first_visit(holder)) reached_.holders.push_back(&holder);
   }
 
   /// Adds what `find` appends to its argument. Returns whether that had any holder that exists.
   template <typename Find>
   bool add_found(const Find& find) {
-    const auto before = std::ssize(reached_);
+    const auto before = std::ssize(reached_.holders);
     find(reached_);
     bool any = false;
     const auto is_unwanted = [&](Holder* holder) {
       any |= !holder->deleted();
       return holder->deleted() || !is_first_visit(*holder);
     };
-    reached_.erase(std::remove_if(reached_.begin() + before, reached_.end(), is_unwanted),
-                   reached_.end());
+    reached_.holders.erase(
+        std::remove_if(reached_.holders.begin() + before, reached_.holders.end(), is_unwanted),
+        reached_.holders.end());
     return any;
   }
 
@@ -54,11 +56,10 @@ class RouteSearch {
   static constexpr int kOverflowsMax = 16;
 
   [[nodiscard]] bool is_first_visit(Holder& holder) const {
-    return std::exchange(holder.last_route_, searches_) != searches_;
+    return std::exchange(holder.last_route_, reached_.search) != reached_.search;
   }
 
-  std::vector<Holder*> reached_;
-  std::uint64_t searches_ = 0;
+  Matches reached_;
   int overflows_ = 0;
 };
 

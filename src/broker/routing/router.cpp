@@ -13,8 +13,7 @@ class DirectRouter final : public Router {
     if (entry->second.empty()) by_key_.erase(entry);
   }
 
-  Work match(std::string_view routing_key, amqp::Table /*headers*/,
-             std::vector<Holder*>& found) override {
+  Work match(std::string_view routing_key, amqp::Table /*headers*/, Matches& found) override {
     const auto entry = by_key_.find(routing_key);
     if (entry != by_key_.end()) entry->second.append_to(found);
     return cost::kRow;
@@ -29,8 +28,7 @@ class FanoutRouter final : public Router {
   void add(const Binding& binding) override { all_.add(binding); }
   void remove(const Binding& binding) override { all_.remove(binding); }
 
-  Work match(std::string_view /*routing_key*/, amqp::Table /*headers*/,
-             std::vector<Holder*>& found) override {
+  Work match(std::string_view /*routing_key*/, amqp::Table /*headers*/, Matches& found) override {
     all_.append_to(found);
     return 0;
   }

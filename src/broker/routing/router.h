@@ -21,8 +21,7 @@ class Router {
   virtual void remove(const Binding& binding) = 0;
 
   /// Appends where a message goes, perhaps with repeats. Returns the work of finding that out.
-  virtual Work match(std::string_view routing_key, amqp::Table headers,
-                     std::vector<Holder*>& found) = 0;
+  virtual Work match(std::string_view routing_key, amqp::Table headers, Matches& found) = 0;
 };
 
 /// Null for an unknown type.

@@ -45,8 +45,7 @@ class TopicRouter final : public Router {
     }
   }
 
-  Work match(std::string_view routing_key, amqp::Table /*headers*/,
-             std::vector<Holder*>& found) override {
+  Work match(std::string_view routing_key, amqp::Table /*headers*/, Matches& found) override {
     entered_ = 0;
     begin_step();
     enter(&root_);
@@ -61,7 +60,7 @@ class TopicRouter final : public Router {
         }
       }
     });
-    for (const Node* node : reached_) node->destinations.append_to(found);
+    for (Node* node : reached_) node->destinations.append_to(found);
     return entered_ * cost::kRow;
   }
 

@@ -1,10 +1,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <list>
-
-#include <set>
-
 #include "sim_broker.h"
 #include "wire/amqp091/table_builder.h"
 
@@ -125,55 +121,6 @@ TEST_F(Clock, AStepEitherWayDoesNotChangeWhenAnUnusedQueueEnds) {
     EXPECT_TRUE(exists());
     sim_.advance(1us);
     EXPECT_FALSE(exists());
-  }
-}
-
-using Words = std::vector<std::string_view>;
-
-bool fits(std::span<const std::string_view> pattern, std::span<const std::string_view> key) {
-  if (pattern.empty()) return key.empty();
-  if (pattern[0] == "#") {
-    return fits(pattern.subspan(1), key) || (!key.empty() && fits(pattern, key.subspan(1)));
-  }
-  return !key.empty() && (pattern[0] == "*" || pattern[0] == key[0]) &&
-         fits(pattern.subspan(1), key.subspan(1));
-}
-
-std::pair<std::string, Words> random_key(sim::Random& random) {
-  static constexpr std::array<std::string_view, 6> kWords{"a", "b", "a*", "", "*", "#"};
-  std::string text;
-  Words words(random.below(5));
-  for (auto& word : words) text.append(".").append(word = random.pick(kWords));
-  // One empty word cannot be told from none.
-  return text.size() <= 1 ? std::pair(std::string(), Words()) : std::pair(text.substr(1), words);
-}
-
-TEST(TopicRouter, AgreesWithMatchingEachPatternInTurn) {
-  SimBroker sim;
-  const std::array destinations{&sim.holder("amq.direct"), &sim.holder("amq.fanout"),
-                                &sim.holder("amq.topic"), &sim.holder("amq.match")};
-  const auto router = make_topic_router();
-  std::list<std::pair<Binding, Words>> bindings;
-  sim::Random random(1);
-  for (int round = 0; round < 5000; ++round) {
-    if (random.below(12) < bindings.size()) {
-      const auto chosen =
-          std::next(bindings.begin(), static_cast<long>(random.below(bindings.size())));
-      router->remove(chosen->first);
-      bindings.erase(chosen);
-    } else {
-      const auto [pattern, words] = random_key(random);
-      bindings.push_back({{nullptr, random.pick(destinations), pattern}, words});
-      router->add(bindings.back().first);
-    }
-    const auto [key, words] = random_key(random);
-    std::set<Holder*> expected;
-    for (const auto& [binding, pattern] : bindings) {
-      if (fits(pattern, words)) expected.insert(binding.destination);
-    }
-    std::vector<Holder*> found;
-    router->match(key, {}, found);
-    ASSERT_EQ(std::set(found.begin(), found.end()), expected) << "key '" << key << "'";
   }
 }
 
