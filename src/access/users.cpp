@@ -68,11 +68,11 @@ std::string_view to_string(Access access) {
   return std::array{"configure", "write", "read"}[static_cast<std::size_t>(access)];
 }
 
-Parsed<Grant> Grant::compile(Permission permission, Compiler compiler) {
+Parsed<Grant> Grant::compile(Permission permission) {
   Grant grant;
   Pattern* compiled = grant.patterns_;
   for (const std::string& text : {permission.configure, permission.write, permission.read}) {
-    auto pattern = text.empty() ? Pattern() : compiler(text);
+    auto pattern = text.empty() ? Pattern() : Pattern::compile(text);
     if (!pattern) {
       return tl::unexpected(pattern.error());
     }
@@ -83,13 +83,13 @@ Parsed<Grant> Grant::compile(Permission permission, Compiler compiler) {
 }
 
 Parsed<Grant> Grant::compile_topic(Permission permission, std::string_view user,
-                                   std::string_view vhost, Compiler compiler) {
+                                   std::string_view vhost) {
   Permission expanded = permission;
   for (std::string* pattern : {&expanded.write, &expanded.read}) {
     substitute(*pattern, "{username}", user);
     substitute(*pattern, "{vhost}", vhost);
   }
-  auto grant = compile(std::move(expanded), compiler);
+  auto grant = compile(std::move(expanded));
   if (grant) {
     grant->permission_ = std::move(permission);
   }
@@ -139,10 +139,10 @@ void Users::load(std::string_view key, std::optional<std::string_view> value) {
   // A pattern that a later PCRE2 refuses allows nothing, rather than stopping the broker.
   const Permission permission{fields.at(0), fields.at(1), fields.at(2)};
   if (names.size() == 2) {
-    user.grants[names[1]] = Grant::compile(permission, Pattern::compile).value_or(Grant());
+    user.grants[names[1]] = Grant::compile(permission).value_or(Grant());
   } else {
     user.topic_grants[names[1]][names[2]] =
-        Grant::compile_topic(permission, names[0], names[1], Pattern::compile).value_or(Grant());
+        Grant::compile_topic(permission, names[0], names[1]).value_or(Grant());
   }
 }
 

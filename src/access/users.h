@@ -32,14 +32,10 @@ struct Permission {
 /// A permission, compiled.
 class Grant {
  public:
-  using Compiler = Parsed<Pattern> (*)(std::string_view);
-
-  [[nodiscard]] static Parsed<Grant> compile(Permission permission,
-                                             Compiler compiler = Pattern::compile_bounded);
+  [[nodiscard]] static Parsed<Grant> compile(Permission permission);
   /// The same, with `{username}` and `{vhost}` in the patterns standing for those names.
   [[nodiscard]] static Parsed<Grant> compile_topic(Permission permission, std::string_view user,
-                                                   std::string_view vhost,
-                                                   Compiler compiler = Pattern::compile_bounded);
+                                                   std::string_view vhost);
 
   /// The default exchange is checked under the name "amq.default".
   [[nodiscard]] bool allows(Access access, std::string_view name) const {

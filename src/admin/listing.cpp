@@ -55,7 +55,7 @@ Rows matching_rows(const Fields& query, const Listing& listing) {
   const std::string wanted = query.text("name", "");
   std::optional<access::Pattern> pattern;
   if (query.flag("use_regex")) {
-    pattern = or_refuse(access::Pattern::compile_bounded("(?i)" + wanted));
+    pattern = or_refuse(access::Pattern::compile("(?i)" + wanted));
   }
   Rows rows;
   for (std::size_t row = 0; row < listing.size; ++row) {

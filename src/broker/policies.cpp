@@ -64,7 +64,7 @@ std::shared_ptr<const Policy> Policies::winner_for(const Holder& holder,
     if (except != nullptr && name == *except) continue;
     if (policy->beats(best.get()) && policy->covers(holder)) best = policy;
   }
-  vhost_.broker().meter().add(all_.size() * 2 * cost::kLookUp);
+  vhost_.broker().meter().add(all_.size() * cost::kRow);
   return best;
 }
 

@@ -15,7 +15,7 @@ Result<Policy> Policy::make(std::string_view name, std::string_view pattern,
   const auto invalid = [name](std::string_view part, std::string_view problem) {
     return fail(Fault::invalid, "invalid '{}' in policy '{}': {}", part, name, problem);
   };
-  const auto compiled = access::Pattern::compile_bounded(pattern);
+  const auto compiled = access::Pattern::compile(pattern);
   if (!compiled) return invalid("pattern", compiled.error());
   if (std::ranges::find(kinds, apply_to) == kinds.end()) {
     return invalid("apply-to", "expected all, queues, classic_queues, quorum_queues or exchanges");
@@ -31,7 +31,8 @@ bool Policy::names(const Holder& holder) const {
   const bool of_kind = holder.kind() == Kind::exchange
                            ? apply_to == "exchanges"
                            : apply_to == "queues" || apply_to == own_type;
-  return (of_kind || apply_to == "all") && !holder.name().empty() && pattern.matches(holder.name());
+  return (of_kind || apply_to == "all") && !holder.name().empty() &&
+         pattern.matches(holder.name(), &holder.store().meter());
 }
 
 std::optional<std::string_view> Policy::foreign_key(const Holder& holder) const {

@@ -13,7 +13,6 @@ from features.kit import DELAY, HOUR, Api, payloads
 from operating import add_user, api_fixture, broker_fixture, connect, park  # noqa: F401
 from support.waiting import eventually, sync
 
-UNBOUNDED_PERMISSION = {"configure": "", "write": "", "read": r"(a+)\1"}
 MESSAGE = {"routing_key": "q", "payload": "m", "payload_encoding": "string", "properties": {}}
 PUBLISH = ("POST", "exchanges", "/", "amq.default", "publish")
 
@@ -113,9 +112,6 @@ def test_a_bad_request_is_refused_by_name_and_changes_nothing(broker, api):
         ("GET", "/api/queues?page=1&page_size=501", None, "page_size"),
         ("GET", "/api/queues?page=2", None, "out of range"),
         ("GET", "/api/queues?name=(&use_regex=true", None, "regular expression"),
-        ("GET", "/api/queues?name=(a)%5C1&use_regex=true", None, "bounded time"),
-        ("PUT", "/api/policies/%2F/p", {"pattern": "a(?R)", "definition": {"track": 1}}, "bounded"),
-        ("PUT", "/api/permissions/%2F/guest", UNBOUNDED_PERMISSION, "bounded time"),
         ("PUT", f"{base}2", {"arguments": {"huge": [2**63]}}, "'huge' does not fit"),
         ("POST", f"{base}/parked/discard", {"id": [1]}, "ids"),
         ("POST", f"{base}/parked/discard", {"ids": None}, "ids"),

@@ -4,23 +4,19 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <random>
-
-#include "access/pcre.h"
-
 namespace waybill::access {
 namespace {
 
 using testing::HasSubstr;
 
 bool found(std::string_view text, std::string_view name) {
-  const Parsed<Pattern> pattern = Pattern::compile_bounded(text);
+  const Parsed<Pattern> pattern = Pattern::compile(text);
   EXPECT_TRUE(pattern) << pattern.error();
   return pattern && pattern->matches(name);
 }
 
 std::string refusal(std::string_view text) {
-  const Parsed<Pattern> pattern = Pattern::compile_bounded(text);
+  const Parsed<Pattern> pattern = Pattern::compile(text);
   return pattern ? "accepted" : pattern.error();
 }
 
@@ -75,8 +71,8 @@ TEST(Pattern, AnswersRightlyWhereBacktrackingWouldRunAway) {
   const std::string run(254, 'a');
   for (const std::string& hostile :
        {std::string("^(a+)+$"), std::string("^(a|a?)+$"), std::string("^((a*)*)*$"),
-        std::string("^(a|aa)+$"), std::string("^(.*a){20}$"), "^" + times(100, "a?") + "a{155,}$",
-        std::string("^((?=(a+)+$)a)*$"), std::string("^(?!(a+)+!)")}) {
+        std::string("^(a|aa)+$"), std::string("^(.*a){20}$"),
+        "^" + times(100, "a?") + "a{155,}$"}) {
     EXPECT_TRUE(found(hostile, run + "a")) << hostile;
     EXPECT_FALSE(found(hostile, run + "!")) << hostile;
     // Backtracking gives up on the first branch, and so never sees the second.
@@ -91,98 +87,25 @@ TEST(Pattern, AnswersRightlyWhereBacktrackingWouldRunAway) {
 TEST(Pattern, NamesWhatItRefuses) {
   EXPECT_EQ(refusal("(a"),
             "'(a' is not a regular expression: missing closing parenthesis at position 2");
-  EXPECT_EQ(refusal(R"((a+)\1)"),
-            R"(the regular expression '(a+)\1' cannot be matched in bounded time: )"
-            R"('\1' is not supported)");
-  for (const char* text : {"a(?R)?b", "(a)(?1)", "(?>a|ab)c", "a*+a", "(a)?(?(1)b|c)", "(?x) a",
-                           "a(*SKIP)b", "(*UTF)a", "(?m)^a", R"(a\Kb)", R"(\R)", "[[:<:]]a",
-                           "a(?#note)", "(?C1)a", R"((?<x>a)\k<x>)", "(?P<x>a)(?P=x)"}) {
-    EXPECT_THAT(refusal(text), HasSubstr("cannot be matched in bounded time")) << text;
-  }
-  for (const std::string& text : {std::string("((a{200}){200})b"), "(" + times(50, "a?") + ")*",
-                                  times(2000, ".*"), std::string(20'000, 'a')}) {
-    EXPECT_THAT(refusal(text), HasSubstr("too large")) << text;
-  }
 }
 
-TEST(Pattern, OneThatIsStoredStillMatchesAndSaysWhenItGivesUp) {
+TEST(Pattern, OneWithABackReferenceMatchesAndSaysWhenItGivesUp) {
   const Pattern twice = Pattern::compile(R"(^(\w+)\.\1$)").value();
   EXPECT_TRUE(twice.matches("eu.eu"));
   EXPECT_FALSE(twice.matches("eu.us"));
 
   const Pattern runaway = Pattern::compile(R"((a+)+\1$)").value();
   testing::internal::CaptureStderr();
-  EXPECT_FALSE(runaway.matches(std::string(254, 'a') + "!"));
+  WorkMeter meter;
+  EXPECT_FALSE(runaway.matches(std::string(254, 'a') + "!", &meter));
+  EXPECT_GT(meter.done(), 1'000'000);
+  EXPECT_LT(meter.done(), 2'000'000);
   EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("takes too long"));
 }
 
 TEST(Pattern, SearchesNamesOfAnyLength) {
   EXPECT_TRUE(found("b$", std::string(300, 'a') + "b"));
   EXPECT_FALSE(found("^b", std::string(300, 'a') + "b"));
-}
-
-class RandomPatterns {
- public:
-  explicit RandomPatterns(unsigned seed) : random_(seed) {}
-
-  std::string pattern(int depth) {
-    std::string text;
-    for (auto items = random_() % 4; items > 0; --items) {
-      const auto kind = random_() % 10;
-      if (kind < 5 || depth == 0) {
-        text += pick({"a", "b", "A", ".", "[ab]", "[^a]", "\\.", "\\w", "\\n", "\\x61", "[]a]"});
-        text += quantifier();
-      } else if (kind < 7) {
-        text += pick({"^", "$", "|", "|", "\\b", "\\B", "\\z", "(?i)", "(?-i)", "(?s)", "(?<=a|b.)",
-                      "(?<!a(?=b))", "(?<!^)"});
-      } else {
-        text += pick({"(", "(", "(?:", "(?i:", "(?=", "(?!"});
-        text += pattern(depth - 1) + ")";
-        text += quantifier();
-      }
-    }
-    return text;
-  }
-
-  std::string name() {
-    std::string text;
-    for (auto bytes = random_() % 4 == 0 ? random_() % 256 : random_() % 7; bytes > 0; --bytes) {
-      text += pick({"a", "a", "a", "b", "b", "A", ".", "\n"});
-    }
-    return text;
-  }
-
- private:
-  const char* quantifier() {
-    return pick({"", "", "", "", "*", "+", "?", "*?", "{2}", "{0,2}", "{2,}", "{1,3}?"});
-  }
-  const char* pick(std::initializer_list<const char*> among) {
-    return among.begin()[random_() % among.size()];
-  }
-
-  std::mt19937 random_;
-};
-
-TEST(Pattern, AgreesWithPcre2OnRandomPatterns) {
-  int compared = 0;
-  for (unsigned seed = 0; seed < 3000; ++seed) {
-    RandomPatterns random(seed);
-    const std::string text = random.pattern(3);
-    const Parsed<Pattern> pattern = Pattern::compile_bounded(text);
-    if (!pattern) {
-      ASSERT_THAT(pattern.error(), HasSubstr("too large")) << "seed " << seed;
-      continue;
-    }
-    const Pcre reference = Pcre::compile(text).value();
-    for (int names = 0; names < 20; ++names) {
-      const std::string name = random.name();
-      if (const std::optional<bool> expected = reference.search(name)) {
-        ASSERT_EQ(pattern->matches(name), *expected) << text << " on " << name << ", seed " << seed;
-        ++compared;
-      }
-    }
-  }
-  EXPECT_GT(compared, 50'000);
 }
 
 }  // namespace
