@@ -1,6 +1,7 @@
 #include "broker/checks.h"
 
 #include "broker/broker.h"
+#include "wire/amqp091/names.h"
 #include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
@@ -25,7 +26,7 @@ Result<> check_same(const Holder& current, const Declaration& received) {
     return differs("internal", received.internal, kept.internal);
   }
   if (Exchange::routing_type(kept) != Exchange::routing_type(received)) {
-    return differs("x-delayed-type", Exchange::routing_type(received),
+    return differs(amqp::argument::kDelayedType, Exchange::routing_type(received),
                    Exchange::routing_type(kept));
   }
   if (Exchange::delays(kept) != Exchange::delays(received)) {
@@ -42,9 +43,9 @@ Result<> check_same(const Holder& current, const Declaration& received) {
 
 Declaration with_queue_type(std::string_view default_type, Declaration declaration) {
   if (default_type == "quorum" && declaration.durable && !declaration.auto_delete &&
-      declaration.exclusive_to == 0 && !declaration.table().find("x-queue-type")) {
+      declaration.exclusive_to == 0 && !declaration.table().find(amqp::argument::kQueueType)) {
     amqp::TableBuilder type;
-    declaration.arguments += type.add("x-queue-type", "quorum").release();
+    declaration.arguments += type.add(amqp::argument::kQueueType, "quorum").release();
   }
   return declaration;
 }

@@ -1,12 +1,11 @@
 #include "broker/queues/death.h"
 
 #include "broker/routing/directives.h"
+#include "wire/amqp091/names.h"
 #include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
 namespace {
-
-constexpr std::string_view kDeathHeader = "x-death";
 
 std::string_view text_in(amqp::Table table, std::string_view name) {
   return table.find(name).value_or(amqp::Value()).as_string().value_or("");
@@ -17,7 +16,7 @@ amqp::Array array_in(amqp::Table table, std::string_view name) {
 }
 
 amqp::Array deaths_in(const amqp::Properties& properties) {
-  return array_in(properties.headers.value_or(amqp::Table()), kDeathHeader);
+  return array_in(properties.headers.value_or(amqp::Table()), amqp::header::kDeath);
 }
 
 amqp::TableBuilder first_lap(const Message& message, const amqp::Properties& properties,
@@ -68,18 +67,19 @@ std::string record_death(const Message& message, std::string_view queue, Reason 
 
   amqp::TableBuilder headers;
   for (const amqp::Field field : properties.headers.value_or(amqp::Table())) {
-    const bool rewritten = field.name == kDeathHeader || field.name.starts_with("x-last-death-") ||
+    const bool rewritten = field.name == amqp::header::kDeath ||
+                           field.name.starts_with("x-last-death-") ||
                            (!died_before && field.name.starts_with("x-first-death-"));
     if (!rewritten) headers.add(field);
   }
-  headers.add(kDeathHeader, deaths.view());
+  headers.add(amqp::header::kDeath, deaths.view());
   if (!died_before) {
     headers.add("x-first-death-exchange", message.exchange)
-        .add("x-first-death-queue", queue)
+        .add(amqp::header::kFirstDeathQueue, queue)
         .add("x-first-death-reason", name_of(reason));
   }
   headers.add("x-last-death-exchange", message.exchange)
-      .add("x-last-death-queue", queue)
+      .add(amqp::header::kLastDeathQueue, queue)
       .add("x-last-death-reason", name_of(reason));
   properties.headers = headers.view();
   properties.expiration.reset();

@@ -12,12 +12,6 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr std::string_view kDelayHeader = "x-opt-delivery-delay";
-constexpr std::string_view kTimeHeader = "x-opt-delivery-time";
-constexpr std::string_view kExchangeDelayHeader = "x-delay";
-constexpr std::string_view kCancelHeader = "x-schedule-cancel";
-constexpr std::string_view kPublishIdHeader = "x-publish-id";
-
 std::optional<double> number_in(const amqp::Value& value) {
   auto number = value.as_double();
   if (const auto text = value.as_string()) {
@@ -50,7 +44,7 @@ Result<WallTime> read_time(const amqp::Value& value, WallTime now) {
   return fail(Fault::invalid,
               "invalid header '{}': expected epoch milliseconds or a timestamp, at most 3652 days "
               "from now",
-              kTimeHeader);
+              header::kDeliveryTime);
 }
 
 Result<> read_key(const amqp::Field& field, std::optional<amqp::Value>& key) {
@@ -92,17 +86,17 @@ std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& 
       valid = read_routes(field, field.name == "CC" ? cc : bcc);
     } else if (!field.name.starts_with("x-") || field.value.type == amqp::FieldType::none) {
       continue;
-    } else if (field.name == kDelayHeader) {
+    } else if (field.name == header::kDeliveryDelay) {
       delay = field.value;
-    } else if (field.name == kTimeHeader) {
+    } else if (field.name == header::kDeliveryTime) {
       time = field.value;
-    } else if (field.name == kExchangeDelayHeader) {
+    } else if (field.name == header::kExchangeDelay) {
       x_delay = field.value;
     } else if (field.name == header::kScheduleKey) {
       valid = read_key(field, schedule_key);
-    } else if (field.name == kPublishIdHeader) {
+    } else if (field.name == header::kPublishId) {
       valid = read_key(field, publish_id);
-    } else if (field.name == kCancelHeader) {
+    } else if (field.name == header::kScheduleCancel) {
       valid = read_switch(field, cancel);
     } else if (field.name == amqp::kMovingName) {
       valid = read_switch(field, moving);
@@ -110,10 +104,11 @@ std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& 
     if (!valid) return valid;
   }
   if (cancel && !schedule_key) {
-    return fail(Fault::invalid, "invalid header '{}': it needs the header '{}'", kCancelHeader,
-                header::kScheduleKey);
+    return fail(Fault::invalid, "invalid header '{}': it needs the header '{}'",
+                header::kScheduleCancel, header::kScheduleKey);
   }
-  if (delay) return read_delay(kDelayHeader, *delay).map([&](Duration wait) { due = now + wait; });
+  if (delay)
+    return read_delay(header::kDeliveryDelay, *delay).map([&](Duration wait) { due = now + wait; });
   if (time) return read_time(*time, now).map([&](WallTime at) { due = at; });
   return {};
 }
@@ -121,30 +116,30 @@ std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& 
 Directives Directives::of_dead_letter(const amqp::Properties& properties) {
   Directives directives;
   if (const auto keys = find_header(properties, "CC")) directives.cc = keys->as_array();
-  directives.x_delay = find_header(properties, kExchangeDelayHeader);
+  directives.x_delay = find_header(properties, header::kExchangeDelay);
   if (directives.x_delay && !directives.exchange_delay()) directives.x_delay.reset();
   return directives;
 }
 
 Result<Duration> Directives::exchange_delay() const {
-  return read_delay(kExchangeDelayHeader, *x_delay);
+  return read_delay(header::kExchangeDelay, *x_delay);
 }
 
 std::string Directives::properties_for_queue(amqp::Properties properties, bool scheduled) const {
   amqp::TableBuilder headers;
   headers.reserve(properties.headers->raw().size() + sizeof(std::int64_t));
-  headers.add_all_except(*properties.headers, "BCC", kPublishIdHeader, amqp::kMovingName,
-                         scheduled ? kPublishIdHeader : header::kScheduleKey,
-                         due ? kDelayHeader : kPublishIdHeader,
-                         due ? kTimeHeader : kPublishIdHeader);
-  if (due) headers.add(kTimeHeader, floor<milliseconds>(*due).time_since_epoch().count());
+  headers.add_all_except(*properties.headers, "BCC", header::kPublishId, amqp::kMovingName,
+                         scheduled ? header::kPublishId : header::kScheduleKey,
+                         due ? header::kDeliveryDelay : header::kPublishId,
+                         due ? header::kDeliveryTime : header::kPublishId);
+  if (due) headers.add(header::kDeliveryTime, floor<milliseconds>(*due).time_since_epoch().count());
   return with_headers(properties, headers);
 }
 
 std::string Directives::properties_for_exchange(amqp::Properties properties, Duration delay) {
   amqp::TableBuilder headers;
-  headers.add_all_except(*properties.headers, kPublishIdHeader, kExchangeDelayHeader);
-  headers.add(kExchangeDelayHeader, -ceil<milliseconds>(delay).count());
+  headers.add_all_except(*properties.headers, header::kPublishId, header::kExchangeDelay);
+  headers.add(header::kExchangeDelay, -ceil<milliseconds>(delay).count());
   return with_headers(properties, headers);
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "broker/types.h"
+#include "wire/amqp091/names.h"
 #include "wire/amqp091/properties.h"
 
 namespace waybill::broker {
@@ -41,11 +42,7 @@ struct Directives {
                                                            Duration delay);
 };
 
-namespace header {
-inline constexpr std::string_view kScheduleKey = "x-schedule-key";
-inline constexpr std::string_view kDedupeKey = "x-deduplication-header";
-inline constexpr std::string_view kDeliveryCount = "x-delivery-count";
-}  // namespace header
+namespace header = amqp::header;
 
 /// A key as text, so that 7 and "7" are the same key in every client's choice of types.
 [[nodiscard]] std::string key_text(const amqp::Value& value);

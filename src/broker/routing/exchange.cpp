@@ -8,8 +8,6 @@
 namespace waybill::broker {
 namespace {
 
-constexpr std::string_view kDelayedType = "x-delayed-message";
-
 /// Replacing a traced message by key reads that one, which would end the life of these views.
 Message kept_if_keyed(const Message& message, const Row& row, std::string& storage) {
   if (!find_header(message.parsed(), header::kScheduleKey)) return message;
@@ -63,9 +61,9 @@ Exchange::Exchange(Vhost& vhost, ObjectId id, Declaration declaration)
       router_(make_router(routing_type(this->declaration()))) {}
 
 std::string_view Exchange::routing_type(const Declaration& declaration) {
-  if (declaration.type != kDelayedType) return declaration.type;
+  if (declaration.type != amqp::kDelayedExchangeType) return declaration.type;
   return declaration.table()
-      .find("x-delayed-type")
+      .find(amqp::argument::kDelayedType)
       .value_or(amqp::Value())
       .as_string()
       .value_or("");
@@ -73,7 +71,7 @@ std::string_view Exchange::routing_type(const Declaration& declaration) {
 
 bool Exchange::delays(const Declaration& declaration) {
   const auto flag = declaration.table().find("x-delayed-exchange").value_or(amqp::Value());
-  return declaration.type == kDelayedType || flag.as_flag() == true;
+  return declaration.type == amqp::kDelayedExchangeType || flag.as_flag() == true;
 }
 
 Result<> Exchange::check(const Declaration& declaration) {
@@ -82,7 +80,7 @@ Result<> Exchange::check(const Declaration& declaration) {
     return fail(Fault::invalid, "invalid arg 'x-delayed-exchange': expected true or false");
   }
   if (make_router(routing_type(declaration))) return {};
-  if (declaration.type != kDelayedType) {
+  if (declaration.type != amqp::kDelayedExchangeType) {
     return fail(Fault::invalid, "unknown exchange type '{}'", declaration.type);
   }
   return fail(Fault::invalid,
