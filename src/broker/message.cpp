@@ -29,17 +29,15 @@ amqp::Reader Message::decode_notes(amqp::Reader reader) {
 }
 
 /// Keeps what still parses, to help an operator tell which message it was.
-Message Message::salvage(std::string_view head, const store::Body& body) {
-  amqp::Reader reader(head);
-  const Message found = decode_head(reader, body);
+void Message::salvage(bool head_parses) {
   amqp::Properties checked;
-  const bool parses = reader.ok() && amqp::parse_properties(found.properties, checked);
-  return {.exchange = parses ? found.exchange : "",
-          .routing_key = parses ? found.routing_key : "",
-          .properties = parses ? found.properties : amqp::kNoProperties,
-          .body = body,
-          .parked_for = Reason::damaged,
-          .damaged = true};
+  const bool parses = head_parses && amqp::parse_properties(properties, checked);
+  *this = {.exchange = parses ? exchange : "",
+           .routing_key = parses ? routing_key : "",
+           .properties = parses ? properties : amqp::kNoProperties,
+           .body = body,
+           .parked_for = Reason::damaged,
+           .damaged = true};
 }
 
 std::optional<Message> read_head(store::Store& store, const Row& row, IfCold if_cold) {

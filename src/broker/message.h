@@ -73,17 +73,22 @@ struct Message {
   Row add_to(store::Store& store, std::span<const store::Copy> copies, bool durable) const {
     const auto added = store.add(copies, durable, head_size(), body);
     encode_head(added.head);
-    return added.first;
+    Row first;
+    copy_fields(added.first, first);
+    return first;
   }
 
   /// `content` has been read from `row`, and was not deferred.
   [[nodiscard]] static Message decode(const store::Content& content, const Row& row) {
-    const store::Body body{row.body_bytes, content.body, row.body};
+    Message message;
+    message.body.size = row.body_bytes;
+    message.body.bytes = content.body;
+    message.body.stored = row.body;
+    const bool parses = message.decode_head(content.head);
     if (content.state != store::Content::State::sound) [[unlikely]] {
-      return salvage(content.head, body);
+      message.salvage(parses);
     }
-    amqp::Reader reader(content.head);
-    return decode_head(reader, body);
+    return message;
   }
 
   [[nodiscard]] std::size_t head_size() const {
@@ -105,21 +110,20 @@ struct Message {
   }
 
  private:
-  [[nodiscard]] static Message decode_head(amqp::Reader& reader, const store::Body& body) {
-    Message message;
-    message.flags = reader.u8();
+  /// False if the bytes end too soon.
+  bool decode_head(std::string_view head) {
+    amqp::Reader reader(head);
+    flags = reader.u8();
     const std::uint8_t format_and_reason = reader.u8();
-    message.format = static_cast<Format>(format_and_reason >> 4U);
-    message.parked_for = static_cast<Reason>(format_and_reason & 15U);
-    message.exchange = reader.short_string();
-    message.routing_key = reader.short_string();
-    if (message.has(kNotes)) reader = message.decode_notes(reader);
-    message.properties = reader.rest();
-    message.body = body;
-    return message;
+    format = static_cast<Format>(format_and_reason >> 4U);
+    parked_for = static_cast<Reason>(format_and_reason & 15U);
+    exchange = reader.short_string();
+    routing_key = reader.short_string();
+    if (has(kNotes)) reader = decode_notes(reader);
+    properties = reader.rest();
+    return reader.ok();
   }
-  [[nodiscard, gnu::noinline]] static Message salvage(std::string_view head,
-                                                      const store::Body& body);
+  [[gnu::noinline]] void salvage(bool head_parses);
 
   [[nodiscard]] std::size_t notes_size() const {
     return 36 + notes.hidden_keys.size() + notes.targets.size() + notes.annotations.size();

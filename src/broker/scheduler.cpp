@@ -5,8 +5,8 @@
 namespace waybill::broker {
 namespace {
 
-/// By stage. Deliveries get the most, so that they keep up with input.
-constexpr std::array<Work, kStages> kShares = {500'000, 150'000, 250'000, 200'000, 600'000};
+/// By stage. Delivering a message takes up to twice as long as storing it, and has to keep up.
+constexpr std::array<Work, kStages> kShares = {450'000, 150'000, 250'000, 200'000, 900'000};
 /// What a task gets at a time while others wait.
 constexpr Work kQuantum = 40'000;
 constexpr Duration kRetryAfter = std::chrono::milliseconds(5);

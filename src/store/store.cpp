@@ -101,7 +101,7 @@ Store::~Store() = default;
                              state_.next_id,
                              body.size,
                              start};
-  const Added added = list_copies(state_, copies, append(durable, bytes), header, {});
+  Added added = list_copies(state_, copies, append(durable, bytes), header, {});
   body.bytes.copy(added.head + head_bytes, body.size);
   return added;
 }
