@@ -5,7 +5,8 @@
 namespace waybill::broker {
 
 /// Paces the moves that the broker makes by itself: releases, retries, dead letters and replays.
-/// They share the log with publishers, and neither stops the other.
+/// They share the log with publishers, and neither stops the other. On a disk that is short of
+/// space they wait while compaction gives back what they have left behind.
 class Moves {
  public:
   /// While it lives, moves are those of a source that makes few, and do not wait for the many.
@@ -26,8 +27,9 @@ class Moves {
   template <typename Move>
   [[nodiscard]] bool attempt(const Move& move) {
     store::Throttle& throttle = favouring_ ? favoured_ : usual_;
-    if (!(throttle.admits(uptime_) && (favouring_ || has_share_left())) && !finishing_)
-      return false;
+    const bool has_room = throttle.admits(uptime_) && (favouring_ || has_share_left()) &&
+                          store_.space().admits_move(favouring_);
+    if (!has_room && !finishing_) return false;
     const store::Offset before = store_.end();
     store_.meter().add(cost::kMove);
     const bool moved = move();

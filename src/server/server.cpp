@@ -41,6 +41,7 @@ store::Options Server::store_options() const {
   store::Options sizes{.log_id = random_number(), .join_wait = std::chrono::microseconds(60)};
   sizes.scratch_bytes =
       std::clamp<std::uint64_t>(limits().memory_bytes_max / 8, 1U << 20U, sizes.scratch_bytes);
+  sizes.disk_free_bytes_min = limits().disk_free_bytes_min;
   return sizes;
 }
 

@@ -6,13 +6,10 @@
 namespace waybill::store {
 namespace {
 
-/// Packs below this size join their neighbours, so that files stay few.
-constexpr std::uint64_t kSmallPackBytes = 1U << 20U;
-constexpr std::uint64_t kPackBytesMax = 16U << 20U;
-constexpr std::size_t kSourcesMax = 8;
+constexpr Work kSurveySlice = 200'000;
 
 struct Packing {
-  std::vector<std::shared_ptr<const BodyFile>> sources;
+  BodyFiles sources;
   Retention retention;
   std::uint64_t log_id = 0;
   FileName draft;
@@ -28,80 +25,121 @@ struct Packing {
           log_id, [&](Offset offset, std::string_view record) { out.add(offset, record); });
     }
     out.finish();
-    FileName name = draft;
-    if (!in_scratch(first)) {
-      name = {FileKind::pack, segment_number(first), segment_number(last)};
-      file->sync();
-      disk.rename(draft.text(), name.text());
-      disk.sync();
+    if (in_scratch(first)) {
+      file->forgo_sync();
+      pack = std::make_shared<const BodyFile>(draft, file);
+      return;
     }
+    file->sync();
+    // Once it has its name it stands for its sources, so nothing may be refused after that.
+    const FileName name{FileKind::pack, segment_number(first), segment_number(last)};
     pack = std::make_shared<const BodyFile>(name, file);
+    disk.rename(draft.text(), name.text());
+    disk.sync();
   }
 };
 
 }  // namespace
 
-std::vector<Compactor::Candidate> Compactor::candidates() const {
-  const Offset needed_from = segment_of(checkpoints_.older->header.offset);
-  const auto& uses = checkpoints_.newer->live_bytes;
-  std::vector<Candidate> found;
-  for (const auto& [first, file] : bodies_.files()) {
-    std::uint64_t bytes = 0;
-    if (in_scratch(first)) {
-      for (Offset at = first; at <= file->last(); at = at + kScratchSegmentSpan) {
-        bytes += state_.live_bytes.in(at);
-      }
-    } else if (file->last() < needed_from) {
-      auto use = std::ranges::lower_bound(uses, first, {}, &SegmentUse::segment);
-      for (; use != uses.end() && use->segment <= file->last(); ++use) bytes += use->bytes;
-    } else {
-      continue;
-    }
-    found.push_back({file, bytes});
+bool Compactor::step(bool look_again, bool quiet) {
+  const std::uint64_t newest = checkpoints_.newer->number;
+  const std::uint64_t divisor = space_.is_short() ? space_.garbage_divisor(quiet) : 0;
+  survey_due_ |= look_again;
+  survey_due_ |= std::exchange(checkpoint_seen_, newest) != newest;
+  survey_due_ |= std::exchange(garbage_divisor_, divisor) < divisor;
+  quiet_ = quiet;
+  if (!survey_) {
+    if (!std::exchange(survey_due_, false)) return false;
+    survey_ = Survey{};
+    if (sources_.empty()) survey_->choice.emplace(options_, divisor, space_.room_to_free_space());
   }
-  return found;
+
+  WorkMeter& meter = state_.index.meter;
+  const WorkMeter::Slice slice(meter, kSurveySlice);
+  const Bodies::Files& files = bodies_.files();
+  for (auto next = files.lower_bound(survey_->next); next != files.end();) {
+    const auto& [first, file] = *next++;
+    survey_->next = first + 1;
+    meter.add(cost::kLookUp);
+    look_at(first, file);
+    if (meter.slice_is_used() && next != files.end()) return true;
+  }
+  end_survey();
+  return survey_due_;
 }
 
-void Compactor::step(bool look_again) {
-  const auto newest = checkpoints_.newer->number;
-  if (std::exchange(checkpoint_seen_, newest) == newest && !look_again) return;
-
-  Group group;
-  std::uint64_t group_bytes = 0;
-  bool wasteful = false;
-  const auto end_group = [&] {
-    if (packing_.empty() && (wasteful || group.size() > 1)) pack(group);
-    group.clear();
-    group_bytes = 0;
-    wasteful = false;
-  };
-  for (auto& [file, live_bytes] : candidates()) {
-    // Files within the range of a pack that is being written wait for it.
-    if (std::ranges::find(packing_, file) != packing_.end()) continue;
-    if (live_bytes == 0) {
-      const Offset first = file->first();
-      file.reset();
-      discard(first);
-      continue;
+std::uint64_t Compactor::counted_bytes(const BodyFile& file) const {
+  std::uint64_t bytes = 0;
+  if (in_scratch(file.first())) {
+    for (Offset at = file.first(); at <= file.last(); at = at + kScratchSegmentSpan) {
+      bytes += state_.live_bytes.in(at);
+      state_.index.meter.add(cost::kRow);
     }
-    if (!packing_.empty()) continue;
-    const auto size = file->size();
-    const bool sparse = live_bytes * 3 < size;
-    const bool joins = sparse || (!file->is_segment() && size < kSmallPackBytes);
-    if (!group.empty() &&
-        (!joins || group.size() == kSourcesMax || group_bytes + live_bytes > kPackBytesMax ||
-         in_scratch(file->first()) != in_scratch(group.back()->first()))) {
-      end_group();
-    }
-    if (!joins) continue;
-    group.push_back(file);
-    group_bytes += live_bytes;
-    wasteful |= sparse;
+    return bytes;
   }
-  end_group();
+  const auto& uses = checkpoints_.newer->live_bytes;
+  auto use = std::ranges::lower_bound(uses, file.first(), {}, &SegmentUse::segment);
+  for (; use != uses.end() && use->segment <= file.last(); ++use) bytes += use->bytes;
+  return bytes;
+}
+
+void Compactor::look_at(Offset first, const FilePointer& file) {
+  Survey& survey = *survey_;
+  const Offset end = log_.end().offset;
+  if (!in_scratch(first) && file->last() >= segment_of(checkpoints_.older->header.offset)) {
+    survey.stored_bytes += first == segment_of(end) ? position_of(end) : file->file()->size();
+    // It may have become old enough by the next slice, and no pack may span it.
+    if (survey.choice) survey.choice->skip();
+    return;
+  }
+  const std::uint64_t counted = counted_bytes(*file);
+  if (counted == 0 && std::ranges::find(sources_, file) == sources_.end()) return discard(first);
+  survey.stored_bytes += file->size();
+  if (!survey.choice) return;
+
+  std::uint64_t live_bytes = counted;
+  if (const auto found = weights_.find(first); found != weights_.end()) {
+    const Weight& was = found->second;
+    // What was needed without being counted is taken to stay.
+    live_bytes = std::min(was.needed, counted + was.needed - std::min(was.needed, was.counted));
+  }
+  survey.choice->offer(file, live_bytes);
+  const bool is_shared = counted > file->size();
+  if ((!survey.to_weigh || (is_shared && !survey.is_shared)) && is_worth_weighing(*file, counted)) {
+    survey.to_weigh = file;
+    survey.is_shared = is_shared;
+  }
+}
+
+bool Compactor::is_worth_weighing(const BodyFile& file, std::uint64_t counted) const {
+  if (garbage_divisor_ == 0) return false;
+  const auto found = weights_.find(file.first());
+  if (found == weights_.end()) return true;
+  const Weight& was = found->second;
+  if (was.counted <= was.needed) return counted > was.counted + (file.size() / garbage_divisor_);
+  // Most copies of a wide fan-out go without freeing anything, so a busy store asks less often.
+  const std::uint64_t gone = was.counted - std::min(was.counted, counted);
+  const std::uint64_t garbage_max = file.size() - std::min(file.size(), was.needed) + gone;
+  return gone > (quiet_ ? 0 : was.counted / 8) && garbage_max * garbage_divisor_ >= file.size();
+}
+
+void Compactor::end_survey() {
+  Survey survey = *std::exchange(survey_, std::nullopt);
+  stored_bytes_ = survey.stored_bytes;
+  written_at_survey_ = log_.bytes_written();
+  if (!survey.choice) return;
+  if (const auto group = survey.choice->finish(); !group.files.empty()) {
+    promising_ = true;
+    pack(group);
+  } else if (survey.to_weigh) {
+    promising_ = survey.is_shared;
+    weigh(survey.to_weigh);
+  }
 }
 
 void Compactor::discard(Offset first) {
+  state_.index.meter.add(cost::kSystemCall);
+  weights_.erase(first);
   auto body_file = bodies_.remove(first);
   auto name = body_file->name().text();
   const bool segment = body_file->is_segment();
@@ -111,33 +149,69 @@ void Compactor::discard(Offset first) {
   jobs_.remove(std::move(name), std::move(file));
 }
 
-void Compactor::pack(Group sources) {
-  if (jobs_.disk().free_bytes() < 2 * kPackBytesMax) return;
-  const bool scratch = in_scratch(sources.front()->first());
-  Retention retention =
-      scratch ? Retention::in_scratch(state_, sources.front()->first(), sources.back()->last())
-              : Retention::in_log(*checkpoints_.newer, state_.index.reader);
-  packing_ = sources;
+Retention Compactor::retention_of(const BodyFiles& files) {
+  return in_scratch(files.front()->first())
+             ? Retention::in_scratch(state_, files.front()->first(), files.back()->last())
+             : Retention::in_log(*checkpoints_.newer, state_.index.reader);
+}
+
+void Compactor::weigh(const FilePointer& file) {
+  sources_ = {file};
+  const auto weight = std::make_shared<Weight>(Weight{.counted = counted_bytes(*file)});
+  jobs_.try_once(
+      JobKind::tidy,
+      [file, weight, retention = retention_of(sources_), log_id = log_.end().log_id] {
+        file->for_each_message(log_id, [&](Offset offset, std::string_view record) {
+          const auto header = Decoder(record, "a file of messages").value<MessageHeader>();
+          if (retention.needs(offset, header)) weight->needed += header.record.bytes;
+        });
+      },
+      [this, first = file->first(), weight](bool worked) {
+        sources_.clear();
+        if (worked) weights_[first] = *weight;
+        survey_due_ |= worked;
+      });
+}
+
+void Compactor::pack(const PackChoice::Group& group) {
+  sources_ = group.files;
+  std::uint64_t counted = 0;
+  for (const auto& file : sources_) counted += counted_bytes(*file);
+  const bool scratch = in_scratch(sources_.front()->first());
   const auto job = std::make_shared<Packing>(
-      Packing{std::move(sources),
-              std::move(retention),
+      Packing{sources_,
+              retention_of(sources_),
               log_.end().log_id,
               {scratch ? FileKind::scratch : FileKind::partial, jobs_.new_file_number()}});
-  jobs_.run(
+  space_.claim(group.pack_bytes());
+  jobs_.try_once(
       JobKind::tidy, [&disk = jobs_.disk(), job] { job->write(disk); },
-      [this, job] {
+      [this, job, counted, claimed = group.pack_bytes()](bool worked) {
+        space_.release(claimed);
         job->sources.clear();
-        for (auto& source : std::exchange(packing_, {})) {
-          const Offset first = source->first();
-          // A pack that was rewritten has already taken its source's name.
-          const bool replaced = source->name().text() == job->pack->name().text();
-          source.reset();
-          replaced ? (void)bodies_.remove(first) : discard(first);
-        }
-        bodies_.add(job->pack);
-        checkpoint_seen_ = 0;
+        if (!worked) return sources_.clear();
+        install(job->pack);
+        weights_[job->pack->first()] = {counted, job->pack->size()};
       },
       job->draft.text());
+}
+
+void Compactor::install(const FilePointer& pack) {
+  for (auto& source : std::exchange(sources_, {})) {
+    const Offset first = source->first();
+    // A pack that was rewritten has already taken its source's name.
+    const bool replaced = source->name() == pack->name();
+    auto file = replaced ? source->file() : nullptr;
+    source.reset();
+    if (!replaced) {
+      discard(first);
+      continue;
+    }
+    (void)bodies_.remove(first);
+    jobs_.let_go(std::move(file));
+  }
+  bodies_.add(pack);
+  survey_due_ = true;
 }
 
 }  // namespace waybill::store

@@ -27,6 +27,12 @@ class Congestion {
     return (synced ? 0 : log_.blocks().memory_bytes()) + scratch -
            std::min(scratch, options_.scratch_bytes);
   }
+  /// What is bound for the disk, and may not have taken its space there yet.
+  [[nodiscard]] std::uint64_t unwritten_bytes() const {
+    const std::uint64_t scratch = scratch_.blocks().memory_bytes();
+    return log_.unsynced_bytes() + scratch -
+           std::min(scratch, options_.scratch_bytes + Blocks::kBlockBytes);
+  }
   /// The bytes of all messages and rows that have been added since the start.
   [[nodiscard]] std::uint64_t load() const { return load_; }
 

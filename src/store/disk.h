@@ -22,6 +22,12 @@ class DiskRefusal : public StoreError {
   using StoreError::StoreError;
 };
 
+/// A refusal for lack of space.
+class DiskFull : public DiskRefusal {
+ public:
+  using DiskRefusal::DiskRefusal;
+};
+
 /// A file does not hold what was written to it.
 class Damage : public StoreError {
  public:
@@ -35,6 +41,7 @@ class Damage : public StoreError {
 };
 
 /// An open file. Any thread may call it, and it stays readable after it is renamed or removed.
+/// Holding it costs no descriptor, unless it has writes that wait for a sync.
 class File {
  public:
   virtual ~File() = default;
@@ -49,16 +56,23 @@ class File {
   void write(std::uint64_t position, std::string_view bytes) { write(position, {&bytes, 1}); }
 
   virtual void sync() = 0;
+  /// For a file that need not outlast the process: no sync will follow the writes so far.
+  virtual void forgo_sync() {}
+
+  /// Cuts the file, or adds zeros for which space is set aside.
+  virtual void resize(std::uint64_t bytes) = 0;
 
   /// Waits until the device has been given these bytes. That does not make them safe.
   virtual void write_back(std::uint64_t /*position*/, std::size_t /*bytes*/) {}
 
   [[nodiscard]] virtual std::uint64_t size() = 0;
 
-  /// A view of a part that will not be written again, valid while the file is open. It is backed
-  /// by the page cache, so it does not count as the process's own memory.
+  /// A view of a part that will not be written again, valid while the file is open. A long one is
+  /// backed by the page cache, so it does not count as the process's own memory.
   [[nodiscard]] virtual std::string_view map(std::uint64_t position, std::size_t bytes) = 0;
 };
+
+class Reserve;
 
 /// One flat directory. A change of names is safe only after `sync`. Any thread may call it.
 class Disk {
@@ -78,11 +92,22 @@ class Disk {
 
   virtual void sync() = 0;
   [[nodiscard]] virtual std::uint64_t free_bytes() = 0;
+
+  /// Whether files that were removed while in use, and no longer are, still take up space.
+  [[nodiscard]] virtual bool has_orphans() { return false; }
+  virtual void remove_orphans() {}
+
+  /// Null if it has none: see `with_reserve`.
+  [[nodiscard]] virtual Reserve* reserve() { return nullptr; }
 };
 
+inline constexpr std::size_t kDefaultDescriptorsMax = 32;
+
 /// Opens a data directory, making it if need be, and locks it against other processes, also those
-/// of other machines. The lock's file is not listed.
-[[nodiscard]] std::unique_ptr<Disk> open_directory(const std::string& path);
+/// of other machines. The lock's file is not listed. It has a reserve, and keeps about
+/// `descriptors_max` files open however many are held.
+[[nodiscard]] std::unique_ptr<Disk> open_directory(
+    const std::string& path, std::size_t descriptors_max = kDefaultDescriptorsMax);
 
 /// Opens one only for reading, and adds nothing to it. Its lock is shared with other readers.
 [[nodiscard]] std::unique_ptr<Disk> read_directory(const std::string& path);

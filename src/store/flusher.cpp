@@ -10,8 +10,10 @@ namespace {
 
 /// Recovery holds the rows of the log's tail in memory, so their number is bounded as well.
 constexpr std::uint64_t kFlushesPerCheckpoint = 12;
-/// Pruning and flushing look at each list that has rows in its memtable, within one turn.
-constexpr std::size_t kUnflushedListsMax = 6144;
+/// Pruning and flushing look at no more lists than this in a turn.
+constexpr std::size_t kUnflushedListsMax = 4096;
+/// A checkpoint has to flush all lists at once, so it lets up to this many flushes go first.
+constexpr std::uint64_t kFlushesBeforeCheckpointMax = 64;
 /// Lists may change as fast as their changes are noted, so a checkpoint waits only this long.
 constexpr std::uint64_t kNotingTurnsMax = 256;
 
@@ -74,7 +76,9 @@ bool Flusher::step(Offset committed) {
   if (flushing_) return false;
   const bool due = requested_ || uncovered_bytes() >= options_.checkpoint_bytes ||
                    flushes_ >= kFlushesPerCheckpoint;
-  const bool ready = due && !next_ && log_.open_bytes() == 0;
+  const bool crowded =
+      index.unflushed_lists > kUnflushedListsMax && flushes_ < kFlushesBeforeCheckpointMax;
+  const bool ready = due && !crowded && !next_ && log_.open_bytes() == 0;
   const bool noting = ready && ++noting_turns_ < kNotingTurnsMax && state_.lists.note_changes();
   if (ready && !noting) {
     noting_turns_ = 0;
@@ -89,9 +93,10 @@ bool Flusher::step(Offset committed) {
 /// Where consumers keep up, rows die here and no run is ever written.
 void Flusher::prune() {
   ListIndex& index = state_.index;
-  index.meter.add((index.memtable_rows * cost::kRowScan / 2) +
-                  (index.unflushed_lists * cost::kRow));
-  for (auto next = index.unflushed.begin(); next != index.unflushed.end();) {
+  const std::size_t lists = std::min(index.unflushed_lists, kUnflushedListsMax);
+  index.meter.add((index.memtable_rows * cost::kRowScan / 2) + (lists * cost::kRow));
+  auto next = index.unflushed.begin();
+  for (std::size_t left = lists; left > 0; --left) {
     static_cast<List&>(*next++).prune_memtable();
   }
   const auto left = state_.index.memtable_rows;
@@ -103,7 +108,10 @@ void Flusher::prune() {
 void Flusher::flush(bool for_checkpoint) {
   const auto flush = std::make_shared<Flush>();
   if (for_checkpoint || lists_full_) {
-    while (!state_.index.unflushed.empty()) {
+    const std::size_t all = state_.index.unflushed_lists;
+    const std::size_t lists = for_checkpoint ? all : std::min(all, kUnflushedListsMax);
+    state_.index.meter.add(lists * cost::kLookUp);
+    for (std::size_t left = lists; left > 0; --left) {
       auto& list = static_cast<List&>(state_.index.unflushed.front());
       if (auto rows = list.freeze()) flush->lists.emplace_back(list.id(), std::move(rows));
     }
@@ -122,6 +130,7 @@ void Flusher::flush(bool for_checkpoint) {
         jobs_.new_file_number(),
         {.clean = clean_, .log_id = end.log_id, .epoch = end.epoch, .offset = end.offset}});
     next_changes_ = state_.save(*next_);
+    state_.index.meter.add((next_->live_bytes.size() + next_->attempts.size()) * cost::kRow);
     covered_ = log_.bytes_written();
     flushes_ = 0;
     requested_ = false;
@@ -135,6 +144,7 @@ void Flusher::flush(bool for_checkpoint) {
         for (const auto& [id, rows] : flush->lists) {
           if (List* list = state_.lists.find(id)) list->frozen_ = nullptr;
         }
+        state_.index.meter.add(flush->lists.size() * cost::kLookUp);
         state_.keys.thaw();
         flushing_ = false;
         if (!for_checkpoint) return;

@@ -21,10 +21,22 @@ class Jobs {
   /// `output` names a file to remove if the job is refused, so that it does not hold the space.
   void run(JobKind kind, Workers::Work work, std::function<void()> done, std::string output = {});
 
-  /// Removes a file. The worker also closes it, which is what takes the time.
+  /// For work that can be left undone: it is not tried again, and `done` is told if it worked.
+  void try_once(JobKind kind, Workers::Work work, std::function<void(bool)> done,
+                std::string output = {});
+
+  /// Removes a file. The worker also lets go of it, which may be what takes the time.
   void remove(std::string name, std::shared_ptr<File> file = nullptr);
 
+  /// The same for a file that has lost its name already.
+  void let_go(std::shared_ptr<File> file);
+  void remove_orphans();
+  /// Whether space is about to come back.
+  [[nodiscard]] bool removing() const { return removing_ > 0; }
+
   void retry_refused();
+  /// How many jobs have ended.
+  [[nodiscard]] std::uint64_t ended() const { return ended_; }
 
   /// Why the disk is refusing work; empty if it is not.
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
@@ -49,6 +61,7 @@ class Jobs {
     bool refused = false;
   };
 
+  void run_removal(Workers::Work work);
   void submit(const std::shared_ptr<Job>& job);
   void finish(const std::shared_ptr<Job>& job, const std::exception_ptr& error);
 
@@ -56,6 +69,8 @@ class Jobs {
   Workers& workers_;
   std::vector<std::shared_ptr<Job>> waiting_;
   std::size_t refused_ = 0;
+  std::size_t removing_ = 0;
+  std::uint64_t ended_ = 0;
   std::string trouble_;
   std::uint64_t last_file_number_ = 0;
 };

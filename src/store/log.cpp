@@ -72,14 +72,15 @@ void Log::seal() {
                .epoch = end_.epoch,
                .records_bytes = static_cast<std::uint32_t>(open_bytes() - sizeof(BatchHeader))},
               open_parts()};
-  bytes_written_ += open_bytes();
+  syncing_bytes_ = open_bytes();
+  bytes_written_ += syncing_bytes_;
   const auto position = position_of(end_.offset);
-  if (foreign_ ? ends_segment(*foreign_) : position >= options_.segment_bytes && next_segment_) {
+  if (foreign_ ? ends_segment(*foreign_) : position >= segment_bytes() && next_segment_) {
     batch.header.flags = BatchHeader::kEndsSegment;
     batch.next_segment = std::exchange(next_segment_, nullptr);
     end_.offset = segment_after(end_.offset);
     on_segment(end_.offset, batch.next_segment);
-  } else if (position >= options_.segment_bytes / 2 && !next_segment_ && !preparing_) {
+  } else if (position >= segment_bytes() / 2 && !next_segment_ && !preparing_) {
     prepare_next_segment();
   }
   batch.next = sealed_ = end_.offset;
@@ -90,6 +91,7 @@ void Log::seal() {
       JobKind::log, [this, batch = std::move(batch)] { write(batch); },
       [this] {
         synced_ = sealed_;
+        syncing_bytes_ = 0;
         ++syncs_;
       });
 }
@@ -161,9 +163,16 @@ void Log::trim_cache(std::uint64_t bytes) {
 }
 
 bool Log::offer_spare(Offset segment, const std::shared_ptr<File>& file) {
-  if (spares_.size() == kSparesMax || file->size() > 2 * options_.segment_bytes) return false;
+  if (short_of_space_ || spares_.size() == kSparesMax) return false;
+  if (file->size() > 2 * options_.segment_bytes) return false;
   spares_.push_back({segment, file});
   return true;
+}
+
+void Log::set_short_of_space(bool is_short) {
+  if (std::exchange(short_of_space_, is_short) == is_short || !is_short) return;
+  drop_spares();
+  if (!next_segment_ && !preparing_) prepare_next_segment();
 }
 
 void Log::drop_spares() {

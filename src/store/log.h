@@ -67,6 +67,7 @@ class Log {
   [[nodiscard]] Offset sealed() const { return sealed_; }
   [[nodiscard]] Offset synced() const { return synced_; }
   [[nodiscard]] std::uint64_t open_bytes() const { return end_.offset - sealed_; }
+  [[nodiscard]] std::uint64_t unsynced_bytes() const { return syncing_bytes_ + open_bytes(); }
   [[nodiscard]] std::uint64_t bytes_written() const { return bytes_written_; }
   [[nodiscard]] std::uint64_t syncs() const { return syncs_; }
   [[nodiscard]] bool congested(std::uint64_t factor) const {
@@ -83,6 +84,8 @@ class Log {
   /// Takes a segment that nothing needs, to be overwritten, which syncs faster than appending.
   [[nodiscard]] bool offer_spare(Offset segment, const std::shared_ptr<File>& file);
   void drop_spares();
+  /// While space is short no spares are kept, and segments end early, as only then can they go.
+  void set_short_of_space(bool is_short);
 
   /// Told of each segment before anything is written to it.
   std::function<void(Offset, const std::shared_ptr<File>&)> on_segment;
@@ -118,6 +121,9 @@ class Log {
   [[nodiscard]] std::vector<std::span<char>> open_parts() const;
   static void fill_in_checksums(const Batch& batch);
   void write(const Batch& batch);
+  [[nodiscard]] std::uint64_t segment_bytes() const {
+    return options_.segment_bytes / (short_of_space_ ? 4 : 1);
+  }
   void prepare_next_segment();
 
   Jobs& jobs_;
@@ -127,10 +133,12 @@ class Log {
   Offset sealed_{};
   Offset synced_{};
   std::uint64_t bytes_written_ = 0;
+  std::uint64_t syncing_bytes_ = 0;
   std::uint64_t syncs_ = 0;
   Tail tail_;
   std::shared_ptr<File> next_segment_;
   bool preparing_ = false;
+  bool short_of_space_ = false;
   std::optional<BatchHeader> foreign_;  ///< The last that `append_batch` took since the seal.
   std::vector<Spare> spares_;
 };

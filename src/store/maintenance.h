@@ -14,7 +14,7 @@ namespace waybill::store {
 class Maintenance {
  public:
   Maintenance(Jobs& jobs, const Options& options, State& state, Log& log, Scratch& scratch,
-              Bodies& bodies, Checkpoints checkpoints);
+              Bodies& bodies, Space& space, Checkpoints checkpoints);
 
   /// Call between turns. Returns when to call again at the latest.
   [[nodiscard]] WallTime step(WallTime now, Offset committed);
@@ -23,6 +23,9 @@ class Maintenance {
   /// True if it has more to do at once.
   bool step_checkpoint(Offset committed) { return flusher_.step(committed); }
 
+  /// False while a sweep's records have to wait for a checkpoint to clear away the earlier ones.
+  [[nodiscard]] bool admits_sweeps() const;
+
   [[nodiscard]] std::uint64_t behind() const { return flusher_.behind(); }
   [[nodiscard]] const Checkpoint& checkpoint() const { return *checkpoints_.newer; }
 
@@ -30,7 +33,13 @@ class Maintenance {
   using Activity = std::array<std::uint64_t, 3>;
 
   void tick();
+  [[nodiscard]] std::uint64_t churn() const;
   [[nodiscard]] bool checkpoint_is_due() const;
+  [[nodiscard]] bool checkpoint_is_urgent() const;
+  void request_checkpoint();
+  /// True if it has more to do at once.
+  [[nodiscard]] bool compact(bool ticking);
+  [[nodiscard]] std::uint64_t reserve_needed() const;
   void free_large_garbage(Blocks& blocks);
   void release_memory();
 
@@ -40,6 +49,7 @@ class Maintenance {
   Log& log_;
   Scratch& scratch_;
   Bodies& bodies_;
+  Space& space_;
   Checkpoints checkpoints_;
   Flusher flusher_;
   RunMerger merger_;
@@ -52,6 +62,8 @@ class Maintenance {
   std::uint64_t ticks_since_checkpoint_ = 0;
   std::uint64_t checkpoint_seen_ = 0;
   std::uint64_t freed_at_checkpoint_ = 0;
+  std::uint64_t scratch_freed_seen_ = 0;
+  std::uint64_t checkpoint_bytes_ = 0;  ///< About the most that the next one takes.
 };
 
 }  // namespace waybill::store

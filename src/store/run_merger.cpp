@@ -29,6 +29,15 @@ std::uint64_t rows_in(std::span<const std::shared_ptr<const Run>> runs) {
   return rows;
 }
 
+/// Rows pack less tightly once they are mixed or thinned out. A filter is laid out for all rows.
+std::uint64_t merged_bytes(IndexKind kind, std::span<const std::shared_ptr<const Run>> runs,
+                           std::uint64_t alive) {
+  std::uint64_t bytes = 0;
+  for (const auto& run : runs) bytes += run->file()->size();
+  const std::uint64_t rows = rows_in(runs);
+  return (alive * ((3 * bytes / rows / 2) + 1)) + (kind == IndexKind::keys ? 4 * rows : 0);
+}
+
 struct MergeJob {
   IndexKind kind{};
   RunList sources;
@@ -55,8 +64,8 @@ struct MergeJob {
 
 }  // namespace
 
-RunMerger::RunMerger(Jobs& jobs, State& state, const Checkpoint& older)
-    : jobs_(jobs), state_(state) {
+RunMerger::RunMerger(Jobs& jobs, State& state, Space& space, const Checkpoint& older)
+    : jobs_(jobs), state_(state), space_(space) {
   for (const IndexKind kind : {IndexKind::lists, IndexKind::keys}) {
     for (const auto& run : kind == IndexKind::lists ? older.list_runs : older.key_runs) {
       if (std::ranges::find(runs(kind), run) == runs(kind).end()) retired_.push_back(run);
@@ -100,6 +109,7 @@ std::uint64_t RunMerger::estimate_alive(const Run& run, WallTime now) const {
 
 void RunMerger::tend(IndexKind kind, WallTime now) {
   RunList& all = runs(kind);
+  state_.index.meter.add(all.size() * 5 * cost::kLookUp);
   for (std::size_t at = all.size(); at-- > 0;) {
     if (merging_.contains(all[at].get())) continue;
     const auto alive = estimate_alive(*all[at], now);
@@ -107,7 +117,7 @@ void RunMerger::tend(IndexKind kind, WallTime now) {
       retired_.push_back(all[at]);
       all.erase(all.begin() + static_cast<std::ptrdiff_t>(at));
     } else if (alive * 3 < all[at]->summary().rows) {
-      merge(kind, at, 1, now);
+      merge(kind, std::span(all).subspan(at, 1), alive, now);
     }
   }
 
@@ -121,23 +131,27 @@ void RunMerger::tend(IndexKind kind, WallTime now) {
       return !merging_.contains(run.get()) &&
              (rows <= kTinyMergeRows || run->summary().rows * 2 <= rows);
     });
-    if (fits && rows <= rule.rows_max) merge(kind, first, rule.runs, now);
+    if (fits && rows <= rule.rows_max) merge(kind, group, rows, now);
   }
 }
 
-void RunMerger::merge(IndexKind kind, std::size_t first, std::size_t count, WallTime now) {
-  const auto group = std::span(runs(kind)).subspan(first, count);
+void RunMerger::merge(IndexKind kind, std::span<const std::shared_ptr<const Run>> group,
+                      std::uint64_t alive, WallTime now) {
   const auto rows = rows_in(group);
   const JobKind worker = rows <= kShortMergeRows ? JobKind::tidy : JobKind::merge;
-  if (busy_kinds_.contains(worker) || jobs_.disk().free_bytes() < 2 * rows * sizeof(Row)) return;
+  if (busy_kinds_.contains(worker)) return;
+  const std::uint64_t bytes = merged_bytes(kind, group, alive);
+  if (bytes > (alive < rows ? space_.room_to_free_space() : space_.room_to_spare())) return;
+  space_.claim(bytes);
   busy_kinds_.insert(worker);
   for (const auto& run : group) merging_.insert(run.get());
 
   const auto job = std::make_shared<MergeJob>(MergeJob{
       kind, {group.begin(), group.end()}, state_.live.share(), now, jobs_.new_file_number()});
-  jobs_.run(
+  jobs_.try_once(
       worker, [this, job] { job->run(jobs_, state_.index.reader); },
-      [this, job, worker] {
+      [this, job, worker, bytes](bool /*worked*/) {
+        space_.release(bytes);
         busy_kinds_.erase(worker);
         for (const auto& run : job->sources) merging_.erase(run.get());
         if (!job->finished) return;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "store/jobs.h"
+#include "store/space.h"
 #include "store/state.h"
 
 namespace waybill::store {
@@ -13,7 +14,7 @@ namespace waybill::store {
 class RunMerger {
  public:
   /// `older` may name runs that the state has let go before this start.
-  RunMerger(Jobs& jobs, State& state, const Checkpoint& older);
+  RunMerger(Jobs& jobs, State& state, Space& space, const Checkpoint& older);
 
   /// Starts what is worth doing. Cheap unless `look_again` or the runs have changed.
   void step(WallTime now, bool look_again);
@@ -25,10 +26,13 @@ class RunMerger {
   [[nodiscard]] RunList& runs(IndexKind kind);
   [[nodiscard]] std::uint64_t estimate_alive(const Run& run, WallTime now) const;
   void tend(IndexKind kind, WallTime now);
-  void merge(IndexKind kind, std::size_t first, std::size_t count, WallTime now);
+  /// `alive` is about how many of their rows will be left.
+  void merge(IndexKind kind, std::span<const std::shared_ptr<const Run>> group, std::uint64_t alive,
+             WallTime now);
 
   Jobs& jobs_;
   State& state_;
+  Space& space_;
   RunList retired_;
   std::set<const Run*> merging_;
   std::set<JobKind> busy_kinds_;

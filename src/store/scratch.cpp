@@ -15,6 +15,12 @@ struct Spill {
   std::shared_ptr<const BodyFile> pack;
 
   void write(Disk& disk) {
+    // The reserve is not for this, which frees nothing.
+    std::uint64_t bytes = 0;
+    for (const auto& [start, records] : blocks) bytes += records.size();
+    if (disk.free_bytes() < bytes) {
+      throw DiskFull("cannot write transient messages: No space left on device");
+    }
     const auto file = disk.create(name.text());
     PackWriter out(*file, blocks.front().first, blocks.back().first, *retention);
     for (const auto& [start, records] : blocks) {
@@ -24,6 +30,7 @@ struct Spill {
           [&](RecordType, Offset offset, std::string_view record) { out.add(offset, record); });
     }
     out.finish();
+    file->forgo_sync();
     pack = std::make_shared<const BodyFile>(name, file);
   }
 };

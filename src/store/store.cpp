@@ -55,11 +55,13 @@ Store::Store(Disk& disk, Workers& workers, const Options& options)
       scratch_(jobs_, state_, bodies_),
       journal_(state_, log_),
       congestion_(options_, log_, scratch_),
+      space_(jobs_, options_, log_, congestion_),
       contents_(options_, state_.live, log_, pacing_, scratch_, bodies_),
       keys_(state_, journal_),
       sweeper_(state_, journal_),
       mirror_(options_, state_, log_, journal_, pacing_, bodies_, congestion_) {
   const Recovered recovered = recover(jobs_, options.log_id, state_, bodies_);
+  disk.remove_orphans();
   // Batches that were to share a sync may have outlived a torn one before them.
   if (mirror_.following()) cut_log(disk, recovered.end);
   log_.open(recovered.end, bodies_.find(recovered.end.offset)->file());
@@ -68,7 +70,7 @@ Store::Store(Disk& disk, Workers& workers, const Options& options)
         std::make_shared<const BodyFile>(FileName{FileKind::log, segment_number(segment)}, file));
   };
   maintenance_ = std::make_unique<Maintenance>(jobs_, options_, state_, log_, scratch_, bodies_,
-                                               recovered.checkpoints);
+                                               space_, recovered.checkpoints);
   if (mirror_.following()) {
     mirror_.mirrored_ = recovered.checkpoints.newer->header.offset;
     return;
@@ -80,7 +82,7 @@ Store::Store(Disk& disk, Workers& workers, const Options& options)
   log_.seal();
   while (workers_.finish_one()) {
   }
-  if (!trouble().empty()) throw StoreError(trouble());
+  if (!jobs_.trouble().empty()) throw StoreError(jobs_.trouble());
 }
 
 Store::~Store() = default;
@@ -172,7 +174,8 @@ WallTime Store::commit(WallTime now) {
 
 WallTime Store::end_turn(WallTime now) {
   bool more = std::exchange(state_.index.wants_turn, false);
-  more |= !mirror_.following() && !log_.congested(2) && sweeper_.sweep();
+  more |= !mirror_.following() && !log_.congested(2) && maintenance_->admits_sweeps() &&
+          sweeper_.sweep();
   state_.lists.drop_finished();
   const WallTime commit_at = commit(now);
   const WallTime maintenance_at = maintenance_->step(now, commit_offset());
@@ -194,12 +197,15 @@ void Store::close(WallTime now) {
     while (maintenance_->step_checkpoint(commit_offset())) {
     }
   } while (workers_.finish_one());
-  if (!trouble().empty()) throw StoreError(trouble());
+  disk().remove_orphans();
+  if (!jobs_.trouble().empty()) throw StoreError(jobs_.trouble());
 }
 
 std::vector<PinnedFile> Store::pin_files() {
   const Checkpoint& checkpoint = maintenance_->checkpoint();
   std::vector<PinnedFile> files;
+  files.reserve(figures().files + 1);
+  meter_.add(files.capacity() * cost::kLookUp);
   const auto pin = [&files](std::string name, const std::shared_ptr<File>& file) {
     files.push_back({std::move(name), file, file->size()});
   };

@@ -14,6 +14,7 @@
 #include "store/keys.h"
 #include "store/mirror.h"
 #include "store/options.h"
+#include "store/space.h"
 #include "store/sweeper.h"
 
 namespace waybill::store {
@@ -60,6 +61,7 @@ class Store {
   [[nodiscard]] Mirror& mirror() { return mirror_; }
   [[nodiscard]] const Mirror& mirror() const { return mirror_; }
   [[nodiscard]] const Congestion& congestion() const { return congestion_; }
+  [[nodiscard]] Space& space() { return space_; }
   [[nodiscard]] WorkMeter& meter() { return meter_; }
   [[nodiscard]] Disk& disk() { return jobs_.disk(); }
 
@@ -116,9 +118,11 @@ class Store {
     return static_cast<std::int64_t>(raw(row.offset)) < mirror_.deliverable_before_;
   }
   /// Whether nothing will be committed until some fault is put right.
-  [[nodiscard]] bool stalled() const { return mirror_.lacks_copies() || !trouble().empty(); }
-  /// Why the disk is refusing work; empty if it is not.
-  [[nodiscard]] const std::string& trouble() const { return jobs_.trouble(); }
+  [[nodiscard]] bool stalled() const { return mirror_.lacks_copies() || !jobs_.trouble().empty(); }
+  /// Why publishers must wait: the disk refuses work, or is full. Empty if neither.
+  [[nodiscard]] const std::string& trouble() const {
+    return jobs_.trouble().empty() ? space_.trouble() : jobs_.trouble();
+  }
   /// Grows with every durable change.
   [[nodiscard]] Offset end() const { return log_.end().offset; }
 
@@ -164,6 +168,7 @@ class Store {
   Scratch scratch_;
   Journal journal_;
   Congestion congestion_;
+  Space space_;
   Contents contents_;
   Keys keys_;
   Sweeper sweeper_;

@@ -14,9 +14,14 @@ void overwrite(std::string& file, std::uint64_t position, std::string_view bytes
   file.replace(position, bytes.size(), bytes);
 }
 
+template <typename Refusal = store::DiskRefusal>
 [[noreturn]] void refuse(std::string_view action, std::string_view name, std::string_view cause) {
-  throw store::DiskRefusal(
+  throw Refusal(
       std::string("cannot ").append(action).append(" ").append(name).append(": ").append(cause));
+}
+
+[[noreturn]] void refuse_as_full(std::string_view action, std::string_view name) {
+  refuse<store::DiskFull>(action, name, "No space left on device");
 }
 
 }  // namespace
@@ -25,6 +30,13 @@ class SimDisk::OpenFile final : public store::File {
  public:
   OpenFile(SimDisk& disk, std::string name, std::shared_ptr<Inode> inode)
       : disk_(disk), name_(std::move(name)), inode_(std::move(inode)) {}
+
+  void resize(std::uint64_t bytes) override {
+    disk_.step();
+    if (bytes > size() + disk_.free_bytes()) refuse_as_full("resize", name_);
+    inode_->cached.resize(bytes);
+    inode_->synced.resize(std::min<std::uint64_t>(inode_->synced.size(), bytes));
+  }
 
   std::size_t read(std::uint64_t position, std::span<char> out) override {
     fetched_.insert(position);
@@ -57,7 +69,7 @@ class SimDisk::OpenFile final : public store::File {
     }
     disk_.step();
     if (broken) refuse("write", name_, "Input/output error");
-    if (!whole) refuse("write", name_, "No space left on device");
+    if (!whole) refuse_as_full("write", name_);
   }
 
   void sync() override {

@@ -1,0 +1,95 @@
+"""A real broker on a small file system that fills up: it gets the space back by itself."""
+
+import errno
+import os
+import random
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from pika import spec
+
+from features.kit import DELAY, Broker
+from support.waiting import eventually
+from support.wire import Wire
+
+MIB = 1 << 20
+BODY_BYTES = 4000  # Small enough that a move copies it.
+MESSAGES = 20_000
+BACKLOG = MESSAGES * BODY_BYTES
+
+
+@pytest.fixture
+def disk(tmp_path_factory):
+    """A file system of 144 MiB, in a mount namespace that ends with the test."""
+    place = tmp_path_factory.mktemp("disk")
+    script = f"mount -t tmpfs -o size=144m tmpfs {place} && echo mounted && exec cat"
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    command = ["unshare", "--mount", *as_root, "sh", "-c", script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"mounted\n"
+        yield Path(f"/proc/{holder.pid}/root{place}")
+
+
+@pytest.fixture
+def broker(disk, server):
+    instance = Broker(server)
+    server.flags = ["--data", str(disk / "data"), "--disk-free-min", "16MiB"]
+    instance.start()
+    return instance
+
+
+def publish_backlog(broker, queues, headers=lambda: None):
+    wire = Wire(broker.params(), persistent=True).open().confirming()
+    for number in range(MESSAGES):
+        body = str(number).encode().ljust(BODY_BYTES)
+        wire.publish("", queues[number % len(queues)], body, headers())
+    assert set(wire.confirms(MESSAGES).values()) == {"ack"}
+
+
+def consume(broker, queue, count):
+    """Returns the numbers of the messages, once their acks are safe."""
+    wire, numbers = Wire(broker.params()).open(), []
+    wire.call(spec.Basic.Qos(prefetch_count=200), spec.Basic.QosOk)
+    wire.call(spec.Basic.Consume(queue=queue), spec.Basic.ConsumeOk)
+    for _ in range(count):
+        wire.send(spec.Basic.Ack(wire.expect(spec.Basic.Deliver).delivery_tag))
+        numbers.append(int(b"".join(wire.content().chunks)))
+    wire.call(spec.Channel.Close(200, "done", 0, 0), spec.Channel.CloseOk)
+    return numbers
+
+
+def fill_up(disk):
+    with pytest.raises(OSError) as full, (disk / "other").open("ab", buffering=0) as other:
+        while True:
+            other.write(bytes(MIB))
+    assert full.value.errno == errno.ENOSPC
+
+
+@pytest.mark.parametrize("how", ["consume", "purge", "delete"])
+def test_a_restart_on_a_full_disk_gives_back_half_of_every_file(broker, server, disk, how):
+    gone, kept = broker.queue(name="gone"), broker.queue(name="kept")
+    publish_backlog(broker, [gone, kept])
+    server.stop("SIGKILL")
+    fill_up(disk)
+    broker.start()
+
+    if how == "consume":
+        assert consume(broker, gone, MESSAGES // 2) == list(range(0, MESSAGES, 2))
+    else:
+        getattr(broker.admin, f"queue_{how}")(gone)
+    eventually(lambda: shutil.disk_usage(disk).free > BACKLOG // 3, True)
+    broker.send(broker.queue(), "publishers go on")
+    broker.restart()
+    assert consume(broker, kept, MESSAGES // 2) == list(range(1, MESSAGES, 2))
+
+
+def test_more_delays_fall_due_than_there_is_room_to_copy(broker, server, disk):
+    queue, chance = broker.queue(), random.Random(1)
+    publish_backlog(broker, [queue], lambda: {DELAY: ("I", chance.randrange(2000, 4000))})
+    assert shutil.disk_usage(disk).free < BACKLOG
+
+    broker.wait_depth(queue, MESSAGES)
+    assert "No space left" not in server.log.read_text()
+    assert sorted(consume(broker, queue, MESSAGES)) == list(range(MESSAGES))
