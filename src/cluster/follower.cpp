@@ -3,12 +3,21 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "cluster/history.h"
+#include "store/reserve.h"
 
 namespace waybill::cluster {
 
 bool Follower::step(const Record& record, Time now) {
   if (!connection_->refusal.empty()) throw PeerError(connection_->refusal);
   if (connection_->open) {
+    // Outside the in-sync set nobody counts on this store, and a new copy has only what is left.
+    if (!record.has(replica_.identity().id) && replica_.store() != nullptr &&
+        store::has_exhausted_reserve(replica_.disk())) {
+      replica_.close();
+      store::erase_store(replica_.disk());
+      replica_.forfeit("the disk has no room for the log, so the data has been dropped");
+      return false;
+    }
     replica_.take_part(record);
     if (stage_ == Stage::dialling) greet(record);
     if (!connection_->input.empty()) heard_at_ = now;

@@ -28,7 +28,7 @@ Process::Process(server::Server& server, const Options& options)
 
 bool Process::run(LeaderHooks hooks) {
   hooks_ = std::move(hooks);
-  disk_ = store::open_directory(server_.options().data_directory);
+  disk_ = server_.open_data_directory();
   replica_.emplace(*disk_, server_.workers(), server_.store_options(), new_id);
   node_.emplace(settings_, *replica_, static_cast<Environment&>(*this),
                 std::chrono::steady_clock::now());

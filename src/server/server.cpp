@@ -45,8 +45,12 @@ store::Options Server::store_options() const {
   return sizes;
 }
 
+std::unique_ptr<store::Disk> Server::open_data_directory() const {
+  return store::open_directory(options_.data_directory, ledger_.limit(Account::files));
+}
+
 void Server::open() {
-  disk_ = store::open_directory(options_.data_directory);
+  disk_ = open_data_directory();
   if (std::ranges::count(disk_->list(), kMemberFile) != 0) {
     throw std::runtime_error(
         fmt::format("{} belongs to a cluster: give --etcd, or delete its file '{}' to leave the "
@@ -141,7 +145,7 @@ nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view 
 void Server::Acceptor::on_ready(std::uint32_t /*events*/) {
   for (int accepted = 0; accepted < kAcceptsPerTurn; ++accepted) {
     auto in_use = server.owners_descriptors;
-    if (server.broker_) in_use += server.sockets_->size() + server.broker_->store().figures().files;
+    if (server.broker_) in_use += server.sockets_->size();
     const bool has_room = in_use < client_descriptor_limit(server.descriptors_max_);
     errno = EMFILE;
     auto client = has_room ? listener.accept() : std::nullopt;

@@ -82,6 +82,7 @@ class Server {
   [[nodiscard]] ThreadWorkers& workers() { return workers_; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] store::Options store_options() const;
+  [[nodiscard]] std::unique_ptr<store::Disk> open_data_directory() const;
   [[nodiscard]] bool stopping() const { return stopping_; }
 
   /// Starts to take clients, and gives each to `admit`.

@@ -86,7 +86,8 @@ std::uint64_t Compactor::counted_bytes(const BodyFile& file) const {
 void Compactor::look_at(Offset first, const FilePointer& file) {
   Survey& survey = *survey_;
   const Offset end = log_.end().offset;
-  if (!in_scratch(first) && file->last() >= segment_of(checkpoints_.older->header.offset)) {
+  const Offset needed_from = std::min(checkpoints_.older->header.offset, kept_from_);
+  if (!in_scratch(first) && file->last() >= segment_of(needed_from)) {
     survey.stored_bytes += first == segment_of(end) ? position_of(end) : file->file()->size();
     // It may have become old enough by the next slice, and no pack may span it.
     if (survey.choice) survey.choice->skip();

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "store/bodies.h"
@@ -36,6 +37,9 @@ class Compactor {
   /// Looks at a slice of the files, and after the last starts what is most worth doing. It does
   /// nothing unless `look_again` or something has changed. True if it wants another turn at once.
   [[nodiscard]] bool step(bool look_again, bool quiet);
+
+  /// Leaves the log from there on alone, until the next call.
+  void keep_from(Offset offset) { survey_due_ |= std::exchange(kept_from_, offset) < offset; }
 
   /// Whether a job is under way that is likely to give space back.
   [[nodiscard]] bool busy() const { return !sources_.empty() && promising_; }
@@ -80,6 +84,7 @@ class Compactor {
   Space& space_;
   const Checkpoints& checkpoints_;
 
+  Offset kept_from_{kScratchBit};
   std::uint64_t checkpoint_seen_ = 0;
   std::uint64_t garbage_divisor_ = 0;  ///< 0 unless space is short.
   bool quiet_ = false;

@@ -32,6 +32,11 @@ BatchHeader with_checksum(BatchHeader header) {
 void Log::open(const LogEnd& end, std::shared_ptr<File> file) {
   end_ = end;
   sealed_ = synced_ = end.offset;
+  // A batch that never fitted may have left its start behind, in the space that a checkpoint needs.
+  const std::uint64_t wanted = position_of(end.offset) + (options_.segment_bytes / 16);
+  if (file->size() > wanted && jobs_.disk().free_bytes() < options_.segment_bytes) {
+    file->resize(wanted);
+  }
   tail_ = {file, file->size()};
 }
 

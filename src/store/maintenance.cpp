@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace waybill::store {
@@ -55,6 +56,8 @@ WallTime Maintenance::step(WallTime now, Offset committed) {
 void Maintenance::tick() {
   jobs_.retry_refused();
   jobs_.remove_orphans();
+  std::shift_left(recent_ends_.begin(), recent_ends_.end(), 1);
+  recent_ends_.back() = log_.end().offset;
   const Activity activity{raw(log_.end().offset), raw(state_.next_id), state_.freed_bytes[0]};
   quiet_ticks_ = std::exchange(activity_, activity) == activity ? quiet_ticks_ + 1 : 0;
   if (std::exchange(checkpoint_seen_, checkpoint().number) != checkpoint().number) {
@@ -112,6 +115,10 @@ bool Maintenance::compact(bool ticking) {
           ? ticking || scratch_freed > (waiting_from ? 0 : options_.segment_bytes / 16)
           : ticking && quiet_ticks_ <= kSettlingTicks;
   if (look_again) scratch_freed_seen_ = state_.freed_bytes[0];
+  // With checkpoints back to back, a follower that was away for a moment would need a whole copy.
+  const bool waits_for_followers =
+      options_.mirrored && space_.is_short() && space_.trouble().empty() && !waiting_from;
+  compactor_.keep_from(waits_for_followers ? recent_ends_.front() : Offset{kScratchBit});
   if (compactor_.step(look_again, quiet_ticks_ > 0)) return true;
 
   const bool exhausted = waiting_from && checkpoints_.older->header.offset >= *waiting_from &&

@@ -57,6 +57,7 @@ class Maintenance {
 
   WallTime last_tick_;
   Activity activity_{};
+  std::array<Offset, 4> recent_ends_{};  ///< Of the log at the last ticks, the oldest first.
   bool releasing_ = false;
   std::uint64_t quiet_ticks_ = 0;
   std::uint64_t ticks_since_checkpoint_ = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "store/recovery.h"
+
 namespace waybill::store {
 namespace {
 
@@ -14,10 +16,11 @@ struct ReservedDirectory {
       : disk(std::move(plain)), reserve(*disk) {}
 
   template <typename Operation>
-  auto drawing(std::uint64_t bytes, const Operation& operation) {
+  void drawing(std::uint64_t bytes, const Operation& operation) {
     for (;; bytes = 2 * std::max(bytes, kDrawBytesMin)) {
       try {
-        return operation();
+        operation();
+        return reserve.note_success();
       } catch (const DiskFull&) {
         if (!reserve.draw(bytes)) throw;
       }
@@ -76,8 +79,9 @@ class DrawingDisk final : public Disk {
     return std::make_shared<DrawingFile>(directory_, disk_.open(name));
   }
   std::shared_ptr<File> create(const std::string& name) override {
-    return std::make_shared<DrawingFile>(
-        directory_, directory_->drawing(0, [&] { return disk_.create(name); }));
+    std::shared_ptr<File> file;
+    directory_->drawing(0, [&] { file = disk_.create(name); });
+    return std::make_shared<DrawingFile>(directory_, std::move(file));
   }
   void rename(const std::string& from, const std::string& to) override {
     directory_->drawing(0, [&] { disk_.rename(from, to); });
@@ -114,6 +118,7 @@ bool Reserve::draw(std::uint64_t bytes) {
   const std::uint64_t before = bytes_;
   ++draws_;
   try_resize(before - std::min(before, bytes + kDrawBytesMin));
+  exhausted_ = bytes_ >= before;
   return bytes_ < before;
 }
 
@@ -128,6 +133,17 @@ void Reserve::try_resize(std::uint64_t bytes) {
     // The store goes on with as much as it has got.
   }
   bytes_ = file_ ? file_->size() : 0;
+}
+
+void erase_store(Disk& disk) {
+  const std::vector<FileName> names = list_files(disk);
+  for (const bool checkpoints : {true, false}) {
+    for (const FileName& name : names) {
+      if ((name.kind == FileKind::checkpoint) == checkpoints) disk.remove(name.text());
+    }
+    disk.sync();
+  }
+  disk.remove_orphans();
 }
 
 std::unique_ptr<Disk> with_reserve(std::shared_ptr<Disk> disk) {

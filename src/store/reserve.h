@@ -22,6 +22,10 @@ class Reserve {
   /// How often some of it has been given up.
   [[nodiscard]] std::uint64_t draws() const { return draws_; }
 
+  /// Whether the last change to the disk was refused because nothing was left.
+  [[nodiscard]] bool exhausted() const { return exhausted_; }
+  void note_success() { exhausted_ = false; }
+
   /// If the disk refuses, it stays smaller.
   void resize(std::uint64_t bytes);
   /// Gives up enough for a write of that size. False if nothing is left.
@@ -35,7 +39,16 @@ class Reserve {
   std::shared_ptr<File> file_;
   std::atomic<std::uint64_t> bytes_ = 0;
   std::atomic<std::uint64_t> draws_ = 0;
+  std::atomic<bool> exhausted_ = false;
 };
+
+[[nodiscard]] inline bool has_exhausted_reserve(Disk& disk) {
+  return disk.reserve() != nullptr && disk.reserve()->exhausted();
+}
+
+/// The last resort of a follower that has no room for the log that would free its disk. If it is
+/// cut short, what is left is either a whole store or plainly damaged. Requires a closed store.
+void erase_store(Disk& disk);
 
 /// Gives `disk` a reserve, whose file is not listed. An operation that finds the disk full draws
 /// on it and tries again at once, which leaves another program little time to take the space.

@@ -24,6 +24,11 @@ std::uint64_t excess(std::uint64_t amount, std::uint64_t over) {
 
 }  // namespace
 
+Space::Space(Jobs& jobs, const Options& options, const Log& log, const Congestion& congestion)
+    : jobs_(jobs), options_(options), log_(log), congestion_(congestion) {
+  if (const Reserve* reserve = jobs.disk().reserve()) draws_seen_ = reserve->draws();
+}
+
 bool Space::step(bool ticking, std::uint64_t reserve_needed) {
   if (ticking) tick();
   const Reserve* reserve = jobs_.disk().reserve();

@@ -19,8 +19,7 @@ namespace waybill::store {
 /// the reserve.
 class Space {
  public:
-  Space(Jobs& jobs, const Options& options, const Log& log, const Congestion& congestion)
-      : jobs_(jobs), options_(options), log_(log), congestion_(congestion) {}
+  Space(Jobs& jobs, const Options& options, const Log& log, const Congestion& congestion);
 
   /// Call between turns, with `ticking` once a second. True if moves that waited may now go on.
   [[nodiscard]] bool step(bool ticking, std::uint64_t reserve_needed);

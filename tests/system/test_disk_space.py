@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from pika import spec
 
+from cluster_load import declare
+from clusters import await_log, make_leader, publish
 from features.kit import DELAY, Broker
 from support.waiting import eventually
 from support.wire import Wire
@@ -93,3 +95,22 @@ def test_more_delays_fall_due_than_there_is_room_to_copy(broker, server, disk):
     broker.wait_depth(queue, MESSAGES)
     assert "No space left" not in server.log.read_text()
     assert sorted(consume(broker, queue, MESSAGES)) == list(range(MESSAGES))
+
+
+def test_a_follower_that_outgrew_its_disk_rejoins_once_the_queue_is_drained(disk, make_cluster):
+    cluster = make_cluster()
+    leader, _, small = cluster.nodes
+    small.command[small.command.index("--data") + 1] = str(disk / "data")
+    cluster.start()
+    make_leader(leader)
+    declare(leader, "q")
+    declare(leader, "kept")
+    publish(leader, b"kept", queue="kept")
+    publish(leader, *[bytes(MIB)] * 160)
+    await_log(small, "No space left")
+
+    leader.api("queues/%2F/q/contents", "DELETE")
+    cluster.await_in_sync()
+    eventually(lambda: shutil.disk_usage(disk).free > 100 * MIB, True)
+    make_leader(small)
+    assert small.api("queues/%2F/kept")["messages"] == 1

@@ -51,6 +51,12 @@ class SmallDisk {
     start();
   }
 
+  /// Restarts with the power on, so that unsynced writes keep their space.
+  void kill() {
+    process_.reset();
+    start();
+  }
+
   /// Another program takes all that is free.
   void fill_up() { sim->faults.capacity_bytes = sim->used_bytes(); }
 
@@ -202,6 +208,18 @@ TEST(Reserve, BlocksPublishersWhileItIsInUseButCommitsGoOn) {
   expect_space_back(disk, kSegment);
 }
 
+TEST(Reserve, ComesBackAtARestartFromABatchThatWasLargerThanIt) {
+  SmallDisk disk(1);
+  disk.publish({});
+  disk.fill_up();
+  disk.store().define("name", std::string(kBacklog, 'v'));
+  disk.rest();
+  ASSERT_TRUE(disk.store().stalled());
+  disk.kill();
+  disk.store().purge(disk.store().list(kFirstList));
+  expect_space_back(disk, kBacklog * 3 / 4);
+}
+
 class FullDisk : public testing::TestWithParam<Messages> {};
 
 TEST_P(FullDisk, ConsumingHalfInScatteredOrderGivesSpaceBack) {
@@ -301,6 +319,53 @@ TEST(Space, PowerCutsOnAFullDiskLoseNothingAndStopNothing) {
         expect_space_back(disk, kBacklog * 3 / 4);
       },
       4);
+}
+
+/// The most work that maintenance does in one turn, until all is at rest.
+Work longest_turn(sim::SimStore& process, WallTime& now) {
+  Work longest = 0;
+  for (int ticks = 0; ticks < 5; ++ticks) {
+    now += std::chrono::seconds(1);
+    for (bool busy = true; busy;) {
+      const Work before = process.store.meter().done();
+      (void)process.store.request_sync();
+      busy = process.store.end_turn(now) <= now;
+      busy |= process.workers.finish_one();
+      longest = std::max(longest, process.store.meter().done() - before);
+    }
+  }
+  return longest;
+}
+
+constexpr Work kTurnMax = 3'000'000;
+
+TEST(Maintenance, TakesShortTurnsWhenManyListsGetRowsAtOnce) {
+  sim::SimDisk disk(1);
+  sim::SimStore process(disk, 1, {.log_id = 1});
+  WallTime now = time_of(1'800'000'000'000'000);
+  std::vector<Copy> copies;
+  for (std::uint64_t id = 1; id <= 100'000; ++id)
+    copies.push_back({&process.store.list(ListId{id})});
+  (void)process.store.add(copies, true, 0, {});
+  EXPECT_LT(longest_turn(process, now), kTurnMax);
+  EXPECT_GT(process.store.figures().files, 1);
+}
+
+TEST(Maintenance, TakesShortTurnsWhenManySegmentsGoAtOnce) {
+  constexpr std::uint64_t kSegments = 2000;
+  sim::SimDisk disk(1);
+  sim::SimStore process(disk, 1, {.log_id = 1, .segment_bytes = 64});
+  WallTime now = time_of(1'800'000'000'000'000);
+  const Copy copy{&process.store.list(kFirstList)};
+  const std::string body(200, 'b');
+  while (process.store.figures().files < kSegments) {
+    (void)process.store.add({&copy, 1}, true, 0, {200, body});
+    process.settle(now);
+  }
+  EXPECT_LT(longest_turn(process, now), kTurnMax);
+  process.store.purge(*copy.list);
+  EXPECT_LT(longest_turn(process, now), kTurnMax);
+  EXPECT_LT(process.store.figures().files, 10);
 }
 
 }  // namespace
