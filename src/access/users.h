@@ -55,6 +55,7 @@ struct User {
   ByName<Grant> grants;                ///< By vhost.
   ByName<ByName<Grant>> topic_grants;  ///< By vhost, then topic exchange.
 
+  [[nodiscard]] User without_permissions() const { return {name, password, tags}; }
   [[nodiscard]] bool has_tag(std::string_view tag) const;
   /// Whether it has the tag, and a password to log in with.
   [[nodiscard]] bool can_administer() const;

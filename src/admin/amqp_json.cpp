@@ -7,6 +7,7 @@
 
 #include "admin/encoding.h"
 #include "admin/refusal.h"
+#include "base/units.h"
 #include "wire/amqp091/json_table.h"
 
 namespace waybill::admin {
@@ -15,7 +16,7 @@ namespace {
 using amqp::Properties;
 using TextProperty = std::optional<std::string_view> Properties::*;
 
-constexpr std::array<std::pair<std::string_view, TextProperty>, 10> text_properties{{
+constexpr std::array<std::pair<std::string_view, TextProperty>, 10> kTextProperties{{
     {"content_type", &Properties::content_type},
     {"content_encoding", &Properties::content_encoding},
     {"correlation_id", &Properties::correlation_id},
@@ -69,7 +70,7 @@ json::object to_json(amqp::Table table) {
 
 json::object to_json(const Properties& properties) {
   json::object object;
-  for (const auto& [name, member] : text_properties) {
+  for (const auto& [name, member] : kTextProperties) {
     if (properties.*member) {
       object[name] = as_text(*(properties.*member));
     }
@@ -89,15 +90,21 @@ json::object to_json(const Properties& properties) {
 }
 
 std::string table_from(const json::object& object) {
-  return or_refuse(amqp::table_from_json(object, amqp::FieldOrder::by_name));
+  std::string table = or_refuse(amqp::table_from_json(object, amqp::FieldOrder::by_name));
+  if (table.size() > kValueBytesMax) {
+    throw bad_request(
+        "arguments, headers or a policy's keys take more than {}, which fits no frame",
+        format_bytes(kValueBytesMax));
+  }
+  return table;
 }
 
 std::string properties_from(const json::object& object) {
   const Fields fields(object);
   Properties properties;
   std::vector<std::string> texts;
-  texts.reserve(text_properties.size());
-  for (const auto& [name, member] : text_properties) {
+  texts.reserve(kTextProperties.size());
+  for (const auto& [name, member] : kTextProperties) {
     if (fields.find(name) != nullptr) {
       properties.*member = texts.emplace_back(fields.name(name));
     }
@@ -117,19 +124,21 @@ std::string properties_from(const json::object& object) {
   return encode_properties(properties);
 }
 
-void add_payload(json::object& item, std::string_view body, std::size_t total_bytes,
-                 bool always_base64) {
+std::optional<std::string_view> payload_text(std::string_view body, std::size_t total_bytes) {
   // A cut may have left up to three bytes of a last character.
   std::size_t spare = body.size() < total_bytes ? std::min<std::size_t>(3, body.size()) : 0;
-  std::string_view text = body;
-  bool is_text = !always_base64 && is_utf8(text);
-  for (; !always_base64 && !is_text && spare > 0; --spare) {
-    text.remove_suffix(1);
-    is_text = is_utf8(text);
+  for (; !is_utf8(body); body.remove_suffix(1)) {
+    if (spare-- == 0) return std::nullopt;
   }
+  return body;
+}
+
+void add_payload(json::object& item, std::string_view body, std::size_t total_bytes,
+                 bool always_base64) {
+  const auto text = always_base64 ? std::nullopt : payload_text(body, total_bytes);
   item["payload_bytes"] = total_bytes;
-  item["payload_encoding"] = is_text ? "string" : "base64";
-  item["payload"] = is_text ? json::string(text) : json::string(to_base64(body));
+  item["payload_encoding"] = text ? "string" : "base64";
+  item["payload"] = text ? json::string(*text) : json::string(to_base64(body));
 }
 
 }  // namespace waybill::admin

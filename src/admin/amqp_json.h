@@ -22,8 +22,12 @@ namespace waybill::admin {
 /// The wire form.
 [[nodiscard]] std::string properties_from(const json::object& object);
 
-/// Sets `payload`, `payload_encoding` and `payload_bytes`. `body` may be just the start of the
-/// `total_bytes`; text is cut between characters.
+/// The body as text, if it is UTF-8. `body` may be just the start of the `total_bytes`; text is cut
+/// between characters.
+[[nodiscard]] std::optional<std::string_view> payload_text(std::string_view body,
+                                                           std::size_t total_bytes);
+
+/// Sets `payload`, `payload_encoding` and `payload_bytes`.
 void add_payload(json::object& item, std::string_view body, std::size_t total_bytes,
                  bool always_base64);
 

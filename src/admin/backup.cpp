@@ -9,27 +9,27 @@
 namespace waybill::admin {
 namespace {
 
-constexpr std::uint64_t backup_piece_bytes = 1U << 20U;
+constexpr std::uint64_t kBackupPieceBytes = 128U << 10U;
 
 class Archive {
  public:
   explicit Archive(std::vector<store::PinnedFile> files) : files_(std::move(files)) {}
 
   [[nodiscard]] std::uint64_t total_bytes() const {
-    std::uint64_t total = tar_end_bytes;
+    std::uint64_t total = kTarEndBytes;
     for (const store::PinnedFile& file : files_) {
-      total += tar_block_bytes + file.bytes + tar_padding(file.bytes);
+      total += kTarBlockBytes + file.bytes + tar_padding(file.bytes);
     }
     return total;
   }
 
   [[nodiscard]] std::string next_piece() {
     if (files_.empty()) {
-      return std::string(tar_end_bytes, '\0');
+      return std::string(kTarEndBytes, '\0');
     }
     const store::PinnedFile& file = files_.back();
     std::string piece = position_ == 0 ? tar_header({file.name, file.bytes}) : "";
-    const std::size_t bytes = std::min(backup_piece_bytes, file.bytes - position_);
+    const std::size_t bytes = std::min(kBackupPieceBytes, file.bytes - position_);
     piece.resize(piece.size() + bytes);
     if (file.file->read(position_, std::span(piece).last(bytes)) != bytes) {
       throw std::runtime_error(fmt::format("'{}' ended early during a backup", file.name));
@@ -59,6 +59,6 @@ http::Response stream_backup(const Call& call) {
 
 }  // namespace
 
-Routes backup_routes() { return {{"POST", "backup", Role::administrator, stream_backup}}; }
+Endpoints backup_endpoints() { return {{"POST", "backup", Role::administrator, stream_backup}}; }
 
 }  // namespace waybill::admin

@@ -13,6 +13,9 @@
 namespace waybill::admin {
 namespace {
 
+/// The memory for one key or name in the answer of `match_keys`.
+constexpr std::size_t kMatchBytes = 1024;
+
 /// Tells apart the bindings between one pair: the routing key, and a digest of any arguments.
 std::string properties_key(std::string_view routing_key, std::string_view arguments) {
   std::string key = percent_encoded(routing_key);
@@ -27,77 +30,30 @@ std::string properties_key(std::string_view routing_key, std::string_view argume
   return fmt::format("{}~{:08x}", key, digest.checksum());
 }
 
-class BindingRows {
- public:
-  void add(const broker::Binding& binding) { rows_.push_back(copy_of(binding)); }
+json::object describe_binding(const BindingCopy& binding) {
+  json::object object = to_json(binding);
+  object["properties_key"] = properties_key(binding.routing_key, binding.arguments);
+  return object;
+}
 
-  void add_from(broker::Exchange& source) {
-    for (const broker::Binding& binding : source.bindings()) {
-      add(binding);
-    }
-    if (source.is_default()) {
-      for (const auto& [name, queue] : source.vhost().queues()) {
-        add({&source, queue.get(), name});
-      }
-    }
-  }
-
-  void add_to(broker::Holder& destination) {
-    for (const broker::Binding* binding : destination.inbound()) {
-      add(*binding);
-    }
-    if (destination.kind() == broker::Kind::queue) {
-      add({destination.vhost().find_exchange(""), &destination, destination.name()});
-    }
-  }
-
-  [[nodiscard]] http::Response response(const Call& call) {
-    std::ranges::sort(rows_);
-    const Listing listing{
-        .size = rows_.size(),
-        .name = [&](std::size_t row) { return std::string_view(rows_[row].source); },
-        .render = [&](std::size_t row) { return describe(rows_[row]); }};
-    return list_response(call, listing);
-  }
-
-  [[nodiscard]] static json::object describe(const BindingCopy& binding) {
-    json::object object = to_json(binding);
-    object["properties_key"] = properties_key(binding.routing_key, binding.arguments);
-    return object;
-  }
-
- private:
-  std::vector<BindingCopy> rows_;
-};
+Item binding_item(const broker::Binding& binding) {
+  return {binding.source->name(), [&binding] {
+            BindingCopy copy = copy_of(binding);
+            const std::size_t bytes = copy.bytes();
+            return ItemCopy{bytes, [copy = std::move(copy)] { return describe_binding(copy); }};
+          }};
+}
 
 /// The two ends that the path names.
 struct Ends {
   explicit Ends(const Call& call)
-      : kind(call["kind"] == "q" ? broker::Kind::queue : broker::Kind::exchange),
+      : kind(destination_kind(call)),
         source(call.exchange()),
-        destination(or_not_found(find_holder(call.vhost(), kind, call["destination"]))) {
-    if (call["kind"] != "q" && call["kind"] != "e") {
-      throw not_found();
-    }
-  }
+        destination(or_not_found(find_holder(call.vhost(), kind, call["destination"]))) {}
 
-  [[nodiscard]] std::vector<const broker::Binding*> bindings() const {
-    std::vector<const broker::Binding*> between;
-    std::ranges::copy_if(
-        destination.inbound(), std::back_inserter(between),
-        [&](const broker::Binding* binding) { return binding->source == &source; });
-    return between;
-  }
-
-  [[nodiscard]] const broker::Binding& binding(std::string_view key) const {
-    for (const broker::Binding* binding : bindings()) {
-      // Scripts often send the routing key itself, encoded only once.
-      if (properties_key(binding->routing_key, binding->arguments) == key ||
-          (binding->arguments.empty() && binding->routing_key == key)) {
-        return *binding;
-      }
-    }
-    throw not_found();
+  [[nodiscard]] static broker::Kind destination_kind(const Call& call) {
+    if (call["kind"] != "q" && call["kind"] != "e") throw not_found();
+    return call["kind"] == "q" ? broker::Kind::queue : broker::Kind::exchange;
   }
 
   void require_rights(const Call& call, std::string_view routing_key) const {
@@ -113,35 +69,117 @@ struct Ends {
   broker::Holder& destination;
 };
 
-template <void (*gather)(const Call&, BindingRows&)>
-http::Response list_bindings(const Call& call) {
-  BindingRows rows;
-  call.core.look([&] { gather(call, rows); });
-  return rows.response(call);
-}
-
-void all_bindings(const Call& call, BindingRows& rows) {
-  for (const broker::Vhost* vhost : call.vhosts()) {
-    for (const auto& [name, exchange] : vhost->exchanges()) {
-      rows.add_from(*exchange);
+/// Walks the bindings of the path's queue or exchange with `inner`, and ends if that is deleted.
+template <typename Inner>
+Walk<broker::Binding> of_holder_in_path(const Call& call, Inner inner) {
+  return [&call, inner, id = broker::ObjectId()](const Visit<broker::Binding>& visit) mutable {
+    if (id == broker::ObjectId()) {
+      if (call.variable("destination") != nullptr) std::ignore = Ends(call);
+      id = call.holder().id();
     }
-  }
+    broker::Holder* holder = call.broker().registry().find(id);
+    return holder != nullptr && !holder->vhost().deleted() && inner(*holder, visit);
+  };
 }
 
-void outbound(const Call& call, BindingRows& rows) { rows.add_from(call.exchange()); }
+Walk<broker::Binding> outbound(const Call& call, OutboundWalk walk) {
+  return of_holder_in_path(call, [walk](broker::Holder& source, const auto& visit) mutable {
+    return walk(static_cast<broker::Exchange&>(source), visit);
+  });
+}
 
-void inbound(const Call& call, BindingRows& rows) { rows.add_to(call.holder()); }
+Walk<broker::Binding> between(const Call& call) {
+  return outbound(call, {Ends::destination_kind(call), call["destination"]});
+}
 
-void between(const Call& call, BindingRows& rows) {
-  for (const broker::Binding* binding : Ends(call).bindings()) {
-    rows.add(*binding);
-  }
+http::Response list_bindings(const Call& call) {
+  return list_response(call, listing_of(bindings_of(call), binding_item));
+}
+
+http::Response list_outbound(const Call& call) {
+  return list_response(call, listing_of(outbound(call, {}), binding_item));
+}
+
+http::Response list_between(const Call& call) {
+  return list_response(call, listing_of(between(call), binding_item));
+}
+
+http::Response list_inbound(const Call& call) {
+  // The set is in the order of addresses, so `after` marks a place and is never followed.
+  auto step = [after = static_cast<const broker::Binding*>(nullptr)](broker::Holder& destination,
+                                                                     const auto& visit) mutable {
+    if (const auto next = destination.inbound().upper_bound(after);
+        next != destination.inbound().end()) {
+      after = *next;
+      if (!after->source->deleted()) visit(*after);
+      return true;
+    }
+    if (destination.kind() == broker::Kind::queue) {
+      visit({destination.vhost().find_exchange(""), &destination, destination.name()});
+    }
+    return false;
+  };
+  const auto describe = [](const broker::Binding& binding) {
+    Item item = binding_item(binding);
+    item.rank = binding.source->name() + '\0' + binding.routing_key + '\0' + binding.arguments;
+    return item;
+  };
+  return list_response(call, listing_of(of_holder_in_path(call, step), describe),
+                       Walked::unordered);
+}
+
+BindingCopy binding_in_path(const Call& call) {
+  std::optional<BindingCopy> found;
+  const Visit<broker::Binding> compare = [&, &key = call["key"]](const broker::Binding& binding) {
+    call.broker().meter().add(cost::kLookUp + (4 * binding.arguments.size()));
+    // Scripts often send the routing key itself, encoded only once.
+    if (properties_key(binding.routing_key, binding.arguments) == key ||
+        (binding.arguments.empty() && binding.routing_key == key)) {
+      found = copy_of(binding);
+    }
+  };
+  call.core.look_in_steps([&, walk = between(call)] { return walk(compare) && !found; });
+  return or_not_found(found ? &*found : nullptr);
 }
 
 http::Response show_binding(const Call& call) {
-  BindingCopy found;
-  call.core.look([&] { found = copy_of(Ends(call).binding(call["key"])); });
-  return json_response(BindingRows::describe(found));
+  return json_response(describe_binding(binding_in_path(call)));
+}
+
+json::object describe_match(const Call& call, broker::Exchange& exchange, std::string_view key) {
+  WorkMeter& meter = call.broker().meter();
+  broker::RouteSearch& search = exchange.vhost().route_search();
+  search.begin(exchange);
+  search.add_found(
+      [&](broker::Matches& found) { meter.add(exchange.router().match(key, {}, found)); });
+  meter.add(cost::kObject + (search.size() * cost::kRowScan));
+  json::array exchanges;
+  for (std::size_t at = 1; at < search.size(); ++at) {
+    if (search[at].kind() == broker::Kind::queue) return {{"routing_key", key}, {"queue", true}};
+    if (!call.memory.try_grow(kMatchBytes)) throw call.memory.refusal(kMatchBytes);
+    meter.add(cost::kLookUp);
+    exchanges.emplace_back(as_text(search[at].name()));
+  }
+  return {{"routing_key", key}, {"queue", false}, {"exchanges", std::move(exchanges)}};
+}
+
+/// Where an exchange's own bindings would send a message with each of some routing keys.
+http::Response match_keys(const Call& call) {
+  const json::object body = call.body_with_only({"routing_keys"});
+  const json::array& keys = Fields(body).list("routing_keys");
+  if (std::ranges::any_of(keys, [](const json::value& key) { return !key.is_string(); })) {
+    throw bad_request("'routing_keys' must be a list of strings");
+  }
+  call.memory.grow(keys.size() * kMatchBytes);
+  json::array matches;
+  call.core.look_in_steps([&] {
+    broker::Exchange& exchange = call.exchange();
+    if (matches.size() == keys.size()) return false;
+    const std::string key = checked_name("routing_keys", keys[matches.size()].get_string());
+    matches.push_back(describe_match(call, exchange, key));
+    return true;
+  });
+  return json_response(std::move(matches));
 }
 
 http::Response make_binding(const Call& call) {
@@ -159,9 +197,9 @@ http::Response make_binding(const Call& call) {
 }
 
 http::Response delete_binding(const Call& call) {
+  const BindingCopy binding = binding_in_path(call);
   call.core.change([&] {
     const Ends ends(call);
-    const BindingCopy binding = copy_of(ends.binding(call["key"]));
     ends.require_rights(call, binding.routing_key);
     broker::Bindings::unbind(ends.source, ends.destination, binding.routing_key,
                              amqp::Table(binding.arguments));
@@ -171,17 +209,16 @@ http::Response delete_binding(const Call& call) {
 
 }  // namespace
 
-Routes binding_routes() {
+Endpoints binding_endpoints() {
   using enum Role;
   return {
-      {"GET", "bindings", management, list_bindings<all_bindings>},
-      {"GET", "bindings/{vhost}", management, list_bindings<all_bindings>},
-      {"GET", "queues/{vhost}/{queue}/bindings", management, list_bindings<inbound>},
-      {"GET", "exchanges/{vhost}/{exchange}/bindings/source", management, list_bindings<outbound>},
-      {"GET", "exchanges/{vhost}/{exchange}/bindings/destination", management,
-       list_bindings<inbound>},
-      {"GET", "bindings/{vhost}/e/{exchange}/{kind}/{destination}", management,
-       list_bindings<between>},
+      {"GET", "bindings", management, list_bindings},
+      {"GET", "bindings/{vhost}", management, list_bindings},
+      {"GET", "queues/{vhost}/{queue}/bindings", management, list_inbound},
+      {"GET", "exchanges/{vhost}/{exchange}/bindings/source", management, list_outbound},
+      {"POST", "exchanges/{vhost}/{exchange}/match", management, match_keys},
+      {"GET", "exchanges/{vhost}/{exchange}/bindings/destination", management, list_inbound},
+      {"GET", "bindings/{vhost}/e/{exchange}/{kind}/{destination}", management, list_between},
       {"POST", "bindings/{vhost}/e/{exchange}/{kind}/{destination}", management, make_binding},
       {"GET", "bindings/{vhost}/e/{exchange}/{kind}/{destination}/{key}", management, show_binding},
       {"DELETE", "bindings/{vhost}/e/{exchange}/{kind}/{destination}/{key}", management,

@@ -5,7 +5,18 @@
 #include <algorithm>
 #include <boost/json/serialize.hpp>
 
+#include "admin/json_parsing.h"
+
 namespace waybill::admin {
+namespace {
+
+/// Null if the user has been deleted since the login, or may not enter the vhost.
+const access::Grant* grant_of(const Call& call, std::string_view vhost) {
+  const access::User* user = call.broker().users().find(call.user.name);
+  return user != nullptr ? user->grant_in(vhost) : nullptr;
+}
+
+}  // namespace
 
 const std::string* Call::variable(std::string_view name) const {
   const auto found = std::ranges::find(variables, name, &http::Fields::value_type::first);
@@ -14,6 +25,13 @@ const std::string* Call::variable(std::string_view name) const {
 
 const std::string& Call::operator[](std::string_view name) const {
   return or_not_found(variable(name));
+}
+
+json::object Call::body() const {
+  const std::uint64_t before = memory.bytes();
+  json::object object = parse_object(request.body, &memory);
+  memory.grow(memory.bytes() - before);
+  return object;
 }
 
 json::object Call::body_with_only(std::initializer_list<std::string_view> known) const {
@@ -36,38 +54,31 @@ bool Call::has(Role role) const {
 }
 
 bool Call::sees(std::string_view vhost) const {
-  return user.grant_in(vhost) != nullptr || has(Role::administrator);
+  return has(Role::administrator) || grant_of(*this, vhost) != nullptr;
 }
 
 bool Call::may(access::Access access, std::string_view name) const {
-  const access::Grant* grant = user.grant_in((*this)["vhost"]);
+  const access::Grant* grant = grant_of(*this, (*this)["vhost"]);
   return grant != nullptr &&
          grant->allows(access, name.empty() ? broker::kDefaultExchangeAlias : name);
 }
 
 void Call::require(access::Access access, broker::Kind kind, std::string_view name) const {
-  or_refuse(broker::check_access(vhost(), user.name, user.grant_in((*this)["vhost"]), access, kind,
-                                 name));
+  or_refuse(broker::check_access(vhost(), user.name, grant_of(*this, (*this)["vhost"]), access,
+                                 kind, name));
 }
 
 void Call::require_topic(access::Access access, const broker::Exchange& exchange,
                          std::string_view routing_key) const {
-  or_refuse(broker::check_topic_access(user, access, exchange, routing_key));
+  const access::User* present = broker().users().find(user.name);
+  if (present == nullptr) throw not_authorised("the user has been deleted");
+  or_refuse(broker::check_topic_access(*present, access, exchange, routing_key));
 }
 
 broker::Vhost& Call::vhost() const { return or_not_found(broker().find_vhost((*this)["vhost"])); }
 
-std::vector<broker::Vhost*> Call::vhosts() const {
-  if (variable("vhost") != nullptr) {
-    return {&vhost()};
-  }
-  std::vector<broker::Vhost*> seen;
-  for (const auto& [name, vhost] : broker().vhosts()) {
-    if (sees(name)) {
-      seen.push_back(vhost.get());
-    }
-  }
-  return seen;
+void Call::require_vhost_in_path() const {
+  if (variable("vhost") != nullptr) std::ignore = vhost();
 }
 
 broker::Kind Call::kind() const {
@@ -95,6 +106,11 @@ broker::Queue& Call::shared_queue() const {
 
 broker::Exchange& Call::exchange() const { return or_not_found(vhost().find_exchange(name())); }
 
+broker::Holder& Call::readable_holder() const {
+  require(access::Access::read, kind(), name());
+  return holder();
+}
+
 void require_shared(const broker::Holder& holder) {
   if (holder.declaration().exclusive_to != 0) {
     throw bad_request("cannot obtain exclusive access to locked {}", holder.label());
@@ -103,14 +119,6 @@ void require_shared(const broker::Holder& holder) {
 
 http::Response json_response(const json::value& value, unsigned status) {
   return {.status = status, .content_type = "application/json", .body = serialize(value)};
-}
-
-http::Response list_response(const Call& call, const json::array& rows) {
-  return {.content_type = "application/json", .body = list_body(call.request, rows)};
-}
-
-http::Response list_response(const Call& call, const Listing& listing) {
-  return {.content_type = "application/json", .body = list_body(call.request, listing)};
 }
 
 }  // namespace waybill::admin

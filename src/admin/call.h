@@ -7,12 +7,11 @@
 #include "access/users.h"
 #include "admin/core.h"
 #include "admin/fields.h"
-#include "admin/listing.h"
 #include "admin/logins.h"
 #include "admin/node.h"
 #include "admin/refusal.h"
 #include "broker/rights.h"
-#include "net/http/message.h"
+#include "net/http/reservation.h"
 
 namespace waybill::admin {
 
@@ -20,22 +19,24 @@ namespace waybill::admin {
 /// `management`.
 enum class Role { management, monitoring, policymaker, administrator };
 
-/// One request, from a user who has the route's role and may enter the vhost in its path.
+/// One request, from a user who has the endpoint's role and may enter the vhost in its path.
 ///
 /// A handler runs on an HTTP thread. What touches the broker, such as `vhost` and `queue`, must be
-/// inside work for `core`. Refusals are thrown.
+/// inside work for `core`. Refusals are thrown. The call lives until its answer has been sent.
 struct Call {
   const http::Request& request;
-  access::User user;
-  http::Fields variables;  ///< The path's segments, by the names in the route.
+  access::User user;  ///< Without its permissions, which may be many and are looked up when needed.
+  http::Fields variables;  ///< The path's segments, by the names in the endpoint.
   Core& core;
   const Node& node;
   Logins& logins;
+  mutable http::Reservation memory;  ///< For all that the request holds beside its body.
 
   [[nodiscard]] const std::string* variable(std::string_view name) const;
-  /// Requires that the route has the variable.
+  /// Requires that the endpoint has the variable.
   [[nodiscard]] const std::string& operator[](std::string_view name) const;
-  [[nodiscard]] json::object body() const { return parse_object(request.body); }
+  /// Charges the parsed form, and as much again for what is made of it.
+  [[nodiscard]] json::object body() const;
 
   /// For Waybill's own calls, which refuse a field that they do not know. A misspelt one must not
   /// widen an action. RabbitMQ's calls ignore it, since tools send extras.
@@ -52,8 +53,8 @@ struct Call {
   [[nodiscard]] broker::Broker& broker() const { return core.broker(); }
   [[nodiscard]] Duration uptime() const { return broker().uptime(); }
   [[nodiscard]] broker::Vhost& vhost() const;
-  /// The path's vhost, or without one all that the user sees.
-  [[nodiscard]] std::vector<broker::Vhost*> vhosts() const;
+  /// Refuses if the path names a vhost that does not exist.
+  void require_vhost_in_path() const;
 
   /// Whether the path names a queue or an exchange, and which. "amq.default" is the name "".
   [[nodiscard]] broker::Kind kind() const;
@@ -63,45 +64,51 @@ struct Call {
   /// The same, after `require_shared`.
   [[nodiscard]] broker::Queue& shared_queue() const;
   [[nodiscard]] broker::Exchange& exchange() const;
+  /// The path's queue or exchange, if the user may read from it.
+  [[nodiscard]] broker::Holder& readable_holder() const;
 };
 
 /// Refuses a queue that is exclusive to a connection.
 void require_shared(const broker::Holder& holder);
 
-struct Route {
+struct Endpoint {
   std::string_view method;
   std::string_view path;  ///< After /api. "{name}" stands for any segment.
   Role role;
   http::Response (*handle)(const Call&);
 };
 
-using Routes = std::vector<Route>;
+using Endpoints = std::vector<Endpoint>;
 
-[[nodiscard]] Routes overview_routes();
-[[nodiscard]] Routes feature_routes();
-[[nodiscard]] Routes health_routes();
-[[nodiscard]] Routes node_routes();
-[[nodiscard]] Routes metrics_routes();
-[[nodiscard]] Routes client_routes();
-[[nodiscard]] Routes holder_routes();
-[[nodiscard]] Routes binding_routes();
-[[nodiscard]] Routes message_routes();
-[[nodiscard]] Routes transfer_routes();
-[[nodiscard]] Routes vhost_routes();
-[[nodiscard]] Routes policy_routes();
-[[nodiscard]] Routes user_routes();
-[[nodiscard]] Routes definition_routes();
-[[nodiscard]] Routes backup_routes();
+[[nodiscard]] Endpoints overview_endpoints();
+[[nodiscard]] Endpoints feature_endpoints();
+[[nodiscard]] Endpoints health_endpoints();
+[[nodiscard]] Endpoints node_endpoints();
+[[nodiscard]] Endpoints metrics_endpoints();
+[[nodiscard]] Endpoints client_endpoints();
+[[nodiscard]] Endpoints holder_endpoints();
+[[nodiscard]] Endpoints binding_endpoints();
+[[nodiscard]] Endpoints message_endpoints();
+[[nodiscard]] Endpoints peek_endpoints();
+[[nodiscard]] Endpoints publish_endpoints();
+[[nodiscard]] Endpoints get_endpoints();
+[[nodiscard]] Endpoints vhost_endpoints();
+[[nodiscard]] Endpoints policy_endpoints();
+[[nodiscard]] Endpoints user_endpoints();
+[[nodiscard]] Endpoints definition_endpoints();
+[[nodiscard]] Endpoints backup_endpoints();
 
 [[nodiscard]] http::Response json_response(const json::value& value, unsigned status = 200);
-[[nodiscard]] http::Response list_response(const Call& call, const json::array& rows);
-[[nodiscard]] http::Response list_response(const Call& call, const Listing& listing);
 [[nodiscard]] inline http::Response no_content() { return {.status = 204}; }
 /// The answer to a PUT.
 [[nodiscard]] inline http::Response stored(bool is_new) { return {.status = is_new ? 201U : 204U}; }
 
 [[nodiscard]] inline std::int64_t epoch_ms(WallTime time) {
   return std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count();
+}
+/// Rounded up, since a message never fires before the time that is shown.
+[[nodiscard]] inline std::int64_t due_ms(WallTime due) {
+  return std::chrono::ceil<std::chrono::milliseconds>(due.time_since_epoch()).count();
 }
 
 }  // namespace waybill::admin

@@ -34,52 +34,39 @@ struct ChannelInfo {
   std::uint64_t unconfirmed = 0;
   std::uint64_t uncommitted = 0;
   std::uint64_t uncommitted_acks = 0;
-  std::vector<ConsumerInfo> consumers;
+  std::size_t consumers = 0;
+};
+
+/// What a channel or a consumer shows of its connection.
+struct Origin {
+  std::string name;
+  std::string user;
+  std::string vhost;
+  HostPort peer;
 };
 
 struct ConnectionInfo : server::Connection::Info {
-  std::uint64_t id = 0;
   std::string name;
   std::string vhost;
   net::Peer peer;
   bool blocked = false;
-  std::vector<ChannelInfo> channels;
+  std::size_t channels = 0;
 };
 
-ChannelInfo info_of(const server::Channel& channel, Duration usual_timeout) {
-  ChannelInfo info{
-      channel.number(),      channel.confirming(),           channel.transactional(),
-      channel.prefetch(),    channel.global_prefetch(),      channel.unacked(),
-      channel.unconfirmed(), channel.uncommitted_messages(), channel.uncommitted_acks()};
-  for (const auto& [tag, consumer] : channel.subscriptions()) {
-    if (const broker::Queue* queue = consumer->queue) {
-      info.consumers.push_back({queue->name(), tag, consumer->arguments, consumer->no_ack,
-                                consumer->exclusive, queue->consumers().is_active(*consumer),
-                                consumer->prefetch,
-                                queue->settings().consumer_timeout.value_or(usual_timeout)});
-    }
-  }
-  return info;
-}
+/// About what the names in one copy take.
+constexpr std::size_t kClientNamesBytes = 256;
 
-ConnectionInfo info_of(const server::Connection& connection) {
-  ConnectionInfo info{connection.info(),          connection.id(),   connection.name(),
-                      connection.vhost()->name(), connection.peer(), connection.blocked()};
-  for (const auto& [number, channel] : connection.channels()) {
-    if (channel->is_open()) {
-      info.channels.push_back(info_of(*channel, connection.registry().limits().consumer_timeout));
-    }
-  }
-  std::ranges::sort(info.channels, {}, &ChannelInfo::number);
-  return info;
+Origin origin_of(const server::Connection& connection) {
+  return {connection.name(), connection.info().user, connection.vhost()->name(),
+          connection.peer().remote};
 }
 
 bool is_running(const server::Connection& connection) {
   return connection.state() == server::Connection::State::running;
 }
 
-std::string channel_name(const ConnectionInfo& connection, const ChannelInfo& channel) {
-  return fmt::format("{} ({})", connection.name, channel.number);
+std::string channel_name(std::string_view connection, std::uint16_t number) {
+  return fmt::format("{} ({})", connection, number);
 }
 
 json::object describe_connection(const Call& call, const ConnectionInfo& connection) {
@@ -105,38 +92,35 @@ json::object describe_connection(const Call& call, const ConnectionInfo& connect
           {"timeout", connection.heartbeat.count()},
           {"frame_max", connection.frame_max},
           {"channel_max", connection.channel_max},
-          {"channels", connection.channels.size()},
+          {"channels", connection.channels},
           {"client_properties", properties}};
 }
 
-void add_channels(json::array& rows, const Call& call, const ConnectionInfo& connection) {
-  const json::object details{{"name", connection.name},
-                             {"peer_host", connection.peer.remote.host},
-                             {"peer_port", connection.peer.remote.port}};
-  for (const ChannelInfo& channel : connection.channels) {
-    rows.push_back(json::object{{"name", channel_name(connection, channel)},
-                                {"number", channel.number},
-                                {"node", call.node.name},
-                                {"user", connection.user},
-                                {"vhost", connection.vhost},
-                                {"state", "running"},
-                                {"confirm", channel.confirms},
-                                {"transactional", channel.transactional},
-                                {"prefetch_count", channel.prefetch},
-                                {"consumer_count", channel.consumers.size()},
-                                {"messages_unacknowledged", channel.unacked},
-                                {"messages_unconfirmed", channel.unconfirmed},
-                                {"global_prefetch_count", channel.global_prefetch},
-                                {"messages_uncommitted", channel.uncommitted},
-                                {"acks_uncommitted", channel.uncommitted_acks},
-                                {"connection_details", details}});
-  }
+json::object describe_channel(const Call& call, const Origin& origin, const ChannelInfo& channel) {
+  return {{"name", channel_name(origin.name, channel.number)},
+          {"number", channel.number},
+          {"node", call.node.name},
+          {"user", origin.user},
+          {"vhost", origin.vhost},
+          {"state", "running"},
+          {"confirm", channel.confirms},
+          {"transactional", channel.transactional},
+          {"prefetch_count", channel.prefetch},
+          {"consumer_count", channel.consumers},
+          {"messages_unacknowledged", channel.unacked},
+          {"messages_unconfirmed", channel.unconfirmed},
+          {"global_prefetch_count", channel.global_prefetch},
+          {"messages_uncommitted", channel.uncommitted},
+          {"acks_uncommitted", channel.uncommitted_acks},
+          {"connection_details", json::object{{"name", origin.name},
+                                              {"peer_host", origin.peer.host},
+                                              {"peer_port", origin.peer.port}}}};
 }
 
-json::object describe_consumer(const Call& call, const ConnectionInfo& connection,
-                               const ChannelInfo& channel, const ConsumerInfo& consumer) {
+json::object describe_consumer(const Call& call, const Origin& origin, std::uint16_t channel,
+                               const ConsumerInfo& consumer) {
   return {{"consumer_tag", as_text(consumer.tag)},
-          {"queue", json::object{{"name", as_text(consumer.queue)}, {"vhost", connection.vhost}}},
+          {"queue", json::object{{"name", as_text(consumer.queue)}, {"vhost", origin.vhost}}},
           {"ack_required", !consumer.no_ack},
           {"exclusive", consumer.exclusive},
           {"active", consumer.active},
@@ -144,145 +128,253 @@ json::object describe_consumer(const Call& call, const ConnectionInfo& connectio
           {"prefetch_count", consumer.prefetch},
           {"consumer_timeout", consumer.timeout / std::chrono::milliseconds(1)},
           {"arguments", to_json(amqp::Table(consumer.arguments))},
-          {"channel_details", json::object{{"name", channel_name(connection, channel)},
-                                           {"number", channel.number},
-                                           {"connection_name", connection.name},
+          {"channel_details", json::object{{"name", channel_name(origin.name, channel)},
+                                           {"number", channel},
+                                           {"connection_name", origin.name},
                                            {"node", call.node.name},
-                                           {"peer_host", connection.peer.remote.host},
-                                           {"peer_port", connection.peer.remote.port},
-                                           {"user", connection.user}}}};
+                                           {"peer_host", origin.peer.host},
+                                           {"peer_port", origin.peer.port},
+                                           {"user", origin.user}}}};
 }
 
-/// Of one queue, or of all.
-void add_consumers(json::array& rows, const Call& call, const ConnectionInfo& connection,
-                   std::optional<std::string_view> queue) {
-  for (const ChannelInfo& channel : connection.channels) {
-    for (const ConsumerInfo& consumer : channel.consumers) {
-      if (queue.value_or(consumer.queue) == consumer.queue) {
-        rows.push_back(describe_consumer(call, connection, channel, consumer));
-      }
+ItemCopy copy_connection(const Call& call, const server::Connection& connection) {
+  const auto is_open = [](const auto& entry) { return entry.second->is_open(); };
+  call.broker().meter().add(connection.channels().size() * cost::kMessage);
+  ConnectionInfo info{
+      connection.info(),
+      connection.name(),
+      connection.vhost()->name(),
+      connection.peer(),
+      connection.blocked(),
+      static_cast<std::size_t>(std::ranges::count_if(connection.channels(), is_open))};
+  const std::size_t bytes = sizeof(info) + kClientNamesBytes + info.client_properties.size();
+  return {bytes, [&call, info = std::move(info)] { return describe_connection(call, info); }};
+}
+
+ItemCopy copy_channel(const Call& call, const server::Connection& connection,
+                      const server::Channel& channel) {
+  const ChannelInfo info{channel.number(),           channel.confirming(),
+                         channel.transactional(),    channel.prefetch(),
+                         channel.global_prefetch(),  channel.unacked(),
+                         channel.unconfirmed(),      channel.uncommitted_messages(),
+                         channel.uncommitted_acks(), channel.subscriptions().size()};
+  return {sizeof(info) + sizeof(Origin) + kClientNamesBytes,
+          [&call, origin = origin_of(connection), info] {
+            return describe_channel(call, origin, info);
+          }};
+}
+
+ItemCopy copy_consumer(const Call& call, const server::Connection& connection,
+                       std::uint16_t channel, const server::Subscription& consumer) {
+  const broker::Queue& queue = *consumer.queue;
+  ConsumerInfo info{
+      queue.name(),
+      consumer.tag,
+      consumer.arguments,
+      consumer.no_ack,
+      consumer.exclusive,
+      queue.consumers().is_active(consumer),
+      consumer.prefetch,
+      queue.settings().consumer_timeout.value_or(call.node.server.limits().consumer_timeout)};
+  const std::size_t bytes =
+      sizeof(info) + sizeof(Origin) + kClientNamesBytes + info.arguments.size();
+  return {bytes, [&call, origin = origin_of(connection), channel, info = std::move(info)] {
+            return describe_consumer(call, origin, channel, info);
+          }};
+}
+
+/// Which connections a request is about.
+struct Choice {
+  std::optional<std::uint64_t> id;
+  std::optional<std::string> user;
+};
+
+/// Walks the chosen connections in the path's vhost, in the order in which they came, each with a
+/// copy of `inner`.
+template <typename T, typename Inner>
+Walk<T> in_connections(const Call& call, const Choice& choice, Inner inner) {
+  auto in_one = [inner, user = choice.user, vhost = call.variable("vhost")](
+                    std::uint64_t /*id*/, const auto& connection, const Visit<T>& visit) mutable {
+    return is_running(*connection) && (!user || connection->info().user == *user) &&
+           (vhost == nullptr || connection->vhost()->name() == *vhost) && inner(*connection, visit);
+  };
+  return [&call, each = each_entry(in_one, choice.id ? &*choice.id : nullptr),
+          begun = false](const Visit<T>& visit) mutable {
+    if (!std::exchange(begun, true)) call.require_vhost_in_path();
+    return each(call.node.server.connections().all(), visit);
+  };
+}
+
+Walk<server::Connection> connections_of(const Call& call, const Choice& choice) {
+  return in_connections<server::Connection>(call, choice, [](const auto& one, const auto& visit) {
+    visit(one);
+    return false;
+  });
+}
+
+/// Walks a connection's open channels by number, or the one in the path, each with a copy of
+/// `Inner`.
+template <typename Inner>
+class EachChannel {
+ public:
+  EachChannel(const Call& call, Inner fresh) : call_(call), fresh_(std::move(fresh)) {}
+
+  bool operator()(const server::Connection& connection, const Visit<Item>& visit) {
+    if (!numbers_) list_numbers(connection);
+    if (numbers_->empty()) return false;
+    const auto found = connection.channels().find(numbers_->back());
+    if (!inner_) inner_.emplace(fresh_);
+    if (found == connection.channels().end() || !is_wanted(connection, *found->second) ||
+        !(*inner_)(connection, *found->second, visit)) {
+      numbers_->pop_back();
+      inner_.reset();
     }
+    return true;
   }
-}
 
-/// Those that fit the path's vhost, user, connection and channel, in the order they came.
-std::vector<ConnectionInfo> connections_in_path(const Call& call) {
-  const std::string* user = call.variable("user");
+ private:
+  void list_numbers(const server::Connection& connection) {
+    numbers_.emplace();
+    for (const auto& [number, channel] : connection.channels()) numbers_->push_back(number);
+    std::ranges::sort(*numbers_, std::greater());
+    call_.broker().meter().add(numbers_->size() * cost::kMessage);
+  }
+
+  [[nodiscard]] bool is_wanted(const server::Connection& connection,
+                               const server::Channel& channel) const {
+    const std::string* name = call_.variable("channel");
+    return channel.is_open() &&
+           (name == nullptr || *name == channel_name(connection.name(), channel.number()));
+  }
+
+  const Call& call_;
+  Inner fresh_;
+  std::optional<std::vector<std::uint16_t>> numbers_;  ///< Those that are left, the next one last.
+  std::optional<Inner> inner_;
+};
+
+/// By the path's user, connection or channel. Without the role, a user reaches only its own, and
+/// naming another's is refused.
+Choice reachable(const Call& call, Role role) {
+  Choice choice;
+  if (const std::string* user = call.variable("user")) choice.user = *user;
   const std::string* name = call.variable("connection");
   const std::string* channel = call.variable("channel");
-  std::vector<ConnectionInfo> connections;
-  call.core.look([&] {
-    const broker::Vhost* vhost = call.variable("vhost") != nullptr ? &call.vhost() : nullptr;
-    for (const auto& [id, one] : call.node.server.connections().all()) {
-      if (is_running(*one) && (!vhost || one->vhost() == vhost) &&
-          (!user || one->info().user == *user) && (!name || one->name() == *name) &&
-          (!channel || channel->starts_with(one->name() + " ("))) {
-        connections.push_back(info_of(*one));
+  if (name != nullptr || channel != nullptr) {
+    visit_all(call, connections_of(call, {}), [&](const server::Connection& one) {
+      if (name != nullptr ? one.name() == *name : channel->starts_with(one.name() + " (")) {
+        choice = {one.id(), one.info().user};
       }
-    }
-  });
-  if ((name || channel) && connections.empty()) {
-    throw not_found();
+    });
+    if (!choice.id) throw not_found();
   }
-  return connections;
+  if (!call.has(role)) {
+    if (choice.user.value_or(call.user.name) != call.user.name) {
+      throw not_authorised("User not authorised to access object");
+    }
+    choice.user = call.user.name;
+  }
+  return choice;
 }
 
-/// Without the role, a user reaches only its own. Naming another's is refused.
-std::vector<ConnectionInfo> reachable_connections(const Call& call, Role role) {
-  std::vector<ConnectionInfo> connections = connections_in_path(call);
-  if (call.has(role)) {
-    return connections;
-  }
-  const auto others = std::erase_if(
-      connections, [&](const ConnectionInfo& one) { return one.user != call.user.name; });
-  const std::string* user = call.variable("user");
-  if (user ? *user != call.user.name
-           : others > 0 && (call.variable("connection") || call.variable("channel"))) {
-    throw not_authorised("User not authorised to access object");
-  }
-  return connections;
+Listing connection_listing(const Call& call) {
+  return listing_of(connections_of(call, reachable(call, Role::monitoring)),
+                    [&call](const server::Connection& one) {
+                      return Item{one.name(), [&] { return copy_connection(call, one); }};
+                    });
+}
+
+Listing channel_listing(const Call& call, const Choice& choice) {
+  const auto describe = [&call](const server::Connection& connection,
+                                const server::Channel& channel, const Visit<Item>& visit) {
+    visit({channel_name(connection.name(), channel.number()),
+           [&] { return copy_channel(call, connection, channel); }});
+    return false;
+  };
+  return in_connections<Item>(call, choice, EachChannel(call, describe));
+}
+
+Listing chosen_consumers(const Call& call, const Choice& choice) {
+  const auto describe = [&call, queue = call.variable("queue"), checks_vhost = !choice.id](
+                            std::string_view /*tag*/, const auto& consumer,
+                            const server::Connection& connection, std::uint16_t channel,
+                            const Visit<Item>& visit) {
+    if (consumer->queue != nullptr && (queue == nullptr || consumer->queue->name() == *queue) &&
+        (!checks_vhost || call.sees(connection.vhost()->name()))) {
+      visit({"", [&] { return copy_consumer(call, connection, channel, *consumer); }});
+    }
+    return false;
+  };
+  auto in_channel = [&call, describe, tags = std::optional<std::vector<std::string>>()](
+                        const server::Connection& connection, const server::Channel& channel,
+                        const Visit<Item>& visit) mutable {
+    const auto& all = channel.subscriptions();
+    if (!tags) {
+      tags.emplace();
+      for (const auto& [tag, consumer] : all) tags->push_back(tag);
+      std::ranges::sort(*tags, std::greater());
+      call.broker().meter().add(tags->size() * cost::kLookUp);
+    }
+    if (tags->empty()) return false;
+    if (const auto found = all.find(tags->back()); found != all.end()) {
+      describe(found->first, found->second, connection, channel.number(), visit);
+    }
+    tags->pop_back();
+    return true;
+  };
+  return in_connections<Item>(call, choice, EachChannel(call, in_channel));
 }
 
 http::Response list_connections(const Call& call) {
-  const std::vector<ConnectionInfo> connections = reachable_connections(call, Role::monitoring);
-  const Listing listing{
-      .size = connections.size(),
-      .name = [&](std::size_t row) { return std::string_view(connections[row].name); },
-      .render = [&](std::size_t row) { return describe_connection(call, connections[row]); }};
-  return list_response(call, listing);
+  return list_response(call, connection_listing(call));
 }
 
 http::Response show_connection(const Call& call) {
-  return json_response(describe_connection(call, reachable_connections(call, Role::monitoring)[0]));
+  return json_response(first_item(call, connection_listing(call)));
 }
 
 http::Response close_connections(const Call& call) {
   const std::string_view reason =
       call.request.header("x-reason").value_or("Closed via management plugin");
-  const std::vector<ConnectionInfo> connections = reachable_connections(call, Role::administrator);
-  call.core.look([&] {
-    for (const ConnectionInfo& connection : connections) {
-      if (server::Connection* open = call.node.server.connections().find(connection.id)) {
-        open->force_close(reason);
-      }
-    }
-  });
+  visit_all(call, connections_of(call, reachable(call, Role::administrator)),
+            [&](const server::Connection& one) {
+              call.node.server.connections().find(one.id())->force_close(reason);
+              call.broker().meter().add(cost::kObject + cost::kSystemCall);
+            });
   return no_content();
 }
 
 http::Response list_channels(const Call& call) {
-  json::array rows;
-  for (const ConnectionInfo& connection : reachable_connections(call, Role::monitoring)) {
-    add_channels(rows, call, connection);
-  }
-  return list_response(call, rows);
+  return list_response(call, channel_listing(call, reachable(call, Role::monitoring)));
 }
 
 http::Response show_channel(const Call& call) {
-  ConnectionInfo connection = reachable_connections(call, Role::monitoring)[0];
-  std::erase_if(connection.channels, [&](const ChannelInfo& channel) {
-    return channel_name(connection, channel) != call["channel"];
-  });
-  json::array rows;
-  add_channels(rows, call, connection);
-  json::object& channel = or_not_found(rows.if_contains(0)).as_object();
-  add_consumers(channel["consumer_details"].emplace_array(), call, connection, std::nullopt);
-  return json_response(channel);
+  const Choice choice = reachable(call, Role::monitoring);
+  return written_response(
+      json_object(first_item(call, channel_listing(call, choice)),
+                  {{"consumer_details", whole_list(call, chosen_consumers(call, choice))}}));
 }
 
 http::Response list_consumers(const Call& call) {
-  json::array rows;
-  for (const ConnectionInfo& connection : connections_in_path(call)) {
-    if (call.sees(connection.vhost)) {
-      add_consumers(rows, call, connection, std::nullopt);
-    }
-  }
-  return list_response(call, rows);
+  return list_response(call, consumer_listing(call));
 }
 
 }  // namespace
 
-json::array consumers_of(const Call& call, std::string_view queue) {
-  json::array rows;
-  for (const ConnectionInfo& connection : connections_in_path(call)) {
-    add_consumers(rows, call, connection, queue);
-  }
-  return rows;
-}
+Listing consumer_listing(const Call& call) { return chosen_consumers(call, {}); }
 
 ClientCounts count_clients(const Call& call) {
-  const bool of_all = call.has(Role::monitoring);
+  Choice choice;
+  if (!call.has(Role::monitoring)) choice.user = call.user.name;
   ClientCounts counts;
-  for (const auto& [id, connection] : call.node.server.connections().all()) {
-    if (is_running(*connection) && (of_all || connection->info().user == call.user.name)) {
-      ++counts.connections;
-      counts.channels += connection->channels().size();
-    }
-  }
+  visit_all(call, connections_of(call, choice), [&](const server::Connection& one) {
+    ++counts.connections;
+    counts.channels += one.channels().size();
+  });
   return counts;
 }
 
-Routes client_routes() {
+Endpoints client_endpoints() {
   using enum Role;
   return {
       {"GET", "connections", management, list_connections},

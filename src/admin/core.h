@@ -1,34 +1,55 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <functional>
+#include <map>
+#include <memory>
 #include <mutex>
+#include <optional>
 
 #include "server/server.h"
 
 namespace waybill::admin {
 
-/// Lets other threads have work done on the broker's thread. Each call blocks until its work is
-/// done, so the work may use the caller's variables, and what it throws is thrown to the caller.
+/// Lets other threads have work done on the broker's thread, as tasks of its scheduler. Each call
+/// blocks until its work is done, so the work may use the caller's variables, and what it throws is
+/// thrown to the caller.
+///
+/// Anything may be deleted between two slices, so keep names and ids, and no pointers.
 class Core {
  public:
   using Done = std::function<void()>;
+  /// See `broker::Task::run`.
+  using Slice = std::function<broker::Progress()>;
+  /// Does one small thing, and returns whether more may follow.
+  using Step = std::function<bool()>;
+
+  /// While nothing can be committed, a change is soon refused, unless it frees space.
+  enum class Change : bool { ordinary, frees_space };
 
   explicit Core(server::Server& server) : server_(server) {}
 
   /// Only for use inside work.
   [[nodiscard]] broker::Broker& broker() const { return server_.broker(); }
+  /// Only for use inside work: takes steps until the slice is used. It counts a few look-ups for
+  /// each, and a step that does more must count the rest.
+  [[nodiscard]] broker::Progress take_steps(const Step& step) const;
+
+  /// Only for use inside work. All of one user's publishes count as one source.
+  [[nodiscard]] store::Throttle& throttle_of(const std::string& user);
 
   void look(const std::function<void()>& work);
-  /// Also waits until what the work changed is safe.
-  void change(const std::function<void()>& work);
-  /// The same, for work that is tried once a turn until it is `done`.
-  void change_in_slices(const std::function<broker::Progress()>& slice);
+  void look_in_slices(const Slice& slice);
+  void look_in_steps(const Step& step);
+  /// These also wait until what the work changed is committed.
+  void change(const std::function<void()>& work, Change kind = Change::ordinary);
+  void change_in_slices(const Slice& slice, Change kind = Change::ordinary);
   /// Waits until `start`, or something that it started, calls its argument.
   void await(const std::function<void(Done)>& start);
-  /// The same, for a change that calls the argument once it is safe.
-  void await_change(const std::function<void(Done)>& start);
+  /// The same, for a change that calls the argument once it is committed.
+  void await_change(const std::function<void(Done)>& start, Change kind);
 
   /// Ends every call, now and later, with a `Refusal`. Requires that the broker has had its last
   /// turn.
@@ -40,16 +61,21 @@ class Core {
     bool done = false;
     bool changes = false;  ///< It counts among `uncommitted_changes_`.
     std::exception_ptr thrown;
+    /// Set once its change is made, if the commit may never come and its thread is needed.
+    std::optional<std::chrono::steady_clock::time_point> gives_up_at;
   };
+  using SharedWaiter = std::shared_ptr<Waiter>;
 
-  void wait(const std::function<void(Waiter&)>& start);
-  void admit_change(Waiter& waiter);
+  /// Runs `slice` as a task, and waits until something finishes its waiter.
+  void wait(const std::function<broker::Progress(const SharedWaiter&)>& slice);
+  [[nodiscard]] bool has_too_many_stalled() const;
+  void admit_change(Waiter& waiter, Change kind);
+  void finish_when_committed(const SharedWaiter& waiter, Change kind);
   void finish(Waiter& waiter);
-  /// False if `work` threw, which finishes the waiter.
-  bool attempt(Waiter& waiter, const std::function<void()>& work);
 
   server::Server& server_;
-  int uncommitted_changes_ = 0;  ///< Belongs to the broker's thread.
+  int uncommitted_changes_ = 0;                       ///< Belongs to the broker's thread.
+  std::map<std::string, store::Throttle> throttles_;  ///< So does this.
   std::mutex mutex_;
   std::condition_variable changed_;
   bool stopped_ = false;

@@ -1,9 +1,10 @@
 // Exporting and importing definitions.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "admin/call.h"
-#include "admin/figures.h"
+#include "admin/definition_lists.h"
 #include "admin/import.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -12,74 +13,45 @@
 namespace waybill::admin {
 namespace {
 
+/// Enough for a short file to be checked and applied in one turn.
+constexpr Work kFirstImportSlice = 500'000;
+
 /// Whether it belongs to the topology, and not to one connection or to every vhost.
 bool is_exported(broker::Kind kind, const broker::Declaration& declaration) {
   return kind == broker::Kind::queue ? declaration.exclusive_to == 0
                                      : broker::standard_exchange_type(declaration.name).empty();
 }
 
-void export_access(const Call& call, json::object& file) {
-  json::array vhosts;
-  json::array users;
-  json::array permissions;
-  json::array topic_permissions;
-  for (const broker::Vhost* vhost : call.vhosts()) {
-    vhosts.push_back(to_json(*vhost));
-  }
-  for (const auto& [name, user] : call.broker().users().all()) {
-    users.push_back(to_json(user));
-    add_permissions(permissions, user, nullptr);
-    add_topic_permissions(topic_permissions, user, nullptr);
-  }
-  file["vhosts"] = std::move(vhosts);
-  file["users"] = std::move(users);
-  file["permissions"] = std::move(permissions);
-  file["topic_permissions"] = std::move(topic_permissions);
-  file["global_parameters"] = json::array();
+Listing exported_vhosts(const Call& call) {
+  return in_vhosts<Item>(call, Reach::seen, [](const broker::Vhost& vhost, const auto& visit) {
+    visit({vhost.name(), [&] { return copy_of(to_json(vhost.name(), vhost.info())); }});
+    return false;
+  });
 }
 
-/// A copy of the topology, which is turned into JSON off the broker's thread.
-struct Topology {
-  explicit Topology(const std::vector<broker::Vhost*>& vhosts)
-      : queues(snapshots_of(vhosts, broker::Kind::queue)),
-        exchanges(snapshots_of(vhosts, broker::Kind::exchange)) {
-    for (const broker::Vhost* vhost : vhosts) {
-      for (const auto& [name, policy] : vhost->policies().all()) {
-        policies.push_back(to_json(vhost->name(), *policy));
-      }
-      for (const auto& [name, exchange] : vhost->exchanges()) {
-        for (const broker::Binding& binding : exchange->bindings()) {
-          if (binding.destination->declaration().exclusive_to == 0) {
-            bindings.push_back(copy_of(binding));
-          }
-        }
-      }
-    }
-  }
+std::optional<Item> exported_holder(const broker::Holder& holder) {
+  if (!is_exported(holder.kind(), holder.declaration())) return std::nullopt;
+  return Item{holder.name(), [&holder] {
+                auto render = [kind = holder.kind(), vhost = holder.vhost().name(),
+                               declaration = holder.declaration()] {
+                  return to_json(kind, vhost, declaration);
+                };
+                return ItemCopy{
+                    sizeof(render) + holder.name().size() + holder.declaration().arguments.size(),
+                    std::move(render)};
+              }};
+}
 
-  void write(json::object& file) {
-    file["policies"] = std::move(policies);
-    for (const auto& [section, holders] :
-         {std::pair("queues", &queues), std::pair("exchanges", &exchanges)}) {
-      json::array& rows = file[section].emplace_array();
-      for (const Snapshot* holder : in_order(*holders)) {
-        if (is_exported(holder->kind, holder->declaration)) {
-          rows.push_back(to_json(holder->kind, holder->vhost, holder->declaration));
-        }
-      }
-    }
-    std::ranges::sort(bindings);
-    json::array& rows = file["bindings"].emplace_array();
-    for (const BindingCopy& binding : bindings) {
-      rows.push_back(to_json(binding));
-    }
+std::optional<Item> exported_binding(const broker::Binding& binding) {
+  if (binding.source->is_default() || binding.destination->declaration().exclusive_to != 0) {
+    return std::nullopt;
   }
-
-  std::vector<Snapshot> queues;
-  std::vector<Snapshot> exchanges;
-  std::vector<BindingCopy> bindings;
-  json::array policies;
-};
+  return Item{"", [&binding] {
+                BindingCopy copy = copy_of(binding);
+                const std::size_t bytes = copy.bytes();
+                return ItemCopy{bytes, [copy = std::move(copy)] { return to_json(copy); }};
+              }};
+}
 
 http::Response export_definitions(const Call& call) {
   const bool whole = call.variable("vhost") == nullptr;
@@ -89,22 +61,23 @@ http::Response export_definitions(const Call& call) {
                     {"product_version", version()},
                     {"rabbitmq_definition_format", whole ? "cluster" : "single_virtual_host"},
                     {"parameters", json::array()}};
-  std::optional<Topology> topology;
-  call.core.look([&] {
-    topology.emplace(call.vhosts());
-    if (whole) {
-      export_access(call, file);
-    }
-  });
-  topology->write(file);
-  for (const char* section : {"policies", "queues", "exchanges", "bindings"}) {
-    for (json::value& item : file[section].as_array()) {
-      if (!whole) {
-        item.as_object().erase("vhost");
-      }
-    }
+  std::vector<WrittenMember> sections;
+  const auto add = [&](std::string_view name, Listing listing) {
+    sections.push_back({name, whole_list(call, std::move(listing), whole ? "" : "vhost")});
+  };
+  if (whole) {
+    file["global_parameters"] = json::array();
+    add("vhosts", exported_vhosts(call));
+    add("users", user_listing(call, false));
+    add("permissions", permission_listing(call));
+    add("topic_permissions", topic_permission_listing(call));
   }
-  return json_response(std::move(file));
+  add("policies", policy_listing(call));
+  add("queues", listing_of(holders_of(call, Reach::seen, broker::Kind::queue), exported_holder));
+  add("exchanges",
+      listing_of(holders_of(call, Reach::seen, broker::Kind::exchange), exported_holder));
+  add("bindings", listing_of(bindings_of(call), exported_binding));
+  return written_response(json_object(file, std::move(sections)));
 }
 
 /// The file and the options of an import, from a body and a query, or from a form.
@@ -158,19 +131,31 @@ http::Response import_report(const Omissions& omissions, bool fails) {
 http::Response import_definitions(const Call& call) {
   const Upload upload(call.request);
   const std::string* vhost = call.variable("vhost");
-  const DefinitionsFile file =
-      read_definitions(upload.file, vhost != nullptr ? std::optional(*vhost) : std::nullopt);
-  Omissions omissions;
+  const DefinitionsFile file = read_definitions(
+      upload.file, vhost != nullptr ? std::optional(*vhost) : std::nullopt, &call.memory);
+  // Otherwise one import could get in the way of what another has checked and is still to apply.
+  const std::lock_guard one_at_a_time(call.node.import_mutex);
+  std::optional<Import> import;
   bool fails = false;
-  call.core.change([&] {
-    std::ignore = call.vhosts();
-    const Import import(call.broker(), file, Import::Existing::update);
-    omissions = import.omissions();
-    fails = !upload.partial && !omissions.unsupported.empty();
-    if (!fails && !upload.dry_run) {
-      import.apply(call.user.name);
-    }
+  const Core::Step step = [&] {
+    if (import->check_next()) return true;
+    fails = !upload.partial && !import->fits_whole();
+    return !fails && !upload.dry_run && import->apply_next(call.user.name);
+  };
+  call.core.change_in_slices([&] {
+    if (import) return call.core.take_steps(step);
+    call.require_vhost_in_path();
+    import.emplace(call.broker(), file, Import::Existing::update);
+    const WorkMeter::Slice first(call.broker().meter(), kFirstImportSlice);
+    return call.core.take_steps(step);
   });
+  const Omissions omissions = import->omissions();
+  if (!upload.partial && import->was_overtaken()) {
+    throw Refusal(
+        409, "conflict",
+        printable(fmt::format("others changed the broker during the import, which took all but: {}",
+                              fmt::join(omissions.unsupported, "; "))));
+  }
   http::Response response = import_report(omissions, fails);
   response.changed_nothing = fails || upload.dry_run;
   return response;
@@ -178,7 +163,7 @@ http::Response import_definitions(const Call& call) {
 
 }  // namespace
 
-Routes definition_routes() {
+Endpoints definition_endpoints() {
   using enum Role;
   return {
       {"GET", "definitions", administrator, export_definitions},

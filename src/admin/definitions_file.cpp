@@ -8,6 +8,7 @@
 #include <map>
 
 #include "admin/amqp_json.h"
+#include "admin/json_parsing.h"
 #include "admin/refusal.h"
 #include "broker/rights.h"
 #include "wire/amqp091/names.h"
@@ -17,8 +18,13 @@ namespace {
 
 using broker::Kind;
 
+/// For an item's label, its place in the file and in the import, or the line that leaves it out.
+constexpr std::size_t kItemBytes = 640;
+/// How often an item's text may be repeated in those.
+constexpr std::size_t kTextCopies = 4;
+
 /// What describes the file, or the one vhost that it came from.
-constexpr std::array<std::string_view, 3> descriptive_members{"metadata", "tags", "cluster_tags"};
+constexpr std::array<std::string_view, 3> kDescriptiveMembers{"metadata", "tags", "cluster_tags"};
 
 bool holds_nothing(const json::value* value) {
   return value == nullptr || *value == json::array() || *value == json::object();
@@ -29,7 +35,7 @@ class DefinitionsReader {
   explicit DefinitionsReader(std::optional<std::string> into) : into_(std::move(into)) {}
 
   DefinitionsFile read(const json::object& object) && {
-    if (std::ranges::none_of(sections, [&](auto& one) { return object.contains(one.name); })) {
+    if (std::ranges::none_of(kSections, [&](auto& one) { return object.contains(one.name); })) {
       throw bad_request("not a definitions file: it has no queues, users or other section");
     }
     for (const auto& [name, value] : object) {
@@ -37,7 +43,7 @@ class DefinitionsReader {
         check_wanted(name);
       }
     }
-    for (const Section& section : sections) {
+    for (const Section& section : kSections) {
       if (wants(section)) {
         read_section(section, Fields(object).list(section.name));
       }
@@ -56,7 +62,7 @@ class DefinitionsReader {
     void (DefinitionsReader::*read)(const Fields&);
   };
 
-  static const std::array<Section, 10> sections;
+  static const std::array<Section, 10> kSections;
 
   [[nodiscard]] bool wants(const Section& section) const {
     return !into_ || section.scope == Scope::vhost;
@@ -72,10 +78,10 @@ class DefinitionsReader {
 
   void check_wanted(std::string_view member) {
     label_ = fmt::format("the section '{}'", member);
-    const auto* section = std::ranges::find(sections, member, &Section::name);
-    if (section != sections.end() && !wants(*section)) {
+    const auto* section = std::ranges::find(kSections, member, &Section::name);
+    if (section != kSections.end() && !wants(*section)) {
       leave_out("it is not part of one vhost's definitions");
-    } else if (section == sections.end() && std::ranges::count(descriptive_members, member) == 0) {
+    } else if (section == kSections.end() && std::ranges::count(kDescriptiveMembers, member) == 0) {
       leave_out("Waybill has no such thing");
     }
   }
@@ -124,10 +130,10 @@ class DefinitionsReader {
   /// Keeps the first of the items that share a name. `form` tells whether a later one differs.
   template <typename Item>
   void keep(DefinitionsFile::Section<Item>& section, Item item, const json::object& form) {
-    const auto [first, is_first] = seen_.try_emplace(label_, form);
+    const auto [first, is_first] = seen_.try_emplace(label_, serialize(form));
     if (is_first) {
       section.emplace_back(label_, std::move(item));
-    } else if (first->second != form) {
+    } else if (parse_object(first->second, nullptr) != form) {
       throw bad_request("it is listed again, differently");
     }
   }
@@ -261,10 +267,10 @@ class DefinitionsReader {
   DefinitionsFile file_;
   const json::object* item_ = nullptr;  ///< The one being read, which `label_` names.
   std::string label_;
-  std::map<std::string, json::object> seen_;
+  std::map<std::string, std::string> seen_;  ///< By label. As text, a form takes far less memory.
 };
 
-const std::array<DefinitionsReader::Section, 10> DefinitionsReader::sections{{
+const std::array<DefinitionsReader::Section, 10> DefinitionsReader::kSections{{
     {"vhosts", Scope::broker, "vhost '{name}'", &DefinitionsReader::read_vhost},
     {"users", Scope::broker, "user '{name}'", &DefinitionsReader::read_user},
     {"permissions", Scope::broker, "permission of '{user}' in vhost '{vhost}'",
@@ -300,8 +306,16 @@ broker::Vhost::Info DefinitionsFile::Vhost::info(const broker::Vhost::Info& befo
   return info;
 }
 
-DefinitionsFile read_definitions(std::string_view text, const std::optional<std::string>& into) {
-  return DefinitionsReader(into).read(parse_object(text));
+DefinitionsFile read_definitions(std::string_view text, const std::optional<std::string>& into,
+                                 http::Reservation* memory) {
+  const json::object object = parse_object(text, memory);
+  if (memory != nullptr) {
+    std::size_t items = 0;
+    for (const auto& [name, value] : object)
+      items += value.is_array() ? value.get_array().size() : 1;
+    memory->grow((items * kItemBytes) + (text.size() * kTextCopies));
+  }
+  return DefinitionsReader(into).read(object);
 }
 
 }  // namespace waybill::admin

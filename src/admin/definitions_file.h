@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "admin/objects.h"
+#include "net/http/reservation.h"
 
 namespace waybill::admin {
 
@@ -62,8 +63,10 @@ struct DefinitionsFile {
 };
 
 /// Hashes passwords, so keep it off the broker's thread. With `into`, all of the topology goes into
-/// that vhost. Throws a `Refusal` only if the text is no definitions file at all.
+/// that vhost. Throws a `Refusal` only if the text is no definitions file at all, or if reading and
+/// importing it would not fit `memory`, which may be null.
 [[nodiscard]] DefinitionsFile read_definitions(std::string_view text,
-                                               const std::optional<std::string>& into);
+                                               const std::optional<std::string>& into,
+                                               http::Reservation* memory);
 
 }  // namespace waybill::admin

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "admin/call.h"
+#include "admin/listing.h"
 
 namespace waybill::admin {
 namespace {
@@ -13,7 +13,7 @@ struct FeatureFlag {
   std::string_view description;
 };
 
-constexpr std::array<FeatureFlag, 6> feature_flags{{
+constexpr std::array<FeatureFlag, 6> kFeatureFlags{{
     {"definitions_dry_run", "An import of definitions takes dry_run and partial"},
     {"detailed_queues_endpoint", "The list queues/detailed"},
     {"implicit_default_bindings", "Bindings from the default exchange are not stored"},
@@ -24,7 +24,7 @@ constexpr std::array<FeatureFlag, 6> feature_flags{{
 
 http::Response list_feature_flags(const Call& call) {
   json::array rows;
-  for (const auto& [name, description] : feature_flags) {
+  for (const auto& [name, description] : kFeatureFlags) {
     rows.push_back(json::object{{"name", name},
                                 {"desc", description},
                                 {"doc_url", ""},
@@ -36,7 +36,7 @@ http::Response list_feature_flags(const Call& call) {
 }
 
 http::Response enable_feature_flag(const Call& call) {
-  if (std::ranges::count(feature_flags, call["key"], &FeatureFlag::name) == 0) {
+  if (std::ranges::count(kFeatureFlags, call["key"], &FeatureFlag::name) == 0) {
     throw bad_request("Waybill has no feature flag '{}'", call["key"]);
   }
   return no_content();
@@ -45,7 +45,7 @@ http::Response enable_feature_flag(const Call& call) {
 /// Scripts that walk everything ask for these.
 http::Response list_nothing(const Call& call) {
   call.core.look([&] {
-    std::ignore = call.vhosts();
+    call.require_vhost_in_path();
     if (const std::string* user = call.variable("user")) {
       or_not_found(call.broker().users().find(*user));
     }
@@ -60,7 +60,7 @@ http::Response refuse_to_set(const Call& call) {
 
 }  // namespace
 
-Routes feature_routes() {
+Endpoints feature_endpoints() {
   using enum Role;
   return {
       {"GET", "feature-flags", management, list_feature_flags},

@@ -3,17 +3,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/json/stream_parser.hpp>
 #include <charconv>
 
 #include "admin/refusal.h"
-#include "base/files.h"
-#include "wire/amqp091/table.h"
+#include "base/units.h"
 
 namespace waybill::admin {
 namespace {
 
-constexpr std::size_t name_bytes_max = 255;
+constexpr std::size_t kNameBytesMax = 255;
+
+void check_value_size(std::string_view key, std::size_t bytes) {
+  if (bytes > kValueBytesMax) {
+    throw bad_request("'{}' is longer than {}", key, format_bytes(kValueBytesMax));
+  }
+}
 
 template <typename T>
 T or_missing(std::string_view key, std::optional<T> otherwise) {
@@ -25,31 +29,9 @@ T or_missing(std::string_view key, std::optional<T> otherwise) {
 
 }  // namespace
 
-json::object parse_object(std::string_view text) {
-  text = without_byte_order_mark(text);
-  if (text.empty()) {
-    return {};
-  }
-  json::stream_parser parser({}, {.max_depth = amqp::kTableNestingDefault + 8});
-  json::error_code error;
-  const std::size_t read = parser.write(text, error);
-  if (!error) {
-    parser.finish(error);
-  }
-  if (error) {
-    throw bad_request("not JSON in UTF-8: {} on line {}", error.message(),
-                      std::ranges::count(text.substr(0, read), '\n') + 1);
-  }
-  json::value value = parser.release();
-  if (!value.is_object()) {
-    throw bad_request("the JSON must be an object");
-  }
-  return std::move(value.get_object());
-}
-
 std::string checked_name(std::string_view what, std::string_view text) {
-  if (text.size() > name_bytes_max) {
-    throw bad_request("'{}' is longer than {} bytes", what, name_bytes_max);
+  if (text.size() > kNameBytesMax) {
+    throw bad_request("'{}' is longer than {} bytes", what, kNameBytesMax);
   }
   return std::string(text);
 }
@@ -69,19 +51,26 @@ const json::value* Fields::find(std::string_view key) const {
   return value != nullptr && !value->is_null() ? value : nullptr;
 }
 
-std::string Fields::text(std::string_view key, std::optional<std::string_view> otherwise) const {
+std::string_view Fields::long_text(std::string_view key,
+                                   std::optional<std::string_view> otherwise) const {
   const json::value* value = find(key);
   if (value == nullptr) {
-    return std::string(or_missing(key, otherwise));
+    return or_missing(key, otherwise);
   }
   if (!value->is_string()) {
     throw bad_request("'{}' must be a string", key);
   }
-  return std::string(value->get_string());
+  return value->get_string();
+}
+
+std::string Fields::text(std::string_view key, std::optional<std::string_view> otherwise) const {
+  const std::string_view given = long_text(key, otherwise);
+  check_value_size(key, given.size());
+  return std::string(given);
 }
 
 std::string Fields::name(std::string_view key, std::optional<std::string_view> otherwise) const {
-  return checked_name(key, text(key, otherwise));
+  return checked_name(key, long_text(key, otherwise));
 }
 
 std::string Fields::word(std::string_view key, std::string_view otherwise) const {
@@ -124,12 +113,18 @@ std::size_t Fields::choice(std::string_view key,
 
 std::vector<std::string> Fields::words(std::string_view key) const {
   std::vector<std::string> words;
+  std::size_t bytes = 0;
+  const auto add = [&](std::string_view word) {
+    // Even an empty word takes memory.
+    check_value_size(key, bytes += std::max(word.size(), sizeof(word)));
+    words.emplace_back(word);
+  };
   const json::value* value = find(key);
   if (value != nullptr && value->is_string()) {
     const std::string_view text = value->get_string();
     for (std::size_t at = 0; (at = text.find_first_not_of(", ", at)) != std::string_view::npos;) {
       const std::string_view word = text.substr(at, text.find(',', at) - at);
-      words.emplace_back(word.substr(0, word.find_last_not_of(' ') + 1));
+      add(word.substr(0, word.find_last_not_of(' ') + 1));
       at += word.size();
     }
     return words;
@@ -138,7 +133,7 @@ std::vector<std::string> Fields::words(std::string_view key) const {
     if (!word.is_string()) {
       throw bad_request("'{}' must be a list of strings", key);
     }
-    words.emplace_back(word.get_string());
+    add(word.get_string());
   }
   return words;
 }

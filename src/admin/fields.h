@@ -11,9 +11,9 @@ namespace waybill::admin {
 
 namespace json = boost::json;
 
-/// Reads a request's body or a definitions file. No text at all is an empty object. Anything that
-/// is not a JSON object is thrown as a `Refusal` that names the line.
-[[nodiscard]] json::object parse_object(std::string_view text);
+/// For a text, a list of words or a field table that the broker would keep. The core handles each
+/// in one step.
+inline constexpr std::size_t kValueBytesMax = 1U << 20U;
 
 /// Typed reading of an object that a user wrote. A member of the wrong type is thrown as a
 /// `Refusal` that names it, and so is a missing one that has no default. Null counts as missing.
@@ -23,6 +23,9 @@ class Fields {
 
   [[nodiscard]] const json::value* find(std::string_view key) const;
 
+  /// Of any length, and valid as long as the object.
+  [[nodiscard]] std::string_view long_text(std::string_view key,
+                                           std::optional<std::string_view> otherwise = {}) const;
   [[nodiscard]] std::string text(std::string_view key,
                                  std::optional<std::string_view> otherwise = {}) const;
   /// Text that fits an AMQP short string.

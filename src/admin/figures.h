@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "broker/vhost.h"
 
@@ -24,7 +23,6 @@ struct Backlog {
   std::uint64_t consumers = 0;
 
   void add(const broker::Holder& holder);
-  void add(const broker::Vhost& vhost);
 };
 
 struct BacklogMember {
@@ -33,7 +31,7 @@ struct BacklogMember {
   std::string_view help;
 };
 
-inline constexpr std::array<BacklogMember, 9> backlog_members{{
+inline constexpr std::array<BacklogMember, 9> kBacklogMembers{{
     {"messages", &Backlog::messages, "Messages that are ready or unacknowledged"},
     {"messages_ready", &Backlog::ready, "Messages ready for delivery"},
     {"messages_unacknowledged", &Backlog::unacked, "Messages delivered and not yet settled"},
@@ -49,8 +47,12 @@ inline constexpr std::array<BacklogMember, 9> backlog_members{{
 struct Snapshot {
   explicit Snapshot(const broker::Holder& holder);
 
+  [[nodiscard]] std::size_t bytes() const {
+    return sizeof(*this) + vhost.size() + declaration.name.size() + declaration.arguments.size() +
+           policy.size() + policy_definition.size();
+  }
+
   broker::Kind kind;
-  broker::ObjectId id;
   std::string vhost;
   broker::Declaration declaration;
   std::string policy;  ///< Empty if none applies.
@@ -62,12 +64,5 @@ struct Snapshot {
   bool counts_deliveries = false;
   bool delayed = false;
 };
-
-/// In no order.
-[[nodiscard]] std::vector<Snapshot> snapshots_of(const std::vector<broker::Vhost*>& vhosts,
-                                                 broker::Kind kind);
-
-/// By vhost and name.
-[[nodiscard]] std::vector<const Snapshot*> in_order(const std::vector<Snapshot>& snapshots);
 
 }  // namespace waybill::admin

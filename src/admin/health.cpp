@@ -124,13 +124,13 @@ json::array dates_before(const json::value& times, std::time_t limit) {
 }
 
 http::Response check_certificates(const Call& call) {
-  constexpr std::int64_t day = 86'400;
-  constexpr std::array unit_seconds{day, 7 * day, 365 * day / 12, 365 * day};
+  constexpr std::int64_t kDay = 86'400;
+  constexpr std::array kUnitSeconds{kDay, 7 * kDay, 365 * kDay / 12, 365 * kDay};
   const json::object path{{"within", call["within"]}, {"unit", boost::to_lower_copy(call["unit"])}};
   const std::time_t limit =
       std::time(nullptr) +
       Fields(path).integer("within", 0, INT32_MAX) *
-          unit_seconds.at(Fields(path).choice("unit", {"days", "weeks", "months", "years"}));
+          kUnitSeconds.at(Fields(path).choice("unit", {"days", "weeks", "months", "years"}));
 
   const json::object report = asked_node_report(call);
   json::object dates;
@@ -211,7 +211,7 @@ json::array alarms_of(const Node& node) {
   return alarms;
 }
 
-Routes health_routes() {
+Endpoints health_endpoints() {
   using enum Role;
   return {
       {"GET", "health/checks/{check}", management, check_health},

@@ -30,7 +30,7 @@ json::object describe_holder(const Call& call, const Snapshot& holder, RateSpan 
   object["exclusive"] = holder.declaration.exclusive_to != 0;
   object["node"] = call.node.name;
   object["state"] = "running";
-  for (const BacklogMember& member : backlog_members) {
+  for (const BacklogMember& member : kBacklogMembers) {
     object[member.name] = holder.backlog.*member.count;
   }
   add_depths(object, holder.backlog, holder.trend, span);
@@ -41,37 +41,43 @@ json::object describe_holder(const Call& call, const Snapshot& holder, RateSpan 
   return object;
 }
 
+ItemCopy copy_holder(const Call& call, const broker::Holder& holder) {
+  Snapshot snapshot(holder);
+  const std::size_t bytes = snapshot.bytes();
+  return {bytes, [&call, snapshot = std::move(snapshot),
+                  span = call.broker().statistics().activity.span()] {
+            return describe_holder(call, snapshot, span);
+          }};
+}
+
+std::optional<std::uint64_t> backlog_count(const broker::Holder& holder, std::string_view name) {
+  const auto* member = std::ranges::find(kBacklogMembers, name, &BacklogMember::name);
+  if (member == kBacklogMembers.end()) return std::nullopt;
+  Backlog backlog;
+  backlog.add(holder);
+  holder.broker().meter().add(3 * cost::kLookUp);
+  return backlog.*member->count;
+}
+
 http::Response list_holders(const Call& call) {
-  std::vector<Snapshot> snapshots;
-  RateSpan span{};
-  call.core.look([&] {
-    snapshots = snapshots_of(call.vhosts(), call.kind());
-    span = call.broker().statistics().activity.span();
-  });
-  const std::vector<const Snapshot*> rows = in_order(snapshots);
-  const Listing listing{
-      .size = rows.size(),
-      .name = [&](std::size_t row) { return std::string_view(rows[row]->declaration.name); },
-      .render = [&](std::size_t row) { return describe_holder(call, *rows[row], span); },
-      .count = [&](std::size_t row, std::string_view name) -> std::optional<std::uint64_t> {
-        const auto* member = std::ranges::find(backlog_members, name, &BacklogMember::name);
-        return member != backlog_members.end() ? std::optional(rows[row]->backlog.*member->count)
-                                               : std::nullopt;
-      }};
-  return list_response(call, listing);
+  const auto describe = [&call](const broker::Holder& holder) {
+    return Item{holder.name(), [&] { return copy_holder(call, holder); },
+                [&](std::string_view name) { return backlog_count(holder, name); }};
+  };
+  return list_response(call, listing_of(holders_of(call, Reach::seen, call.kind()), describe));
 }
 
 http::Response show_holder(const Call& call) {
-  json::object object;
-  call.core.look([&] {
-    object =
-        describe_holder(call, Snapshot(call.holder()), call.broker().statistics().activity.span());
-  });
-  if (call.kind() == broker::Kind::queue) {
-    const bool consumed = object["consumers"] != 0;
-    object["consumer_details"] = consumed ? consumers_of(call, call.name()) : json::array();
-  }
-  return json_response(with_columns(call.request, std::move(object)));
+  ItemCopy copy;
+  call.core.look([&] { copy = copy_holder(call, call.holder()); });
+  json::object object = copy.render();
+  const Fields figures(object);
+  const bool consumed = figures.integer("consumers", 0, INT64_MAX, 0) > 0;
+  if (call.kind() == broker::Kind::queue) object["consumer_details"] = json::array();
+  object = with_columns(call.request, std::move(object));
+  if (!consumed || object.erase("consumer_details") == 0) return json_response(object);
+  return written_response(
+      json_object(object, {{"consumer_details", whole_list(call, consumer_listing(call))}}));
 }
 
 http::Response declare_holder(const Call& call) {
@@ -99,30 +105,34 @@ http::Response declare_holder(const Call& call) {
 http::Response delete_queue(const Call& call) {
   const json::object parameters = query_of(call.request);
   const Fields query(parameters);
-  call.core.change([&] {
-    call.require(access::Access::configure, broker::Kind::queue, call.name());
-    broker::Queue& queue = call.shared_queue();
-    or_refuse(broker::check_delete(queue, query.flag("if-unused"), query.flag("if-empty")));
-    queue.vhost().delete_queue(queue);
-  });
+  call.core.change(
+      [&] {
+        call.require(access::Access::configure, broker::Kind::queue, call.name());
+        broker::Queue& queue = call.shared_queue();
+        or_refuse(broker::check_delete(queue, query.flag("if-unused"), query.flag("if-empty")));
+        queue.vhost().delete_queue(queue);
+      },
+      Core::Change::frees_space);
   return no_content();
 }
 
 http::Response delete_exchange(const Call& call) {
   const json::object parameters = query_of(call.request);
-  call.core.change([&] {
-    call.require(access::Access::configure, broker::Kind::exchange, call.name());
-    broker::Exchange& exchange = call.exchange();
-    or_refuse(broker::check_deletable(exchange.vhost(), exchange.name()));
-    or_refuse(broker::check_delete(exchange, Fields(parameters).flag("if-unused")));
-    exchange.vhost().delete_exchange(exchange);
-  });
+  call.core.change(
+      [&] {
+        call.require(access::Access::configure, broker::Kind::exchange, call.name());
+        broker::Exchange& exchange = call.exchange();
+        or_refuse(broker::check_deletable(exchange.vhost(), exchange.name()));
+        or_refuse(broker::check_delete(exchange, Fields(parameters).flag("if-unused")));
+        exchange.vhost().delete_exchange(exchange);
+      },
+      Core::Change::frees_space);
   return no_content();
 }
 
 }  // namespace
 
-Routes holder_routes() {
+Endpoints holder_endpoints() {
   using enum Role;
   return {
       {"GET", "queues", management, list_holders},

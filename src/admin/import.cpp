@@ -20,28 +20,133 @@ const access::Grant* present_grant(const access::User& user, const DefinitionsFi
   return &in_vhost->second.at(*item.exchange);
 }
 
+/// With compiling its patterns.
+constexpr Work kGrantWork = 10 * cost::kObject;
+
+/// What the file leaves out stays as it is.
+access::User merged_user(const access::User* found, const DefinitionsFile::User& item) {
+  return {item.name, item.password.value_or(found ? found->password : access::PasswordHash()),
+          item.tags.value_or(found ? found->tags : std::vector<std::string>())};
+}
+
+broker::Vhost::Info merged_info(const broker::Vhost* found, const DefinitionsFile::Vhost& item) {
+  return item.info(found ? found->info() : broker::Vhost::Info());
+}
+
+/// Makes one item's change. It refuses, and changes nothing, if what the item needs has gone.
+class ItemApplier {
+ public:
+  ItemApplier(broker::Broker& broker, std::string_view maker) : broker_(broker), maker_(maker) {}
+
+  void operator()(const DefinitionsFile::Vhost& item) const {
+    put_vhost(broker_, item.name, merged_info(broker_.find_vhost(item.name), item), maker_);
+    broker_.meter().add(kGrantWork);
+  }
+  void operator()(const DefinitionsFile::User& item) const {
+    const access::User user = merged_user(broker_.users().find(item.name), item);
+    broker_.users().put(user.name, user.password, user.tags);
+  }
+  void operator()(const DefinitionsFile::Grant& item) const {
+    const auto& [user, vhost_name, exchange, permission] = item;
+    std::ignore = vhost(vhost_name);
+    if (broker_.users().find(user) == nullptr) throw bad_request("its user has been deleted");
+    exchange ? broker_.users().grant_topic(user, vhost_name, *exchange, permission)
+             : broker_.users().grant(user, vhost_name, permission);
+    broker_.meter().add(kGrantWork);
+  }
+  void operator()(const DefinitionsFile::Policy& item) const {
+    vhost(item.vhost).policies().put(item.policy);
+  }
+  void operator()(const DefinitionsFile::Holder& item) const {
+    declare(vhost(item.vhost), item.kind, item.declaration);
+  }
+  void operator()(const BindingCopy& item) const {
+    broker::Exchange* source = vhost(item.vhost).find_exchange(item.source);
+    broker::Holder* destination = find_holder(vhost(item.vhost), item.kind, item.destination);
+    if (source == nullptr || destination == nullptr ||
+        destination->declaration().exclusive_to != 0) {
+      throw bad_request("one of its ends has been deleted");
+    }
+    or_refuse(broker::Bindings::bind(*source, *destination, item.routing_key,
+                                     amqp::Table(item.arguments)));
+  }
+
+ private:
+  [[nodiscard]] broker::Vhost& vhost(std::string_view name) const {
+    broker::Vhost* found = broker_.find_vhost(name);
+    if (found == nullptr) throw bad_request("its vhost has been deleted");
+    return *found;
+  }
+
+  broker::Broker& broker_;
+  std::string_view maker_;
+};
+
 }  // namespace
 
 Import::Import(broker::Broker& broker, const DefinitionsFile& file, Existing existing)
-    : broker_(broker), existing_(existing), omissions_(file.omissions) {
-  plan_each(file.vhosts);
-  plan_each(file.users);
-  spare_last_administrators();
-  plan_each(file.grants);
-  plan_each(file.policies);
-  plan_each(file.holders);
-  plan_each(file.bindings);
+    : broker_(broker),
+      file_(file),
+      existing_(existing),
+      end_(file.vhosts.size() + file.users.size() + file.grants.size() + file.policies.size() +
+           file.holders.size() + file.bindings.size()),
+      fits_whole_(file.omissions.unsupported.empty()) {}
+
+template <typename Act>
+bool Import::attempt(Position position, const Act& act) {
+  broker_.meter().add(cost::kObject);
+  bool succeeded = false;
+  const auto is_in = [&](const auto& section) {
+    if (position >= section.size()) {
+      position -= section.size();
+      return false;
+    }
+    const auto& [label, item] = section[position];
+    try {
+      act(item);
+      succeeded = true;
+    } catch (const Refusal& refusal) {
+      misfits_.push_back(fmt::format("{}: {}", label, refusal.what()));
+      broker_.meter().add(3 * cost::kObject);
+    }
+    return true;
+  };
+  std::ignore = is_in(file_.vhosts) || is_in(file_.users) || is_in(file_.grants) ||
+                is_in(file_.policies) || is_in(file_.holders) || is_in(file_.bindings);
+  return succeeded;
 }
 
-template <typename Item>
-void Import::plan_each(const DefinitionsFile::Section<Item>& section) {
-  for (const auto& [label, item] : section) {
-    try {
-      plan(item);
-    } catch (const Refusal& refusal) {
-      omissions_.unsupported.push_back(fmt::format("{}: {}", label, refusal.what()));
-    }
+bool Import::check_next() {
+  if (fits_.size() == end_) return false;
+  fits_.push_back(attempt(fits_.size(), [this](const auto& item) { check(item); }));
+  if (fits_.size() == file_.vhosts.size() + file_.users.size()) spare_last_administrators();
+  fits_whole_ &= misfits_.empty();
+  return true;
+}
+
+bool Import::apply_next(std::string_view maker) {
+  if (applied_ < end_) {
+    was_overtaken_ |= fits_[applied_] && !attempt(applied_, ItemApplier(broker_, maker));
+    ++applied_;
+    return true;
   }
+  if (spread_ == file_.policies.size()) return false;
+  if (!is_spreading_policies(broker_, file_.policies[spread_].second.vhost)) {
+    ++spread_;
+  } else {
+    broker_.meter().add(10 * cost::kObject);  // Leaves the turn to the spreading.
+  }
+  return true;
+}
+
+void Import::apply_all(std::string_view maker) {
+  while (applied_ < end_) std::ignore = apply_next(maker);
+}
+
+Omissions Import::omissions() const {
+  Omissions all = file_.omissions;
+  all.unsupported.insert(all.unsupported.end(), misfits_.begin(), misfits_.end());
+  return all;
 }
 
 void Import::require_may_update(bool differs, std::string_view what) const {
@@ -56,9 +161,9 @@ void Import::require_may_add(bool missing) const {
   }
 }
 
-broker::Vhost* Import::require_vhost(const std::string& name) const {
+broker::Vhost* Import::require_vhost(std::string_view name) const {
   broker::Vhost* vhost = broker_.find_vhost(name);
-  if (vhost == nullptr && !vhosts_.contains(name)) {
+  if (vhost == nullptr && !default_queue_types_.contains(name)) {
     throw bad_request("vhost '{}' neither exists nor is imported", name);
   }
   return vhost;
@@ -80,40 +185,39 @@ broker::Declaration Import::require_end(const Key& key) const {
   if (kind == broker::Kind::queue || standard_type.empty()) {
     throw bad_request("{} '{}' neither exists nor is imported", name_of(kind), name);
   }
-  return {name, std::string(standard_type)};
+  return {std::string(name), std::string(standard_type)};
 }
 
-void Import::plan(const DefinitionsFile::Vhost& item) {
+void Import::check(const DefinitionsFile::Vhost& item) {
   const broker::Vhost* found = broker_.find_vhost(item.name);
-  const broker::Vhost::Info info = item.info(found ? found->info() : broker::Vhost::Info());
+  const broker::Vhost::Info info = merged_info(found, item);
+  broker_.meter().add(2 * cost::kObject);
   require_may_update(found && to_json(found->info()) != to_json(info), "settings");
-  vhosts_[item.name] = info;
+  default_queue_types_[item.name] = info.default_queue_type;
 }
 
-void Import::plan(const DefinitionsFile::User& item) {
+void Import::check(const DefinitionsFile::User& item) {
   const access::User* found = broker_.users().find(item.name);
   require_may_add(found == nullptr);
-  const access::User user{item.name,
-                          item.password.value_or(found ? found->password : access::PasswordHash()),
-                          item.tags.value_or(found ? found->tags : std::vector<std::string>())};
+  const access::User user = merged_user(found, item);
   require_may_update(found && (found->password != user.password || found->tags != user.tags),
                      "password and tags");
-  users_[item.name] = user;
+  users_[item.name] = fits_.size();
+  brings_administrator_ |= user.can_administer();
 }
 
 void Import::spare_last_administrators() {
-  if (std::ranges::any_of(users_, [](const auto& one) { return one.second.can_administer(); })) {
-    return;
-  }
+  if (brings_administrator_ || users_.empty()) return;
+  broker_.meter().add(broker_.users().all().size() * cost::kMessage);
   const auto is_imported = [this](const std::string& name) { return users_.contains(name); };
   for (const std::string& name : broker_.users().last_administrators(is_imported)) {
-    users_.erase(name);
-    omissions_.unsupported.push_back(
+    fits_[users_.extract(name).mapped()] = false;
+    misfits_.push_back(
         fmt::format("user '{}': no administrator who can log in would remain", name));
   }
 }
 
-void Import::plan(const DefinitionsFile::Grant& item) {
+void Import::check(const DefinitionsFile::Grant& item) const {
   require_vhost(item.vhost);
   const access::User* user = broker_.users().find(item.user);
   if (user == nullptr && !users_.contains(item.user)) {
@@ -121,67 +225,40 @@ void Import::plan(const DefinitionsFile::Grant& item) {
   }
   if (item.exchange) {
     or_refuse(access::Grant::compile_topic(item.permission, item.user, item.vhost));
+    broker_.meter().add(kGrantWork);
   }
   const access::Grant* found = user != nullptr ? present_grant(*user, item) : nullptr;
   require_may_add(found == nullptr);
   require_may_update(found && found->permission() != item.permission, "patterns");
-  grants_.push_back(&item);
 }
 
-void Import::plan(const DefinitionsFile::Policy& item) {
+void Import::check(const DefinitionsFile::Policy& item) const {
   if (const broker::Vhost* vhost = require_vhost(item.vhost)) {
     const auto found = vhost->policies().all().find(item.policy.name);
     require_may_add(found == vhost->policies().all().end());
     require_may_update(found != vhost->policies().all().end() && *found->second != item.policy,
                        "settings");
   }
-  policies_.push_back(&item);
 }
 
-void Import::plan(const DefinitionsFile::Holder& item) {
+void Import::check(const DefinitionsFile::Holder& item) {
   broker::Vhost fresh(broker_, {}, item.vhost, {});
   broker::Vhost* found = require_vhost(item.vhost);
   broker::Vhost& vhost = found != nullptr ? *found : fresh;
   // The answer depends on the default queue type, which the file may be about to change.
-  const auto planned = vhosts_.find(item.vhost);
-  const broker::Vhost::Info& info = planned != vhosts_.end() ? planned->second : vhost.info();
-  or_refuse(check_declare(vhost, info.default_queue_type, item.kind, item.declaration));
+  const auto planned = default_queue_types_.find(item.vhost);
+  const std::string& default_type =
+      planned != default_queue_types_.end() ? planned->second : vhost.info().default_queue_type;
+  or_refuse(check_declare(vhost, default_type, item.kind, item.declaration));
+  broker_.meter().add(item.declaration.arguments.size());
   holders_[{item.vhost, item.kind, item.declaration.name}] = &item.declaration;
 }
 
-void Import::plan(const BindingCopy& item) {
+void Import::check(const BindingCopy& item) const {
   require_end({item.vhost, item.kind, item.destination});
   const auto source = require_end({item.vhost, broker::Kind::exchange, item.source});
   const auto router = broker::make_router(broker::Exchange::routing_type(source));
   or_refuse(router->check(amqp::Table(item.arguments)));
-  bindings_.push_back(&item);
-}
-
-void Import::apply(std::string_view maker) const {
-  for (const auto& [name, info] : vhosts_) {
-    put_vhost(broker_, name, info, maker);
-  }
-  access::Users& users = broker_.users();
-  for (const auto& [name, user] : users_) {
-    users.put(name, user.password, user.tags);
-  }
-  for (const DefinitionsFile::Grant* item : grants_) {
-    const auto& [user, vhost, exchange, permission] = *item;
-    exchange ? users.grant_topic(user, vhost, *exchange, permission)
-             : users.grant(user, vhost, permission);
-  }
-  for (const DefinitionsFile::Policy* item : policies_) {
-    broker_.find_vhost(item->vhost)->policies().put(item->policy);
-  }
-  for (const auto& [key, declaration] : holders_) {
-    declare(*broker_.find_vhost(std::get<0>(key)), std::get<1>(key), *declaration);
-  }
-  for (const BindingCopy* binding : bindings_) {
-    broker::Vhost& vhost = *broker_.find_vhost(binding->vhost);
-    or_refuse(broker::Bindings::bind(*vhost.find_exchange(binding->source),
-                                     *find_holder(vhost, binding->kind, binding->destination),
-                                     binding->routing_key, amqp::Table(binding->arguments)));
-  }
 }
 
 }  // namespace waybill::admin

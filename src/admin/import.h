@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <string>
 #include <string_view>
@@ -11,10 +12,11 @@
 
 namespace waybill::admin {
 
-/// Works out which items of a definitions file fit a broker, and changes nothing until `apply`.
+/// Works out which items of a definitions file fit a broker, and then applies those.
 ///
-/// Make it and apply it within one turn of the broker's thread, so that it reaches the disk wholly
-/// or not at all. The file must outlive it.
+/// Both go an item at a time, on the broker's thread, and count their work. Nothing changes until
+/// all has been checked. If others act between two steps, an item that fitted may no longer do so,
+/// and is then left out. The file must outlive it.
 class Import {
  public:
   /// What becomes of a vhost, user, permission or policy that exists with other settings. A queue
@@ -27,40 +29,62 @@ class Import {
 
   Import(broker::Broker& broker, const DefinitionsFile& file, Existing existing);
 
-  /// The file's own, and the items that do not fit.
-  [[nodiscard]] const Omissions& omissions() const { return omissions_; }
+  /// False once all has been checked.
+  [[nodiscard]] bool check_next();
+  void check_all() {
+    while (check_next()) {
+    }
+  }
+  /// Whether the check found nothing that is unsupported.
+  [[nodiscard]] bool fits_whole() const { return fits_whole_; }
 
-  /// Takes all that fits. `maker` gets every right in the vhosts that are new.
-  void apply(std::string_view maker) const;
+  /// False once all that fits is applied, and its policies have spread. `maker` gets every right in
+  /// the vhosts that are new.
+  [[nodiscard]] bool apply_next(std::string_view maker);
+  /// Within one turn, so that it reaches the disk wholly or not at all. Policies go on spreading.
+  void apply_all(std::string_view maker);
+  /// Whether an item that fitted no longer did when its turn came.
+  [[nodiscard]] bool was_overtaken() const { return was_overtaken_; }
+
+  /// The file's own, and the items that do not fit. It is a long copy, so make it off the core.
+  [[nodiscard]] Omissions omissions() const;
 
  private:
-  using Key = std::tuple<std::string, broker::Kind, std::string>;  ///< Vhost, kind, name.
+  /// An item's place in the file, counted over all sections.
+  using Position = std::size_t;
+  using Key = std::tuple<std::string_view, broker::Kind, std::string_view>;  ///< Vhost, kind, name.
 
-  template <typename Item>
-  void plan_each(const DefinitionsFile::Section<Item>& section);
-  void plan(const DefinitionsFile::Vhost& item);
-  void plan(const DefinitionsFile::User& item);
-  void plan(const DefinitionsFile::Grant& item);
-  void plan(const DefinitionsFile::Policy& item);
-  void plan(const DefinitionsFile::Holder& item);
-  void plan(const BindingCopy& item);
+  /// Calls `act` with the item. If that refuses, it notes the item as left out, and returns false.
+  template <typename Act>
+  bool attempt(Position position, const Act& act);
+  void check(const DefinitionsFile::Vhost& item);
+  void check(const DefinitionsFile::User& item);
+  void check(const DefinitionsFile::Grant& item) const;
+  void check(const DefinitionsFile::Policy& item) const;
+  void check(const DefinitionsFile::Holder& item);
+  void check(const BindingCopy& item) const;
   void spare_last_administrators();
 
   void require_may_update(bool differs, std::string_view what) const;
   void require_may_add(bool missing) const;
   /// Null if the import is yet to make it.
-  broker::Vhost* require_vhost(const std::string& name) const;
+  broker::Vhost* require_vhost(std::string_view name) const;
   broker::Declaration require_end(const Key& key) const;
 
   broker::Broker& broker_;
+  const DefinitionsFile& file_;
   const Existing existing_;
-  Omissions omissions_;
-  std::map<std::string, broker::Vhost::Info> vhosts_;
-  std::map<std::string, access::User> users_;
-  std::vector<const DefinitionsFile::Grant*> grants_;
-  std::vector<const DefinitionsFile::Policy*> policies_;
+  const Position end_;
+  std::vector<bool> fits_;  ///< Of each item that has been checked.
+  Position applied_ = 0;
+  Position spread_ = 0;  ///< How many of the file's policies are known to have spread.
+  bool fits_whole_;
+  bool was_overtaken_ = false;
+  bool brings_administrator_ = false;
+  std::deque<std::string> misfits_;
+  std::map<std::string_view, std::string> default_queue_types_;  ///< Of the file's vhosts.
+  std::map<std::string_view, Position> users_;
   std::map<Key, const broker::Declaration*> holders_;
-  std::vector<const BindingCopy*> bindings_;
 };
 
 }  // namespace waybill::admin

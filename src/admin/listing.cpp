@@ -1,31 +1,17 @@
 #include "admin/listing.h"
 
 #include <algorithm>
-#include <boost/algorithm/string/predicate.hpp>
 #include <boost/json/serialize.hpp>
-#include <tuple>
+#include <memory>
 #include <vector>
 
-#include "access/pattern.h"
-#include "admin/refusal.h"
+#include "admin/selection.h"
 
 namespace waybill::admin {
 namespace {
 
-constexpr std::int64_t page_size_default = 100;
-constexpr std::int64_t page_size_max = 500;
-
-using Rows = std::vector<std::size_t>;
-
-/// Follows a path such as "message_stats.publish". Null if it leads nowhere.
-const json::value* member_at(const json::object& object, std::string_view path) {
-  const std::size_t dot = path.find('.');
-  const json::value* member = object.if_contains(path.substr(0, dot));
-  if (member == nullptr || dot == std::string_view::npos) {
-    return member;
-  }
-  return member->is_object() ? member_at(member->get_object(), path.substr(dot + 1)) : nullptr;
-}
+constexpr std::int64_t kPageSizeDefault = 100;
+constexpr std::int64_t kPageSizeMax = 500;
 
 void set_member(json::object& object, std::string_view path, const json::value& value) {
   const std::size_t dot = path.find('.');
@@ -51,62 +37,50 @@ json::object keep_columns(const std::vector<std::string>& columns, json::object 
   return kept;
 }
 
-Rows matching_rows(const Fields& query, const Listing& listing) {
-  const std::string wanted = query.text("name", "");
-  std::optional<access::Pattern> pattern;
-  if (query.flag("use_regex")) {
-    pattern = or_refuse(access::Pattern::compile("(?i)" + wanted));
+std::size_t json_bytes(const json::value& value) {
+  std::size_t bytes = 2 * sizeof(json::key_value_pair);
+  if (const json::string* text = value.if_string()) {
+    bytes += text->size();
+  } else if (const json::array* list = value.if_array()) {
+    for (const json::value& item : *list) bytes += json_bytes(item);
+  } else if (const json::object* object = value.if_object()) {
+    for (const auto& [name, member] : *object) bytes += name.size() + json_bytes(member);
   }
-  Rows rows;
-  for (std::size_t row = 0; row < listing.size; ++row) {
-    const std::string_view name = listing.name(row);
-    if (pattern ? pattern->matches(name) : wanted.empty() || boost::icontains(name, wanted)) {
-      rows.push_back(row);
-    }
-  }
-  return rows;
+  return bytes;
 }
 
-using SortKey = std::pair<double, std::string>;
-
-SortKey sort_key(const Listing& listing, std::size_t row, std::string_view member) {
-  if (member == "name") {
-    return {0, std::string(listing.name(row))};
+Selection::Query filter_and_order(const Fields& parameters, Walked walked) {
+  Selection::Query query{.name_part = parameters.text("name", ""),
+                         .sort_member = parameters.text("sort", ""),
+                         .reverse = parameters.flag("sort_reverse")};
+  query.sorts = walked == Walked::unordered || query.reverse || !query.sort_member.empty();
+  if (parameters.flag("use_regex")) {
+    query.pattern = or_refuse(access::Pattern::compile("(?i)" + query.name_part));
   }
-  if (const auto count = listing.count ? listing.count(row, member) : std::nullopt) {
-    return {static_cast<double>(*count), ""};
-  }
-  const json::object object = listing.render(row);
-  const json::value* value = member_at(object, member);
-  if (value == nullptr) {
-    return {-1, ""};
-  }
-  return value->is_number() ? SortKey(value->to_number<double>(), "")
-                            : SortKey(0, serialize(*value));
+  return query;
 }
 
-void sort_rows(const Fields& query, const Listing& listing, Rows& rows) {
-  if (const std::string member = query.text("sort", ""); !member.empty()) {
-    std::vector<SortKey> keys(listing.size);
-    for (const std::size_t row : rows) {
-      keys[row] = sort_key(listing, row, member);
-    }
-    std::ranges::sort(rows, {}, [&](const std::size_t& row) { return std::tie(keys[row], row); });
-  }
-  if (query.flag("sort_reverse")) {
-    std::ranges::reverse(rows);
-  }
+Writer list_writer(const std::shared_ptr<Selection>& selection,
+                   std::function<json::object(json::object)> trim) {
+  return json_list([selection, trim = std::move(trim)] {
+    std::optional<json::object> object = selection->next();
+    return object ? literal(serialize(trim(std::move(*object)))) : nullptr;
+  });
 }
 
-std::string rendered_rows(const Fields& query, const Listing& listing, const Rows& rows) {
-  const std::vector<std::string> columns = query.words("columns");
-  std::string text = "[";
-  for (const std::size_t row : rows) {
-    text += text.size() > 1 ? "," : "";
-    text += serialize(keep_columns(columns, listing.render(row)));
+/// What follows a page's items. They come first, since only then are the counts known.
+std::string page_end(const Selection& selection, std::uint64_t page, std::uint64_t size) {
+  const std::uint64_t found = selection.matched();
+  const std::uint64_t first = (page - 1) * size;
+  if (page > 1 && first >= found) {
+    throw Refusal(
+        400, "page_out_of_range",
+        fmt::format("Page out of range, page: {} page size: {}, len: {}", page, size, found));
   }
-  text += "]";
-  return text;
+  return fmt::format(R"(,"filtered_count":{},"item_count":{},"page":{},)"
+                     R"("page_count":{},"page_size":{},"total_count":{}}})",
+                     found, std::min(size, found - first), page, (found + size - 1) / size, size,
+                     selection.total());
 }
 
 }  // namespace
@@ -125,38 +99,53 @@ json::object with_columns(const http::Request& request, json::object object) {
   return keep_columns(Fields(query_of(request)).words("columns"), std::move(object));
 }
 
-std::string list_body(const http::Request& request, const Listing& listing) {
-  const json::object parameters = query_of(request);
-  const Fields query(parameters);
-  Rows rows = matching_rows(query, listing);
-  sort_rows(query, listing, rows);
-  if (query.find("page") == nullptr) {
-    return rendered_rows(query, listing, rows);
-  }
-  const std::int64_t page = query.integer("page", 1, INT32_MAX);
-  const std::int64_t size = query.integer("page_size", 1, page_size_max, page_size_default);
-  const std::int64_t found = std::ssize(rows);
-  const std::int64_t first = (page - 1) * size;
-  if (page > 1 && first >= found) {
-    throw Refusal(
-        400, "page_out_of_range",
-        fmt::format("Page out of range, page: {} page size: {}, len: {}", page, size, found));
-  }
-  const Rows shown(rows.begin() + first, rows.begin() + std::min(first + size, found));
-  return fmt::format(R"({{"filtered_count":{},"item_count":{},"items":{},"page":{},)"
-                     R"("page_count":{},"page_size":{},"total_count":{}}})",
-                     found, shown.size(), rendered_rows(query, listing, shown), page,
-                     (found + size - 1) / size, size, listing.size);
+ItemCopy copy_of(json::object object) {
+  json::value value = std::move(object);
+  const std::size_t bytes = json_bytes(value);
+  return {bytes, [value = std::move(value)] { return value.get_object(); }};
 }
 
-std::string list_body(const http::Request& request, const json::array& rows) {
-  const auto name = [&](std::size_t row) {
-    const json::value* member = rows[row].as_object().if_contains("name");
-    return member != nullptr ? std::string_view(member->as_string()) : "";
-  };
-  return list_body(request, {.size = rows.size(), .name = name, .render = [&](std::size_t row) {
-                               return rows[row].as_object();
-                             }});
+http::Response list_response(const Call& call, Listing listing, Walked walked) {
+  const json::object given = query_of(call.request);
+  const Fields parameters(given);
+  Selection::Query query = filter_and_order(parameters, walked);
+  const auto trim = std::bind_front(keep_columns, parameters.words("columns"));
+  if (parameters.find("page") == nullptr) {
+    return written_response(
+        list_writer(std::make_shared<Selection>(call, std::move(listing), query), trim));
+  }
+  const std::uint64_t page = parameters.integer("page", 1, INT32_MAX);
+  const std::uint64_t size = parameters.integer("page_size", 1, kPageSizeMax, kPageSizeDefault);
+  query.first = (page - 1) * size;
+  query.end = query.first + size;
+  const auto selection = std::make_shared<Selection>(call, std::move(listing), query);
+  return written_response(
+      in_sequence({literal(R"({"items":)"), list_writer(selection, trim),
+                   deferred([=] { return page_end(*selection, page, size); })}));
+}
+
+http::Response list_response(const Call& call, json::array objects) {
+  return list_response(
+      call, [objects = std::move(objects), at = std::size_t{0}](const Visit<Item>& visit) mutable {
+        if (at == objects.size()) return false;
+        const json::object& object = objects[at++].as_object();
+        visit({Fields(object).long_text("name", ""), [&] { return copy_of(object); }});
+        return true;
+      });
+}
+
+json::object first_item(const Call& call, Listing listing) {
+  std::optional<json::object> first = Selection(call, std::move(listing), {.end = 1}).next();
+  if (!first) throw not_found();
+  return std::move(*first);
+}
+
+Writer whole_list(const Call& call, Listing listing, std::string_view except) {
+  return list_writer(std::make_shared<Selection>(call, std::move(listing), Selection::Query()),
+                     [except](json::object object) {
+                       object.erase(except);
+                       return object;
+                     });
 }
 
 }  // namespace waybill::admin

@@ -11,9 +11,9 @@
 namespace waybill::admin {
 namespace {
 
-constexpr auto session_idle_max = std::chrono::hours(8);
-constexpr std::size_t sessions_max = 10'000;
-constexpr int slow_checks_max = 6;
+constexpr auto kSessionIdleMax = std::chrono::hours(8);
+constexpr std::size_t kSessionsMax = 10'000;
+constexpr int kSlowChecksMax = 6;
 
 std::optional<std::string> credentials(const http::Request& request, std::string_view scheme) {
   const std::string_view header = request.header("authorization").value_or("");
@@ -63,7 +63,7 @@ std::optional<access::User> Logins::by_password(std::string_view encoded) {
 bool Logins::check_slowly(const access::PasswordHash& hash, std::string_view password) {
   // A flood of wrong passwords must leave handler threads for those who are already known.
   const bool flooded = Clock::now() - last_failure_.load() < std::chrono::seconds(1);
-  if (++slow_checks_ > slow_checks_max && flooded) {
+  if (++slow_checks_ > kSlowChecksMax && flooded) {
     --slow_checks_;
     throw Refusal(429, "too_many_requests", "too many logins are failing; try again shortly");
   }
@@ -78,7 +78,7 @@ bool Logins::check_slowly(const access::PasswordHash& hash, std::string_view pas
 std::optional<access::User> Logins::by_token(const std::string& token) {
   std::unique_lock lock(mutex_);
   const auto found = sessions_.find(token);
-  if (found == sessions_.end() || Clock::now() - found->second.last_used > session_idle_max) {
+  if (found == sessions_.end() || Clock::now() - found->second.last_used > kSessionIdleMax) {
     return std::nullopt;
   }
   found->second.last_used = Clock::now();
@@ -91,7 +91,7 @@ std::optional<access::User> Logins::by_token(const std::string& token) {
 std::string Logins::begin_session(const access::User& user) {
   std::string token = to_base64(access::random_bytes(33));
   const std::lock_guard lock(mutex_);
-  if (sessions_.size() >= sessions_max) {
+  if (sessions_.size() >= kSessionsMax) {
     const auto last_used = [](const auto& entry) { return entry.second.last_used; };
     sessions_.erase(std::ranges::min_element(sessions_, {}, last_used));
   }

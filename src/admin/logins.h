@@ -16,7 +16,8 @@ namespace waybill::admin {
 /// Tells who is calling, from a password or from a token that stands for one. Safe on any thread.
 class Logins {
  public:
-  /// Gives a copy of the user; for an unknown name, one with only `Users::password_of`.
+  /// Gives a copy of the user without its permissions; for an unknown name, one with only
+  /// `Users::password_of`.
   using Lookup = std::function<access::User(const std::string& name)>;
 
   Logins(access::PasswordChecker& checker, Lookup lookup)

@@ -1,12 +1,10 @@
-// Looking at messages, and cancelling, replaying and discarding them.
+// Counting and tracing messages, and cancelling, replaying and discarding them.
 
 #include <algorithm>
 
-#include "admin/amqp_json.h"
 #include "admin/call.h"
 #include "admin/encoding.h"
 #include "admin/listing.h"
-#include "admin/objects.h"
 #include "broker/inspect.h"
 
 namespace waybill::admin {
@@ -15,73 +13,12 @@ namespace {
 using access::Access;
 using broker::Action;
 
-constexpr std::int64_t peek_limit_default = 100;
-constexpr std::int64_t peek_limit_max = 10'000;
-constexpr std::int64_t due_buckets_max = 1000;
-
-/// Rounded up, since a message never fires before the time that is shown.
-std::int64_t due_ms(WallTime due) { return epoch_ms(due + std::chrono::microseconds(999)); }
-
-json::object describe_peeked(const broker::Peeked& message) {
-  json::object item = to_json(message, false);
-  item["id"] = raw(message.id);
-  const auto message_id = amqp::view_properties(message.properties).message_id;
-  item["message_id"] = message_id ? json::string(as_text(*message_id)) : json::value();
-  if (message.due_at) {
-    item["due_at"] = due_ms(*message.due_at);
-  }
-  if (message.parked_at) {
-    item["parked_at"] = epoch_ms(*message.parked_at);
-  }
-  if (message.schedule_key) {
-    item["schedule_key"] = as_text(*message.schedule_key);
-  }
-  if (message.delivery_count) {
-    item["delivery_count"] = *message.delivery_count;
-  }
-  if (message.reason != broker::Reason::none) {
-    item["reason"] = name_of(message.reason);
-  }
-  return item;
-}
-
-broker::Holder& readable_holder(const Call& call) {
-  call.require(Access::read, call.kind(), call.name());
-  return call.holder();
-}
+constexpr std::size_t kIdsPerAct = 10'000;
+constexpr std::int64_t kDueBucketsMax = 1000;
 
 broker::Holder& writable_holder(const Call& call) {
   call.require(Access::write, call.kind(), call.name());
-  return readable_holder(call);
-}
-
-http::Response peek_messages(const Call& call) {
-  const json::object parameters = query_of(call.request);
-  const Fields query(parameters);
-  const auto state =
-      static_cast<broker::State>(query.choice("state", {"ready", "scheduled", "parked"}));
-  const auto limit =
-      std::min(query.integer("limit", 1, INT64_MAX, peek_limit_default), peek_limit_max);
-  const auto truncate = query.integer("truncate", 0, INT64_MAX, INT64_MAX);
-  const auto after = broker::Cursor::parse(query.text("after", broker::Cursor().text()));
-  if (!after) {
-    throw bad_request("'after' must be the 'next' of an earlier page");
-  }
-  broker::PeekPage page;
-  call.core.await([&](const Core::Done& done) {
-    broker::peek(readable_holder(call), state, *after,
-                 {static_cast<std::size_t>(limit), static_cast<std::size_t>(truncate)},
-                 [&page, done](broker::PeekPage found) {
-                   page = std::move(found);
-                   done();
-                 });
-  });
-  json::object answer{{"next", page.next ? json::string(page.next->text()) : json::value()}};
-  json::array& items = answer["items"].emplace_array();
-  for (const broker::Peeked& message : page.items) {
-    items.push_back(describe_peeked(message));
-  }
-  return json_response(std::move(answer));
+  return call.readable_holder();
 }
 
 http::Response count_due(const Call& call) {
@@ -89,10 +26,10 @@ http::Response count_due(const Call& call) {
   const Fields query(parameters);
   const std::chrono::milliseconds step(
       query.integer("step", 1, broker::kLongestDelay / std::chrono::milliseconds(1), 60'000));
-  const std::int64_t buckets = query.integer("buckets", 1, due_buckets_max, 60);
+  const std::int64_t buckets = query.integer("buckets", 1, kDueBucketsMax, 60);
   json::object answer{{"step", step.count()}};
   call.core.look([&] {
-    broker::Holder& holder = readable_holder(call);
+    broker::Holder& holder = call.readable_holder();
     const WallTime from = call.broker().now() - call.broker().now().time_since_epoch() % step;
     std::vector<WallTime> bounds;
     for (std::int64_t bucket = 1; bucket <= buckets; ++bucket) {
@@ -100,6 +37,8 @@ http::Response count_due(const Call& call) {
     }
     bounds.push_back(kNever);
     const std::vector<std::uint64_t> counts = broker::due_histogram(holder, bounds);
+    call.broker().meter().add(cost::kRow * std::min<Work>(holder.scheduled().tally().count,
+                                                          store::List::kExactHistogramMax));
     answer["from"] = epoch_ms(from);
     answer["counts"] = json::array(counts.begin(), counts.begin() + buckets);
     answer["later"] = counts.at(buckets);
@@ -110,7 +49,8 @@ http::Response count_due(const Call& call) {
 
 http::Response cancel_scheduled(const Call& call) {
   bool cancelled = false;
-  call.core.change([&] { cancelled = writable_holder(call).scheduled().cancel(call["key"]); });
+  call.core.change([&] { cancelled = writable_holder(call).scheduled().cancel(call["key"]); },
+                   Core::Change::frees_space);
   if (!cancelled) {
     throw not_found();
   }
@@ -134,14 +74,31 @@ std::optional<std::vector<broker::MessageId>> chosen_ids(const json::object& bod
       ++malformed;
     }
   }
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
   return ids;
+}
+
+/// Adds what came of it to `acted`.
+void act_in_core(const Call& call, Action action, std::optional<std::vector<broker::MessageId>> ids,
+                 broker::Acted& acted) {
+  const auto may_write_to = [&call](std::string_view queue) {
+    return call.may(Access::write, queue);
+  };
+  const auto start = [&](const Core::Done& done) {
+    broker::act(writable_holder(call), action, std::move(ids), may_write_to,
+                [&acted, done](const broker::Acted& outcome) {
+                  acted.count += outcome.count;
+                  for (const auto& [skip, count] : outcome.skipped) acted.skipped[skip] += count;
+                  done();
+                });
+  };
+  call.core.await_change(
+      start, action == Action::discard ? Core::Change::frees_space : Core::Change::ordinary);
 }
 
 template <Action action>
 http::Response act_on_messages(const Call& call) {
-  const auto may_write_to = [&call](std::string_view queue) {
-    return call.may(Access::write, queue);
-  };
   // A choice that is made in the wrong place must not turn into all messages.
   if (const json::object parameters = query_of(call.request); !parameters.empty()) {
     throw bad_request("unknown parameter '{}'; the body chooses the messages",
@@ -150,13 +107,12 @@ http::Response act_on_messages(const Call& call) {
   std::uint64_t malformed = 0;
   auto ids = chosen_ids(call.body_with_only({"ids"}), malformed);
   broker::Acted acted;
-  call.core.await_change([&](const Core::Done& done) {
-    broker::act(writable_holder(call), action, std::move(ids), may_write_to,
-                [&acted, done](const broker::Acted& outcome) {
-                  acted = outcome;
-                  done();
-                });
-  });
+  if (!ids) act_in_core(call, action, std::nullopt, acted);
+  // The core goes over the ids that it is given in one step.
+  for (std::size_t at = 0; ids && (at == 0 || at < ids->size()); at += kIdsPerAct) {
+    const auto some = std::span(*ids).subspan(at, std::min(kIdsPerAct, ids->size() - at));
+    act_in_core(call, action, std::vector(some.begin(), some.end()), acted);
+  }
   if (malformed > 0) {
     acted.skipped[broker::Skip::unknown] += malformed;
   }
@@ -203,21 +159,22 @@ http::Response show_trace(const Call& call) {
 }
 
 http::Response purge_queue(const Call& call) {
-  call.core.change([&] {
-    call.require(Access::read, broker::Kind::queue, call.name());
-    call.shared_queue().purge();
-  });
+  call.core.change(
+      [&] {
+        call.require(Access::read, broker::Kind::queue, call.name());
+        call.shared_queue().purge();
+      },
+      Core::Change::frees_space);
   return no_content();
 }
 
 }  // namespace
 
-Routes message_routes() {
+Endpoints message_endpoints() {
   using enum Role;
   const auto replay = act_on_messages<Action::replay>;
   const auto discard = act_on_messages<Action::discard>;
   return {
-      {"GET", "queues/{vhost}/{queue}/messages", management, peek_messages},
       {"GET", "queues/{vhost}/{queue}/due", management, count_due},
       {"DELETE", "queues/{vhost}/{queue}/scheduled/{key}", management, cancel_scheduled},
       {"POST", "queues/{vhost}/{queue}/parked/replay", management, replay},
@@ -225,7 +182,6 @@ Routes message_routes() {
       {"POST", "queues/{vhost}/{queue}/dead-letters/replay", management,
        act_on_messages<Action::replay_dead_letters>},
       {"DELETE", "queues/{vhost}/{queue}/contents", management, purge_queue},
-      {"GET", "exchanges/{vhost}/{exchange}/messages", management, peek_messages},
       {"GET", "exchanges/{vhost}/{exchange}/due", management, count_due},
       {"DELETE", "exchanges/{vhost}/{exchange}/scheduled/{key}", management, cancel_scheduled},
       {"POST", "exchanges/{vhost}/{exchange}/parked/replay", management, replay},

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <deque>
 #include <iterator>
+#include <memory>
 
 #include "admin/call.h"
 #include "admin/clients.h"
@@ -16,13 +18,16 @@ namespace {
 
 using broker::Counters;
 
+constexpr std::uint64_t kCensusBatchBytes = 128U << 10U;
+constexpr std::size_t kSamplesPerWrite = 32;
+
 struct CounterMetric {
   std::string_view name;
   std::uint64_t Counters::* count;
   std::string_view help;
 };
 
-constexpr std::array<CounterMetric, 8> counter_metrics{{
+constexpr std::array<CounterMetric, 9> kCounterMetrics{{
     {"published_total", &Counters::published, "Messages published"},
     {"delivered_total", &Counters::delivered, "Deliveries"},
     {"redelivered_total", &Counters::redelivered, "Deliveries that were not the first"},
@@ -31,6 +36,7 @@ constexpr std::array<CounterMetric, 8> counter_metrics{{
     {"expired_total", &Counters::expired, "Messages that expired"},
     {"dead_lettered_total", &Counters::dead_lettered, "Messages dead-lettered"},
     {"parked_total", &Counters::parked, "Messages that were parked"},
+    {"damaged_total", &Counters::damaged, "Messages that were parked because they were damaged"},
 }};
 
 double as_seconds(Duration span) { return std::chrono::duration<double>(span).count(); }
@@ -51,47 +57,97 @@ class Exposition {
   /// A name that ends in "_total" is a counter, and any other a gauge.
   void begin(std::string_view name, std::string_view help) {
     name_ = fmt::format("waybill_{}", name);
-    fmt::format_to(std::back_inserter(text), "# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help,
+    fmt::format_to(std::back_inserter(text_), "# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help,
                    name.ends_with("_total") ? "counter" : "gauge");
   }
   void sample(std::string_view labels, auto value) {
-    text.append(name_).append(labels).append(" ").append(fmt::to_string(value)).append("\n");
+    text_.append(name_).append(labels).append(" ").append(fmt::to_string(value)).append("\n");
   }
   void single(std::string_view name, std::string_view help, auto value) {
     begin(name, help);
     sample("", value);
   }
 
-  std::string text;
+  /// What has been written since the last call.
+  [[nodiscard]] std::string take() { return std::exchange(text_, {}); }
 
  private:
+  std::string text_;
   std::string name_;
 };
 
-void expose_totals(const Call& call, Exposition& out) {
+/// The figures of one queue or delayed exchange. The format wants all samples of a metric together,
+/// so every holder's are kept until the last metric has been written.
+struct HolderSamples {
+  std::string labels;
+  std::array<std::uint64_t, kBacklogMembers.size()> backlog{};
+  std::array<std::uint64_t, kCounterMetrics.size()> counters{};
+};
+
+/// What one walk over all queues and exchanges has found.
+struct Census {
+  /// On the core.
+  void add(const Call& call, const broker::Holder& holder, bool with_samples) {
+    backlog.add(holder);
+    const bool is_queue = holder.kind() == broker::Kind::queue;
+    queue_count += is_queue ? 1 : 0;
+    if (!with_samples || (!is_queue && !static_cast<const broker::Exchange&>(holder).delayed())) {
+      return;
+    }
+    HolderSamples& samples = (is_queue ? queues : exchanges).emplace_back();
+    samples.labels = fmt::format(R"({{vhost="{}",{}="{}"}})", label_value(holder.vhost().name()),
+                                 name_of(holder.kind()), label_value(holder.name()));
+    Backlog own;
+    own.add(holder);
+    std::ranges::transform(kBacklogMembers, samples.backlog.begin(),
+                           [&](const BacklogMember& member) { return own.*member.count; });
+    std::ranges::transform(kCounterMetrics, samples.counters.begin(),
+                           [&](const auto& metric) { return holder.counters().*metric.count; });
+    bytes += sizeof(samples) + (2 * samples.labels.size());
+    call.broker().meter().add(cost::kMove + (cost::kRowScan * samples.labels.size()));
+  }
+
+  Backlog backlog;
+  std::uint64_t queue_count = 0;
+  ClientCounts clients;
+  std::deque<HolderSamples> queues;
+  std::deque<HolderSamples> exchanges;
+  std::uint64_t bytes = 0;  ///< Of the samples.
+};
+
+Census take_census(const Call& call, bool with_samples) {
+  Census census{.clients = count_clients(call)};
+  const Walk<broker::Holder> walk = holders_of(call, Reach::monitored, std::nullopt);
+  const Visit<broker::Holder> add = [&](const auto& one) { census.add(call, one, with_samples); };
+  std::uint64_t charged = 0;
+  for (bool more = true; more;) {
+    call.memory.grow(kCensusBatchBytes);
+    charged += kCensusBatchBytes;
+    call.core.look_in_steps([&] {
+      more = walk(add);
+      return more && census.bytes < charged;
+    });
+  }
+  return census;
+}
+
+void expose_totals(const Call& call, const Census& census, Exposition& out) {
   broker::Broker& broker = call.broker();
   out.begin("build_info", "The release, as a label");
   out.sample(fmt::format("{{version=\"{}\"}}", version()), 1);
   out.single("uptime_seconds", "Since the start", as_seconds(call.uptime()));
 
-  Backlog backlog;
-  std::size_t queues = 0;
-  for (const auto& [name, vhost] : broker.vhosts()) {
-    backlog.add(*vhost);
-    queues += vhost->queues().size();
+  for (const BacklogMember& member : kBacklogMembers) {
+    out.single(member.name, member.help, census.backlog.*member.count);
   }
-  for (const BacklogMember& member : backlog_members) {
-    out.single(member.name, member.help, backlog.*member.count);
-  }
-  for (const CounterMetric& metric : counter_metrics) {
+  for (const CounterMetric& metric : kCounterMetrics) {
     out.single(metric.name, metric.help, broker.statistics().totals.*metric.count);
   }
   out.single("unroutable_total", "Publishes that reached no queue",
              broker.statistics().totals.unroutable);
-  out.single("queues", "Queues", queues);
-  const ClientCounts clients = count_clients(call);
-  out.single("connections", "AMQP connections", clients.connections);
-  out.single("channels", "AMQP channels", clients.channels);
+  out.single("queues", "Queues", census.queue_count);
+  out.single("connections", "AMQP connections", census.clients.connections);
+  out.single("channels", "AMQP channels", census.clients.channels);
 
   const broker::Lateness::Figures timers = broker.statistics().lateness.figures(broker.now());
   out.single("timers_fired_total", "Delays, waits and expiries that fired", timers.fired);
@@ -141,62 +197,58 @@ void expose_cluster(const server::ClusterStatus& status, Exposition& out) {
   }
 }
 
-void expose_holders(broker::Kind kind, const std::vector<Snapshot>& snapshots, Exposition& out) {
-  const bool of_queues = kind == broker::Kind::queue;
-  std::vector<std::pair<std::string, const Snapshot*>> rows;
-  for (const Snapshot* holder : in_order(snapshots)) {
-    if (of_queues || holder->delayed) {
-      rows.emplace_back(fmt::format(R"({{vhost="{}",{}="{}"}})", label_value(holder->vhost),
-                                    name_of(kind), label_value(holder->declaration.name)),
-                        holder);
-    }
-  }
-  const auto expose = [&](const auto& metric, auto part) {
-    out.begin(fmt::format("{}_{}", name_of(kind), metric.name), metric.help);
-    for (const auto& [labels, holder] : rows) {
-      out.sample(labels, (holder->*part).*metric.count);
-    }
+/// One metric of each holder. `value` picks it from their samples.
+template <typename Value>
+Writer holder_metric(const std::shared_ptr<const Census>& census, broker::Kind kind,
+                     const auto& metric, Value value) {
+  Exposition text;
+  text.begin(fmt::format("{}_{}", name_of(kind), metric.name), metric.help);
+  return [census, kind, value, text, at = std::size_t{0}](std::string& out) mutable {
+    const auto& all = kind == broker::Kind::queue ? census->queues : census->exchanges;
+    const std::size_t end = std::min(all.size(), at + kSamplesPerWrite);
+    for (; at < end; ++at) text.sample(all[at].labels, value(all[at]));
+    out += text.take();
+    return at < all.size();
   };
-  for (const BacklogMember& member : backlog_members) {
+}
+
+void add_holder_metrics(const std::shared_ptr<const Census>& census, broker::Kind kind,
+                        std::vector<Writer>& parts) {
+  const bool of_queues = kind == broker::Kind::queue;
+  for (std::size_t at = 0; at < kBacklogMembers.size(); ++at) {
+    const BacklogMember& member = kBacklogMembers[at];
     if (of_queues || member.count == &Backlog::scheduled || member.count == &Backlog::parked) {
-      expose(member, &Snapshot::backlog);
+      parts.push_back(holder_metric(census, kind, member,
+                                    [at](const HolderSamples& one) { return one.backlog[at]; }));
     }
   }
-  for (const CounterMetric& metric : counter_metrics) {
-    if (of_queues) {
-      expose(metric, &Snapshot::counters);
-    }
+  for (std::size_t at = 0; of_queues && at < kCounterMetrics.size(); ++at) {
+    parts.push_back(holder_metric(census, kind, kCounterMetrics[at],
+                                  [at](const HolderSamples& one) { return one.counters[at]; }));
   }
 }
 
 http::Response show_metrics(const Call& call) {
   const bool per_queue = Fields(query_of(call.request)).flag("per_queue", true);
-  Exposition out;
-  std::vector<Snapshot> queues;
-  std::vector<Snapshot> exchanges;
+  const auto census = std::make_shared<const Census>(take_census(call, per_queue));
+  Exposition totals;
   call.core.look([&] {
-    expose_totals(call, out);
+    expose_totals(call, *census, totals);
     if (const server::Membership* cluster = call.node.server.membership) {
-      expose_cluster(cluster->status(), out);
-    }
-    std::vector<broker::Vhost*> vhosts;
-    for (const auto& [name, vhost] : call.broker().vhosts()) {
-      vhosts.push_back(vhost.get());
-    }
-    if (per_queue) {
-      queues = snapshots_of(vhosts, broker::Kind::queue);
-      exchanges = snapshots_of(vhosts, broker::Kind::exchange);
+      expose_cluster(cluster->status(), totals);
     }
   });
+  std::vector<Writer> parts{literal(totals.take())};
   if (per_queue) {
-    expose_holders(broker::Kind::queue, queues, out);
-    expose_holders(broker::Kind::exchange, exchanges, out);
+    add_holder_metrics(census, broker::Kind::queue, parts);
+    add_holder_metrics(census, broker::Kind::exchange, parts);
   }
-  return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = std::move(out.text)};
+  return written_response(in_sequence(std::move(parts)),
+                          "text/plain; version=0.0.4; charset=utf-8");
 }
 
 }  // namespace
 
-Routes metrics_routes() { return {{"GET", "metrics", Role::monitoring, show_metrics}}; }
+Endpoints metrics_endpoints() { return {{"GET", "metrics", Role::monitoring, show_metrics}}; }
 
 }  // namespace waybill::admin

@@ -1,6 +1,6 @@
 // The nodes: this one alone, or all of its cluster.
 
-#include "admin/call.h"
+#include "admin/listing.h"
 #include "admin/node_reports.h"
 
 namespace waybill::admin {
@@ -52,7 +52,7 @@ json::object describe_named_node(const Call& call) {
 }
 
 /// RabbitMQ splits the total by the parts of its runtime, so here all of it is "other".
-json::value memory_of(const json::object& row) {
+json::value memory_breakdown(const json::object& row) {
   const json::value* used = row.if_contains("mem_used");
   if (used == nullptr) {
     return "not_available";
@@ -67,13 +67,13 @@ http::Response list_nodes(const Call& call) { return list_response(call, describ
 http::Response show_node(const Call& call) {
   json::object row = describe_named_node(call);
   if (call.request.parameter("memory") == "true") {
-    row.emplace("memory", memory_of(row));
+    row.emplace("memory", memory_breakdown(row));
   }
   return json_response(row);
 }
 
 http::Response show_node_memory(const Call& call) {
-  return json_response(json::object{{"memory", memory_of(describe_named_node(call))}});
+  return json_response(json::object{{"memory", memory_breakdown(describe_named_node(call))}});
 }
 
 http::Response remove_node(const Call& call) {
@@ -107,7 +107,7 @@ http::Response hand_over(const Call& call) {
 
 }  // namespace
 
-Routes node_routes() {
+Endpoints node_endpoints() {
   using enum Role;
   return {
       {"GET", "nodes", monitoring, list_nodes},

@@ -9,7 +9,7 @@
 namespace waybill::admin {
 namespace {
 
-constexpr std::size_t md5_hash_bytes = 20;
+constexpr std::size_t kMd5HashBytes = 20;
 
 json::array list_of(const std::vector<std::string>& words) {
   return json::array(words.begin(), words.end());
@@ -150,11 +150,11 @@ json::object to_json(const broker::Vhost::Info& info) {
            info.default_queue_type.empty() ? "classic" : info.default_queue_type}};
 }
 
-json::object to_json(const broker::Vhost& vhost) {
-  json::object object = to_json(vhost.info());
+json::object to_json(std::string_view name, const broker::Vhost::Info& info) {
+  json::object object = to_json(info);
   const json::object metadata = object;
   object["metadata"] = metadata;
-  object["name"] = vhost.name();
+  object["name"] = name;
   return object;
 }
 
@@ -186,7 +186,7 @@ std::optional<access::PasswordHash> password_from(const Fields& fields) {
   }
   // Files from before RabbitMQ 3.6 name no algorithm, and use MD5.
   const auto usual =
-      bytes->size() == md5_hash_bytes ? access::kMd5Algorithm : access::kSha256Algorithm;
+      bytes->size() == kMd5HashBytes ? access::kMd5Algorithm : access::kSha256Algorithm;
   return or_refuse(access::import_hash(fields.word("hashing_algorithm", usual), *bytes));
 }
 
@@ -209,40 +209,13 @@ access::Permission topic_permission_from(const Fields& fields) {
   return or_refuse(access::Grant::compile_topic(given, "user", "vhost")).permission();
 }
 
-void add_permissions(json::array& rows, const access::User& user, const std::string* vhost) {
-  for (const auto& [name, grant] : user.grants) {
-    if (vhost == nullptr || name == *vhost) {
-      const auto& [configure, write, read] = grant.permission();
-      rows.push_back(json::object{{"user", user.name},
-                                  {"vhost", name},
-                                  {"configure", configure},
-                                  {"write", write},
-                                  {"read", read}});
-    }
-  }
-}
-
-void add_topic_permissions(json::array& rows, const access::User& user, const std::string* vhost) {
-  for (const auto& [name, grants] : user.topic_grants) {
-    if (vhost != nullptr && name != *vhost) {
-      continue;
-    }
-    for (const auto& [exchange, grant] : grants) {
-      rows.push_back(json::object{{"user", user.name},
-                                  {"vhost", name},
-                                  {"exchange", exchange},
-                                  {"write", grant.permission().write},
-                                  {"read", grant.permission().read}});
-    }
-  }
-}
-
-json::object to_json(const broker::Peeked& message, bool always_base64) {
-  json::object item{{"exchange", as_text(message.exchange)},
-                    {"routing_key", as_text(message.routing_key)},
-                    {"properties", to_json(amqp::view_properties(message.properties))}};
-  add_payload(item, message.body, message.body_bytes, always_base64);
-  return item;
+json::object to_json(std::string_view user, std::string_view vhost,
+                     const access::Permission& permission, const std::string* exchange) {
+  return {{"user", user},
+          {"vhost", vhost},
+          {exchange ? "exchange" : "configure", exchange ? *exchange : permission.configure},
+          {"write", permission.write},
+          {"read", permission.read}};
 }
 
 }  // namespace waybill::admin

@@ -6,7 +6,6 @@
 #include "access/users.h"
 #include "admin/fields.h"
 #include "broker/broker.h"
-#include "broker/inspect.h"
 
 /// Each kind of definition as JSON, both ways. The same form serves a PUT, a GET and a definitions
 /// file. A bad one is thrown as a `Refusal`.
@@ -34,7 +33,10 @@ struct BindingCopy {
   std::string routing_key;
   std::string arguments;
 
-  auto operator<=>(const BindingCopy&) const = default;
+  [[nodiscard]] std::size_t bytes() const {
+    return sizeof(*this) + vhost.size() + source.size() + destination.size() + routing_key.size() +
+           arguments.size();
+  }
 };
 
 [[nodiscard]] BindingCopy copy_of(const broker::Binding& binding);
@@ -45,10 +47,17 @@ void check_bindable(std::string_view source, broker::Kind kind, std::string_view
 [[nodiscard]] broker::Policy policy_from(std::string_view name, const Fields& fields);
 [[nodiscard]] json::object to_json(std::string_view vhost, const broker::Policy& policy);
 
+/// False also if the vhost is gone.
+[[nodiscard]] inline bool is_spreading_policies(const broker::Broker& broker,
+                                                std::string_view name) {
+  const broker::Vhost* vhost = broker.find_vhost(name);
+  return vhost != nullptr && vhost->policies().is_spreading();
+}
+
 /// What `fields` leaves out stays as in `info`.
 [[nodiscard]] broker::Vhost::Info vhost_info_from(const Fields& fields, broker::Vhost::Info info);
 [[nodiscard]] json::object to_json(const broker::Vhost::Info& info);
-[[nodiscard]] json::object to_json(const broker::Vhost& vhost);
+[[nodiscard]] json::object to_json(std::string_view name, const broker::Vhost::Info& info);
 [[nodiscard]] inline bool is_queue_type(std::string_view type) {
   return type.empty() || type == "classic" || type == "quorum";
 }
@@ -62,12 +71,10 @@ bool put_vhost(broker::Broker& broker, std::string_view name, const broker::Vhos
 
 [[nodiscard]] access::Permission permission_from(const Fields& fields);
 [[nodiscard]] access::Permission topic_permission_from(const Fields& fields);
-/// These append one row for each of the user's permissions: in one vhost, or with null in all.
-void add_permissions(json::array& rows, const access::User& user, const std::string* vhost);
-void add_topic_permissions(json::array& rows, const access::User& user, const std::string* vhost);
-
-/// Its address, properties and payload.
-[[nodiscard]] json::object to_json(const broker::Peeked& message, bool always_base64);
+/// With an `exchange`, it is a topic permission.
+[[nodiscard]] json::object to_json(std::string_view user, std::string_view vhost,
+                                   const access::Permission& permission,
+                                   const std::string* exchange = nullptr);
 
 /// For the name of something new. Refuses one that is empty, too long or not UTF-8.
 std::string new_name(std::string_view name);

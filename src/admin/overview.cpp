@@ -6,12 +6,13 @@
 #include "admin/figures.h"
 #include "admin/health.h"
 #include "admin/rates.h"
+#include "admin/walks.h"
 #include "base/version.h"
 
 namespace waybill::admin {
 namespace {
 
-constexpr std::size_t requeue_loops_max = 20;
+constexpr std::size_t kRequeueLoopsMax = 20;
 
 double as_ms(Duration span) { return std::chrono::duration<double, std::milli>(span).count(); }
 
@@ -40,35 +41,29 @@ json::object churn_of(server::Server& server) {
 
 /// Sums over the vhosts that the user sees, or over all for one who monitors.
 struct Totals {
-  explicit Totals(const Call& call) {
-    const bool of_all = call.has(Role::monitoring);
-    for (const auto& [name, vhost] : call.broker().vhosts()) {
-      if (of_all || call.sees(name)) {
-        add(*vhost, call.sees(name));
-      }
-    }
-    if (of_all) {
-      counters = call.broker().statistics().totals;
-      trend.gained = call.broker().statistics().activity.trend_of_totals().gained;
-    }
-    clients = count_clients(call);
+  /// Not inside work for the core.
+  explicit Totals(const Call& call) : clients(count_clients(call)) {
+    visit_all(call, holders_of(call, Reach::monitored, std::nullopt),
+              [&](const broker::Holder& holder) { add(call, holder); });
   }
 
-  void add(const broker::Vhost& vhost, bool with_names) {
-    queues += vhost.queues().size();
-    exchanges += vhost.exchanges().size();
-    backlog.add(vhost);
-    for (const auto& [name, queue] : vhost.queues()) {
-      add_rated(counters, queue->counters());
-      trend += vhost.broker().statistics().activity.trend_of(*queue);
-      const broker::RequeueLoop* loop = queue->requeue_loop();
-      if (loop != nullptr && with_names && loops.size() < requeue_loops_max) {
-        const auto id = loop->message_id ? json::string(as_text(*loop->message_id)) : json::value();
-        loops.push_back(json::object{{"vhost", vhost.name()},
-                                     {"queue", as_text(name)},
-                                     {"message_id", id},
-                                     {"returns", loop->returns}});
-      }
+  void add(const Call& call, const broker::Holder& holder) {
+    backlog.add(holder);
+    if (holder.kind() == broker::Kind::exchange) {
+      ++exchanges;
+      return;
+    }
+    ++queues;
+    call.broker().meter().add(3 * cost::kLookUp);
+    add_rated(counters, holder.counters());
+    trend += call.broker().statistics().activity.trend_of(holder);
+    const broker::RequeueLoop* loop = static_cast<const broker::Queue&>(holder).requeue_loop();
+    if (loop != nullptr && loops.size() < kRequeueLoopsMax && call.sees(holder.vhost().name())) {
+      const auto id = loop->message_id ? json::string(as_text(*loop->message_id)) : json::value();
+      loops.push_back(json::object{{"vhost", holder.vhost().name()},
+                                   {"queue", as_text(holder.name())},
+                                   {"message_id", id},
+                                   {"returns", loop->returns}});
     }
   }
 
@@ -81,8 +76,11 @@ struct Totals {
   json::array loops;
 };
 
-void add_figures(const Call& call, json::object& overview) {
-  const Totals totals(call);
+void add_figures(const Call& call, Totals& totals, json::object& overview) {
+  if (call.has(Role::monitoring)) {
+    totals.counters = call.broker().statistics().totals;
+    totals.trend.gained = call.broker().statistics().activity.trend_of_totals().gained;
+  }
   const RateSpan span = call.broker().statistics().activity.span();
   overview["message_stats"] =
       message_stats(broker::Kind::queue, totals.counters, totals.trend, span);
@@ -124,12 +122,13 @@ http::Response show_overview(const Call& call) {
   for (const char* name : {"direct", "fanout", "headers", "topic", "x-delayed-message"}) {
     types.push_back(json::object{{"name", name}, {"description", name}, {"enabled", true}});
   }
+  Totals totals(call);
   call.core.look([&] {
     overview["now"] = epoch_ms(call.broker().now());
     overview["alarms"] = alarms_of(call.node);
     overview["listeners"] = listeners_of(call.node);
     overview["churn_rates"] = churn_of(call.node.server);
-    add_figures(call, overview);
+    add_figures(call, totals, overview);
   });
   return json_response(std::move(overview));
 }
@@ -140,7 +139,7 @@ http::Response show_cluster_name(const Call& call) {
 
 }  // namespace
 
-Routes overview_routes() {
+Endpoints overview_endpoints() {
   using enum Role;
   return {
       {"GET", "overview", management, show_overview},

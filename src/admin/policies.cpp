@@ -3,6 +3,7 @@
 #include <boost/json/serialize.hpp>
 
 #include "admin/call.h"
+#include "admin/definition_lists.h"
 #include "admin/encoding.h"
 #include "admin/objects.h"
 #include "base/log.h"
@@ -10,17 +11,7 @@
 namespace waybill::admin {
 namespace {
 
-http::Response list_policies(const Call& call) {
-  json::array rows;
-  call.core.look([&] {
-    for (const broker::Vhost* vhost : call.vhosts()) {
-      for (const auto& [name, policy] : vhost->policies().all()) {
-        rows.push_back(to_json(vhost->name(), *policy));
-      }
-    }
-  });
-  return list_response(call, rows);
-}
+http::Response list_policies(const Call& call) { return list_response(call, policy_listing(call)); }
 
 http::Response show_policy(const Call& call) {
   json::object object;
@@ -39,12 +30,12 @@ json::value name_or_null(const broker::Policy* policy) {
   return policy != nullptr ? json::string(as_text(policy->name)) : json::value();
 }
 
-/// Adds what `policy` would do to `holder`, if it names it or an earlier version applies to it.
-void add_effect(json::array& effects, const broker::Policy& policy, const broker::Holder& holder) {
+/// What `policy` would do to `holder`, if it names it or an earlier version applies to it.
+std::optional<Item> effect_on(const broker::Policy& policy, const broker::Holder& holder) {
   const broker::Policy* before = holder.policy();
   const bool named = policy.names(holder);
   if (!named && (before == nullptr || before->name != policy.name)) {
-    return;
+    return std::nullopt;
   }
   const broker::Policy* other = holder.vhost().policies().winner_for(holder, &policy.name).get();
   const auto foreign_key = named ? policy.foreign_key(holder) : std::nullopt;
@@ -60,18 +51,34 @@ void add_effect(json::array& effects, const broker::Policy& policy, const broker
   if (foreign_key) {
     item["key"] = *foreign_key;
   }
-  effects.push_back(std::move(item));
+  return Item{holder.name(), [item = std::move(item)] { return copy_of(item); }};
+}
+
+/// Walks the policies of each vhost. `describe` is as for `listing_of`, and also gets the vhost.
+template <typename Describe>
+Listing policies_as(const Call& call, Describe describe) {
+  auto each = each_entry([describe](const std::string& /*name*/, const auto& policy,
+                                    const broker::Vhost& vhost, const Visit<Item>& visit) {
+    if (const std::optional<Item> item = describe(vhost, policy)) visit(*item);
+    return false;
+  });
+  return in_vhosts<Item>(call, Reach::seen,
+                         [each](broker::Vhost& vhost, const auto& visit) mutable {
+                           return each(vhost.policies().all(), vhost, visit);
+                         });
 }
 
 /// These conflict even before a queue is there to show it.
-json::array policies_with_same_pattern(const broker::Vhost& vhost, const broker::Policy& policy) {
-  json::array rivals;
-  for (const auto& [name, other] : vhost.policies().all()) {
-    if (name != policy.name && policy.has_pattern_of(*other)) {
-      rivals.push_back(json::object{{"name", as_text(name)}, {"wins", other->beats(&policy)}});
-    }
-  }
-  return rivals;
+Listing policies_with_same_pattern(const Call& call, const broker::Policy& policy) {
+  return policies_as(call,
+                     [policy](const auto& /*vhost*/, const auto& other) -> std::optional<Item> {
+                       if (other->name == policy.name || !policy.has_pattern_of(*other))
+                         return std::nullopt;
+                       return Item{other->name, [&] {
+                                     return copy_of(json::object{{"name", as_text(other->name)},
+                                                                 {"wins", other->beats(&policy)}});
+                                   }};
+                     });
 }
 
 json::array keys_without_effect(const broker::Policy& policy) {
@@ -85,21 +92,23 @@ json::array keys_without_effect(const broker::Policy& policy) {
 }
 
 http::Response preview_policy(const Call& call, const broker::Policy& policy) {
-  json::array effects;
-  json::array rivals;
-  call.core.look([&] {
-    const broker::Vhost& vhost = call.vhost();
-    for (const auto& [name, queue] : vhost.queues()) {
-      add_effect(effects, policy, *queue);
-    }
-    for (const auto& [name, exchange] : vhost.exchanges()) {
-      add_effect(effects, policy, *exchange);
-    }
-    rivals = policies_with_same_pattern(vhost, policy);
+  const Listing effects =
+      listing_of(holders_of(call, Reach::seen, std::nullopt), std::bind_front(effect_on, policy));
+  http::Response response = written_response(
+      json_object({{"without_effect", keys_without_effect(policy)}},
+                  {{"items", whole_list(call, effects)},
+                   {"same_pattern", whole_list(call, policies_with_same_pattern(call, policy))}}));
+  response.changed_nothing = true;
+  return response;
+}
+
+/// Returns once the change has reached every queue and exchange, and is committed.
+void change_policies(const Call& call, const std::function<void(broker::Policies&)>& change) {
+  call.core.change_in_slices([&, changed = false]() mutable {
+    if (!std::exchange(changed, true)) change(call.vhost().policies());
+    return is_spreading_policies(call.broker(), call["vhost"]) ? broker::Progress::more
+                                                               : broker::Progress::done;
   });
-  return json_response(json::object{{"items", std::move(effects)},
-                                    {"same_pattern", std::move(rivals)},
-                                    {"without_effect", keys_without_effect(policy)}});
 }
 
 http::Response store_policy(const Call& call) {
@@ -110,9 +119,9 @@ http::Response store_policy(const Call& call) {
     return preview_policy(call, policy);
   }
   bool is_new = false;
-  call.core.change([&] {
-    is_new = !call.vhost().policies().all().contains(policy.name);
-    call.vhost().policies().put(policy);
+  change_policies(call, [&](broker::Policies& policies) {
+    is_new = !policies.all().contains(policy.name);
+    policies.put(policy);
   });
   if (const json::array idle = keys_without_effect(policy); !idle.empty()) {
     log::warn("in the policy '{}', these keys have no effect: {}", policy.name, serialize(idle));
@@ -121,8 +130,8 @@ http::Response store_policy(const Call& call) {
 }
 
 http::Response delete_policy(const Call& call) {
-  call.core.change([&] {
-    if (!call.vhost().policies().remove(call["policy"])) {
+  change_policies(call, [&](broker::Policies& policies) {
+    if (!policies.remove(call["policy"])) {
       throw not_found();
     }
   });
@@ -131,7 +140,16 @@ http::Response delete_policy(const Call& call) {
 
 }  // namespace
 
-Routes policy_routes() {
+Listing policy_listing(const Call& call) {
+  return policies_as(call, [](const broker::Vhost& vhost, const auto& policy) {
+    return Item{policy->name, [&] {
+                  return ItemCopy{sizeof(*policy) + policy->definition.size(),
+                                  [name = vhost.name(), policy] { return to_json(name, *policy); }};
+                }};
+  });
+}
+
+Endpoints policy_endpoints() {
   using enum Role;
   return {
       {"GET", "policies", management, list_policies},

@@ -18,7 +18,7 @@ DefinitionsFile definitions_at(const std::string& path, std::string& digest) {
   const std::string text = read_file(path);
   digest = access::keyed_digest("definitions", text);
   try {
-    return read_definitions(text, std::nullopt);
+    return read_definitions(text, std::nullopt, nullptr);
   } catch (const Refusal& refusal) {
     throw std::runtime_error(fmt::format("{}: {}", path, refusal.what()));
   }
@@ -82,12 +82,13 @@ void Provisioner::set_up(broker::Broker& broker) const {
   if (!first.empty()) {
     add_administrator(broker, first, password);  // Before the file, which may grant it rights.
   }
-  const Import import(broker, *file_, Import::Existing::update);
-  if (!import.omissions().unsupported.empty()) {
+  Import import(broker, *file_, Import::Existing::update);
+  import.check_all();
+  if (!import.fits_whole()) {
     throw std::runtime_error(
         fmt::format("{}: {}", given_.definitions_file, import.omissions().reason()));
   }
-  import.apply(first);
+  import.apply_all(first);
   log_omissions(import.omissions());
   if (!first.empty()) {
     broker.users().put(first, password, {"administrator"});  // The file may list it too.
@@ -101,8 +102,9 @@ void Provisioner::set_up(broker::Broker& broker) const {
 
 void Provisioner::top_up(broker::Broker& broker, bool keeps_deletions) const {
   using enum Import::Existing;
-  const Import import(broker, *file_, keeps_deletions ? keep_deletions : keep);
-  import.apply("");
+  Import import(broker, *file_, keeps_deletions ? keep_deletions : keep);
+  import.check_all();
+  import.apply_all("");
   log_omissions(import.omissions());
   const std::string& name = given_.admin_user;
   if (!name.empty() && !has_real_administrator(broker.users()) &&

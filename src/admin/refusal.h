@@ -2,23 +2,16 @@
 
 #include <fmt/core.h>
 
-#include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "base/parsed.h"
+#include "net/http/message.h"
 #include "wire/amqp091/error.h"
 
 namespace waybill::admin {
 
-/// Ends a request with a status and RabbitMQ's body, {"error": …, "reason": what()}.
-struct Refusal : std::runtime_error {
-  Refusal(unsigned status, std::string error, const std::string& reason)
-      : std::runtime_error(reason), status(status), error(std::move(error)) {}
-
-  unsigned status;
-  std::string error;
-};
+using http::Refusal;
 
 template <typename... Args>
 [[nodiscard]] Refusal bad_request(fmt::format_string<Args...> format, Args&&... args) {
@@ -26,6 +19,10 @@ template <typename... Args>
 }
 
 [[nodiscard]] inline Refusal not_found() { return {404, "Object Not Found", "Not Found"}; }
+
+[[nodiscard]] inline Refusal unavailable(const std::string& reason) {
+  return {503, "service_unavailable", reason};
+}
 
 /// RabbitMQ answers 401, not 403, also to a user who is known but not allowed.
 [[nodiscard]] inline Refusal not_authorised(const std::string& reason) {

@@ -1,5 +1,6 @@
 #include "admin/service.h"
 
+#include <array>
 #include <boost/json/serialize.hpp>
 
 #include "admin/node_reports.h"
@@ -10,8 +11,22 @@
 namespace waybill::admin {
 namespace {
 
-// A handler waits through a replay or a sync, and up to six may wait for a password check.
-constexpr std::size_t handler_threads = 16;
+/// Each kind of request has threads of its own, so that slow ones hold up no other kind.
+enum class Pool : std::uint8_t { ordinary, probes, freeing, uploads };
+// An ordinary handler waits through a replay or a sync, and up to six may wait for a password
+// check.
+constexpr std::array<std::size_t, 4> kPoolThreads{16, 2, 8, 4};
+
+Pool pool_for(const http::Request& request) {
+  const std::string_view last = request.path.empty() ? std::string_view() : request.path.back();
+  if (request.path.size() == 1 && (last == "healthz" || last == "readyz")) return Pool::probes;
+  if (request.method == "DELETE" || (request.method == "POST" && last == "discard")) {
+    return Pool::freeing;
+  }
+  // These may wait for memory.
+  return request.body.size() > http::Reservation::kAssuredBytes / 4 ? Pool::uploads
+                                                                    : Pool::ordinary;
+}
 
 }  // namespace
 
@@ -51,7 +66,8 @@ Answerer Service::open_site() {
       // Files are pinned only for as long as their store is open.
       response->stream->next = [site, next = std::move(response->stream->next)] {
         std::string piece = next();
-        return site->stopped() ? std::string() : piece;
+        if (site->stopped()) throw unavailable("the broker stopped during an answer");
+        return piece;
       };
     }
     return response;
@@ -69,11 +85,17 @@ std::string Service::report(const server::Resources::Figures& used, std::size_t 
 }
 
 void Service::listen(const Options& options, const HostPort& address, bool over_tls) {
+  Ledger& ledger = node_.server.ledger();
   auto server = http::Server::start(
       {.address = address,
        .tls = over_tls ? options.tls : nullptr,
        .body_bytes_max = options.body_bytes_max,
-       .handler_threads = handler_threads,
+       .ledger = &ledger,
+       // Each listener has a share, since it can close only its own idle sockets.
+       .connections_max = http::connections_afforded(ledger) / (options.https ? 2 : 1),
+       .pool_threads = {kPoolThreads.begin(), kPoolThreads.end()},
+       .pool_of =
+           [](const http::Request& request) { return static_cast<std::size_t>(pool_for(request)); },
        .screen = [this](const http::Request& request) { return answer_(request, true); }},
       [this](const http::Request& request) { return answer_(request, false).value(); });
   if (!server) {

@@ -13,8 +13,10 @@
 namespace waybill::admin {
 namespace {
 
-std::optional<http::Fields> match_route(std::string_view pattern,
-                                        std::span<const std::string> path) {
+constexpr std::size_t kAssetPieceBytes = 64U << 10U;
+
+std::optional<http::Fields> match_path(std::string_view pattern,
+                                       std::span<const std::string> path) {
   http::Fields variables;
   for (const std::string& segment : path) {
     const std::string_view part = pattern.substr(0, pattern.find('/'));
@@ -32,7 +34,7 @@ bool path_is(const http::Request& request, std::string_view only_segment) {
   return request.path.size() == 1 && request.path[0] == only_segment;
 }
 
-/// What a route's path is matched against. Empty if the request is not for the API.
+/// What a endpoint's path is matched against. Empty if the request is not for the API.
 std::span<const std::string> api_path(const http::Request& request) {
   if (path_is(request, "metrics")) {
     return request.path;
@@ -42,10 +44,11 @@ std::span<const std::string> api_path(const http::Request& request) {
 }
 
 /// Whether it is an operator's act, which is logged, and not looking or an application's traffic.
-bool is_administration(const Route& route) {
-  constexpr std::array traffic{"session", "/publish", "/get", "/scheduled/{key}"};
-  return route.method != "GET" &&
-         std::ranges::none_of(traffic, [&](const char* end) { return route.path.ends_with(end); });
+bool is_administration(const Endpoint& endpoint) {
+  constexpr std::array kTraffic{"session", "/publish", "/get", "/match", "/scheduled/{key}"};
+  return endpoint.method != "GET" && std::ranges::none_of(kTraffic, [&](const char* end) {
+           return endpoint.path.ends_with(end);
+         });
 }
 
 http::Response console_file(const http::Request& request) {
@@ -54,11 +57,17 @@ http::Response console_file(const http::Request& request) {
   if (!asset || request.method != "GET") {
     throw not_found();
   }
-  return {.content_type = std::string(asset->content_type), .body = std::string(asset->bytes)};
+  auto next = [rest = asset->bytes]() mutable {
+    std::string piece(rest.substr(0, kAssetPieceBytes));
+    rest.remove_prefix(piece.size());
+    return piece;
+  };
+  return {.content_type = std::string(asset->content_type),
+          .stream = {{asset->bytes.size(), next}}};
 }
 
 http::Response refused(const http::Request& request, const Refusal& refusal) {
-  http::Response response = http::error_response(refusal.status, refusal.error, refusal.what());
+  http::Response response = http::error_response(refusal);
   // The console has its own login form, and does not want the browser's.
   if (refusal.status == 401 && !request.header("x-requested-with")) {
     response.headers.emplace_back("WWW-Authenticate", R"(Basic realm="Waybill", charset="UTF-8")");
@@ -77,15 +86,17 @@ Site::Site(const Node& node, std::vector<std::string> hosts)
         core_.look([&] {
           const access::Users& users = core_.broker().users();
           const access::User* found = users.find(name);
-          user = found != nullptr ? *found : access::User{.password = users.password_of(name)};
+          user = found != nullptr ? found->without_permissions()
+                                  : access::User{.password = users.password_of(name)};
         });
         return user;
       }) {
   for (auto* group :
-       {overview_routes, health_routes, node_routes, metrics_routes, client_routes, holder_routes,
-        binding_routes, message_routes, transfer_routes, vhost_routes, policy_routes, user_routes,
-        definition_routes, backup_routes, feature_routes}) {
-    std::ranges::copy(group(), std::back_inserter(routes_));
+       {overview_endpoints, health_endpoints, node_endpoints, metrics_endpoints, client_endpoints,
+        holder_endpoints, binding_endpoints, message_endpoints, peek_endpoints, publish_endpoints,
+        get_endpoints, vhost_endpoints, policy_endpoints, user_endpoints, definition_endpoints,
+        backup_endpoints, feature_endpoints}) {
+    std::ranges::copy(group(), std::back_inserter(endpoints_));
   }
 }
 
@@ -123,10 +134,18 @@ http::Response Site::respond(const http::Request& request) {
   if (api_path(request).empty()) {
     return console_file(request);
   }
-  const auto [route, call] = admit(request);
-  http::Response response = route->handle(call);
-  if (is_administration(*route) && !response.changed_nothing) {
-    log::info("user '{}' did {} /{}", call.user.name, request.method, fmt::join(request.path, "/"));
+  const auto [endpoint, call] = admit(request);
+  // The node that passed it on has charged the body, but this one has not.
+  if (request.header(server::kForwardedByHeader)) call->memory.grow(request.body.size());
+  http::Response response = endpoint->handle(*call);
+  if (response.stream) {
+    response.stream->next = [kept = call, next = std::move(response.stream->next)] {
+      return next();
+    };
+  }
+  if (is_administration(*endpoint) && !response.changed_nothing) {
+    log::info("user '{}' did {} /{}", call->user.name, request.method,
+              fmt::join(request.path, "/"));
   }
   return response;
 }
@@ -137,25 +156,35 @@ http::Response Site::probe(bool for_publishers) {
   return {blocked ? 503U : 200U, "text/plain", blocked ? "publishers are blocked\n" : "ok\n"};
 }
 
-std::pair<const Route*, Call> Site::admit(const http::Request& request) {
+std::pair<const Endpoint*, std::shared_ptr<Call>> Site::admit(const http::Request& request) {
   check_origin(request, hosts_);
-  Call call{request, logins_.identify(request), {}, core_, node_, logins_};
+  Call call{request,
+            logins_.identify(request),
+            {},
+            core_,
+            node_,
+            logins_,
+            http::Reservation(node_.server.ledger(), request.body.size())};
   bool has_other_methods = false;
-  for (const Route& route : routes_) {
-    auto variables = match_route(route.path, api_path(request));
+  for (const Endpoint& endpoint : endpoints_) {
+    auto variables = match_path(endpoint.path, api_path(request));
     has_other_methods |= variables.has_value();
-    if (!variables || route.method != request.method) {
+    if (!variables || endpoint.method != request.method) {
       continue;
     }
     call.variables = std::move(*variables);
-    if (!call.has(route.role)) {
-      constexpr std::array names{"management", "monitor", "policymaker", "administrator"};
-      throw not_authorised(fmt::format("Not {} user", names[static_cast<std::size_t>(route.role)]));
+    if (!call.has(endpoint.role)) {
+      constexpr std::array kRoleNames{"management", "monitor", "policymaker", "administrator"};
+      throw not_authorised(
+          fmt::format("Not {} user", kRoleNames[static_cast<std::size_t>(endpoint.role)]));
     }
-    if (const std::string* vhost = call.variable("vhost"); vhost && !call.sees(*vhost)) {
-      throw not_authorised("User not authorised to access virtual host");
+    const std::string* vhost = call.variable("vhost");
+    if (vhost != nullptr && !call.has(Role::administrator)) {
+      core_.look([&] {
+        if (!call.sees(*vhost)) throw not_authorised("User not authorised to access virtual host");
+      });
     }
-    return {&route, std::move(call)};
+    return {&endpoint, std::make_shared<Call>(std::move(call))};
   }
   throw has_other_methods ? Refusal(405, "method_not_allowed", "the path takes other methods")
                           : not_found();

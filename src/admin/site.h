@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,14 +28,15 @@ class Site {
  private:
   [[nodiscard]] http::Response respond(const http::Request& request);
   [[nodiscard]] http::Response probe(bool for_publishers);
-  /// Finds the route, and checks that the caller may use it.
-  [[nodiscard]] std::pair<const Route*, Call> admit(const http::Request& request);
+  /// Finds the endpoint, and checks that the caller may use it.
+  [[nodiscard]] std::pair<const Endpoint*, std::shared_ptr<Call>> admit(
+      const http::Request& request);
 
   const Node& node_;
   std::vector<std::string> hosts_;
   Core core_;
   Logins logins_;
-  Routes routes_;
+  Endpoints endpoints_;
 };
 
 }  // namespace waybill::admin

@@ -10,8 +10,8 @@
 /// a header block, its bytes and padding; two blocks of zeros end the archive.
 namespace waybill::admin {
 
-inline constexpr std::size_t tar_block_bytes = 512;
-inline constexpr std::size_t tar_end_bytes = 2 * tar_block_bytes;
+inline constexpr std::size_t kTarBlockBytes = 512;
+inline constexpr std::size_t kTarEndBytes = 2 * kTarBlockBytes;
 
 struct TarEntry {
   std::string name;
@@ -21,7 +21,7 @@ struct TarEntry {
 };
 
 [[nodiscard]] constexpr std::size_t tar_padding(std::uint64_t file_bytes) {
-  return (tar_block_bytes - file_bytes % tar_block_bytes) % tar_block_bytes;
+  return (kTarBlockBytes - file_bytes % kTarBlockBytes) % kTarBlockBytes;
 }
 
 /// Requires a name of under 100 bytes, and a file of under 64 GiB.

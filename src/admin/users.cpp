@@ -3,6 +3,7 @@
 #include <set>
 
 #include "admin/call.h"
+#include "admin/definition_lists.h"
 #include "admin/objects.h"
 
 namespace waybill::admin {
@@ -28,15 +29,7 @@ http::Response end_session(const Call& call) {
 
 template <bool only_without_permissions>
 http::Response list_users(const Call& call) {
-  json::array rows;
-  call.core.look([&] {
-    for (const auto& [name, user] : call.broker().users().all()) {
-      if (!only_without_permissions || user.grants.empty()) {
-        rows.push_back(to_json(user));
-      }
-    }
-  });
-  return list_response(call, rows);
+  return list_response(call, user_listing(call, only_without_permissions));
 }
 
 http::Response show_user(const Call& call) {
@@ -61,16 +54,17 @@ http::Response store_user(const Call& call) {
   const json::object body = call.body();
   const Fields fields(body);
   const auto password = password_from(fields);
+  const std::vector<std::string> tags = fields.words("tags");
   bool is_new = false;
   call.core.change([&] {
     const access::User* found = call.broker().users().find(name);
     is_new = found == nullptr;
-    access::User user = is_new ? access::User() : *found;
+    access::User user = is_new ? access::User() : found->without_permissions();
     user.password = password.value_or(user.password);
     if (fields.find("tags") != nullptr) {
-      user.tags = fields.words("tags");
+      user.tags = tags;
     }
-    if (!user.can_administer()) {
+    if (!is_new && found->can_administer() && !user.can_administer()) {
       require_another_administrator(call.broker().users(), {name});
     }
     call.broker().users().put(name, user.password, user.tags);
@@ -78,53 +72,78 @@ http::Response store_user(const Call& call) {
   return stored(is_new);
 }
 
-http::Response delete_user(const Call& call) {
-  call.core.change([&] {
-    require_another_administrator(call.broker().users(), {named_user(call).name});
-    call.broker().users().remove(call["user"]);
+/// Takes one step towards deleting a user, who may have a permission in each of many vhosts. False
+/// once it is gone.
+bool wear_away(const Call& call, const std::string& name) {
+  access::Users& users = call.broker().users();
+  const access::User* user = users.find(name);
+  if (user == nullptr) return false;
+  call.broker().meter().add(cost::kObject);
+  if (user->can_administer()) {
+    require_another_administrator(users, {name});
+    call.broker().meter().add(users.all().size() * cost::kMessage);
+    users.put(name, {}, {});
+  } else if (!user->grants.empty()) {
+    users.revoke(name, std::string(user->grants.begin()->first));
+  } else if (!user->topic_grants.empty()) {
+    users.revoke_topics(name, std::string(user->topic_grants.begin()->first));
+  } else {
+    users.remove(name);
+    return false;
+  }
+  return true;
+}
+
+void remove_users(const Call& call, const std::set<std::string>& names) {
+  call.core.look([&] {
+    if (call.variable("user") != nullptr) std::ignore = named_user(call);
+    require_another_administrator(call.broker().users(), names);
   });
+  const Core::Step step = [&, next = names.begin()]() mutable {
+    if (next != names.end() && !wear_away(call, *next)) ++next;
+    return next != names.end();
+  };
+  call.core.change_in_slices([&] { return call.core.take_steps(step); });
+}
+
+http::Response delete_user(const Call& call) {
+  remove_users(call, {call["user"]});
   return no_content();
 }
 
 http::Response delete_users(const Call& call) {
   const json::object body = call.body();
   const std::vector<std::string> names = Fields(body).words("users");
-  call.core.change([&] {
-    require_another_administrator(call.broker().users(), {names.begin(), names.end()});
-    for (const std::string& name : names) {
-      call.broker().users().remove(name);
-    }
-  });
+  remove_users(call, {names.begin(), names.end()});
   return no_content();
 }
 
-using AddRows = void (*)(json::array&, const access::User&, const std::string*);
-
-/// Of the user and the vhost in the path, or of all where it names none.
-json::array permission_rows(const Call& call, AddRows add) {
-  json::array rows;
-  call.core.look([&] {
-    const std::string* vhost = call.variable("vhost") != nullptr ? &call.vhost().name() : nullptr;
-    if (call.variable("user") != nullptr) {
-      return add(rows, named_user(call), vhost);
+/// Walks the path's user, or all, each with a copy of `inner`.
+template <typename Inner>
+Listing in_users(const Call& call, Inner inner) {
+  return [&call, each = each_entry(inner, call.variable("user")),
+          begun = false](const Visit<Item>& visit) mutable {
+    if (!std::exchange(begun, true)) {
+      call.require_vhost_in_path();
+      if (call.variable("user") != nullptr) std::ignore = named_user(call);
     }
-    for (const auto& [name, user] : call.broker().users().all()) {
-      add(rows, user, vhost);
-    }
-  });
-  if (rows.empty() && call.variable("vhost") != nullptr && call.variable("user") != nullptr) {
-    throw not_found();
-  }
-  return rows;
+    return each(call.broker().users().all(), visit);
+  };
 }
 
-template <AddRows add>
 http::Response list_permissions(const Call& call) {
-  return list_response(call, permission_rows(call, add));
+  return list_response(call, permission_listing(call));
 }
 
 http::Response show_permission(const Call& call) {
-  return json_response(permission_rows(call, add_permissions).front());
+  return json_response(first_item(call, permission_listing(call)));
+}
+
+http::Response list_topic_permissions(const Call& call) {
+  if (call.variable("vhost") != nullptr && call.variable("user") != nullptr) {
+    std::ignore = first_item(call, topic_permission_listing(call));
+  }
+  return list_response(call, topic_permission_listing(call));
 }
 
 const access::User& grantee(const Call& call) {
@@ -182,10 +201,49 @@ http::Response delete_topic_permissions(const Call& call) {
 
 }  // namespace
 
-Routes user_routes() {
+Listing user_listing(const Call& call, bool only_without_permissions) {
+  return in_users(call, [=](const std::string& name, const access::User& user, const auto& visit) {
+    if (!only_without_permissions || user.grants.empty()) {
+      visit({name, [&] { return copy_of(to_json(user)); }});
+    }
+    return false;
+  });
+}
+
+Listing permission_listing(const Call& call) {
+  const auto in_vhost = [](const std::string& vhost, const access::Grant& grant,
+                           const std::string& user, const Visit<Item>& visit) {
+    visit({"", [&] { return copy_of(to_json(user, vhost, grant.permission())); }});
+    return false;
+  };
+  return in_users(call, [each = each_entry(in_vhost, call.variable("vhost"))](
+                            const std::string& name, const access::User& user,
+                            const auto& visit) mutable { return each(user.grants, name, visit); });
+}
+
+Listing topic_permission_listing(const Call& call) {
+  const auto of_exchange = [](const std::string& exchange, const access::Grant& grant,
+                              const std::string& user, const std::string& vhost,
+                              const Visit<Item>& visit) {
+    visit({"", [&] { return copy_of(to_json(user, vhost, grant.permission(), &exchange)); }});
+    return false;
+  };
+  const auto in_vhost = [each = each_entry(of_exchange)](
+                            const std::string& vhost, const auto& grants, const std::string& user,
+                            const Visit<Item>& visit) mutable {
+    return each(grants, user, vhost, visit);
+  };
+  return in_users(
+      call, [each = each_entry(in_vhost, call.variable("vhost"))](
+                const std::string& name, const access::User& user, const auto& visit) mutable {
+        return each(user.topic_grants, name, visit);
+      });
+}
+
+Endpoints user_endpoints() {
   using enum Role;
-  const auto permissions = list_permissions<add_permissions>;
-  const auto topic_permissions = list_permissions<add_topic_permissions>;
+  const auto permissions = list_permissions;
+  const auto topic_permissions = list_topic_permissions;
   return {
       {"GET", "whoami", management, who_am_i},
       {"POST", "session", management, begin_session},

@@ -2,39 +2,46 @@
 
 #include "admin/call.h"
 #include "admin/figures.h"
+#include "admin/listing.h"
 #include "admin/objects.h"
 
 namespace waybill::admin {
 namespace {
 
-json::object describe_vhost(const Call& call, const broker::Vhost& vhost) {
-  json::object object = to_json(vhost);
-  object["tracing"] = false;
-  object["cluster_state"] = json::object{{call.node.name, "running"}};
-  Backlog backlog;
-  backlog.add(vhost);
-  for (const BacklogMember& member : backlog_members) {
-    object[member.name] = backlog.*member.count;
-  }
-  return object;
+ItemCopy copy_vhost(const Call& call, const broker::Vhost& vhost, const Backlog& backlog) {
+  const broker::Vhost::Info& info = vhost.info();
+  auto render = [&call, name = vhost.name(), info, backlog] {
+    json::object object = to_json(name, info);
+    object["tracing"] = false;
+    object["cluster_state"] = json::object{{call.node.name, "running"}};
+    for (const BacklogMember& member : kBacklogMembers) {
+      object[member.name] = backlog.*member.count;
+    }
+    return object;
+  };
+  return {sizeof(render) + vhost.name().size() + info.description.size() + info.tags.size(),
+          std::move(render)};
 }
 
-http::Response list_vhosts(const Call& call) {
-  json::array rows;
-  call.core.look([&] {
-    for (const auto& [name, vhost] : call.broker().vhosts()) {
-      if (call.sees(name) || call.has(Role::monitoring)) {
-        rows.push_back(describe_vhost(call, *vhost));
-      }
+/// Visits a vhost once it has added up all that is in it.
+Listing vhost_listing(const Call& call) {
+  auto step = [&call, walk = broker::HolderWalk(), backlog = Backlog()](
+                  broker::Vhost& vhost, const Visit<Item>& visit) mutable {
+    const broker::Holder* holder = walk.next(vhost);
+    if (holder != nullptr) {
+      backlog.add(*holder);
+    } else {
+      visit({vhost.name(), [&] { return copy_vhost(call, vhost, backlog); }});
     }
-  });
-  return list_response(call, rows);
+    return holder != nullptr;
+  };
+  return in_vhosts<Item>(call, Reach::monitored, step);
 }
+
+http::Response list_vhosts(const Call& call) { return list_response(call, vhost_listing(call)); }
 
 http::Response show_vhost(const Call& call) {
-  json::object object;
-  call.core.look([&] { object = describe_vhost(call, call.vhost()); });
-  return json_response(object);
+  return json_response(first_item(call, vhost_listing(call)));
 }
 
 http::Response store_vhost(const Call& call) {
@@ -54,13 +61,27 @@ http::Response store_vhost(const Call& call) {
 }
 
 http::Response delete_vhost(const Call& call) {
-  call.core.change([&] { call.broker().delete_vhost(call.vhost()); });
+  // Otherwise the broker would revoke everybody's permissions there in one step.
+  auto revoke = each_entry([&call](const std::string& user, const access::User& /*record*/) {
+    const std::uint64_t before = call.broker().users().version();
+    call.broker().users().revoke(user, call["vhost"]);
+    call.broker().users().revoke_topics(user, call["vhost"]);
+    call.broker().meter().add((call.broker().users().version() - before) * cost::kObject);
+    return false;
+  });
+  const Core::Step step = [&] {
+    broker::Vhost& vhost = call.vhost();
+    if (revoke(call.broker().users().all())) return true;
+    call.broker().delete_vhost(vhost);
+    return false;
+  };
+  call.core.change_in_slices([&] { return call.core.take_steps(step); }, Core::Change::frees_space);
   return no_content();
 }
 
 }  // namespace
 
-Routes vhost_routes() {
+Endpoints vhost_endpoints() {
   using enum Role;
   return {
       {"GET", "vhosts", management, list_vhosts},

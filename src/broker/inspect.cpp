@@ -154,11 +154,21 @@ void peek(Holder& holder, State state, Cursor after, const PeekLimits& limits,
   auto collect = [=, bytes = std::size_t{0}](Holder& from, const Row& row) mutable {
     if (page->items.size() == limits.messages || bytes >= limits.page_bytes)
       return Walk::Step::stop;
-    const store::Content content = from.store().contents().read_start(row, limits.body_bytes);
+    store::Contents& contents = from.store().contents();
+    store::Contents::Stream stream{store::Content::State::sound};
+    if (std::min<std::size_t>(row.body_bytes, limits.body_bytes) > limits.whole_body_bytes &&
+        !from.store().stalled()) {
+      if (!page->items.empty()) return Walk::Step::stop;
+      stream = contents.stream(row);
+    }
+    if (stream.state == store::Content::State::deferred) return Walk::Step::wait;
+    const store::Content content = stream.body ? store::Content{stream.state, stream.body->head()}
+                                               : contents.read_start(row, limits.body_bytes);
     if (content.state == store::Content::State::deferred) return Walk::Step::wait;
-    const Peeked& item = page->items.emplace_back(
+    Peeked& item = page->items.emplace_back(
         describe(from, state, row, Message::decode(content, row), limits.body_bytes));
-    bytes += item.body.size() + item.properties.size();
+    item.body_stream = std::move(stream.body);
+    bytes += item.body_stream ? limits.page_bytes : item.body.size() + item.properties.size();
     from.store().meter().add(cost::kMove + item.body.size() + item.properties.size());
     return Walk::Step::next;
   };

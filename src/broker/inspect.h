@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "broker/holder.h"
+#include "store/body_stream.h"
 
 /// Looking at and acting on many messages of one queue or delayed exchange. The work runs in
 /// slices between turns and never waits for the disk, so `done` is called on some later turn, also
@@ -39,6 +40,7 @@ struct Peeked {
   std::optional<std::string> schedule_key;
   std::optional<std::uint32_t> delivery_count;
   Reason reason = Reason::none;
+  std::shared_ptr<store::BodyStream> body_stream;  ///< In place of `body`: see `PeekLimits`.
 };
 
 struct PeekPage {
@@ -50,6 +52,8 @@ struct PeekLimits {
   std::size_t messages = 0;
   std::size_t body_bytes = 0;           ///< Of each message.
   std::size_t page_bytes = 64U << 20U;  ///< A page that has reached this ends early, with a cursor.
+  /// A message of which more is wanted has a page to itself, and its body is left to be read.
+  std::size_t whole_body_bytes = SIZE_MAX;
 };
 
 /// Changes nothing.

@@ -77,7 +77,7 @@ int run_relay(const RelayArguments& arguments) {
   std::unique_ptr<http::Server> server;
   if (arguments.http) {
     auto started = http::Server::start(
-        {.address = *arguments.http, .body_bytes_max = 0, .handler_threads = 4},
+        {.address = *arguments.http, .body_bytes_max = 0, .pool_threads = {4}},
         [&](const http::Request& request) { return answer_relay_request(request, relay); });
     if (!started) {
       return fail("{}", started.error());

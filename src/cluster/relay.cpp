@@ -95,6 +95,7 @@ class Relay::Exchange {
     send_body(response.body);
     for (auto left = response.stream ? bytes : 0; left > 0;) {
       const std::string piece = response.stream->next();
+      if (piece.empty() && bytes == http::Stream::kUnknownBytes) return send_end();
       if (piece.empty() || piece.size() > left) return;
       send_body(piece);
       left -= piece.size();
@@ -130,6 +131,12 @@ class Relay::Exchange {
       for (const Time deadline = after(kTransferTimeout); !connection_.output.empty();)
         wait(deadline);
     } while (!body.empty());
+  }
+
+  /// An empty piece tells the end of a stream of unknown size from a cut connection.
+  void send_end() {
+    FrameWriter(connection_.output, Kind::body).rest({});
+    send_body({});
   }
 
   std::string_view next_piece() { return next(Kind::body, after(kTransferTimeout)).rest(); }

@@ -72,9 +72,11 @@ std::string_view Resources::check(store::Store& store, SteadyTime now) {
   return figures_.memory_alarm ? kMemoryAlarm : "";
 }
 
-void keep_freed_memory() {
-  ::mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  ::mallopt(M_TRIM_THRESHOLD, 32 << 20);
+void keep_freed_memory(std::uint64_t memory_bytes_max) {
+  // Each thread's heap may keep that much.
+  const auto kept = static_cast<int>(std::min<std::uint64_t>(memory_bytes_max / 64, 32U << 20U));
+  ::mallopt(M_MMAP_THRESHOLD, kept / 2);
+  ::mallopt(M_TRIM_THRESHOLD, kept);
 }
 
 std::uint64_t raise_descriptor_limit() {

@@ -43,7 +43,7 @@ class Resources {
 
 /// Has freed memory reused until the broker is idle or short of it. Otherwise each large message
 /// gets new pages from the kernel, which costs more than moving it.
-void keep_freed_memory();
+void keep_freed_memory(std::uint64_t memory_bytes_max);
 
 /// Raises the limit on open files as far as it goes, and returns it.
 std::uint64_t raise_descriptor_limit();

@@ -29,7 +29,7 @@ Server::Server(Options options)
       descriptors_max_(raise_descriptor_limit()),
       resources_(options_.limits),
       workers_([this] { loop_.wake(); }) {
-  keep_freed_memory();
+  keep_freed_memory(options_.limits.memory_bytes_max);
   for (Endpoint& endpoint : options_.endpoints) {
     endpoint.address = acceptors_.emplace_back(*this, endpoint).listener.address();
   }

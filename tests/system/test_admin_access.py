@@ -29,7 +29,7 @@ FOR_BOTH = """
 FOR_THE_READER = """
     GET vhosts/{vhost}/connections, GET vhosts/{vhost}/channels, GET consumers/{vhost}
     GET exchanges/{vhost}, GET exchanges/{vhost}/{exchange}
-    GET exchanges/{vhost}/{exchange}/bindings/source
+    GET exchanges/{vhost}/{exchange}/bindings/source, POST exchanges/{vhost}/{exchange}/match
     GET exchanges/{vhost}/{exchange}/bindings/destination
     GET exchanges/{vhost}/{exchange}/messages, GET exchanges/{vhost}/{exchange}/due
     GET queues/{vhost}, GET queues/{vhost}/{queue}, GET queues/{vhost}/{queue}/bindings
@@ -143,7 +143,7 @@ def attempt(api, verb, route, login):
         "limit": "max-connections",
     }
     path = [segment.format(**names) for segment in route.split("/")]
-    body = None if verb == "GET" else {} if route.endswith(("replay", "discard")) else BODY
+    body = None if verb == "GET" else {} if route.endswith(("replay", "discard", "match")) else BODY
     return api.call(verb, *path, auth=login, json=body)
 
 

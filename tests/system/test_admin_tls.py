@@ -1,5 +1,7 @@
 """TLS for AMQP and HTTP: client certificates, and reloading."""
 
+import contextlib
+import http.client
 import shutil
 import signal
 import socket
@@ -116,6 +118,18 @@ def test_sighup_takes_a_new_certificate_keeps_connections_and_survives_a_bad_one
         eventually(lambda: "server.key" in server.log.read_text(), True)
         assert shown_names(pki, ports) == {"second"}
         connection.channel().queue_declare("still-open")
+
+
+def test_sockets_that_never_finish_their_handshake_give_way(server, pki):
+    server.flags += ["--memory-max", "128MiB"]
+    _, port = start(server, pki)
+    with contextlib.ExitStack() as sockets:
+        for _ in range(300):
+            sockets.enter_context(socket.create_connection(("127.0.0.1", port), 30)).send(b"\x16")
+        client = http.client.HTTPSConnection("127.0.0.1", port, timeout=30, context=context(pki))
+        client.request("GET", "/healthz")
+        assert client.getresponse().status == 200
+        assert Api(server).get("nodes")[0]["fd_used"] < 150
 
 
 def expiration_check(server, within):

@@ -153,6 +153,8 @@ export type MessageId = string | number;
 
 export interface Message {
   id: MessageId;
+  /** The id that it had before a retry or parking. */
+  first_id: MessageId;
   message_id: string | null;
   payload: string;
   payload_encoding: "string" | "base64";

@@ -19,7 +19,7 @@ interface Acted {
 
 const skipReasons = new Map([
   ["full", "the queue is full"],
-  ["unroutable", "nowhere to go"],
+  ["unroutable", "nowhere to go, or damaged"],
   ["unknown", "already gone"],
   ["not_dead_letter", "not a dead letter"],
 ]);
@@ -35,7 +35,7 @@ async function post({ holder, ids }: Target, rest: string[], done: string): Prom
 
 const outcomes = {
   parked:
-    "Each is delivered or routed again. One that has nowhere to go, or no room, stays parked.",
+    "Each is delivered or routed again. One that is damaged, or has nowhere to go or no room, stays parked.",
   "dead-letters": "Each goes back to the queue where it last died.",
 };
 

@@ -54,6 +54,7 @@ function Detail({ vhost, message }: { vhost: string; message: Message }) {
           ["Schedule key", message.schedule_key],
           ["Parked", parked_at && timestamp(parked_at)],
           ["Reason", message.reason],
+          ["First id", message.first_id === message.id ? undefined : String(message.first_id)],
           ["Delivery count", message.delivery_count],
           ...tableFacts(properties),
         ]}

@@ -4,6 +4,7 @@ const explanations = new Map([
   ["unroutable", "no route"],
   ["refused", "target was full"],
   ["cycle", "dead-letter cycle"],
+  ["damaged", "damaged on disk"],
   ["maxlen", "queue was full"],
 ]);
 

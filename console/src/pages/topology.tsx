@@ -8,6 +8,7 @@ import { route } from "../lib/route";
 import { useStore } from "../lib/store";
 import { type GraphNode, buildGraph, connectedGroups, surroundings } from "../topology/graph";
 import { Legend, Picture } from "../topology/picture";
+import type { Match } from "../topology/routing";
 import { Await, Empty, PageHeader, Warning } from "../ui/layout";
 import { NameFilter } from "../ui/paged-list";
 import { RequeueWarnings, useRequeueLoops } from "../ui/requeue-loops";
@@ -30,7 +31,13 @@ async function loadGraph(vhost: string, signal: AbortSignal): Promise<GraphNode[
     call<Exchange[]>("GET", path(["exchanges", vhost]), { signal }),
     call<Binding[]>("GET", path(["bindings", vhost]), { signal }),
   ]);
-  return buildGraph({ queues, exchanges, bindings });
+  // An exchange may have gone since it was listed. Without an answer nothing is flagged.
+  const ask = (exchange: string, routing_keys: string[]) =>
+    call<Match[]>("POST", path(["exchanges", vhost, exchange, "match"]), {
+      body: { routing_keys },
+      signal,
+    }).catch(() => []);
+  return buildGraph({ queues, exchanges, bindings }, ask);
 }
 
 const matches = (name: string, filter: string) => name.toLowerCase().includes(filter.toLowerCase());

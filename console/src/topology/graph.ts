@@ -1,6 +1,6 @@
 import { durationSetting, retryWaits, textSetting } from "../api/settings";
 import type { Configured, Holder, Queue } from "../api/types";
-import { type Definitions, Routes } from "./routing";
+import { type AskBroker, DeadEnds, type Definitions } from "./routing";
 
 export interface GraphNode {
   id: string;
@@ -56,9 +56,10 @@ function linkDeadLetters(graph: Builder, queue: Queue): void {
   graph.link(graph.node("queues", queue.name), target, "dead-letter", label);
 }
 
-export function buildGraph(definitions: Definitions): GraphNode[] {
+export async function buildGraph(definitions: Definitions, ask: AskBroker): Promise<GraphNode[]> {
   const graph = new Builder();
-  const routes = new Routes(definitions);
+  const deadEnds = new DeadEnds(definitions);
+  await deadEnds.learn(definitions.queues, ask);
   for (const exchange of definitions.exchanges) {
     const node = Object.assign(graph.node("exchanges", exchange.name), { owner: exchange });
     const alternate = textSetting(exchange, "alternate-exchange");
@@ -78,7 +79,7 @@ export function buildGraph(definitions: Definitions): GraphNode[] {
     Object.assign(graph.node("queues", queue.name), {
       owner: queue,
       retry: retryWaits(queue),
-      deadEnd: routes.deadEnd(queue),
+      deadEnd: deadEnds.of(queue),
     });
     linkDeadLetters(graph, queue);
   }

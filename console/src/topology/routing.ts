@@ -8,54 +8,59 @@ export interface Definitions {
   bindings: Binding[];
 }
 
-/** Tracks every position that the pattern could have reached, so many `#` cost no more than few. */
-function topicMatches(pattern: string, key: string): boolean {
-  const words = key === "" ? [] : key.split(".");
-  let reached = [true, ...words.map(() => false)];
-  for (const part of pattern === "" ? [] : pattern.split(".")) {
-    const before = reached;
-    const first = before.indexOf(true);
-    if (first < 0) return false;
-    reached = before.map((_, taken) =>
-      part === "#"
-        ? taken >= first
-        : before[taken - 1] === true && (part === "*" || part === words[taken - 1]),
-    );
-  }
-  return reached.at(-1) === true;
+/** The broker's word on where an exchange's own bindings send one routing key. */
+export interface Match {
+  routing_key: string;
+  queue: boolean;
+  /** Left out if a queue is reached. */
+  exchanges?: string[];
 }
+
+export type AskBroker = (exchange: string, keys: string[]) => Promise<Match[]>;
 
 const hasWildcard = (pattern: string) => /(^|\.)[*#](\.|$)/.test(pattern);
 
 /** Works out from one vhost's definitions where dead letters could go. It errs towards silence. */
-export class Routes {
+export class DeadEnds {
   #queueNames: Set<string>;
   #exchanges: Map<string, Exchange>;
   #bySource: Map<string, Binding[]>;
-  #bySourceAndKey: Map<string, Binding[]>;
-  #wildcardsBySource: Map<string, Binding[]>;
   #byQueue: Map<string, Binding[]>;
+  #matches = new Map<string, Match>();
+  /** The keys that the broker has yet to be asked about, by exchange. */
+  #questions = new Map<string, Set<string>>();
 
   constructor({ queues, exchanges, bindings }: Definitions) {
     const explicit = bindings.filter(({ source }) => source !== "");
     this.#queueNames = new Set(queues.map(({ name }) => name));
     this.#exchanges = new Map(exchanges.map((exchange) => [exchange.name, exchange]));
     this.#bySource = groupBy(explicit, ({ source }) => source);
-    this.#bySourceAndKey = groupBy(explicit, ({ source, routing_key }) =>
-      JSON.stringify([source, routing_key]),
-    );
-    this.#wildcardsBySource = groupBy(
-      explicit.filter(({ routing_key }) => hasWildcard(routing_key)),
-      ({ source }) => source,
-    );
     this.#byQueue = groupBy(
       explicit.filter(({ destination_type }) => destination_type === "queue"),
       ({ destination }) => destination,
     );
   }
 
+  /** Asks about every key that `of` needs. An answer may lead to a further exchange. */
+  async learn(queues: Queue[], ask: AskBroker): Promise<void> {
+    for (;;) {
+      for (const queue of queues) this.of(queue);
+      const questions = [...this.#questions];
+      if (questions.length === 0) return;
+      this.#questions.clear();
+      for (const [exchange, asked] of questions) {
+        const keys = [...asked];
+        const answers = await ask(exchange, keys);
+        for (const [at, routing_key] of keys.entries()) {
+          const match = answers[at] ?? { routing_key, queue: true };
+          this.#matches.set(JSON.stringify([exchange, routing_key]), match);
+        }
+      }
+    }
+  }
+
   /** Why none of this queue's dead letters can reach a queue, if that is so. */
-  deadEnd(queue: Queue): string | undefined {
+  of(queue: Queue): string | undefined {
     const name = textSetting(queue, "dead-letter-exchange");
     if (name === undefined) return undefined;
     if (name && !this.#exchanges.has(name)) return `the exchange “${name}” does not exist`;
@@ -87,23 +92,25 @@ export class Routes {
     if (!exchange || seen.has(name)) return false;
     seen.add(name);
     const alternate = textSetting(exchange, "alternate-exchange");
+    const { queue, exchanges = [] } = this.#match(exchange, key);
     return (
-      this.#matching(exchange, key).some(
-        ({ destination, destination_type }) =>
-          destination_type === "queue" || this.#reachesQueue(destination, key, seen),
-      ) ||
+      queue ||
+      exchanges.some((onward) => this.#reachesQueue(onward, key, seen)) ||
       (alternate !== undefined && this.#reachesQueue(alternate, key, seen))
     );
   }
 
-  #matching(exchange: Exchange, key: string | undefined): Binding[] {
+  #match(exchange: Exchange, key: string | undefined): Omit<Match, "routing_key"> {
+    const { name } = exchange;
     const type = routingType(exchange);
-    if (key === undefined || (type !== "direct" && type !== "topic"))
-      return this.#bySource.get(exchange.name) ?? [];
-    const exact = this.#bySourceAndKey.get(JSON.stringify([exchange.name, key])) ?? [];
-    if (type === "direct" || exact.some(({ destination_type }) => destination_type === "queue"))
-      return exact;
-    const patterns = this.#wildcardsBySource.get(exchange.name) ?? [];
-    return [...exact, ...patterns.filter(({ routing_key }) => topicMatches(routing_key, key))];
+    if (key === undefined || (type !== "direct" && type !== "topic")) {
+      const bindings = this.#bySource.get(name) ?? [];
+      if (bindings.some(({ destination_type }) => destination_type === "queue"))
+        return { queue: true };
+      return { queue: false, exchanges: bindings.map(({ destination }) => destination) };
+    }
+    const known = this.#matches.get(JSON.stringify([name, key]));
+    if (!known) this.#questions.set(name, (this.#questions.get(name) ?? new Set<string>()).add(key));
+    return known ?? { queue: false };
   }
 }

@@ -46,12 +46,9 @@ Move send_onward(Exchange& from, const Message& waiting, bool replaying) {
 
 }  // namespace
 
-bool Exchange::BindingOrder::operator()(const Binding& left, const Binding& right) const {
-  const auto key = [](const Binding& binding) {
-    return std::tuple(binding.destination->id(), std::string_view(binding.routing_key),
-                      std::string_view(binding.arguments));
-  };
-  return key(left) < key(right);
+Exchange::BindingOrder::Key Exchange::BindingOrder::key(const Binding& binding) {
+  const Holder& to = *binding.destination;
+  return {to.kind(), to.name(), to.id(), binding.routing_key, binding.arguments};
 }
 
 Exchange::Exchange(Vhost& vhost, ObjectId id, Declaration declaration)

@@ -3,6 +3,7 @@
 #include <memory>
 #include <set>
 #include <string_view>
+#include <tuple>
 
 #include "broker/holder.h"
 #include "broker/routing/router.h"
@@ -13,7 +14,13 @@ namespace waybill::broker {
 class Exchange final : public Holder {
  public:
   struct BindingOrder {
-    bool operator()(const Binding& left, const Binding& right) const;
+    using is_transparent = void;
+    /// The destination's kind, name and id; then the routing key and the arguments.
+    using Key = std::tuple<Kind, std::string_view, ObjectId, std::string_view, std::string_view>;
+
+    [[nodiscard]] static Key key(const Binding& binding);
+    [[nodiscard]] static const Key& key(const Key& given) { return given; }
+    bool operator()(const auto& left, const auto& right) const { return key(left) < key(right); }
   };
 
   /// Requires that `check` accepts the declaration.

@@ -68,9 +68,9 @@ class Unpacker {
 
  private:
   std::size_t take_header(std::string_view bytes) {
-    const std::string_view part = bytes.substr(0, padding_ + admin::tar_block_bytes - head_.size());
+    const std::string_view part = bytes.substr(0, padding_ + admin::kTarBlockBytes - head_.size());
     head_ += part;
-    if (head_.size() == padding_ + admin::tar_block_bytes) {
+    if (head_.size() == padding_ + admin::kTarBlockBytes) {
       begin_file(std::exchange(head_, {}).substr(padding_));
     }
     return part.size();

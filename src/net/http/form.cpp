@@ -38,14 +38,14 @@ bool is_form(const Request& request) {
 }
 
 std::optional<std::vector<FormField>> parse_form(const Request& request) {
-  constexpr std::size_t boundary_bytes_max = 70;  // RFC 2046
+  constexpr std::size_t kBoundaryBytesMax = 70;  // RFC 2046
   const std::string boundary =
       header_parameter(request.header("content-type").value_or(""), "boundary");
   const std::string delimiter = "\r\n--" + boundary;
   std::string_view rest = request.body;
   // The first delimiter needs no line break before it.
   const std::size_t start = rest.find(delimiter.substr(2));
-  if (boundary.empty() || boundary.size() > boundary_bytes_max || start == std::string_view::npos) {
+  if (boundary.empty() || boundary.size() > kBoundaryBytesMax || start == std::string_view::npos) {
     return std::nullopt;
   }
   std::vector<FormField> fields;

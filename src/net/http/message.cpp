@@ -43,6 +43,7 @@ bool Request::set_target(std::string_view target) {
   if (!target.starts_with('/') || !boost::urls::make_pct_string_view(target)) {
     return false;
   }
+  if (std::ranges::count(target, '/') + std::ranges::count(target, '&') > kFieldsMax) return false;
   for (std::string_view rest = take_until(target, '?').substr(1); !rest.empty();) {
     path.push_back(percent_decoded(take_until(rest, '/'), false));
   }

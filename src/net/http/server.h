@@ -8,8 +8,10 @@
 #include <optional>
 #include <string>
 #include <tl/expected.hpp>
+#include <vector>
 
 #include "base/host_port.h"
+#include "base/ledger.h"
 #include "net/http/message.h"
 
 namespace waybill::tls {
@@ -22,9 +24,14 @@ struct Options {
   HostPort address;
   std::shared_ptr<const tls::ServerContext> tls;  ///< Null for plain HTTP.
   std::uint64_t body_bytes_max = std::uint64_t{64} << 20U;
+  /// Is charged for sockets, bodies and answers. Null for limits of the server's own.
+  Ledger* ledger = nullptr;
+  /// At this many, the oldest idle one gives way to a new one.
   std::size_t connections_max = 512;
-  /// How many handlers may run at once; further requests wait their turn.
-  std::size_t handler_threads = 1;
+  /// The threads of each pool that runs handlers. A request waits only for its own pool.
+  std::vector<std::size_t> pool_threads = {1};
+  /// An index into `pool_threads`; 0 if it is not set. It must not block.
+  std::function<std::size_t(const Request&)> pool_of;
   /// For a TLS handshake, and for a request's headers from their first byte.
   std::chrono::milliseconds header_timeout = std::chrono::seconds(10);
   /// For the next request, and for each further piece of a body in either direction.
@@ -33,6 +40,9 @@ struct Options {
   /// that strangers cannot fill memory. Runs as a handler does.
   std::function<std::optional<Response>(const Request&)> screen;
 };
+
+/// How many connections, of all its servers together, a ledger has descriptors and memory for.
+[[nodiscard]] std::size_t connections_afforded(const Ledger& ledger);
 
 /// Runs on a handler thread, so it may block until another thread has the answer. An exception is
 /// logged and answered with 500. HEAD arrives as GET.

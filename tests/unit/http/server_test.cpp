@@ -7,7 +7,10 @@
 
 #include <array>
 #include <future>
+#include <list>
 #include <stdexcept>
+
+#include "net/http/reservation.h"
 
 namespace waybill::http {
 namespace {
@@ -21,7 +24,7 @@ using testing::Not;
 using testing::Pair;
 using testing::StartsWith;
 
-constexpr std::string_view last_get = "GET / HTTP/1.1\r\nConnection: close\r\n\r\n";
+constexpr std::string_view kLastGet = "GET / HTTP/1.1\r\nConnection: close\r\n\r\n";
 
 class Peer {
  public:
@@ -104,28 +107,81 @@ TEST(HttpServer, ClosesSilentAndUnfinishedConnections) {
   EXPECT_EQ(Peer(*serve({.header_timeout = 10ms, .idle_timeout = 1h})).say("GET /").hear_all(), "");
 }
 
-TEST(HttpServer, TurnsAwayConnectionsOverTheLimit) {
-  const auto server = serve({.connections_max = 1});
-  Peer first(*server);
-  EXPECT_THAT(Peer(*server).hear_all(), StartsWith("HTTP/1.1 503"));
-  EXPECT_THAT(first.say(last_get).hear_all(), StartsWith("HTTP/1.1 200"));
+TEST(HttpServer, ClosesTheOldestIdleConnectionForANewOne) {
+  const auto server = serve({.connections_max = 2, .idle_timeout = 1h});
+  const Peer oldest(*server);
+  Peer newer(*server);
+  EXPECT_THAT(Peer(*server).say(kLastGet).hear_all(), StartsWith("HTTP/1.1 200"));
+  EXPECT_EQ(oldest.hear_all(), "");
+  EXPECT_THAT(newer.say(kLastGet).hear_all(), StartsWith("HTTP/1.1 200"));
+}
+
+TEST(HttpServer, AnswersOnePoolWhileAnotherIsSwamped) {
+  std::promise<void> release;
+  const std::shared_future<void> released = release.get_future();
+  const auto server = serve({.connections_max = 16,
+                             .pool_threads = {1, 1},
+                             .pool_of = [](const Request& request) { return request.path.size(); }},
+                            [&](const Request& request) {
+                              if (!request.path.empty()) released.wait();
+                              return Response{};
+                            });
+  std::list<Peer> slow;
+  for (int count = 0; count < 40; ++count) {
+    slow.emplace_back(*server).say("GET /slow HTTP/1.1\r\nConnection: close\r\n\r\n");
+  }
+  EXPECT_THAT(Peer(*server).say(kLastGet).hear_all(), StartsWith("HTTP/1.1 200"));
+  release.set_value();
+  EXPECT_THAT(slow.front().hear_all(), StartsWith("HTTP/1.1 200"));
+}
+
+TEST(HttpServer, ChargesABodyBeforeReadingIt) {
+  Ledger ledger(4U << 20U, 1024);
+  const auto server = serve({.ledger = &ledger}, [&](const Request&) {
+    return Response{.body = ledger.used(Account::http) > 500'000 ? "charged" : "not so"};
+  });
+  const auto post = [&](std::string_view header, const std::string& body) {
+    return Peer(*server)
+        .say("POST / HTTP/1.1\r\nConnection: close\r\n" + std::string(header) + "\r\n\r\n" + body)
+        .hear_all();
+  };
+  const std::string body(500'000, 'b');
+  EXPECT_THAT(post("Content-Length: 500000", body), EndsWith("charged"));
+  EXPECT_THAT(post("Transfer-Encoding: chunked", "7a120\r\n" + body + "\r\n0\r\n\r\n"),
+              EndsWith("charged"));
+  EXPECT_THAT(post("Content-Length: 3000000", ""),
+              AllOf(StartsWith("HTTP/1.1 413"), HasSubstr("memory-max")));
+}
+
+TEST(HttpReservation, AssuresASmallRequestOfItsMemory) {
+  Ledger ledger(4U << 20U, 1024);
+  Reservation large(ledger);
+  ASSERT_TRUE(large.try_grow(1'950'000));
+  Reservation small(ledger);
+  EXPECT_TRUE(small.try_grow(Reservation::kAssuredBytes));
+  EXPECT_FALSE(small.try_grow(1));
+  EXPECT_EQ(small.refusal(1).status, 503);
+  EXPECT_EQ(large.refusal(100'000).status, 413);
+  large.shrink(1'000'000);
+  EXPECT_TRUE(small.try_grow(1));
+  EXPECT_EQ(ledger.used(Account::http), large.bytes() + small.bytes());
 }
 
 TEST(HttpServer, ServesOthersWhileAHandlerWaits) {
   std::promise<void> second_came;
-  const auto server = serve({.handler_threads = 2}, [&](const Request& request) {
+  const auto server = serve({.pool_threads = {2}}, [&](const Request& request) {
     request.path.empty() ? second_came.set_value() : second_came.get_future().wait();
     return Response{};
   });
   Peer first(*server);
   first.say("GET /wait HTTP/1.1\r\nConnection: close\r\n\r\n");
-  EXPECT_THAT(Peer(*server).say(last_get).hear_all(), StartsWith("HTTP/1.1 200"));
+  EXPECT_THAT(Peer(*server).say(kLastGet).hear_all(), StartsWith("HTTP/1.1 200"));
   EXPECT_THAT(first.hear_all(), StartsWith("HTTP/1.1 200"));
 }
 
 TEST(HttpServer, AnswersAnExceptionWith500AndKeepsItsTextPrivate) {
   const auto server = serve({}, [](const Request&) -> Response { throw std::runtime_error("x7"); });
-  EXPECT_THAT(Peer(*server).say(last_get).hear_all(),
+  EXPECT_THAT(Peer(*server).say(kLastGet).hear_all(),
               AllOf(StartsWith("HTTP/1.1 500"), Not(HasSubstr("x7"))));
 }
 
@@ -136,6 +192,20 @@ TEST(HttpServer, CutsAStreamThatEndsEarly) {
   });
   EXPECT_THAT(Peer(*server).say("GET / HTTP/1.1\r\n\r\n").hear_all(),
               EndsWith("Content-Length: 6\r\n\r\nabab"));
+}
+
+TEST(HttpServer, MarksTheEndOfAStreamOfUnknownSizeOnlyIfItIsWhole) {
+  const auto server = serve({}, [](const Request& request) {
+    auto pieces = [left = 2, fails = !request.path.empty()]() mutable {
+      if (left == 0 && fails) throw std::runtime_error("gone");
+      return std::string(left-- > 0 ? "ab" : "");
+    };
+    return Response{.stream = Stream{Stream::kUnknownBytes, pieces}};
+  });
+  const auto answer = [&](std::string_view bytes) { return Peer(*server).say(bytes).hear_all(); };
+  EXPECT_THAT(answer(kLastGet), EndsWith("chunked\r\n\r\n2\r\nab\r\n2\r\nab\r\n0\r\n\r\n"));
+  EXPECT_THAT(answer("GET /fails HTTP/1.1\r\n\r\n"), EndsWith("2\r\nab\r\n2\r\nab\r\n"));
+  EXPECT_THAT(answer("GET / HTTP/1.0\r\n\r\n"), EndsWith("close\r\n\r\nabab"));
 }
 
 TEST(HttpServer, NamesTheAddressThatItCannotListenOn) {

@@ -1,0 +1,72 @@
+#include "admin/message_json.h"
+
+#include <algorithm>
+#include <boost/json/serialize.hpp>
+
+#include "admin/amqp_json.h"
+#include "admin/encoding.h"
+
+namespace waybill::admin {
+namespace {
+
+constexpr std::size_t kBodyStepBytes = 64U << 10U;
+/// A multiple of three, so that base64 pads only the last piece.
+constexpr std::size_t kPayloadPieceBytes = 12U << 10U;
+
+Writer payload_writer(std::string body, bool is_text) {
+  return [body = std::move(body), is_text, at = std::size_t{0}](std::string& out) mutable {
+    const std::string_view piece = std::string_view(body).substr(at, kPayloadPieceBytes);
+    if (at == 0) out += '"';
+    if (is_text) {
+      const std::string quoted = json::serialize(json::string_view(piece));
+      out.append(quoted, 1, quoted.size() - 2);
+    } else {
+      out += to_base64(piece);
+    }
+    at += piece.size();
+    if (at == body.size()) out += '"';
+    return at < body.size();
+  };
+}
+
+}  // namespace
+
+std::size_t memory_of(const broker::Peeked& message, std::size_t truncate) {
+  return (2 * sizeof(message)) + message.exchange.size() + message.routing_key.size() +
+         message.properties.size() + std::min<std::size_t>(message.body_bytes, truncate);
+}
+
+broker::Progress read_body(broker::Peeked& message, std::size_t truncate, WorkMeter& meter) {
+  if (!message.body_stream) return broker::Progress::done;
+  std::string& body = message.body;
+  const std::size_t wanted = std::min<std::size_t>(message.body_bytes, truncate);
+  body.reserve(wanted);
+  while (body.size() < wanted) {
+    const std::size_t before = body.size();
+    body.resize(std::min(wanted, before + kBodyStepBytes));
+    if (!message.body_stream->read(std::span(body).subspan(before))) {
+      body.resize(before);
+      return broker::Progress::waiting;
+    }
+    // New pages cost more than the copy into them.
+    meter.add(cost::kSystemCall + body.size() - before);
+    if (meter.slice_is_used()) return broker::Progress::more;
+  }
+  message.body_stream.reset();
+  return broker::Progress::done;
+}
+
+Writer message_writer(broker::Peeked message, json::object members, bool always_base64) {
+  const auto text = always_base64 ? std::nullopt : payload_text(message.body, message.body_bytes);
+  if (text) message.body.resize(text->size());
+  members["exchange"] = as_text(message.exchange);
+  members["routing_key"] = as_text(message.routing_key);
+  members["properties"] = to_json(amqp::view_properties(message.properties));
+  members["payload_bytes"] = message.body_bytes;
+  members["payload_encoding"] = text ? "string" : "base64";
+  std::vector<WrittenMember> payload;
+  payload.push_back({"payload", payload_writer(std::move(message.body), text.has_value())});
+  return json_object(members, std::move(payload));
+}
+
+}  // namespace waybill::admin

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "admin/fields.h"
+#include "admin/writer.h"
+#include "broker/inspect.h"
+#include "broker/scheduler.h"
+
+/// What peeks and gets share: reading a large body in slices, and writing it in pieces.
+namespace waybill::admin {
+
+/// A larger body is read from its file in slices, since one copy of it would hold up the turn.
+inline constexpr std::size_t kWholeBodyBytesMax = 128U << 10U;
+/// An answer that has reached this ends early.
+inline constexpr std::size_t kAnswerBodyBytesMax = 64U << 20U;
+inline constexpr std::int64_t kAnswerMessagesMax = 10'000;
+
+/// About how much memory it takes once its body is read, if that is cut to `truncate`.
+[[nodiscard]] std::size_t memory_of(const broker::Peeked& message, std::size_t truncate);
+
+/// On the core: reads on from the message's `body_stream`, if it has one, and drops that at the
+/// end. Throws `store::Damage` if the body fails its checksum.
+[[nodiscard]] broker::Progress read_body(broker::Peeked& message, std::size_t truncate,
+                                         WorkMeter& meter);
+
+/// A JSON object with `members`, and the message's address, properties and payload.
+[[nodiscard]] Writer message_writer(broker::Peeked message, json::object members,
+                                    bool always_base64);
+
+}  // namespace waybill::admin
