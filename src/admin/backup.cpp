@@ -31,7 +31,7 @@ class Archive {
     std::string piece = position_ == 0 ? tar_header({file.name, file.bytes}) : "";
     const std::size_t bytes = std::min(kBackupPieceBytes, file.bytes - position_);
     piece.resize(piece.size() + bytes);
-    if (file.file->read(position_, std::span(piece).last(bytes)) != bytes) {
+    if (file.read(position_, std::span(piece).last(bytes)) != bytes) {
       throw std::runtime_error(fmt::format("'{}' ended early during a backup", file.name));
     }
     position_ += bytes;

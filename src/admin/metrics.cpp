@@ -39,6 +39,18 @@ constexpr std::array<CounterMetric, 9> kCounterMetrics{{
     {"damaged_total", &Counters::damaged, "Messages that were parked because they were damaged"},
 }};
 
+struct DamageMetric {
+  std::string_view name;
+  std::uint64_t store::DamageFigures::* count;
+  std::string_view help;
+};
+
+constexpr std::array<DamageMetric, 3> kDamageMetrics{{
+    {"checked_bytes_total", &store::DamageFigures::bytes_checked, "Bytes checked for damage"},
+    {"damage_found_total", &store::DamageFigures::found, "Damaged places found in its files"},
+    {"damage_mended_total", &store::DamageFigures::mended, "Those of them that were put right"},
+}};
+
 double as_seconds(Duration span) { return std::chrono::duration<double>(span).count(); }
 
 std::string label_value(std::string_view name) {
@@ -159,6 +171,9 @@ void expose_totals(const Call& call, const Census& census, Exposition& out) {
   const store::Store::Figures store = broker.store().figures();
   out.single("disk_syncs_total", "Syncs of the log", store.syncs);
   out.single("disk_written_bytes_total", "Bytes written to the log", store.bytes_written);
+  for (const auto& [name, count, help] : kDamageMetrics) {
+    out.single(fmt::format("disk_{}", name), help, broker.store().mender().figures().*count);
+  }
   const server::Resources::Figures node = call.node.resources();
   const server::Limits& limits = call.node.server.limits();
   out.single("disk_free_bytes", "Free space beside the data", node.disk_free_bytes);
@@ -172,6 +187,7 @@ void expose_totals(const Call& call, const Census& census, Exposition& out) {
 void expose_cluster(const server::ClusterStatus& status, Exposition& out) {
   using server::NodeStatus;
   out.single("cluster_epoch", "Grows with each new leader", status.epoch);
+  out.single("cluster_format", "The format version that every node writes", status.format);
   out.single("cluster_min_copies", "The setting min-copies", status.min_copies);
   out.single("cluster_copies", "Nodes in sync",
              std::ranges::count(status.nodes, true, &NodeStatus::in_sync));
@@ -189,6 +205,10 @@ void expose_cluster(const server::ClusterStatus& status, Exposition& out) {
   expose("node_running", "1 while it runs", &NodeStatus::running);
   expose("node_leader", "1 while it leads", &NodeStatus::leader);
   expose("node_in_sync", "1 while it holds all that is confirmed", &NodeStatus::in_sync);
+  for (const auto& [name, count, help] : kDamageMetrics) {
+    out.begin(fmt::format("node_{}", name), help);
+    for (const NodeStatus& node : status.nodes) out.sample(labels(node), node.damage.*count);
+  }
   out.begin("node_lag_bytes", "How much of the leader's log it has yet to sync");
   for (const NodeStatus& node : status.nodes) {
     if (node.lag_bytes) {

@@ -15,20 +15,22 @@ server::Membership& membership_of(const Call& call) {
 
 json::object describe_node(const ReportedNode& node) {
   const server::NodeStatus& status = node.status;
-  json::object row{{"name", status.name},
-                   {"type", "disc"},
-                   {"running", status.running},
-                   {"leader", status.leader},
-                   {"in_sync", status.in_sync},
-                   {"lag_bytes", status.lag_bytes ? json::value(*status.lag_bytes) : json::value()},
-                   {"being_drained", false},
-                   {"rates_mode", "basic"},
-                   {"partitions", json::array()},
-                   {"enabled_plugins", json::array()},
-                   {"applications", json::array()},
-                   {"run_queue", 0},
-                   {"proc_used", 0},
-                   {"proc_total", 0}};
+  json::object row{
+      {"name", status.name},
+      {"type", "disc"},
+      {"running", status.running},
+      {"leader", status.leader},
+      {"in_sync", status.in_sync},
+      {"lag_bytes", status.lag_bytes ? json::value(*status.lag_bytes) : json::value()},
+      {"newest_format", status.newest_format ? json::value(*status.newest_format) : json::value()},
+      {"being_drained", false},
+      {"rates_mode", "basic"},
+      {"partitions", json::array()},
+      {"enabled_plugins", json::array()},
+      {"applications", json::array()},
+      {"run_queue", 0},
+      {"proc_used", 0},
+      {"proc_total", 0}};
   const json::object& figures = Fields(node.report).object("figures");
   row.insert(figures.begin(), figures.end());
   return row;
@@ -90,6 +92,7 @@ http::Response show_cluster(const Call& call) {
       json::object{{"name", call.node.server.limits().cluster_name},
                    {"leader", call.node.name},
                    {"epoch", status.epoch},
+                   {"format", status.format},
                    {"min_copies", status.min_copies},
                    {"etcd_reachable", etcd_works},
                    {"etcd_error", etcd_works ? json::value() : json::value(status.etcd_error)},

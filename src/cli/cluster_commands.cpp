@@ -56,9 +56,10 @@ int show_cluster(const Api& api) {
   if (api.as_json) {
     print_json(status);
   } else {
-    print_records(nodes, {"name", "running", "leader", "in_sync", "lag_bytes"}, false);
-    fmt::print("\nEpoch {}; {} copies are needed; {}.\n", text_at(status, "epoch"),
-               text_at(status, "min_copies"),
+    print_records(nodes, {"name", "running", "leader", "in_sync", "lag_bytes", "newest_format"},
+                  false);
+    fmt::print("\nEpoch {}; format {}; {} copies are needed; {}.\n", text_at(status, "epoch"),
+               text_at(status, "format"), text_at(status, "min_copies"),
                etcd_works ? "the leader reaches etcd"
                           : "etcd takes no changes: " + printable(text_at(status, "etcd_error")));
   }

@@ -159,6 +159,8 @@ std::vector<Command> serve_commands() {
                   {"product", &options.limits.product, "The product name in the AMQP handshake"},
                   {"io-threads", by_machine(integer(&options.io_threads, 0, 64)),
                    "Threads for sockets and TLS; by default none below four cores"},
+                  {"scrub-rate", byte_size(&options.scrub_bytes_per_second),
+                   "How much of the data directory to check for damage each second; 0 for none"},
                   {"publish-id-window", &options.broker.publish_id_window,
                    "How long an x-publish-id is remembered"}},
       .has_settings = true,

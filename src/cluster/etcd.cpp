@@ -30,29 +30,31 @@ std::string encode(const Record& record) {
   for (const Member& member : record.in_sync) {
     in_sync.push_back(json::object{{"id", member.id}, {"name", member.name}});
   }
-  return to_base64(json::serialize(json::object{{"format", kClusterFormat},
-                                                {"cluster_id", record.cluster_id},
-                                                {"epoch", record.epoch},
-                                                {"leader_run", record.leader_run},
-                                                {"leader_name", record.leader_name},
-                                                {"in_sync", std::move(in_sync)},
-                                                {"names", json::value_from(record.names)},
-                                                {"recovered_epoch", record.recovered_epoch},
-                                                {"version", record.version},
-                                                {"stamps", json::value_from(record.stamps)}}));
+  return to_base64(
+      json::serialize(json::object{{"format", record.format},
+                                   {"newest_formats", json::value_from(record.newest_formats)},
+                                   {"cluster_id", record.cluster_id},
+                                   {"epoch", record.epoch},
+                                   {"leader_run", record.leader_run},
+                                   {"leader_name", record.leader_name},
+                                   {"in_sync", std::move(in_sync)},
+                                   {"names", json::value_from(record.names)},
+                                   {"recovered_epoch", record.recovered_epoch},
+                                   {"version", record.version},
+                                   {"stamps", json::value_from(record.stamps)}}));
 }
 
 std::string encode(const Presence& node) {
-  return to_base64(json::serialize(json::object{
-      {"name", node.name}, {"address", node.address}, {"id", node.id}, {"run", node.run}}));
+  return to_base64(json::serialize(json::object{{"name", node.name},
+                                                {"address", node.address},
+                                                {"id", node.id},
+                                                {"run", node.run},
+                                                {"newest_format", node.newest_format}}));
 }
 
 Record decode_record(const json::value& saved) {
-  if (const auto format = number_in(saved, "format"); format != kClusterFormat) {
-    throw EtcdError(
-        fmt::format("the cluster in etcd has format version {}, and this release has {}", format,
-                    kClusterFormat));
-  }
+  const auto format = number_in(saved, "format");
+  if (format > store::newest_format()) throw EtcdError(unread_format("this release", format));
   Record record{.cluster_id = number_in(saved, "cluster_id"),
                 .epoch = number_in(saved, "epoch"),
                 .leader_run = number_in(saved, "leader_run"),
@@ -60,7 +62,12 @@ Record decode_record(const json::value& saved) {
                 .names = json::value_to<std::vector<std::string>>(saved.at("names")),
                 .recovered_epoch = number_in(saved, "recovered_epoch"),
                 .version = number_in(saved, "version"),
-                .stamps = json::value_to<std::vector<std::uint32_t>>(saved.at("stamps"))};
+                .stamps = json::value_to<std::vector<std::uint32_t>>(saved.at("stamps")),
+                .format = static_cast<std::uint16_t>(format)};
+  if (format > 1) {
+    record.newest_formats =
+        json::value_to<decltype(record.newest_formats)>(saved.at("newest_formats"));
+  }
   if (record.stamps.empty()) throw std::invalid_argument("no stamp");
   for (const json::value& member : saved.at("in_sync").as_array()) {
     record.in_sync.push_back({number_in(member, "id"), text_in(member, "name")});
@@ -80,8 +87,11 @@ View decode_view(const json::value& range, const std::string& prefix) {
       view.revision = std::stoll(text_in(pair, "mod_revision"));
     } else if (key.starts_with(prefix + "nodes/")) {
       const json::value node = saved();
-      view.present.push_back({text_in(node, "name"), text_in(node, "address"),
-                              number_in(node, "id"), number_in(node, "run")});
+      const json::value* newest = node.as_object().if_contains("newest_format");
+      view.present.push_back(
+          {text_in(node, "name"), text_in(node, "address"), number_in(node, "id"),
+           number_in(node, "run"),
+           newest != nullptr ? newest->to_number<std::uint16_t>() : std::uint16_t{1}});
     }
   }
   return view;

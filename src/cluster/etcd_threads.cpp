@@ -19,7 +19,9 @@ EtcdThreads::~EtcdThreads() {
 
 void EtcdThreads::renew(const Presence& presence, bool announce) {
   const std::lock_guard lock(mutex_);
-  renewal_ = presence;
+  presence_ = presence;
+  requested_ = true;
+  requested_at_ = std::chrono::steady_clock::now();
   announce_ |= announce;
   changed_.notify_all();
 }
@@ -35,14 +37,25 @@ std::optional<Parsed<View>> EtcdThreads::take_answer() {
   return std::exchange(answer_, std::nullopt);
 }
 
+/// A core that has had turns without asking for the lease no longer wants it.
+bool EtcdThreads::core_is_busy() const {
+  const Time turn_at = turn_at_.load(std::memory_order_relaxed);
+  return presence_.run != 0 && turn_at - requested_at_ < 2 * kRenewEvery &&
+         std::chrono::steady_clock::now() - turn_at < kStuckTimeout;
+}
+
 void EtcdThreads::keep_lease(const EtcdSettings& settings) {
   Etcd etcd(settings);
   bool failing = false;
   for (bool stopping = false; !stopping;) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return renewal_ || stopping_; });
+    if (!changed_.wait_for(lock, kRenewEvery * 3 / 2, [this] { return requested_ || stopping_; }) &&
+        !core_is_busy()) {
+      continue;
+    }
     stopping = stopping_;
-    const Presence presence = std::exchange(renewal_, std::nullopt).value_or(Presence{});
+    requested_ = false;
+    const Presence presence = presence_;
     const bool announce = std::exchange(announce_, false);
     lock.unlock();
     try {

@@ -7,7 +7,7 @@
 
 namespace waybill::cluster {
 
-bool Follower::step(const Record& record, Time now) {
+bool Follower::step(const Record& record, Time now, bool leader_has_lease) {
   if (!connection_->refusal.empty()) throw PeerError(connection_->refusal);
   if (connection_->open) {
     // Outside the in-sync set nobody counts on this store, and a new copy has only what is left.
@@ -27,8 +27,23 @@ bool Follower::step(const Record& record, Time now) {
       on_frame(*frame);
     }
     if (stage_ != Stage::dialling) acknowledge(now);
+    if (stage_ == Stage::streaming) mend(now);
   }
-  return !connection_->ended && now - heard_at_ < kLeaderTimeout;
+  const bool may_be_busy = accepted() && leader_has_lease;
+  return !connection_->ended &&
+         now - heard_at_ < kLeaderTimeout + (may_be_busy ? kStuckTimeout : Milliseconds{});
+}
+
+void Follower::mend(Time now) {
+  if (mending_->has_work()) {
+    const Mending::Source leader{1, connection_};
+    mending_->step({&leader, 1}, now);
+  }
+  // Only while there is a leader, whose data can take the place of this.
+  const std::string damage = replica_.store()->mender().beyond_repair();
+  if (damage.empty() || connection_->ended || now - heard_at_ > kSilence) return;
+  replica_.forfeit(damage);
+  connection_->ended = true;
 }
 
 void Follower::greet(const Record& record) {
@@ -61,20 +76,19 @@ bool Follower::takes_frames() {
 
 void Follower::on_frame(Frame frame) {
   if (stage_ == Stage::streaming) {
-    frame.expect(Kind::log);
-    replica_.store()->mirror().set_mirrored(frame.value<Offset>());
-    log_.append(frame.rest());
+    on_streamed(frame);
   } else if (frame.kind() == Kind::forfeit) {
     replica_.forfeit(frame.rest());
     connection_->ended = true;
     connection_->input.clear();
-  } else if (frame.kind() == Kind::piece) {
+  } else if (frame.kind() == Kind::piece || frame.kind() == Kind::copying) {
     if (std::exchange(stage_, Stage::copying) == Stage::asked) {
       log::info("taking a copy of the leader's data");
       copy_.emplace(replica_.disk(), replica_.workers());
     }
+    if (frame.kind() == Kind::copying) return;
     const auto name = frame.text();
-    copy_->add(name, frame.rest());
+    copy_->add(name, frame.checked());
   } else {
     frame.expect(Kind::resume);
     next_ = frame.value<Offset>();
@@ -84,6 +98,14 @@ void Follower::on_frame(Frame frame) {
       resume();
     }
   }
+}
+
+void Follower::on_streamed(Frame frame) {
+  if (mending_->on_frame(frame, connection_)) return;
+  if (frame.kind() == Kind::damaged) return (void)damaged_.insert(frame.value<Offset>());
+  frame.expect(Kind::log);
+  replica_.store()->mirror().set_mirrored(frame.value<Offset>());
+  log_.append(frame.rest());
 }
 
 void Follower::resume() {
@@ -97,22 +119,48 @@ void Follower::resume() {
     throw PeerError("its log does not go on from where this node's ends");
   }
   stage_ = Stage::streaming;
+  mending_.emplace(*replica_.store());
+  replica_.store()->mender().retry_all();
 }
 
 bool Follower::append_batches() {
-  store::Store& store = *replica_.store();
-  while (log_.size() >= sizeof(store::BatchHeader)) {
-    const auto header = store::load<store::BatchHeader>(log_.data());
-    const auto bytes = sizeof header + header.records_bytes;
-    if (header.checksum == store::own_checksum(header) && log_.size() < bytes) return true;
-    const auto batch = store::batch_at(log_.view(), store.mirror().log_id(), next_);
-    if (!batch) throw PeerError("it sent a damaged batch");
-    if (!store.mirror().follow(*batch)) return false;
-    next_ = batch->next();
-    log_.consume(bytes);
+  while (batch_ || log_.size() >= sizeof(store::BatchHeader)) {
+    if (!batch_ && !begin_batch()) return false;
+    log_.consume(batch_->fill(log_.view()));
+    if (!batch_->whole()) return true;
+    check_batch();
+    const store::Offset next =
+        store::BatchView{batch_->header(), store::view_of(batch_->records())}.next();
+    if (!replica_.store()->mirror().follow(*batch_)) return false;
+    next_ = next;
+    batch_.reset();
+    damaged_.erase(damaged_.begin(), damaged_.lower_bound(next_));
   }
-  if (log_.capacity() > 32 * kPieceBytes) log_.shrink_to_fit();
   return true;
+}
+
+bool Follower::begin_batch() {
+  constexpr std::size_t kLargeBatchBytes = 16U << 20U;
+  const store::Mirror& mirror = replica_.store()->mirror();
+  const auto header = store::load<store::BatchHeader>(log_.data());
+  if (header.checksum != store::own_checksum(header) || header.log_id != mirror.log_id() ||
+      header.offset != next_ || (header.flags & store::BatchHeader::kEndMark) != 0) {
+    throw PeerError("it sent a damaged batch");
+  }
+  if (header.version > store::newest_format()) {
+    throw PeerError(unread_format("this node", header.version));
+  }
+  // So that memory never holds two large batches.
+  if (header.records_bytes >= kLargeBatchBytes && !mirror.idle()) return false;
+  batch_.emplace(header);
+  log_.consume(sizeof header);
+  return true;
+}
+
+void Follower::check_batch() {
+  if (batch_->sound() || batch_->flip().bits != 0) return;
+  const bool announced = !damaged_.empty() && *damaged_.begin() < next_ + batch_->size();
+  if (!announced || !batch_->accept_flip()) throw PeerError("it sent a damaged batch");
 }
 
 void Follower::set_report(const std::string& report) {
@@ -125,7 +173,8 @@ void Follower::acknowledge(Time now) {
   const Offset synced = stage_ == Stage::streaming ? replica_.store()->mirror().synced() : Offset{};
   if (synced == acknowledged_ && now - acknowledged_at_ < kBeatEvery) return;
   FrameWriter frame(connection_->output, Kind::synced);
-  frame.value(synced);
+  store::Store* store = replica_.store();
+  frame.value(synced).value(store != nullptr ? store->mender().figures() : store::DamageFigures{});
   if (std::exchange(report_is_new_, false)) frame.rest(report_);
   acknowledged_ = synced;
   acknowledged_at_ = now;

@@ -2,8 +2,10 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 
-#include "cluster/copy.h"
+#include "cluster/incoming_copy.h"
+#include "cluster/mending.h"
 #include "cluster/messages.h"
 #include "cluster/replica.h"
 #include "cluster/timing.h"
@@ -21,7 +23,7 @@ class Follower {
 
   /// `record` names the leader. False once the connection is over; throws PeerError if it was
   /// refused.
-  [[nodiscard]] bool step(const Record& record, Time now);
+  [[nodiscard]] bool step(const Record& record, Time now, bool leader_has_lease = false);
 
   /// Has `report` passed on to the leader, unless it is the same as the last.
   void set_report(const std::string& report);
@@ -34,10 +36,14 @@ class Follower {
 
   void greet(const Record& record);
   void on_frame(Frame frame);
+  void on_streamed(Frame frame);
   void resume();
+  void mend(Time now);
 
   /// False if whole batches have to wait.
   [[nodiscard]] bool append_batches();
+  [[nodiscard]] bool begin_batch();
+  void check_batch();
   [[nodiscard]] bool takes_frames();
   void acknowledge(Time now);
 
@@ -46,7 +52,10 @@ class Follower {
   std::shared_ptr<PeerConnection> connection_;
   Stage stage_ = Stage::dialling;
   std::optional<IncomingCopy> copy_;
-  Buffer log_;  ///< What has come and is not appended yet.
+  std::optional<Mending> mending_;
+  Buffer log_;  ///< What has come and is not in `batch_` yet.
+  std::optional<store::IncomingBatch> batch_;
+  std::set<store::Offset> damaged_;  ///< Coming records of which the leader has no good copy.
   store::Offset next_{};
   store::Offset acknowledged_{};
   Time acknowledged_at_;

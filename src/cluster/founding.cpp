@@ -48,6 +48,7 @@ void recover_cluster(const EtcdSettings& settings, const std::string& data_direc
                 .epoch = std::max(identity.epoch, old.epoch) + kRecoveryLeap,
                 .in_sync = {{identity.id, "the recovered node"}},
                 .version = std::max(identity.version, old.version) + kRecoveryLeap};
+  record.format = std::max(record.format, static_cast<std::uint16_t>(identity.format));
   record.recovered_epoch = record.epoch;
   record.advance(new_id());
   const View after = etcd.replace(before.revision, record);

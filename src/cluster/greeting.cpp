@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "access/secrets.h"
-#include "store/records.h"
 
 namespace waybill::cluster {
 namespace {
@@ -30,7 +29,7 @@ Greeting::Greeting(Side side, const Credentials& credentials, PeerConnection& co
 
 void Greeting::send_challenge() {
   FrameWriter(connection_.output, Kind::challenge)
-      .value(kClusterFormat)
+      .value<std::uint32_t>(store::newest_format())
       .value<std::uint32_t>(store::kFormatVersion)
       .text(own_nonce_)
       .rest(credentials_.cluster);
@@ -53,12 +52,12 @@ void Greeting::advance() {
 
 void Greeting::on_challenge(Frame frame) {
   frame.expect(Kind::challenge);
-  const auto cluster_format = frame.value<std::uint32_t>();
-  const auto store_format = frame.value<std::uint32_t>();
-  if (cluster_format != kClusterFormat || store_format != store::kFormatVersion) {
-    throw PeerError(fmt::format(
-        "the nodes' format versions differ: cluster {} and storage {}, against {} and {}",
-        cluster_format, store_format, kClusterFormat, store::kFormatVersion));
+  const auto newest = frame.value<std::uint32_t>();
+  const auto oldest = frame.value<std::uint32_t>();
+  if (newest < store::kFormatVersion || oldest > store::newest_format()) {
+    throw PeerError(
+        fmt::format("the nodes have no format version in common: {} to {}, against {} to {}",
+                    oldest, newest, store::kFormatVersion, store::newest_format()));
   }
   peer_nonce_ = frame.text();
   if (peer_nonce_.size() != kNonceBytes) throw PeerError("its nonce has the wrong length");

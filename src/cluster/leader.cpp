@@ -22,7 +22,8 @@ Leader::Leader(store::Store& store, Member self, std::size_t min_copies, Record 
       record_(std::move(record)),
       now_(now),
       inherited_end_(store.end()),
-      mirrored_(store.commit_offset()),
+      replicated_(store.commit_offset()),
+      mending_(store),
       disk_kept_up_at_(now) {
   begin_epoch(store_, record_.epoch);
   for (const Member& member : record_.in_sync) {
@@ -35,6 +36,7 @@ void Leader::on_record(Record record) {
     if (record.has(id) == record_.has(id)) continue;
     log::info("{} is {} in sync", follower.name, record.has(id) ? "now" : "no longer");
   }
+  if (record.format != record_.format) log::info("the cluster now writes format {}", record.format);
   record_ = std::move(record);
   proposed_.clear();
   std::erase_if(forgotten_,
@@ -48,11 +50,12 @@ void Leader::step(Time now) {
     if (follower.stream) listen_to(follower);
     follower.joining = follower.stream && follower.synced != Offset{} && keeps_up(follower) &&
                        store_.mirror().bytes_after(follower.synced) <=
-                           store_.mirror().bytes_after(mirrored_) + kJoiningBytes;
+                           store_.mirror().bytes_after(replicated_) + kJoiningBytes;
   }
   std::erase_if(followers_, [this](const auto& entry) {
     return !entry.second.stream && !record_.has(entry.first) && !proposed_.contains(entry.first);
   });
+  if (mending_.has_work()) mend();
   advance_commit_offset();
   watch_disk();
   store_.mirror().set_lacks_copies(lacks_copies());
@@ -81,6 +84,9 @@ void Leader::on_hello(Frame frame, const std::shared_ptr<PeerConnection>& connec
   if (hello.cluster_id != record_.cluster_id)
     throw PeerError("the nodes are of different clusters");
   if (hello.epoch != record_.epoch) return;  // One of the two is about to learn of the other's.
+  if (hello.newest_format < record_.format) {
+    throw PeerError(unread_format(name, record_.format, hello.newest_format));
+  }
   if (hello.log_id != 0 && hello.log_id != store_.mirror().log_id()) {
     throw PeerError(fmt::format("{} holds other data than the cluster's", name));
   }
@@ -101,7 +107,8 @@ void Leader::on_hello(Frame frame, const std::shared_ptr<PeerConnection>& connec
   follower.heard_at = now_;
   follower.synced = {};
   follower.report.clear();
-  follower.stream.emplace(store_, connection, agreed);
+  follower.newest_format = static_cast<std::uint16_t>(hello.newest_format);
+  follower.stream.emplace(store_, connection, agreed > unreadable_ ? agreed : std::nullopt);
   forgotten_.erase(follower.name);
   log::info("{} follows{}", name, follower.stream->copying() ? ", and starts with a copy" : "");
 }
@@ -113,32 +120,60 @@ std::string_view Leader::reason_to_forfeit(const Hello& hello, std::string_view 
                                twin->second.name != name && !silent(hello.id))) {
     return "the data directory is a copy of another node's";
   }
-  if (record_.has(hello.id) && (!agreed || *agreed < mirrored_)) {
+  if (record_.has(hello.id) && (!agreed || *agreed < replicated_)) {
     return "the data directory has lost messages that it had synced";
   }
   return {};
 }
 
 void Leader::listen_to(FollowerState& follower) {
-  PeerConnection& connection = follower.stream->connection();
+  const auto& connection = follower.stream->connection();
+  follower.stream->begin_turn();
   try {
-    while (auto frame = Frame::take(connection.input)) {
+    while (auto frame = Frame::take(connection->input)) {
+      if (mending_.on_frame(*frame, connection)) continue;
       frame->expect(Kind::synced);
       const auto synced = frame->value<Offset>();
       if (synced > store_.mirror().sealed()) throw PeerError("it claims more than it was sent");
       if (synced > follower.synced || synced == store_.mirror().sealed())
         follower.kept_up_at = now_;
+      if (follower.synced == Offset{} && synced != Offset{}) store_.mender().retry_all();
       follower.synced = std::max(follower.synced, synced);
       follower.heard_at = now_;
+      follower.damage = frame->value<store::DamageFigures>();
       if (!frame->rest().empty()) follower.report = frame->rest();
     }
+    if (follower.newest_format < record_.format) {
+      throw PeerError(unread_format(follower.name, record_.format, follower.newest_format));
+    }
     if (follower.stream->hopeless()) throw PeerError("it is falling ever further behind");
-    if (!connection.ended && now_ - follower.heard_at < kFollowerTimeout) return;
   } catch (const PeerError& error) {
-    complaint_ = fmt::format("dropped the follower {}: {}", follower.name, error.what());
+    return drop(follower, error.what());
+  }
+  if (connection->ended || now_ - follower.heard_at >= kFollowerTimeout) drop(follower, {});
+}
+
+void Leader::drop(FollowerState& follower, std::string_view complaint) {
+  if (!complaint.empty()) {
+    complaint_ = fmt::format("dropped the follower {}: {}", follower.name, complaint);
+    FrameWriter(follower.stream->connection()->output, Kind::refusal).rest(complaint);
   }
   follower.stream.reset();
   follower.kept_up_at = std::min(follower.kept_up_at, now_ - kProgressTimeout + kRedialTimeout);
+}
+
+/// A member that has only just gone is waited for, as it is just after an election.
+void Leader::mend() {
+  std::vector<Mending::Source> sources;
+  for (const auto& [id, follower] : followers_) {
+    if (now_ - follower.heard_at > kLeaderTimeout) continue;
+    if (follower.stream && follower.synced != Offset{}) {
+      sources.push_back({id, follower.stream->connection()});
+    } else if (record_.has(id) && !(follower.stream && follower.stream->copying())) {
+      sources.push_back({id});
+    }
+  }
+  mending_.step(sources, now_);
 }
 
 void Leader::advance_commit_offset() {
@@ -148,8 +183,8 @@ void Leader::advance_commit_offset() {
       reached = std::min(reached, follower.synced);
     }
   }
-  if (record_.in_sync.size() >= min_copies_) mirrored_ = std::max(mirrored_, reached);
-  store_.mirror().set_mirrored(mirrored_);
+  if (record_.in_sync.size() >= min_copies_) replicated_ = std::max(replicated_, reached);
+  store_.mirror().set_mirrored(replicated_);
 }
 
 void Leader::watch_disk() {
@@ -163,7 +198,13 @@ void Leader::watch_disk() {
 
 void Leader::ship() {
   for (auto& [id, follower] : followers_) {
-    if (follower.stream) follower.stream->send(now_);
+    if (!follower.stream) continue;
+    try {
+      follower.stream->send(now_);
+    } catch (const PeerError& error) {
+      unreadable_ = std::max(unreadable_, follower.stream->unreadable());
+      drop(follower, error.what());
+    }
   }
 }
 
@@ -177,7 +218,7 @@ std::vector<Member> Leader::qualified() const {
   std::vector<Member> members{self_};
   for (const auto& [id, follower] : followers_) {
     const bool caught_up =
-        follower.joining && follower.synced >= std::max(mirrored_, inherited_end_);
+        follower.joining && follower.synced >= std::max(replicated_, inherited_end_);
     if (keeps_up(follower) && (record_.has(id) || caught_up))
       members.push_back({id, follower.name});
   }
@@ -198,15 +239,29 @@ std::optional<Record> Leader::propose() {
   names.insert(self_.name);
   for (const auto& [id, follower] : followers_) names.insert(follower.name);
 
-  // Only a new record puts an end to a proposal whose fate is unknown.
-  if (proposed_.empty() && members == record_.in_sync && std::ranges::equal(names, record_.names)) {
-    return std::nullopt;
-  }
-  for (const Member& member : members) proposed_.insert(member.id);
   Record next = record_;
   next.in_sync = std::move(members);
   next.names.assign(names.begin(), names.end());
+  note_formats(next);
+  // Only a new record puts an end to a proposal whose fate is unknown.
+  if (proposed_.empty() && next == record_) return std::nullopt;
+  for (const Member& member : next.in_sync) proposed_.insert(member.id);
   return next;
+}
+
+/// A node that is down counts with the format that it last had, so it can always come back.
+void Leader::note_formats(Record& next) const {
+  auto known = std::exchange(next.newest_formats, {});
+  for (const auto& [id, follower] : followers_) {
+    if (follower.stream) known[follower.name] = follower.newest_format;
+  }
+  std::uint16_t common = known[self_.name] = store::newest_format();
+  for (const std::string& name : next.names) {
+    const std::uint16_t newest = known.try_emplace(name, next.format).first->second;
+    next.newest_formats[name] = newest;
+    common = std::min(common, newest);
+  }
+  next.format = std::max(next.format, common);
 }
 
 bool Leader::silent(std::uint64_t id) const {
@@ -235,14 +290,21 @@ std::vector<server::NodeStatus> Leader::status(const std::vector<Presence>& pres
     server::NodeStatus& node = nodes[follower.name];
     node.running |= !silent(id);
     if (node.running) node.report = follower.report;
+    node.damage = follower.damage;
     node.in_sync |= record_.has(id) && keeps_up(follower);
     if (follower.synced != Offset{}) node.lag_bytes = store_.mirror().bytes_after(follower.synced);
   }
-  nodes[self_.name] = {.running = true, .leader = true, .in_sync = true, .lag_bytes = 0};
+  nodes[self_.name] = {.running = true,
+                       .leader = true,
+                       .in_sync = true,
+                       .lag_bytes = 0,
+                       .damage = store_.mender().figures()};
 
   std::vector<server::NodeStatus> listed;
   for (auto& [name, node] : nodes) {
     node.name = name;
+    const auto newest = record_.newest_formats.find(name);
+    if (newest != record_.newest_formats.end()) node.newest_format = newest->second;
     listed.push_back(std::move(node));
   }
   return listed;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cluster/history.h"
+#include "cluster/mending.h"
 #include "cluster/record.h"
 #include "cluster/replication_stream.h"
 #include "server/membership.h"
@@ -79,6 +80,8 @@ class Leader {
     bool joining = false;  ///< So near that it is waited for, as if it were in the set.
     std::optional<ReplicationStream> stream;
     std::string report;
+    std::uint16_t newest_format = 0;  ///< 0 until it has said.
+    store::DamageFigures damage;
   };
 
   void greet_callers();
@@ -86,6 +89,9 @@ class Leader {
   [[nodiscard]] std::string_view reason_to_forfeit(const Hello& hello, std::string_view name,
                                                    std::optional<Offset> agreed) const;
   void listen_to(FollowerState& follower);
+  void drop(FollowerState& follower, std::string_view complaint);
+  void mend();
+  void note_formats(Record& next) const;
   void advance_commit_offset();
   void watch_disk();
   [[nodiscard]] bool keeps_up(const FollowerState& follower) const {
@@ -102,11 +108,14 @@ class Leader {
   Time now_;
 
   Offset inherited_end_;  ///< An earlier leader may have confirmed anything before it.
-  Offset mirrored_;
+  Offset replicated_;     ///< Every follower that counts has synced the log up to it.
   std::map<std::uint64_t, FollowerState> followers_;
   std::set<std::uint64_t> proposed_;  ///< Members of sets that etcd may yet put in place.
   std::vector<std::shared_ptr<PeerConnection>> callers_;
   std::set<std::string> forgotten_;
+
+  Mending mending_;
+  Offset unreadable_{};  ///< A follower that has not got past it needs a copy.
 
   Offset own_synced_{};
   Time disk_kept_up_at_;

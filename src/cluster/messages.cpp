@@ -38,6 +38,12 @@ void Frame::expect(Kind kind) const {
       fmt::format("a message of kind {} is out of place", static_cast<unsigned>(kind_)));
 }
 
+std::string_view Frame::checked() {
+  const auto expected = value<std::uint32_t>();
+  if (store::checksum(rest_) != expected) throw PeerError("its bytes were damaged on the way");
+  return rest_;
+}
+
 std::string_view Frame::bytes(std::size_t count) {
   if (count > rest_.size()) throw PeerError("a message is cut short");
   const auto taken = rest_.substr(0, count);

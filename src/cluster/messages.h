@@ -9,13 +9,11 @@
 
 #include "base/buffer.h"
 #include "store/bytes.h"
+#include "store/formats.h"
 #include "store/types.h"
 
 /// What nodes send each other, which docs/cluster.md describes.
 namespace waybill::cluster {
-
-/// Covers these messages and the record in etcd.
-inline constexpr std::uint32_t kClusterFormat = 1;
 
 inline constexpr std::size_t kPieceBytes = 256U << 10U;
 inline constexpr std::size_t kFrameBytesMax = 1U << 20U;
@@ -27,16 +25,21 @@ class PeerError : public std::runtime_error {
 };
 
 enum class Kind : std::uint32_t {
-  challenge = 1,  ///< The formats, a nonce and the cluster's name.
-  proof = 2,      ///< A digest.
-  refusal = 3,    ///< Why the connection ends, as text.
+  challenge =
+      1,      ///< The newest and the oldest format that it speaks, a nonce and the cluster's name.
+  proof = 2,  ///< A digest.
+  refusal = 3,  ///< Why the connection ends, as text.
 
   hello = 10,    ///< Hello, the follower's name and its History.
   forfeit = 11,  ///< Why the follower's data directory must take a new id, as text.
-  piece = 12,    ///< A file's name, and its next bytes.
+  piece = 12,    ///< A file's name, and its next bytes, checked.
   resume = 13,   ///< The Offset from which the log follows. It ends a copy, or cuts a tail.
   log = 14,      ///< The Offset that is committed, and the next bytes of the log, if any.
-  synced = 15,   ///< The Offset that the follower has synced, or 0 during a copy; any new report.
+  synced = 15,   ///< The Offset that is synced, or 0 during a copy; DamageFigures; any new report.
+  copying = 16,  ///< Empty. The heartbeat while a copy is being sent.
+  damaged = 17,  ///< The Offset of a record in the coming log of which no node has a good copy.
+  fetch = 18,    ///< A serial number, a Stretch to be mended, and 1 if it continues the last.
+  fetched = 19,  ///< That number, and the Offset and checked bytes of the first good part, if any.
 
   client = 20,   ///< An AMQP client's addresses. After `adopted`, the connection carries its bytes.
   adopted = 21,  ///< Empty.
@@ -51,6 +54,7 @@ struct Hello {
   std::uint64_t log_id = 0;  ///< 0 if it has no log to go on from.
   store::Offset end{};
   store::Offset committed{};  ///< It knows that all before this was confirmed.
+  std::uint64_t newest_format = store::newest_format();
 };
 
 /// Both directions of a connection to a node that has proved the secret. Whoever moves its bytes
@@ -83,6 +87,8 @@ class Frame {
     return store::load<T>(bytes(sizeof(T)).data());
   }
   [[nodiscard]] std::string_view text() { return bytes(value<std::uint64_t>()); }
+  /// The rest, behind its checksum.
+  [[nodiscard]] std::string_view checked();
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
  private:
@@ -106,6 +112,7 @@ class FrameWriter {
     return rest(store::bytes_of(item));
   }
   FrameWriter& text(std::string_view item) { return value<std::uint64_t>(item.size()).rest(item); }
+  FrameWriter& checked(std::string_view bytes) { return value(store::checksum(bytes)).rest(bytes); }
   FrameWriter& rest(std::string_view bytes) {
     out_.append(bytes);
     return *this;

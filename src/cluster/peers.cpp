@@ -1,5 +1,9 @@
 #include "cluster/peers.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
 #include <cerrno>
 
 #include "base/log.h"
@@ -7,7 +11,7 @@
 namespace waybill::cluster {
 namespace {
 
-constexpr std::size_t kLinkInputBytes = 2 * kFrameBytesMax;
+constexpr std::size_t kPeerInputBytes = 2 * kFrameBytesMax;
 constexpr std::size_t kLinesMax = 512;
 constexpr Milliseconds kCallTimeout{10'000};
 constexpr Milliseconds kLingering{2000};
@@ -15,7 +19,7 @@ constexpr Milliseconds kLingering{2000};
 }  // namespace
 
 Peers::Line::Line(net::EventLoop& loop, std::unique_ptr<Wire> own_wire)
-    : wire(std::move(own_wire)), watch(loop, [this] { wire->receive(kLinkInputBytes); }) {}
+    : wire(std::move(own_wire)), watch(loop, [this] { wire->receive(kPeerInputBytes); }) {}
 
 Peers::Peers(net::EventLoop& loop, const HostPort& address, const PeerSecurity& security)
     : loop_(loop), security_(security), listener_(address), acceptor_(loop, [this] { accept(); }) {}
@@ -47,7 +51,12 @@ void Peers::accept() {
 }
 
 std::shared_ptr<PeerConnection> Peers::dial(const std::string& address) {
-  return lines_.emplace_back(loop_, std::make_unique<Wire>(address, security_)).wire->connection();
+  Wire& wire = *lines_.emplace_back(loop_, std::make_unique<Wire>(address, security_)).wire;
+  // The leader's kernel acknowledges heartbeats however busy its core is, so this tells a leader
+  // that is out of reach from one that is slow.
+  const auto timeout = static_cast<unsigned>(kLeaderTimeout.count());
+  ::setsockopt(wire.stream().fd(), IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout, sizeof timeout);
+  return wire.connection();
 }
 
 void Peers::tend(Time now) {
@@ -84,7 +93,7 @@ bool Peers::tend(Line& line, Time now) {
 void Peers::flush() {
   for (Line& line : lines_) {
     line.wire->send();
-    line.watch.want(line.wire->stream().fd(), line.wire->wanted(kLinkInputBytes));
+    line.watch.want(line.wire->stream().fd(), line.wire->wanted(kPeerInputBytes));
   }
 }
 

@@ -63,6 +63,7 @@ std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds timeout) {
   const bool stopping = server_.stopping();
   const WallTime wall_time = server::wall_clock();
   const WallTime next = std::max(node_->step(now, wall_time), wall_time);
+  etcd_.note_turn(now);
   peers_.tend(now);  // Connections that the node has let go of are closed at once.
 
   const auto leader = node_->leader_address();

@@ -1,5 +1,7 @@
 #include "cluster/record.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "server/server.h"
@@ -23,6 +25,11 @@ bool Record::descends_from(std::uint64_t old_version, std::uint32_t stamp) const
   if (version < old_version) return false;
   const auto age = version - old_version;
   return age >= stamps.size() || stamps[stamps.size() - 1 - age] == stamp;
+}
+
+std::string unread_format(std::string_view who, std::uint64_t format, std::uint64_t newest) {
+  return fmt::format("the cluster has format version {}, and {} reads only up to {}; upgrade it",
+                     format, who, newest);
 }
 
 const Presence* View::leader() const {

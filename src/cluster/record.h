@@ -1,9 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "store/formats.h"
 
 /// What a cluster keeps in etcd.
 namespace waybill::cluster {
@@ -25,6 +29,7 @@ struct Presence {
   std::string address;    ///< Numeric, so that no node waits for a name server.
   std::uint64_t id = 0;   ///< Of its data directory.
   std::uint64_t run = 0;  ///< New at each start, and each time that it stops leading.
+  std::uint16_t newest_format = store::newest_format();
 
   bool operator==(const Presence&) const = default;
 };
@@ -44,6 +49,12 @@ struct Record {
   std::uint64_t version = 0;
   std::vector<std::uint32_t> stamps{0};
 
+  /// What every node writes. It rises once all that have a name read a newer one, and never falls.
+  std::uint16_t format = store::kFormatVersion;
+  std::map<std::string, std::uint16_t> newest_formats;  ///< By name, as each last ran.
+
+  bool operator==(const Record&) const = default;
+
   [[nodiscard]] bool has(std::uint64_t id) const;
 
   /// Makes it the next version.
@@ -51,6 +62,10 @@ struct Record {
 
   [[nodiscard]] bool descends_from(std::uint64_t old_version, std::uint32_t stamp) const;
 };
+
+/// Says that `who` is too old for a cluster that has that format in use.
+[[nodiscard]] std::string unread_format(std::string_view who, std::uint64_t format,
+                                        std::uint64_t newest = store::newest_format());
 
 /// All of it, at one instant.
 struct View {

@@ -32,6 +32,15 @@ T read_struct(store::File& file) {
   return store::load<T>(bytes.data());
 }
 
+void write_identity(store::Disk& disk, Identity identity) {
+  identity.checksum = store::own_checksum(identity);
+  const auto file = disk.create(kMemberDraft);
+  file->write(0, store::bytes_of(identity));
+  file->sync();
+  disk.rename(kMemberDraft, std::string(server::kMemberFile));
+  disk.sync();
+}
+
 }  // namespace
 
 void remove_incoming(store::Disk& disk) {
@@ -47,29 +56,64 @@ Replica::Replica(store::Disk& disk, store::Workers& workers, const store::Option
   options_.join_wait = {};  // No publisher comes back just because one disk has synced.
   identity_.id = random_();
   if (has_file(disk_, server::kMemberFile)) {
-    const auto saved = read_struct<Identity>(*disk_.open(std::string(server::kMemberFile)));
-    if (saved.checksum != store::own_checksum(saved) || saved.format == 0) {
+    auto saved = read_struct<Identity>(*disk_.open(std::string(server::kMemberFile)));
+    if (!store::correct_struct(saved) || saved.format == 0) {
       log::warn("the file {} is damaged; this node needs a new copy", server::kMemberFile);
       identity_.standing = Identity::Standing::damaged;
-    } else if (saved.format > kClusterFormat) {
-      throw store::StoreError(fmt::format(
-          "the data directory has cluster format {}, which is newer than this release's format {}",
-          saved.format, kClusterFormat));
+    } else if (saved.format > store::newest_format()) {
+      throw store::StoreError(unread_format("this release", saved.format));
     } else {
       identity_ = saved;
     }
   }
+  on_saved(identity_);
   foreign_ = identity_.standing == Identity::Standing::newcomer && store::holds_store(disk_);
 }
 
-void Replica::save(Identity identity) {
-  identity.checksum = store::own_checksum(identity);
-  const auto file = disk_.create(kMemberDraft);
-  file->write(0, store::bytes_of(identity));
-  file->sync();
-  disk_.rename(kMemberDraft, std::string(server::kMemberFile));
-  disk_.sync();
+void Replica::save(const Identity& identity) {
+  await_save();
+  write_identity(disk_, identity);
+  on_saved(identity);
+}
+
+void Replica::on_saved(const Identity& identity) {
   identity_ = identity;
+  options_.format = std::max<std::uint32_t>(identity.format, store::kFormatVersion);
+  if (store_) store_->mirror().set_format(*options_.format);
+}
+
+void Replica::await_save() {
+  while (saving_ && workers_.finish_one()) {
+  }
+}
+
+bool Replica::remembers(const Record& record) const {
+  return identity_.cluster_id == record.cluster_id && identity_.version == record.version;
+}
+
+Identity Replica::identity_with(const Record& record) const {
+  Identity next = identity_;
+  next.format = std::max<std::uint32_t>(next.format, record.format);
+  next.cluster_id = record.cluster_id;
+  next.epoch = record.epoch;
+  next.version = record.version;
+  next.stamp = record.stamps.back();
+  return next;
+}
+
+bool Replica::remember(const Record& record) {
+  if (save_error_) std::rethrow_exception(std::exchange(save_error_, nullptr));
+  if (saving_ || remembers(record)) return !saving_;
+  saving_ = true;
+  const Identity next = identity_with(record);
+  workers_.submit(
+      store::JobKind::prepare, [this, next] { write_identity(disk_, next); },
+      [this, next](const std::exception_ptr& error) {
+        saving_ = false;
+        save_error_ = error;
+        if (!error) on_saved(next);
+      });
+  return false;
 }
 
 void Replica::take_part(const Record& record) {
@@ -78,13 +122,7 @@ void Replica::take_part(const Record& record) {
     forfeit("the cluster has been recovered from another node");
   }
   open();
-  if (identity_.cluster_id == record.cluster_id && identity_.version == record.version) return;
-  Identity next = identity_;
-  next.cluster_id = record.cluster_id;
-  next.epoch = record.epoch;
-  next.version = record.version;
-  next.stamp = record.stamps.back();
-  save(next);
+  if (!remembers(record)) save(identity_with(record));
 }
 
 void Replica::open() {
@@ -143,6 +181,7 @@ void Replica::close() {
   while (workers_.finish_one()) {
   }
   store_.reset();
+  save_error_ = nullptr;
   opened_ = false;
 }
 
@@ -181,6 +220,7 @@ void Replica::finish_step() {
 
 void Replica::forfeit(std::string_view reason) {
   log::warn("{}; this node gives up its membership until it has a new copy", reason);
+  await_save();
   Identity next = identity_;
   next.standing = Identity::Standing::damaged;
   next.id = random_();
@@ -195,6 +235,7 @@ void Replica::overrule() {
     throw std::runtime_error("the data directory holds no cluster's data");
   }
   identity_.id = random_();
+  identity_.format = *options_.format;
   open_store();
   found();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <string_view>
@@ -28,7 +29,7 @@ struct Identity {
   /// A change of many files, which is finished before the store is opened.
   enum class Step : std::uint32_t { none, cut, remove_old, rename_incoming };
 
-  std::uint32_t format = kClusterFormat;
+  std::uint32_t format = store::kFormatVersion;  ///< No file of the directory has a newer one.
   Standing standing = Standing::newcomer;
   std::uint64_t cluster_id = 0;  ///< 0 until it first takes part.
   std::uint64_t id = 0;
@@ -63,6 +64,9 @@ class Replica {
   /// Opens the store, if there is a sound one, and remembers `record`. Cheap if that is done.
   void take_part(const Record& record);
 
+  /// The same for a store that is open, without waiting for the disk. Call it until it is true.
+  [[nodiscard]] bool remember(const Record& record);
+
   /// Makes its data the cluster's, or starts an empty store. For the cluster's first leader.
   void found();
 
@@ -82,7 +86,11 @@ class Replica {
   void note_committed(Time now);
 
  private:
-  void save(Identity identity);
+  [[nodiscard]] bool remembers(const Record& record) const;
+  [[nodiscard]] Identity identity_with(const Record& record) const;
+  void save(const Identity& identity);
+  void on_saved(const Identity& identity);
+  void await_save();
   void open();
   void open_store();
   void finish_step();
@@ -96,6 +104,8 @@ class Replica {
   Identity identity_;
   bool foreign_ = false;
   bool opened_ = false;
+  bool saving_ = false;
+  std::exception_ptr save_error_;
   std::unique_ptr<store::Store> store_;
 
   std::shared_ptr<store::File> mark_file_;

@@ -15,47 +15,65 @@ ReplicationStream::ReplicationStream(store::Store& store,
   if (from && feed_->complete()) {
     FrameWriter(connection_->output, Kind::resume).value(from_);
   } else {
-    files_ = store.pin_files();
+    copy_.emplace(store);
     feed_.emplace(store.mirror().feed(from_ = store.commit_offset()));
   }
-  segments_max_ = feed_->segments_left() + files_.size() + kSpareSegments;
+  segments_max_ = feed_->segments_left() + (copy_ ? copy_->files_left() : 0) + kSpareSegments;
 }
 
 void ReplicationStream::send(Time now) {
   feed_->pin_segments();
   held_back_ = false;
-  while (has_room()) {
-    if (!(copying() ? send_piece() : send_log(now - sent_at_ >= kBeatEvery))) return;
+  while (has_room() && turn_bytes_ < kTurnBytesMax) {
+    const std::size_t before = connection_->output.size();
+    const bool beat_is_due = now - sent_at_ >= kBeatEvery;
+    copying() ? send_copy(beat_is_due) : send_log(beat_is_due);
+    const std::size_t bytes = connection_->output.size() - before;
+    if (bytes == 0) return;
+    // They are copied here, encrypted, and copied into the kernel.
+    store_.meter().add(3 * cost::bytes(bytes));
+    turn_bytes_ += bytes;
     sent_at_ = now;
   }
   held_back_ = true;
 }
 
-bool ReplicationStream::send_piece() {
-  const store::PinnedFile& file = files_.back();
-  std::string piece(std::min<std::uint64_t>(kPieceBytes, file.bytes - position_), '\0');
-  if (!piece.empty()) {
-    piece.resize(store_.mirror().read_pinned(file, position_, piece));
-    if (piece.empty()) return false;
-  }
-  FrameWriter(connection_->output, Kind::piece).text(file.name).rest(piece);
-  if ((position_ += piece.size()) < file.bytes) return true;
-  files_.pop_back();
-  position_ = 0;
-  if (files_.empty()) FrameWriter(connection_->output, Kind::resume).value(from_);
-  return true;
+void ReplicationStream::send_copy(bool beat_is_due) {
+  if (beat_is_due) (void)FrameWriter(connection_->output, Kind::copying);
+  copy_->send(connection_->output);
+  if (copy_->files_left() > 0) return;
+  copy_.reset();
+  FrameWriter(connection_->output, Kind::resume).value(from_);
 }
 
-bool ReplicationStream::send_log(bool even_if_empty) {
+void ReplicationStream::send_log(bool beat_is_due) {
+  if (const auto findings = feed_->check_ahead()) announce_damage(*findings);
   Buffer& out = connection_->output;
   const auto size_before = out.size();
   {
     FrameWriter frame(out, Kind::log);
     frame.value(store_.commit_offset());
-    if (feed_->read(out, kPieceBytes) > 0 || even_if_empty) return true;
+    if (feed_->read(out, kPieceBytes) > 0 || beat_is_due) return;
   }
   out.truncate(size_before);
-  return false;
+}
+
+void ReplicationStream::announce_damage(const store::Findings& findings) {
+  if (!findings.failure.empty()) {
+    throw PeerError("the leader's log cannot be read: " + findings.failure);
+  }
+  if (!findings.batches_readable) {
+    unreadable_ = findings.damaged.front().offset;
+    // A copy holds only what is committed, so it would not help. A successor lacks nothing that was
+    // confirmed.
+    if (unreadable_ >= store_.commit_offset()) {
+      store::report_damage(store::segment_name(unreadable_), "has a bad batch");
+    }
+    throw PeerError("the leader's log is damaged, so this node needs a copy");
+  }
+  for (const store::Stretch& stretch : findings.damaged) {
+    FrameWriter(connection_->output, Kind::damaged).value(stretch.offset);
+  }
 }
 
 }  // namespace waybill::cluster

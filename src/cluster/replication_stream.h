@@ -1,9 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <vector>
+#include <optional>
 
 #include "cluster/messages.h"
+#include "cluster/outgoing_copy.h"
 #include "cluster/timing.h"
 #include "store/store.h"
 
@@ -17,32 +18,42 @@ class ReplicationStream {
   ReplicationStream(store::Store& store, std::shared_ptr<PeerConnection> connection,
                     std::optional<store::Offset> from);
 
-  [[nodiscard]] PeerConnection& connection() const { return *connection_; }
-  [[nodiscard]] bool copying() const { return !files_.empty(); }
+  [[nodiscard]] const std::shared_ptr<PeerConnection>& connection() const { return connection_; }
+  [[nodiscard]] bool copying() const { return copy_.has_value(); }
 
   /// Whether it keeps so much from being compacted that starting again is cheaper.
   [[nodiscard]] bool hopeless() const { return feed_->segments_left() > segments_max_; }
 
-  /// Fills the connection.
+  /// Each turn may send only so much, since encrypting and writing it is the core's work.
+  void begin_turn() { turn_bytes_ = 0; }
+
+  /// Fills the connection. Throws PeerError if damage keeps it from going on.
   void send(Time now);
 
-  /// Whether that stopped for lack of room, and there is room again.
+  /// Whether that stopped with more to send, and there is room for it.
   [[nodiscard]] bool can_send() const { return held_back_ && has_room(); }
 
+  /// After a PeerError: damage in the committed log, which only a copy gets a follower past.
+  [[nodiscard]] store::Offset unreadable() const { return unreadable_; }
+
  private:
-  [[nodiscard]] bool has_room() const { return connection_->output.size() < 2 * kPieceBytes; }
-  [[nodiscard]] bool send_piece();
-  [[nodiscard]] bool send_log(bool even_if_empty);
+  static constexpr std::size_t kTurnBytesMax = 4 * kPieceBytes;
+
+  [[nodiscard]] bool has_room() const { return connection_->output.size() < kTurnBytesMax; }
+  void send_copy(bool beat_is_due);
+  void send_log(bool beat_is_due);
+  void announce_damage(const store::Findings& findings);
 
   store::Store& store_;
   std::shared_ptr<PeerConnection> connection_;
-  std::vector<store::PinnedFile> files_;
-  std::uint64_t position_ = 0;
+  std::optional<OutgoingCopy> copy_;
   store::Offset from_;
   std::optional<store::LogFeed> feed_;
   std::size_t segments_max_ = 0;
+  std::size_t turn_bytes_ = 0;
   Time sent_at_;
   bool held_back_ = false;
+  store::Offset unreadable_{};
 };
 
 }  // namespace waybill::cluster

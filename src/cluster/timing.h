@@ -15,6 +15,10 @@ inline constexpr Milliseconds kStepEvery{50};
 inline constexpr std::chrono::seconds kLease{3};
 inline constexpr Milliseconds kRenewEvery{400};
 
+/// While the core is in one long turn, another thread renews the lease. After this long the core
+/// counts as stuck, and the lease is left to lapse.
+inline constexpr Milliseconds kStuckTimeout{10'000};
+
 /// How often etcd is read while all is well, and while it is not.
 inline constexpr Milliseconds kCalmReadEvery{500};
 inline constexpr Milliseconds kKeenReadEvery{100};
@@ -34,8 +38,12 @@ inline constexpr Milliseconds kProgressTimeout{2000};
 inline constexpr Milliseconds kRedialTimeout{300};
 
 /// A silent connection is closed after this long. A follower may be busy with reopening its store.
+/// A leader that has its lease, and whose machine still answers, gets `kStuckTimeout` more.
 inline constexpr Milliseconds kLeaderTimeout{5000};
 inline constexpr Milliseconds kFollowerTimeout{60'000};
+
+/// A node that has been asked for a good copy of damaged bytes has this long to answer.
+inline constexpr Milliseconds kFetchTimeout{10'000};
 
 /// A leader gives way if a follower has synced what its own disk has not for this long.
 inline constexpr Milliseconds kDiskTimeout{3000};

@@ -51,6 +51,7 @@ void Connection::send_streaming() {
     const auto piece = std::min<std::size_t>(body->bytes_left(), piece_max);
     if (piece == 0) return streaming_.reset();
     if (!body->read({append_frame(frames, amqp::FrameType::body, channel, piece), piece})) {
+      if (body->failed() && !std::exchange(expired_, true)) (void)out();
       return frames.clear();
     }
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/parsed.h"
+#include "store/findings.h"
 
 namespace waybill::server {
 
@@ -23,6 +24,8 @@ struct NodeStatus {
   bool in_sync = false;
   std::optional<std::uint64_t> lag_bytes;  ///< Empty unless it is connected to the leader.
   std::string report;  ///< What a connected follower last said of itself, for the HTTP API.
+  std::optional<std::uint16_t> newest_format;  ///< That its release reads.
+  store::DamageFigures damage;
 };
 
 struct ClusterStatus {
@@ -30,6 +33,7 @@ struct ClusterStatus {
   std::size_t min_copies = 0;
   std::string etcd_error;  ///< Why etcd can record no change; empty if it can.
   std::vector<NodeStatus> nodes;
+  std::uint16_t format = 0;  ///< That every node writes.
 };
 
 /// The cluster that a server leads. Use it on the core thread, while there is a broker.

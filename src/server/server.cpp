@@ -42,6 +42,7 @@ store::Options Server::store_options() const {
   sizes.scratch_bytes =
       std::clamp<std::uint64_t>(limits().memory_bytes_max / 8, 1U << 20U, sizes.scratch_bytes);
   sizes.disk_free_bytes_min = limits().disk_free_bytes_min;
+  sizes.scrub_bytes_per_second = options_.scrub_bytes_per_second;
   return sizes;
 }
 

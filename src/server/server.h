@@ -32,6 +32,7 @@ struct Options {
   std::string data_directory = "./waybill-data";
   std::vector<Endpoint> endpoints;
   std::size_t io_threads = net::IoThreads::usual_count();
+  std::uint64_t scrub_bytes_per_second = store::Options().scrub_bytes_per_second;
   Limits limits;
   broker::Options broker;
 };

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "store/bytes.h"
+#include "store/correction.h"
 #include "store/disk.h"
 
 namespace waybill::store {
@@ -53,8 +54,8 @@ Footer read_footer(File& file, std::string_view name) {
   std::string bytes(sizeof(Footer), '\0');
   const auto size = file.size();
   if (size >= bytes.size()) file.read(size - bytes.size(), bytes);
-  const auto footer = load<Footer>(bytes.data());
-  if (footer.checksum != own_checksum(footer)) report_damage(name, "has a bad footer");
+  auto footer = load<Footer>(bytes.data());
+  if (!correct_struct(footer)) report_damage(name, "has a bad footer");
   return footer;
 }
 

@@ -25,6 +25,11 @@ const BodyFile* Bodies::find(Offset offset) const {
   return segment_of(offset) <= file.last() ? &file : nullptr;
 }
 
+std::shared_ptr<const BodyFile> Bodies::share(Offset offset) const {
+  const BodyFile* file = find(offset);
+  return file == nullptr ? nullptr : files_.at(file->first());
+}
+
 const BodyFile& Bodies::file_of(Offset offset) const {
   const BodyFile* file = find(offset);
   if (file == nullptr) report_damage(segment_name(offset), "is missing");
@@ -72,25 +77,36 @@ Bodies::Window* Bodies::window_for(const BodyFile& file, std::uint64_t position,
 
 Bodies::Record Bodies::read(const RecordAddress& address, Offset written, IfCold if_cold) {
   const BodyFile& file = file_of(address.offset);
-  const auto position = file.position(address.offset);
+  const auto position = file.position(address);
+  if (!position) {
+    if (file.refresh_table()) return read(address, written, if_cold);
+    zeros_.resize(address.bytes);
+    return {zeros_.data(), true};
+  }
   const auto bytes_max = in_scratch(address.offset) ? kWindowBytesMax : written - address.offset;
-  Window* window = window_for(file, position, address.bytes, bytes_max, if_cold);
+  Window* window = window_for(file, *position, address.bytes, bytes_max, if_cold);
   if (window == nullptr) return {};
   window->used_at = ++reads_;
-  const auto record = window->bytes.view().substr(position - window->position, address.bytes);
-  return {record.data(), load<MessageHeader>(record.data()).checksum != message_checksum(record) ||
-                             !address.is_of(record.data())};
+  const auto record = window->bytes.view().substr(*position - window->position, address.bytes);
+  const bool sound = load<MessageHeader>(record.data()).checksum == message_checksum(record) &&
+                     address.is_of(record.data());
+  if (!sound && file.refresh_table()) return read(address, written, if_cold);
+  return {record.data(), !sound};
 }
 
 void Bodies::fetch(const RecordAddress& address) {
   const BodyFile& file = file_of(address.offset);
   meter_.add(cost::kLookUp);
-  reader_.fetch(file.file(), file.position(address.offset), address.bytes);
+  if (const auto position = file.position(address)) {
+    reader_.fetch(file.file(), *position, address.bytes);
+  }
 }
 
 std::string Bodies::describe_bad(Offset offset) const {
   const BodyFile& file = file_of(offset);
-  return fmt::format("{} has a bad message at byte {}", file.name().text(), file.position(offset));
+  const auto part = file.first_part({offset, 1});
+  if (!part) return fmt::format("{} lacks a message", file.name().text());
+  return fmt::format("{} has a bad message at byte {}", file.name().text(), part->position);
 }
 
 }  // namespace waybill::store

@@ -6,11 +6,11 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/buffer.h"
 #include "base/work.h"
 #include "store/body_file.h"
-#include "store/body_stream.h"
 #include "store/reader.h"
 
 namespace waybill::store {
@@ -34,12 +34,6 @@ class Bodies {
   /// Bytes from `written` on are not read, as the log may still be writing them.
   [[nodiscard]] Record read(const RecordAddress& address, Offset written, IfCold if_cold);
 
-  /// Null if the read was deferred. Requires that the record has been written.
-  [[nodiscard]] std::unique_ptr<BodyStream> stream(const RecordAddress& address,
-                                                   std::uint32_t body_bytes) {
-    return BodyStream::open(reader_, file_of(address.offset), address, body_bytes);
-  }
-
   /// Starts to bring a record into the page cache.
   void fetch(const RecordAddress& address);
 
@@ -50,11 +44,17 @@ class Bodies {
 
   /// Null if no file covers it.
   [[nodiscard]] const BodyFile* find(Offset offset) const;
+  [[nodiscard]] std::shared_ptr<const BodyFile> share(Offset offset) const;
+  [[nodiscard]] Reader& reader() const { return reader_; }
 
   void add(std::shared_ptr<const BodyFile> file);
   std::shared_ptr<const BodyFile> remove(Offset first);
 
-  void release_memory() { windows_ = {}; }
+  /// Also to be called when a file has been changed in place.
+  void release_memory() {
+    windows_ = {};
+    zeros_ = {};
+  }
 
  private:
   struct Window {
@@ -73,6 +73,7 @@ class Bodies {
   Files files_;
   std::array<Window, 12> windows_;
   std::uint64_t reads_ = 0;
+  std::vector<char> zeros_;  ///< Stands in for a record that its pack lacks.
 };
 
 }  // namespace waybill::store

@@ -1,14 +1,15 @@
 #pragma once
 
-#include <atomic>
+#include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "store/appender.h"
+#include "store/checked_table.h"
 #include "store/file_names.h"
 #include "store/retention.h"
 
@@ -36,14 +37,35 @@ class BodyFile {
   [[nodiscard]] Offset first() const { return footer_.first; }
   [[nodiscard]] Offset last() const { return footer_.last; }
 
-  /// Without a pack's table. Requires that it is no longer written to.
-  [[nodiscard]] std::uint64_t size() const;
+  /// These four require that it is no longer written to.
+  [[nodiscard]] std::uint64_t file_bytes() const { return file_->size(); }
+  /// Without a pack's table.
+  [[nodiscard]] std::uint64_t records_bytes() const {
+    return is_segment() ? file_bytes() : footer_.records_bytes;
+  }
+  /// Also without a pack's damaged stretches, which packing it again would not drop. Never 0.
+  [[nodiscard]] std::uint64_t size() const {
+    return std::max<std::uint64_t>(records_bytes() - footer_.damaged_bytes, 1);
+  }
+  /// Reads all of it, and adds up the sound records that are needed.
+  [[nodiscard]] std::uint64_t needed_bytes(const Retention& retention, std::uint64_t log_id) const;
 
-  [[nodiscard]] std::uint64_t position(Offset offset) const;
+  /// Where the file has some of the log.
+  struct Part {
+    Stretch stretch;
+    std::uint64_t position = 0;
+  };
+  /// The first part of `wanted` that it holds. A segment is taken to hold all of it.
+  [[nodiscard]] std::optional<Part> first_part(Stretch wanted) const;
+  /// Empty unless it holds the whole record.
+  [[nodiscard]] std::optional<std::uint64_t> position(const RecordAddress& address) const;
 
-  /// Reads all of it and offers each message. Requires that it is no longer written to.
-  void for_each_message(std::uint64_t log_id,
-                        const std::function<void(Offset, std::string_view)>& visit) const;
+  [[nodiscard]] std::span<const Extent> extents() const {
+    return table_ ? array_in<Extent>(table_->view()) : std::span<const Extent>();
+  }
+  /// After a read has failed: true if the table was at fault, and has been corrected.
+  [[nodiscard]] bool refresh_table() const { return table_ && table_->refresh(); }
+  void check_table(Findings& findings) const;
 
  private:
   friend class PackWriter;
@@ -52,8 +74,10 @@ class BodyFile {
     Offset first{};
     Offset last{};
     std::uint64_t records_bytes = 0;
-    std::uint64_t extents = 0;
-    std::uint64_t version = 0;
+    std::uint32_t extents = 0;
+    std::uint32_t damaged_bytes = 0;
+    std::uint32_t version = 0;
+    std::uint32_t extents_second_checksum = 0;
     std::uint32_t extents_checksum = 0;
     std::uint32_t checksum = 0;
   };
@@ -65,22 +89,32 @@ class BodyFile {
   FileName name_;
   std::shared_ptr<File> file_;
   Footer footer_;
-  std::span<const Extent> extents_;
-  mutable std::atomic<std::uint64_t> segment_bytes_ = 0;
+  std::optional<CheckedTable> table_;
 };
+
+/// `written` is where the synced log ends.
+[[nodiscard]] FileCheck check_of(std::shared_ptr<const BodyFile> file, std::uint64_t log_id,
+                                 Offset written);
 
 /// Writes a pack from records that come in the order of their offsets.
 class PackWriter {
  public:
-  PackWriter(File& file, Offset first, Offset last, const Retention& retention);
+  PackWriter(File& file, Offset first, Offset last, const Retention& retention,
+             std::uint16_t format);
 
   /// Leaves out a record that is not needed.
   void add(Offset offset, std::string_view record);
+
+  /// Adds the records of a file that is no longer written to. Damaged ones are kept as they are,
+  /// since nothing in them can be trusted to say whether they are needed.
+  void add_file(const BodyFile& source, std::uint64_t log_id);
 
   /// Does not sync.
   void finish();
 
  private:
+  void begin(Stretch stretch);
+
   Appender out_;
   const Retention& retention_;
   BodyFile::Footer footer_;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,24 +31,42 @@ class BodyStream {
   [[nodiscard]] std::uint64_t bytes_left() const { return end_ - position_; }
 
   /// Fills `out`, which must not be longer than what is left. False if the read was deferred.
-  /// A damaged message is reported instead of giving its last piece.
   [[nodiscard]] bool read(std::span<char> out);
+
+  /// Whether the message has been damaged since it was checked. `read` then never gives its last
+  /// piece, and whoever is getting it must be cut off.
+  [[nodiscard]] bool failed() const { return failed_; }
 
   BodyStream(Reader& reader, const BodyFile& file, const RecordAddress& address);
 
  private:
   [[nodiscard]] bool fill(std::span<char> out);
-  [[noreturn]] void report_bad_message() const;
 
   Reader& reader_;
   std::shared_ptr<File> file_;
-  FileName name_;
-  std::uint64_t start_;
   std::uint64_t position_;
   std::uint64_t end_;
   std::uint32_t checksum_ = 0;
   std::uint32_t expected_checksum_ = 0;
+  bool failed_ = false;
   Buffer head_;
+};
+
+/// Checks messages on another thread before they are streamed, as a piece that has been sent cannot
+/// be taken back.
+class StreamChecks {
+ public:
+  explicit StreamChecks(Workers& workers) : workers_(workers) {}
+
+  /// Whether the record is sound. Empty until its check has ended, which the first call starts.
+  [[nodiscard]] std::optional<bool> result(const std::shared_ptr<const BodyFile>& file,
+                                           const RecordAddress& address);
+  /// The next `result` checks it afresh.
+  void forget(Offset offset) { results_.erase(offset); }
+
+ private:
+  Workers& workers_;
+  std::map<Offset, std::optional<bool>> results_;
 };
 
 }  // namespace waybill::store

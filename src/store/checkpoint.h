@@ -25,8 +25,8 @@ struct Checkpoint {
   struct Header {
     std::array<char, 8> magic{'W', 'A', 'Y', 'B', 'I', 'L', 'L', '\0'};
     std::uint16_t version = kFormatVersion;
-    std::uint16_t clean = 0;  ///< 1 if the broker stopped right after it.
-    std::uint32_t unused = 0;
+    std::uint16_t clean = 0;            ///< 1 if the broker stopped right after it.
+    std::uint32_t second_checksum = 0;  ///< Of all between the header and the checksum at the end.
     std::uint64_t log_id = 0;
     std::uint64_t epoch = 0;
     Offset offset{};
@@ -52,6 +52,9 @@ struct Checkpoint {
   using OpenRun = std::function<std::shared_ptr<const Run>(std::uint64_t number)>;
   [[nodiscard]] static Checkpoint read(Disk& disk, std::uint64_t number, const OpenRun& open_run);
 };
+
+/// `file` is the checkpoint of that name.
+[[nodiscard]] FileCheck check_of_checkpoint(std::string name, std::shared_ptr<File> file);
 
 /// The two that are kept. They are the same until there is a second.
 struct Checkpoints {

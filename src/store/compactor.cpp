@@ -15,15 +15,12 @@ struct Packing {
   FileName draft;
   std::shared_ptr<const BodyFile> pack;
 
-  void write(Disk& disk) {
+  void write(Disk& disk, std::uint16_t format) {
     const Offset first = sources.front()->first();
     const Offset last = sources.back()->last();
     const auto file = disk.create(draft.text());
-    PackWriter out(*file, first, last, retention);
-    for (const auto& source : sources) {
-      source->for_each_message(
-          log_id, [&](Offset offset, std::string_view record) { out.add(offset, record); });
-    }
+    PackWriter out(*file, first, last, retention, format);
+    for (const auto& source : sources) out.add_file(*source, log_id);
     out.finish();
     if (in_scratch(first)) {
       file->forgo_sync();
@@ -162,10 +159,7 @@ void Compactor::weigh(const FilePointer& file) {
   jobs_.try_once(
       JobKind::tidy,
       [file, weight, retention = retention_of(sources_), log_id = log_.end().log_id] {
-        file->for_each_message(log_id, [&](Offset offset, std::string_view record) {
-          const auto header = Decoder(record, "a file of messages").value<MessageHeader>();
-          if (retention.needs(offset, header)) weight->needed += header.record.bytes;
-        });
+        weight->needed = file->needed_bytes(retention, log_id);
       },
       [this, first = file->first(), weight](bool worked) {
         sources_.clear();
@@ -186,7 +180,7 @@ void Compactor::pack(const PackChoice::Group& group) {
               {scratch ? FileKind::scratch : FileKind::partial, jobs_.new_file_number()}});
   space_.claim(group.pack_bytes());
   jobs_.try_once(
-      JobKind::tidy, [&disk = jobs_.disk(), job] { job->write(disk); },
+      JobKind::tidy, [&jobs = jobs_, job] { job->write(jobs.disk(), jobs.format()); },
       [this, job, counted, claimed = group.pack_bytes()](bool worked) {
         space_.release(claimed);
         job->sources.clear();

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/log.h"
-
 namespace waybill::store {
 namespace {
 
@@ -19,8 +17,7 @@ Content Contents::read_file(const RecordAddress& address, std::uint32_t body_byt
   if (record == nullptr) return {};
   if (!damaged) return split(record, address.bytes, body_bytes);
 
-  if (options_.mirrored) throw Damage(bodies_.describe_bad(address.offset));
-  log::error("{}", bodies_.describe_bad(address.offset));
+  if (mender_.awaits_copy({address.offset, address.bytes}) && if_cold == IfCold::defer) return {};
   // Only the sizes in the row can be trusted.
   const std::string_view front(record, address.bytes - body_bytes);
   const std::size_t start = load<MessageHeader>(record).content_start;
@@ -74,13 +71,28 @@ Contents::Stream Contents::stream(const Row& row) {
     scratch_.hurry(address.offset);
     return {};
   }
-  auto body = bodies_.stream(address, row.body_bytes);
+  const auto file = bodies_.share(address.offset);
+  if (!file) report_damage(segment_name(address.offset), "is missing");
+  const Stretch stretch{address.offset, address.bytes};
+  if (mender_.is_awaited(stretch)) return {};
+  const auto sound = stream_checks_.result(file, address);
+  if (!sound) return {};
+  if (!*sound) {
+    stream_checks_.forget(address.offset);
+    return {mender_.awaits_copy(stretch) ? Content::State::deferred : Content::State::damaged};
+  }
+  auto body = BodyStream::open(bodies_.reader(), *file, address, row.body_bytes);
   if (!body) return {};
+  if (body->failed()) {
+    stream_checks_.forget(address.offset);
+    return {};
+  }
   if (row.has_body_apart()) {
     const Content head = read_record(row, IfCold::defer);
     if (head.state != Content::State::sound) return {head.state};
     body->set_head(head.head);
   }
+  stream_checks_.forget(address.offset);
   return {Content::State::sound, std::move(body)};
 }
 

@@ -6,7 +6,9 @@
 #include <string_view>
 
 #include "store/bodies.h"
+#include "store/body_stream.h"
 #include "store/log.h"
+#include "store/mender.h"
 #include "store/pacing.h"
 #include "store/scratch.h"
 
@@ -18,7 +20,7 @@ struct Content {
   enum class State : std::uint8_t {
     deferred,  ///< Nothing yet. Read it again on a later turn.
     sound,
-    damaged,  ///< It fails its checksum, for good. The views have the bytes as they are now.
+    damaged,  ///< No node has a good copy. The views have the bytes as they are now.
   };
 
   State state = State::deferred;
@@ -34,14 +36,15 @@ class Contents {
     std::unique_ptr<BodyStream> body;  ///< Only if it is sound.
   };
 
-  Contents(const Options& options, const Liveness& live, Log& log, Pacing& pacing, Scratch& scratch,
+  Contents(Mender& mender, const Liveness& live, Log& log, Pacing& pacing, Scratch& scratch,
            Bodies& bodies)
-      : options_(options),
+      : mender_(mender),
         live_(live),
         log_(log),
         pacing_(pacing),
         scratch_(scratch),
-        bodies_(bodies) {}
+        bodies_(bodies),
+        stream_checks_(mender.workers()) {}
 
   [[nodiscard]] Content read(const Row& row, IfCold if_cold) {
     return row.has_body_apart() ? read_apart(row, if_cold) : read_record(row, if_cold);
@@ -54,7 +57,7 @@ class Contents {
   [[nodiscard]] Content read_body(Offset body, std::uint32_t body_bytes, IfCold if_cold);
 
   /// Opens a message for reading in pieces. It is deferred until the body is in a file, which this
-  /// hastens, and while its start is being fetched.
+  /// hastens, and while another thread checks it.
   [[nodiscard]] Stream stream(const Row& row);
 
   /// After a deferred read: starts to fetch the rows that come next.
@@ -81,12 +84,13 @@ class Contents {
                                                  std::uint32_t body_bytes, IfCold if_cold);
   [[nodiscard, gnu::noinline]] Content read_apart(const Row& row, IfCold if_cold);
 
-  const Options& options_;
+  Mender& mender_;
   const Liveness& live_;
   Log& log_;
   Pacing& pacing_;
   Scratch& scratch_;
   Bodies& bodies_;
+  StreamChecks stream_checks_;
   std::string head_;  ///< A copy, since reading the body may reuse the memory that it was in.
 };
 

@@ -32,17 +32,17 @@ void add_in_order(RunWriter& out, const Memtable& memtable) {
   for (const Row& row : memtable.rows) out.add(row);
 }
 
-void write_runs(Disk& disk, Flush& flush) {
+void write_runs(Disk& disk, Flush& flush, std::uint16_t format) {
   if (!flush.lists.empty()) {
     std::ranges::sort(flush.lists, {}, [](const auto& entry) { return entry.first; });
     std::uint64_t rows = 0;
     for (const auto& [id, memtable] : flush.lists) rows += memtable->rows.size();
-    RunWriter out(disk, IndexKind::lists, flush.list_run_number, rows);
+    RunWriter out(disk, IndexKind::lists, flush.list_run_number, rows, format);
     for (const auto& [id, memtable] : flush.lists) add_in_order(out, *memtable);
     flush.list_run = out.finish();
   }
   if (flush.keys) {
-    RunWriter out(disk, IndexKind::keys, flush.key_run_number, flush.keys->rows().size());
+    RunWriter out(disk, IndexKind::keys, flush.key_run_number, flush.keys->rows().size(), format);
     add_by_hash(out, flush.keys->rows());
     flush.key_run = out.finish();
   }
@@ -126,9 +126,12 @@ void Flusher::flush(bool for_checkpoint) {
   ++flushes_;
   if (for_checkpoint) {
     const LogEnd& end = log_.end();
-    next_ = std::make_shared<Checkpoint>(Checkpoint{
-        jobs_.new_file_number(),
-        {.clean = clean_, .log_id = end.log_id, .epoch = end.epoch, .offset = end.offset}});
+    next_ = std::make_shared<Checkpoint>(Checkpoint{jobs_.new_file_number(),
+                                                    {.version = jobs_.format(),
+                                                     .clean = clean_,
+                                                     .log_id = end.log_id,
+                                                     .epoch = end.epoch,
+                                                     .offset = end.offset}});
     next_changes_ = state_.save(*next_);
     state_.index.meter.add((next_->live_bytes.size() + next_->attempts.size()) * cost::kRow);
     covered_ = log_.bytes_written();
@@ -138,7 +141,7 @@ void Flusher::flush(bool for_checkpoint) {
 
   flushing_ = true;
   jobs_.run(
-      JobKind::flush, [&disk = jobs_.disk(), flush] { write_runs(disk, *flush); },
+      JobKind::flush, [&jobs = jobs_, flush] { write_runs(jobs.disk(), *flush, jobs.format()); },
       [this, flush, for_checkpoint] {
         add_runs(*flush, state_.index.runs, state_.keys.runs());
         for (const auto& [id, rows] : flush->lists) {

@@ -8,6 +8,7 @@
 
 #include "store/disk.h"
 #include "store/file_names.h"
+#include "store/formats.h"
 #include "store/workers.h"
 
 namespace waybill::store {
@@ -49,6 +50,10 @@ class Jobs {
 
   [[nodiscard]] Disk& disk() { return disk_; }
 
+  /// The format in which to write. Any thread may ask.
+  [[nodiscard]] std::uint16_t format() const { return format_; }
+  void set_format(std::uint16_t format) { format_ = format; }
+
   /// Long jobs look at this from their workers, and give up.
   std::atomic<bool> stopping = false;
 
@@ -72,6 +77,7 @@ class Jobs {
   std::size_t removing_ = 0;
   std::uint64_t ended_ = 0;
   std::string trouble_;
+  std::atomic<std::uint16_t> format_ = newest_format();
   std::uint64_t last_file_number_ = 0;
 };
 

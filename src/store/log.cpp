@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/check.h"
+#include "store/correction.h"
 
 namespace waybill::store {
 namespace {
@@ -31,7 +32,7 @@ BatchHeader with_checksum(BatchHeader header) {
 
 void Log::open(const LogEnd& end, std::shared_ptr<File> file) {
   end_ = end;
-  sealed_ = synced_ = end.offset;
+  sealed_ = checksummed_ = synced_ = end.offset;
   // A batch that never fitted may have left its start behind, in the space that a checkpoint needs.
   const std::uint64_t wanted = position_of(end.offset) + (options_.segment_bytes / 16);
   if (file->size() > wanted && jobs_.disk().free_bytes() < options_.segment_bytes) {
@@ -50,31 +51,35 @@ std::vector<std::span<char>> Log::open_parts() const {
   return parts;
 }
 
-bool Log::append_batch(BatchHeader header, std::string_view records) {
-  if (foreign_ && ends_segment(*foreign_)) return false;
+char* Log::append_batch(BatchHeader header, std::unique_ptr<char[]>& memory) {
+  if (foreign_ && ends_segment(*foreign_)) return nullptr;
   if (ends_segment(header) && !next_segment_) {
     if (!preparing_) prepare_next_segment();
-    return false;
+    return nullptr;
   }
   header.flags = (header.flags & BatchHeader::kEndsSegment) | (foreign_ ? BatchHeader::kJoined : 0);
-  records.copy(put(take(sizeof header + records.size()).bytes, with_checksum(header)),
-               records.size());
+  const std::size_t bytes = sizeof header + header.records_bytes;
+  put(memory.get(), with_checksum(header));
+  char* start =
+      (bytes >= Blocks::kBlockBytes ? adopt(std::move(memory), bytes) : take(bytes)).bytes;
+  if (memory) std::memcpy(start, memory.get(), bytes);
   end_.epoch = header.epoch;
   foreign_ = header;
-  return true;
+  return start;
 }
 
 std::string_view Log::sealed_bytes(Offset offset) const {
   const auto block = std::ranges::upper_bound(blocks_.all(), offset, {}, &Blocks::Block::end);
   if (block == blocks_.all().end() || block->start > offset) return {};
-  return view_of(block->written()).substr(offset - block->start, sealed_ - offset);
+  return view_of(block->written()).substr(offset - block->start, checksummed_ - offset);
 }
 
 void Log::seal() {
   check(segment_of(end_.offset) == segment_of(sealed_), "a batch lies within one segment");
   Batch batch{{.log_id = end_.log_id,
                .offset = sealed_,
-               .epoch = end_.epoch,
+               .epoch = static_cast<std::uint32_t>(end_.epoch),
+               .version = jobs_.format(),
                .records_bytes = static_cast<std::uint32_t>(open_bytes() - sizeof(BatchHeader))},
               open_parts()};
   syncing_bytes_ = open_bytes();
@@ -89,16 +94,26 @@ void Log::seal() {
     prepare_next_segment();
   }
   batch.next = sealed_ = end_.offset;
-  // A mirrored batch is read by others while it is being written.
   batch.has_checksums = options_.mirrored;
-  if (!std::exchange(foreign_, std::nullopt) && batch.has_checksums) fill_in_checksums(batch);
+  if (!std::exchange(foreign_, std::nullopt) && batch.has_checksums) checksum_for_mirrors(batch);
   jobs_.run(
       JobKind::log, [this, batch = std::move(batch)] { write(batch); },
       [this] {
-        synced_ = sealed_;
+        synced_ = checksummed_ = sealed_;
         syncing_bytes_ = 0;
         ++syncs_;
       });
+}
+
+void Log::checksum_for_mirrors(const Batch& batch) {
+  // A small batch is done sooner than another thread could be woken.
+  constexpr std::size_t kOwnThreadBytesMax = 1U << 20U;
+  if (batch.header.records_bytes > kOwnThreadBytesMax) {
+    return jobs_.run(
+        JobKind::log, [batch] { fill_in_checksums(batch); }, [this] { checksummed_ = sealed_; });
+  }
+  fill_in_checksums(batch);
+  checksummed_ = sealed_;
 }
 
 void Log::fill_in_checksums(const Batch& batch) {
@@ -107,6 +122,8 @@ void Log::fill_in_checksums(const Batch& batch) {
     const auto records = part.subspan(&part == &batch.parts.front() ? sizeof header : 0);
     seal_messages(records);
     header.records_checksum = checksum(view_of(records), header.records_checksum);
+    header.records_second_checksum =
+        second_checksum(view_of(records), header.records_second_checksum);
   }
   put(batch.parts.front().data(), with_checksum(header));
 }
@@ -129,9 +146,8 @@ void Log::write(const Batch& batch) {
   if (batch.next_segment) tail_ = {batch.next_segment, batch.next_segment->size()};
 
   try {
-    const BatchHeader mark{header.log_id, batch.next, header.epoch, kFormatVersion,
-                           BatchHeader::kEndMark};
-    tail_.file->write(position_of(batch.next), bytes_of(with_checksum(mark)));
+    tail_.file->write(position_of(batch.next),
+                      bytes_of(end_mark(header.log_id, batch.next, header.version)));
   } catch (const DiskRefusal&) {
     // The batch is safe without its mark, and the next batch will meet the refusal itself.
   }

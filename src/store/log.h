@@ -50,13 +50,13 @@ class Log {
   }
 
   /// Takes a whole batch of another log that is the same up to here. Those that come between two
-  /// seals share a sync. False if it has to wait for a later turn.
-  [[nodiscard]] bool append_batch(BatchHeader header, std::string_view records);
+  /// seals share a sync. `memory` has room for the header and then the records, and may be taken
+  /// over. Returns where the batch now is, or null if it has to wait for a later turn.
+  [[nodiscard]] char* append_batch(BatchHeader header, std::unique_ptr<char[]>& memory);
 
   void set_epoch(std::uint64_t epoch) { end_.epoch = epoch; }
 
-  /// What one block holds of the sealed bytes from `offset` on. Only in a mirrored log are their
-  /// checksums sure to be filled in.
+  /// What one block holds of the bytes from `offset` up to `checksummed`.
   [[nodiscard]] std::string_view sealed_bytes(Offset offset) const;
 
   /// Hands the open batch to the disk. Requires `can_seal`.
@@ -65,6 +65,8 @@ class Log {
 
   [[nodiscard]] const LogEnd& end() const { return end_; }
   [[nodiscard]] Offset sealed() const { return sealed_; }
+  /// In a mirrored log: how far others may read, which they do while it is being written.
+  [[nodiscard]] Offset checksummed() const { return checksummed_; }
   [[nodiscard]] Offset synced() const { return synced_; }
   [[nodiscard]] std::uint64_t open_bytes() const { return end_.offset - sealed_; }
   [[nodiscard]] std::uint64_t unsynced_bytes() const { return syncing_bytes_ + open_bytes(); }
@@ -119,6 +121,7 @@ class Log {
   }
 
   [[nodiscard]] std::vector<std::span<char>> open_parts() const;
+  void checksum_for_mirrors(const Batch& batch);
   static void fill_in_checksums(const Batch& batch);
   void write(const Batch& batch);
   [[nodiscard]] std::uint64_t segment_bytes() const {
@@ -131,6 +134,7 @@ class Log {
   Blocks blocks_;
   LogEnd end_;
   Offset sealed_{};
+  Offset checksummed_{};
   Offset synced_{};
   std::uint64_t bytes_written_ = 0;
   std::uint64_t syncing_bytes_ = 0;

@@ -6,37 +6,52 @@
 
 namespace waybill::store {
 
-LogFeed::LogFeed(const Log& log, const Bodies& bodies, Reader& reader, Offset from)
+LogFeed::LogFeed(const Log& log, const Bodies& bodies, Mender& mender, Offset from)
     : log_(log),
       bodies_(bodies),
-      reader_(reader),
+      check_(mender),
       unpinned_(segment_of(from)),
       at_(from),
+      batch_start_(from),
       batch_end_(from) {
   pin_segments();
 }
 
 void LogFeed::pin_segments() {
   for (; complete_ && unpinned_ <= log_.sealed(); unpinned_ = unpinned_ + kLogSegmentSpan) {
-    const BodyFile* file = bodies_.find(unpinned_);
+    const auto file = bodies_.share(unpinned_);
     complete_ = file != nullptr && file->is_segment();
-    if (complete_) segments_[unpinned_] = file->file();
+    if (complete_) segments_[unpinned_] = file;
   }
 }
 
-std::size_t LogFeed::read(Buffer& out, std::size_t limit) {
-  if (at_ >= log_.sealed()) return 0;
+std::optional<Findings> LogFeed::check_ahead() {
   pin_segments();
+  if (auto findings = check_.take_result()) {
+    if (findings->failure.empty()) checked_end_ = segment_of(at_) + findings->next;
+    return findings;
+  }
+  if (!check_.busy() && at_ >= checked_end_ && at_ < log_.synced() &&
+      log_.sealed_bytes(at_).empty()) {
+    check_.start(check_of(segments_.at(segment_of(at_)), log_.end().log_id, log_.synced()),
+                 position_of(at_ == batch_end_ ? at_ : batch_start_));
+  }
+  return std::nullopt;
+}
+
+std::size_t LogFeed::read(Buffer& out, std::size_t limit) {
+  if (at_ >= log_.checksummed()) return 0;
   if (const auto in_memory = log_.sealed_bytes(at_); !in_memory.empty()) {
     const auto bytes = pass(in_memory.substr(0, limit));
     out.append(in_memory.substr(0, bytes));
     return bytes;
   }
-  limit = std::min<std::uint64_t>(limit, log_.synced() - at_);
+  if (at_ >= checked_end_) return 0;
+  limit = std::min<std::uint64_t>(limit, checked_end_ - at_);
   const std::span room(out.reserve(limit), limit);
   const auto needed = at_ == batch_end_ ? sizeof(BatchHeader) : 1;
-  const auto got =
-      reader_.read(segments_.at(segment_of(at_)), position_of(at_), room, needed, IfCold::defer);
+  const auto got = bodies_.reader().read(segments_.at(segment_of(at_))->file(), position_of(at_),
+                                         room, needed, IfCold::defer);
   const auto bytes = pass({room.data(), got});
   out.commit(bytes);
   return bytes;
@@ -52,6 +67,7 @@ std::size_t LogFeed::pass(std::string_view bytes) {
         report_damage(segment_name(at_),
                       fmt::format("has a bad batch at byte {}", position_of(at_)));
       }
+      batch_start_ = at_;
       batch_end_ = at_ + sizeof header + header.records_bytes;
       ends_segment_ = (header.flags & BatchHeader::kEndsSegment) != 0;
     }

@@ -6,6 +6,8 @@
 #include <cstring>
 
 #include "base/buffer.h"
+#include "base/log.h"
+#include "store/correction.h"
 #include "store/file_names.h"
 
 namespace waybill::store {
@@ -64,6 +66,19 @@ std::optional<BatchView> batch_at(std::string_view bytes, std::uint64_t log_id, 
   return BatchView{*header, records};
 }
 
+std::optional<BatchView> corrected_batch_at(std::span<char> bytes, std::uint64_t log_id,
+                                            Offset offset) {
+  if (bytes.size() < sizeof(BatchHeader)) return std::nullopt;
+  auto header = load<BatchHeader>(bytes.data());
+  if (!correct_struct(header) || header.records_bytes > bytes.size() - sizeof header) {
+    return std::nullopt;
+  }
+  put(bytes.data(), header);
+  (void)correct(bytes.subspan(sizeof header, header.records_bytes), header.records_checksum,
+                second_if_any(header.version, header.records_second_checksum));
+  return batch_at(view_of(bytes), log_id, offset);
+}
+
 LogEnd read_log(Disk& disk, LogEnd start, const std::function<void(const BatchView&)>& visit) {
   const auto names = disk.list();
   LogEnd end = start;
@@ -79,13 +94,18 @@ LogEnd read_log(Disk& disk, LogEnd start, const std::function<void(const BatchVi
     rest.commit(file->read(position_of(end.offset), {rest.reserve(bytes), bytes}));
 
     while (segment_of(end.offset) == segment) {
-      const auto batch = batch_at(rest.view(), end.log_id, end.offset);
+      auto batch = batch_at(rest.view(), end.log_id, end.offset);
       if (!batch) {
-        if (holds_later_header(rest.view(), end) || holds_later_segment(disk, names, end)) {
-          report_damage(name, fmt::format("has a bad batch at byte {}, which had been synced",
-                                          position_of(end.offset)));
+        if (!holds_later_header(rest.view(), end) && !holds_later_segment(disk, names, end)) {
+          return end;
         }
-        return end;
+        batch = corrected_batch_at({rest.data(), rest.size()}, end.log_id, end.offset);
+        const auto position = position_of(end.offset);
+        if (!batch) {
+          report_damage(name,
+                        fmt::format("has a bad batch at byte {}, which had been synced", position));
+        }
+        log::warn("{} has a wrong byte in the batch at byte {}", name, position);
       }
       visit(*batch);
       rest.consume(sizeof(BatchHeader) + batch->records.size());

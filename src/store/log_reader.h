@@ -30,6 +30,11 @@ struct BatchView {
 [[nodiscard]] std::optional<BatchView> batch_at(std::string_view bytes, std::uint64_t log_id,
                                                 Offset offset);
 
+/// The same for a batch that is known to have been whole once. It corrects one wrong byte of its
+/// header, and one of its records, in `bytes`. A message must never be read from those.
+[[nodiscard]] std::optional<BatchView> corrected_batch_at(std::span<char> bytes,
+                                                          std::uint64_t log_id, Offset offset);
+
 /// Where headers lie in `rest`, which starts at `end`.
 [[nodiscard]] std::vector<std::size_t> find_headers(std::string_view rest, const LogEnd& end);
 
@@ -37,7 +42,8 @@ struct BatchView {
 [[nodiscard]] bool holds_later_header(std::string_view rest, const LogEnd& end);
 
 /// Offers each batch from `start` on, and returns where the log ends. A batch that is not whole is
-/// a torn tail only if nothing was written after it; otherwise it had been synced, and is damage.
+/// a torn tail only if nothing was written after it; otherwise it had been synced, and is damage
+/// unless it can be corrected.
 [[nodiscard]] LogEnd read_log(Disk& disk, LogEnd start,
                               const std::function<void(const BatchView&)>& visit);
 

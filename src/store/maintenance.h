@@ -19,6 +19,7 @@ class Maintenance {
   /// Call between turns. Returns when to call again at the latest.
   [[nodiscard]] WallTime step(WallTime now, Offset committed);
 
+  void request_checkpoint();
   void request_last_checkpoint() { flusher_.request_checkpoint(true); }
   /// True if it has more to do at once.
   bool step_checkpoint(Offset committed) { return flusher_.step(committed); }
@@ -36,7 +37,6 @@ class Maintenance {
   [[nodiscard]] std::uint64_t churn() const;
   [[nodiscard]] bool checkpoint_is_due() const;
   [[nodiscard]] bool checkpoint_is_urgent() const;
-  void request_checkpoint();
   /// True if it has more to do at once.
   [[nodiscard]] bool compact(bool ticking);
   [[nodiscard]] std::uint64_t reserve_needed() const;

@@ -4,11 +4,18 @@
 
 namespace waybill::store {
 
-bool Mirror::follow(const BatchView& batch) {
+bool Mirror::follow(IncomingBatch& batch) {
   check(following_, "only one store adds records to a log");
-  if (congestion_.exceeds(1) || !log_.append_batch(batch.header, batch.records)) return false;
-  for_each_record(batch.records, batch.records_offset(), "the log",
+  if (congestion_.exceeds(1)) return false;
+  const BatchHeader& header = batch.header();
+  char* start = log_.append_batch(header, batch.memory());
+  if (start == nullptr) return false;
+  const std::span records(start + sizeof header, header.records_bytes);
+  followed_damage_ |= batch.flip().bits != 0;
+  batch.flip().toggle(records);
+  for_each_record(view_of(records), header.offset + sizeof header, "the log",
                   [this](auto... record) { state_.apply(record...); });
+  batch.flip().toggle(records);
   pacing_.request_sync();
   return true;
 }
@@ -16,6 +23,7 @@ bool Mirror::follow(const BatchView& batch) {
 void Mirror::lead(std::uint64_t epoch, std::string_view note_name, std::string_view note) {
   check(following_ && idle(), "a store leads only once, and with all that it followed synced");
   following_ = false;
+  if (followed_damage_) log_.trim_cache(0);  // Only reads from a file are checked.
   log_.set_epoch(epoch);
   if (!state_.stopped_cleanly) state_.lists.assume_taken_through(state_.next_id - 1);
   journal_.define(note_name, note);
@@ -47,11 +55,6 @@ std::uint64_t Mirror::bytes_after(Offset offset) const {
   const Offset end = log_.end().offset;
   if (offset >= end) return 0;
   return segment_of(offset) == segment_of(end) ? end - offset : flat(end) - flat(offset);
-}
-
-std::size_t Mirror::read_pinned(const PinnedFile& file, std::uint64_t position,
-                                std::span<char> out) {
-  return state_.index.reader.read(file.file, position, out, 1, IfCold::defer);
 }
 
 }  // namespace waybill::store

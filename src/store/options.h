@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 
 namespace waybill::store {
 
@@ -21,7 +22,10 @@ struct Options {
   std::uint64_t disk_free_bytes_min = 0;  ///< Near this, space is given back with all haste.
   std::uint64_t slice_percent = 100;      ///< See `WorkMeter`.
   std::chrono::microseconds join_wait{};  ///< See `Pacing`. It needs a clock that moves.
-  bool mirrored = false;                  ///< Other stores keep the same log: see `Store::follow`.
+  /// How fast every file is checked in the background. 0 turns that off.
+  std::uint64_t scrub_bytes_per_second = 32U << 20U;
+  std::optional<std::uint16_t> format;  ///< To write, if not the newest.
+  bool mirrored = false;                ///< Other stores keep the same log: see `Store::follow`.
 };
 
 }  // namespace waybill::store

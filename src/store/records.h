@@ -4,15 +4,11 @@
 #include <string_view>
 
 #include "store/bytes.h"
+#include "store/formats.h"
 #include "store/types.h"
 
 /// The layout of the log, which docs/storage-format.md describes.
 namespace waybill::store {
-
-inline constexpr std::uint16_t kFormatVersion = 2;
-
-/// Stops the store if `file` was written by a later release.
-void require_known_format(std::uint16_t version, std::string_view file);
 
 /// A batch is what one sync makes safe. After a crash it is there wholly or not at all.
 struct BatchHeader {
@@ -24,13 +20,17 @@ struct BatchHeader {
 
   std::uint64_t log_id = 0;  ///< Random and secret, so that no message body can pose as a batch.
   Offset offset{};           ///< Its own, so that stale bytes in a recycled segment cannot either.
-  std::uint64_t epoch = 0;
+  std::uint32_t epoch = 0;
+  std::uint32_t records_second_checksum = 0;
   std::uint16_t version = kFormatVersion;
   std::uint16_t flags = 0;
   std::uint32_t records_bytes = 0;
   std::uint32_t records_checksum = 0;
   std::uint32_t checksum = 0;
 };
+
+/// The end mark that follows `offset` of a log.
+[[nodiscard]] BatchHeader end_mark(std::uint64_t log_id, Offset offset, std::uint16_t version);
 
 enum class RecordType : std::uint32_t {
   message = 1,   ///< MessageHeader, a Target for each copy, and the content.
@@ -60,6 +60,9 @@ struct MessageHeader {
   MessageId first_id{};  ///< The copies have consecutive ids.
   std::uint32_t body_bytes = 0;
   std::uint32_t content_start = 0;  ///< In the record. Scratch records leave the targets out.
+
+  /// Whether it is of a message, and its sizes fit together. No checksum covers its type and size.
+  [[nodiscard]] bool is_consistent(bool has_targets = true) const;
 };
 
 /// Its ids are those of the first `head` that named it. Later ones are found by `body_key`.

@@ -19,8 +19,9 @@ bool is_new(Disk& disk, const std::vector<FileName>& names) {
   });
 }
 
-void create_store(Disk& disk, std::uint64_t log_id) {
-  const Checkpoint first{1, {.clean = 1, .log_id = log_id, .offset = log_segment(1)}};
+void create_store(Disk& disk, std::uint64_t log_id, std::uint16_t format) {
+  const Checkpoint first{
+      1, {.version = format, .clean = 1, .log_id = log_id, .offset = log_segment(1)}};
   (void)disk.create(segment_name(first.header.offset));
   disk.sync();
   first.write(disk);
@@ -96,7 +97,7 @@ bool holds_store(Disk& disk) { return !is_new(disk, list_files(disk)); }
 
 Recovered recover(Jobs& jobs, std::uint64_t log_id, State& state, Bodies& bodies) {
   Disk& disk = jobs.disk();
-  if (!holds_store(disk)) create_store(disk, log_id);
+  if (!holds_store(disk)) create_store(disk, log_id, jobs.format());
   const auto names = list_files(disk);
   for (const FileName& name : names) jobs.saw_file_number(name.first);
 

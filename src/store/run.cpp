@@ -31,69 +31,124 @@ Run::Run(Disk& disk, std::uint64_t number)
     : number_(number),
       name_(run_name(number)),
       file_(disk.open(name_)),
-      footer_(read_footer<Footer>(*file_, name_)) {
+      footer_(read_footer<Footer>(*file_, name_)),
+      file_bytes_(file_->size()),
+      tables_(std::make_shared<const CheckedTable>(*file_, name_, tables_layout())) {}
+
+CheckedTable::Layout Run::tables_layout() const {
   require_known_format(footer_.version, name_);
-  const auto filter_bytes = footer_.filter_cells * sizeof(FilterCell);
-  const auto tables_bytes = filter_bytes + (footer_.pages * sizeof(Fence));
-  if (footer_.page_rows == 0 || footer_.pages == 0 || tables_bytes > file_->size())
-    report_damage(name_, "is cut short");
-  const auto tables = file_->map(0, tables_bytes);
-  if (checksum(tables) != footer_.tables_checksum) report_damage(name_, "has a bad checksum");
-  filter_ = array_in<FilterCell>(tables.substr(0, filter_bytes));
-  fences_ = array_in<Fence>(tables.substr(filter_bytes));
+  if (footer_.page_rows == 0 || footer_.pages == 0) report_damage(name_, "is cut short");
+  return {0, (footer_.filter_cells * sizeof(FilterCell)) + (footer_.pages * sizeof(Fence)),
+          footer_.tables_checksum, second_if_any(footer_.version, footer_.tables_second_checksum)};
 }
 
 std::size_t Run::page_after(const RowKey& key) const {
-  const auto found = std::ranges::upper_bound(fences_, key, {}, &Fence::last);
-  return static_cast<std::size_t>(found - fences_.begin());
+  const auto fences = pages();
+  const auto found = std::ranges::upper_bound(fences, key, {}, &Fence::last);
+  return static_cast<std::size_t>(found - fences.begin());
 }
 
 std::span<const Run::Fence> Run::pages_through(const RowKey& key) const {
+  const auto fences = pages();
   // Hashes are spread evenly, so two steps of proportion come within a page or two.
-  const auto size = std::ssize(fences_);
+  const auto size = std::ssize(fences);
   const auto place_of = [&](const RowKey& of) {
-    return static_cast<std::ptrdiff_t>(share_of(of.list, fences_.size()));
+    return static_cast<std::ptrdiff_t>(share_of(of.list, fences.size()));
   };
   const auto guess = place_of(key);
-  const auto near = guess + (guess - place_of(fences_[guess].first));
-  auto from = fences_.begin() + std::clamp<std::ptrdiff_t>(near - 2, 0, size - 1);
-  auto to = fences_.begin() + std::clamp<std::ptrdiff_t>(near + 2, 0, size - 1);
+  const auto near = guess + (guess - place_of(fences[guess].first));
+  auto from = fences.begin() + std::clamp<std::ptrdiff_t>(near - 2, 0, size - 1);
+  auto to = fences.begin() + std::clamp<std::ptrdiff_t>(near + 2, 0, size - 1);
   for (auto fence = from; fence <= to; ++fence) __builtin_prefetch(&*fence);
-  if (key < from->first) from = fences_.begin();
-  if (to->first <= key) to = fences_.end();
-  return {fences_.begin(), std::ranges::upper_bound(from, to, key, {}, &Fence::first)};
+  if (key < from->first) from = fences.begin();
+  if (to->first <= key) to = fences.end();
+  return {fences.begin(), std::ranges::upper_bound(from, to, key, {}, &Fence::first)};
 }
 
 bool Run::read(std::size_t page, std::size_t count, std::vector<Row>& out, Reader& reader,
                IfCold if_cold) const {
-  const auto fences = fences_.subspan(page, std::min(count, fences_.size() - page));
+  count = std::min<std::size_t>(count, footer_.pages - page);
+  const Outcome outcome = read_pages(pages().subspan(page, count), out, reader, if_cold, false);
+  if (outcome != Outcome::bad) return outcome == Outcome::read;
+  // A page is corrected by its fence, so that has to be right first.
+  tables_->refresh();
+  if (read_pages(pages().subspan(page, count), out, reader, IfCold::wait, true) == Outcome::bad) {
+    report_damage(name_, "has a page with a bad checksum");
+  }
+  return true;
+}
+
+Run::Outcome Run::read_pages(std::span<const Fence> fences, std::vector<Row>& out, Reader& reader,
+                             IfCold if_cold, bool corrects) const {
   std::size_t bytes = 0;
   std::size_t rows = 0;
   for (const Fence& fence : fences) {
     bytes += fence.bytes;
     rows += fence.rows;
   }
+  const std::uint64_t position = fences.front().position;
+  if (position > file_bytes_ || bytes > file_bytes_ - position) return Outcome::bad;
   Buffer packed;
-  const std::span room(packed.reserve(bytes + kPackedSlack), bytes);
-  if (reader.read(file_, fences.front().position, room, bytes, if_cold) == 0) {
+  std::span room(packed.reserve(bytes + kPackedSlack), bytes);
+  if (reader.read(file_, position, room, bytes, if_cold) == 0) {
     out.clear();
-    return false;
+    return Outcome::deferred;
   }
   out.resize(rows);
-  Decoder in(view_of(room), name_);
   for (std::span rest(out); const Fence& fence : fences) {
-    const auto stored = in.take(fence.bytes);
-    if (checksum(stored) != fence.checksum ||
-        !unpack_rows(stored, footer_.version, rest.first(fence.rows))) {
-      report_damage(name_, "has a page with a bad checksum");
+    const auto stored = room.first(fence.bytes);
+    const auto page = rest.first(fence.rows);
+    const bool sound = corrects ? correct(stored, fence.checksum).has_value()
+                                : checksum(view_of(stored)) == fence.checksum;
+    if (!sound || page.empty() || !unpack_rows(view_of(stored), footer_.version, page) ||
+        key_of(page.front()) != fence.first || key_of(page.back()) != fence.last) {
+      return Outcome::bad;
     }
+    room = room.subspan(fence.bytes);
     rest = rest.subspan(fence.rows);
   }
-  return true;
+  return Outcome::read;
+}
+
+Findings Run::check(std::uint64_t page) const {
+  constexpr std::size_t kPagesPerRead = 64;
+  Findings findings{.file = file_, .next = page};
+  if (page == 0) {
+    tables_->check(findings);
+    findings.compare(file_bytes_ - sizeof footer_, bytes_of(footer_));
+  }
+  std::string bytes;
+  do {
+    const auto rest = pages().subspan(findings.next);
+    const auto fences = rest.first(std::min(kPagesPerRead, rest.size()));
+    bytes.clear();
+    for (const Fence& fence : fences) bytes.resize(bytes.size() + fence.bytes);
+    file_->read(fences.front().position, bytes);
+    for (std::span room(bytes); const Fence& fence : fences) {
+      const auto stored = room.first(fence.bytes);
+      room = room.subspan(fence.bytes);
+      if (checksum(view_of(stored)) == fence.checksum) continue;
+      if (tables_->refresh()) return check(page);
+      if (!correct(stored, fence.checksum)) report_damage(name_, "has a page with a bad checksum");
+      findings.corrections.push_back({fence.position, std::string(view_of(stored))});
+    }
+    findings.bytes_checked += bytes.size();
+    findings.next += fences.size();
+    findings.done = findings.next == footer_.pages;
+  } while (!findings.done && findings.bytes_checked < Findings::kStepBytes);
+  return findings;
+}
+
+FileCheck check_of(std::shared_ptr<const Run> run) {
+  return {run->name(), [run](std::uint64_t page) { return run->check(page); }};
+}
+
+const Run::FilterCell& Run::cell_of(ListId hash) const {
+  return array_in<FilterCell>(tables_->view())[share_of(hash, footer_.filter_cells)];
 }
 
 bool Run::may_hold(ListId hash) const {
-  const FilterCell& cell = filter_[share_of(hash, filter_.size())];
+  const FilterCell& cell = cell_of(hash);
   std::uint32_t missing = 0;
 #pragma GCC unroll 8
   for (std::size_t word = 0; word < cell.size(); ++word) {
@@ -102,12 +157,10 @@ bool Run::may_hold(ListId hash) const {
   return missing == 0;
 }
 
-void Run::prefetch_filter(ListId hash) const {
-  __builtin_prefetch(&filter_[share_of(hash, filter_.size())]);
-}
+void Run::prefetch_filter(ListId hash) const { __builtin_prefetch(&cell_of(hash)); }
 
-Run::Footer RunWriter::plan(IndexKind kind, std::uint64_t rows_max) {
-  Run::Footer footer{.version = kFormatVersion, .kind = kind};
+Run::Footer RunWriter::plan(IndexKind kind, std::uint64_t rows_max, std::uint16_t format) {
+  Run::Footer footer{.version = format, .kind = kind};
   const bool keys = kind == IndexKind::keys;
   footer.page_rows = keys ? kKeyPageRows : kListPageRows;
   // An even number, so that each fence is one cache line.
@@ -115,10 +168,11 @@ Run::Footer RunWriter::plan(IndexKind kind, std::uint64_t rows_max) {
   return footer;
 }
 
-RunWriter::RunWriter(Disk& disk, IndexKind kind, std::uint64_t number, std::uint64_t rows_max)
+RunWriter::RunWriter(Disk& disk, IndexKind kind, std::uint64_t number, std::uint64_t rows_max,
+                     std::uint16_t format)
     : disk_(disk),
       number_(number),
-      footer_(plan(kind, rows_max)),
+      footer_(plan(kind, rows_max, format)),
       file_(disk.create(run_name(number))),
       filter_(*file_, 0),
       fences_(*file_, footer_.filter_cells * sizeof(Run::FilterCell)),
@@ -187,7 +241,9 @@ std::shared_ptr<const Run> RunWriter::finish() {
     summary.mean_expiry =
         static_cast<std::int64_t>(expiry_sum_ / static_cast<double>(summary.timed_rows));
   }
-  footer_.tables_checksum = checksum(file_->map(0, fences_.position()));
+  const std::string_view tables = file_->map(0, fences_.position());
+  footer_.tables_checksum = checksum(tables);
+  footer_.tables_second_checksum = second_checksum(tables);
   footer_.checksum = own_checksum(footer_);
   rows_.append(bytes_of(footer_));
   rows_.flush();

@@ -11,6 +11,8 @@
 
 #include "base/buffer.h"
 #include "store/appender.h"
+#include "store/checked_table.h"
+#include "store/formats.h"
 #include "store/reader.h"
 #include "store/types.h"
 
@@ -50,7 +52,10 @@ class Run {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::shared_ptr<File>& file() const { return file_; }
   [[nodiscard]] const RunSummary& summary() const { return footer_.summary; }
-  [[nodiscard]] std::span<const Fence> pages() const { return fences_; }
+  [[nodiscard]] std::span<const Fence> pages() const {
+    return array_in<Fence>(tables_->view().substr(footer_.filter_cells * sizeof(FilterCell)));
+  }
+  [[nodiscard]] std::uint64_t file_bytes() const { return file_bytes_; }
   [[nodiscard]] std::size_t page_rows() const { return footer_.page_rows; }
 
   /// The first page with a row after `key`, or the number of pages.
@@ -67,6 +72,9 @@ class Run {
   [[nodiscard]] bool may_hold(ListId hash) const;
   void prefetch_filter(ListId hash) const;
 
+  /// One step of a FileCheck, which counts in pages.
+  [[nodiscard]] Findings check(std::uint64_t page) const;
+
  private:
   friend class RunWriter;
 
@@ -76,7 +84,8 @@ class Run {
   struct Footer {
     RunSummary summary;
     std::uint64_t filter_cells = 0;
-    std::uint64_t pages = 0;
+    std::uint32_t pages = 0;
+    std::uint32_t tables_second_checksum = 0;
     std::uint32_t page_rows = 0;
     std::uint16_t version = 0;
     IndexKind kind{};
@@ -84,20 +93,30 @@ class Run {
     std::uint32_t checksum = 0;
   };
 
+  enum class Outcome : std::uint8_t { read, deferred, bad };
+
+  [[nodiscard]] CheckedTable::Layout tables_layout() const;
+  [[nodiscard]] const FilterCell& cell_of(ListId hash) const;
+  [[nodiscard]] Outcome read_pages(std::span<const Fence> fences, std::vector<Row>& out,
+                                   Reader& reader, IfCold if_cold, bool corrects) const;
+
   std::uint64_t number_;
   std::string name_;
   std::shared_ptr<File> file_;
   Footer footer_;
-  std::span<const FilterCell> filter_;
-  std::span<const Fence> fences_;
+  std::uint64_t file_bytes_;
+  std::shared_ptr<const CheckedTable> tables_;  ///< The filter, and then the fences.
 };
+
+[[nodiscard]] FileCheck check_of(std::shared_ptr<const Run> run);
 
 using RunList = std::vector<std::shared_ptr<const Run>>;
 
 /// Writes a run in constant memory, from rows that come in order.
 class RunWriter {
  public:
-  RunWriter(Disk& disk, IndexKind kind, std::uint64_t number, std::uint64_t rows_max);
+  RunWriter(Disk& disk, IndexKind kind, std::uint64_t number, std::uint64_t rows_max,
+            std::uint16_t format = newest_format());
 
   void add(const Row& row);
 
@@ -105,7 +124,7 @@ class RunWriter {
   [[nodiscard]] std::shared_ptr<const Run> finish();
 
  private:
-  static Run::Footer plan(IndexKind kind, std::uint64_t rows_max);
+  static Run::Footer plan(IndexKind kind, std::uint64_t rows_max, std::uint16_t format);
   void summarise(const Row& row);
   void advance_filter_to(std::uint64_t cell);
   void end_page();

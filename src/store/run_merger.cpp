@@ -51,7 +51,7 @@ struct MergeJob {
     const std::size_t pages = kRowsPerRead / sources.front()->page_rows();
     Merge merge(reader, IfCold::wait, {}, {ListId{~0ULL}, kLastPlace}, pages);
     for (const auto& source : sources) merge.add(*source);
-    RunWriter out(jobs.disk(), kind, number, rows_in(sources));
+    RunWriter out(jobs.disk(), kind, number, rows_in(sources), jobs.format());
     while (const Row* row = merge.next()) {
       if (jobs.stopping.load(std::memory_order_relaxed)) return;
       const bool timed = kind == IndexKind::keys && row->stamp != 0;

@@ -22,7 +22,7 @@ struct Spill {
       throw DiskFull("cannot write transient messages: No space left on device");
     }
     const auto file = disk.create(name.text());
-    PackWriter out(*file, blocks.front().first, blocks.back().first, *retention);
+    PackWriter out(*file, blocks.front().first, blocks.back().first, *retention, newest_format());
     for (const auto& [start, records] : blocks) {
       seal_messages(records);
       for_each_record(

@@ -56,10 +56,13 @@ Store::Store(Disk& disk, Workers& workers, const Options& options)
       journal_(state_, log_),
       congestion_(options_, log_, scratch_),
       space_(jobs_, options_, log_, congestion_),
-      contents_(options_, state_.live, log_, pacing_, scratch_, bodies_),
+      mender_(workers, log_, bodies_, options_.mirrored),
+      scrubber_(disk, mender_, state_, log_, bodies_, options_.scrub_bytes_per_second),
+      contents_(mender_, state_.live, log_, pacing_, scratch_, bodies_),
       keys_(state_, journal_),
       sweeper_(state_, journal_),
-      mirror_(options_, state_, log_, journal_, pacing_, bodies_, congestion_) {
+      mirror_(options_, jobs_, state_, log_, journal_, pacing_, bodies_, mender_, congestion_) {
+  if (options.format) jobs_.set_format(*options.format);
   const Recovered recovered = recover(jobs_, options.log_id, state_, bodies_);
   disk.remove_orphans();
   // Batches that were to share a sync may have outlived a torn one before them.
@@ -178,7 +181,9 @@ WallTime Store::end_turn(WallTime now) {
           sweeper_.sweep();
   state_.lists.drop_finished();
   const WallTime commit_at = commit(now);
-  const WallTime maintenance_at = maintenance_->step(now, commit_offset());
+  if (mender_.step(now)) maintenance_->request_checkpoint();
+  const WallTime maintenance_at = std::min(maintenance_->step(now, commit_offset()),
+                                           scrubber_.step(now, maintenance_->checkpoint()));
   std::uint64_t behind = maintenance_->behind();
   if (options_.mirrored && !mirror_.following()) {
     behind = std::max(behind, mirror_.bytes_after(commit_offset()) / (2 * options_.unsynced_bytes));
@@ -202,22 +207,8 @@ void Store::close(WallTime now) {
 }
 
 std::vector<PinnedFile> Store::pin_files() {
-  const Checkpoint& checkpoint = maintenance_->checkpoint();
-  std::vector<PinnedFile> files;
-  files.reserve(figures().files + 1);
-  meter_.add(files.capacity() * cost::kLookUp);
-  const auto pin = [&files](std::string name, const std::shared_ptr<File>& file) {
-    files.push_back({std::move(name), file, file->size()});
-  };
-  for (const auto& [first, file] : bodies_.files()) {
-    if (first > commit_offset()) break;
-    pin(file->name().text(), file->file());
-    if (first == segment_of(commit_offset())) files.back().bytes = position_of(commit_offset());
-  }
-  for (const auto& run : checkpoint.list_runs) pin(run->name(), run->file());
-  for (const auto& run : checkpoint.key_runs) pin(run->name(), run->file());
-  pin(checkpoint.name(), disk().open(checkpoint.name()));
-  return files;
+  meter_.add(figures().files * cost::kLookUp);
+  return store::pin_files(disk(), bodies_, maintenance_->checkpoint(), commit_offset());
 }
 
 Store::Figures Store::figures() {

@@ -14,6 +14,8 @@
 #include "store/keys.h"
 #include "store/mirror.h"
 #include "store/options.h"
+#include "store/pinned_file.h"
+#include "store/scrubber.h"
 #include "store/space.h"
 #include "store/sweeper.h"
 
@@ -60,6 +62,7 @@ class Store {
   [[nodiscard]] Keys& keys() { return keys_; }
   [[nodiscard]] Mirror& mirror() { return mirror_; }
   [[nodiscard]] const Mirror& mirror() const { return mirror_; }
+  [[nodiscard]] Mender& mender() { return mender_; }
   [[nodiscard]] const Congestion& congestion() const { return congestion_; }
   [[nodiscard]] Space& space() { return space_; }
   [[nodiscard]] WorkMeter& meter() { return meter_; }
@@ -169,6 +172,8 @@ class Store {
   Journal journal_;
   Congestion congestion_;
   Space space_;
+  Mender mender_;
+  Scrubber scrubber_;
   Contents contents_;
   Keys keys_;
   Sweeper sweeper_;

@@ -1,9 +1,12 @@
 """Fixtures and steps for tests of real nodes and a real etcd, on loopback."""
 
 import contextlib
+import hashlib
 import subprocess
+from base64 import b64encode
 
 import pytest
+import requests
 
 from cluster_load import dial
 from harness.cluster import PATIENCE, Cluster, Etcd, Host
@@ -39,6 +42,17 @@ def publish(node, *bodies, queue="q"):
         wire.publish("", queue, body)
     assert set(wire.confirms(len(bodies)).values()) == {"ack"}
     wire.drop()
+
+
+def digests(directory):
+    return {file.name: hashlib.sha256(file.read_bytes()).digest() for file in directory.iterdir()}
+
+
+def etcd_call(etcd, path, **fields):
+    encoded = {name: b64encode(value.encode()).decode() for name, value in fields.items()}
+    with requests.Session() as session:
+        session.trust_env = False
+        return session.post(f"{etcd.urls}/v3/kv/{path}", json=encoded, timeout=10).json()
 
 
 def await_log(node, text):

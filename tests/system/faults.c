@@ -6,12 +6,14 @@
 //   low        the disk reports no free space
 //   ahead      the wall clock is an hour ahead
 //   behind     the wall clock is an hour behind
+//   busy       the core thread does not begin its next turn
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
@@ -43,6 +45,11 @@ int fstatvfs(int fd, struct statvfs* status) {
   const int result = REAL(fstatvfs)(fd, status);
   if (has("low")) status->f_bavail = 0;
   return result;
+}
+
+int epoll_wait(int fd, struct epoll_event* events, int events_max, int timeout) {
+  while (gettid() == getpid() && has("busy")) usleep(10000);
+  return REAL(epoll_wait)(fd, events, events_max, timeout);
 }
 
 int clock_gettime(clockid_t clock, struct timespec* time) {

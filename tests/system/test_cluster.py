@@ -1,13 +1,13 @@
 """Real nodes and a real etcd, on loopback."""
 
-import hashlib
 import json
 import signal
 import socket
 import ssl
 import subprocess
 import tarfile
-from base64 import b64decode, b64encode
+import time
+from base64 import b64decode
 
 import pika
 import pytest
@@ -15,21 +15,10 @@ import requests
 from pika import spec
 
 from cluster_load import Faults, Load, declare, dial, drain
-from clusters import await_log, make_certificate, make_leader, publish
+from clusters import await_log, digests, etcd_call, make_certificate, make_leader, publish
 from harness.cluster import PATIENCE, Etcd
 from harness.ports import free_port
 from support.waiting import eventually
-
-
-def digests(directory):
-    return {file.name: hashlib.sha256(file.read_bytes()).digest() for file in directory.iterdir()}
-
-
-def etcd_call(etcd, path, **fields):
-    encoded = {name: b64encode(value.encode()).decode() for name, value in fields.items()}
-    with requests.Session() as session:
-        session.trust_env = False
-        return session.post(f"{etcd.urls}/v3/kv/{path}", json=encoded, timeout=10).json()
 
 
 def test_nothing_confirmed_is_lost_to_a_kill_wipe_pause_or_stop(make_cluster):
@@ -196,24 +185,92 @@ def test_a_last_survivor_serves_what_is_safe_and_nothing_else(make_cluster):
     wire.drop()
 
 
-def test_a_leader_that_reads_damage_gives_way_and_takes_a_new_copy(make_cluster):
-    cluster = make_cluster()
-    damaged = cluster.start()
-    declare(damaged, "q")
-    bodies = [f"body {number:03} ".encode() * 7000 for number in range(150)]  # More than is cached.
-    publish(damaged, *bodies)
-    segment = min(damaged.data.glob("*.log"))
-    with segment.open("r+b") as file:
-        file.seek(segment.read_bytes().index(bodies[0]))
-        file.write(b"B")
+def damage(node, text):
+    for path in node.data.glob("*.log"):
+        if (at := path.read_bytes().find(text)) >= 0:
+            with path.open("r+b") as file:
+                file.seek(at)
+                file.write(b"B")
+            return
+    raise AssertionError(f"{node.name} does not hold it")
 
-    wire = dial(damaged)
-    wire.send(spec.Basic.Get(queue="q"))
-    assert wire.frame() is None
+
+def holds(node, text):
+    return any(text in path.read_bytes() for path in node.data.glob("*.log"))
+
+
+def await_metric(node, line):
+    url = f"{node.api_url}/metrics"
+    eventually(lambda: line in requests.get(url, timeout=10).text, True, PATIENCE, interval=0.2)
+
+
+BODIES = [f"body {number:03} ".encode() * 7000 for number in range(150)]  # More than is cached.
+
+
+def test_a_consumer_waits_for_a_good_copy_and_without_one_the_message_is_parked(make_cluster):
+    cluster = make_cluster(flags=["--scrub-rate", "0"])
+    leader = cluster.start()
+    first, second = cluster.followers(leader)
+    declare(leader, "q")
+    large = b"large" + bytes(9 << 20)
+    publish(leader, large, *BODIES)
+    for nodes, body in (
+        ([leader], large),
+        ([leader, first], BODIES[0]),
+        ([leader, second], BODIES[1]),
+        (cluster.nodes, BODIES[2]),
+    ):
+        for node in nodes:
+            damage(node, body)
+
+    wire = dial(leader)
+    for body in [large, *BODIES[:2], *BODIES[3:]]:
+        assert b"".join(wire.get("q").chunks) == body
     wire.drop()
-    assert cluster.await_in_sync() is not damaged
-    make_leader(damaged)
-    assert drain(damaged, "q") == bodies
+    assert leader.api("queues/%2F/q")["messages_parked"] == 1
+    first.wipe()
+    first.start()
+    assert cluster.await_in_sync() is leader
+    assert leader.api("cluster")["epoch"] == 1
+
+
+def test_every_node_finds_its_own_damage_and_mends_it_from_another(make_cluster):
+    cluster = make_cluster()
+    leader = cluster.start()
+    declare(leader, "q")
+    publish(leader, *BODIES)
+    for node, body in zip(cluster.nodes, BODIES, strict=False):
+        damage(node, body)
+    for node, body in zip(cluster.nodes, BODIES, strict=False):
+        await_metric(leader, f'waybill_node_damage_mended_total{{node="{node.name}"}} 1')
+        assert holds(node, body)
+    assert leader.api("cluster")["epoch"] == 1
+
+
+def test_a_busy_leader_keeps_the_lead_and_a_stuck_one_loses_it(make_cluster, preload, tmp_path):
+    cluster = make_cluster()
+    leader, *followers = cluster.nodes
+    leader.command[:0] = ["env", f"LD_PRELOAD={preload}", f"FAULTS={tmp_path}"]
+    cluster.start()
+    make_leader(leader)
+    cluster.await_in_sync()
+    epoch = leader.api("cluster")["epoch"]
+    declare(leader, "q")
+    wire = dial(followers[0]).confirming()
+
+    (tmp_path / "busy").touch()
+    wire.publish("", "q", b"held up")
+    time.sleep(5.5)  # Longer than a lease, and than a follower waits for a leader that is gone.
+    (tmp_path / "busy").unlink()
+    assert set(wire.confirms(1).values()) == {"ack"}
+    wire.drop()
+    assert leader.api("cluster")["epoch"] == epoch
+    assert "no longer" not in leader.log.read_text().rpartition("this node leads")[2]
+
+    (tmp_path / "busy").touch()
+    eventually(lambda: f"epoch {epoch + 1}" in followers[0].log.read_text(), True, PATIENCE)
+    (tmp_path / "busy").unlink()
+    assert drain(cluster.await_in_sync(), "q") == [b"held up"]
 
 
 def test_a_single_node_becomes_a_primary_with_a_standby(make_cluster, waybill):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import select
 import signal
@@ -14,19 +15,11 @@ from pika import spec
 
 from features.kit import DELAY, Api, Broker, bodies
 from harness.ports import free_port
-from support.server import ROOT, WAYBILL, environment
+from support.server import WAYBILL, environment
 from support.waiting import eventually
 from support.wire import Wire
 
 MIB = 1 << 20
-
-
-@pytest.fixture(scope="module")
-def preload(tmp_path_factory):
-    library = tmp_path_factory.mktemp("faults") / "faults.so"
-    source = ROOT / "tests/system/faults.c"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
-    return str(library)
 
 
 @pytest.fixture
@@ -261,10 +254,12 @@ def data(broker, server):
     return server.directory / "data"
 
 
-def flip(path, text):
-    content = bytearray(path.read_bytes())
-    content[content.index(text)] ^= 1
-    path.write_bytes(content)
+def flip(path, text, count=1):
+    """Changes the first `count` bytes of `text` where it lies, also under a running broker."""
+    at = path.read_bytes().index(text)
+    with path.open("r+b") as file:
+        file.seek(at)
+        file.write(bytes(byte ^ 1 for byte in text[:count]))
 
 
 @pytest.mark.parametrize("flag", ["--amqp", "--http"])
@@ -309,7 +304,7 @@ def test_a_missing_segment_is_refused_until_it_is_back(broker, data):
 
 def test_a_damaged_log_is_refused_and_repair_salvages_the_rest(broker, server, data, waybill):
     assert waybill("repair", "--data", data).stdout == "whole: 2 messages\n"
-    flip(data / "0000000001.log", b"before")
+    flip(data / "0000000001.log", b"before", 4)
     line = refusal(data)
     assert "0000000001.log" in line and "waybill repair" in line
 
@@ -324,19 +319,66 @@ def test_a_damaged_log_is_refused_and_repair_salvages_the_rest(broker, server, d
     assert survivors(broker) == ["after"]
 
 
-def test_a_damaged_message_is_never_delivered(broker, server, waybill):
+def parked(server):
+    return [message["reason"] for message in Api(server).peek("q", "parked")]
+
+
+def metric(server, name):
+    text = Api(server).fetch("GET", "/metrics").text
+    return int(re.search(rf"^waybill_{name} (\d+)", text, re.MULTILINE)[1])
+
+
+@pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL"])
+def test_a_damaged_message_is_parked_and_the_broker_goes_on(broker, server, waybill, how):
     data = server.directory / "data"
-    server.stop("SIGTERM")
+    broker.send("q", "after")
+    server.stop(how)
     flip(data / "0000000001.log", b"before")
-    server.start()
-    wire = Wire(broker.params()).open()
-    wire.send(spec.Basic.Get(queue="q"))
-    assert wire.frame() is None
-    assert server.process.wait(10) == 1
-    server.process = None
-    assert "0000000001.log has a bad message" in server.log.read_text()
     report = waybill("repair", "--data", data, status=1).stdout
-    assert "lost: 1 message of queue 'q' in vhost '/'" in report
+    assert "lost: " in report and "whole: 1 message" in report
+    broker.start()
+    assert broker.take("q").body == "after"
+    assert parked(server) == ["damaged"]
+    assert "0000000001.log has a bad message" in server.log.read_text()
+
+
+def test_a_damaged_body_is_not_streamed_to_a_consumer(broker, server):
+    broker.send("q", "s" * (20 * MIB) + "the end")
+    broker.send("q", "after")
+    server.stop("SIGTERM")
+    flip(server.directory / "data/0000000001.log", b"the end")
+    broker.start()
+    assert [broker.take("q").body for _ in range(2)] == ["before", "after"]
+    assert parked(server) == ["damaged"]
+
+
+def test_a_consumer_is_cut_off_if_a_body_is_damaged_while_it_is_streamed(broker, server):
+    broker.drain("q", 1)
+    broker.send("q", "s" * (30 * MIB) + "the end")
+    wire = Wire(broker.params()).open()
+    wire.call(spec.Basic.Get(queue="q"), spec.Basic.GetOk)
+    flip(server.directory / "data/0000000001.log", b"the end")
+    received = 0
+    with contextlib.suppress(ConnectionResetError):
+        while piece := wire.sock.recv(MIB):
+            received += len(piece)
+            assert b"he end" not in piece
+    assert received > 0
+    broker.send("q", "after")
+    assert broker.take("q").body == "after"
+    eventually(lambda: parked(server), ["damaged"])
+
+
+def test_the_background_check_finds_damage_that_nobody_reads(broker, server):
+    broker.restart("SIGTERM")
+    segment = server.directory / "data/0000000001.log"
+    header = segment.read_bytes()[:40]
+    flip(segment, header)
+    flip(segment, b"before")
+    eventually(lambda: metric(server, "disk_damage_found_total"), 2, timeout=20)
+    assert metric(server, "disk_damage_mended_total") == 1
+    assert metric(server, "disk_checked_bytes_total") > 0
+    assert segment.read_bytes()[:40] == header
 
 
 def test_repair_makes_no_directory_where_there_is_none(waybill, tmp_path):

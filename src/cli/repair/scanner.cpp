@@ -16,14 +16,7 @@ using namespace store;
 /// The message record at the start of `bytes`, or nothing.
 std::string_view message_at(std::string_view bytes) {
   const auto header = load<MessageHeader>(bytes.data());
-  const RecordType type = header.record.type;
-  const auto start = type == RecordType::body ? sizeof(BodyHeader)
-                                              : sizeof header + (header.copies * sizeof(Target)) +
-                                                    (type == RecordType::head ? sizeof(Offset) : 0);
-  if (!is_of_message(type) || header.record.bytes > bytes.size() || header.content_start != start ||
-      header.content_start > header.record.bytes) {
-    return {};
-  }
+  if (header.record.bytes > bytes.size() || !header.is_consistent()) return {};
   const auto record = bytes.substr(0, header.record.bytes);
   return header.checksum == message_checksum(record) ? record : std::string_view();
 }
@@ -39,9 +32,26 @@ bool pick_out_messages(std::string_view bytes, bool amid_damage, const Scanner::
   return !amid_damage && bytes.empty();
 }
 
+std::string describe_flip(std::string_view file, std::uint64_t position) {
+  return fmt::format("{} has a wrong byte at or after byte {}", file, position);
+}
+
 std::uint64_t last_of(const FileName& name) { return std::max(name.first, name.last); }
 
 }  // namespace
+
+void note_flips(const FileCheck& check, std::set<std::string>& damage) {
+  try {
+    for (Findings step; !step.done;) {
+      step = check.step(step.next);
+      if (!step.corrections.empty()) {
+        damage.insert(describe_flip(check.name, step.corrections.front().position));
+      }
+    }
+  } catch (const Damage& error) {
+    damage.insert(error.finding());
+  }
+}
 
 Scanner::Scanner(Disk& disk, std::vector<FileName> names, const std::optional<LogEnd>& checkpoint,
                  std::set<std::string>& damage)
@@ -99,7 +109,8 @@ std::optional<std::string> Scanner::read_body(Offset offset, std::uint32_t body_
   try {
     if (!body_file_ || body_file_->name() != name)
       body_file_.emplace(name, disk_.open(name.text()));
-    body_file_->file()->read(body_file_->position(offset), record);
+    if (const auto position = body_file_->position(address))
+      body_file_->file()->read(*position, record);
   } catch (const Damage& error) {
     damage_.insert(error.finding());
   }
@@ -126,7 +137,9 @@ std::vector<std::string> Scanner::scan(Offset start, const Visit& visit) {
 void Scanner::scan_pack(const FileName& name, const Visit& visit) {
   std::string bytes = read(name);
   try {
-    bytes.resize(BodyFile(name, disk_.open(name.text())).size());
+    const auto pack = std::make_shared<const BodyFile>(name, disk_.open(name.text()));
+    note_flips(check_of(pack, log_id_, {}), damage_);
+    bytes.resize(pack->records_bytes());
   } catch (const Damage& error) {
     damage_.insert(error.finding());
     return (void)pick_out_messages(bytes, false, visit);
@@ -138,6 +151,23 @@ void Scanner::note_gap(const FileName& name, std::uint64_t first, std::uint64_t 
   const auto stretch = first < end ? fmt::format("bytes {} to {}", first, end) : "its end";
   damage_.insert(fmt::format("{} is bad at {}", name.text(), stretch));
   gaps_.push_back(fmt::format("{} at {}", name.text(), stretch));
+}
+
+std::optional<Offset> Scanner::scan_with_flip(const FileName& name, std::string_view rest,
+                                              Offset start, const Visit& visit) {
+  std::string corrected(rest);
+  const auto batch = corrected_batch_at(corrected, log_id_, start);
+  if (!batch) return std::nullopt;
+  const auto wrong = std::ranges::mismatch(rest, corrected).in1 - rest.begin();
+  damage_.insert(describe_flip(name.text(), position_of(start) + wrong));
+  for_each_record(batch->records, batch->records_offset(), name.text(),
+                  [&](RecordType type, Offset at, std::string_view record) {
+                    if (!is_of_message(type) || record == rest.substr(at - start, record.size())) {
+                      return visit(type, record, false);
+                    }
+                    note_gap(name, position_of(at), position_of(at) + record.size());
+                  });
+  return batch->next();
 }
 
 void Scanner::scan_segment(const FileName& name, Offset start, const Visit& visit) {
@@ -155,6 +185,10 @@ void Scanner::scan_segment(const FileName& name, Offset start, const Visit& visi
     const bool ends_log = name.first == last_segment_ && at >= synced_ &&
                           position_of(at) <= bytes.size() && !holds_later_header(rest, here);
     if (ends_log) return;
+    if (const auto next = scan_with_flip(name, rest, at, visit)) {
+      at = *next;
+      continue;
+    }
     const auto headers = find_headers(rest, here);
     const auto next = std::ranges::upper_bound(headers, 0);
     const auto bad = rest.substr(0, next == headers.end() ? rest.size() : *next);

@@ -14,6 +14,9 @@
 
 namespace waybill::repair {
 
+/// Adds to `damage` the wrong bytes that reading the file corrects without a word.
+void note_flips(const store::FileCheck& check, std::set<std::string>& damage);
+
 /// Finds the records of segments and packs that are whole, and steps over the rest.
 ///
 /// Within a damaged stretch only messages can be trusted, since only they have their own checksum.
@@ -39,6 +42,11 @@ class Scanner {
   void find_log_id();
   void find_last_segment();
   void scan_pack(const store::FileName& name, const Visit& visit);
+  /// For a batch with one wrong byte. Returns where the next starts; empty if it has more.
+  [[nodiscard]] std::optional<store::Offset> scan_with_flip(const store::FileName& name,
+                                                            std::string_view rest,
+                                                            store::Offset start,
+                                                            const Visit& visit);
   void scan_segment(const store::FileName& name, store::Offset start, const Visit& visit);
   void note_gap(const store::FileName& name, std::uint64_t first, std::uint64_t end);
 

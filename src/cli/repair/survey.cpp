@@ -34,7 +34,9 @@ std::optional<LogEnd> Survey::read_checkpoint(Disk& disk) {
   const auto names = list_files(disk);
   const auto open_run = [&](std::uint64_t number) -> std::shared_ptr<const Run> {
     try {
-      return open_named_run(disk, names, number);
+      auto run = open_named_run(disk, names, number);
+      note_flips(check_of(run), report_.damage);
+      return run;
     } catch (const Damage& error) {
       report_.damage.insert(error.finding());
       return nullptr;
@@ -43,6 +45,7 @@ std::optional<LogEnd> Survey::read_checkpoint(Disk& disk) {
   for (const auto number : newest_checkpoints(names)) {
     try {
       Checkpoint read = Checkpoint::read(disk, number, open_run);
+      note_flips(check_of_checkpoint(read.name(), disk.open(read.name())), report_.damage);
       if (checkpoint_.number == 0) checkpoint_ = std::move(read);
     } catch (const Damage& error) {
       report_.damage.insert(error.finding());

@@ -62,7 +62,7 @@ class Repair : public testing::Test {
 
   void damage_each(FileKind kind) {
     for (auto& [name, bytes] : files_) {
-      if (store::FileName::parse(name)->kind == kind) bytes.back() ^= 1;
+      if (store::FileName::parse(name)->kind == kind) bytes.replace(bytes.size() - 4, 4, "over");
     }
   }
 

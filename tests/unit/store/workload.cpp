@@ -148,7 +148,7 @@ void Workload::check_backup() {
   sim::SimDisk::Contents contents;
   for (const PinnedFile& file : pinned) {
     std::string& bytes = contents[file.name] = std::string(file.bytes, '\0');
-    file.file->read(0, bytes);
+    (void)file.read(0, bytes);
   }
   sim::SimDisk copy(0, contents);
   sim::SimStore restored(copy);

@@ -1,4 +1,4 @@
-#include "cluster/copy.h"
+#include "cluster/incoming_copy.h"
 
 #include <utility>
 
