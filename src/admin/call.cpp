@@ -60,19 +60,18 @@ bool Call::sees(std::string_view vhost) const {
 bool Call::may(access::Access access, std::string_view name) const {
   const access::Grant* grant = grant_of(*this, (*this)["vhost"]);
   return grant != nullptr &&
-         grant->allows(access, name.empty() ? broker::kDefaultExchangeAlias : name);
+         grant->allows(access, name.empty() ? session::kDefaultExchangeAlias : name);
 }
 
+session::Rights Call::rights() const { return {vhost(), user.name}; }
+
 void Call::require(access::Access access, broker::Kind kind, std::string_view name) const {
-  or_refuse(broker::check_access(vhost(), user.name, grant_of(*this, (*this)["vhost"]), access,
-                                 kind, name));
+  or_refuse(rights().check(access, kind, name));
 }
 
 void Call::require_topic(access::Access access, const broker::Exchange& exchange,
                          std::string_view routing_key) const {
-  const access::User* present = broker().users().find(user.name);
-  if (present == nullptr) throw not_authorised("the user has been deleted");
-  or_refuse(broker::check_topic_access(*present, access, exchange, routing_key));
+  or_refuse(rights().check_topic(access, exchange, routing_key));
 }
 
 broker::Vhost& Call::vhost() const { return or_not_found(broker().find_vhost((*this)["vhost"])); }
@@ -89,7 +88,7 @@ std::string Call::name() const {
   if (kind() == broker::Kind::queue) {
     return (*this)["queue"];
   }
-  return (*this)["exchange"] == broker::kDefaultExchangeAlias ? "" : (*this)["exchange"];
+  return (*this)["exchange"] == session::kDefaultExchangeAlias ? "" : (*this)["exchange"];
 }
 
 broker::Holder& Call::holder() const {

@@ -10,8 +10,8 @@
 #include "admin/logins.h"
 #include "admin/node.h"
 #include "admin/refusal.h"
-#include "broker/rights.h"
 #include "net/http/reservation.h"
+#include "session/rights.h"
 
 namespace waybill::admin {
 
@@ -53,6 +53,7 @@ struct Call {
   [[nodiscard]] broker::Broker& broker() const { return core.broker(); }
   [[nodiscard]] Duration uptime() const { return broker().uptime(); }
   [[nodiscard]] broker::Vhost& vhost() const;
+  [[nodiscard]] session::Rights rights() const;
   /// Refuses if the path names a vhost that does not exist.
   void require_vhost_in_path() const;
 

@@ -6,10 +6,13 @@
 
 #include "admin/amqp_json.h"
 #include "admin/encoding.h"
-#include "server/channel.h"
+#include "protocol/amqp091/open_channel.h"
 
 namespace waybill::admin {
 namespace {
+
+using protocol::amqp091::Channel;
+using protocol::amqp091::Connection;
 
 // Plain copies, which are turned into JSON off the broker's thread.
 
@@ -45,10 +48,9 @@ struct Origin {
   HostPort peer;
 };
 
-struct ConnectionInfo : server::Connection::Info {
+struct ConnectionInfo : protocol::amqp091::ClientInfo, Connection::Traffic {
   std::string name;
   std::string vhost;
-  net::Peer peer;
   bool blocked = false;
   std::size_t channels = 0;
 };
@@ -56,13 +58,13 @@ struct ConnectionInfo : server::Connection::Info {
 /// About what the names in one copy take.
 constexpr std::size_t kClientNamesBytes = 256;
 
-Origin origin_of(const server::Connection& connection) {
-  return {connection.name(), connection.info().user, connection.vhost()->name(),
-          connection.peer().remote};
+Origin origin_of(const Connection& connection) {
+  return {connection.info().name(), connection.info().user, connection.vhost().name(),
+          connection.info().peer.remote};
 }
 
-bool is_running(const server::Connection& connection) {
-  return connection.state() == server::Connection::State::running;
+bool is_running(const Connection& connection) {
+  return connection.state() == Connection::State::running;
 }
 
 std::string channel_name(std::string_view connection, std::uint16_t number) {
@@ -137,44 +139,51 @@ json::object describe_consumer(const Call& call, const Origin& origin, std::uint
                                            {"user", origin.user}}}};
 }
 
-ItemCopy copy_connection(const Call& call, const server::Connection& connection) {
-  const auto is_open = [](const auto& entry) { return entry.second->is_open(); };
-  call.broker().meter().add(connection.channels().size() * cost::kMessage);
+ItemCopy copy_connection(const Call& call, const Connection& connection) {
+  const auto is_open = [](const auto& entry) { return entry.second->opened() != nullptr; };
+  call.broker().meter().add(connection.channels().all().size() * cost::kMessage);
   ConnectionInfo info{
       connection.info(),
-      connection.name(),
-      connection.vhost()->name(),
-      connection.peer(),
+      connection.traffic(),
+      connection.info().name(),
+      connection.vhost().name(),
       connection.blocked(),
-      static_cast<std::size_t>(std::ranges::count_if(connection.channels(), is_open))};
+      static_cast<std::size_t>(std::ranges::count_if(connection.channels().all(), is_open))};
   const std::size_t bytes = sizeof(info) + kClientNamesBytes + info.client_properties.size();
   return {bytes, [&call, info = std::move(info)] { return describe_connection(call, info); }};
 }
 
-ItemCopy copy_channel(const Call& call, const server::Connection& connection,
-                      const server::Channel& channel) {
-  const ChannelInfo info{channel.number(),           channel.confirming(),
-                         channel.transactional(),    channel.prefetch(),
-                         channel.global_prefetch(),  channel.unacked(),
-                         channel.unconfirmed(),      channel.uncommitted_messages(),
-                         channel.uncommitted_acks(), channel.subscriptions().size()};
+ItemCopy copy_channel(const Call& call, const Connection& connection, const Channel& channel) {
+  const protocol::amqp091::OpenChannel& open = *channel.opened();
+  const session::PublisherLink& publisher = open.publishing().link();
+  const session::ConsumerLinks& links = open.consuming().links();
+  const ChannelInfo info{channel.number(),
+                         publisher.is_confirming(),
+                         open.transaction() != nullptr,
+                         open.consuming().prefetch(),
+                         links.shared_prefetch(),
+                         links.deliveries().size(),
+                         publisher.unconfirmed(),
+                         open.transaction() != nullptr ? open.transaction()->messages() : 0,
+                         links.deliveries().deferred_answers(),
+                         links.all().size()};
   return {sizeof(info) + sizeof(Origin) + kClientNamesBytes,
           [&call, origin = origin_of(connection), info] {
             return describe_channel(call, origin, info);
           }};
 }
 
-ItemCopy copy_consumer(const Call& call, const server::Connection& connection,
-                       std::uint16_t channel, const server::Subscription& consumer) {
-  const broker::Queue& queue = *consumer.queue;
+ItemCopy copy_consumer(const Call& call, const Connection& connection, std::uint16_t channel,
+                       const session::ConsumerLink& consumer) {
+  const broker::Queue& queue = *consumer.queue();
   ConsumerInfo info{
       queue.name(),
       consumer.tag,
-      consumer.arguments,
+      consumer.arguments(),
       consumer.no_ack,
       consumer.exclusive,
       queue.consumers().is_active(consumer),
-      consumer.prefetch,
+      consumer.prefetch(),
       queue.settings().consumer_timeout.value_or(call.node.server.limits().consumer_timeout)};
   const std::size_t bytes =
       sizeof(info) + sizeof(Origin) + kClientNamesBytes + info.arguments.size();
@@ -196,7 +205,7 @@ Walk<T> in_connections(const Call& call, const Choice& choice, Inner inner) {
   auto in_one = [inner, user = choice.user, vhost = call.variable("vhost")](
                     std::uint64_t /*id*/, const auto& connection, const Visit<T>& visit) mutable {
     return is_running(*connection) && (!user || connection->info().user == *user) &&
-           (vhost == nullptr || connection->vhost()->name() == *vhost) && inner(*connection, visit);
+           (vhost == nullptr || connection->vhost().name() == *vhost) && inner(*connection, visit);
   };
   return [&call, each = each_entry(in_one, choice.id ? &*choice.id : nullptr),
           begun = false](const Visit<T>& visit) mutable {
@@ -205,8 +214,8 @@ Walk<T> in_connections(const Call& call, const Choice& choice, Inner inner) {
   };
 }
 
-Walk<server::Connection> connections_of(const Call& call, const Choice& choice) {
-  return in_connections<server::Connection>(call, choice, [](const auto& one, const auto& visit) {
+Walk<Connection> connections_of(const Call& call, const Choice& choice) {
+  return in_connections<Connection>(call, choice, [](const auto& one, const auto& visit) {
     visit(one);
     return false;
   });
@@ -219,12 +228,12 @@ class EachChannel {
  public:
   EachChannel(const Call& call, Inner fresh) : call_(call), fresh_(std::move(fresh)) {}
 
-  bool operator()(const server::Connection& connection, const Visit<Item>& visit) {
+  bool operator()(const Connection& connection, const Visit<Item>& visit) {
     if (!numbers_) list_numbers(connection);
     if (numbers_->empty()) return false;
-    const auto found = connection.channels().find(numbers_->back());
+    const auto found = connection.channels().all().find(numbers_->back());
     if (!inner_) inner_.emplace(fresh_);
-    if (found == connection.channels().end() || !is_wanted(connection, *found->second) ||
+    if (found == connection.channels().all().end() || !is_wanted(connection, *found->second) ||
         !(*inner_)(connection, *found->second, visit)) {
       numbers_->pop_back();
       inner_.reset();
@@ -233,18 +242,17 @@ class EachChannel {
   }
 
  private:
-  void list_numbers(const server::Connection& connection) {
+  void list_numbers(const Connection& connection) {
     numbers_.emplace();
-    for (const auto& [number, channel] : connection.channels()) numbers_->push_back(number);
+    for (const auto& [number, channel] : connection.channels().all()) numbers_->push_back(number);
     std::ranges::sort(*numbers_, std::greater());
     call_.broker().meter().add(numbers_->size() * cost::kMessage);
   }
 
-  [[nodiscard]] bool is_wanted(const server::Connection& connection,
-                               const server::Channel& channel) const {
+  [[nodiscard]] bool is_wanted(const Connection& connection, const Channel& channel) const {
     const std::string* name = call_.variable("channel");
-    return channel.is_open() &&
-           (name == nullptr || *name == channel_name(connection.name(), channel.number()));
+    return channel.opened() != nullptr &&
+           (name == nullptr || *name == channel_name(connection.info().name(), channel.number()));
   }
 
   const Call& call_;
@@ -261,8 +269,9 @@ Choice reachable(const Call& call, Role role) {
   const std::string* name = call.variable("connection");
   const std::string* channel = call.variable("channel");
   if (name != nullptr || channel != nullptr) {
-    visit_all(call, connections_of(call, {}), [&](const server::Connection& one) {
-      if (name != nullptr ? one.name() == *name : channel->starts_with(one.name() + " (")) {
+    visit_all(call, connections_of(call, {}), [&](const Connection& one) {
+      if (name != nullptr ? one.info().name() == *name
+                          : channel->starts_with(one.info().name() + " (")) {
         choice = {one.id(), one.info().user};
       }
     });
@@ -279,15 +288,15 @@ Choice reachable(const Call& call, Role role) {
 
 Listing connection_listing(const Call& call) {
   return listing_of(connections_of(call, reachable(call, Role::monitoring)),
-                    [&call](const server::Connection& one) {
-                      return Item{one.name(), [&] { return copy_connection(call, one); }};
+                    [&call](const Connection& one) {
+                      return Item{one.info().name(), [&] { return copy_connection(call, one); }};
                     });
 }
 
 Listing channel_listing(const Call& call, const Choice& choice) {
-  const auto describe = [&call](const server::Connection& connection,
-                                const server::Channel& channel, const Visit<Item>& visit) {
-    visit({channel_name(connection.name(), channel.number()),
+  const auto describe = [&call](const Connection& connection, const Channel& channel,
+                                const Visit<Item>& visit) {
+    visit({channel_name(connection.info().name(), channel.number()),
            [&] { return copy_channel(call, connection, channel); }});
     return false;
   };
@@ -297,29 +306,22 @@ Listing channel_listing(const Call& call, const Choice& choice) {
 Listing chosen_consumers(const Call& call, const Choice& choice) {
   const auto describe = [&call, queue = call.variable("queue"), checks_vhost = !choice.id](
                             std::string_view /*tag*/, const auto& consumer,
-                            const server::Connection& connection, std::uint16_t channel,
+                            const Connection& connection, std::uint16_t channel,
                             const Visit<Item>& visit) {
-    if (consumer->queue != nullptr && (queue == nullptr || consumer->queue->name() == *queue) &&
-        (!checks_vhost || call.sees(connection.vhost()->name()))) {
+    if (consumer->queue() != nullptr && (queue == nullptr || consumer->queue()->name() == *queue) &&
+        (!checks_vhost || call.sees(connection.vhost().name()))) {
       visit({"", [&] { return copy_consumer(call, connection, channel, *consumer); }});
     }
     return false;
   };
-  auto in_channel = [&call, describe, tags = std::optional<std::vector<std::string>>()](
-                        const server::Connection& connection, const server::Channel& channel,
+  auto in_channel = [describe, last = std::optional<std::string>()](
+                        const Connection& connection, const Channel& channel,
                         const Visit<Item>& visit) mutable {
-    const auto& all = channel.subscriptions();
-    if (!tags) {
-      tags.emplace();
-      for (const auto& [tag, consumer] : all) tags->push_back(tag);
-      std::ranges::sort(*tags, std::greater());
-      call.broker().meter().add(tags->size() * cost::kLookUp);
-    }
-    if (tags->empty()) return false;
-    if (const auto found = all.find(tags->back()); found != all.end()) {
-      describe(found->first, found->second, connection, channel.number(), visit);
-    }
-    tags->pop_back();
+    const auto& all = channel.opened()->consuming().links().all();
+    const auto next = last ? all.upper_bound(*last) : all.begin();
+    if (next == all.end()) return false;
+    last = next->first;
+    describe(next->first, next->second, connection, channel.number(), visit);
     return true;
   };
   return in_connections<Item>(call, choice, EachChannel(call, in_channel));
@@ -337,7 +339,7 @@ http::Response close_connections(const Call& call) {
   const std::string_view reason =
       call.request.header("x-reason").value_or("Closed via management plugin");
   visit_all(call, connections_of(call, reachable(call, Role::administrator)),
-            [&](const server::Connection& one) {
+            [&](const Connection& one) {
               call.node.server.connections().find(one.id())->force_close(reason);
               call.broker().meter().add(cost::kObject + cost::kSystemCall);
             });
@@ -367,9 +369,9 @@ ClientCounts count_clients(const Call& call) {
   Choice choice;
   if (!call.has(Role::monitoring)) choice.user = call.user.name;
   ClientCounts counts;
-  visit_all(call, connections_of(call, choice), [&](const server::Connection& one) {
+  visit_all(call, connections_of(call, choice), [&](const Connection& one) {
     ++counts.connections;
-    counts.channels += one.channels().size();
+    counts.channels += one.channels().all().size();
   });
   return counts;
 }

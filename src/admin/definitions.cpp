@@ -55,8 +55,8 @@ std::optional<Item> exported_binding(const broker::Binding& binding) {
 
 http::Response export_definitions(const Call& call) {
   const bool whole = call.variable("vhost") == nullptr;
-  json::object file{{"rabbit_version", broker::kRabbitMqVersion},
-                    {"rabbitmq_version", broker::kRabbitMqVersion},
+  json::object file{{"rabbit_version", session::kRabbitMqVersion},
+                    {"rabbitmq_version", session::kRabbitMqVersion},
                     {"product_name", "Waybill"},
                     {"product_version", version()},
                     {"rabbitmq_definition_format", whole ? "cluster" : "single_virtual_host"},

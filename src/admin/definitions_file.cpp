@@ -10,7 +10,7 @@
 #include "admin/amqp_json.h"
 #include "admin/json_parsing.h"
 #include "admin/refusal.h"
-#include "broker/rights.h"
+#include "session/rights.h"
 #include "wire/amqp091/names.h"
 
 namespace waybill::admin {
@@ -196,7 +196,7 @@ class DefinitionsReader {
   }
 
   void keep_holder(Kind kind, const std::string& vhost, const broker::Declaration& declaration) {
-    or_refuse(broker::check_unreserved(kind, declaration.name));
+    or_refuse(session::check_unreserved(kind, declaration.name));
     keep(file_.holders, {vhost, kind, declaration}, to_json(kind, vhost, declaration));
   }
 
@@ -238,7 +238,7 @@ class DefinitionsReader {
                         item.name("destination"),
                         item.name("routing_key", ""),
                         table_from(item.object("arguments"))};
-    if (binding.source.empty() || binding.source == broker::kDefaultExchangeAlias) {
+    if (binding.source.empty() || binding.source == session::kDefaultExchangeAlias) {
       return skip("the default exchange reaches every queue by its name");
     }
     if (binding.kind == Kind::queue && amqp::is_server_named(binding.destination)) {

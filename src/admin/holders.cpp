@@ -91,11 +91,8 @@ http::Response declare_holder(const Call& call) {
     call.require(access::Access::configure, kind, declaration.name);
     is_new = find_holder(vhost, kind, declaration.name) == nullptr;
     if (is_new) {
-      or_refuse(broker::check_unreserved(kind, declaration.name));
-      if (const auto onward = broker::onward_exchange(kind, declaration.table())) {
-        call.require(access::Access::read, kind, declaration.name);
-        call.require(access::Access::write, broker::Kind::exchange, *onward);
-      }
+      or_refuse(session::check_unreserved(kind, declaration.name));
+      or_refuse(call.rights().check_onward(kind, declaration));
     }
     declare(vhost, kind, declaration);
   });
@@ -122,7 +119,7 @@ http::Response delete_exchange(const Call& call) {
       [&] {
         call.require(access::Access::configure, broker::Kind::exchange, call.name());
         broker::Exchange& exchange = call.exchange();
-        or_refuse(broker::check_deletable(exchange.vhost(), exchange.name()));
+        or_refuse(session::check_deletable(exchange.vhost(), exchange.name()));
         or_refuse(broker::check_delete(exchange, Fields(parameters).flag("if-unused")));
         exchange.vhost().delete_exchange(exchange);
       },

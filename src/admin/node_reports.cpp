@@ -51,7 +51,7 @@ json::object own_report(const Node& node, const server::Resources::Figures& used
                        {"fd_used", count_descriptors(descriptors_max)},
                        {"fd_total", descriptors_max},
                        {"sockets_used", sockets},
-                       {"sockets_total", server::client_descriptor_limit(descriptors_max)},
+                       {"sockets_total", node.server.ledger().limit(Account::sockets)},
                        {"mem_used", used.memory_bytes},
                        {"mem_limit", limits.memory_bytes_max},
                        {"mem_alarm", used.memory_alarm},
@@ -81,7 +81,7 @@ std::vector<ReportedNode> reported_nodes(const Call& call) {
       statuses = server.membership->status().nodes;
     }
     used = call.node.resources();
-    sockets = server.owners_descriptors + server.connections().all().size();
+    sockets = server.owners_descriptors + server.ledger().used(Account::sockets);
   });
   std::vector<ReportedNode> nodes;
   for (server::NodeStatus& status : statuses) {

@@ -30,10 +30,10 @@ json::array listeners_of(const Node& node) {
 json::object churn_of(server::Server& server) {
   const server::Connections& clients = server.connections();
   const auto& queues = server.broker().statistics().queue_churn;
-  return {{"connection_created", clients.churn.connections_opened},
-          {"connection_closed", clients.churn.connections_opened - clients.all().size()},
-          {"channel_created", clients.churn.channels_opened},
-          {"channel_closed", clients.churn.channels_closed},
+  return {{"connection_created", clients.churn().connections_opened},
+          {"connection_closed", clients.churn().connections_opened - clients.all().size()},
+          {"channel_created", clients.churn().channels_opened},
+          {"channel_closed", clients.churn().channels_closed},
           {"queue_declared", queues.declared},
           {"queue_created", queues.created},
           {"queue_deleted", queues.deleted}};
@@ -106,8 +106,8 @@ http::Response show_overview(const Call& call) {
   json::object overview{{"product_name", "Waybill"},
                         {"product_version", version()},
                         {"waybill_version", version()},
-                        {"rabbitmq_version", broker::kRabbitMqVersion},
-                        {"management_version", broker::kRabbitMqVersion},
+                        {"rabbitmq_version", session::kRabbitMqVersion},
+                        {"management_version", session::kRabbitMqVersion},
                         {"cluster_name", call.node.server.limits().cluster_name},
                         {"node", call.node.name},
                         {"rates_mode", "basic"},

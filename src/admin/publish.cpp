@@ -34,10 +34,9 @@ broker::Exchange& exchange_for(const Call& call, const broker::Publication& mess
   call.require_topic(Access::write, exchange, message.routing_key);
   const server::Limits& limits = call.node.server.limits();
   for (const auto& allowed :
-       {broker::check_publishable(exchange),
-        broker::check_user_id(message.properties, call.user.name,
-                              call.broker().users().find(call.user.name)),
-        broker::check_body_size(message.body.size(), limits.message_bytes_max)}) {
+       {session::check_publishable(exchange),
+        call.rights().check_user_id(message.properties.user_id.value_or(call.user.name)),
+        session::check_body_size(message.body.size(), limits.message_bytes_max)}) {
     if (!allowed) {
       throw bad_request("{}", allowed.error().text);
     }
@@ -45,7 +44,7 @@ broker::Exchange& exchange_for(const Call& call, const broker::Publication& mess
   if (message.raw_properties.size() + kHeaderFrameOverhead > limits.frame_bytes_max) {
     throw bad_request("the properties do not fit a frame of {} bytes", limits.frame_bytes_max);
   }
-  if (const std::string& alarm = call.node.server.connections().alarm(); !alarm.empty()) {
+  if (const std::string& alarm = call.node.server.sessions().alarm(); !alarm.empty()) {
     throw unavailable("publishers are blocked: " + alarm);
   }
   return exchange;

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/parsed.h"
+#include "broker/error.h"
 #include "net/http/message.h"
-#include "wire/amqp091/error.h"
 
 namespace waybill::admin {
 
@@ -29,12 +29,14 @@ template <typename... Args>
   return {401, "not_authorised", reason};
 }
 
-[[nodiscard]] inline Refusal refusal_of(const amqp::Error& error) {
-  switch (error.code) {
-    case amqp::ReplyCode::not_found:
+[[nodiscard]] inline Refusal refusal_of(const broker::Error& error) {
+  switch (error.fault) {
+    case broker::Fault::not_found:
       return {404, "not_found", error.text};
-    case amqp::ReplyCode::access_refused:
+    case broker::Fault::forbidden:
       return not_authorised(error.text);
+    case broker::Fault::exhausted:
+      return {503, "service_unavailable", error.text};
     default:
       return {400, "bad_request", error.text};
   }

@@ -152,7 +152,7 @@ http::Response Site::respond(const http::Request& request) {
 
 http::Response Site::probe(bool for_publishers) {
   bool blocked = false;
-  core_.look([&] { blocked = for_publishers && !node_.server.connections().alarm().empty(); });
+  core_.look([&] { blocked = for_publishers && !node_.server.sessions().alarm().empty(); });
   return {blocked ? 503U : 200U, "text/plain", blocked ? "publishers are blocked\n" : "ok\n"};
 }
 

@@ -1,6 +1,7 @@
 #include "base/ledger.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace waybill {
 
@@ -9,6 +10,7 @@ Ledger::Ledger(std::uint64_t memory_bytes_max, std::uint64_t descriptors_max) {
     limits_[index(account)] = limit;
   };
   allow(Account::arriving, memory_bytes_max / 8);
+  allow(Account::frames, memory_bytes_max / 16);
   allow(Account::backlog, memory_bytes_max / 16);
   allow(Account::transactions, memory_bytes_max / 4);
   allow(Account::output, memory_bytes_max / 8);
@@ -34,6 +36,10 @@ std::optional<Ledger::Charge> Ledger::try_charge(Account account, std::uint64_t 
 Ledger::Charge Ledger::charge(Account account, std::uint64_t amount) {
   used_[index(account)] += amount;
   return {used_[index(account)], amount};
+}
+
+std::uint64_t Ledger::memory_bytes() const {
+  return std::accumulate(used_.begin(), used_.begin() + index(Account::sockets), std::uint64_t{});
 }
 
 }  // namespace waybill

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -12,6 +13,7 @@ namespace waybill {
 /// use can crowd out another.
 enum class Account : std::uint8_t {
   arriving,      ///< Bytes of messages that have not arrived whole.
+  frames,        ///< Bytes set aside for large frames that have begun to arrive.
   backlog,       ///< Bytes of input that wait for their turn.
   transactions,  ///< Bytes of publishes that wait for a commit.
   output,        ///< Bytes that clients have not read.
@@ -63,6 +65,12 @@ class Ledger {
 
   [[nodiscard]] std::uint64_t used(Account account) const { return used_[index(account)]; }
   [[nodiscard]] std::uint64_t limit(Account account) const { return limits_[index(account)]; }
+  /// What is left below the limit.
+  [[nodiscard]] std::uint64_t room(Account account) const {
+    return limit(account) - std::min(used(account), limit(account));
+  }
+  /// What all the accounts of memory hold.
+  [[nodiscard]] std::uint64_t memory_bytes() const;
 
  private:
   static std::size_t index(Account account) { return static_cast<std::size_t>(account); }

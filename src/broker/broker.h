@@ -69,6 +69,9 @@ class Broker {
     on_deleting_vhost_ = std::move(listener);
   }
 
+  /// Grows whenever some vhost's `consumer_timeouts_version` does.
+  [[nodiscard]] std::uint64_t consumer_timeout_changes() const { return consumer_timeout_changes_; }
+
   /// Calls `then` when all changes so far are committed, at the end of some turn.
   void when_committed(std::function<void()> then);
 
@@ -82,6 +85,7 @@ class Broker {
 
  private:
   friend class Definitions;
+  friend class Policies;
 
   Vhost& add_vhost(ObjectId id, std::string name, Vhost::Info info);
 
@@ -99,6 +103,7 @@ class Broker {
   Registry registry_{random_};
   Scheduler scheduler_;
   bool is_new_ = false;
+  std::uint64_t consumer_timeout_changes_ = 0;
   std::function<void(const Vhost&)> on_deleting_vhost_;
   std::deque<std::pair<store::Offset, std::function<void()>>> awaiting_commit_;
 };

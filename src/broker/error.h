@@ -1,11 +1,10 @@
 #pragma once
 
 #include <fmt/core.h>
+
 #include <cstdint>
 #include <string>
 #include <tl/expected.hpp>
-
-#include "wire/amqp091/error.h"
 
 namespace waybill::broker {
 
@@ -14,10 +13,16 @@ enum class Fault : std::uint8_t {
   invalid,    ///< A bad value, or one that contradicts what exists.
   forbidden,  ///< The user lacks the right, or nobody has it.
   not_found,
-  locked,  ///< The queue is exclusive to another connection.
+  locked,     ///< The queue is exclusive to another connection.
+  malformed,  ///< No correct client sends this.
+  exhausted,  ///< Memory is short. The same request may succeed later.
+  stalled,    ///< The client holds memory that others wait for, and has stopped moving.
 };
 
-using Error = amqp::Error;
+struct Error {
+  Fault fault = Fault::invalid;
+  std::string text;
+};
 
 template <typename T = void>
 using Result = tl::expected<T, Error>;
@@ -26,10 +31,7 @@ using Result = tl::expected<T, Error>;
 template <typename... Args>
 [[nodiscard, gnu::cold, gnu::noinline]] tl::unexpected<Error> fail(
     Fault fault, fmt::format_string<Args...> format, Args&&... args) {
-  using enum amqp::ReplyCode;
-  constexpr amqp::ReplyCode kCodes[] = {precondition_failed, access_refused, not_found,
-                                        resource_locked};
-  return amqp::vfail(kCodes[static_cast<int>(fault)], format, fmt::make_format_args(args...));
+  return tl::unexpected(Error{fault, fmt::vformat(format, fmt::make_format_args(args...))});
 }
 
 }  // namespace waybill::broker

@@ -42,7 +42,9 @@ Progress Policies::run() {
     if (holder == nullptr) {
       walk_ = HolderWalk();
       --walks_left_;
-      consumer_timeouts_version_ += std::exchange(timeouts_changed_, false) ? 1 : 0;
+      if (std::exchange(timeouts_changed_, false)) {
+        consumer_timeouts_version_ = ++broker.consumer_timeout_changes_;
+      }
       continue;
     }
     auto winner = winner_for(*holder);

@@ -17,6 +17,7 @@ class Socket {
     bool ended = false;  ///< All that the peer will send has been received.
     bool broken = false;
     bool read_wants_write = false;
+    bool in_handshake = false;  ///< The next read may do the slow part of TLS on this thread.
   };
 
   virtual ~Socket() = default;
@@ -45,7 +46,7 @@ class DirectSocket final : public Socket {
   void end_output() override { stream_.end_output(); }
   void watch(std::uint32_t events) override { loop_.rewatch(stream_.fd(), events, watcher_); }
   [[nodiscard]] Status status() const override {
-    return {stream_.ended(), stream_.broken(), stream_.read_wants_write()};
+    return {stream_.ended(), stream_.broken(), stream_.read_wants_write(), stream_.in_handshake()};
   }
 
  private:

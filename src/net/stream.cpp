@@ -48,6 +48,8 @@ Stream::Stream(Descriptor socket, tls::Session session)
   if (tls_) SSL_set_fd(tls_.get(), socket_.get());
 }
 
+bool Stream::in_handshake() const { return tls_ && SSL_is_init_finished(tls_.get()) == 0; }
+
 std::size_t Stream::receive(Buffer& into, std::size_t limit) {
   char* room = into.reserve(limit + kTlsRecordBytes);
   std::size_t received = 0;
@@ -83,7 +85,7 @@ std::size_t Stream::receive_tls(char* into, std::size_t limit) {
 void Stream::on_tls_failure(int result) {
   const int error = SSL_get_error(tls_.get(), result);
   if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) return;
-  if (error == SSL_ERROR_SSL && SSL_is_init_finished(tls_.get()) == 0) {
+  if (error == SSL_ERROR_SSL && in_handshake()) {
     log::warn("TLS with {} failed: {}", to_string(address_of(fd(), ::getpeername)),
               tls::last_error());
   }

@@ -35,6 +35,8 @@ class Stream {
 
   /// TLS has to write before it can read on.
   [[nodiscard]] bool read_wants_write() const { return read_wants_write_; }
+  [[nodiscard]] bool is_encrypted() const { return tls_ != nullptr; }
+  [[nodiscard]] bool in_handshake() const;
 
  private:
   std::size_t receive_tls(char* into, std::size_t limit);

@@ -18,14 +18,13 @@
 namespace waybill::server {
 namespace {
 
-constexpr auto kMeasureEvery = std::chrono::milliseconds(50);
-
-/// Clients may not use up the descriptors that the store and the HTTP API will need.
-constexpr std::uint64_t kSpareDescriptors = 128;
+/// Clients can take a few megabytes in this time.
+constexpr auto kMeasureMemoryEvery = std::chrono::milliseconds(4);
+constexpr auto kMeasureDiskEvery = std::chrono::milliseconds(50);
 
 }  // namespace
 
-Resources::Resources(const Limits& limits)
+Resources::Resources(const session::Limits& limits)
     : limits_(limits),
       statm_(::open("/proc/self/statm", O_RDONLY | O_CLOEXEC), "cannot open /proc/self/statm") {}
 
@@ -45,9 +44,7 @@ Resources::Figures Resources::sample(store::Disk& disk) const {
   return figures;
 }
 
-void Resources::measure(store::Store& store) {
-  if (figures_.memory_alarm) ::malloc_trim(0);
-  const Figures before = std::exchange(figures_, sample(store.disk()));
+void Resources::log_alarms(const Figures& before) const {
   if (figures_.memory_alarm && !before.memory_alarm) {
     log::warn("publishers are blocked: {} of memory is in use, and memory-max is {}",
               format_bytes(figures_.memory_bytes), format_bytes(limits_.memory_bytes_max));
@@ -62,14 +59,20 @@ void Resources::measure(store::Store& store) {
   }
 }
 
-std::string_view Resources::check(store::Store& store, SteadyTime now) {
-  if (now >= next_at_) {
-    next_at_ = now + kMeasureEvery;
-    measure(store);
+void Resources::update(store::Store& store, session::SteadyTime now) {
+  if (now < memory_due_at_) return;
+  memory_due_at_ = now + kMeasureMemoryEvery;
+  const Figures before = figures_;
+  if (now >= disk_due_at_) {
+    disk_due_at_ = now + kMeasureDiskEvery;
+    if (figures_.memory_alarm) ::malloc_trim(0);
+    figures_ = sample(store.disk());
+  } else {
+    figures_.memory_bytes = memory_in_use();
+    figures_.memory_alarm = figures_.memory_bytes > limits_.memory_bytes_max;
   }
-  if (!store.trouble().empty()) return "the disk refuses writes";
-  if (figures_.disk_alarm) return "low on disk";
-  return figures_.memory_alarm ? kMemoryAlarm : "";
+  store.meter().add(2 * cost::kSystemCall);
+  log_alarms(before);
 }
 
 void keep_freed_memory(std::uint64_t memory_bytes_max) {
@@ -85,10 +88,6 @@ std::uint64_t raise_descriptor_limit() {
   limit.rlim_cur = limit.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &limit);
   return limit.rlim_cur;
-}
-
-std::uint64_t client_descriptor_limit(std::uint64_t descriptors_max) {
-  return descriptors_max - std::min(kSpareDescriptors, descriptors_max / 2);
 }
 
 }  // namespace waybill::server

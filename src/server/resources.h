@@ -4,12 +4,10 @@
 #include <string_view>
 
 #include "base/descriptor.h"
-#include "server/limits.h"
+#include "session/limits.h"
 #include "store/store.h"
 
 namespace waybill::server {
-
-inline constexpr std::string_view kMemoryAlarm = "low on memory";
 
 /// Watches memory and disk, and says when publishers have to be blocked.
 class Resources {
@@ -21,10 +19,10 @@ class Resources {
     bool disk_alarm = false;
   };
 
-  explicit Resources(const Limits& limits);
+  explicit Resources(const session::Limits& limits);
 
-  /// Measures, if it has not just done so. Returns why publishers must wait, or nothing.
-  [[nodiscard]] std::string_view check(store::Store& store, SteadyTime now);
+  /// Measures, if it has not just done so.
+  void update(store::Store& store, session::SteadyTime now);
 
   [[nodiscard]] const Figures& figures() const { return figures_; }
 
@@ -33,12 +31,13 @@ class Resources {
 
  private:
   [[nodiscard]] std::uint64_t memory_in_use() const;
-  void measure(store::Store& store);
+  void log_alarms(const Figures& before) const;
 
-  const Limits& limits_;
+  const session::Limits& limits_;
   Descriptor statm_;
   Figures figures_;
-  SteadyTime next_at_;
+  session::SteadyTime memory_due_at_;
+  session::SteadyTime disk_due_at_;
 };
 
 /// Has freed memory reused until the broker is idle or short of it. Otherwise each large message
@@ -47,8 +46,5 @@ void keep_freed_memory(std::uint64_t memory_bytes_max);
 
 /// Raises the limit on open files as far as it goes, and returns it.
 std::uint64_t raise_descriptor_limit();
-
-/// With this many files open, no further client is accepted.
-[[nodiscard]] std::uint64_t client_descriptor_limit(std::uint64_t descriptors_max);
 
 }  // namespace waybill::server

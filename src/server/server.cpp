@@ -10,11 +10,18 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-constexpr int kAcceptsPerTurn = 64;
+constexpr int kAcceptsPerTurn = 16;
+constexpr Work kAccept = 10 * cost::kSystemCall;
 constexpr auto kAcceptPause = std::chrono::seconds(1);
 
 /// How soon an alarm that has cleared is noticed.
-constexpr auto kAlarmTimeout = std::chrono::milliseconds(100);
+constexpr std::chrono::milliseconds kAlarmTimeout{100};
+constexpr std::chrono::milliseconds kWaitMax{1000};
+
+/// How many turns a stop gives to what clients have sent before it.
+constexpr int kLastTurnsMax = 64;
+
+Engine::Time read_time() { return {wall_clock(), std::chrono::steady_clock::now()}; }
 
 }  // namespace
 
@@ -39,8 +46,15 @@ Server::~Server() { tear_down(); }
 
 store::Options Server::store_options() const {
   store::Options sizes{.log_id = random_number(), .join_wait = std::chrono::microseconds(60)};
-  sizes.scratch_bytes =
-      std::clamp<std::uint64_t>(limits().memory_bytes_max / 8, 1U << 20U, sizes.scratch_bytes);
+  // From 512 MiB on they all have their usual sizes.
+  const auto scale = [memory = limits().memory_bytes_max](std::uint64_t& size) {
+    constexpr std::uint64_t kAmpleBytes = 512U << 20U;
+    size = std::clamp(size * std::min(memory, kAmpleBytes) / kAmpleBytes, size / 16, size);
+  };
+  scale(sizes.scratch_bytes);
+  scale(sizes.unsynced_bytes);
+  scale(sizes.cached_log_bytes);
+  scale(sizes.key_memtable_rows);
   sizes.disk_free_bytes_min = limits().disk_free_bytes_min;
   sizes.scrub_bytes_per_second = options_.scrub_bytes_per_second;
   return sizes;
@@ -64,11 +78,11 @@ void Server::open() {
 
 void Server::start_broker(store::Store& store) {
   options_.broker.seed = random_number();
-  broker_ = std::make_unique<broker::Broker>(store, options_.broker, wall_clock());
-  broker_started_ = std::chrono::steady_clock::now();
-  connections_ = std::make_unique<Connections>(*broker_, workers_, passwords_, options_.limits,
-                                               broker_started_);
-  sockets_ = std::make_unique<Sockets>(loop_, *connections_, options_.io_threads);
+  engine_ = std::make_unique<Engine>(Engine::Environment{store, workers_, ledger_, passwords_},
+                                     options_.limits, options_.broker, read_time());
+  sockets_ = std::make_unique<Sockets>(
+      loop_, *engine_, options_.io_threads,
+      Sockets::Clocks{[this] { read_clocks(); }, [this] { return workers_.sync_time(); }});
 }
 
 void Server::listen(std::function<void(net::Stream, net::Peer)> admit) {
@@ -98,15 +112,11 @@ void Server::stop() {
   loop_.wake();
 }
 
-void Server::read_clocks() {
-  const SteadyTime now = std::chrono::steady_clock::now();
-  broker_->set_time(wall_clock(), floor<Duration>(now - broker_started_));
-  connections_->set_time(now);
-}
+void Server::read_clocks() { engine_->set_time(read_time()); }
 
 std::span<const epoll_event> Server::wait(nanoseconds timeout) {
   const auto events = loop_.wait(timeout);
-  if (broker_) read_clocks();
+  if (engine_) read_clocks();
   workers_.finish_ended();
   if (accept_again_at_ != SteadyTime::max() &&
       std::chrono::steady_clock::now() >= accept_again_at_) {
@@ -117,40 +127,27 @@ std::span<const epoll_event> Server::wait(nanoseconds timeout) {
 
 nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view alarm,
                           const std::function<void()>& committed) {
-  store::Store& store = broker_->store();
-  const std::string_view own_alarm = resources_.check(store, connections_->now());
-  connections_->set_alarm(own_alarm.empty() ? alarm : own_alarm);
-  connections_->resume();
-  // The next sync starts, and the confirms of the last go out, before anything new is read.
-  store.commit(broker_->now());
-  if (committed) committed();
-  sockets_->send_only();
-
   net::EventLoop::hand_out(events);
-  sockets_->receive([this] { read_clocks(); }, workers_.sync_time());
-  loop_.run_posted();
-  // The sync runs while the deliveries are written.
-  store.commit(broker_->now());
-  if (committed) committed();
-  broker_->run();
-  sockets_->flush();
-  const WallTime next = std::max(broker_->end_turn(), broker_->now());
-
-  if (connections_->wants_turn()) return {};
-  const SteadyTime steady = std::chrono::steady_clock::now();
-  auto timeout = std::min<nanoseconds>(next - wall_clock(), std::chrono::seconds(1));
-  if (!connections_->alarm().empty()) timeout = std::min<nanoseconds>(timeout, kAlarmTimeout);
-  return std::min(timeout, connections_->next_deadline() - steady);
+  sockets_->hand_out();
+  resources_.update(broker().store(), sessions().now());
+  const Engine::Time next = engine_->turn({.alarm = resources().disk_alarm ? "low on disk" : alarm,
+                                           .memory_bytes = resources().memory_bytes,
+                                           .after_input = [this] { loop_.run_posted(); },
+                                           .after_commit = std::ref(committed)});
+  if (next.wall <= broker().now()) return {};
+  const Engine::Time now = read_time();
+  const nanoseconds longest = sessions().alarm().empty() ? kWaitMax : kAlarmTimeout;
+  return std::min({longest, nanoseconds(std::min<Duration>(next.wall - now.wall, kWaitMax)),
+                   next.steady - now.steady});
 }
 
 void Server::Acceptor::on_ready(std::uint32_t /*events*/) {
   for (int accepted = 0; accepted < kAcceptsPerTurn; ++accepted) {
-    auto in_use = server.owners_descriptors;
-    if (server.broker_) in_use += server.sockets_->size();
-    const bool has_room = in_use < client_descriptor_limit(server.descriptors_max_);
+    const bool has_room = server.owners_descriptors < server.ledger_.room(Account::sockets);
     errno = EMFILE;
     auto client = has_room ? listener.accept() : std::nullopt;
     if (client) {
+      if (server.engine_) server.broker().meter().add(kAccept);
       client->peer.tls = tls != nullptr;
       server.admit_({std::move(client->socket), tls ? tls->new_session() : nullptr},
                     std::move(client->peer));
@@ -176,23 +173,22 @@ void Server::shut_down() {
   acceptors_.clear();
   accept_again_at_ = SteadyTime::max();
   // Acks that were sent before the signal still count.
-  (void)serve(wait({}));
-  broker_->finish_returns();
-  store_->close(broker_->now());
+  for (int turns = 0; turns < kLastTurnsMax; ++turns) {
+    const auto events = wait({});
+    if (serve(events) > nanoseconds{} && events.empty()) break;
+  }
+  broker().finish_returns();
+  store_->close(broker().now());
   close_clients("shutdown");
   log::info("stopped");
 }
 
-void Server::close_clients(std::string_view reason) {
-  connections_->shut_down(reason);
-  sockets_->flush();
-}
+void Server::close_clients(std::string_view reason) { engine_->close_clients(reason); }
 
 void Server::end_broker() {
   loop_.close();
   sockets_.reset();
-  connections_.reset();
-  broker_.reset();
+  engine_.reset();
 }
 
 /// In the order in which they depend on each other, and with no job running.

@@ -9,9 +9,8 @@
 #include <vector>
 
 #include "base/ledger.h"
-#include "broker/broker.h"
 #include "net/event_loop.h"
-#include "server/connections.h"
+#include "server/engine.h"
 #include "server/membership.h"
 #include "server/resources.h"
 #include "server/sockets.h"
@@ -37,7 +36,7 @@ struct Options {
   broker::Options broker;
 };
 
-/// A broker with its store, its clients and the loop that drives them.
+/// Gives an engine its disk, sockets, threads and clocks, and runs its turns.
 ///
 /// All of it belongs to the core thread, which calls `open` and `run`. Other threads use only
 /// `post`, `stop`, `passwords`, `ledger` and `limits`. Every failure throws one line that names the
@@ -62,8 +61,9 @@ class Server {
   /// without being run, as are the tasks and callbacks that the broker still holds.
   void post(std::function<void()> work) { loop_.post(std::move(work)); }
 
-  [[nodiscard]] broker::Broker& broker() { return *broker_; }
-  [[nodiscard]] Connections& connections() { return *connections_; }
+  [[nodiscard]] broker::Broker& broker() { return engine_->broker(); }
+  [[nodiscard]] session::Sessions& sessions() { return engine_->sessions(); }
+  [[nodiscard]] Connections& connections() { return engine_->connections(); }
   [[nodiscard]] access::PasswordChecker& passwords() { return passwords_; }
   [[nodiscard]] Ledger& ledger() { return ledger_; }
   [[nodiscard]] const Limits& limits() const { return options_.limits; }
@@ -100,9 +100,9 @@ class Server {
 
   /// The rest of a turn. `alarm` is the owner's reason to block publishers, and `committed` is
   /// called once a batch may have been sealed. Returns how long the next turn may wait.
-  [[nodiscard]] std::chrono::nanoseconds serve(std::span<const epoll_event> events,
-                                               std::string_view alarm = {},
-                                               const std::function<void()>& committed = {});
+  [[nodiscard]] std::chrono::nanoseconds serve(
+      std::span<const epoll_event> events, std::string_view alarm = {},
+      const std::function<void()>& committed = [] {});
 
   /// Sends the confirms that are due, and tells every client why it is closed.
   void close_clients(std::string_view reason);
@@ -136,10 +136,8 @@ class Server {
   std::unique_ptr<store::Disk> disk_;
   ThreadWorkers workers_;
   std::unique_ptr<store::Store> store_;
-  std::unique_ptr<broker::Broker> broker_;
-  std::unique_ptr<Connections> connections_;
+  std::unique_ptr<Engine> engine_;
   std::unique_ptr<Sockets> sockets_;
-  SteadyTime broker_started_;
   SteadyTime accept_again_at_ = SteadyTime::max();
   std::atomic<bool> stopping_ = false;
 };

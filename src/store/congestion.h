@@ -58,7 +58,9 @@ class Throttle {
     load_before_ = congestion_.load();
     return !congestion_.exceeds(1) || has_allowance(uptime);
   }
-  /// Returns the bytes that have been added since `admits`.
+  /// For a message that is added some time after it was admitted.
+  void start() { load_before_ = congestion_.load(); }
+  /// Returns the bytes that have been added since `admits` or `start`.
   std::uint64_t charge() {
     const std::uint64_t added =
         congestion_.load() - std::exchange(load_before_, congestion_.load());

@@ -25,6 +25,8 @@ class Returns : public std::enable_shared_from_this<Returns> {
   [[nodiscard]] bool all_requeued() const { return added_.empty(); }
   /// Whether the others have been moved too. The moves may not be committed yet.
   [[nodiscard]] bool all_made() const { return added_.empty() && moving_.empty(); }
+  /// How many are not made yet.
+  [[nodiscard]] std::size_t pending() const { return added_.size() + moving_.size(); }
 
  private:
   struct Returned {

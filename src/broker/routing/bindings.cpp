@@ -36,6 +36,12 @@ void Bindings::unbind(Exchange& source, Holder& destination, std::string_view ro
   if (found != source.bindings().end()) unlink(*found);
 }
 
+bool Bindings::exists(Exchange& source, Holder& destination, std::string_view routing_key,
+                      amqp::Table arguments) {
+  return source.bindings().contains(
+      {&source, &destination, std::string(routing_key), sorted_by_name(arguments)});
+}
+
 const Binding* Bindings::link(Binding binding) {
   binding.source->store().meter().add(cost::kObject + binding.arguments.size());
   const auto [linked, is_new] = binding.source->bindings_.insert(std::move(binding));

@@ -14,6 +14,8 @@ class Bindings {
   /// Also deletes an auto-delete exchange with its last binding.
   static void unbind(Exchange& source, Holder& destination, std::string_view routing_key,
                      amqp::Table arguments);
+  [[nodiscard]] static bool exists(Exchange& source, Holder& destination,
+                                   std::string_view routing_key, amqp::Table arguments);
 
   /// For a binding that the catalog has. Null if it is there already.
   static const Binding* link(Binding binding);

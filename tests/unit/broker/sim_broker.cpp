@@ -1,5 +1,7 @@
 #include "sim_broker.h"
 
+#include <list>
+
 #include "broker/routing/directives.h"
 #include "sim/require.h"
 
@@ -16,17 +18,24 @@ store::Options sizes_with(std::uint64_t slice_percent) {
   return sizes;
 }
 
+/// The clock is moved by years, with deliveries unanswered and a handshake half done.
+server::Limits untimed_limits() {
+  constexpr auto kCentury = std::chrono::years(100);
+  return {.handshake_timeout = kCentury, .consumer_timeout = kCentury};
+}
+
 }  // namespace
 
 struct SimBroker::Process : sim::SimStore {
   Process(store::Disk& disk, std::uint64_t seed, WallTime now, std::uint64_t slice_percent)
       : SimStore(disk, seed, sizes_with(slice_percent)),
-        broker(store, {.seed = seed, .publish_id_window = std::chrono::seconds(70)}, now),
-        connections(broker, workers, passwords, {}, {}) {}
+        engine({store, workers, ledger, passwords}, untimed_limits(),
+               {.seed = seed, .publish_id_window = std::chrono::seconds(70)}, {now, {}}) {}
 
-  Broker broker;
+  Ledger ledger{server::Limits().memory_bytes_max, 1024};
   access::PasswordChecker passwords;
-  server::Connections connections;
+  std::list<sim::SimTransport> clients;
+  server::Engine engine;
 };
 
 SimBroker::SimBroker(std::uint64_t seed, const sim::SimDisk::Contents& files, WallTime start_time,
@@ -39,7 +48,7 @@ SimBroker::~SimBroker() = default;
 
 store::Offset SimBroker::recovered_end() const { return process_->recovered_end; }
 
-Broker& SimBroker::broker() const { return process_->broker; }
+Broker& SimBroker::broker() const { return process_->engine.broker(); }
 
 Holder& SimBroker::holder(std::string_view name) const {
   const Vhost& vhost = *broker().find_vhost("/");
@@ -57,7 +66,9 @@ void SimBroker::start() {
   connect();
 }
 
-void SimBroker::set_time() { broker().set_time(now, now - broker().started_at() - stepped_); }
+void SimBroker::set_time() {
+  process_->engine.set_time({now, server::SteadyTime(now - broker().started_at() - stepped_)});
+}
 
 void SimBroker::step_clock(Duration span) {
   settle();
@@ -75,11 +86,11 @@ void SimBroker::stop() {
 void SimBroker::crash() { process_.reset(); }
 
 void SimBroker::connect() {
-  connection_ = &process_->connections.open(*this, {.loopback = true});
+  client_ = &process_->clients.emplace_back();
+  client_->attach(process_->engine.connect(*client_, {.loopback = true}));
   heard.confirms.clear();
   questions_ = 0;
-  unsent_.clear();
-  unsent_.append(amqp::kProtocolHeader);
+  client_->to_broker.append(amqp::kProtocolHeader);
   send(amqp::ConnectionStartOk{{}, "PLAIN", {"\0guest\0guest", 12}}, 0);
   send(amqp::ConnectionTuneOk{}, 0);
   send(amqp::ConnectionOpen{"/"}, 0);
@@ -90,14 +101,14 @@ void SimBroker::connect() {
 
 void SimBroker::reconnect() {
   set_time();
-  process_->connections.remove(*connection_);
+  client_->hang_up();
   connect();
 }
 
 void SimBroker::publish(const amqp::BasicPublish& method, const amqp::Properties& properties,
                         std::string_view body, std::uint16_t channel) {
   send(method, channel);
-  amqp::write_content(unsent_, channel, encode_properties(properties), body, kFrameMax);
+  amqp::write_content(client_->to_broker, channel, encode_properties(properties), body, kFrameMax);
 }
 
 void SimBroker::put_policy(std::string_view queue, amqp::Table definition) {
@@ -106,24 +117,19 @@ void SimBroker::put_policy(std::string_view queue, amqp::Table definition) {
   broker().find_vhost("/")->policies().put(std::move(policy).value());
 }
 
-void SimBroker::exchange_frames() {
-  process_->connections.resume();
-  if (!unsent_.empty()) {
-    const Buffer frames = std::exchange(unsent_, {});
-    connection_->input.append(frames.view());
-    connection_->on_input(frames.size());
-  }
-  broker().run();
-  if (on_turn) on_turn(process_->store.end());
-  std::vector<server::Connection*> changed;
-  process_->connections.take_changed(changed);
-  for (server::Connection* connection : changed) connection->flush();
+void SimBroker::take_turn() {
+  set_time();
+  client_->poll();
+  const auto tell = [this] {
+    if (on_turn) on_turn(process_->store.end());
+  };
+  // The model knows the state only at the ends of turns.
+  next_turn_ = process_->engine.turn({.syncs_early = false, .before_end = tell}).wall;
+  read_output();
 }
 
 void SimBroker::turn() {
-  set_time();
-  exchange_frames();
-  next_turn_ = broker().end_turn();
+  take_turn();
   for (auto steps = random_.below(4); steps > 0; --steps) (void)process_->workers.step();
 }
 
@@ -142,16 +148,14 @@ bool SimBroker::is_behind() const {
 void SimBroker::catch_up() {
   questions_ = 2;
   for (const auto channel : {kConfirmed, kTransacted}) send(amqp::ChannelFlow{true}, channel);
-  run_until([this] { return questions_ == 0 && unsent_.empty() && !is_behind(); });
+  run_until([this] { return questions_ == 0 && client_->to_broker.empty() && !is_behind(); });
 }
 
 void SimBroker::settle() {
   catch_up();
   run_until([this] {
     (void)process_->store.request_sync();
-    set_time();
-    exchange_frames();
-    next_turn_ = broker().end_turn();
+    take_turn();
     return !process_->workers.finish_one() && next_turn_ > now;
   });
 }
@@ -187,9 +191,11 @@ std::vector<std::string> SimBroker::drain(std::string_view queue) {
   return heard.messages;
 }
 
-void SimBroker::send(Buffer& output) {
+void SimBroker::read_output() {
+  Buffer& output = client_->from_broker;
   while (!output.empty()) {
     const amqp::Split split = amqp::split_frame(output.view(), kFrameMax);
+    if (split.status != amqp::SplitStatus::complete) return;
     split.frame.type == amqp::FrameType::method ? on_method(split.frame) : on_content(split.frame);
     output.consume(split.size);
   }

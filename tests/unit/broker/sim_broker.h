@@ -7,9 +7,10 @@
 #include <vector>
 
 #include "broker/inspect.h"
-#include "server/connections.h"
+#include "server/engine.h"
 #include "sim/sim_disk.h"
 #include "sim/sim_store.h"
+#include "sim/sim_transport.h"
 #include "wire/amqp091/methods.h"
 #include "wire/amqp091/properties.h"
 
@@ -17,7 +18,7 @@ namespace waybill::broker {
 
 /// A whole broker on a simulated disk and clock, with one client that speaks to it in frames.
 /// The client's channel 1 has confirms, and its channel 2 is transactional.
-class SimBroker final : private server::Transport {
+class SimBroker {
  public:
   static constexpr std::uint16_t kConfirmed = 1;
   static constexpr std::uint16_t kTransacted = 2;
@@ -33,7 +34,7 @@ class SimBroker final : private server::Transport {
 
   explicit SimBroker(std::uint64_t seed = 1, const sim::SimDisk::Contents& files = {},
                      WallTime start_time = kStartTime, std::uint64_t slice_percent = 100);
-  ~SimBroker() override;
+  ~SimBroker();
 
   sim::SimDisk disk;
   WallTime now;
@@ -50,7 +51,7 @@ class SimBroker final : private server::Transport {
   /// These take effect in the next turn.
   template <typename Method>
   void send(const Method& method, std::uint16_t channel = kConfirmed) {
-    write_method(unsent_, channel, method);
+    write_method(client_->to_broker, channel, method);
   }
   void publish(const amqp::BasicPublish& method, const amqp::Properties& properties,
                std::string_view body, std::uint16_t channel = kConfirmed);
@@ -89,20 +90,19 @@ class SimBroker final : private server::Transport {
  private:
   struct Process;
 
-  void send(Buffer& output) override;
+  void read_output();
   void on_method(const amqp::Frame& frame);
   void on_confirm(std::uint64_t tag, bool ack);
   void on_content(const amqp::Frame& frame);
   [[nodiscard]] bool is_behind() const;
   void connect();
   void set_time();
-  void exchange_frames();
+  void take_turn();
 
   sim::Random random_;
   std::uint64_t slice_percent_;
   std::unique_ptr<Process> process_;
-  server::Connection* connection_ = nullptr;
-  Buffer unsent_;
+  sim::SimTransport* client_ = nullptr;
   WallTime next_turn_;
   Duration stepped_{};
   std::uint64_t questions_ = 0;      ///< Those that `catch_up` has asked and that are unanswered.

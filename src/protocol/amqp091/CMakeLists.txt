@@ -1,0 +1,3 @@
+waybill_library(protocol_amqp091)
+target_link_libraries(waybill_protocol_amqp091 PUBLIC waybill_session waybill_amqp)
+waybill_tune(waybill_protocol_amqp091)

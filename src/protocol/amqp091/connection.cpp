@@ -1,0 +1,298 @@
+#include "protocol/amqp091/connection.h"
+
+#include "base/log.h"
+#include "protocol/amqp091/channel.h"
+#include "protocol/amqp091/connections.h"
+
+namespace waybill::protocol::amqp091 {
+namespace {
+
+/// A client that reads only now and then should still learn why it was closed.
+constexpr auto kCloseOkTimeout = std::chrono::seconds(30);
+constexpr auto kLastOutputTimeout = std::chrono::seconds(5);
+
+amqp::Error error_of_bad_frame(const amqp::Split& split, std::uint32_t frame_max) {
+  if (split.status == amqp::SplitStatus::bad_end) {
+    return {ReplyCode::frame_error, "a frame does not end with 0xCE"};
+  }
+  return {
+      ReplyCode::frame_error,
+      fmt::format("frame_too_large: {} bytes is over the frame_max of {}", split.size, frame_max)};
+}
+
+amqp::Error error_of_bad_channel(std::uint16_t number, bool is_open, std::uint16_t channel_max) {
+  if (!is_open) {
+    return {ReplyCode::channel_error,
+            fmt::format("channel {} is used before connection.open", number)};
+  }
+  return {ReplyCode::not_allowed,
+          fmt::format("channel {} is over the negotiated channel_max ({})", number, channel_max)};
+}
+
+}  // namespace
+
+Connection::Connection(Connections& connections, std::uint64_t id, Transport& transport,
+                       net::Peer peer, session::Login login)
+    : Task(broker::Stage::input, {}),
+      connections_(connections),
+      sessions_(connections.sessions()),
+      id_(id),
+      transport_(&transport),
+      info_{std::move(peer), sessions_.broker().now()},
+      input_(sessions_, connections.inputs()),
+      output_(connections.outputs(), transport, [this] { flush(); }),
+      handshake_(*this, info_, std::move(login)),
+      unblocking_([this] {
+        if (!sessions_.alarm().empty()) return sessions_.call_on_relief(unblocking_);
+        blocked_ = false;
+        if (state_ == State::running && info_.can("connection.blocked")) {
+          send(amqp::ConnectionUnblocked{});
+        }
+      }) {}
+
+Connection::~Connection() = default;
+
+void Connection::open(broker::Vhost& vhost) {
+  session_.emplace(sessions_, id_, vhost, info_.user,
+                   [this](const broker::Error& error) { force_close(error.text); });
+  set_vhost(vhost.id());
+  state_ = State::running;
+  send(amqp::ConnectionOpenOk{});
+  watchdog_.start_heartbeats();
+}
+
+void Connection::note_blocked() {
+  if (std::exchange(blocked_, true)) return;
+  sessions_.call_on_relief(unblocking_);
+  output_.note_changed();
+  if (state_ == State::running && info_.can("connection.blocked")) {
+    send(amqp::ConnectionBlocked{sessions_.alarm()});
+  }
+}
+
+bool Connection::wants_input() const {
+  if (input_ended_ || dropped_ || lacks_frame_memory_ || handshake_.is_checking_password()) {
+    return false;
+  }
+  return state_ != State::running ||
+         (!channels_.are_backed_up(blocked_) && !output_.is_backed_up());
+}
+
+bool Connection::is_held_up() const { return frames_left_ || !wants_input(); }
+
+void Connection::on_readable() {
+  input_.set_readable();
+  wake();
+}
+
+Progress Connection::run() {
+  if (session_) session_->check_entry();
+  const Progress input = transport_ != nullptr && !dropped_ ? take_input() : Progress::done;
+  channels_.sweep();
+  const Progress ending = state_ > State::running ? wind_down() : Progress::done;
+  return ending == Progress::more || input == Progress::done ? ending : input;
+}
+
+Progress Connection::take_input() {
+  // A frame that has its memory is read to its end in any case, since others may wait for that.
+  if (!frames_left_ && input_.is_readable() && (wants_input() || input_.has_reserved())) {
+    watchdog_.on_read(input_.receive(*transport_, !wants_input()));
+  }
+  frames_left_ = !handle_frames();
+  sessions_.seal_confirms();
+  const bool is_waiting = frames_left_ && handshake_.is_checking_password();
+  const bool lacked_memory = std::exchange(lacks_frame_memory_, false);
+  lacks_frame_memory_ = !frames_left_ && wants_input() && !input_.reserve_frame();
+  input_.keep(frames_left_);
+  transport_->on_handled();
+  if (!frames_left_ && transport_->status().ended && !std::exchange(input_ended_, true)) {
+    // A blocked publisher could wait for ever, with deliveries that others need.
+    if (blocked_ || (state_ != State::running && state_ != State::draining)) finish();
+    state_ = std::max(state_, State::draining);
+    output_.note_changed();
+  }
+  if (lacked_memory != lacks_frame_memory_ || (!lacked_memory && !wants_input())) {
+    output_.note_changed();
+  }
+  watchdog_.watch_memory();
+  if (frames_left_) return is_waiting ? Progress::done : Progress::more;
+  return lacks_frame_memory_ ? Progress::waiting : Progress::done;
+}
+
+bool Connection::handle_frames() {
+  const WorkMeter& meter = sessions_.broker().meter();
+  const std::size_t size = input_.bytes().size();
+  std::string_view rest = input_.bytes();
+  if (handshake_.awaits_header() && state_ == State::opening) {
+    rest.remove_prefix(handshake_.on_header(rest));
+  }
+  bool all_handled = true;
+  while (!rest.empty()) {
+    if (state_ != State::running) [[unlikely]] {
+      if (state_ == State::draining || state_ == State::finished) rest = {};
+      all_handled = rest.empty() || !handshake_.is_checking_password();
+      if (rest.empty() || !all_handled || handshake_.awaits_header()) break;
+    }
+    // Some clients take the limit to be that of the payload alone.
+    const amqp::Split split = amqp::split_frame(rest, info_.frame_max + amqp::kFrameOverhead);
+    if (split.status == amqp::SplitStatus::need_more) break;
+    if (meter.slice_is_used() && rest.size() < size) {
+      all_handled = false;
+      break;
+    }
+    const std::uint16_t number = split.frame.channel;
+    rest.remove_prefix(std::min(split.size, rest.size()));
+    if (split.status == amqp::SplitStatus::complete && state_ == State::running && number != 0 &&
+        number <= info_.channel_max) [[likely]] {
+      rest.remove_prefix(channels_.at(number).receive(split.frame, rest));
+    } else {
+      on_other_frame(split);
+    }
+  }
+  input_.consume(size - rest.size());
+  return all_handled;
+}
+
+void Connection::on_other_frame(const amqp::Split& split) {
+  sessions_.broker().meter().add(cost::kMessage);
+  if (split.status != amqp::SplitStatus::complete) {
+    fail_with(error_of_bad_frame(split, info_.frame_max), 0);
+    // Where the next frame starts is not known, so the client's close-ok cannot be read.
+    return finish();
+  }
+  const amqp::Frame& frame = split.frame;
+  const bool is_method = frame.type == amqp::FrameType::method;
+  const amqp::MethodId method = is_method ? amqp::peek_method_id(frame.payload) : 0;
+  if (state_ == State::closing) {
+    if (frame.channel != 0) return;
+    if (method == amqp::ConnectionClose::id) send(amqp::ConnectionCloseOk{});
+    if (method == amqp::ConnectionClose::id || method == amqp::ConnectionCloseOk::id) finish();
+  } else if (frame.channel != 0) {
+    fail_with(error_of_bad_channel(frame.channel, state_ == State::running, info_.channel_max),
+              method);
+  } else if (frame.type != amqp::FrameType::heartbeat) {
+    const Result<> result =
+        is_method ? on_own_method(method, frame.payload) : refuse_frame(frame, "method frame");
+    if (!result) fail_with(result.error(), method);
+  }
+}
+
+Result<> Connection::on_own_method(amqp::MethodId method, std::string_view payload) {
+  if (method == amqp::ConnectionClose::id) {
+    state_ = State::draining;
+    ending_ = broker::Return::closed;
+    closed_by_client_ = true;
+    return {};
+  }
+  if (state_ != State::running) return handshake_.on_method(method, payload);
+  if (method == amqp::ConnectionUpdateSecret::id) {
+    // A password is checked only at login, so there is nothing to renew.
+    return amqp::decode<amqp::ConnectionUpdateSecret>(payload).map(
+        [this](const auto& /*secret*/) { send(amqp::ConnectionUpdateSecretOk{}); });
+  }
+  if (amqp::method_name(method).empty()) return refuse_method(method);
+  return fail(ReplyCode::channel_error, "unexpected method in connection state running");
+}
+
+void Connection::close_with(const amqp::Error& error, amqp::MethodId method, broker::Return how) {
+  if (state_ >= State::closing) return;
+  if (handshake_.awaits_header()) return finish();
+  watchdog_.give_up_after(state_ == State::running ? kCloseOkTimeout : kLastOutputTimeout);
+  if (session_) {
+    session_->tell_confirms();
+    session_->start_closing();
+  }
+  state_ = State::closing;
+  ending_ = how;
+  send(amqp::ConnectionClose{error.code, error.reply_text(), method});
+  wake();
+  if (input_ended_) finish();
+}
+
+void Connection::fail_with(const amqp::Error& error, amqp::MethodId method) {
+  if (state_ >= State::closing) return;
+  log::warn("closing connection {}: {}", info_.name(), error.reply_text());
+  sessions_.broker().meter().add(cost::kSystemCall);
+  close_with(error, method, broker::Return::lost);
+}
+
+void Connection::force_close(std::string_view reason) {
+  close_with({ReplyCode::connection_forced, std::string(reason)}, 0, broker::Return::closed);
+}
+
+void Connection::shut_down(std::string_view reason) {
+  const auto text = fmt::format("broker forced connection closure with reason '{}'", reason);
+  close_with({ReplyCode::connection_forced, text}, 0, broker::Return::untouched);
+  finish();
+  while (wind_down() == Progress::more) {
+  }
+}
+
+void Connection::finish() {
+  if (std::exchange(state_, State::finished) == State::finished) return;
+  if (session_) session_->start_closing();
+  watchdog_.give_up_after(kLastOutputTimeout);
+  output_.note_changed();
+  wake();
+}
+
+void Connection::drop() {
+  finish();
+  dropped_ = true;
+  output_.note_changed();
+}
+
+/// What a client sent before it closed is carried out, and is safe before it hears close-ok.
+Progress Connection::wind_down() {
+  store::Store& store = sessions_.broker().store();
+  // Nobody is left to hear an answer, and a stall must not keep its deliveries from others.
+  if (state_ == State::draining && input_ended_ && store.stalled()) finish();
+  if (state_ == State::draining && !close_at_offset_ && channels_.any_busy()) {
+    return Progress::waiting;
+  }
+  if (session_ && !close_at_offset_) {
+    session_->start_closing();
+    if (channels_.release(ending_) != Progress::done || session_->close() != Progress::done) {
+      return Progress::more;
+    }
+    close_at_offset_ = state_ == State::draining ? store.request_sync() : store::Offset{};
+  }
+  if (state_ == State::draining) {
+    if (session_) {
+      session::ClientChanges& changes = session_->changes();
+      if (!changes.all_made()) return Progress::waiting;
+      if (changes.to_await(*close_at_offset_) > store.commit_offset()) {
+        (void)store.request_sync();
+        return Progress::waiting;
+      }
+      session_->tell_confirms();
+    }
+    if (closed_by_client_) send(amqp::ConnectionCloseOk{});
+    finish();
+  }
+  if (channels_.clear() != Progress::done) return Progress::more;
+  if (transport_ != nullptr) return Progress::done;
+  // Its returns are charged to it for as long as they take.
+  if (session_ && !session_->changes().all_made()) return Progress::waiting;
+  connections_.retire(*this);
+  return Progress::done;
+}
+
+void Connection::flush() {
+  output_.send();
+  if (transport_ == nullptr) return;
+  if (output_.has_failed()) drop();
+  const bool unsent = !output_.empty() && !transport_->status().broken;
+  const bool all_sent = state_ == State::finished && !unsent;
+  if (dropped_ || (all_sent && input_ended_)) {
+    output_.discard();
+    std::exchange(transport_, nullptr)->close();
+    return wake();
+  }
+  // The socket stays open until the client closes too, or a reset could wipe out the last frames.
+  if (all_sent && !std::exchange(output_ended_, true)) transport_->end_output();
+  transport_->watch(wants_input() || (input_.has_reserved() && !input_ended_), unsent);
+  if (unsent) watchdog_.watch_memory();
+}
+
+}  // namespace waybill::protocol::amqp091

@@ -1,0 +1,168 @@
+#include "protocol/amqp091/consuming.h"
+
+#include <algorithm>
+
+namespace waybill::protocol::amqp091 {
+namespace {
+
+/// Celery's kombu takes any server but RabbitMQ to follow the specification, where basic.qos
+/// without `global` is for the whole channel. It raises the prefetch of running consumers that way.
+bool qos_is_channel_wide(const Connection& connection) {
+  const auto product = amqp::Table(connection.info().client_properties).find("product");
+  return product && product->raw == "py-amqp" &&
+         connection.sessions().limits().product != "RabbitMQ";
+}
+
+}  // namespace
+
+Consuming::Consuming(Channel& channel, const Declaring& declaring)
+    : channel_(channel),
+      output_(channel.connection().output()),
+      declaring_(declaring),
+      frame_max_(channel.connection().info().frame_max),
+      links_(channel.connection().session(), *this) {}
+
+bool Consuming::has_room() {
+  if (output_.has_room()) [[likely]] {
+    return true;
+  }
+  output_.call_on_room(room_wait_, last_delivery_);
+  return false;
+}
+
+void Consuming::on_room() {
+  links_.resume();
+  // A get may be waiting.
+  if (channel_.is_held_up()) channel_.connection().sessions().ask_for_turn();
+}
+
+[[gnu::flatten]] void Consuming::deliver(session::ConsumerLink& link, std::uint64_t tag,
+                                         const broker::Message& message, bool redelivered) {
+  Buffer& out = output_.frames();
+  const std::uint16_t number = channel_.number();
+  if (link.kind() == session::ConsumerLink::Kind::get) {
+    const auto left = std::min<std::uint64_t>(link.queue()->ready().count, UINT32_MAX);
+    write_method(out, number,
+                 amqp::BasicGetOk{tag, redelivered, message.exchange, message.routing_key,
+                                  static_cast<std::uint32_t>(left)});
+  } else {
+    write_method(
+        out, number,
+        amqp::BasicDeliver{link.tag, tag, redelivered, message.exchange, message.routing_key});
+  }
+  if (link.body_stream) [[unlikely]] {
+    amqp::write_content_header(out, number, {message.body.size, message.properties});
+    last_delivery_ = output_.note_delivery();
+    return output_.add_body(number, frame_max_, std::move(link.body_stream));
+  }
+  write_message(out, number, message.properties, message.body.bytes, frame_max_);
+  last_delivery_ = output_.note_delivery();
+}
+
+void Consuming::on_cancelled(const session::ConsumerLink& link) {
+  if (channel_.connection().info().can("consumer_cancel_notify")) {
+    channel_.send(amqp::BasicCancel{link.tag, true});
+  }
+}
+
+void Consuming::on_timeout(std::chrono::milliseconds timeout) {
+  channel_.close_with(
+      {ReplyCode::precondition_failed,
+       fmt::format("delivery acknowledgement on channel {} timed out. Timeout value "
+                   "used: {} ms. This timeout value can be configured with "
+                   "x-consumer-timeout",
+                   channel_.number(), timeout.count())},
+      0);
+}
+
+Result<> Consuming::on(const amqp::BasicQos& method) {
+  if (method.prefetch_size != 0) {
+    return fail(ReplyCode::not_implemented, "prefetch_size!=0 ({})", method.prefetch_size);
+  }
+  const bool global = method.global || qos_is_channel_wide(channel_.connection());
+  // As on RabbitMQ, a limit for each consumer lifts an earlier one for the channel.
+  links_.set_shared_prefetch(global ? method.prefetch_count : 0, method.global);
+  if (!global) prefetch_ = method.prefetch_count;
+  channel_.send(amqp::BasicQosOk{});
+  return {};
+}
+
+Result<> Consuming::on(const amqp::BasicConsume& method) {
+  if (links_.all().contains(method.consumer_tag)) {
+    return fail(ReplyCode::not_allowed, "attempt to reuse consumer tag '{}'", method.consumer_tag);
+  }
+  return declaring_.queue_name(method.queue)
+      .and_then([&](const std::string& queue) {
+        return with_reply_code(links_.subscribe(
+            queue, {std::string(method.consumer_tag), std::string(method.arguments.raw()),
+                    method.no_ack, method.exclusive, prefetch_}));
+      })
+      .map([&](const session::ConsumerLink* link) {
+        if (!method.no_wait) channel_.send(amqp::BasicConsumeOk{link->tag});
+      });
+}
+
+Result<> Consuming::on(const amqp::BasicCancel& method) {
+  const store::Store& store = channel_.connection().sessions().broker().store();
+  const store::Offset defined = store.catalog_end();
+  links_.unsubscribe(method.consumer_tag);
+  if (method.no_wait) return {};
+  // If that deleted a durable queue, it must stay deleted.
+  channel_.send_when_committed(
+      defined == store.catalog_end() ? store::Offset{} : store.catalog_end(),
+      amqp::BasicCancelOk{method.consumer_tag});
+  return {};
+}
+
+Result<> Consuming::on(const amqp::BasicGet& method) {
+  using Outcome = broker::Dispatcher::Outcome;
+  return declaring_.queue_name(method.queue)
+      .and_then([&](const std::string& queue) {
+        return with_reply_code(links_.get(queue, method.no_ack));
+      })
+      .map([this](Outcome outcome) {
+        if (outcome == Outcome::empty) channel_.send(amqp::BasicGetEmpty{});
+        if (outcome == Outcome::more) channel_.retry(Channel::Wait::slice);
+        if (outcome == Outcome::waiting) channel_.retry(Channel::Wait::turn);
+      });
+}
+
+Result<> Consuming::answer(std::uint64_t tag, bool multiple, session::Answer how) {
+  session::Deliveries& deliveries = links_.deliveries();
+  if (!multiple) return with_reply_code(deliveries.answer(tag, how));
+  const auto progress = deliveries.answer_through(tag, how);
+  if (!progress) return refuse(progress.error());
+  (void)channel_.proceeds(*progress);
+  return {};
+}
+
+Result<> Consuming::on(const amqp::BasicAck& method) {
+  return answer(method.delivery_tag, method.multiple, std::nullopt);
+}
+
+Result<> Consuming::on(const amqp::BasicNack& method) {
+  return answer(method.delivery_tag, method.multiple,
+                method.requeue ? broker::Return::nack : broker::Return::nack_without_requeue);
+}
+
+Result<> Consuming::on(const amqp::BasicReject& method) {
+  return answer(method.delivery_tag, false,
+                method.requeue ? broker::Return::reject : broker::Return::reject_without_requeue);
+}
+
+Result<bool> Consuming::recover(bool requeue) {
+  if (!requeue) return fail(ReplyCode::not_implemented, "requeue=false");
+  return channel_.proceeds(links_.deliveries().recover());
+}
+
+Result<> Consuming::on(const amqp::BasicRecoverAsync& method) {
+  return recover(method.requeue).map([](bool /*done*/) {});
+}
+
+Result<> Consuming::on(const amqp::BasicRecover& method) {
+  return recover(method.requeue).map([this](bool done) {
+    if (done) channel_.send(amqp::BasicRecoverOk{});
+  });
+}
+
+}  // namespace waybill::protocol::amqp091

@@ -1,0 +1,148 @@
+#include "protocol/amqp091/open_channel.h"
+
+#include "protocol/amqp091/connections.h"
+
+namespace waybill::protocol::amqp091 {
+namespace {
+
+tl::unexpected<amqp::Error> refuse_outside_transaction() {
+  return fail(ReplyCode::precondition_failed, "channel is not transactional");
+}
+
+}  // namespace
+
+OpenChannel::OpenChannel(Channel& channel)
+    : channel_(channel),
+      session_(channel.connection().session()),
+      declaring_(channel),
+      consuming_(channel, declaring_),
+      publishing_(channel, consuming_, transaction_) {
+  ++channel.connection().connections().churn().channels_opened;
+}
+
+template <typename... Methods, typename Part>
+std::optional<Result<>> OpenChannel::dispatch(Part& part, amqp::MethodId id,
+                                              std::string_view payload) {
+  std::optional<Result<>> result;
+  const auto run = [&]<typename Method>(Method* /*type*/) {
+    if (id != Method::id) return false;
+    auto decoded = amqp::decode<Method>(payload, session_.sessions().limits().table_nesting_max);
+    result = decoded ? part.on(*decoded) : tl::unexpected(std::move(decoded.error()));
+    return true;
+  };
+  (void)(run(static_cast<Methods*>(nullptr)) || ...);
+  return result;
+}
+
+Result<> OpenChannel::on_method(amqp::MethodId id, std::string_view payload) {
+  if (id == amqp::BasicAck::id && !transaction_) {
+    auto ack = amqp::decode<amqp::BasicAck>(payload);
+    return ack ? consuming_.on(*ack) : tl::unexpected(std::move(ack.error()));
+  }
+  return on_request(id, payload);
+}
+
+bool OpenChannel::catches_up(amqp::MethodId id) {
+  using namespace amqp;
+  if (id == BasicAck::id || id == BasicPublish::id) return true;
+  session::ClientChanges& changes = session_.changes();
+  // What frees space waits for no move, which may itself be waiting for space.
+  if (id == QueuePurge::id || id == QueueDelete::id  ? !changes.all_requeued()
+      : id == BasicGet::id || id == QueueDeclare::id ? !changes.are_visible()
+                                                     : false) {
+    return false;
+  }
+  broker::Broker& broker = session_.broker();
+  broker.scheduler().run_quick_deliveries(session_.vhost().id());
+  // A client that turns from acking to something else may be about to go, so its acks are hurried.
+  if (consuming_.links().deliveries().any_made() && id != BasicGet::id) {
+    (void)broker.store().request_sync();
+  }
+  return true;
+}
+
+Result<> OpenChannel::on_request(amqp::MethodId id, std::string_view payload) {
+  using namespace amqp;
+  session_.broker().meter().add(cost::kLookUp + payload.size());
+  // Whatever it asks for sees the effects of what came before it.
+  if (!catches_up(id)) {
+    channel_.retry(Channel::Wait::turn);
+    return {};
+  }
+  if (auto done = dispatch<BasicPublish, ConfirmSelect>(publishing_, id, payload)) return *done;
+  if (auto done =
+          dispatch<BasicAck, BasicNack, BasicReject, BasicGet, BasicQos, BasicConsume, BasicCancel,
+                   BasicCancelOk, BasicRecover, BasicRecoverAsync>(consuming_, id, payload)) {
+    return *done && transaction_ ? with_reply_code(transaction_->count_answers()) : *done;
+  }
+  if (auto done =
+          dispatch<QueueDeclare, QueueBind, QueueUnbind, QueuePurge, QueueDelete, ExchangeDeclare,
+                   ExchangeDelete, ExchangeBind, ExchangeUnbind>(declaring_, id, payload)) {
+    return *done;
+  }
+  if (auto done = dispatch<TxSelect, TxCommit, TxRollback, ChannelOpen, ChannelFlow, AccessRequest>(
+          *this, id, payload)) {
+    return *done;
+  }
+  return refuse_method(id);
+}
+
+Progress OpenChannel::release(broker::Return how) {
+  if (!released_as_) {
+    released_as_ = how;
+    ++channel_.connection().connections().churn().channels_closed;
+    publishing_.drop_arriving();
+    if (transaction_) transaction_->roll_back();
+  }
+  return consuming_.links().close(*released_as_);
+}
+
+Result<> OpenChannel::on(const amqp::ChannelOpen& /*method*/) {
+  return fail(ReplyCode::channel_error, "second 'channel.open' seen");
+}
+
+Result<> OpenChannel::on(const amqp::ChannelFlow& method) {
+  if (!method.active) return fail(ReplyCode::not_implemented, "active=false");
+  channel_.send(amqp::ChannelFlowOk{true});
+  return {};
+}
+
+Result<> OpenChannel::on(const amqp::AccessRequest& /*method*/) {
+  channel_.send(amqp::AccessRequestOk{});
+  return {};
+}
+
+Result<> OpenChannel::on(const amqp::TxSelect& /*method*/) {
+  if (publishing_.link().is_confirming()) {
+    return fail(ReplyCode::precondition_failed, "cannot switch from confirm to tx mode");
+  }
+  if (!transaction_) {
+    transaction_ = std::make_unique<session::Transaction>(
+        session_, publishing_.link(), consuming_.links().deliveries(), consuming_,
+        [this](const broker::Error& error) {
+          channel_.close_with(refuse(error).value(), amqp::TxCommit::id);
+        });
+  }
+  channel_.send(amqp::TxSelectOk{});
+  return {};
+}
+
+Result<> OpenChannel::on(const amqp::TxCommit& /*method*/) {
+  if (!transaction_) return refuse_outside_transaction();
+  const auto committed = transaction_->commit(
+      [this](session::HeldMessage& message) { publishing_.give_back(message); });
+  if (!committed) return refuse(committed.error());
+  if (channel_.proceeds(*committed)) {
+    channel_.send_when_committed(session_.broker().store().end(), amqp::TxCommitOk{});
+  }
+  return {};
+}
+
+Result<> OpenChannel::on(const amqp::TxRollback& /*method*/) {
+  if (!transaction_) return refuse_outside_transaction();
+  transaction_->roll_back();
+  channel_.send(amqp::TxRollbackOk{});
+  return {};
+}
+
+}  // namespace waybill::protocol::amqp091

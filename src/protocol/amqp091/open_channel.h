@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "protocol/amqp091/consuming.h"
+#include "protocol/amqp091/declaring.h"
+#include "protocol/amqp091/publishing.h"
+
+namespace waybill::protocol::amqp091 {
+
+/// What a channel has from channel.open to its close. It hands each method to the part that it is
+/// for, and keeps the transaction, which spans them.
+class OpenChannel {
+ public:
+  explicit OpenChannel(Channel& channel);
+
+  [[nodiscard]] Publishing& publishing() { return publishing_; }
+  [[nodiscard]] const Publishing& publishing() const { return publishing_; }
+  [[nodiscard]] const Consuming& consuming() const { return consuming_; }
+  /// Null unless the channel is transactional.
+  [[nodiscard]] const session::Transaction* transaction() const { return transaction_.get(); }
+  [[nodiscard]] bool has_carried_messages() const {
+    return publishing_.link().has_published() || consuming_.links().deliveries().any_made();
+  }
+
+  [[nodiscard]] Result<> on_method(amqp::MethodId id, std::string_view payload);
+
+  /// Gives back all that it holds. The first call says how.
+  [[nodiscard]] Progress release(broker::Return how);
+  /// Whether that has begun.
+  [[nodiscard]] bool is_released() const { return released_as_.has_value(); }
+
+ private:
+  /// Empty if it is none of those methods.
+  template <typename... Methods, typename Part>
+  [[nodiscard]] std::optional<Result<>> dispatch(Part& part, amqp::MethodId id,
+                                                 std::string_view payload);
+  [[nodiscard, gnu::noinline]] Result<> on_request(amqp::MethodId id, std::string_view payload);
+  /// False if the request has to wait for the client's own returns.
+  [[nodiscard]] bool catches_up(amqp::MethodId id);
+
+  [[nodiscard]] Result<> on(const amqp::ChannelOpen& method);
+  [[nodiscard]] Result<> on(const amqp::ChannelFlow& method);
+  [[nodiscard]] Result<> on(const amqp::AccessRequest& method);
+  [[nodiscard]] Result<> on(const amqp::TxSelect& method);
+  [[nodiscard]] Result<> on(const amqp::TxCommit& method);
+  [[nodiscard]] Result<> on(const amqp::TxRollback& method);
+
+  Channel& channel_;
+  session::Session& session_;
+  Declaring declaring_;
+  Consuming consuming_;
+  Publishing publishing_;
+  std::unique_ptr<session::Transaction> transaction_;
+  std::optional<broker::Return> released_as_;
+};
+
+}  // namespace waybill::protocol::amqp091

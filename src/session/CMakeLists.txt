@@ -1,0 +1,3 @@
+waybill_library(session)
+target_link_libraries(waybill_session PUBLIC waybill_broker)
+waybill_tune(waybill_session)

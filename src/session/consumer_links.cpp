@@ -1,0 +1,177 @@
+#include "session/consumer_links.h"
+
+#include "base/log.h"
+#include "session/topology.h"
+#include "wire/amqp091/names.h"
+
+namespace waybill::session {
+namespace {
+
+/// A session may have so many during a memory alarm, since consuming may be what ends it.
+constexpr std::size_t kConsumersAssured = 4;
+
+}  // namespace
+
+ConsumerLinks::ConsumerLinks(Session& session, DeliverySink& sink)
+    : Task(broker::Stage::background, session.vhost().id()),
+      session_(session),
+      sink_(sink),
+      starved_(session, [this] { return !is_closing() && has_room(no_ack_links_ > 0); }),
+      deliveries_(session, sink, starved_),
+      rights_version_(session.rights().version()) {
+  session.add(*this);
+}
+
+ConsumerLinks::~ConsumerLinks() {
+  const bool stopping = session_.sessions().is_stopping();
+  while (close(stopping ? broker::Return::untouched : broker::Return::lost) != Progress::done) {
+  }
+}
+
+Result<> ConsumerLinks::attach(ConsumerLink& link) {
+  if (link.kind() == ConsumerLink::Kind::reply) {
+    if (!link.no_ack) return fail(Fault::invalid, "reply consumer cannot acknowledge");
+    if (!reply_address_.empty()) return fail(Fault::invalid, "reply consumer already set");
+    reply_address_ = random_name(fmt::format("{}.", broker::kReplyQueue));
+    session_.vhost().reply_addresses().add(reply_address_, link);
+    return {};
+  }
+  const amqp::Table arguments(link.arguments());
+  if (const auto priority = arguments.find("x-priority")) {
+    if (!priority->as_integer()) {
+      return fail(Fault::invalid, "invalid arg 'x-priority' for {}: expected an integer",
+                  link.queue()->label());
+    }
+    link.priority = *priority->as_integer();
+  }
+  const auto moving = arguments.find(amqp::kMovingName);
+  link.wants_ttl_left = moving && moving->as_flag() == true;
+  if (link.wants_ttl_left) deliveries_.spare_attempts();
+  return link.queue()->dispatcher().attach(link);
+}
+
+Result<ConsumerLink*> ConsumerLinks::subscribe(std::string_view queue,
+                                               ConsumerLink::Options options) {
+  using Kind = ConsumerLink::Kind;
+  const Kind kind = queue == broker::kReplyQueue ? Kind::reply : Kind::consume;
+  const auto found = kind == Kind::reply ? Result<broker::Queue*>(nullptr)
+                                         : Topology(session_).readable_queue(queue);
+  if (!found) return tl::unexpected(found.error());
+  if (session_.consumers() >= kConsumersAssured) {
+    auto admitted = session_.sessions().memory().admit_object("consumer", options.arguments.size());
+    if (!admitted) return tl::unexpected(std::move(admitted.error()));
+  }
+  session_.broker().meter().add(cost::kObject);
+  if (options.tag.empty()) options.tag = random_name("amq.ctag-");
+  ConsumerLink& link = links_.emplace_front(*this, kind, *found, std::move(options));
+  link.place_ = links_.begin();
+  if (auto attached = attach(link); !attached) {
+    destroy(link);
+    return tl::unexpected(std::move(attached.error()));
+  }
+  by_tag_.emplace(link.tag, &link);
+  ++session_.consumers_;
+  no_ack_links_ += link.no_ack ? 1 : 0;
+  return &link;
+}
+
+void ConsumerLinks::unsubscribe(std::string_view tag) {
+  if (const auto found = by_tag_.find(tag); found != by_tag_.end()) detach(*found->second, true);
+}
+
+void ConsumerLinks::detach(ConsumerLink& link, bool may_delete_queue) {
+  if (link.queue() == nullptr) {
+    session_.vhost().reply_addresses().remove(std::exchange(reply_address_, {}));
+  } else if (may_delete_queue) {
+    session_.vhost().detach(*link.queue(), link);
+  } else {
+    link.queue()->dispatcher().detach(link);
+  }
+  forget(link);
+}
+
+void ConsumerLinks::forget(ConsumerLink& link) {
+  session_.broker().meter().add(cost::kMove + cost::kLookUp);
+  by_tag_.erase(link.tag);
+  --session_.consumers_;
+  no_ack_links_ -= link.no_ack ? 1 : 0;
+  if (link.unacked == 0) return destroy(link);
+  link.cancelled_ = true;
+  link.among_starved_.unlink();
+  std::string().swap(link.arguments_);
+}
+
+void ConsumerLinks::destroy(ConsumerLink& link) { links_.erase(link.place_); }
+
+Result<broker::Dispatcher::Outcome> ConsumerLinks::get(std::string_view queue, bool no_ack) {
+  using Outcome = broker::Dispatcher::Outcome;
+  const auto found = Topology(session_).readable_queue(queue);
+  if (!found) return tl::unexpected(found.error());
+  if (const auto most = session_.sessions().limits().unacked_max;
+      !no_ack && deliveries_.size() >= most) {
+    return fail(Fault::invalid, "the channel has reached the limit of {} unacknowledged messages",
+                most);
+  }
+  if (!no_ack && !deliveries_.has_room()) {
+    return fail(Fault::exhausted,
+                "unacknowledged messages take as much memory as memory-max allows them; answer "
+                "some before getting more");
+  }
+  (*found)->touch();
+  broker::Dispatcher& dispatcher = (*found)->dispatcher();
+  ConsumerLink getter(*this, ConsumerLink::Kind::get, *found, {.no_ack = no_ack});
+  const Outcome outcome = sink_.has_room() ? dispatcher.take(getter) : Outcome::waiting;
+  return outcome == Outcome::waiting && dispatcher.withholds() ? Outcome::empty : outcome;
+}
+
+void ConsumerLinks::set_shared_prefetch(std::uint32_t count, bool stops_no_ack) {
+  shared_prefetch_ = count;
+  prefetch_stops_no_ack_ = stops_no_ack;
+  resume();
+}
+
+Progress ConsumerLinks::close(broker::Return how) {
+  closing_ = true;
+  if (deliveries_.close(how) != Progress::done) return Progress::more;
+  // The queues hold their messages back meanwhile, so a consumer that takes over gets them in
+  // order.
+  while (!by_tag_.empty()) {
+    detach(*by_tag_.begin()->second, how != broker::Return::untouched);
+    if (session_.broker().meter().slice_is_used()) break;
+  }
+  if (!session_.sessions().is_stopping()) session_.changes().start_returns();
+  return by_tag_.empty() ? Progress::done : Progress::more;
+}
+
+void ConsumerLinks::review() {
+  if (closing_) return;
+  deliveries_.review();
+  const std::uint64_t version = session_.rights().version();
+  if (std::exchange(rights_version_, version) == version || by_tag_.empty()) return;
+  reviewed_to_.reset();
+  session_.broker().scheduler().wake(*this);
+}
+
+Progress ConsumerLinks::run() {
+  WorkMeter& meter = session_.broker().meter();
+  while (!is_closing()) {
+    const auto next = reviewed_to_ ? by_tag_.upper_bound(*reviewed_to_) : by_tag_.begin();
+    if (next == by_tag_.end()) break;
+    ConsumerLink& link = *next->second;
+    reviewed_to_ = link.tag;
+    meter.add(cost::kLookUp);
+    if (!link.may_read()) {
+      log::info("cancelling a consumer of {}: user '{}' may no longer read it",
+                link.queue()->label(), session_.rights().user_name());
+      meter.add(cost::kSystemCall);
+      sink_.on_cancelled(link);
+      detach(link, true);
+    }
+    if (meter.slice_is_used()) return Progress::more;
+  }
+  // One may have starved for a right that it has since been given back.
+  resume();
+  return Progress::done;
+}
+
+}  // namespace waybill::session

@@ -1,0 +1,132 @@
+#include "session/deliveries.h"
+
+namespace waybill::session {
+namespace {
+
+/// So many may be held however many others hold, until all hold half as much again as they should.
+constexpr std::size_t kUnackedAssured = 256;
+
+}  // namespace
+
+Deliveries::Deliveries(Session& session, DeliverySink& sink, StarvedLinks& starved)
+    : session_(session),
+      sessions_(session.sessions()),
+      ledger_(sessions_.ledger()),
+      meter_(session.broker().meter()),
+      starved_(starved),
+      size_max_(sessions_.limits().unacked_max),
+      unacked_(ledger_, sessions_.spare_pages()),
+      timeouts_(session, unacked_, sink) {}
+
+bool Deliveries::has_assured_room() {
+  const bool far_over = ledger_.used(Account::unacked) > ledger_.limit(Account::unacked) / 2 * 3;
+  if (size() + session_.changes().returns_pending() < (far_over ? 1 : kUnackedAssured)) return true;
+  session_.await_unacked_room(room_wait_);
+  return false;
+}
+
+broker::Delivery Deliveries::remove(Unacked::Found found) {
+  const broker::Delivery delivery = found.entry->delivery;
+  if (ConsumerLink* link = found.entry->link) {
+    --prefetched_;
+    link->on_answered();
+  }
+  unacked_.remove(found);
+  return delivery;
+}
+
+Result<Unacked::Found> Deliveries::find_unanswered(std::uint64_t tag) {
+  const Unacked::Found found = unacked_.first_from(tag);
+  if (found.entry != nullptr && found.entry->tag == tag && !is_deferred(*found.entry)) return found;
+  return fail(Fault::invalid, "unknown delivery tag {}", tag);
+}
+
+void Deliveries::take_answer(Unacked::Found found, Answer how) {
+  if (transaction_ != 0) [[unlikely]] {
+    found.entry->answered_in = transaction_;
+    deferred_.push_back({found.entry->tag, how});
+    deferred_bytes_ += how ? found.entry->delivery.row.record_bytes : 0;
+    return;
+  }
+  const broker::Delivery delivery = remove(found);
+  how ? session_.changes().add_return(delivery, *how) : delivery.queue->ack(delivery);
+}
+
+void Deliveries::end_answer(Answer how) {
+  starved_.resume();
+  if (how) session_.changes().start_returns();
+  session_.changes().note();
+}
+
+[[gnu::flatten]] Result<> Deliveries::answer(std::uint64_t tag, Answer how) {
+  auto found = find_unanswered(tag);
+  if (!found) return tl::unexpected(std::move(found.error()));
+  take_answer(*found, how);
+  if (transaction_ == 0) end_answer(how);
+  return {};
+}
+
+template <typename Visit>
+Progress Deliveries::visit_range(const Visit& visit) {
+  for (bool first = true;; first = false) {
+    const Unacked::Found found = unacked_.first_from(range_->next);
+    if (found.entry == nullptr || found.entry->tag > range_->last) break;
+    if (!first && meter_.slice_is_used()) return Progress::more;
+    range_->next = found.entry->tag + 1;
+    meter_.add(cost::kRow);
+    if (!is_deferred(*found.entry)) visit(found);
+  }
+  range_.reset();
+  return Progress::done;
+}
+
+[[gnu::flatten]] Result<Progress> Deliveries::answer_through(std::uint64_t tag, Answer how) {
+  if (!range_) {
+    if (tag != 0) {
+      if (auto last = find_unanswered(tag); !last) return tl::unexpected(std::move(last.error()));
+    }
+    range_ = {0, tag != 0 ? tag : last_tag_};
+  }
+  const Progress progress = visit_range([&](Unacked::Found found) { take_answer(found, how); });
+  // Returns start together, or newer messages could be delivered between them.
+  if (transaction_ == 0 && (progress == Progress::done || !how)) end_answer(how);
+  return progress;
+}
+
+Progress Deliveries::recover() {
+  const auto how = spares_attempts_ ? broker::Return::untouched : broker::Return::closed;
+  if (!range_) range_ = {0, last_tag_};
+  const Progress progress =
+      visit_range([&](Unacked::Found found) { session_.changes().add_return(remove(found), how); });
+  if (progress == Progress::done) end_answer(how);
+  return progress;
+}
+
+Progress Deliveries::close(broker::Return how) {
+  timeouts_.stop();
+  transaction_ = 0;
+  range_ = {0, last_tag_};
+  return visit_range([&](Unacked::Found found) {
+    const broker::Delivery delivery = remove(found);
+    // After a stop they are simply still there.
+    if (how == broker::Return::untouched) return;
+    session_.changes().add_return(delivery, spares_attempts_ ? broker::Return::untouched : how);
+  });
+}
+
+void Deliveries::defer_answers() {
+  ++transaction_;
+  deferred_ = std::vector<Deferred>();
+  deferred_bytes_ = 0;
+}
+
+void Deliveries::commit_answers() {
+  for (const auto& [tag, how] : deferred_) {
+    const broker::Delivery delivery = remove(unacked_.first_from(tag));
+    how ? broker::give_back_now(delivery, *how) : delivery.queue->ack(delivery);
+  }
+  defer_answers();
+  starved_.resume();
+}
+
+}  // namespace waybill::session

@@ -1,0 +1,24 @@
+#include "session/publisher_link.h"
+
+namespace waybill::session {
+
+Result<> PublisherLink::find_exchange(std::string_view name) {
+  return session_.rights()
+      .check(access::Access::write, broker::Kind::exchange, name)
+      .and_then([&] { return session_.vhost().exchange(name); })
+      .and_then([&](broker::Exchange* found) {
+        return check_publishable(*found).map([&] {
+          exchange_ = found;
+          version_ = current_version();
+        });
+      });
+}
+
+/// What frees the memory of a transaction or of half a message may come behind this publish.
+bool PublisherLink::passes_alarm() const {
+  if (session_.sessions().alarm() != kMemoryAlarm) return false;
+  const Memory::Holdings holdings = session_.holdings();
+  return holdings.transaction || holdings.messages > 0;
+}
+
+}  // namespace waybill::session

@@ -1,1 +1,0 @@
-waybill_unit_test(server waybill_server)
