@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,7 +31,8 @@ struct Call {
   Core& core;
   const Node& node;
   Logins& logins;
-  mutable http::Reservation memory;  ///< For all that the request holds beside its body.
+  std::shared_ptr<http::Reservation> reservation;
+  http::Reservation& memory = *reservation;  ///< Charge it before holding anything large.
 
   [[nodiscard]] const std::string* variable(std::string_view name) const;
   /// Requires that the endpoint has the variable.

@@ -66,6 +66,14 @@ http::Response console_file(const http::Request& request) {
           .stream = {{asset->bytes.size(), next}}};
 }
 
+/// A request that another node has passed on has not been charged here yet.
+std::shared_ptr<http::Reservation> memory_for(const http::Request& request, Ledger& ledger) {
+  if (request.memory) return request.memory;
+  auto memory = std::make_shared<http::Reservation>(ledger);
+  memory->grow(request.body.size());
+  return memory;
+}
+
 http::Response refused(const http::Request& request, const Refusal& refusal) {
   http::Response response = http::error_response(refusal);
   // The console has its own login form, and does not want the browser's.
@@ -135,8 +143,6 @@ http::Response Site::respond(const http::Request& request) {
     return console_file(request);
   }
   const auto [endpoint, call] = admit(request);
-  // The node that passed it on has charged the body, but this one has not.
-  if (request.header(server::kForwardedByHeader)) call->memory.grow(request.body.size());
   http::Response response = endpoint->handle(*call);
   if (response.stream) {
     response.stream->next = [kept = call, next = std::move(response.stream->next)] {
@@ -164,7 +170,7 @@ std::pair<const Endpoint*, std::shared_ptr<Call>> Site::admit(const http::Reques
             core_,
             node_,
             logins_,
-            http::Reservation(node_.server.ledger(), request.body.size())};
+            memory_for(request, node_.server.ledger())};
   bool has_other_methods = false;
   for (const Endpoint& endpoint : endpoints_) {
     auto variables = match_path(endpoint.path, api_path(request));

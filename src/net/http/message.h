@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -11,6 +12,8 @@
 #include <vector>
 
 namespace waybill::http {
+
+class Reservation;
 
 using Fields = std::vector<std::pair<std::string, std::string>>;
 
@@ -27,6 +30,8 @@ struct Request {
   std::string peer;  ///< The client's address, without a port.
   bool from_loopback = false;
   bool over_tls = false;
+  /// Has the body, and a handler adds what it makes of that. Null unless a `Server` received it.
+  std::shared_ptr<Reservation> memory;
 
   /// Takes a name in lower case.
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const;

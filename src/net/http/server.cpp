@@ -44,6 +44,8 @@ constexpr std::size_t kHeaderReadBytes = 4U << 10U;
 constexpr std::size_t kBodyReadBytes = 64U << 10U;
 constexpr std::size_t kWriteBytes = 256U << 10U;
 constexpr std::uint64_t kUnscreenedBodyBytesMax = 16U << 10U;
+/// A body is usually parsed, and then copied once more.
+constexpr std::uint64_t kBodyCopies = 3;
 /// What a connection holds without a body: its buffer and headers, and the buffers of TLS.
 constexpr std::uint64_t kSocketBytes = 16U << 10U;
 constexpr std::uint64_t kTlsSocketBytes = 128U << 10U;
@@ -209,7 +211,8 @@ awaitable<void> pause_for(std::chrono::milliseconds time) {
 class Transaction {
  public:
   Transaction(Shared& shared, Socket& socket)
-      : shared_(shared), options_(shared.options), socket_(socket), body_memory_(shared.ledger) {
+      : shared_(shared), options_(shared.options), socket_(socket) {
+    request_.memory = std::make_shared<Reservation>(shared.ledger);
     parser_.header_limit(kHeaderBytesMax);
     parser_.body_limit(options_.body_bytes_max);
   }
@@ -229,7 +232,9 @@ class Transaction {
     // A client that is slow to read must not keep the memory of what it sent.
     std::string().swap(request_.body);
     std::string().swap(parser_.get().body());
-    body_memory_.shrink(body_memory_.bytes());
+    request_.memory->cancel_booking();
+    request_.memory->shrink(body_capacity_);
+    if (!response_->stream) request_.memory.reset();
     co_return co_await send();
   }
 
@@ -273,10 +278,12 @@ class Transaction {
 
   /// Gives the body that capacity, or refuses the request.
   awaitable<void> make_room(std::uint64_t bytes) {
-    const std::uint64_t before = body_memory_.bytes();
-    for (std::chrono::milliseconds waited{}; !body_memory_.try_grow(bytes);) {
-      if (!body_memory_.could_grow(bytes) || waited >= Reservation::kWaitMax) {
-        response_ = error_response(body_memory_.refusal(bytes));
+    Reservation& memory = *request_.memory;
+    const std::uint64_t expected = parser_.chunked() ? 0 : (kBodyCopies * bytes) + (bytes / 16);
+    for (std::chrono::milliseconds waited{};
+         !memory.could_grow(bytes) || !memory.try_book(expected) || !memory.try_grow(bytes);) {
+      if (!memory.could_grow(bytes) || waited >= Reservation::kWaitMax) {
+        response_ = error_response(memory.refusal(bytes));
         co_return;
       }
       const IdleSockets::Entry idle = socket_.awaiting(Awaiting::transfer);
@@ -285,7 +292,7 @@ class Transaction {
       waited += Reservation::kRetryEvery;
     }
     parser_.get().body().reserve(bytes);
-    body_memory_.shrink(before);
+    memory.shrink(std::exchange(body_capacity_, bytes));
   }
 
   /// Parses some of the input, and refuses what is malformed. True if that needs more of it.
@@ -398,7 +405,7 @@ class Transaction {
   const Options& options_;
   Socket& socket_;
   Pool* pool_ = nullptr;
-  Reservation body_memory_;
+  std::uint64_t body_capacity_ = 0;  ///< What has been charged for the body.
   Parser parser_;
   bool expects_continue_ = false;
   Request request_;

@@ -153,6 +153,18 @@ TEST(HttpServer, ChargesABodyBeforeReadingIt) {
               AllOf(StartsWith("HTTP/1.1 413"), HasSubstr("memory-max")));
 }
 
+TEST(HttpReservation, GrowsIntoWhatItHasBookedWhateverOthersTake) {
+  Ledger ledger(4U << 20U, 1024);
+  Reservation first(ledger);
+  Reservation second(ledger);
+  ASSERT_TRUE(first.try_book(1'500'000));
+  EXPECT_FALSE(second.try_book(1'500'000));
+  EXPECT_TRUE(second.try_grow(590'000));
+  EXPECT_TRUE(first.try_grow(1'400'000));
+  first.cancel_booking();
+  EXPECT_EQ(ledger.used(Account::http), 1'990'000);
+}
+
 TEST(HttpReservation, AssuresASmallRequestOfItsMemory) {
   Ledger ledger(4U << 20U, 1024);
   Reservation large(ledger);
