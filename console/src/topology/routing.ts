@@ -110,7 +110,8 @@ export class DeadEnds {
       return { queue: false, exchanges: bindings.map(({ destination }) => destination) };
     }
     const known = this.#matches.get(JSON.stringify([name, key]));
-    if (!known) this.#questions.set(name, (this.#questions.get(name) ?? new Set<string>()).add(key));
+    if (!known)
+      this.#questions.set(name, (this.#questions.get(name) ?? new Set<string>()).add(key));
     return known ?? { queue: false };
   }
 }
