@@ -94,17 +94,14 @@ class Getter final : public broker::Consumer {
 
   [[nodiscard]] Progress read_last_body() {
     if (got_.empty()) return Progress::done;
-    try {
-      return read_body(got_.back().message, truncate_, meter());
-    } catch (const store::Damage&) {
-      // The queue parks a damaged message when it reads that whole.
-      returns_->add(got_.back().delivery, broker::Return::untouched);
-      returns_->start();
-      spare_ += got_.back().charged;
-      got_.pop_back();
-      reads_whole_ = true;
-      return Progress::more;
-    }
+    const Progress progress = read_body(got_.back().message, truncate_, meter());
+    if (got_.back().message.reason != broker::Reason::damaged) return progress;
+    // Its queue checks it again, and parks it.
+    returns_->add(got_.back().delivery, broker::Return::untouched);
+    returns_->start();
+    spare_ += got_.back().charged;
+    got_.pop_back();
+    return Progress::more;
   }
 
   /// A message that has been taken cannot go back unmarked, so its memory is found first.
@@ -130,8 +127,7 @@ class Getter final : public broker::Consumer {
 
   bool takes_whole(std::size_t body_bytes) override {
     // A stream needs the body on disk.
-    return body_bytes <= kWholeBodyBytesMax || std::exchange(reads_whole_, false) ||
-           call_.broker().store().stalled();
+    return body_bytes <= kWholeBodyBytesMax || call_.broker().store().stalled();
   }
 
   void deliver(const broker::Delivery& delivery, const broker::Message& message,
@@ -181,7 +177,6 @@ class Getter final : public broker::Consumer {
   broker::ObjectId queue_id_{};
   std::shared_ptr<broker::Returns> returns_;  ///< Only while it runs on the core.
   bool taking_ = false;
-  bool reads_whole_ = false;
   std::deque<Got> got_;
   std::size_t settled_ = 0;
   std::size_t bytes_ = 0;

@@ -46,7 +46,10 @@ broker::Progress read_body(broker::Peeked& message, std::size_t truncate, WorkMe
     body.resize(std::min(wanted, before + kBodyStepBytes));
     if (!message.body_stream->read(std::span(body).subspan(before))) {
       body.resize(before);
-      return broker::Progress::waiting;
+      if (!message.body_stream->failed()) return broker::Progress::waiting;
+      body.clear();
+      message.reason = broker::Reason::damaged;
+      break;
     }
     // New pages cost more than the copy into them.
     meter.add(cost::kSystemCall + body.size() - before);

@@ -20,7 +20,7 @@ inline constexpr std::int64_t kAnswerMessagesMax = 10'000;
 [[nodiscard]] std::size_t memory_of(const broker::Peeked& message, std::size_t truncate);
 
 /// On the core: reads on from the message's `body_stream`, if it has one, and drops that at the
-/// end. Throws `store::Damage` if the body fails its checksum.
+/// end. A body that proves damaged is left empty, with the `reason` `damaged`.
 [[nodiscard]] broker::Progress read_body(broker::Peeked& message, std::size_t truncate,
                                          WorkMeter& meter);
 

@@ -72,17 +72,6 @@ class PeekedPage {
   }
 
  private:
-  /// A damaged message is shown without its body.
-  [[nodiscard]] broker::Progress read_if_sound(broker::Peeked& message) const {
-    try {
-      return read_body(message, truncate_, call_.broker().meter());
-    } catch (const store::Damage&) {
-      message.body.clear();
-      message.body_stream.reset();
-      return broker::Progress::done;
-    }
-  }
-
   void fetch_batch() {
     batch_.clear();
     at_ = 0;
@@ -102,7 +91,8 @@ class PeekedPage {
     for (broker::Peeked& message : page.items) {
       call_.memory.grow(memory_of(message, truncate_));
       if (!message.body_stream) continue;
-      call_.core.look_in_slices([&] { return read_if_sound(message); });
+      call_.core.look_in_slices(
+          [&] { return read_body(message, truncate_, call_.broker().meter()); });
     }
     batch_ = std::move(page.items);
     next_ = page.next;

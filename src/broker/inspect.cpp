@@ -162,8 +162,10 @@ void peek(Holder& holder, State state, Cursor after, const PeekLimits& limits,
       stream = contents.stream(row);
     }
     if (stream.state == store::Content::State::deferred) return Walk::Step::wait;
-    const store::Content content = stream.body ? store::Content{stream.state, stream.body->head()}
-                                               : contents.read_start(row, limits.body_bytes);
+    const bool is_sound = stream.state == store::Content::State::sound;
+    const store::Content content = stream.body
+                                       ? store::Content{stream.state, stream.body->head()}
+                                       : contents.read_start(row, is_sound ? limits.body_bytes : 0);
     if (content.state == store::Content::State::deferred) return Walk::Step::wait;
     Peeked& item = page->items.emplace_back(
         describe(from, state, row, Message::decode(content, row), limits.body_bytes));

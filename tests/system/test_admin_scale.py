@@ -181,6 +181,25 @@ def test_large_bodies_are_published_peeked_and_got_whole(broker, api):
     assert [(one["payload"], one["payload_encoding"]) for one in got] == sent
 
 
+def test_a_get_parks_a_large_body_that_is_damaged_and_takes_the_next(broker, api):
+    queue = broker.queue()
+    for payload in ["x" * MIB + "marker" + "x" * MIB, "sound"]:
+        message = {"routing_key": queue, "payload": payload, "properties": {"delivery_mode": 2}}
+        assert api.call(*PUBLISH, json=message).ok
+    files = [path for path in broker.server.directory.rglob("*") if path.is_file()]
+    (holder,) = [path for path in files if b"xmarkerx" in path.read_bytes()]
+    with holder.open("r+b") as file:
+        file.seek(holder.read_bytes().index(b"marker"))
+        file.write(b"M")
+    assert payloads(api.peek(queue, "ready"))[-1] == "sound"
+    got = api.call("POST", "queues", "/", queue, "get", json={"count": 9})
+    assert payloads(got.json()) == ["sound"]
+    assert column(api.peek(queue, "parked"), "reason") == ["damaged"]
+    replay = api.call("POST", "queues", "/", queue, "parked", "replay", json={})
+    assert replay.json() == {"count": 0, "skipped": {"unroutable": 1}}
+    assert "waybill_damaged_total 1" in api.fetch("GET", "/metrics").text.splitlines()
+
+
 def test_a_parked_message_shows_its_first_id(broker, api):
     queue = broker.queue({"x-delivery-limit": 0})
     broker.send(queue)
