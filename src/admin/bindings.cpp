@@ -8,7 +8,7 @@
 #include "admin/encoding.h"
 #include "admin/listing.h"
 #include "admin/objects.h"
-#include "broker/routing/bindings.h"
+#include "session/topology.h"
 
 namespace waybill::admin {
 namespace {
@@ -44,37 +44,35 @@ Item binding_item(const broker::Binding& binding) {
           }};
 }
 
-/// The two ends that the path names.
-struct Ends {
-  explicit Ends(const Call& call)
-      : kind(destination_kind(call)),
-        source(call.exchange()),
-        destination(or_not_found(find_holder(call.vhost(), kind, call["destination"]))) {}
+broker::Kind destination_kind(const Call& call) {
+  if (call["kind"] != "q" && call["kind"] != "e") throw not_found();
+  return call["kind"] == "q" ? broker::Kind::queue : broker::Kind::exchange;
+}
 
-  [[nodiscard]] static broker::Kind destination_kind(const Call& call) {
-    if (call["kind"] != "q" && call["kind"] != "e") throw not_found();
-    return call["kind"] == "q" ? broker::Kind::queue : broker::Kind::exchange;
-  }
+void require_both_ends(const Call& call) {
+  std::ignore = call.exchange();
+  or_not_found(find_holder(call.vhost(), destination_kind(call), call["destination"]));
+}
 
-  void require_rights(const Call& call, std::string_view routing_key) const {
-    check_bindable(source.name(), kind, destination.name());
-    call.require(access::Access::write, kind, destination.name());
-    call.require(access::Access::read, broker::Kind::exchange, source.name());
-    call.require_topic(access::Access::read, source, routing_key);
-    require_shared(destination);
-  }
-
-  broker::Kind kind;
-  broker::Exchange& source;
-  broker::Holder& destination;
-};
+/// Binds or unbinds the two ends that the path names.
+void change_binding(const Call& call, std::string_view routing_key, std::string_view arguments,
+                    decltype(&session::Topology::bind) change) {
+  const std::string source = call.name();
+  call.core.change([&] {
+    require_both_ends(call);
+    session::Session caller = call.open_session();
+    or_refuse(
+        (session::Topology(caller).*change)({source, destination_kind(call), call["destination"],
+                                             routing_key, amqp::Table(arguments)}));
+  });
+}
 
 /// Walks the bindings of the path's queue or exchange with `inner`, and ends if that is deleted.
 template <typename Inner>
 Walk<broker::Binding> of_holder_in_path(const Call& call, Inner inner) {
   return [&call, inner, id = broker::ObjectId()](const Visit<broker::Binding>& visit) mutable {
     if (id == broker::ObjectId()) {
-      if (call.variable("destination") != nullptr) std::ignore = Ends(call);
+      if (call.variable("destination") != nullptr) require_both_ends(call);
       id = call.holder().id();
     }
     broker::Holder* holder = call.broker().registry().find(id);
@@ -89,7 +87,7 @@ Walk<broker::Binding> outbound(const Call& call, OutboundWalk walk) {
 }
 
 Walk<broker::Binding> between(const Call& call) {
-  return outbound(call, {Ends::destination_kind(call), call["destination"]});
+  return outbound(call, {destination_kind(call), call["destination"]});
 }
 
 http::Response list_bindings(const Call& call) {
@@ -186,11 +184,7 @@ http::Response make_binding(const Call& call) {
   const json::object body = call.body();
   const std::string key = Fields(body).name("routing_key", "");
   const std::string arguments = table_from(Fields(body).object("arguments"));
-  call.core.change([&] {
-    const Ends ends(call);
-    ends.require_rights(call, key);
-    or_refuse(broker::Bindings::bind(ends.source, ends.destination, key, amqp::Table(arguments)));
-  });
+  change_binding(call, key, arguments, &session::Topology::bind);
   const std::string location =
       percent_encoded(call["destination"]) + "/" + percent_encoded(properties_key(key, arguments));
   return {.status = 201, .headers = {{"Location", location}}};
@@ -198,12 +192,7 @@ http::Response make_binding(const Call& call) {
 
 http::Response delete_binding(const Call& call) {
   const BindingCopy binding = binding_in_path(call);
-  call.core.change([&] {
-    const Ends ends(call);
-    ends.require_rights(call, binding.routing_key);
-    broker::Bindings::unbind(ends.source, ends.destination, binding.routing_key,
-                             amqp::Table(binding.arguments));
-  });
+  change_binding(call, binding.routing_key, binding.arguments, &session::Topology::unbind);
   return no_content();
 }
 

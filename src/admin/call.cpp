@@ -6,17 +6,9 @@
 #include <boost/json/serialize.hpp>
 
 #include "admin/json_parsing.h"
+#include "session/topology.h"
 
 namespace waybill::admin {
-namespace {
-
-/// Null if the user has been deleted since the login, or may not enter the vhost.
-const access::Grant* grant_of(const Call& call, std::string_view vhost) {
-  const access::User* user = call.broker().users().find(call.user.name);
-  return user != nullptr ? user->grant_in(vhost) : nullptr;
-}
-
-}  // namespace
 
 const std::string* Call::variable(std::string_view name) const {
   const auto found = std::ranges::find(variables, name, &http::Fields::value_type::first);
@@ -54,24 +46,23 @@ bool Call::has(Role role) const {
 }
 
 bool Call::sees(std::string_view vhost) const {
-  return has(Role::administrator) || grant_of(*this, vhost) != nullptr;
+  if (has(Role::administrator)) return true;
+  const access::User* present = broker().users().find(user.name);
+  return present != nullptr && present->grant_in(vhost) != nullptr;
 }
 
-bool Call::may(access::Access access, std::string_view name) const {
-  const access::Grant* grant = grant_of(*this, (*this)["vhost"]);
-  return grant != nullptr &&
-         grant->allows(access, name.empty() ? session::kDefaultExchangeAlias : name);
+bool Call::may(access::Access access, broker::Kind kind, std::string_view name) const {
+  const broker::Vhost* found = broker().find_vhost((*this)["vhost"]);
+  return found != nullptr && session::Rights(*found, user.name).check(access, kind, name);
 }
 
-session::Rights Call::rights() const { return {vhost(), user.name}; }
-
-void Call::require(access::Access access, broker::Kind kind, std::string_view name) const {
-  or_refuse(rights().check(access, kind, name));
+void Call::require(access::Access access) const {
+  or_refuse(session::Rights(vhost(), user.name).check(access, kind(), name()));
 }
 
-void Call::require_topic(access::Access access, const broker::Exchange& exchange,
-                         std::string_view routing_key) const {
-  or_refuse(rights().check_topic(access, exchange, routing_key));
+session::Session Call::open_session() const {
+  session::Sessions& sessions = node.server.sessions();
+  return {sessions, sessions.new_id(), vhost(), user.name};
 }
 
 broker::Vhost& Call::vhost() const { return or_not_found(broker().find_vhost((*this)["vhost"])); }
@@ -97,23 +88,16 @@ broker::Holder& Call::holder() const {
 
 broker::Queue& Call::queue() const { return or_not_found(vhost().find_queue(name())); }
 
-broker::Queue& Call::shared_queue() const {
-  broker::Queue& found = queue();
-  require_shared(found);
-  return found;
+broker::Queue& Call::consumable_queue() const {
+  session::Session caller = open_session();
+  return *or_refuse_in_path(session::Topology(caller).readable_queue(name()));
 }
 
 broker::Exchange& Call::exchange() const { return or_not_found(vhost().find_exchange(name())); }
 
 broker::Holder& Call::readable_holder() const {
-  require(access::Access::read, kind(), name());
+  require(access::Access::read);
   return holder();
-}
-
-void require_shared(const broker::Holder& holder) {
-  if (holder.declaration().exclusive_to != 0) {
-    throw bad_request("cannot obtain exclusive access to locked {}", holder.label());
-  }
 }
 
 http::Response json_response(const json::value& value, unsigned status) {

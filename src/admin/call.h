@@ -12,7 +12,7 @@
 #include "admin/node.h"
 #include "admin/refusal.h"
 #include "net/http/reservation.h"
-#include "session/rights.h"
+#include "session/session.h"
 
 namespace waybill::admin {
 
@@ -47,15 +47,15 @@ struct Call {
   [[nodiscard]] bool has(Role role) const;
   [[nodiscard]] bool sees(std::string_view vhost) const;
   /// Whether the user's permission in the path's vhost covers the name, as it would over AMQP.
-  [[nodiscard]] bool may(access::Access access, std::string_view name) const;
-  void require(access::Access access, broker::Kind kind, std::string_view name) const;
-  void require_topic(access::Access access, const broker::Exchange& exchange,
-                     std::string_view routing_key) const;
+  [[nodiscard]] bool may(access::Access access, broker::Kind kind, std::string_view name) const;
+  /// Refuses unless the user has that right to the path's queue or exchange.
+  void require(access::Access access) const;
+  /// The user at work in the path's vhost, as over AMQP. Keep it for one slice only.
+  [[nodiscard]] session::Session open_session() const;
 
   [[nodiscard]] broker::Broker& broker() const { return core.broker(); }
   [[nodiscard]] Duration uptime() const { return broker().uptime(); }
   [[nodiscard]] broker::Vhost& vhost() const;
-  [[nodiscard]] session::Rights rights() const;
   /// Refuses if the path names a vhost that does not exist.
   void require_vhost_in_path() const;
 
@@ -64,15 +64,12 @@ struct Call {
   [[nodiscard]] std::string name() const;
   [[nodiscard]] broker::Holder& holder() const;
   [[nodiscard]] broker::Queue& queue() const;
-  /// The same, after `require_shared`.
-  [[nodiscard]] broker::Queue& shared_queue() const;
+  /// The same, if the user may take its messages, and no connection has it to itself.
+  [[nodiscard]] broker::Queue& consumable_queue() const;
   [[nodiscard]] broker::Exchange& exchange() const;
   /// The path's queue or exchange, if the user may read from it.
   [[nodiscard]] broker::Holder& readable_holder() const;
 };
-
-/// Refuses a queue that is exclusive to a connection.
-void require_shared(const broker::Holder& holder);
 
 struct Endpoint {
   std::string_view method;

@@ -62,8 +62,7 @@ class Getter final : public broker::Consumer {
 
   [[nodiscard]] Progress run() {
     if (!returns_) {
-      call_.require(access::Access::read, broker::Kind::queue, call_.name());
-      queue_id_ = call_.shared_queue().id();
+      queue_id_ = call_.consumable_queue().id();
       call_.queue().touch();
       returns_ = std::make_shared<broker::Returns>(call_.broker(), call_.vhost().id());
       taking_ = true;

@@ -9,7 +9,7 @@
 #include "admin/listing.h"
 #include "admin/objects.h"
 #include "admin/rates.h"
-#include "broker/checks.h"
+#include "session/topology.h"
 
 namespace waybill::admin {
 namespace {
@@ -87,43 +87,34 @@ http::Response declare_holder(const Call& call) {
       declaration_from(kind, call.name(), Fields(body), Durable::if_asked);
   bool is_new = false;
   call.core.change([&] {
-    broker::Vhost& vhost = call.vhost();
-    call.require(access::Access::configure, kind, declaration.name);
-    is_new = find_holder(vhost, kind, declaration.name) == nullptr;
-    if (is_new) {
-      or_refuse(session::check_unreserved(kind, declaration.name));
-      or_refuse(call.rights().check_onward(kind, declaration));
+    is_new = find_holder(call.vhost(), kind, declaration.name) == nullptr;
+    session::Session caller = call.open_session();
+    session::Topology topology(caller);
+    if (kind == broker::Kind::queue) {
+      or_refuse(topology.declare_queue(declaration, false));
+    } else {
+      or_refuse(topology.declare_exchange(declaration));
     }
-    declare(vhost, kind, declaration);
   });
   return stored(is_new);
 }
 
-http::Response delete_queue(const Call& call) {
+http::Response delete_holder(const Call& call) {
   const json::object parameters = query_of(call.request);
   const Fields query(parameters);
-  call.core.change(
-      [&] {
-        call.require(access::Access::configure, broker::Kind::queue, call.name());
-        broker::Queue& queue = call.shared_queue();
-        or_refuse(broker::check_delete(queue, query.flag("if-unused"), query.flag("if-empty")));
-        queue.vhost().delete_queue(queue);
-      },
-      Core::Change::frees_space);
-  return no_content();
-}
-
-http::Response delete_exchange(const Call& call) {
-  const json::object parameters = query_of(call.request);
-  call.core.change(
-      [&] {
-        call.require(access::Access::configure, broker::Kind::exchange, call.name());
-        broker::Exchange& exchange = call.exchange();
-        or_refuse(session::check_deletable(exchange.vhost(), exchange.name()));
-        or_refuse(broker::check_delete(exchange, Fields(parameters).flag("if-unused")));
-        exchange.vhost().delete_exchange(exchange);
-      },
-      Core::Change::frees_space);
+  const auto remove = [&] {
+    const bool existed = find_holder(call.vhost(), call.kind(), call.name()) != nullptr;
+    session::Session caller = call.open_session();
+    session::Topology topology(caller);
+    if (call.kind() == broker::Kind::queue) {
+      or_refuse(
+          topology.delete_queue(call.name(), query.flag("if-unused"), query.flag("if-empty")));
+    } else {
+      or_refuse(topology.delete_exchange(call.name(), query.flag("if-unused")));
+    }
+    if (!existed) throw not_found();
+  };
+  call.core.change(remove, Core::Change::frees_space);
   return no_content();
 }
 
@@ -137,12 +128,12 @@ Endpoints holder_endpoints() {
       {"GET", "queues/{vhost}", management, list_holders},
       {"GET", "queues/{vhost}/{queue}", management, show_holder},
       {"PUT", "queues/{vhost}/{queue}", management, declare_holder},
-      {"DELETE", "queues/{vhost}/{queue}", management, delete_queue},
+      {"DELETE", "queues/{vhost}/{queue}", management, delete_holder},
       {"GET", "exchanges", management, list_holders},
       {"GET", "exchanges/{vhost}", management, list_holders},
       {"GET", "exchanges/{vhost}/{exchange}", management, show_holder},
       {"PUT", "exchanges/{vhost}/{exchange}", management, declare_holder},
-      {"DELETE", "exchanges/{vhost}/{exchange}", management, delete_exchange},
+      {"DELETE", "exchanges/{vhost}/{exchange}", management, delete_holder},
   };
 }
 

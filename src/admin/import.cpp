@@ -23,6 +23,11 @@ const access::Grant* present_grant(const access::User& user, const DefinitionsFi
 /// With compiling its patterns.
 constexpr Work kGrantWork = 10 * cost::kObject;
 
+// About what the broker holds for each.
+constexpr std::uint64_t kHolderBytes = 2048;
+constexpr std::uint64_t kVhostBytes = 6 * kHolderBytes;
+constexpr std::uint64_t kRecordBytes = 512;  ///< A binding, policy, user or permission.
+
 /// What the file leaves out stays as it is.
 access::User merged_user(const access::User* found, const DefinitionsFile::User& item) {
   return {item.name, item.password.value_or(found ? found->password : access::PasswordHash()),
@@ -31,6 +36,16 @@ access::User merged_user(const access::User* found, const DefinitionsFile::User&
 
 broker::Vhost::Info merged_info(const broker::Vhost* found, const DefinitionsFile::Vhost& item) {
   return item.info(found ? found->info() : broker::Vhost::Info());
+}
+
+bool is_bound(const broker::Broker& broker, const BindingCopy& item) {
+  const broker::Vhost* vhost = broker.find_vhost(item.vhost);
+  if (vhost == nullptr) return false;
+  broker::Exchange* source = vhost->find_exchange(item.source);
+  broker::Holder* destination = find_holder(*vhost, item.kind, item.destination);
+  return source != nullptr && destination != nullptr &&
+         broker::Bindings::exists(*source, *destination, item.routing_key,
+                                  amqp::Table(item.arguments));
 }
 
 /// Makes one item's change. It refuses, and changes nothing, if what the item needs has gone.
@@ -193,6 +208,7 @@ void Import::check(const DefinitionsFile::Vhost& item) {
   const broker::Vhost::Info info = merged_info(found, item);
   broker_.meter().add(2 * cost::kObject);
   require_may_update(found && to_json(found->info()) != to_json(info), "settings");
+  new_bytes_ += found == nullptr ? kVhostBytes + info.description.size() : 0;
   default_queue_types_[item.name] = info.default_queue_type;
 }
 
@@ -202,6 +218,7 @@ void Import::check(const DefinitionsFile::User& item) {
   const access::User user = merged_user(found, item);
   require_may_update(found && (found->password != user.password || found->tags != user.tags),
                      "password and tags");
+  new_bytes_ += found == nullptr ? kRecordBytes : 0;
   users_[item.name] = fits_.size();
   brings_administrator_ |= user.can_administer();
 }
@@ -217,7 +234,7 @@ void Import::spare_last_administrators() {
   }
 }
 
-void Import::check(const DefinitionsFile::Grant& item) const {
+void Import::check(const DefinitionsFile::Grant& item) {
   require_vhost(item.vhost);
   const access::User* user = broker_.users().find(item.user);
   if (user == nullptr && !users_.contains(item.user)) {
@@ -230,15 +247,18 @@ void Import::check(const DefinitionsFile::Grant& item) const {
   const access::Grant* found = user != nullptr ? present_grant(*user, item) : nullptr;
   require_may_add(found == nullptr);
   require_may_update(found && found->permission() != item.permission, "patterns");
+  new_bytes_ += found == nullptr ? kRecordBytes : 0;
 }
 
-void Import::check(const DefinitionsFile::Policy& item) const {
+void Import::check(const DefinitionsFile::Policy& item) {
   if (const broker::Vhost* vhost = require_vhost(item.vhost)) {
     const auto found = vhost->policies().all().find(item.policy.name);
     require_may_add(found == vhost->policies().all().end());
     require_may_update(found != vhost->policies().all().end() && *found->second != item.policy,
                        "settings");
+    if (found != vhost->policies().all().end()) return;
   }
+  new_bytes_ += kRecordBytes + item.policy.definition.size();
 }
 
 void Import::check(const DefinitionsFile::Holder& item) {
@@ -251,14 +271,18 @@ void Import::check(const DefinitionsFile::Holder& item) {
       planned != default_queue_types_.end() ? planned->second : vhost.info().default_queue_type;
   or_refuse(check_declare(vhost, default_type, item.kind, item.declaration));
   broker_.meter().add(item.declaration.arguments.size());
+  if (find_holder(vhost, item.kind, item.declaration.name) == nullptr) {
+    new_bytes_ += kHolderBytes + (2 * item.declaration.arguments.size());
+  }
   holders_[{item.vhost, item.kind, item.declaration.name}] = &item.declaration;
 }
 
-void Import::check(const BindingCopy& item) const {
+void Import::check(const BindingCopy& item) {
   require_end({item.vhost, item.kind, item.destination});
   const auto source = require_end({item.vhost, broker::Kind::exchange, item.source});
   const auto router = broker::make_router(broker::Exchange::routing_type(source));
   or_refuse(router->check(amqp::Table(item.arguments)));
+  if (!is_bound(broker_, item)) new_bytes_ += kRecordBytes + (2 * item.arguments.size());
 }
 
 }  // namespace waybill::admin

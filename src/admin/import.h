@@ -38,6 +38,9 @@ class Import {
   /// Whether the check found nothing that is unsupported.
   [[nodiscard]] bool fits_whole() const { return fits_whole_; }
 
+  /// About how much memory the broker would need for what the check found to be new.
+  [[nodiscard]] std::uint64_t new_bytes() const { return new_bytes_; }
+
   /// False once all that fits is applied, and its policies have spread. `maker` gets every right in
   /// the vhosts that are new.
   [[nodiscard]] bool apply_next(std::string_view maker);
@@ -59,10 +62,10 @@ class Import {
   bool attempt(Position position, const Act& act);
   void check(const DefinitionsFile::Vhost& item);
   void check(const DefinitionsFile::User& item);
-  void check(const DefinitionsFile::Grant& item) const;
-  void check(const DefinitionsFile::Policy& item) const;
+  void check(const DefinitionsFile::Grant& item);
+  void check(const DefinitionsFile::Policy& item);
   void check(const DefinitionsFile::Holder& item);
-  void check(const BindingCopy& item) const;
+  void check(const BindingCopy& item);
   void spare_last_administrators();
 
   void require_may_update(bool differs, std::string_view what) const;
@@ -78,6 +81,7 @@ class Import {
   std::vector<bool> fits_;  ///< Of each item that has been checked.
   Position applied_ = 0;
   Position spread_ = 0;  ///< How many of the file's policies are known to have spread.
+  std::uint64_t new_bytes_ = 0;
   bool fits_whole_;
   bool was_overtaken_ = false;
   bool brings_administrator_ = false;

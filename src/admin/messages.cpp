@@ -17,7 +17,7 @@ constexpr std::size_t kIdsPerAct = 10'000;
 constexpr std::int64_t kDueBucketsMax = 1000;
 
 broker::Holder& writable_holder(const Call& call) {
-  call.require(Access::write, call.kind(), call.name());
+  call.require(Access::write);
   return call.readable_holder();
 }
 
@@ -83,7 +83,7 @@ std::optional<std::vector<broker::MessageId>> chosen_ids(const json::object& bod
 void act_in_core(const Call& call, Action action, std::optional<std::vector<broker::MessageId>> ids,
                  broker::Acted& acted) {
   const auto may_write_to = [&call](std::string_view queue) {
-    return call.may(Access::write, queue);
+    return call.may(Access::write, broker::Kind::queue, queue);
   };
   const auto start = [&](const Core::Done& done) {
     broker::act(writable_holder(call), action, std::move(ids), may_write_to,
@@ -128,8 +128,9 @@ http::Response show_trace(const Call& call) {
   call.core.look([&] {
     for (const broker::TraceEvent& event : read_trace(call.vhost(), call["message_id"])) {
       // Once a queue is gone, nothing tells who might have read it.
-      if (event.holder != nullptr ? !call.may(Access::read, event.holder->name())
-                                  : !call.has(Role::administrator)) {
+      if (event.holder != nullptr
+              ? !call.may(Access::read, event.holder->kind(), event.holder->name())
+              : !call.has(Role::administrator)) {
         continue;
       }
       json::object item{
@@ -159,12 +160,7 @@ http::Response show_trace(const Call& call) {
 }
 
 http::Response purge_queue(const Call& call) {
-  call.core.change(
-      [&] {
-        call.require(Access::read, broker::Kind::queue, call.name());
-        call.shared_queue().purge();
-      },
-      Core::Change::frees_space);
+  call.core.change([&] { call.consumable_queue().purge(); }, Core::Change::frees_space);
   return no_content();
 }
 

@@ -1,9 +1,9 @@
 // Publishing a message, as an AMQP client would.
 
-#include "broker/routing/publish.h"
 #include "admin/amqp_json.h"
 #include "admin/call.h"
 #include "admin/encoding.h"
+#include "session/publisher_link.h"
 
 namespace waybill::admin {
 namespace {
@@ -28,26 +28,33 @@ store::BodyBuffer payload_from(const Call& call, const Fields& fields) {
   return buffer;
 }
 
-broker::Exchange& exchange_for(const Call& call, const broker::Publication& message) {
-  call.require(Access::write, broker::Kind::exchange, call.name());
-  broker::Exchange& exchange = call.exchange();
-  call.require_topic(Access::write, exchange, message.routing_key);
-  const server::Limits& limits = call.node.server.limits();
-  for (const auto& allowed :
-       {session::check_publishable(exchange),
-        call.rights().check_user_id(message.properties.user_id.value_or(call.user.name)),
-        session::check_body_size(message.body.size(), limits.message_bytes_max)}) {
-    if (!allowed) {
-      throw bad_request("{}", allowed.error().text);
-    }
-  }
+void check_sizes(const server::Limits& limits, const broker::Publication& message) {
+  or_refuse(session::check_body_size(message.body.size(), limits.message_bytes_max));
   if (message.raw_properties.size() + kHeaderFrameOverhead > limits.frame_bytes_max) {
     throw bad_request("the properties do not fit a frame of {} bytes", limits.frame_bytes_max);
   }
-  if (const std::string& alarm = call.node.server.sessions().alarm(); !alarm.empty()) {
-    throw unavailable("publishers are blocked: " + alarm);
+}
+
+/// `deferred` also while the disk is too far behind.
+broker::Published try_publish(const Call& call, const broker::Publication& message) {
+  session::Session caller = call.open_session();
+  session::PublisherLink link(caller);
+  if (link.admit() == session::Admission::blocked) {
+    call.require(Access::write);
+    throw unavailable("publishers are blocked: " + caller.sessions().alarm());
   }
-  return exchange;
+  // The link lasts for one message, so its own throttle would never hold a flood back.
+  store::Throttle& throttle = call.core.throttle_of(call.user.name);
+  if (!throttle.admits(call.uptime())) return {.deferred = true};
+  throttle.start();
+  auto published = link.publish(call.name(), message);
+  throttle.charge();
+  if (!published && call.may(Access::write, broker::Kind::exchange, call.name()) &&
+      call.exchange().declaration().internal) {
+    throw bad_request("{}",
+                      published.error().text);  // RabbitMQ does not count it as a lack of rights.
+  }
+  return or_refuse(std::move(published));
 }
 
 http::Response publish_message(const Call& call) {
@@ -59,13 +66,10 @@ http::Response publish_message(const Call& call) {
   const amqp::Properties properties = amqp::view_properties(wire_properties);
   const broker::Publication message{routing_key, wire_properties, properties, payload.view(),
                                     true,        &payload};
+  check_sizes(call.node.server.limits(), message);
   broker::Published published;
   call.core.change_in_slices([&] {
-    broker::Exchange& exchange = exchange_for(call, message);
-    store::Throttle& throttle = call.core.throttle_of(call.user.name);
-    if (!throttle.admits(call.uptime())) return Progress::waiting;
-    published = or_refuse(publish(exchange, message, broker::Commit::if_warm));
-    throttle.charge();
+    published = try_publish(call, message);
     return published.deferred ? Progress::waiting : Progress::done;
   });
   if (published.nacked) {

@@ -36,7 +36,7 @@ template <typename... Args>
     case broker::Fault::forbidden:
       return not_authorised(error.text);
     case broker::Fault::exhausted:
-      return {503, "service_unavailable", error.text};
+      return unavailable(error.text);
     default:
       return {400, "bad_request", error.text};
   }
@@ -53,6 +53,13 @@ T or_refuse(tl::expected<T, E> result) {
   if constexpr (!std::is_void_v<T>) {
     return std::move(*result);
   }
+}
+
+/// The same for work on what the path names, whose absence RabbitMQ tells in other words.
+template <typename T>
+T or_refuse_in_path(tl::expected<T, broker::Error> result) {
+  if (!result && result.error().fault == broker::Fault::not_found) throw not_found();
+  return or_refuse(std::move(result));
 }
 
 template <typename T>

@@ -55,6 +55,10 @@ http::Response store_vhost(const Call& call) {
     if (!is_queue_type(info.default_queue_type)) {
       throw bad_request("'default_queue_type' must be classic or quorum");
     }
+    if (before == nullptr) {
+      or_refuse(
+          call.node.server.sessions().memory().admit_object("vhost", info.description.size()));
+    }
     is_new = put_vhost(call.broker(), name, info, call.user.name);
   });
   return stored(is_new);

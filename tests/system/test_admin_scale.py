@@ -243,6 +243,15 @@ def test_large_requests_together_stay_within_memory_or_are_refused_by_name(small
     assert peak_mib(small.server) < 1.25 * 128
 
 
+def test_an_import_that_would_outgrow_memory_is_refused_whole(small):
+    api = Api(small.server)
+    answer = api.call(
+        "POST", "definitions", json={"vhosts": [{"name": f"v{n}"} for n in range(12_000)]}
+    )
+    assert (answer.status_code, "memory-max" in answer.json()["reason"]) == (503, True)
+    assert column(api.get("vhosts")) == ["/"]
+
+
 def test_small_requests_get_through_while_unread_answers_hold_the_memory(small):
     api = Api(small.server)
     queue = small.queue()
