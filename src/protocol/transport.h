@@ -8,8 +8,8 @@ namespace waybill::protocol {
 
 /// Carries a connection's bytes: a socket, or memory in a test. No call waits, or calls back.
 ///
-/// Its owner tells the connection's `TransportListener` in every turn in which something that is
-/// watched for is possible.
+/// Its owner tells the connection's `TransportListener` when something that is watched for is
+/// possible, and again after each call that leaves it so.
 class Transport {
  public:
   struct Status {

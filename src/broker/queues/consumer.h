@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/work.h"
 #include "broker/history/trace.h"
 #include "broker/message.h"
 #include "store/body_stream.h"
@@ -115,13 +116,16 @@ class Consumers {
   [[nodiscard]] Consumer* remove_any();
   void resume(Consumer& consumer);
 
-  /// The next consumer with room, of the highest priority that has one. Null if none has.
-  [[nodiscard]] Consumer* next() {
+  /// The next consumer with room, of the highest priority that has one. Null if none has, or
+  /// if the slice has gone on passing over those that have none.
+  [[nodiscard]] Consumer* next(WorkMeter& meter) {
     while (!turns_.empty()) {
       if (at_ == turns_.end() || at_->priority != turns_.begin()->priority) at_ = turns_.begin();
       Consumer& consumer = *at_;
       if (consumer.has_room()) return &consumer;
       end_turn(consumer);
+      meter.add(cost::kMessage);
+      if (meter.slice_is_used()) break;
     }
     return nullptr;
   }

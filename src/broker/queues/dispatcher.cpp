@@ -194,15 +194,15 @@ void Dispatcher::hand_over(Consumer& consumer, store::List& lane, Delivery& deli
 
 [[gnu::flatten]] Progress Dispatcher::run() {
   if (returns_expected_ > 0) return Progress::done;
-  const WorkMeter& meter = queue_.store().meter();
-  while (Consumer* consumer = consumers_.next()) {
+  WorkMeter& meter = queue_.store().meter();
+  while (Consumer* consumer = consumers_.next(meter)) {
     const Outcome outcome = take(*consumer);
     if (outcome == Outcome::empty) return Progress::done;
     if (outcome == Outcome::waiting) return Progress::waiting;
     if (outcome == Outcome::taken) consumers_.advance();
     if (meter.slice_is_used()) return next_lane() != nullptr ? Progress::more : Progress::done;
   }
-  return trim();
+  return consumers_.any_in_turn() ? Progress::more : trim();
 }
 
 Progress Dispatcher::trim() {

@@ -78,6 +78,11 @@ bool Connection::wants_input() const {
          (!channels_.are_backed_up(blocked_) && !output_.is_backed_up());
 }
 
+/// A frame that has its memory is read to its end in any case, since others may wait for that.
+bool Connection::can_read() const {
+  return input_.is_readable() && (wants_input() || input_.has_reserved());
+}
+
 bool Connection::is_held_up() const { return frames_left_ || !wants_input(); }
 
 void Connection::on_readable() {
@@ -94,10 +99,7 @@ Progress Connection::run() {
 }
 
 Progress Connection::take_input() {
-  // A frame that has its memory is read to its end in any case, since others may wait for that.
-  if (!frames_left_ && input_.is_readable() && (wants_input() || input_.has_reserved())) {
-    watchdog_.on_read(input_.receive(*transport_, !wants_input()));
-  }
+  if (!frames_left_ && can_read()) watchdog_.on_read(input_.receive(*transport_, !wants_input()));
   frames_left_ = !handle_frames();
   sessions_.seal_confirms();
   const bool is_waiting = frames_left_ && handshake_.is_checking_password();
@@ -116,6 +118,7 @@ Progress Connection::take_input() {
   }
   watchdog_.watch_memory();
   if (frames_left_) return is_waiting ? Progress::done : Progress::more;
+  if (can_read()) return Progress::more;
   return lacks_frame_memory_ ? Progress::waiting : Progress::done;
 }
 
@@ -292,6 +295,7 @@ void Connection::flush() {
   // The socket stays open until the client closes too, or a reset could wipe out the last frames.
   if (all_sent && !std::exchange(output_ended_, true)) transport_->end_output();
   transport_->watch(wants_input() || (input_.has_reserved() && !input_ended_), unsent);
+  if (can_read()) wake();
   if (unsent) watchdog_.watch_memory();
 }
 

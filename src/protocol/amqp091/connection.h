@@ -92,6 +92,7 @@ class Connection final : public TransportListener, private broker::Task {
   [[gnu::noinline]] void on_other_frame(const amqp::Split& split);
   [[nodiscard]] Result<> on_own_method(amqp::MethodId method, std::string_view payload);
   [[nodiscard]] bool wants_input() const;
+  [[nodiscard]] bool can_read() const;
   [[nodiscard]] Progress wind_down();
   void flush();
 

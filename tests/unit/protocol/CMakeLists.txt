@@ -1,0 +1,1 @@
+waybill_unit_test(protocol waybill_sim waybill_server)
