@@ -32,6 +32,13 @@ store::Throttle& Core::throttle_of(const std::string& user) {
   return throttles_.try_emplace(user, broker().store().congestion()).first->second;
 }
 
+std::shared_ptr<const void> Core::try_begin_import() {
+  if (!import_.expired()) return nullptr;
+  auto token = std::make_shared<bool>();
+  import_ = token;
+  return token;
+}
+
 void Core::look(const std::function<void()>& work) {
   await([&](const Done& done) {
     work();

@@ -40,6 +40,9 @@ class Core {
   /// Only for use inside work. All of one user's publishes count as one source.
   [[nodiscard]] store::Throttle& throttle_of(const std::string& user);
 
+  /// Only for use inside work. Null while an earlier result lives, so that imports take turns.
+  [[nodiscard]] std::shared_ptr<const void> try_begin_import();
+
   void look(const std::function<void()>& work);
   void look_in_slices(const Slice& slice);
   void look_in_steps(const Step& step);
@@ -76,6 +79,7 @@ class Core {
   server::Server& server_;
   int uncommitted_changes_ = 0;                       ///< Belongs to the broker's thread.
   std::map<std::string, store::Throttle> throttles_;  ///< So does this.
+  std::weak_ptr<const void> import_;                  ///< And this.
   std::mutex mutex_;
   std::condition_variable changed_;
   bool stopped_ = false;

@@ -147,8 +147,7 @@ http::Response import_definitions(const Call& call) {
   const std::string* vhost = call.variable("vhost");
   const DefinitionsFile file = read_definitions(
       upload.file, vhost != nullptr ? std::optional(*vhost) : std::nullopt, &call.memory);
-  // Otherwise one import could get in the way of what another has checked and is still to apply.
-  const std::lock_guard one_at_a_time(call.node.import_mutex);
+  std::shared_ptr<const void> its_turn;
   std::optional<Import> import;
   bool fails = false;
   bool has_room = false;
@@ -159,11 +158,19 @@ http::Response import_definitions(const Call& call) {
     return !fails && !upload.dry_run && import->apply_next(call.user.name);
   };
   call.core.change_in_slices([&] {
-    if (import) return call.core.take_steps(step);
-    call.require_vhost_in_path();
-    import.emplace(call.broker(), file, Import::Existing::update);
-    const WorkMeter::Slice first(call.broker().meter(), kFirstImportSlice);
-    return call.core.take_steps(step);
+    std::optional<WorkMeter::Slice> first;
+    if (!import) {
+      // Otherwise one import could get in the way of what another has checked and is still to
+      // apply.
+      its_turn = call.core.try_begin_import();
+      if (!its_turn) return broker::Progress::waiting;
+      call.require_vhost_in_path();
+      import.emplace(call.broker(), file, Import::Existing::update);
+      first.emplace(call.broker().meter(), kFirstImportSlice);
+    }
+    const broker::Progress progress = call.core.take_steps(step);
+    if (progress == broker::Progress::done) its_turn.reset();
+    return progress;
   });
   const Omissions omissions = import->omissions();
   if (!upload.partial && import->was_overtaken()) {

@@ -116,7 +116,7 @@ std::vector<std::string> Fields::words(std::string_view key) const {
   std::size_t bytes = 0;
   const auto add = [&](std::string_view word) {
     // Even an empty word takes memory.
-    check_value_size(key, bytes += std::max(word.size(), sizeof(word)));
+    check_value_size(key, bytes += std::max(word.size(), sizeof(std::string)));
     words.emplace_back(word);
   };
   const json::value* value = find(key);

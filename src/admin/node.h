@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -24,7 +23,6 @@ struct Node {
   const std::shared_ptr<const tls::ServerContext> tls;  ///< Null without a TLS listener.
   std::vector<Listener> listeners;  ///< Complete before the broker's first turn.
   const server::SteadyTime started_at = std::chrono::steady_clock::now();
-  mutable std::mutex import_mutex;  ///< Held during an import of definitions over HTTP.
 
   /// Only on the broker's thread. A disk that refuses writes raises the disk alarm too.
   [[nodiscard]] server::Resources::Figures resources() const {

@@ -132,6 +132,18 @@ def test_a_long_import_whose_last_item_is_bad_changes_nothing(api):
     assert api.get("queues") == []
 
 
+def test_of_two_long_imports_that_conflict_one_changes_nothing(api):
+    def attempt(durable):
+        queues = [{"vhost": "/", "name": f"{durable}{name}"} for name in NAMES]
+        queues.append({"vhost": "/", "name": "shared", "durable": durable})
+        return api.call("POST", "definitions", json={"queues": queues}).status_code
+
+    api.get("whoami")
+    with ThreadPoolExecutor(2) as pool:
+        assert sorted(pool.map(attempt, [True, False])) == [204, 400]
+    assert api.get("overview")["object_totals"]["queues"] == MANY + 1
+
+
 def test_no_binding_of_a_deleted_queue_is_listed(api):
     bindings = [binding("q", key) for key in reversed(NAMES)]
     load(api, {"queues": [{"vhost": "/", "name": "q"}], "bindings": bindings})

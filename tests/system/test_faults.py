@@ -179,6 +179,19 @@ def test_replays_that_cannot_become_safe_do_not_use_up_the_http_threads(broker, 
     assert sorted(replay.result().status_code for replay in replays) == [200] * 4 + [503]
 
 
+def test_a_delete_is_made_while_other_changes_are_refused(broker, server, fault):
+    api, wire = Api(server), publisher(broker)
+    broker.queue(name="spare")
+    with ThreadPoolExecutor(6) as pool, fault("full"):
+        wire.publish("", "q", b"u" * MIB)
+        logs(server, "No space left")
+        files = [{"queues": [{"vhost": "/", "name": f"new{number}"}]} for number in range(5)]
+        imports = [pool.submit(api.call, "POST", "definitions", json=file) for file in files]
+        assert next(as_completed(imports)).result().status_code == 503
+        pool.submit(api.call, "DELETE", "queues", "/", "spare")
+        eventually(lambda: api.call("GET", "queues", "/", "spare").status_code, 404)
+
+
 def test_a_failed_sync_stops_the_broker_without_a_confirm(broker, server, fault):
     wire = publisher(broker)
     with fault("unsyncable"):
