@@ -42,7 +42,7 @@ class Getter final : public broker::Consumer {
     Got got = std::move(got_.front());
     got_.pop_front();
     being_written_ = got.charged;
-    return message_writer(std::move(got.message),
+    return message_writer(call_.core, std::move(got.message), truncate_,
                           {{"redelivered", got.redelivered}, {"message_count", got.left}},
                           always_base64_);
   }
@@ -92,7 +92,7 @@ class Getter final : public broker::Consumer {
   }
 
   [[nodiscard]] Progress read_last_body() {
-    if (got_.empty()) return Progress::done;
+    if (got_.empty() || leaves_body_unread_) return Progress::done;
     const Progress progress = read_body(got_.back().message, truncate_, meter());
     if (got_.back().message.reason != broker::Reason::damaged) return progress;
     // Its queue checks it again, and parks it.
@@ -114,6 +114,11 @@ class Getter final : public broker::Consumer {
       }
     }
     const std::uint64_t more = needed + owed_ - std::min(needed + owed_, spare_);
+    if (got_.empty() && !call_.memory.could_grow(more) && !call_.broker().store().stalled()) {
+      leaves_body_unread_ = true;
+      return true;
+    }
+    leaves_body_unread_ = false;
     if (!call_.memory.try_grow(more)) {
       lacking_ = more;
       return false;
@@ -122,7 +127,10 @@ class Getter final : public broker::Consumer {
     return true;
   }
 
-  bool has_room() override { return std::ssize(got_) < wanted_ && bytes_ < kAnswerBodyBytesMax; }
+  bool has_room() override {
+    return std::ssize(got_) < wanted_ && bytes_ < kAnswerBodyBytesMax &&
+           (got_.empty() || !leaves_body_unread_);
+  }
 
   bool takes_whole(std::size_t body_bytes) override {
     // A stream needs the body on disk.
@@ -176,6 +184,7 @@ class Getter final : public broker::Consumer {
   broker::ObjectId queue_id_{};
   std::shared_ptr<broker::Returns> returns_;  ///< Only while it runs on the core.
   bool taking_ = false;
+  bool leaves_body_unread_ = false;  ///< Its one message could never fit in memory.
   std::deque<Got> got_;
   std::size_t settled_ = 0;
   std::size_t bytes_ = 0;

@@ -5,6 +5,7 @@
 
 #include "admin/amqp_json.h"
 #include "admin/encoding.h"
+#include "admin/refusal.h"
 
 namespace waybill::admin {
 namespace {
@@ -29,11 +30,28 @@ Writer payload_writer(std::string body, bool is_text) {
   };
 }
 
+Writer unread_payload_writer(Core& core, std::shared_ptr<store::BodyStream> stream,
+                             std::size_t left) {
+  return [&core, stream = std::move(stream), left](std::string& out) mutable {
+    std::string piece(std::min(left, 4 * kPayloadPieceBytes), '\0');
+    core.look_in_slices([&] {
+      if (stream->read(piece)) return broker::Progress::done;
+      if (stream->failed()) throw unavailable("a message was damaged while it was being read");
+      return broker::Progress::waiting;
+    });
+    out += to_base64(piece);
+    left -= piece.size();
+    return left > 0;
+  };
+}
+
 }  // namespace
 
 std::size_t memory_of(const broker::Peeked& message, std::size_t truncate) {
   return (2 * sizeof(message)) + message.exchange.size() + message.routing_key.size() +
-         message.properties.size() + std::min<std::size_t>(message.body_bytes, truncate);
+         message.properties.size() +
+         (message.body_stream ? std::min<std::size_t>(message.body_bytes, truncate)
+                              : message.body.size());
 }
 
 broker::Progress read_body(broker::Peeked& message, std::size_t truncate, WorkMeter& meter) {
@@ -59,8 +77,11 @@ broker::Progress read_body(broker::Peeked& message, std::size_t truncate, WorkMe
   return broker::Progress::done;
 }
 
-Writer message_writer(broker::Peeked message, json::object members, bool always_base64) {
-  const auto text = always_base64 ? std::nullopt : payload_text(message.body, message.body_bytes);
+Writer message_writer(Core& core, broker::Peeked message, std::size_t truncate,
+                      json::object members, bool always_base64) {
+  const auto text = always_base64 || message.body_stream
+                        ? std::nullopt
+                        : payload_text(message.body, message.body_bytes);
   if (text) message.body.resize(text->size());
   members["exchange"] = as_text(message.exchange);
   members["routing_key"] = as_text(message.routing_key);
@@ -68,7 +89,15 @@ Writer message_writer(broker::Peeked message, json::object members, bool always_
   members["payload_bytes"] = message.body_bytes;
   members["payload_encoding"] = text ? "string" : "base64";
   std::vector<WrittenMember> payload;
-  payload.push_back({"payload", payload_writer(std::move(message.body), text.has_value())});
+  if (message.body_stream) {
+    const std::size_t bytes = std::min<std::size_t>(message.body_bytes, truncate);
+    payload.push_back(
+        {"payload",
+         in_sequence({literal("\""), unread_payload_writer(core, message.body_stream, bytes),
+                      literal("\"")})});
+  } else {
+    payload.push_back({"payload", payload_writer(std::move(message.body), text.has_value())});
+  }
   return json_object(members, std::move(payload));
 }
 

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "admin/core.h"
 #include "admin/fields.h"
 #include "admin/writer.h"
 #include "broker/inspect.h"
@@ -25,7 +26,10 @@ inline constexpr std::int64_t kAnswerMessagesMax = 10'000;
                                          WorkMeter& meter);
 
 /// A JSON object with `members`, and the message's address, properties and payload.
-[[nodiscard]] Writer message_writer(broker::Peeked message, json::object members,
-                                    bool always_base64);
+///
+/// Leave the `body_stream` unread if the body could never fit in memory. It is then read as the
+/// client reads, and sent as base64, since only all of it could show that it is text.
+[[nodiscard]] Writer message_writer(Core& core, broker::Peeked message, std::size_t truncate,
+                                    json::object members, bool always_base64);
 
 }  // namespace waybill::admin

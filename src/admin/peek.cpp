@@ -62,9 +62,9 @@ class PeekedPage {
     if (at_ == batch_.size()) return nullptr;
     ++shown_;
     broker::Peeked& message = batch_[at_++];
-    bytes_ += message.body.size() + message.properties.size();
+    bytes_ += memory_of(message, truncate_);
     json::object members = describe_peeked(message);
-    return message_writer(std::move(message), std::move(members), false);
+    return message_writer(call_.core, std::move(message), truncate_, std::move(members), false);
   }
 
   [[nodiscard]] std::string next_as_json() const {
@@ -89,7 +89,9 @@ class PeekedPage {
                    });
     });
     for (broker::Peeked& message : page.items) {
-      call_.memory.grow(memory_of(message, truncate_));
+      const std::size_t bytes = memory_of(message, truncate_);
+      if (message.body_stream && !call_.memory.could_grow(bytes)) continue;
+      call_.memory.grow(bytes);
       if (!message.body_stream) continue;
       call_.core.look_in_slices(
           [&] { return read_body(message, truncate_, call_.broker().meter()); });

@@ -255,6 +255,22 @@ def test_large_requests_together_stay_within_memory_or_are_refused_by_name(small
     assert peak_mib(small.server) < 1.25 * 128
 
 
+def test_a_body_too_large_for_the_memory_of_a_request_comes_as_base64(server):
+    server.flags += ["--memory-max", "32MiB"]
+    broker, body = Broker(server), b"0123456789" * (16 * MIB // 10)
+    broker.start()
+    api, queue = Api(server), broker.queue()
+    broker.send(queue, body)
+    (peeked,) = api.peek(queue, "ready")
+    (got,) = api.call(
+        "POST", "queues", "/", queue, "get", json={"count": 2, "ackmode": "ack_requeue_false"}
+    ).json()
+    for message in (peeked, got):
+        assert message["payload_encoding"] == "base64"
+        assert base64.b64decode(message["payload"]) == body
+    assert broker.depth(queue) == 0
+
+
 def test_an_import_that_would_outgrow_memory_is_refused_whole(small):
     api = Api(small.server)
     answer = api.call(
