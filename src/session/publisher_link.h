@@ -36,16 +36,17 @@ class PublisherLink {
   [[nodiscard]] Result<broker::Published> publish(std::string_view exchange,
                                                   const broker::Publication& message,
                                                   broker::Commit commit = broker::Commit::if_warm) {
-    if (auto allowed = authorize(exchange, message); !allowed) {
-      return tl::unexpected(std::move(allowed.error()));
-    }
+    Result<> allowed = authorize(exchange, message);
     throttle_.start();
-    auto published = broker::publish(*exchange_, message, commit);
+    // With one return, the result is not copied, which would wait for its stores.
+    Result<broker::Published> published = allowed ? broker::publish(*exchange_, message, commit)
+                                                  : tl::unexpected(std::move(allowed.error()));
     throttle_.charge();
-    if (!published || published->deferred || commit == broker::Commit::never) return published;
-    has_published_ = true;
-    if (published->durable) session_.changes().note();
-    if (confirms_) confirms_->add(!published->nacked, published->durable);
+    if (published && !published->deferred && commit != broker::Commit::never) {
+      has_published_ = true;
+      if (published->durable) session_.changes().note();
+      if (confirms_) confirms_->add(!published->nacked, published->durable);
+    }
     return published;
   }
 

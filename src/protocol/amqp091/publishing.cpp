@@ -38,12 +38,12 @@ Publishing::Publishing(Channel& channel, const Consuming& consuming,
   const auto method = amqp::decode<amqp::BasicPublish>(payload);
   if (!method || method->immediate || link_.admit() != session::Admission::admitted) return 0;
 
-  std::string_view properties = content->properties;
   std::string edited;
-  if (const auto valid = read_properties(properties, edited); !valid) {
+  if (const auto valid = read_properties(content->properties, edited); !valid) {
     channel_.close_with(valid.error(), amqp::BasicPublish::id);
     return taken;
   }
+  const std::string_view properties = edited.empty() ? content->properties : edited;
   const auto published = link_.publish(
       method->exchange, {method->routing_key, properties, parsed_, body, method->mandatory});
   if (!published) {
@@ -51,23 +51,25 @@ Publishing::Publishing(Channel& channel, const Consuming& consuming,
     return taken;
   }
   if (published->deferred) return 0;
-  if (!published->routed && method->mandatory) send_return(*method, properties, body);
+  if (!published->routed && method->mandatory) {
+    send_return(method->exchange, method->routing_key, properties, body);
+  }
   return taken;
 }
 
-Result<> Publishing::read_properties(std::string_view& raw, std::string& edited) {
+Result<> Publishing::read_properties(std::string_view raw, std::string& edited) {
   Result<> valid = amqp::parse_properties(raw, parsed_, limits_.table_nesting_max);
-  if (valid && parsed_.reply_to == broker::kReplyQueue) return address_reply(raw, edited);
+  if (valid && parsed_.reply_to == broker::kReplyQueue) return address_reply(edited);
   return valid;
 }
 
-Result<> Publishing::address_reply(std::string_view& raw, std::string& edited) {
+Result<> Publishing::address_reply(std::string& edited) {
   const std::string& address = consuming_.links().reply_address();
   if (address.empty()) {
     return fail(ReplyCode::precondition_failed, "fast reply consumer does not exist");
   }
   parsed_.reply_to = address;
-  raw = edited = encode_properties(parsed_);
+  edited = encode_properties(parsed_);
   return {};
 }
 
@@ -129,9 +131,9 @@ Result<> Publishing::on_content(const amqp::Frame& frame) {
 
 Result<> Publishing::complete(std::string_view body) {
   session::HeldMessage& message = pieces_->message;
-  std::string_view properties = message.properties;
   std::string edited;
-  if (auto valid = read_properties(properties, edited); !valid) return valid;
+  if (auto valid = read_properties(message.properties, edited); !valid) return valid;
+  const std::string_view properties = edited.empty() ? message.properties : edited;
   if (transaction_) {
     if (!edited.empty()) message.properties = std::move(edited);
     const std::unique_ptr<Pieces> whole = std::move(pieces_);
@@ -146,7 +148,7 @@ Result<> Publishing::complete(std::string_view body) {
     return {};
   }
   if (!published->routed && message.mandatory) {
-    send_return({message.exchange, message.routing_key}, properties, body, std::move(message.body));
+    send_return(message.exchange, message.routing_key, properties, body, std::move(message.body));
   }
   pieces_.reset();
   return {};
@@ -154,18 +156,18 @@ Result<> Publishing::complete(std::string_view body) {
 
 void Publishing::give_back(session::HeldMessage& message) {
   const std::string_view body = message.body_view();
-  send_return({message.exchange, message.routing_key}, message.properties, body,
+  send_return(message.exchange, message.routing_key, message.properties, body,
               std::move(message.body));
 }
 
-void Publishing::send_return(const amqp::BasicPublish& method, std::string_view properties,
+void Publishing::send_return(std::string_view exchange, std::string_view routing_key, std::string_view properties,
                              std::string_view body, std::optional<store::BodyBuffer> buffer) {
   std::string edited;
   if (const auto parsed = amqp::view_properties(properties); broker::find_header(parsed, "BCC")) {
     properties = edited = broker::without_header(parsed, "BCC");
   }
   channel_.send(
-      amqp::BasicReturn{ReplyCode::no_route, "NO_ROUTE", method.exchange, method.routing_key});
+      amqp::BasicReturn{ReplyCode::no_route, "NO_ROUTE", exchange, routing_key});
   Output& output = channel_.connection().output();
   if (buffer && body.size() >= session::Memory::kLargeMessageBytes) {
     amqp::write_content_header(output.frames(), channel_.number(), {body.size(), properties});

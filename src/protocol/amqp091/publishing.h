@@ -45,11 +45,10 @@ class Publishing {
   [[nodiscard]] Result<> on_content_header(std::string_view payload);
   /// `body` is the one that is gathered, or else a whole one that needs no gathering.
   [[nodiscard]] Result<> complete(std::string_view body);
-  /// Parses `raw` into the connections' `parsed_properties`. If it is rewritten, it then views
-  /// `edited`.
-  [[nodiscard]] Result<> read_properties(std::string_view& raw, std::string& edited);
-  [[nodiscard, gnu::noinline]] Result<> address_reply(std::string_view& raw, std::string& edited);
-  [[gnu::noinline]] void send_return(const amqp::BasicPublish& method, std::string_view properties,
+  /// Parses `raw` into the connections' `parsed_properties`. Sets `edited` if they are rewritten.
+  [[nodiscard]] Result<> read_properties(std::string_view raw, std::string& edited);
+  [[nodiscard, gnu::noinline]] Result<> address_reply(std::string& edited);
+  [[gnu::noinline]] void send_return(std::string_view exchange, std::string_view routing_key, std::string_view properties,
                                      std::string_view body,
                                      std::optional<store::BodyBuffer> buffer = {});
 
