@@ -17,6 +17,8 @@ namespace {
 
 /// Each side may get about this far ahead of the other.
 constexpr std::size_t kPipeBytes = 128U << 10U;
+/// The same, once a quarter of the ledger's account is used.
+constexpr std::size_t kNarrowPipeBytes = 4U << 10U;
 
 }  // namespace
 
@@ -47,8 +49,13 @@ class IoThreads::Mailbox {
 /// One socket between its two threads.
 class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shared_from_this<Pipe> {
  public:
-  Pipe(Stream stream, Mailbox& core, Mailbox& io)
-      : stream_(std::move(stream)), core_(core), io_(io) {}
+  Pipe(Stream stream, Mailbox& core, Mailbox& io, Ledger& ledger)
+      : stream_(std::move(stream)),
+        core_(core),
+        io_(io),
+        ledger_(ledger),
+        input_charge_(ledger.charge(Account::backlog, 0)),
+        output_charge_(ledger.charge(Account::output, 0)) {}
 
   // With the mutex held, from either thread.
 
@@ -57,6 +64,14 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
   }
   void tell_io() {
     if (!std::exchange(io_told_, true)) io_.add(shared_from_this());
+  }
+  [[nodiscard]] std::size_t width(Account account) const {
+    return ledger_.used(account) < ledger_.limit(account) / 4 ? kPipeBytes : kNarrowPipeBytes;
+  }
+  [[nodiscard]] bool takes_output() const { return outbox.size() < width(Account::output); }
+  void update_charges() {
+    input_charge_.resize(inbox.capacity());
+    output_charge_.resize(outbox.capacity() + sending_bytes_);
   }
 
   // For the I/O thread.
@@ -74,19 +89,24 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
   bool pump(Buffer& received) {
     std::unique_lock lock(mutex);
     io_told_ = false;
-    const bool takes_output = sending_.empty() && !outbox.empty();
-    if (takes_output) sending_ = std::exchange(outbox, {});
-    const bool reads = readable_ && !closed && !stream_->ended() && inbox.size() < kPipeBytes;
+    const bool took_output = sending_.empty() && !outbox.empty();
+    if (took_output) sending_ = std::exchange(outbox, {});
+    sending_bytes_ = sending_.capacity();
+    const std::size_t read_bytes = width(Account::backlog);
+    inbox_is_full = inbox.size() >= read_bytes;
+    const bool reads = readable_ && !closed && !stream_->ended() && !inbox_is_full;
     lock.unlock();
 
     stream_->send(sending_);
     if (sending_.empty() || stream_->broken()) sending_ = {};
     received.clear();
     // Edges come only for new bytes, so reading goes on until it yields none.
-    if (reads) readable_ = stream_->receive(received, kPipeBytes) > 0;
+    if (reads) readable_ = stream_->receive(received, read_bytes) > 0;
 
     lock.lock();
     inbox.append(received.view());
+    sending_bytes_ = sending_.capacity();
+    update_charges();
     const bool more_output = sending_.empty() && !outbox.empty();
     if (more_output || (reads && readable_)) tell_io();
     if (ends_output && sending_.empty() && outbox.empty()) {
@@ -96,7 +116,7 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
     const bool news = !received.empty() || ended != stream_->ended() || hung_up;
     ended = stream_->ended();
     broken = stream_->broken();
-    if (news || (takes_output && (wanted & EPOLLOUT) != 0)) tell_core();
+    if (news || (took_output && (wanted & EPOLLOUT) != 0)) tell_core();
     if (!closed || more_output) return true;
     io_told_ = true;
     stream_.reset();
@@ -108,6 +128,7 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
   std::mutex mutex;
   Buffer inbox;
   Buffer outbox;
+  bool inbox_is_full = false;  ///< So the I/O thread has stopped reading.
   bool ended = false;
   bool broken = false;
   bool hung_up = false;
@@ -123,8 +144,12 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
   std::optional<Stream> stream_;
   Mailbox& core_;
   Mailbox& io_;
+  Ledger& ledger_;
+  Ledger::Charge input_charge_;
+  Ledger::Charge output_charge_;
   bool io_told_ = false;
   Buffer sending_;
+  std::size_t sending_bytes_ = 0;  ///< Its memory, for the thread that may not look at it.
   bool readable_ = false;
 };
 
@@ -180,11 +205,12 @@ class IoThreads::ThreadedSocket final : public Socket {
   std::size_t receive(Buffer& into, std::size_t limit) override {
     const std::lock_guard lock(pipe_->mutex);
     Buffer& inbox = pipe_->inbox;
-    if (inbox.size() >= kPipeBytes) pipe_->tell_io();
+    if (pipe_->inbox_is_full) pipe_->tell_io();
     const auto bytes = inbox.view().substr(0, limit);
     into.append(bytes);
     inbox.consume(bytes.size());
     inbox.empty() ? inbox.shrink_to_fit() : pipe_->tell_core();
+    pipe_->update_charges();
     status_ = {pipe_->ended && inbox.empty(), pipe_->broken};
     return bytes.size();
   }
@@ -192,10 +218,11 @@ class IoThreads::ThreadedSocket final : public Socket {
   void send(Buffer& from) override {
     const std::lock_guard lock(pipe_->mutex);
     status_.broken = pipe_->broken;
-    if (pipe_->outbox.size() >= kPipeBytes) return;
-    const auto bytes = from.view().substr(0, 4 * kPipeBytes);
+    if (!pipe_->takes_output()) return;
+    const auto bytes = from.view().substr(0, 4 * pipe_->width(Account::output));
     pipe_->outbox.append(bytes);
     from.consume(bytes.size());
+    pipe_->update_charges();
     pipe_->tell_io();
   }
 
@@ -218,7 +245,8 @@ class IoThreads::ThreadedSocket final : public Socket {
   Status status_;
 };
 
-IoThreads::IoThreads(EventLoop& core, std::size_t count) : core_(std::make_unique<Mailbox>(core)) {
+IoThreads::IoThreads(EventLoop& core, std::size_t count, Ledger& ledger)
+    : ledger_(ledger), core_(std::make_unique<Mailbox>(core)) {
   while (threads_.size() < count) threads_.push_back(std::make_unique<Thread>());
 }
 
@@ -226,7 +254,7 @@ IoThreads::~IoThreads() = default;
 
 std::unique_ptr<Socket> IoThreads::adopt(Stream stream, EventLoop::Watcher& watcher) {
   Thread& thread = *threads_[adopted_++ % threads_.size()];
-  auto pipe = std::make_shared<Pipe>(std::move(stream), *core_, thread.mailbox());
+  auto pipe = std::make_shared<Pipe>(std::move(stream), *core_, thread.mailbox(), ledger_);
   pipe->watcher = &watcher;
   return std::make_unique<ThreadedSocket>(std::move(pipe));
 }
@@ -237,7 +265,7 @@ void IoThreads::hand_out() {
     pipe->core_told = false;
     std::uint32_t events = pipe->hung_up ? EPOLLHUP : 0U;
     if (!pipe->inbox.empty() || pipe->ended) events |= pipe->wanted & EPOLLIN;
-    if (pipe->outbox.size() < kPipeBytes) events |= pipe->wanted & EPOLLOUT;
+    if (pipe->takes_output()) events |= pipe->wanted & EPOLLOUT;
     // A watcher that does not use the room now, as when its body is on the disk, is told again.
     if ((events & EPOLLOUT) != 0) pipe->tell_core();
     lock.unlock();

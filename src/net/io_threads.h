@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/ledger.h"
 #include "net/socket.h"
 
 namespace waybill::net {
@@ -12,11 +13,12 @@ namespace waybill::net {
 /// them, which trades whole buffers with the core thread. All calls are for the core thread.
 class IoThreads {
  public:
-  IoThreads(EventLoop& core, std::size_t count);
+  /// What lies between the threads is charged to `ledger`.
+  IoThreads(EventLoop& core, std::size_t count, Ledger& ledger);
   IoThreads(const IoThreads&) = delete;
   IoThreads& operator=(const IoThreads&) = delete;
 
-  /// Requires that every link is destroyed. Their last output is still offered to the sockets.
+  /// Requires that every socket is destroyed. Their last output is still offered to the sockets.
   ~IoThreads();
 
   [[nodiscard]] std::unique_ptr<Socket> adopt(Stream stream, EventLoop::Watcher& watcher);
@@ -33,6 +35,7 @@ class IoThreads {
   class Thread;
   class ThreadedSocket;
 
+  Ledger& ledger_;
   std::unique_ptr<Mailbox> core_;
   std::vector<std::unique_ptr<Thread>> threads_;
   std::size_t adopted_ = 0;

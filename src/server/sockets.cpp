@@ -116,7 +116,9 @@ Sockets::Sockets(net::EventLoop& loop, Engine& engine, std::size_t io_threads, C
     : loop_(loop),
       engine_(engine),
       clocks_(std::move(clocks)),
-      io_threads_(io_threads > 0 ? std::make_unique<net::IoThreads>(loop, io_threads) : nullptr) {}
+      io_threads_(io_threads > 0 ? std::make_unique<net::IoThreads>(loop, io_threads,
+                                                                    engine.sessions().ledger())
+                                 : nullptr) {}
 
 Sockets::~Sockets() = default;
 

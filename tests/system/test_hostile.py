@@ -39,10 +39,15 @@ def descriptors(server):
 
 
 @pytest.fixture
-def broker(server):
+def memory_max():
+    return CAP * 3 // 5
+
+
+@pytest.fixture
+def broker(server, memory_max):
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    server.flags += ["--memory-max", str(CAP * 3 // 5)]
+    server.flags += ["--memory-max", str(memory_max)]
     instance = Broker(server.start().amqp_url)
     yield instance
     assert_others_work(instance)
@@ -150,7 +155,7 @@ def test_consumers_that_never_read_large_messages(broker, dial, persistent):
         assert [next_checksum(wire) for _ in texts] == list(map(zlib.crc32, texts))
 
 
-def test_thousands_of_consumers_that_never_read(server, broker, dial):
+def test_thousands_of_consumers_that_never_read(io_threads, server, broker, dial):
     exchange, count = broker.exchange("fanout"), 2000
     for _ in range(count):
         wire = dial().open()
@@ -197,6 +202,38 @@ def test_consumers_that_never_ack(server, broker, dial):
             next_checksum(honest)
             honest.send(spec.Basic.Ack(tag))
     eventually(lambda: sum(map(broker.depth, queues)), count * len(queues), PATIENCE)
+
+
+@pytest.fixture(params=["0", "2"])
+def io_threads(request, server):
+    server.flags += ["--io-threads", request.param]
+
+
+@pytest.mark.parametrize("memory_max", [128 * MIB])
+def test_a_mix_of_loads_stays_near_memory_max(io_threads, server, broker, dial):
+    exchange, queue = broker.exchange("fanout"), broker.queue()
+    for _ in range(300):
+        wire = consuming(dial, broker.queue(bind=(exchange, "")))
+        wire.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+
+    def transact():
+        wire = dial().open()
+        wire.sock.settimeout(PATIENCE)
+        wire.call(spec.Tx.Select(), spec.Tx.SelectOk)
+        for _ in range(200):
+            wire.publish("", queue, bytes(100_000))
+        wire.call(spec.Tx.Commit(), spec.Tx.CommitOk)
+
+    loads = [[bytes(30 * MIB)] * 2, [bytes(3 * MIB)] * 10] + [[bytes(500_000)] * 10] * 10
+    with ThreadPoolExecutor(30) as pool:
+        work = [pool.submit(transact) for _ in range(3)]
+        work.append(pool.submit(publish_all, dial, exchange, "", [bytes(30 << 10)] * 40))
+        for texts in loads:
+            work += [pool.submit(publish_all, dial, "", queue, texts, p) for p in (False, True)]
+    for one in work:
+        one.result()
+    assert broker.depth(queue) == 600 + 2 * sum(map(len, loads))
+    assert status_bytes(server, "VmHWM") - status_bytes(server, "RssFile") < 160 * MIB
 
 
 def test_a_stalled_large_publish_gives_way(broker, dial):

@@ -43,6 +43,8 @@ Connection::Connection(Connections& connections, std::uint64_t id, Transport& tr
       output_(connections.outputs(), transport, [this] { flush(); }),
       handshake_(*this, info_, std::move(login)),
       unblocking_([this] {
+        // Others may have left room for more of its input, which may hold acks.
+        if (session_->consumers() > 0) output_.note_changed();
         if (!sessions_.alarm().empty()) return sessions_.call_on_relief(unblocking_);
         blocked_ = false;
         if (state_ == State::running && info_.can("connection.blocked")) {

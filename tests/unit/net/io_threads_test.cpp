@@ -17,8 +17,8 @@ class Pipe : public testing::Test, public EventLoop::Watcher {
     ::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data());
     peer_ = Descriptor(ends[0]);
     ::fcntl(ends[1], F_SETFL, O_NONBLOCK);
-    link_ = threads_.adopt({Descriptor(ends[1]), nullptr}, *this);
-    link_->watch(EPOLLOUT);
+    socket_ = threads_.adopt({Descriptor(ends[1]), nullptr}, *this);
+    socket_->watch(EPOLLOUT);
   }
 
   void on_ready(std::uint32_t events) override { has_room_ |= (events & EPOLLOUT) != 0; }
@@ -33,9 +33,10 @@ class Pipe : public testing::Test, public EventLoop::Watcher {
   }
 
   EventLoop loop_;
-  IoThreads threads_{loop_, 1};
+  Ledger ledger_{1U << 30U, 1024};
+  IoThreads threads_{loop_, 1, ledger_};
   Descriptor peer_;
-  std::unique_ptr<Socket> link_;
+  std::unique_ptr<Socket> socket_;
   bool has_room_ = false;
 };
 
@@ -55,9 +56,9 @@ TEST_F(Pipe, ASenderThatRefillsItAtOnceIsStillToldOfRoom) {
   Buffer output;
   output.append(std::string(kBytes, 'x'));
   while (!output.empty() && await_room()) {
-    for (int again = 0; again < 50 && !output.empty(); ++again) link_->send(output);
+    for (int again = 0; again < 50 && !output.empty(); ++again) socket_->send(output);
   }
-  link_->end_output();
+  socket_->end_output();
   reader.join();
   EXPECT_EQ(received, kBytes);
 }
