@@ -9,6 +9,7 @@ namespace {
 
 /// A disk that keeps losing the same bytes must not hold up their queue for ever.
 constexpr unsigned kMendingsMax = 4;
+constexpr Duration kMendingRemembered = std::chrono::minutes(1);
 constexpr Duration kFirstMendingPause = std::chrono::seconds(1);
 constexpr Duration kMendingPauseMax = std::chrono::hours(1);
 
@@ -93,7 +94,7 @@ void Mender::note_failure(const Findings& findings) {
 bool Mender::awaits_copy(Stretch stretch) {
   if (bodies_.find(stretch.offset) == nullptr) return false;
   Case& known = cases_[stretch];
-  if (known.times_found == 0 || known.mended) {
+  if (known.times_found == 0 || known.mended_at) {
     known = {known.times_found + 1};
     ++figures_.found;
     wants_checkpoint_ |= !in_scratch(stretch.offset);
@@ -140,7 +141,7 @@ void Mender::settle(Stretch stretch, bool mended) {
   Case& known = cases_.at(stretch);
   const auto segment = segment_number(stretch.offset);
   if (mended) {
-    known.mended = true;
+    known.mended_at = now_;
     ++figures_.mended;
     log::info("{} bytes of segment {} are mended from another node", stretch.bytes, segment);
     return;
@@ -163,6 +164,8 @@ bool Mender::step(WallTime now) {
   if (!cases_.empty() && abs(now - reviewed_at_) >= kFirstMendingPause) {
     reviewed_at_ = now;
     std::erase_if(cases_, [this](const auto& entry) {
+      const auto mended_at = entry.second.mended_at;
+      if (mended_at) return now_ - *mended_at > kMendingRemembered;
       const BodyFile* file = bodies_.find(entry.first.offset);
       return !is_awaited(entry.first) && (file == nullptr || !file->first_part(entry.first));
     });

@@ -59,7 +59,7 @@ class Mender {
  private:
   struct Case {
     unsigned times_found = 0;
-    bool mended = false;
+    std::optional<WallTime> mended_at;
     Duration pause{};  ///< Before the next try.
     WallTime retry_at = kNever;
   };

@@ -23,10 +23,12 @@ def member_format(node):
 
 
 def stamps(node):
-    """The format versions of its member file, its checkpoints and its batches."""
+    """The format versions of its member file, checkpoints, runs and batches."""
     found = {member_format(node)}
     for path in node.data.glob("*.checkpoint"):
         found.add(struct.unpack_from("<H", path.read_bytes(), 8)[0])
+    for path in node.data.glob("*.run"):
+        found.add(struct.unpack("<H", path.read_bytes()[-12:-10])[0])
     log = (node.data / "0000000001.log").read_bytes()
     at = 0
     while log[at : at + 8] == log[:8]:
@@ -67,7 +69,9 @@ def test_a_cluster_is_upgraded_one_node_at_a_time_under_load(make_cluster, waybi
         assert go_on_under(last) == 2
         assert [node["newest_format"] for node in last.api("nodes")].count(3) == 2
         assert last.stop(signal.SIGTERM) == 0
+        assert first.stop(signal.SIGTERM) == 0
         assert stamps(first) == stamps(last) == {2}
+        first.start()
 
         restart(last, NEXT_RELEASE)
         leader = cluster.await_in_sync()

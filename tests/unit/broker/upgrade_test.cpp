@@ -44,6 +44,7 @@ TEST(Upgrade, Format1OpensWholeWheneverThePowerFails) {
     sim.disk = sim::SimDisk(step + sim::seeds(1).first, files);
     sim.disk.faults.power_fails_at = step;
     finished = outgrow_format_1(sim, files);
+    EXPECT_TRUE(!finished || step > 20) << "the power was never cut";
     sim.disk.power_on();
     expect_whole_sample(sim.disk.contents(), 1);
   }

@@ -12,6 +12,7 @@ void make_traffic(SimCluster& cluster) {
     // A power cut is left for the machine's own turn to meet.
     if (!machine.serving() || machine.paused) continue;
     if (machine.disk->faults.power_fails_at <= machine.disk->steps()) continue;
+    EXPECT_EQ(machine.store()->mender().figures().found, 0) << "a sound file counts as damaged";
     const bool takes_more =
         machine.node->alarm().empty() && !machine.store()->congestion().exceeds(1);
     if (takes_more && cluster.random.percent(40)) {

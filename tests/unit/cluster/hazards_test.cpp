@@ -337,6 +337,28 @@ TEST_F(Rot, EveryNodeMendsItselfInTheBackground) {
   expect_all_whole();
 }
 
+TEST_F(Rot, AFlipInAnyFileOfEveryNodeCostsNothing) {
+  sim::Random random(sim::seeds(1).first);
+  for (auto left = 20 * (sim::seeds(1).end - sim::seeds(1).first); left > 0; --left) {
+    // Two nodes at a time, so that there is always a good copy.
+    const Machine& spared = random.pick(cluster.machines);
+    for (Machine& machine : cluster.machines) {
+      const auto files = machine.disk->contents();
+      const auto& [name, bytes] = random.pick(files);
+      if (&machine == &spared || bytes.empty()) continue;
+      machine.disk->flip_bit(name, random.below(8 * bytes.size()));
+      if (&machine != cluster.leader() && random.percent(30)) {
+        machine.cut_power();
+        machine.start();
+      }
+    }
+    cluster.run_for(12s);
+    ASSERT_TRUE(becomes_whole());
+    expect_all_whole();
+    ASSERT_FALSE(HasFailure());
+  }
+}
+
 TEST_F(Rot, AReadWaitsForAGoodCopyFromWhicheverNodeHasOne) {
   for (const std::size_t index : {0, 1, 2}) damage(a, index);
   damage(b, 1);

@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "sim/temp_directory.h"
 #include "store/checkpoint.h"
 #include "store/log_reader.h"
 #include "workload.h"
@@ -156,6 +157,28 @@ TEST(Correction, NeverGuessesInALongSpan) {
   EXPECT_EQ(second_checksum(bytes.replace(5, 2, "xx")), second);
 }
 
+TEST(Correction, ARunOutlastsAFlipInItsMappedFences) {
+  const sim::TempDirectory directory;
+  const auto disk = open_directory(directory.path());
+  constexpr std::uint64_t kRows = 1'000'000;
+  RunWriter out(*disk, IndexKind::lists, 1, kRows);
+  for (MessageId id = kFirstId; raw(id) <= kRows; ++id) out.add({.id = id});
+  const auto run = out.finish();
+  run->file()->write(offsetof(store::Run::Fence, position) + 3, "x");
+
+  sim::SimWorkers workers(0);
+  Reader reader(workers);
+  std::vector<Row> rows;
+  for (const auto& opened : {run, std::make_shared<const store::Run>(*disk, 1)}) {
+    ASSERT_TRUE(opened->read(0, 1, rows, reader, IfCold::wait));
+    EXPECT_EQ(rows.front().id, kFirstId);
+  }
+  Findings findings = run->check(0);
+  EXPECT_EQ(findings.corrections.size(), 1);
+  findings.correct_file();
+  EXPECT_TRUE(run->check(0).corrections.empty());
+}
+
 TEST_F(Damaged, AFlippedByteCostsOneMessageAtMostAndOutsideOneNothing) {
   const Held whole = held_in(files_);
   std::size_t costs = 0;
@@ -236,6 +259,12 @@ TEST_F(Damaged, CompactionKeepsADamagedMessageAsItIsAndLosesNoOther) {
   for_many_flips(25, [&](FileKind, const Contents& files) {
     EXPECT_LE(damaged_records(held_in(compact(files)), kept), 1);
   });
+
+  Contents blanked = files_;
+  blanked[names_of(FileKind::log).front()].replace(0, 1000, 1000, '\0');
+  blanked[names_of(FileKind::pack).front()].replace(0, 200, 200, '\0');
+  EXPECT_LE(damaged_records(held_in(compact(blanked)), kept),
+            damaged_records(held_in(blanked), all));
 }
 
 TEST_F(Damaged, ABackupWithAFlipInItsLastBatchKeepsThatBatch) {
