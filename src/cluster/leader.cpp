@@ -83,7 +83,7 @@ void Leader::on_hello(Frame frame, const std::shared_ptr<PeerConnection>& connec
   frame.rest().copy(store::room_of(history).data(), store::room_of(history).size());
   if (hello.cluster_id != record_.cluster_id)
     throw PeerError("the nodes are of different clusters");
-  if (hello.epoch != record_.epoch) return;  // One of the two is about to learn of the other's.
+  if (hello.epoch != record_.epoch) return;  // One of the two has yet to see the newer record.
   if (hello.newest_format < record_.format) {
     throw PeerError(unread_format(name, record_.format, hello.newest_format));
   }
@@ -243,7 +243,7 @@ std::optional<Record> Leader::propose() {
   next.in_sync = std::move(members);
   next.names.assign(names.begin(), names.end());
   note_formats(next);
-  // Only a new record puts an end to a proposal whose fate is unknown.
+  // A proposal that timed out may still take effect, until another record replaces the old one.
   if (proposed_.empty() && next == record_) return std::nullopt;
   for (const Member& member : next.in_sync) proposed_.insert(member.id);
   return next;

@@ -28,7 +28,7 @@ void Node::on_answer(Parsed<View> answer, Time now) {
 
 void Node::accept(std::shared_ptr<PeerConnection> connection) {
   if (term_) return term_->leader().accept(std::move(connection));
-  etcd_.read_soon();  // The caller may know more.
+  etcd_.read_soon();  // The caller may have seen a newer record.
 }
 
 WallTime Node::step(Time now, WallTime wall_time) {

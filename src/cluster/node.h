@@ -41,10 +41,11 @@ class Node final : public server::Membership {
   /// Takes a connection on which a follower has begun to speak.
   void accept(std::shared_ptr<PeerConnection> connection);
 
-  /// Returns when the store wants another, if that is before `kStepEvery` has passed.
+  /// Returns when the store wants the next step. One is due after `kStepEvery` in any case.
   WallTime step(Time now, WallTime wall_time);
 
-  /// Fills the connections to followers. Once they are emptied, it may be that it `can_ship` more.
+  /// Adds what is ready to the followers' connections. If it `can_ship` more once those have been
+  /// flushed, the next turn should not wait.
   void ship() {
     if (term_) term_->leader().ship();
   }

@@ -12,13 +12,13 @@ namespace waybill::cluster {
 namespace {
 
 constexpr std::size_t kPeerInputBytes = 2 * kFrameBytesMax;
-constexpr std::size_t kLinesMax = 512;
+constexpr std::size_t kPeerSocketsMax = 512;
 constexpr Milliseconds kCallTimeout{10'000};
 constexpr Milliseconds kLingering{2000};
 
 }  // namespace
 
-Peers::Line::Line(net::EventLoop& loop, std::unique_ptr<Wire> own_wire)
+Peers::Socket::Socket(net::EventLoop& loop, std::unique_ptr<Wire> own_wire)
     : wire(std::move(own_wire)), watch(loop, [this] { wire->receive(kPeerInputBytes); }) {}
 
 Peers::Peers(net::EventLoop& loop, const HostPort& address, const PeerSecurity& security)
@@ -38,20 +38,21 @@ void Peers::accept() {
       return;
     }
     // The oldest gives way, so that callers who never speak cannot keep a node out.
-    if (lines_.size() >= kLinesMax) {
-      const auto oldest = std::ranges::find_if(
-          lines_, [now](const Line& line) { return !line.caller.empty() && line.close_at > now; });
-      if (oldest != lines_.end()) oldest->close_at = now;
+    if (sockets_.size() >= kPeerSocketsMax) {
+      const auto oldest = std::ranges::find_if(sockets_, [now](const Socket& socket) {
+        return !socket.caller.empty() && socket.close_at > now;
+      });
+      if (oldest != sockets_.end()) oldest->close_at = now;
     }
-    Line& line =
-        lines_.emplace_back(loop_, std::make_unique<Wire>(std::move(call->socket), security_));
-    line.caller = call->peer.remote.host;
-    line.close_at = now + kCallTimeout;
+    Socket& socket =
+        sockets_.emplace_back(loop_, std::make_unique<Wire>(std::move(call->socket), security_));
+    socket.caller = call->peer.remote.host;
+    socket.close_at = now + kCallTimeout;
   }
 }
 
 std::shared_ptr<PeerConnection> Peers::dial(const std::string& address) {
-  Wire& wire = *lines_.emplace_back(loop_, std::make_unique<Wire>(address, security_)).wire;
+  Wire& wire = *sockets_.emplace_back(loop_, std::make_unique<Wire>(address, security_)).wire;
   // The leader's kernel acknowledges heartbeats however busy its core is, so this tells a leader
   // that is out of reach from one that is slow.
   const auto timeout = static_cast<unsigned>(kLeaderTimeout.count());
@@ -61,39 +62,39 @@ std::shared_ptr<PeerConnection> Peers::dial(const std::string& address) {
 
 void Peers::tend(Time now) {
   acceptor_.want(listener_.fd(), now >= accept_at_ ? EPOLLIN : 0U);
-  lines_.remove_if([&](Line& line) { return !tend(line, now); });
+  sockets_.remove_if([&](Socket& socket) { return !tend(socket, now); });
 }
 
-bool Peers::tend(Line& line, Time now) {
-  PeerConnection& connection = *line.wire->connection();
-  if (!line.caller.empty() && !connection.ended) {
+bool Peers::tend(Socket& socket, Time now) {
+  PeerConnection& connection = *socket.wire->connection();
+  if (!socket.caller.empty() && !connection.ended) {
     const auto kind = connection.open ? Frame::peek(connection.input) : std::nullopt;
-    if (!kind) return now < line.close_at;
-    line.caller.clear();
-    line.close_at = Time::max();
-    line.watch.want(line.wire->stream().fd(), 0);
-    on_call_(*kind, line.wire);
-    if (!line.wire) return false;
+    if (!kind) return now < socket.close_at;
+    socket.caller.clear();
+    socket.close_at = Time::max();
+    socket.watch.want(socket.wire->stream().fd(), 0);
+    on_call_(*kind, socket.wire);
+    if (!socket.wire) return false;
   }
-  if (line.wire->connection().use_count() > 1) return true;
-  if (!line.caller.empty() && !connection.refusal.empty() && now >= complain_at_) {
+  if (socket.wire->connection().use_count() > 1) return true;
+  if (!socket.caller.empty() && !connection.refusal.empty() && now >= complain_at_) {
     complain_at_ = now + kCallTimeout;
-    log::warn("refused a peer at {}: {}", line.caller, connection.refusal);
+    log::warn("refused a peer at {}: {}", socket.caller, connection.refusal);
   }
 
   // Closing with input unread would reset the connection, and wipe out the last words.
-  line.close_at = std::min(line.close_at, now + kLingering);
+  socket.close_at = std::min(socket.close_at, now + kLingering);
   connection.input.clear();
-  line.wire->send();
-  if (!connection.output.empty()) return connection.open && now < line.close_at;
-  if (!std::exchange(line.output_ended, true)) line.wire->stream().end_output();
-  return !connection.ended && now < line.close_at;
+  socket.wire->send();
+  if (!connection.output.empty()) return connection.open && now < socket.close_at;
+  if (!std::exchange(socket.output_ended, true)) socket.wire->stream().end_output();
+  return !connection.ended && now < socket.close_at;
 }
 
 void Peers::flush() {
-  for (Line& line : lines_) {
-    line.wire->send();
-    line.watch.want(line.wire->stream().fd(), line.wire->wanted(kPeerInputBytes));
+  for (Socket& socket : sockets_) {
+    socket.wire->send();
+    socket.watch.want(socket.wire->stream().fd(), socket.wire->wanted(kPeerInputBytes));
   }
 }
 

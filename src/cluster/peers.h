@@ -14,8 +14,8 @@ namespace waybill::cluster {
 /// thread.
 class Peers {
  public:
-  /// Gets a proved call whose first message has come. It may share the connection or move the wire
-  /// out, and otherwise the call is closed.
+  /// Gets an incoming connection that has proved the secret and sent its first message. Unless it
+  /// keeps the connection or moves the wire out, the socket is closed.
   using OnCall = std::function<void(Kind, std::unique_ptr<Wire>&)>;
 
   /// Takes the port.
@@ -32,11 +32,11 @@ class Peers {
   /// Sends what connections hold.
   void flush();
 
-  [[nodiscard]] std::size_t size() const { return lines_.size(); }
+  [[nodiscard]] std::size_t size() const { return sockets_.size(); }
 
  private:
-  struct Line {
-    Line(net::EventLoop& loop, std::unique_ptr<Wire> wire);
+  struct Socket {
+    Socket(net::EventLoop& loop, std::unique_ptr<Wire> wire);
 
     std::unique_ptr<Wire> wire;
     Watch watch;
@@ -47,15 +47,15 @@ class Peers {
 
   void accept();
 
-  /// False once the line is over.
-  [[nodiscard]] bool tend(Line& line, Time now);
+  /// False once the socket should be closed.
+  [[nodiscard]] bool tend(Socket& socket, Time now);
 
   net::EventLoop& loop_;
   const PeerSecurity& security_;
   net::Listener listener_;
   Watch acceptor_;
   OnCall on_call_;
-  std::list<Line> lines_;
+  std::list<Socket> sockets_;
   Time accept_at_;
   Time complain_at_;
 };

@@ -19,7 +19,7 @@ namespace waybill::cluster {
 /// the core thread. Every failure throws one line that names the cause.
 class Process final : Environment {
  public:
-  /// What goes on around each broker that this node runs.
+  /// What the program does when this node starts and stops leading.
   struct LeaderHooks {
     /// Called in the broker's first turn. Returns what answers HTTP for it.
     std::function<Relay::Site()> open;
@@ -50,7 +50,7 @@ class Process final : Environment {
   void stop_serving() override;
   std::uint64_t random() override { return new_id(); }
 
-  /// Returns how long the next may wait.
+  /// Returns how long the next turn may wait for events.
   [[nodiscard]] std::chrono::nanoseconds turn(std::chrono::nanoseconds timeout);
   void on_call(Kind kind, std::unique_ptr<Wire>& wire);
   void refresh_report(Time now);

@@ -240,7 +240,9 @@ TEST_F(Damaged, CompactionKeepsADamagedMessageAsItIsAndLosesNoOther) {
   const auto compact = [&](const Contents& files) {
     sim::SimDisk disk(0, files);
     {
-      sim::SimStore opened(disk);
+      Options unchecked = sim::kTinyOptions;
+      unchecked.scrub_bytes_per_second = 0;
+      sim::SimStore opened(disk, 0, unchecked);
       for (const ListId id : model_.ids) {
         List& list = opened.store.list(id);
         for (const Row& row : list.browse({}, 100'000, IfCold::wait).rows) {
