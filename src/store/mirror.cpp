@@ -3,6 +3,13 @@
 #include "base/check.h"
 
 namespace waybill::store {
+namespace {
+
+/// Transient messages take ids and leave no record, yet a checkpoint remembers those ids. So a new
+/// leader skips this many, and no leader gets that far ahead of its log.
+constexpr std::uint64_t kSkippedIds = 1ULL << 32U;
+
+}  // namespace
 
 bool Mirror::follow(IncomingBatch& batch) {
   check(following_, "only one store adds records to a log");
@@ -29,10 +36,18 @@ void Mirror::lead(std::uint64_t epoch, std::string_view note_name, std::string_v
   journal_.define(note_name, note);
   journal_.set_catalog_end(state_.applied_catalog_end);
   journal_.append(RecordType::start, {});
+  state_.next_id = state_.next_id + kSkippedIds;
+  log_next_id();
   // Until that is committed, a successor would take the last stop for clean, and hide redeliveries.
   if (state_.stopped_cleanly) deliver_from_commit_ = log_.end().offset;
   state_.stopped_cleanly = false;
   pacing_.request_sync();
+}
+
+void Mirror::log_next_id() {
+  if (state_.next_id < logged_next_id_ + (kSkippedIds / 2)) return;
+  logged_next_id_ = state_.next_id;
+  journal_.append(RecordType::next_id, bytes_of(logged_next_id_));
 }
 
 void Mirror::record_stop() {

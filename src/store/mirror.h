@@ -63,6 +63,8 @@ class Mirror {
   friend class Store;
 
   [[nodiscard]] Offset commit_offset() const { return std::min(log_.synced(), mirrored_); }
+  /// Does so if the log has fallen far behind the ids in use.
+  void log_next_id();
 
   const Options& options_;
   Jobs& jobs_;
@@ -78,6 +80,7 @@ class Mirror {
   bool lacks_copies_ = false;
   bool followed_damage_ = false;
   Offset mirrored_{std::numeric_limits<std::uint64_t>::max()};
+  MessageId logged_next_id_{};
   Offset deliver_from_commit_{};
   std::int64_t deliverable_before_ = std::numeric_limits<std::int64_t>::max();
 };

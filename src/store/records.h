@@ -46,6 +46,7 @@ enum class RecordType : std::uint32_t {
   stop = 11,     ///< TakenMarks. Until the next start, nothing else has been delivered.
   head = 12,     ///< Like `message`, with the Offset of a `body` before the content, and no body.
   body = 13,     ///< BodyHeader, and a body.
+  next_id = 14,  ///< A MessageId. No later message has a lower one.
 };
 
 struct RecordHeader {

@@ -62,6 +62,9 @@ void State::apply(RecordType type, Offset offset, std::string_view record) {
       applied_catalog_end = offset + record.size();
       return catalog.define(name, in.text());
     }
+    case RecordType::next_id:
+      next_id = std::max(next_id, in.value<MessageId>());
+      return;
     case RecordType::start:
       stopped_cleanly = false;
       return;

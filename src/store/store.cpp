@@ -180,12 +180,14 @@ WallTime Store::end_turn(WallTime now) {
   more |= !mirror_.following() && !log_.congested(2) && maintenance_->admits_sweeps() &&
           sweeper_.sweep();
   state_.lists.drop_finished();
+  const bool leads_mirrors = options_.mirrored && !mirror_.following();
+  if (leads_mirrors) mirror_.log_next_id();
   const WallTime commit_at = commit(now);
   if (mender_.step(now)) maintenance_->request_checkpoint();
   const WallTime maintenance_at = std::min(maintenance_->step(now, commit_offset()),
                                            scrubber_.step(now, maintenance_->checkpoint()));
   std::uint64_t behind = maintenance_->behind();
-  if (options_.mirrored && !mirror_.following()) {
+  if (leads_mirrors) {
     behind = std::max(behind, mirror_.bytes_after(commit_offset()) / (2 * options_.unsynced_bytes));
   }
   congestion_.maintenance_behind_ = behind;
