@@ -50,8 +50,9 @@ bool Memory::will_have_more_room(Holdings holdings) const {
 Admission Memory::admit_message(std::uint64_t bytes, Holdings holdings) {
   const bool large = bytes >= kLargeMessageBytes;
   if (holdings.messages > 0) {
-    return (!large && is_turn_of(bytes)) || has_room_for(bytes) ? Admission::admitted
-                                                                : Admission::refused;
+    // The other accounts may fill up later, and cannot refuse as much.
+    const bool fits = has_room_for(bytes) && arriving_.amount() + bytes <= bytes_max_ / 4 * 3;
+    return fits || (!large && is_turn_of(bytes)) ? Admission::admitted : Admission::refused;
   }
   if (bytes <= kAssuredMessageBytes) return Admission::admitted;
   if (!is_turn_of(bytes)) {
