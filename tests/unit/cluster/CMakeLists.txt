@@ -1,2 +1,2 @@
-waybill_unit_test(cluster waybill_cluster waybill_sim)
+waybill_unit_test(cluster waybill_cluster waybill_server waybill_sim)
 target_compile_options(cluster_test PRIVATE -O1)

@@ -6,8 +6,9 @@
 
 namespace waybill::cluster {
 
-SimCluster::SimCluster(std::uint64_t seed, std::size_t copies, std::size_t size)
-    : random(seed), min_copies(copies), etcd{Record{.cluster_id = 1}, 1} {
+SimCluster::SimCluster(std::uint64_t seed, std::size_t copies, std::size_t size,
+                       const store::Options& options)
+    : random(seed), min_copies(copies), store_options(options), etcd{Record{.cluster_id = 1}, 1} {
   log::configure(std::getenv("WAYBILL_SIM_LOG") != nullptr ? log::Level::info : log::Level::error,
                  log::Format::text);
   for (std::size_t made = 0; made < size; ++made) {

@@ -11,14 +11,17 @@
 #include <vector>
 
 #include "cluster/node.h"
+#include "cluster/service.h"
 #include "sim/sim_disk.h"
 #include "sim/sim_workers.h"
+#include "sim/tiny_options.h"
 
 namespace waybill::cluster {
 
 class SimCluster;
 
-/// A real node and store, on a simulated disk. Its "broker" keeps numbers in one list.
+/// A real node and store, on a simulated disk. Unless the cluster has a service for it to run, it
+/// keeps numbers in one list.
 class Machine final : public Environment {
  public:
   Machine(SimCluster& cluster, std::string name);
@@ -41,6 +44,8 @@ class Machine final : public Environment {
   bool consume(bool ack);
 
   void turn();
+  /// Does something that may meet a power cut.
+  void between_turns(const std::function<void()>& action);
 
   std::string name;
   bool paused = false;
@@ -50,6 +55,7 @@ class Machine final : public Environment {
   std::unique_ptr<sim::SimDisk> disk;
   std::optional<Replica> replica;
   std::optional<Node> node;
+  std::unique_ptr<Service> service;
 
  private:
   friend class SimCluster;
@@ -63,10 +69,13 @@ class Machine final : public Environment {
   std::uint64_t random() override;
 
   void ask(const std::function<void()>& change);
+  /// True if the service wants another at once.
+  bool take_turn();
   void send_confirms();
 
   SimCluster& cluster_;
   sim::SimWorkers workers_;
+  std::unique_ptr<store::Disk> reserved_disk_;
   std::uint64_t life_ = 0;
   std::uint64_t epoch_ = 0;
   std::optional<Parsed<View>> answer_;
@@ -81,7 +90,12 @@ class SimCluster {
  public:
   static constexpr Milliseconds kTick{50};
 
-  explicit SimCluster(std::uint64_t seed, std::size_t min_copies = 2, std::size_t size = 3);
+  explicit SimCluster(std::uint64_t seed, std::size_t min_copies = 2, std::size_t size = 3,
+                      const store::Options& options = sim::kTinyOptions);
+
+  [[nodiscard]] WallTime wall_time() const {
+    return WallTime(duration_cast<Duration>(now.time_since_epoch()));
+  }
 
   void run_for(Milliseconds time);
 
@@ -105,6 +119,7 @@ class SimCluster {
 
   sim::Random random;
   std::size_t min_copies;
+  store::Options store_options;  ///< With a `disk_free_bytes_min`, each disk gets a reserve.
   Time now{std::chrono::hours(1)};
 
   View etcd;
@@ -114,6 +129,7 @@ class SimCluster {
 
   std::deque<Machine> machines;
   std::function<void()> on_tick;
+  std::function<std::unique_ptr<Service>(store::Store&, store::Workers&)> make_service;
   std::set<std::uint64_t> confirmed;
   bool checks_members = true;  ///< Off where a disk is tampered with.
   std::size_t elections = 0;

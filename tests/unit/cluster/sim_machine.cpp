@@ -1,12 +1,13 @@
 #include <gtest/gtest.h>
 
 #include "cluster/sim_cluster.h"
-#include "sim/tiny_options.h"
+#include "store/reserve.h"
 
 namespace waybill::cluster {
 namespace {
 
 constexpr store::ListId kSimList{1};
+constexpr int kTurnsAtOnceMax = 8;
 
 std::string body_of(std::uint64_t message) {
   return std::string(store::bytes_of(message)) + std::string(message * 37 % 300, 'x');
@@ -22,16 +23,22 @@ Machine::Machine(SimCluster& cluster, std::string own_name)
 
 void Machine::start() {
   if (running()) return;
-  store::Options options = sim::kTinyOptions;
+  store::Options options = cluster_.store_options;
   options.log_id = random();
-  replica.emplace(*disk, workers_, options, [this] { return random(); });
+  if (options.disk_free_bytes_min > 0) {
+    reserved_disk_ = store::with_reserve({std::shared_ptr<void>(), disk.get()});
+  }
+  replica.emplace(reserved_disk_ ? *reserved_disk_ : *disk, workers_, options,
+                  [this] { return random(); });
   node.emplace(NodeSettings{"sim", name, name, cluster_.min_copies}, *replica, *this, cluster_.now);
 }
 
 void Machine::kill() {
   workers_.stop();
+  service.reset();
   node.reset();
   replica.reset();
+  reserved_disk_.reset();
   disk->revive();
   answer_.reset();
   unconfirmed_.clear();
@@ -51,24 +58,38 @@ void Machine::replace_disk(const sim::SimDisk::Contents& contents) {
 
 void Machine::turn() {
   if (!running() || paused) return;
-  const auto wall_time = WallTime(duration_cast<Duration>(cluster_.now.time_since_epoch()));
-  try {
-    workers_.hold(store::JobKind::log, disk_hangs);
-    for (auto jobs = cluster_.random.below(16); jobs > 0 && workers_.step();) --jobs;
-    if (answer_) node->on_answer(*std::exchange(answer_, std::nullopt), cluster_.now);
-    node->step(cluster_.now, wall_time);
-    if (serving()) {
-      send_confirms();
-      (void)store()->end_turn(wall_time);
-    }
-    node->ship();
-  } catch (const sim::PowerCut&) {
-    return cut_power();
-  }
-  if (node->stopped()) {
+  between_turns([this] {
+    for (int left = kTurnsAtOnceMax; left > 0 && take_turn();) --left;
+  });
+  if (running() && node->stopped()) {
     std::erase_if(cluster_.etcd.present, [this](const auto& other) { return other.name == name; });
     kill();
   }
+}
+
+void Machine::between_turns(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const sim::PowerCut&) {
+    cut_power();
+  }
+}
+
+bool Machine::take_turn() {
+  const WallTime wall_time = cluster_.wall_time();
+  workers_.hold(store::JobKind::log, disk_hangs);
+  for (auto jobs = cluster_.random.below(16); jobs > 0 && workers_.step();) --jobs;
+  if (answer_) node->on_answer(*std::exchange(answer_, std::nullopt), cluster_.now);
+  node->step(cluster_.now, wall_time);
+  bool again = false;
+  if (serving() && service) {
+    again = service->turn(wall_time, cluster_.now, node->alarm(), [this] { node->ship(); });
+  } else if (serving()) {
+    send_confirms();
+    (void)store()->end_turn(wall_time);
+  }
+  node->ship();
+  return again;
 }
 
 std::uint64_t Machine::publish() {
@@ -122,10 +143,11 @@ std::set<std::uint64_t> Machine::messages() const {
   return found;
 }
 
-void Machine::start_serving(store::Store& /*store*/) {
+void Machine::start_serving(store::Store& store) {
   epoch_ = node->status().epoch;
   ++cluster_.elections;
-  if (epoch_ < cluster_.newest_epoch_) return;
+  if (cluster_.make_service) service = cluster_.make_service(store, workers_);
+  if (service || epoch_ < cluster_.newest_epoch_) return;
   cluster_.inherited_ = messages();
   cluster_.newest_epoch_ = epoch_;
   if (!cluster_.checks_members) return;
@@ -134,6 +156,8 @@ void Machine::start_serving(store::Store& /*store*/) {
 }
 
 void Machine::stop_serving() {
+  if (service) service->stop();
+  service.reset();
   send_confirms();
   unconfirmed_.clear();
 }
