@@ -51,7 +51,7 @@ Admission Memory::admit_message(std::uint64_t bytes, Holdings holdings) {
   const bool large = bytes >= kLargeMessageBytes;
   if (holdings.messages > 0) {
     // The other accounts may fill up later, and cannot refuse as much.
-    const bool fits = has_room_for(bytes) && arriving_.amount() + bytes <= bytes_max_ / 4 * 3;
+    const bool fits = has_room_for(bytes) && arriving_.amount() + bytes <= bytes_max_ / 5 * 4;
     return fits || (!large && is_turn_of(bytes)) ? Admission::admitted : Admission::refused;
   }
   if (bytes <= kAssuredMessageBytes) return Admission::admitted;

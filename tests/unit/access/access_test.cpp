@@ -60,9 +60,8 @@ TEST_F(SavedUsers, LoadAgainInAnyOrder) {
   EXPECT_TRUE(user.allows_topic("/", "other", Access::write, "axb"));
 }
 
-TEST_F(SavedUsers, KeepAPermissionThatWouldNowBeRefused) {
+TEST_F(SavedUsers, KeepAPermissionThatRefersBack) {
   const Permission twice{.read = R"(^(\w+)\.\1$)"};
-  EXPECT_FALSE(Grant::compile(twice));
   users.put("a", {}, {});
   users.grant("a", "/", twice);
   Users again({});

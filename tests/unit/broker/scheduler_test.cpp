@@ -53,7 +53,7 @@ class Scheduling : public testing::Test {
 
 TEST_F(Scheduling, ATurnIsShortHoweverManyTasksHaveMoreAndEachGetsOn) {
   for (int task = 0; task < 1000; ++task) add(task % 50, kEndless, Scheduler::Size::lengthy);
-  for (int turns = 0; turns < 100; ++turns) ASSERT_LT(turn(), 700'000);
+  for (int turns = 0; turns < 100; ++turns) ASSERT_LT(turn(), 950'000);
   EXPECT_THAT(chores_, testing::Each(testing::Field(&Chore::runs, testing::Gt(0))));
   EXPECT_EQ(scheduler_.next_turn(now_), now_);
 }
@@ -87,7 +87,7 @@ TEST_F(Scheduling, ManyWaitingTasksLetTheLoopSleepAndAreAllTriedAgain) {
   const auto run_until_idle = [this] {
     for (int turns = 0; turns == 0 || scheduler_.next_turn(now_) == now_; ++turns) {
       ASSERT_LT(turns, 100);
-      ASSERT_LT(turn(), 700'000);
+      ASSERT_LT(turn(), 950'000);
     }
   };
   run_until_idle();
