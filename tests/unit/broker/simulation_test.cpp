@@ -181,8 +181,9 @@ class Simulation {
     auto prefetch = static_cast<std::uint16_t>(random_.between(1, 5));
     broker_.send(amqp::BasicQos{0, prefetch});
     broker_.send(amqp::BasicConsume{name_of_holder(queue), "consumer"});
-    broker_.send(amqp::BasicCancel{"consumer"});
     for (; prefetch > 0; --prefetch) last_tag_ += model_.deliver(queue, last_tag_ + 1);
+    play(0, false);
+    broker_.send(amqp::BasicCancel{"consumer"});
     play(0, false);
   }
 
