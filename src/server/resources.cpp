@@ -80,6 +80,8 @@ void keep_freed_memory(std::uint64_t memory_bytes_max) {
   const auto kept = static_cast<int>(std::min<std::uint64_t>(memory_bytes_max / 64, 32U << 20U));
   ::mallopt(M_MMAP_THRESHOLD, kept / 2);
   ::mallopt(M_TRIM_THRESHOLD, kept);
+  // Fast bins are merged all at once, which after a mass deletion would make one turn long.
+  ::mallopt(M_MXFAST, 0);
 }
 
 std::uint64_t raise_descriptor_limit() {

@@ -88,14 +88,17 @@ bool Connection::can_read() const {
 bool Connection::is_held_up() const { return frames_left_ || !wants_input(); }
 
 void Connection::on_readable() {
+  using Size = broker::Scheduler::Size;
   input_.set_readable();
-  wake();
+  sessions_.broker().scheduler().wake(*this, input_.is_flowing() ? Size::lengthy : Size::quick);
 }
 
 Progress Connection::run() {
   if (session_) session_->check_entry();
   const Progress input = transport_ != nullptr && !dropped_ ? take_input() : Progress::done;
   channels_.sweep();
+  // Giving back may be long, so it goes to the lengthy tasks first, where it holds up no quick one.
+  if (state_ > State::running && !std::exchange(winds_down_, true)) return Progress::more;
   const Progress ending = state_ > State::running ? wind_down() : Progress::done;
   return ending == Progress::more || input == Progress::done ? ending : input;
 }

@@ -115,6 +115,7 @@ class Connection final : public TransportListener, private broker::Task {
   bool blocked_ = false;
   bool frames_left_ = false;
   bool lacks_frame_memory_ = false;
+  bool winds_down_ = false;
   bool closed_by_client_ = false;
   bool input_ended_ = false;
   bool output_ended_ = false;

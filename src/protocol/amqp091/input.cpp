@@ -62,6 +62,7 @@ std::size_t Input::receive(Transport& transport, bool frame_only) {
   const auto received = transport.receive(lent, std::max(missing, frame_only ? 0 : read_limit()));
   meter_.add(cost::kSystemCall + cost::bytes(lent.size()));
   current_ = &lent;
+  flowing_ = received >= kReadBytesMin;
   if (missing > 0 && received >= missing) {
     frame_charge_.resize(0);
     if (sessions_.memory().is_contended()) sessions_.ask_for_turn();

@@ -28,6 +28,8 @@ class Input {
     count_reader(true);
   }
   [[nodiscard]] bool is_readable() const { return readable_; }
+  /// Whether the last read was a large one, so that the next may well be.
+  [[nodiscard]] bool is_flowing() const { return flowing_; }
 
   /// Reads once, and returns how many bytes. With `frame_only`, no more than ends the first frame.
   std::size_t receive(Transport& transport, bool frame_only);
@@ -59,6 +61,7 @@ class Input {
   Ledger::Charge charge_;
   Ledger::Charge frame_charge_;
   bool readable_ = false;
+  bool flowing_ = false;
   bool counted_ = false;
   bool looked_at_ = false;
 };

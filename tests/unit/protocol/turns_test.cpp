@@ -132,6 +132,22 @@ TEST_F(Turns, AClientWithManyConsumersAndExclusiveQueuesIsGoneBeforeItHearsClose
   EXPECT_EQ(queue("q").ready().count, kMany);
 }
 
+TEST_F(Turns, APublisherDoesNotWaitForACrowdOfConsumersThatLeave) {
+  fill("q", 0);
+  std::vector<SimClient*> crowd;
+  while (crowd.size() < 20) crowd.emplace_back(&open())->send(amqp::BasicConsume{"q"});
+  admin_.send(amqp::ConfirmSelect{});
+  sim_.settle();
+  fill("q", kMany);
+  for (SimClient* client : crowd) client->hang_up();
+  const auto confirms = admin_.count<amqp::BasicAck>();
+  admin_.publish({"", "nowhere"}, "m");
+  sim_.turn();
+  sim_.turn();
+  EXPECT_EQ(admin_.count<amqp::BasicAck>(), confirms + 1);
+  EXPECT_GT(queue("q").unacked().count, 0);
+}
+
 TEST_F(Turns, AnAckWakesOnlyAFewOfManyStarvedConsumersAndEachGetsItsTurn) {
   constexpr std::size_t kConsumers = 1000;
   SimClient& client = open();
