@@ -160,14 +160,14 @@ void Publishing::give_back(session::HeldMessage& message) {
               std::move(message.body));
 }
 
-void Publishing::send_return(std::string_view exchange, std::string_view routing_key, std::string_view properties,
-                             std::string_view body, std::optional<store::BodyBuffer> buffer) {
+void Publishing::send_return(std::string_view exchange, std::string_view routing_key,
+                             std::string_view properties, std::string_view body,
+                             std::optional<store::BodyBuffer> buffer) {
   std::string edited;
   if (const auto parsed = amqp::view_properties(properties); broker::find_header(parsed, "BCC")) {
     properties = edited = broker::without_header(parsed, "BCC");
   }
-  channel_.send(
-      amqp::BasicReturn{ReplyCode::no_route, "NO_ROUTE", exchange, routing_key});
+  channel_.send(amqp::BasicReturn{ReplyCode::no_route, "NO_ROUTE", exchange, routing_key});
   Output& output = channel_.connection().output();
   if (buffer && body.size() >= session::Memory::kLargeMessageBytes) {
     amqp::write_content_header(output.frames(), channel_.number(), {body.size(), properties});

@@ -48,8 +48,8 @@ class Publishing {
   /// Parses `raw` into the connections' `parsed_properties`. Sets `edited` if they are rewritten.
   [[nodiscard]] Result<> read_properties(std::string_view raw, std::string& edited);
   [[nodiscard, gnu::noinline]] Result<> address_reply(std::string& edited);
-  [[gnu::noinline]] void send_return(std::string_view exchange, std::string_view routing_key, std::string_view properties,
-                                     std::string_view body,
+  [[gnu::noinline]] void send_return(std::string_view exchange, std::string_view routing_key,
+                                     std::string_view properties, std::string_view body,
                                      std::optional<store::BodyBuffer> buffer = {});
 
   Channel& channel_;
