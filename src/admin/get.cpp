@@ -167,7 +167,7 @@ class Getter final : public broker::Consumer {
     if (settled_ < got_.size()) return Progress::more;
     returns_->start();
     // A move waits for as long as the disk is full, and is made then without this request.
-    const bool moves_wait = call_.node.resources().disk_alarm;
+    const bool moves_wait = call_.core.broker().moves().are_held_up();
     if (!(moves_wait ? returns_->all_requeued() : returns_->all_made())) return Progress::waiting;
     returns_.reset();
     return Progress::done;

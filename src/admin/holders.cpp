@@ -102,19 +102,24 @@ http::Response declare_holder(const Call& call) {
 http::Response delete_holder(const Call& call) {
   const json::object parameters = query_of(call.request);
   const Fields query(parameters);
+  broker::OwedMoves owed;
   const auto remove = [&] {
     const bool existed = find_holder(call.vhost(), call.kind(), call.name()) != nullptr;
     session::Session caller = call.open_session();
     session::Topology topology(caller);
     if (call.kind() == broker::Kind::queue) {
+      if (existed && !owed.are_made(*call.vhost().find_queue(call.name()))) {
+        return broker::Progress::waiting;
+      }
       or_refuse(
           topology.delete_queue(call.name(), query.flag("if-unused"), query.flag("if-empty")));
     } else {
       or_refuse(topology.delete_exchange(call.name(), query.flag("if-unused")));
     }
     if (!existed) throw not_found();
+    return broker::Progress::done;
   };
-  call.core.change(remove, Core::Change::frees_space);
+  call.core.change_in_slices(remove, Core::Change::frees_space);
   return no_content();
 }
 

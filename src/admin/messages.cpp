@@ -160,7 +160,14 @@ http::Response show_trace(const Call& call) {
 }
 
 http::Response purge_queue(const Call& call) {
-  call.core.change([&] { call.consumable_queue().purge(); }, Core::Change::frees_space);
+  broker::OwedMoves owed;
+  const auto purge = [&] {
+    broker::Queue& queue = call.consumable_queue();
+    if (!owed.are_made(queue)) return broker::Progress::waiting;
+    queue.purge();
+    return broker::Progress::done;
+  };
+  call.core.change_in_slices(purge, Core::Change::frees_space);
   return no_content();
 }
 

@@ -94,6 +94,9 @@ class Holder : public boost::intrusive::set_base_hook<
     if (settings_.track) trace(trace_key(message.parsed()), event);
   }
 
+  /// False if none of its timers is due by then.
+  [[nodiscard]] bool may_be_due(WallTime by) const { return wake_.rank <= ticks(by); }
+
   /// For rates: call it before the ready or unacknowledged messages change.
   void note_activity() {
     if (active_in_ == statistics_.activity.second()) return;

@@ -38,6 +38,11 @@ class Moves {
     return moved;
   }
 
+  /// Whether they may have to wait for an operator, or for space.
+  [[nodiscard]] bool are_held_up() const {
+    return store_.stalled() || !store_.trouble().empty() || store_.space().moves_wait_from();
+  }
+
   /// For a stop: from now on no move is put off, however far behind the disk is.
   void finish() { finishing_ = true; }
   [[nodiscard]] store::IfCold if_cold() const {

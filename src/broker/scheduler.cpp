@@ -104,6 +104,7 @@ void Scheduler::run(Stage stage, WallTime now) {
     task.by_time_.unlink();
     wake(task);
   }
+  if (turn_asked_by_ <= now) turn_asked_by_ = kNever;
   StageTasks& tasks = of(stage);
   tasks.retry_took_turns = !tasks.retrying.empty();
   if (tasks.retrying.empty()) tasks.retrying.swap(tasks.waiting);
@@ -155,7 +156,8 @@ bool Scheduler::has_tasks(Stage stage) const {
 
 WallTime Scheduler::next_turn(WallTime now) const {
   if (!urgent_.empty()) return now;
-  WallTime next = sleepers_.empty() ? kNever : sleepers_.begin()->wake_at_;
+  WallTime next =
+      std::min(turn_asked_by_, sleepers_.empty() ? kNever : sleepers_.begin()->wake_at_);
   for (const StageTasks& tasks : stages_) {
     const auto is_ready = [](const auto& one) { return !one.second.empty(); };
     if (!tasks.retrying.empty() || std::ranges::any_of(tasks.groups, is_ready)) return now;

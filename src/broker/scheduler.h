@@ -74,6 +74,8 @@ class Scheduler {
   }
   /// Wakes it at that time, or at an earlier one that was asked for and has not come.
   void wake_by(Task& task, WallTime at);
+  /// For a waiting task whose wait may end without any other reason for a turn.
+  void ask_for_turn_by(WallTime at) { turn_asked_by_ = std::min(turn_asked_by_, at); }
   /// Has it run by the next `run_urgent`, which a client's next message waits for.
   void hurry(Task& task);
   /// Runs `slice` as a task until it is done.
@@ -134,6 +136,7 @@ class Scheduler {
   std::array<StageTasks, kStages> stages_;
   Line urgent_;
   Sleepers sleepers_;
+  WallTime turn_asked_by_ = kNever;
   std::list<Started> started_;
   std::vector<std::list<Started>::iterator> ended_;
 };

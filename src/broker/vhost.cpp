@@ -90,8 +90,22 @@ void Vhost::delete_exchange(Exchange& exchange) { retire(exchanges_, exchange); 
 
 void Vhost::detach(Queue& queue, Consumer& consumer) {
   queue.dispatcher().detach(consumer);
-  if (queue.declaration().auto_delete && queue.consumers().empty() && !queue.deleted())
-    delete_queue(queue);
+  if (queue.declaration().auto_delete && queue.consumers().empty() && !queue.deleted()) {
+    delete_unused(queue);
+  }
+}
+
+void Vhost::delete_unused(Queue& queue) {
+  auto slice = [&broker = broker_, id = queue.id(), owed = OwedMoves()]() mutable {
+    auto* found = static_cast<Queue*>(broker.registry().find(id));
+    if (found == nullptr || found->deleted()) return Progress::done;
+    if (found->declaration().exclusive_to == 0 && !found->consumers().empty())
+      return Progress::done;
+    if (!owed.are_made(*found)) return Progress::waiting;
+    found->vhost().delete_queue(*found);
+    return Progress::done;
+  };
+  if (slice() != Progress::done) broker_.scheduler().start(Stage::background, id(), slice);
 }
 
 }  // namespace waybill::broker

@@ -66,6 +66,8 @@ class Vhost : public std::enable_shared_from_this<Vhost> {
 
   /// Returns how many messages were ready.
   std::uint64_t delete_queue(Queue& queue);
+  /// Deletes it as soon as it owes no dead letters, unless another client consumes from it by then.
+  void delete_unused(Queue& queue);
   void delete_exchange(Exchange& exchange);
   /// Also deletes an auto-delete queue with its last consumer.
   void detach(Queue& queue, Consumer& consumer);

@@ -36,7 +36,7 @@ bool ClientChanges::all_made() {
 }
 
 bool ClientChanges::are_visible() {
-  return all_made() || (all_requeued() && (store_.stalled() || !sessions_.alarm().empty()));
+  return all_made() || (all_requeued() && sessions_.broker().moves().are_held_up());
 }
 
 store::Offset ClientChanges::to_await(store::Offset wanted) const {

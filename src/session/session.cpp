@@ -65,7 +65,7 @@ Progress Session::close() {
     const broker::ObjectId id = exclusive_queues_.extract(exclusive_queues_.begin()).value();
     broker().meter().add(cost::kLookUp);
     if (broker::Holder* queue = broker().registry().find(id)) {
-      vhost_->delete_queue(static_cast<broker::Queue&>(*queue));
+      vhost_->delete_unused(static_cast<broker::Queue&>(*queue));
     }
     if (broker().meter().slice_is_used()) break;
   }

@@ -42,6 +42,7 @@ class Dispatcher final : public Task {
   void end_return() {
     if (--returns_expected_ == 0) on_grown();
   }
+  [[nodiscard]] bool expects_returns() const { return returns_expected_ > 0; }
   /// For a queue that is deleted: tells one consumer so. False if none is left.
   bool dismiss_any();
 

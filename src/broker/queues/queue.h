@@ -7,6 +7,7 @@
 #include "broker/keys.h"
 #include "broker/queues/dispatcher.h"
 #include "broker/queues/expiry.h"
+#include "broker/queues/owed_moves.h"
 #include "broker/queues/requeue_watch.h"
 
 namespace waybill::broker {
@@ -24,6 +25,7 @@ class Queue final : public Holder {
   [[nodiscard]] const Consumers& consumers() const { return dispatcher_.consumers(); }
   [[nodiscard]] Expiry& expiry() { return expiry_; }
   [[nodiscard]] RequeueWatch& requeue_watch() { return requeue_watch_; }
+  [[nodiscard]] PendingMoves& pending_moves() { return pending_moves_; }
   /// See `RequeueWatch::loop`.
   [[nodiscard]] const RequeueLoop* requeue_loop() const;
 
@@ -94,6 +96,7 @@ class Queue final : public Holder {
   Dispatcher dispatcher_{*this};
   Expiry expiry_{*this};
   RequeueWatch requeue_watch_;
+  PendingMoves pending_moves_;
   Duration last_used_;  ///< The broker's uptime then, which a step of the clock leaves alone.
 };
 

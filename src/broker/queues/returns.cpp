@@ -16,7 +16,8 @@ constexpr std::size_t kReturnsFetchedAhead = 128;
 void Returns::add(const Delivery& delivery, Return how) {
   delivery.queue->dispatcher().expect_return();
   broker_.meter().add(cost::kRowScan);
-  added_.push_back({delivery, how});
+  Returned& added = added_.emplace_back(Returned{delivery, how});
+  if (is_without_requeue(how)) added.round = delivery.queue->pending_moves().add();
 }
 
 void Returns::start() {
@@ -32,8 +33,14 @@ void Returns::start() {
 Progress Returns::run() {
   const WorkMeter& meter = broker_.meter();
   while (!added_.empty()) {
-    const Returned& first = added_.front();
-    if (!put_back(first.delivery, first.how)) moving_.push_back(first);
+    Returned& first = added_.front();
+    PendingMoves& pending = first.delivery.queue->pending_moves();
+    if (!put_back(first.delivery, first.how)) {
+      if (!first.round) first.round = pending.add();
+      moving_.push_back(first);
+    } else if (first.round) {
+      pending.remove(*first.round);
+    }
     first.delivery.queue->dispatcher().end_return();
     added_.pop_front();
     if (meter.slice_is_used() && !all_made()) return Progress::more;
@@ -41,6 +48,8 @@ Progress Returns::run() {
   broker_.scheduler().run_urgent();
   while (!moving_.empty()) {
     if (!move_first()) return Progress::waiting;
+    const Returned& moved = moving_.front();
+    moved.delivery.queue->pending_moves().remove(*moved.round);
     moving_.pop_front();
     broker_.scheduler().run_urgent();
     if (meter.slice_is_used() && !all_made()) return Progress::more;

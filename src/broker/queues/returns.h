@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "broker/queues/consumer.h"
+#include "broker/queues/owed_moves.h"
 #include "broker/queues/retry.h"
 #include "broker/scheduler.h"
 
@@ -32,6 +33,7 @@ class Returns : public std::enable_shared_from_this<Returns> {
   struct Returned {
     Delivery delivery;
     Return how{};
+    std::optional<PendingMoves::Round> round;  ///< Once it is known to need a move.
   };
 
   [[nodiscard]] Progress run();

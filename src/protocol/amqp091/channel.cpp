@@ -54,7 +54,7 @@ std::size_t Channel::handle(const amqp::Frame& frame, std::string_view following
     }
     return 0;
   }
-  if (method == amqp::BasicPublish::id) {
+  if (method == amqp::BasicPublish::id && !opened_->has_returned()) {
     if (const auto taken = publishing.publish_whole(frame.payload, following)) return taken;
   } else if (method == amqp::ChannelClose::id) {
     on_close();

@@ -160,9 +160,14 @@ Result<> Consuming::on(const amqp::BasicRecoverAsync& method) {
 }
 
 Result<> Consuming::on(const amqp::BasicRecover& method) {
-  return recover(method.requeue).map([this](bool done) {
-    if (done) channel_.send(amqp::BasicRecoverOk{});
-  });
+  if (!has_recovered_) {
+    const Result<bool> done = recover(method.requeue);
+    if (!done) return tl::unexpected(done.error());
+    if (!*done) return {};
+  }
+  has_recovered_ = !channel_.connection().session().changes().are_visible();
+  has_recovered_ ? channel_.retry(Channel::Wait::turn) : channel_.send(amqp::BasicRecoverOk{});
+  return {};
 }
 
 }  // namespace waybill::protocol::amqp091

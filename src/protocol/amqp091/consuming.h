@@ -51,6 +51,7 @@ class Consuming final : public session::DeliverySink {
   std::uint32_t frame_max_;
   std::uint32_t prefetch_ = 0;
   std::uint64_t last_delivery_ = 0;
+  bool has_recovered_ = false;  ///< And its answer waits for the returns.
   Output::RoomWait room_wait_{[this] { on_room(); }};
   session::ConsumerLinks links_;
 };

@@ -127,7 +127,18 @@ Result<> Declaring::on(const amqp::QueueDeclare& method) {
   return {};
 }
 
+bool Declaring::awaits_owed_moves(std::string_view queue) {
+  broker::Queue* found = session_.vhost().find_queue(queue.empty() ? last_queue_ : queue);
+  if (found != nullptr && !owed_moves_.are_made(*found)) {
+    channel_.retry(Channel::Wait::turn);
+    return true;
+  }
+  owed_moves_ = {};
+  return false;
+}
+
 Result<> Declaring::on(const amqp::QueuePurge& method) {
+  if (awaits_owed_moves(method.queue)) return {};
   return queue_name(method.queue)
       .and_then([this](const std::string& name) {
         return with_reply_code(topology().readable_queue(name));
@@ -140,6 +151,7 @@ Result<> Declaring::on(const amqp::QueuePurge& method) {
 }
 
 Result<> Declaring::on(const amqp::QueueDelete& method) {
+  if (awaits_owed_moves(method.queue)) return {};
   return queue_name(method.queue)
       .and_then([&](const std::string& name) {
         return with_reply_code(topology().delete_queue(name, method.if_unused, method.if_empty));

@@ -33,6 +33,8 @@ class Declaring {
   [[nodiscard]] session::Topology topology() const { return session::Topology(session_); }
   [[nodiscard]] store::Store& store() const { return session_.broker().store(); }
   [[nodiscard]] Result<> change_binding(Change change, session::Topology::Binding binding);
+  /// For a purge or delete. If true, the method is tried again in the next turn.
+  [[nodiscard]] bool awaits_owed_moves(std::string_view queue);
   /// Sends `method` once `offset` is committed, or with `no_wait` has the close wait for it.
   template <typename Method>
   void reply(bool no_wait, store::Offset offset, const Method& method);
@@ -42,6 +44,7 @@ class Declaring {
   Channel& channel_;
   session::Session& session_;
   std::string last_queue_;
+  broker::OwedMoves owed_moves_;
 };
 
 }  // namespace waybill::protocol::amqp091

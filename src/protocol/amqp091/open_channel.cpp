@@ -44,14 +44,18 @@ Result<> OpenChannel::on_method(amqp::MethodId id, std::string_view payload) {
 
 bool OpenChannel::catches_up(amqp::MethodId id) {
   using namespace amqp;
-  if (id == BasicAck::id || id == BasicPublish::id) return true;
-  session::ClientChanges& changes = session_.changes();
-  // What frees space waits for no move, which may itself be waiting for space.
-  if (id == QueuePurge::id || id == QueueDelete::id  ? !changes.all_requeued()
-      : id == BasicGet::id || id == QueueDeclare::id ? !changes.are_visible()
-                                                     : false) {
-    return false;
+  if (id == BasicAck::id) return true;
+  const bool is_return = id == BasicNack::id || id == BasicReject::id || id == BasicRecover::id ||
+                         id == BasicRecoverAsync::id;
+  if (is_return) {
+    has_returned_ = true;
+  } else if (has_returned_ || id == QueuePurge::id || id == QueueDelete::id || id == BasicGet::id ||
+             id == QueueDeclare::id) {
+    // These four also wait for the returns of the client's other channels.
+    if (!session_.changes().are_visible()) return false;
+    has_returned_ = false;
   }
+  if (id == BasicPublish::id) return true;
   broker::Broker& broker = session_.broker();
   broker.scheduler().run_quick_deliveries(session_.vhost().id());
   // A client that turns from acking to something else may be about to go, so its acks are hurried.

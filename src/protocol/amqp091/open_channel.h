@@ -24,6 +24,9 @@ class OpenChannel {
     return publishing_.link().has_published() || consuming_.links().deliveries().any_made();
   }
 
+  /// Whether its next request may have to wait for what it has given back.
+  [[nodiscard]] bool has_returned() const { return has_returned_; }
+
   [[nodiscard]] Result<> on_method(amqp::MethodId id, std::string_view payload);
 
   /// Gives back all that it holds. The first call says how.
@@ -54,6 +57,7 @@ class OpenChannel {
   Publishing publishing_;
   std::unique_ptr<session::Transaction> transaction_;
   std::optional<broker::Return> released_as_;
+  bool has_returned_ = false;
 };
 
 }  // namespace waybill::protocol::amqp091
