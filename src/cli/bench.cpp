@@ -115,7 +115,7 @@ int print_bench_report(const bench::Report& report, bool as_json) {
     }
     print_table(rows);
   }
-  return faults.empty() ? exit_ok : fail("the broker failed the check: {}", faults);
+  return faults.empty() ? kExitOk : fail("the broker failed the check: {}", faults);
 }
 
 int run_bench(const BenchScenario& scenario, BenchRun& run) {

@@ -31,7 +31,7 @@ int list_failed_checks(sql::Connection& database, const ChecksArguments& argumen
                                           {"failed_at", failed.failed_at_ms}});
   }
   print_records(records, {"message_id", "reply_to", "reason"}, arguments.json);
-  return exit_ok;
+  return kExitOk;
 }
 
 int retry_failed_checks(sql::Connection& database, const ChecksArguments& arguments) {
@@ -87,7 +87,7 @@ Command checker_command() {
   const auto run = [arguments] {
     checks::run_checker([&] { return sql::open(arguments->db); }, arguments->broker,
                         arguments->max_resends, stop_on_signals());
-    return exit_ok;
+    return kExitOk;
   };
   return {.name = "checker",
           .summary = "Record receipts, and ask senders again for messages that have none",

@@ -23,7 +23,7 @@ Command cluster_init_command() {
             const bool created = cluster::create_cluster(etcd);
             fmt::print("The cluster '{}' {}.\n", etcd.cluster,
                        created ? "is ready for its first node" : "exists already; nothing changed");
-            return exit_ok;
+            return kExitOk;
           }};
 }
 
@@ -43,7 +43,7 @@ Command cluster_recover_command() {
       .run = [settings, data] {
         cluster::recover_cluster(settings->etcd(), *data);
         fmt::print("The cluster goes on from this data. Start its node, and then the others.\n");
-        return exit_ok;
+        return kExitOk;
       }};
   command.options.push_back({"data", data.get(), "The chosen node's data directory", "DIR", true});
   return command;
@@ -66,7 +66,7 @@ int show_cluster(const Api& api) {
   const auto in_sync = [](const json::value& node) { return node.at("in_sync") == true; };
   const bool healthy = etcd_works && std::ranges::all_of(nodes, in_sync) &&
                        nodes.size() >= status.at("min_copies").to_number<std::size_t>();
-  return healthy ? exit_ok : exit_failed;
+  return healthy ? kExitOk : kExitFailed;
 }
 
 int hand_over(const Api& api, const std::string& to) {
@@ -77,10 +77,10 @@ int hand_over(const Api& api, const std::string& to) {
     try {
       if (text_at(api.request({.path = {"cluster"}}), "leader") == successor) {
         api.report(answer, successor + " leads.");
-        return exit_ok;
+        return kExitOk;
       }
     } catch (const Failure& failure) {
-      if (failure.status() != exit_failed) throw;  // For a moment, no node leads.
+      if (failure.status() != kExitFailed) throw;  // For a moment, no node leads.
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
@@ -114,7 +114,7 @@ std::vector<Command> cluster_commands() {
                     [node](const Api& api) {
                       (void)api.request({.method = "DELETE", .path = {"nodes", *node}});
                       api.report(json::object{{"removed", *node}}, "Removed " + *node + ".");
-                      return exit_ok;
+                      return kExitOk;
                     }),
            cluster_recover_command()}}};
 }

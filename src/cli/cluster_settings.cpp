@@ -23,12 +23,12 @@ std::string checked_etcd_url(std::string url) {
   boost::trim(url);
   boost::trim_right_if(url, boost::is_any_of("/"));
   if (url.find('@') != std::string::npos) {
-    throw Failure(exit_usage,
+    throw Failure(kExitUsage,
                   "give etcd's login as etcd-user and etcd-password-file, not in a URL");
   }
   if (url.find("://") == std::string::npos && parse_host_port(url)) return "http://" + url;
   if (url.starts_with("http://") || url.starts_with("https://")) return url;
-  throw Failure(exit_usage, fmt::format("etcd: '{}' is not like http://HOST:2379", url));
+  throw Failure(kExitUsage, fmt::format("etcd: '{}' is not like http://HOST:2379", url));
 }
 
 }  // namespace
@@ -59,11 +59,11 @@ std::vector<Option> ClusterSettings::node_options() {
 cluster::EtcdSettings ClusterSettings::etcd() const {
   cluster::EtcdSettings checked = options.etcd;
   if (checked.urls.empty() || checked.cluster.empty()) {
-    throw Failure(exit_usage, "a cluster needs both --etcd and --cluster");
+    throw Failure(kExitUsage, "a cluster needs both --etcd and --cluster");
   }
   if (checked.cluster.size() > 100 ||
       !std::ranges::all_of(checked.cluster, boost::is_alnum() || boost::is_any_of("-_."))) {
-    throw Failure(exit_usage, "a cluster's name has up to 100 letters, digits, '-', '_' and '.'");
+    throw Failure(kExitUsage, "a cluster's name has up to 100 letters, digits, '-', '_' and '.'");
   }
   checked.urls.clear();
   for (const std::string& list : options.etcd.urls) {
@@ -76,10 +76,10 @@ cluster::EtcdSettings ClusterSettings::etcd() const {
       !checked.ca_file.empty() || !checked.certificate_file.empty() || !checked.key_file.empty();
   const auto is_plain = [](const std::string& url) { return url.starts_with("http://"); };
   if (has_tls_files && std::ranges::all_of(checked.urls, is_plain)) {
-    throw Failure(exit_usage, "etcd-ca, etcd-cert and etcd-key need https:// in etcd's URLs");
+    throw Failure(kExitUsage, "etcd-ca, etcd-cert and etcd-key need https:// in etcd's URLs");
   }
   if (checked.user.empty() != etcd_password_file.empty()) {
-    throw Failure(exit_usage, "etcd-user and etcd-password-file go together");
+    throw Failure(kExitUsage, "etcd-user and etcd-password-file go together");
   }
   if (!checked.user.empty()) checked.password = read_secret(etcd_password_file);
   return checked;
@@ -92,7 +92,7 @@ std::optional<cluster::Options> ClusterSettings::node() const {
   cluster::Options checked = options;
   checked.etcd = etcd();
   if (!peer || secret_file.empty()) {
-    throw Failure(exit_usage, "a node of a cluster needs both --peer and --peer-secret-file");
+    throw Failure(kExitUsage, "a node of a cluster needs both --peer and --peer-secret-file");
   }
   checked.peer = *peer;
   checked.secret = read_secret(secret_file);

@@ -40,7 +40,7 @@ std::string as_utf8(const std::string& text) { return is_utf8(text) ? text : pri
 int expect_all(const std::vector<std::string>& ids, std::int64_t count,
                std::string_view complaint) {
   const std::int64_t named = std::ssize(std::set(ids.begin(), ids.end()));
-  return count < named ? fail("{} of {} ids: {}", named - count, named, complaint) : exit_ok;
+  return count < named ? fail("{} of {} ids: {}", named - count, named, complaint) : kExitOk;
 }
 
 }  // namespace waybill::cli

@@ -151,7 +151,7 @@ class MigrateRun {
       return fail("interrupted; run it again to move the rest");
     }
     return std::ranges::all_of(holdings, &Holding::surely_empty)
-               ? exit_ok
+               ? kExitOk
                : fail("the source still holds messages; keep it running, and run this again");
   }
 

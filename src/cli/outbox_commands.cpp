@@ -27,7 +27,7 @@ std::unique_ptr<sql::Connection> open_outbox(const OutboxArguments& arguments) {
 int init_outbox(const OutboxArguments& arguments) {
   outbox::init(*sql::open(arguments.db));
   fmt::print("The table waybill_outbox is ready.\n");
-  return exit_ok;
+  return kExitOk;
 }
 
 int print_outbox_schema(const OutboxArguments& arguments) {
@@ -36,7 +36,7 @@ int print_outbox_schema(const OutboxArguments& arguments) {
   for (const std::string& statement : outbox::schema(dialect)) {
     fmt::print("{};\n\n", statement);
   }
-  return exit_ok;
+  return kExitOk;
 }
 
 int print_outbox_status(const OutboxArguments& arguments) {
@@ -53,7 +53,7 @@ int print_outbox_status(const OutboxArguments& arguments) {
     print_records(boost::json::array(1, status),
                   {"due", "oldest_age_ms", "scheduled", "failed", "held", "held_keys"}, false);
   }
-  return exit_ok;
+  return kExitOk;
 }
 
 int list_failed_rows(sql::Connection& database, const std::vector<std::int64_t>& ids,
@@ -75,7 +75,7 @@ int list_failed_rows(sql::Connection& database, const std::vector<std::int64_t>&
       records,
       {"id", "exchange", "routing_key", "message_id", "ordering_key", "held", "tries", "reason"},
       arguments.json);
-  return exit_ok;
+  return kExitOk;
 }
 
 int report_changed_rows(std::int64_t count, std::string_view state,

@@ -85,7 +85,7 @@ int run_relay(const RelayArguments& arguments) {
     server = std::move(*started);
   }
   relay.run(stop);
-  return exit_ok;
+  return kExitOk;
 }
 
 Command relay_command() {

@@ -58,7 +58,7 @@ int run_repair(const RepairArguments& arguments) {
     fmt::print("of those, {} have lost their queue or exchange, and go to the vhost '{}'\n",
                report.orphans, repair::kOrphanVhost);
   }
-  if (salvaging || (report.damage.empty() && report.losses.empty())) return exit_ok;
+  if (salvaging || (report.damage.empty() && report.losses.empty())) return kExitOk;
   return fail("{} is damaged; add --into DIR to salvage what is whole", arguments.data);
 }
 

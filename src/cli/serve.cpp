@@ -55,10 +55,10 @@ std::vector<Option> access_options(ServeSettings& settings) {
 std::shared_ptr<tls::ServerContext> load_tls(const ServeSettings& settings) {
   const bool wanted = settings.amqps || settings.admin.https;
   if (wanted != !settings.tls.certificate.empty() || wanted != !settings.tls.key.empty()) {
-    throw Failure(exit_usage, "TLS needs tls-cert, tls-key, and amqps or https");
+    throw Failure(kExitUsage, "TLS needs tls-cert, tls-key, and amqps or https");
   }
   if (!wanted && (!settings.tls.client_ca.empty() || settings.tls.require_client_certificate)) {
-    throw Failure(exit_usage, "tls-client-ca and tls-require-client-cert need amqps or https");
+    throw Failure(kExitUsage, "tls-client-ca and tls-require-client-cert need amqps or https");
   }
   if (!wanted) return nullptr;
   auto context = tls::ServerContext::load(settings.tls);
@@ -130,7 +130,7 @@ int serve(ServeSettings& settings) {
     while (!serve_in_cluster(settings, *node, provisioner, signalled) &&
            !signalled.stop_requested()) {
     }
-    return exit_ok;
+    return kExitOk;
   }
   server::Server server(settings.server);
   const admin::Service service(server, settings.admin);
@@ -140,7 +140,7 @@ int serve(ServeSettings& settings) {
   service.announce();
   const std::stop_callback on_signal(signalled, [&server] { server.stop(); });
   server.run();
-  return exit_ok;
+  return kExitOk;
 }
 
 }  // namespace

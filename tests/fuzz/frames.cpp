@@ -22,7 +22,7 @@ void check_method(std::string_view payload) {
 template <typename... Methods>
 void check_any_method(std::string_view payload, MethodList<Methods...> /*unused*/) {
   const MethodId id = peek_method_id(payload);
-  ((id == Methods::id ? check_method<Methods>(payload) : void()), ...);
+  ((id == Methods::kId ? check_method<Methods>(payload) : void()), ...);
 }
 
 void check_header(std::string_view payload) {

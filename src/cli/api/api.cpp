@@ -39,12 +39,12 @@ Failure refusal(const Call& call, long status, const std::string& body) {
                                                 : fmt::format("the answer was HTTP {}", status);
   if (status == 404) {
     const bool bare = reason == "Not Found" && !call.if_missing.empty();
-    return {exit_not_found, bare ? call.if_missing : reason};
+    return {kExitNotFound, bare ? call.if_missing : reason};
   }
   if (status == 401 || status == 403) {
-    return {exit_refused, fmt::format("access refused: {}; check the user in --api", reason)};
+    return {kExitRefused, fmt::format("access refused: {}; check the user in --api", reason)};
   }
-  return {exit_failed, reason};
+  return {kExitFailed, reason};
 }
 
 /// One request and its answer.
@@ -53,7 +53,7 @@ class Transfer {
   Transfer(const Api& api, const Call& call, const Api::Sink& sink) : call_(call), sink_(sink) {
     const std::string base = api.url.substr(0, api.url.find_last_not_of('/') + 1);
     if (!base.starts_with("http://") && !base.starts_with("https://")) {
-      throw Failure(exit_usage, "--api must look like http://USER:PASSWORD@HOST:PORT");
+      throw Failure(kExitUsage, "--api must look like http://USER:PASSWORD@HOST:PORT");
     }
     set(CURLOPT_URL, (base + target_of(call)).c_str());
     set(CURLOPT_PATH_AS_IS, 1L);  // A queue may be named "..".
@@ -81,11 +81,11 @@ class Transfer {
       std::rethrow_exception(thrown_);
     }
     if (result == CURLE_URL_MALFORMAT) {
-      throw Failure(exit_usage, "--api is not a URL; percent-encode symbols in the password");
+      throw Failure(kExitUsage, "--api is not a URL; percent-encode symbols in the password");
     }
     if (result != CURLE_OK) {
       const char* cause = error_.front() != '\0' ? error_.data() : curl_easy_strerror(result);
-      throw Failure(exit_unreachable, fmt::format("no answer from the HTTP API: {}", cause));
+      throw Failure(kExitUnreachable, fmt::format("no answer from the HTTP API: {}", cause));
     }
     if (!succeeded()) {
       throw refusal(call_, info<long>(CURLINFO_RESPONSE_CODE), refusal_body_);
@@ -160,7 +160,7 @@ json::value Api::request(const Call& call) const {
   json::error_code error;
   json::value answer = body.empty() ? nullptr : json::parse(body, error, {}, {.max_depth = 256});
   if (error) {
-    throw Failure(exit_failed, "the answer is not JSON; is --api the broker's HTTP address?");
+    throw Failure(kExitFailed, "the answer is not JSON; is --api the broker's HTTP address?");
   }
   return answer;
 }

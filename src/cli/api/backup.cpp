@@ -54,7 +54,7 @@ class Unpacker {
 
   void finish() {
     if (!ended_) {
-      throw Failure(exit_failed, "the backup was cut short");
+      throw Failure(kExitFailed, "the backup was cut short");
     }
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(staging_)) {
       if (entry.is_directory()) {
@@ -83,7 +83,7 @@ class Unpacker {
     }
     const auto entry = admin::read_tar_header(block);
     if (!entry) {
-      throw Failure(exit_failed, "the answer is not a Waybill backup");
+      throw Failure(kExitFailed, "the answer is not a Waybill backup");
     }
     fs::create_directories((staging_ / entry->name).parent_path());
     file_.emplace(staging_ / entry->name);
@@ -123,7 +123,7 @@ int back_up(const Api& api, const std::string& directory) {
     Progress progress;
     api.download({.method = "POST", .path = {"backup"}}, [&](auto bytes, std::uint64_t total) {
       if (stop.stop_requested()) {
-        throw Failure(exit_failed, "interrupted; no backup was made");
+        throw Failure(kExitFailed, "interrupted; no backup was made");
       }
       unpacker.take(bytes);
       copied += bytes.size();
@@ -135,7 +135,7 @@ int back_up(const Api& api, const std::string& directory) {
   unpacker.finish();
   api.report({{"directory", destination.string()}, {"bytes", copied}},
              fmt::format("Copied {} to {}.", format_bytes(copied), destination.string()));
-  return exit_ok;
+  return kExitOk;
 }
 
 }  // namespace

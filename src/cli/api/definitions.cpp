@@ -16,13 +16,13 @@ int export_to(const Api& api, const std::string& path) {
   const json::value definitions = api.request({.path = api.list_path("definitions")});
   if (path == "-") {
     print_json(definitions);
-    return exit_ok;
+    return kExitOk;
   }
   PrivateFile file(path);
   file.write(serialize(definitions) + "\n");
   file.finish();
   api.report({{"file", path}}, fmt::format("Wrote {}.", path));
-  return exit_ok;
+  return kExitOk;
 }
 
 struct Importing {
@@ -37,7 +37,7 @@ void require_dry_runs(const Api& api) {
   if (!flags.is_array() || std::ranges::none_of(flags.get_array(), [](const json::value& flag) {
         return text_at(flag, "name") == "definitions_dry_run";
       })) {
-    throw Failure(exit_failed, "this broker has no dry run, and would really import the file");
+    throw Failure(kExitFailed, "this broker has no dry run, and would really import the file");
   }
 }
 
@@ -69,7 +69,7 @@ int import_from(const Api& api, const Importing& job) {
   call.on_refusal = [&](const json::value& answer) {
     if (answer.as_object().contains("unsupported")) {
       print_omissions(api, answer, "These cannot be imported:");
-      throw Failure(exit_failed, "nothing was imported; --partial takes the rest");
+      throw Failure(kExitFailed, "nothing was imported; --partial takes the rest");
     }
   };
   json::value answer = api.request(call);
@@ -79,7 +79,7 @@ int import_from(const Api& api, const Importing& job) {
   print_omissions(api, answer,
                   fmt::format("{} everything{}", job.dry_run ? "Would import" : "Imported",
                               answer.at("unsupported").as_array().empty() ? "." : " but:"));
-  return exit_ok;
+  return kExitOk;
 }
 
 }  // namespace

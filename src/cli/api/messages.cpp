@@ -86,14 +86,14 @@ int peek_messages(const Api& api, const Peek& peek) {
   }
   if (api.as_json) {
     print_json({{"items", items}, {"next", next}});
-    return exit_ok;
+    return kExitOk;
   }
   print_peeked(items, peek.state);
   if (!next.is_null()) {
     std::fflush(stdout);
     fmt::print(stderr, "For more, add --after {}\n", next.as_string().c_str());
   }
-  return exit_ok;
+  return kExitOk;
 }
 
 struct Selection : Holder {
@@ -137,7 +137,7 @@ int act_on(const Api& api, const Selection& chosen, const std::string& action, c
     sentence += fmt::format(" Skipped {}: {}.", serialize(number), explain_skip(reason));
   }
   api.report(answer, sentence);
-  return skipped.empty() ? exit_ok : exit_failed;
+  return skipped.empty() ? kExitOk : kExitFailed;
 }
 
 int show_trace(const Api& api, const std::string& message_id) {
@@ -147,7 +147,7 @@ int show_trace(const Api& api, const std::string& message_id) {
                                              message_id)});
   if (api.as_json) {
     print_json(trace);
-    return exit_ok;
+    return kExitOk;
   }
   std::vector<Row> rows{{"TIME", "EVENT", "QUEUE", "DETAILS"}};
   for (const json::value& event : trace.at("events").as_array()) {
@@ -162,7 +162,7 @@ int show_trace(const Api& api, const std::string& message_id) {
         {format_time(event.at("at")), text_at(event, "event"), text_at(event, "queue"), details});
   }
   print_table(rows);
-  return exit_ok;
+  return kExitOk;
 }
 
 }  // namespace
@@ -197,7 +197,7 @@ Command cancel_command() {
         call.if_missing = fmt::format("nothing is held in '{}' under '{}'", holder->name, *key);
         api.request(call);
         api.report({{"cancelled", *key}}, fmt::format("Cancelled '{}'.", *key));
-        return exit_ok;
+        return kExitOk;
       });
 }
 

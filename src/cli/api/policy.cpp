@@ -22,7 +22,7 @@ struct PolicyChange {
 int list_policies(const Api& api) {
   print_records(api.request({.path = api.list_path("policies")}).as_array(),
                 {"vhost", "name", "pattern", "apply-to", "priority", "definition"}, api.as_json);
-  return exit_ok;
+  return kExitOk;
 }
 
 int set_policy(const Api& api, const PolicyChange& policy) {
@@ -44,7 +44,7 @@ int set_policy(const Api& api, const PolicyChange& policy) {
       fmt::print("{}\n", printable(line));
     }
   }
-  return exit_ok;
+  return kExitOk;
 }
 
 int delete_policy(const Api& api, const std::string& name) {
@@ -52,7 +52,7 @@ int delete_policy(const Api& api, const std::string& name) {
                .path = {"policies", api.vhost(), name},
                .if_missing = fmt::format("no policy '{}' in vhost '{}'", name, api.vhost())});
   api.report({{"deleted", name}}, fmt::format("Deleted the policy '{}'.", name));
-  return exit_ok;
+  return kExitOk;
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ int list_queues(const Api& api, const std::string& name) {
                                           .if_missing = fmt::format("no vhost '{}'", api.vhost())});
   if (api.as_json) {
     print_json(queues);
-    return exit_ok;
+    return kExitOk;
   }
   std::vector<Row> rows{{"VHOST", "NAME", "READY", "UNACKED", "SCHEDULED", "PARKED", "CONSUMERS"}};
   for (const json::value& queue : queues.as_array()) {
@@ -26,7 +26,7 @@ int list_queues(const Api& api, const std::string& name) {
     }
   }
   print_table(rows);
-  return exit_ok;
+  return kExitOk;
 }
 
 struct Declaration {
@@ -47,7 +47,7 @@ Command declare_queue_command() {
                                 {"arguments", parse_assignments(queue->arguments)}};
         api.request({"PUT", {"queues", api.vhost(), queue->name}, {}, serialize(body)});
         api.report({{"declared", queue->name}}, fmt::format("Declared '{}'.", queue->name));
-        return exit_ok;
+        return kExitOk;
       });
 }
 
@@ -65,7 +65,7 @@ Command delete_queue_command() {
                                  .query = {{"if-empty", *force ? "false" : "true"}},
                                  .if_missing = fmt::format("no queue '{}'", *name)});
                     api.report({{"deleted", *name}}, fmt::format("Deleted '{}'.", *name));
-                    return exit_ok;
+                    return kExitOk;
                   });
 }
 

@@ -41,7 +41,7 @@ int show_status(const Api& api) {
          figures_line(overview.at("object_totals"), "", {"connections", "channels", "consumers"})},
     });
   }
-  return alarms.empty() ? exit_ok : exit_failed;
+  return alarms.empty() ? kExitOk : kExitFailed;
 }
 
 }  // namespace

@@ -30,9 +30,9 @@ using std::chrono::milliseconds;
 
 int exit_status_of(int reply_code, int otherwise) {
   if (reply_code == 312 || reply_code == 404) {
-    return exit_not_found;
+    return kExitNotFound;
   }
-  return reply_code == 403 || reply_code == 530 ? exit_refused : otherwise;
+  return reply_code == 403 || reply_code == 530 ? kExitRefused : otherwise;
 }
 
 /// Adds --broker and --json to `command`, and has it run `run`.
@@ -47,7 +47,7 @@ Command with_broker(Command command, std::function<int(const std::string& url, b
       return run(*url, *as_json);
     } catch (const Error& error) {
       print_error(error.what());
-      return exit_status_of(error.code(), error.code() == 0 ? exit_unreachable : exit_failed);
+      return exit_status_of(error.code(), error.code() == 0 ? kExitUnreachable : kExitFailed);
     } catch (const std::invalid_argument& error) {
       return fail_usage("{}", error.what());
     }
@@ -114,7 +114,7 @@ int publish_messages(const Publishing& job, const std::string& url, bool as_json
   }
   if (failed > 0) {
     print_error(fmt::format("{} of {} not accepted: {}", failed, sent, first_failure.reason));
-    return exit_status_of(first_failure.code, exit_failed);
+    return exit_status_of(first_failure.code, kExitFailed);
   }
   if (as_json) {
     print_json({{"count", sent}, {"message_id", admin::as_text(message.message_id)}});
@@ -123,7 +123,7 @@ int publish_messages(const Publishing& job, const std::string& url, bool as_json
   } else {
     fmt::print("Published {} messages.\n", sent);
   }
-  return exit_ok;
+  return kExitOk;
 }
 
 struct Consuming {
@@ -216,9 +216,9 @@ int consume_messages(const Consuming& job, const std::string& url, bool as_json)
   }
   if (printer.printed() < job.count) {
     print_error(fmt::format("only {} of {} messages came", printer.printed(), job.count));
-    return exit_not_found;
+    return kExitNotFound;
   }
-  return exit_ok;
+  return kExitOk;
 }
 
 }  // namespace

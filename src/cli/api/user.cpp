@@ -28,7 +28,7 @@ struct UserChange {
 std::string new_password() {
   std::string password = read_password();
   if (password.empty()) {
-    throw Failure(exit_usage, "no password was given on standard input");
+    throw Failure(kExitUsage, "no password was given on standard input");
   }
   return password;
 }
@@ -37,7 +37,7 @@ std::string add_user(const Api& api, const UserChange& user) {
   for (const json::value users = api.request({.path = {"users"}});
        const json::value& other : users.as_array()) {
     if (text_at(other, "name") == user.name) {
-      throw Failure(exit_failed, fmt::format("the user '{}' already exists", user.name));
+      throw Failure(kExitFailed, fmt::format("the user '{}' already exists", user.name));
     }
   }
   api.request(user.call("PUT", {{"password", new_password()}, {"tags", user.tag_list()}}));
@@ -85,7 +85,7 @@ Command user_listing(const std::string& name, std::string summary, const std::st
           record.as_object().erase("password_hash");
         }
         print_records(records, columns, api.as_json);
-        return exit_ok;
+        return kExitOk;
       });
 }
 
@@ -99,7 +99,7 @@ Command user_command() {
     return with_api(std::move(command), [user, apply](const Api& api) {
       const std::string done = apply(api, *user);
       api.report({{"name", user->name}}, fmt::format("{} '{}'.", done, user->name));
-      return exit_ok;
+      return kExitOk;
     });
   };
   const std::string tags = "administrator, policymaker, monitoring or management";

@@ -23,7 +23,7 @@ json::object parse_assignments(const std::vector<std::string>& words) {
   for (const std::string& word : words) {
     const std::size_t equals = word.find('=');
     if (equals == std::string::npos) {
-      throw Failure(exit_usage, fmt::format("'{}' is not of the form NAME=VALUE", word));
+      throw Failure(kExitUsage, fmt::format("'{}' is not of the form NAME=VALUE", word));
     }
     const std::string text = word.substr(equals + 1);
     json::error_code not_json;

@@ -13,7 +13,7 @@ namespace {
 
 template <typename Close>
 void throw_if_close(std::string_view payload) {
-  if (amqp::peek_method_id(payload) == Close::id) {
+  if (amqp::peek_method_id(payload) == Close::kId) {
     const Close close = or_throw(amqp::decode<Close>(payload));
     throw std::runtime_error(fmt::format("the broker refused: {} {}",
                                          static_cast<int>(close.reply_code), close.reply_text));

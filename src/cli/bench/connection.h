@@ -33,7 +33,7 @@ class Connection {
   /// Only queues the method.
   template <typename Method>
   void write(const Method& method) {
-    amqp::write_method(output_, channel_of(Method::id), method);
+    amqp::write_method(output_, channel_of(Method::kId), method);
   }
 
   /// Sends what fits of the queued methods, and returns whether that was all.
@@ -71,7 +71,7 @@ class Connection {
   static constexpr std::size_t kReadSize = 256U << 10U;
 
   static constexpr std::uint16_t channel_of(amqp::MethodId id) {
-    return amqp::class_of(id) == amqp::class_of(amqp::ConnectionOpen::id) ? 0 : kOnlyChannel;
+    return amqp::class_of(id) == amqp::class_of(amqp::ConnectionOpen::kId) ? 0 : kOnlyChannel;
   }
 
   /// Passes on the whole frames that have been read, for as long as `wants_more` returns true.
@@ -93,7 +93,7 @@ class Connection {
 
   template <typename Reply>
   Reply await() {
-    return or_throw(amqp::decode<Reply>(await_payload(Reply::id)));
+    return or_throw(amqp::decode<Reply>(await_payload(Reply::kId)));
   }
   std::string_view await_payload(amqp::MethodId id);
   [[noreturn]] static void throw_hung_up();

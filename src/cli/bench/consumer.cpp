@@ -46,7 +46,7 @@ void Consumer::finish() {
 
 void Consumer::on_method(std::string_view payload) {
   switch (amqp::peek_method_id(payload)) {
-    case amqp::BasicDeliver::id: {
+    case amqp::BasicDeliver::kId: {
       const auto deliver = or_throw(amqp::decode<amqp::BasicDeliver>(payload));
       delivery_tag_ = deliver.delivery_tag;
       if (ledger_.copies() > 1) {
@@ -55,8 +55,8 @@ void Consumer::on_method(std::string_view payload) {
       }
       break;
     }
-    case amqp::BasicConsumeOk::id:
-    case amqp::BasicQosOk::id:
+    case amqp::BasicConsumeOk::kId:
+    case amqp::BasicQosOk::kId:
       --unanswered_;
       break;
     default:

@@ -114,19 +114,19 @@ void Producer::read() {
 
 void Producer::on_method(std::string_view payload) {
   switch (amqp::peek_method_id(payload)) {
-    case amqp::BasicAck::id: {
+    case amqp::BasicAck::kId: {
       const auto ack = or_throw(amqp::decode<amqp::BasicAck>(payload));
       settle(ack.delivery_tag, ack.multiple);
       break;
     }
-    case amqp::BasicNack::id: {
+    case amqp::BasicNack::kId: {
       const auto nack = or_throw(amqp::decode<amqp::BasicNack>(payload));
       const std::uint64_t before = confirms_.settled;
       settle(nack.delivery_tag, nack.multiple);
       confirms_.nacked += confirms_.settled - before;
       break;
     }
-    case amqp::BasicReturn::id:
+    case amqp::BasicReturn::kId:
       ++confirms_.returned;
       break;
     default:

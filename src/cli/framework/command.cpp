@@ -73,7 +73,7 @@ int dispatch(const CLI::App& app, const Command& command) {
   }
   if (!command.run) {
     fmt::print(stderr, "{}", app.help(app.get_parent() != nullptr ? "waybill" : ""));
-    return exit_usage;
+    return kExitUsage;
   }
   if (const auto applied = apply_settings(command, arguments); !applied) {
     return fail_usage("{}", applied.error());

@@ -21,13 +21,13 @@
 ///     }
 namespace waybill::cli {
 
-inline constexpr int exit_ok = 0;
-inline constexpr int exit_failed = 1;
-inline constexpr int exit_usage = 2;
+inline constexpr int kExitOk = 0;
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitUsage = 2;
 // Only from the commands that look at, or act on, a running broker.
-inline constexpr int exit_not_found = 3;
-inline constexpr int exit_refused = 4;
-inline constexpr int exit_unreachable = 5;
+inline constexpr int kExitNotFound = 3;
+inline constexpr int kExitRefused = 4;
+inline constexpr int kExitUnreachable = 5;
 
 /// Ends a command with one line of error and an exit status.
 class Failure : public std::runtime_error {
@@ -60,7 +60,7 @@ struct Command {
   bool has_settings = false;
   std::vector<Command> subcommands;
   /// Returns the exit status. An exception becomes one line of error and, unless it is a
-  /// `Failure`, `exit_failed`.
+  /// `Failure`, `kExitFailed`.
   std::function<int()> run;
 };
 
@@ -74,14 +74,14 @@ void print_error(std::string_view message);
 template <typename... Args>
 [[nodiscard]] int fail(fmt::format_string<Args...> format, Args&&... args) {
   print_error(fmt::vformat(format, fmt::make_format_args(args...)));
-  return exit_failed;
+  return kExitFailed;
 }
 
 /// The same for arguments that make no sense.
 template <typename... Args>
 [[nodiscard]] int fail_usage(fmt::format_string<Args...> format, Args&&... args) {
   print_error(fmt::vformat(format, fmt::make_format_args(args...)));
-  return exit_usage;
+  return kExitUsage;
 }
 
 }  // namespace waybill::cli

@@ -74,7 +74,7 @@ void print_man_page(const std::vector<NamedCommand>& commands) {
       ".SH EXIT STATUS\n{} on success, {} on failure, {} for wrong arguments or settings.\n"
       "Commands that look at, or act on, a running broker give {} if something is not found,\n"
       "{} if access is refused, and {} if the broker cannot be reached.\n",
-      exit_ok, exit_failed, exit_usage, exit_not_found, exit_refused, exit_unreachable);
+      kExitOk, kExitFailed, kExitUsage, kExitNotFound, kExitRefused, kExitUnreachable);
 }
 
 /// The cases for one command: after its name, and after each option that takes a value.
@@ -183,7 +183,7 @@ Command generate_command(const Command& root) {
         }
       }
     }
-    return exit_ok;
+    return kExitOk;
   };
   return {.name = "generate",
           .summary = "Print the man page, Bash completion or a config file with every setting",

@@ -68,7 +68,7 @@ void Channel::on_frame(const amqp::Frame& frame) {
 
 void Channel::on_method_frame(std::string_view payload) {
   const amqp::MethodId id = amqp::peek_method_id(payload);
-  if (id == amqp::ChannelClose::id) {
+  if (id == amqp::ChannelClose::kId) {
     const auto close = expect(amqp::decode<amqp::ChannelClose>(payload));
     send(amqp::ChannelCloseOk{});
     // When both sides close at once, the broker's answer to this side's close is still to come.
@@ -76,9 +76,9 @@ void Channel::on_method_frame(std::string_view payload) {
       on_loss(
           {static_cast<int>(close.reply_code), std::string(close.reply_text), close.failed_method});
     }
-  } else if (id == amqp::ChannelCloseOk::id && state_ == State::closing) {
+  } else if (id == amqp::ChannelCloseOk::kId && state_ == State::closing) {
     on_loss({.reason = "the channel was closed"});
-  } else if (id == amqp::ChannelOpenOk::id && state_ == State::opening) {
+  } else if (id == amqp::ChannelOpenOk::kId && state_ == State::opening) {
     state_ = State::open;
     on_open();
   } else if (is_open()) {

@@ -112,7 +112,7 @@ void ConsumeChannel::on_close(const Closure& closure) {
     ready_.clear();
   }
   const bool refused = closure.code != 0 && (!closure.whole_connection ||
-                                             closure.failed_method == amqp::BasicConsume::id);
+                                             closure.failed_method == amqp::BasicConsume::kId);
   if (started_ && refused) {
     fail_start(Error(printable(closure.reason), closure.code));
   } else if (!closure.whole_connection && refused) {
@@ -132,15 +132,15 @@ void ConsumeChannel::fail_start(const Error& error) {
 }
 
 void ConsumeChannel::on_method(amqp::MethodId id, std::string_view payload) {
-  if (id == amqp::BasicDeliver::id) {
+  if (id == amqp::BasicDeliver::kId) {
     arriving_ = expect(amqp::decode<amqp::BasicDeliver>(payload));
     expect_content(arriving_.exchange, arriving_.routing_key);
-  } else if (id == amqp::BasicConsumeOk::id) {
+  } else if (id == amqp::BasicConsumeOk::kId) {
     last_complaint_.clear();
     if (started_) {
       std::exchange(started_, std::nullopt)->set_value();
     }
-  } else if (id == amqp::BasicCancel::id) {
+  } else if (id == amqp::BasicCancel::kId) {
     close();  // The queue is gone, or has moved; opening again subscribes again.
   }
 }

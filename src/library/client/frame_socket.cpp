@@ -159,7 +159,7 @@ Method FrameSocket::await_method(const AwaitReady& await) {
       flush();
       await(fd(), out_.empty() ? POLLIN : POLLIN | POLLOUT);
       receive();
-    } else if (amqp::peek_method_id(frame->payload) == amqp::ConnectionClose::id) {
+    } else if (amqp::peek_method_id(frame->payload) == amqp::ConnectionClose::kId) {
       const auto close = expect(amqp::decode<amqp::ConnectionClose>(frame->payload));
       const bool passing = close.reply_code == amqp::ReplyCode::connection_forced ||
                            close.reply_code == amqp::ReplyCode::internal_error;

@@ -195,7 +195,8 @@ void PublishChannel::on_open() {
 }
 
 void PublishChannel::on_close(const Closure& closure) {
-  const bool refused = !closure.whole_connection && closure.failed_method == amqp::BasicPublish::id;
+  const bool refused =
+      !closure.whole_connection && closure.failed_method == amqp::BasicPublish::kId;
   const bool culprit_known = refused && in_flight_ == 1;
   if (!refused || !alone_) {
     proven_exchanges_.clear();
@@ -248,14 +249,14 @@ void PublishChannel::blame(Entry& culprit, const Closure& closure) {
 }
 
 void PublishChannel::on_method(amqp::MethodId id, std::string_view payload) {
-  if (id == amqp::BasicAck::id) {
+  if (id == amqp::BasicAck::kId) {
     const auto ack = expect(amqp::decode<amqp::BasicAck>(payload));
     on_confirm(ack.delivery_tag, ack.multiple, {Outcome::Status::confirmed});
-  } else if (id == amqp::BasicNack::id) {
+  } else if (id == amqp::BasicNack::kId) {
     const auto nack = expect(amqp::decode<amqp::BasicNack>(payload));
     on_confirm(nack.delivery_tag, nack.multiple,
                {Outcome::Status::nacked, 0, "the broker nacked it; the queue may be full"});
-  } else if (id == amqp::BasicReturn::id) {
+  } else if (id == amqp::BasicReturn::kId) {
     const auto returned = expect(amqp::decode<amqp::BasicReturn>(payload));
     expect_content(returned.exchange, returned.routing_key);
     return_outcome_ = {

@@ -237,7 +237,7 @@ std::optional<Closure> Session::dispatch_frames() {
 
 std::optional<Closure> Session::on_connection_method(std::string_view payload) {
   switch (amqp::peek_method_id(payload)) {
-    case amqp::ConnectionClose::id: {
+    case amqp::ConnectionClose::kId: {
       const auto close = expect(amqp::decode<amqp::ConnectionClose>(payload));
       amqp::write_method(socket_->out(), 0, amqp::ConnectionCloseOk{});
       socket_->flush();
@@ -247,13 +247,13 @@ std::optional<Closure> Session::on_connection_method(std::string_view payload) {
       return Closure{objection ? static_cast<int>(close.reply_code) : 0,
                      std::string(close.reply_text), close.failed_method};
     }
-    case amqp::ConnectionCloseOk::id:
+    case amqp::ConnectionCloseOk::kId:
       return Closure{};
-    case amqp::ConnectionBlocked::id:
+    case amqp::ConnectionBlocked::kId:
       blocked_ = expect(amqp::decode<amqp::ConnectionBlocked>(payload)).reason;
       log(trouble());
       break;
-    case amqp::ConnectionUnblocked::id:
+    case amqp::ConnectionUnblocked::kId:
       blocked_.reset();
       log("the broker accepts publishes again");
       break;

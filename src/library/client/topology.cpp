@@ -206,7 +206,7 @@ void Topology::on_method(amqp::MethodId id, std::string_view payload) {
     return;
   }
   const Declaration& step = current_->steps[current_->answer.step];
-  if (id == amqp::QueueDeclareOk::id) {
+  if (id == amqp::QueueDeclareOk::kId) {
     const auto ok = expect(amqp::decode<amqp::QueueDeclareOk>(payload));
     current_->answer.status = {ok.message_count, ok.consumer_count};
   }

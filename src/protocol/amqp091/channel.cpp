@@ -50,13 +50,13 @@ std::size_t Channel::handle(const amqp::Frame& frame, std::string_view following
   Publishing& publishing = opened_->publishing();
   if (publishing.expects_content()) {
     if (const auto done = publishing.on_content(frame); !done) {
-      close_with(done.error(), amqp::BasicPublish::id);
+      close_with(done.error(), amqp::BasicPublish::kId);
     }
     return 0;
   }
-  if (method == amqp::BasicPublish::id && !opened_->has_returned()) {
+  if (method == amqp::BasicPublish::kId && !opened_->has_returned()) {
     if (const auto taken = publishing.publish_whole(frame.payload, following)) return taken;
-  } else if (method == amqp::ChannelClose::id) {
+  } else if (method == amqp::ChannelClose::kId) {
     on_close();
     return 0;
   }
@@ -71,15 +71,15 @@ Result<> Channel::handle_unopened(const amqp::Frame& frame) {
   const bool is_method = frame.type == amqp::FrameType::method;
   const amqp::MethodId method = is_method ? amqp::peek_method_id(frame.payload) : 0;
   if (state_ == State::closing) {
-    if (method == amqp::ChannelClose::id) send(amqp::ChannelCloseOk{});
-    if (method == amqp::ChannelCloseOk::id) end();
+    if (method == amqp::ChannelClose::kId) send(amqp::ChannelCloseOk{});
+    if (method == amqp::ChannelCloseOk::kId) end();
     return {};
   }
-  if (method == amqp::ChannelOpen::id) return open();
+  if (method == amqp::ChannelOpen::kId) return open();
   end();
   if (!is_method) return refuse_frame(frame, "method frame");
   // Both sides may close a channel at once, and the answers then cross.
-  if (method == amqp::ChannelCloseOk::id) return {};
+  if (method == amqp::ChannelCloseOk::kId) return {};
   return fail(ReplyCode::channel_error, "expected 'channel.open'");
 }
 

@@ -173,8 +173,8 @@ void Connection::on_other_frame(const amqp::Split& split) {
   const amqp::MethodId method = is_method ? amqp::peek_method_id(frame.payload) : 0;
   if (state_ == State::closing) {
     if (frame.channel != 0) return;
-    if (method == amqp::ConnectionClose::id) send(amqp::ConnectionCloseOk{});
-    if (method == amqp::ConnectionClose::id || method == amqp::ConnectionCloseOk::id) finish();
+    if (method == amqp::ConnectionClose::kId) send(amqp::ConnectionCloseOk{});
+    if (method == amqp::ConnectionClose::kId || method == amqp::ConnectionCloseOk::kId) finish();
   } else if (frame.channel != 0) {
     fail_with(error_of_bad_channel(frame.channel, state_ == State::running, info_.channel_max),
               method);
@@ -186,14 +186,14 @@ void Connection::on_other_frame(const amqp::Split& split) {
 }
 
 Result<> Connection::on_own_method(amqp::MethodId method, std::string_view payload) {
-  if (method == amqp::ConnectionClose::id) {
+  if (method == amqp::ConnectionClose::kId) {
     state_ = State::draining;
     ending_ = broker::Return::closed;
     closed_by_client_ = true;
     return {};
   }
   if (state_ != State::running) return handshake_.on_method(method, payload);
-  if (method == amqp::ConnectionUpdateSecret::id) {
+  if (method == amqp::ConnectionUpdateSecret::kId) {
     // A password is checked only at login, so there is nothing to renew.
     return amqp::decode<amqp::ConnectionUpdateSecret>(payload).map(
         [this](const auto& /*secret*/) { send(amqp::ConnectionUpdateSecretOk{}); });

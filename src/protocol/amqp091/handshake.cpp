@@ -107,11 +107,11 @@ Result<> Handshake::on_method(amqp::MethodId method, std::string_view payload) {
         .and_then([this](const Method& decoded) { return on(decoded); });
   };
   switch (method) {
-    case amqp::ConnectionStartOk::id:
+    case amqp::ConnectionStartOk::kId:
       return handle(Stage::starting, amqp::ConnectionStartOk{});
-    case amqp::ConnectionTuneOk::id:
+    case amqp::ConnectionTuneOk::kId:
       return handle(Stage::tuning, amqp::ConnectionTuneOk{});
-    case amqp::ConnectionOpen::id:
+    case amqp::ConnectionOpen::kId:
       return handle(Stage::opening, amqp::ConnectionOpen{});
     default:
       return refuse_method(method);

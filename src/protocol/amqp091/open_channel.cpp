@@ -25,7 +25,7 @@ std::optional<Result<>> OpenChannel::dispatch(Part& part, amqp::MethodId id,
                                               std::string_view payload) {
   std::optional<Result<>> result;
   const auto run = [&]<typename Method>(Method* /*type*/) {
-    if (id != Method::id) return false;
+    if (id != Method::kId) return false;
     auto decoded = amqp::decode<Method>(payload, session_.sessions().limits().table_nesting_max);
     result = decoded ? part.on(*decoded) : tl::unexpected(std::move(decoded.error()));
     return true;
@@ -35,7 +35,7 @@ std::optional<Result<>> OpenChannel::dispatch(Part& part, amqp::MethodId id,
 }
 
 Result<> OpenChannel::on_method(amqp::MethodId id, std::string_view payload) {
-  if (id == amqp::BasicAck::id && !transaction_) {
+  if (id == amqp::BasicAck::kId && !transaction_) {
     auto ack = amqp::decode<amqp::BasicAck>(payload);
     return ack ? consuming_.on(*ack) : tl::unexpected(std::move(ack.error()));
   }
@@ -44,22 +44,22 @@ Result<> OpenChannel::on_method(amqp::MethodId id, std::string_view payload) {
 
 bool OpenChannel::catches_up(amqp::MethodId id) {
   using namespace amqp;
-  if (id == BasicAck::id) return true;
-  const bool is_return = id == BasicNack::id || id == BasicReject::id || id == BasicRecover::id ||
-                         id == BasicRecoverAsync::id;
+  if (id == BasicAck::kId) return true;
+  const bool is_return = id == BasicNack::kId || id == BasicReject::kId ||
+                         id == BasicRecover::kId || id == BasicRecoverAsync::kId;
   if (is_return) {
     has_returned_ = true;
-  } else if (has_returned_ || id == QueuePurge::id || id == QueueDelete::id || id == BasicGet::id ||
-             id == QueueDeclare::id) {
+  } else if (has_returned_ || id == QueuePurge::kId || id == QueueDelete::kId ||
+             id == BasicGet::kId || id == QueueDeclare::kId) {
     // These four also wait for the returns of the client's other channels.
     if (!session_.changes().are_visible()) return false;
     has_returned_ = false;
   }
-  if (id == BasicPublish::id) return true;
+  if (id == BasicPublish::kId) return true;
   broker::Broker& broker = session_.broker();
   broker.scheduler().run_quick_deliveries(session_.vhost().id());
   // A client that turns from acking to something else may be about to go, so its acks are hurried.
-  if (consuming_.links().deliveries().any_made() && id != BasicGet::id) {
+  if (consuming_.links().deliveries().any_made() && id != BasicGet::kId) {
     (void)broker.store().request_sync();
   }
   return true;
@@ -124,7 +124,7 @@ Result<> OpenChannel::on(const amqp::TxSelect& /*method*/) {
     transaction_ = std::make_unique<session::Transaction>(
         session_, publishing_.link(), consuming_.links().deliveries(), consuming_,
         [this](const broker::Error& error) {
-          channel_.close_with(refuse(error).value(), amqp::TxCommit::id);
+          channel_.close_with(refuse(error).value(), amqp::TxCommit::kId);
         });
   }
   channel_.send(amqp::TxSelectOk{});

@@ -40,14 +40,14 @@ Publishing::Publishing(Channel& channel, const Consuming& consuming,
 
   std::string edited;
   if (const auto valid = read_properties(content->properties, edited); !valid) {
-    channel_.close_with(valid.error(), amqp::BasicPublish::id);
+    channel_.close_with(valid.error(), amqp::BasicPublish::kId);
     return taken;
   }
   const std::string_view properties = edited.empty() ? content->properties : edited;
   const auto published = link_.publish(
       method->exchange, {method->routing_key, properties, parsed_, body, method->mandatory});
   if (!published) {
-    channel_.close_with(refuse(published.error()).value(), amqp::BasicPublish::id);
+    channel_.close_with(refuse(published.error()).value(), amqp::BasicPublish::kId);
     return taken;
   }
   if (published->deferred) return 0;
@@ -102,7 +102,7 @@ Result<> Publishing::on_content_header(std::string_view payload) {
   pieces_->arriving.emplace(session_, consuming_, pieces_->message, header->body_size,
                             [this](const broker::Error& error) {
                               channel_.connection().fail_with(refuse(error).value(),
-                                                              amqp::BasicPublish::id);
+                                                              amqp::BasicPublish::kId);
                             });
   return {};
 }

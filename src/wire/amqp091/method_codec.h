@@ -139,8 +139,8 @@ template <typename Method>
   detail::FieldDecoder decoder(payload);
   decoder(id);
   detail::visit_fields(method, decoder);
-  if (!decoder.complete() || id != Method::id) [[unlikely]] {
-    return fail(ReplyCode::frame_error, "cannot decode {}", Method::name);
+  if (!decoder.complete() || id != Method::kId) [[unlikely]] {
+    return fail(ReplyCode::frame_error, "cannot decode {}", Method::kName);
   }
   if (!decoder.table().empty()) {
     if (auto valid = validate(decoder.table(), nesting_max); !valid) {
@@ -156,7 +156,7 @@ template <typename Method>
   ByteCounter counter{sizeof(MethodId)};
   detail::visit_fields(method, detail::FieldEncoder(counter));
   Cursor payload{append_frame(out, FrameType::method, channel, counter.size)};
-  Writer<Cursor>(payload).u32(Method::id);
+  Writer<Cursor>(payload).u32(Method::kId);
   detail::visit_fields(method, detail::FieldEncoder(payload));
 }
 

@@ -6,7 +6,7 @@ namespace {
 template <typename... Methods>
 std::string_view name_among(MethodList<Methods...> /*methods*/, MethodId id) {
   std::string_view name;
-  ((name = Methods::id == id ? Methods::name : name), ...);
+  ((name = Methods::kId == id ? Methods::kName : name), ...);
   return name;
 }
 

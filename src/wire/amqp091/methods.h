@@ -10,8 +10,8 @@
 namespace waybill::amqp {
 
 struct ConnectionStart {
-  static constexpr MethodId id = method_id(10, 10);
-  static constexpr std::string_view name = "connection.start";
+  static constexpr MethodId kId = method_id(10, 10);
+  static constexpr std::string_view kName = "connection.start";
   std::uint8_t version_major = 0;
   std::uint8_t version_minor = 9;
   Table server_properties;
@@ -24,8 +24,8 @@ struct ConnectionStart {
 };
 
 struct ConnectionStartOk {
-  static constexpr MethodId id = method_id(10, 11);
-  static constexpr std::string_view name = "connection.start-ok";
+  static constexpr MethodId kId = method_id(10, 11);
+  static constexpr std::string_view kName = "connection.start-ok";
   Table client_properties;
   std::string_view mechanism;
   std::string_view response;
@@ -34,22 +34,22 @@ struct ConnectionStartOk {
 };
 
 struct ConnectionSecure {
-  static constexpr MethodId id = method_id(10, 20);
-  static constexpr std::string_view name = "connection.secure";
+  static constexpr MethodId kId = method_id(10, 20);
+  static constexpr std::string_view kName = "connection.secure";
   std::string_view challenge;
   void fields(auto& visit) { visit(LongString{&challenge}); }
 };
 
 struct ConnectionSecureOk {
-  static constexpr MethodId id = method_id(10, 21);
-  static constexpr std::string_view name = "connection.secure-ok";
+  static constexpr MethodId kId = method_id(10, 21);
+  static constexpr std::string_view kName = "connection.secure-ok";
   std::string_view response;
   void fields(auto& visit) { visit(LongString{&response}); }
 };
 
 struct ConnectionTune {
-  static constexpr MethodId id = method_id(10, 30);
-  static constexpr std::string_view name = "connection.tune";
+  static constexpr MethodId kId = method_id(10, 30);
+  static constexpr std::string_view kName = "connection.tune";
   std::uint16_t channel_max = 0;
   std::uint32_t frame_max = 0;
   std::uint16_t heartbeat = 0;
@@ -57,8 +57,8 @@ struct ConnectionTune {
 };
 
 struct ConnectionTuneOk {
-  static constexpr MethodId id = method_id(10, 31);
-  static constexpr std::string_view name = "connection.tune-ok";
+  static constexpr MethodId kId = method_id(10, 31);
+  static constexpr std::string_view kName = "connection.tune-ok";
   std::uint16_t channel_max = 0;
   std::uint32_t frame_max = 0;
   std::uint16_t heartbeat = 0;
@@ -66,8 +66,8 @@ struct ConnectionTuneOk {
 };
 
 struct ConnectionOpen {
-  static constexpr MethodId id = method_id(10, 40);
-  static constexpr std::string_view name = "connection.open";
+  static constexpr MethodId kId = method_id(10, 40);
+  static constexpr std::string_view kName = "connection.open";
   std::string_view virtual_host;
   void fields(auto& visit) {
     visit(virtual_host, Reserved<std::string_view>(), Reserved<std::uint8_t>());
@@ -75,14 +75,14 @@ struct ConnectionOpen {
 };
 
 struct ConnectionOpenOk {
-  static constexpr MethodId id = method_id(10, 41);
-  static constexpr std::string_view name = "connection.open-ok";
+  static constexpr MethodId kId = method_id(10, 41);
+  static constexpr std::string_view kName = "connection.open-ok";
   void fields(auto& visit) { visit(Reserved<std::string_view>()); }
 };
 
 struct ConnectionClose {
-  static constexpr MethodId id = method_id(10, 50);
-  static constexpr std::string_view name = "connection.close";
+  static constexpr MethodId kId = method_id(10, 50);
+  static constexpr std::string_view kName = "connection.close";
   ReplyCode reply_code = ReplyCode::success;
   std::string_view reply_text;
   MethodId failed_method = 0;
@@ -90,64 +90,64 @@ struct ConnectionClose {
 };
 
 struct ConnectionCloseOk {
-  static constexpr MethodId id = method_id(10, 51);
-  static constexpr std::string_view name = "connection.close-ok";
+  static constexpr MethodId kId = method_id(10, 51);
+  static constexpr std::string_view kName = "connection.close-ok";
 };
 
 struct ConnectionBlocked {
-  static constexpr MethodId id = method_id(10, 60);
-  static constexpr std::string_view name = "connection.blocked";
+  static constexpr MethodId kId = method_id(10, 60);
+  static constexpr std::string_view kName = "connection.blocked";
   std::string_view reason;
   void fields(auto& visit) { visit(reason); }
 };
 
 struct ConnectionUnblocked {
-  static constexpr MethodId id = method_id(10, 61);
-  static constexpr std::string_view name = "connection.unblocked";
+  static constexpr MethodId kId = method_id(10, 61);
+  static constexpr std::string_view kName = "connection.unblocked";
 };
 
 struct ConnectionUpdateSecret {
-  static constexpr MethodId id = method_id(10, 70);
-  static constexpr std::string_view name = "connection.update-secret";
+  static constexpr MethodId kId = method_id(10, 70);
+  static constexpr std::string_view kName = "connection.update-secret";
   std::string_view new_secret;
   std::string_view reason;
   void fields(auto& visit) { visit(LongString{&new_secret}, reason); }
 };
 
 struct ConnectionUpdateSecretOk {
-  static constexpr MethodId id = method_id(10, 71);
-  static constexpr std::string_view name = "connection.update-secret-ok";
+  static constexpr MethodId kId = method_id(10, 71);
+  static constexpr std::string_view kName = "connection.update-secret-ok";
 };
 
 struct ChannelOpen {
-  static constexpr MethodId id = method_id(20, 10);
-  static constexpr std::string_view name = "channel.open";
+  static constexpr MethodId kId = method_id(20, 10);
+  static constexpr std::string_view kName = "channel.open";
   void fields(auto& visit) { visit(Reserved<std::string_view>()); }
 };
 
 struct ChannelOpenOk {
-  static constexpr MethodId id = method_id(20, 11);
-  static constexpr std::string_view name = "channel.open-ok";
+  static constexpr MethodId kId = method_id(20, 11);
+  static constexpr std::string_view kName = "channel.open-ok";
   void fields(auto& visit) { visit(Reserved<LongString>()); }
 };
 
 struct ChannelFlow {
-  static constexpr MethodId id = method_id(20, 20);
-  static constexpr std::string_view name = "channel.flow";
+  static constexpr MethodId kId = method_id(20, 20);
+  static constexpr std::string_view kName = "channel.flow";
   bool active = false;
   void fields(auto& visit) { visit(active); }
 };
 
 struct ChannelFlowOk {
-  static constexpr MethodId id = method_id(20, 21);
-  static constexpr std::string_view name = "channel.flow-ok";
+  static constexpr MethodId kId = method_id(20, 21);
+  static constexpr std::string_view kName = "channel.flow-ok";
   bool active = false;
   void fields(auto& visit) { visit(active); }
 };
 
 struct ChannelClose {
-  static constexpr MethodId id = method_id(20, 40);
-  static constexpr std::string_view name = "channel.close";
+  static constexpr MethodId kId = method_id(20, 40);
+  static constexpr std::string_view kName = "channel.close";
   ReplyCode reply_code = ReplyCode::success;
   std::string_view reply_text;
   MethodId failed_method = 0;
@@ -155,13 +155,13 @@ struct ChannelClose {
 };
 
 struct ChannelCloseOk {
-  static constexpr MethodId id = method_id(20, 41);
-  static constexpr std::string_view name = "channel.close-ok";
+  static constexpr MethodId kId = method_id(20, 41);
+  static constexpr std::string_view kName = "channel.close-ok";
 };
 
 struct AccessRequest {
-  static constexpr MethodId id = method_id(30, 10);
-  static constexpr std::string_view name = "access.request";
+  static constexpr MethodId kId = method_id(30, 10);
+  static constexpr std::string_view kName = "access.request";
   std::string_view realm;
   bool exclusive = false;
   bool passive = false;
@@ -172,15 +172,15 @@ struct AccessRequest {
 };
 
 struct AccessRequestOk {
-  static constexpr MethodId id = method_id(30, 11);
-  static constexpr std::string_view name = "access.request-ok";
+  static constexpr MethodId kId = method_id(30, 11);
+  static constexpr std::string_view kName = "access.request-ok";
   std::uint16_t ticket = 1;
   void fields(auto& visit) { visit(ticket); }
 };
 
 struct ExchangeDeclare {
-  static constexpr MethodId id = method_id(40, 10);
-  static constexpr std::string_view name = "exchange.declare";
+  static constexpr MethodId kId = method_id(40, 10);
+  static constexpr std::string_view kName = "exchange.declare";
   std::string_view exchange;
   std::string_view type = "direct";
   bool passive = false;
@@ -196,13 +196,13 @@ struct ExchangeDeclare {
 };
 
 struct ExchangeDeclareOk {
-  static constexpr MethodId id = method_id(40, 11);
-  static constexpr std::string_view name = "exchange.declare-ok";
+  static constexpr MethodId kId = method_id(40, 11);
+  static constexpr std::string_view kName = "exchange.declare-ok";
 };
 
 struct ExchangeDelete {
-  static constexpr MethodId id = method_id(40, 20);
-  static constexpr std::string_view name = "exchange.delete";
+  static constexpr MethodId kId = method_id(40, 20);
+  static constexpr std::string_view kName = "exchange.delete";
   std::string_view exchange;
   bool if_unused = false;
   bool no_wait = false;
@@ -210,13 +210,13 @@ struct ExchangeDelete {
 };
 
 struct ExchangeDeleteOk {
-  static constexpr MethodId id = method_id(40, 21);
-  static constexpr std::string_view name = "exchange.delete-ok";
+  static constexpr MethodId kId = method_id(40, 21);
+  static constexpr std::string_view kName = "exchange.delete-ok";
 };
 
 struct ExchangeBind {
-  static constexpr MethodId id = method_id(40, 30);
-  static constexpr std::string_view name = "exchange.bind";
+  static constexpr MethodId kId = method_id(40, 30);
+  static constexpr std::string_view kName = "exchange.bind";
   std::string_view destination;
   std::string_view source;
   std::string_view routing_key;
@@ -228,13 +228,13 @@ struct ExchangeBind {
 };
 
 struct ExchangeBindOk {
-  static constexpr MethodId id = method_id(40, 31);
-  static constexpr std::string_view name = "exchange.bind-ok";
+  static constexpr MethodId kId = method_id(40, 31);
+  static constexpr std::string_view kName = "exchange.bind-ok";
 };
 
 struct ExchangeUnbind {
-  static constexpr MethodId id = method_id(40, 40);
-  static constexpr std::string_view name = "exchange.unbind";
+  static constexpr MethodId kId = method_id(40, 40);
+  static constexpr std::string_view kName = "exchange.unbind";
   std::string_view destination;
   std::string_view source;
   std::string_view routing_key;
@@ -246,13 +246,13 @@ struct ExchangeUnbind {
 };
 
 struct ExchangeUnbindOk {
-  static constexpr MethodId id = method_id(40, 51);
-  static constexpr std::string_view name = "exchange.unbind-ok";
+  static constexpr MethodId kId = method_id(40, 51);
+  static constexpr std::string_view kName = "exchange.unbind-ok";
 };
 
 struct QueueDeclare {
-  static constexpr MethodId id = method_id(50, 10);
-  static constexpr std::string_view name = "queue.declare";
+  static constexpr MethodId kId = method_id(50, 10);
+  static constexpr std::string_view kName = "queue.declare";
   std::string_view queue;
   bool passive = false;
   bool durable = false;
@@ -267,8 +267,8 @@ struct QueueDeclare {
 };
 
 struct QueueDeclareOk {
-  static constexpr MethodId id = method_id(50, 11);
-  static constexpr std::string_view name = "queue.declare-ok";
+  static constexpr MethodId kId = method_id(50, 11);
+  static constexpr std::string_view kName = "queue.declare-ok";
   std::string_view queue;
   std::uint32_t message_count = 0;
   std::uint32_t consumer_count = 0;
@@ -276,8 +276,8 @@ struct QueueDeclareOk {
 };
 
 struct QueueBind {
-  static constexpr MethodId id = method_id(50, 20);
-  static constexpr std::string_view name = "queue.bind";
+  static constexpr MethodId kId = method_id(50, 20);
+  static constexpr std::string_view kName = "queue.bind";
   std::string_view queue;
   std::string_view exchange;
   std::string_view routing_key;
@@ -289,28 +289,28 @@ struct QueueBind {
 };
 
 struct QueueBindOk {
-  static constexpr MethodId id = method_id(50, 21);
-  static constexpr std::string_view name = "queue.bind-ok";
+  static constexpr MethodId kId = method_id(50, 21);
+  static constexpr std::string_view kName = "queue.bind-ok";
 };
 
 struct QueuePurge {
-  static constexpr MethodId id = method_id(50, 30);
-  static constexpr std::string_view name = "queue.purge";
+  static constexpr MethodId kId = method_id(50, 30);
+  static constexpr std::string_view kName = "queue.purge";
   std::string_view queue;
   bool no_wait = false;
   void fields(auto& visit) { visit(Reserved<std::uint16_t>(), queue, no_wait); }
 };
 
 struct QueuePurgeOk {
-  static constexpr MethodId id = method_id(50, 31);
-  static constexpr std::string_view name = "queue.purge-ok";
+  static constexpr MethodId kId = method_id(50, 31);
+  static constexpr std::string_view kName = "queue.purge-ok";
   std::uint32_t message_count = 0;
   void fields(auto& visit) { visit(message_count); }
 };
 
 struct QueueDelete {
-  static constexpr MethodId id = method_id(50, 40);
-  static constexpr std::string_view name = "queue.delete";
+  static constexpr MethodId kId = method_id(50, 40);
+  static constexpr std::string_view kName = "queue.delete";
   std::string_view queue;
   bool if_unused = false;
   bool if_empty = false;
@@ -321,15 +321,15 @@ struct QueueDelete {
 };
 
 struct QueueDeleteOk {
-  static constexpr MethodId id = method_id(50, 41);
-  static constexpr std::string_view name = "queue.delete-ok";
+  static constexpr MethodId kId = method_id(50, 41);
+  static constexpr std::string_view kName = "queue.delete-ok";
   std::uint32_t message_count = 0;
   void fields(auto& visit) { visit(message_count); }
 };
 
 struct QueueUnbind {
-  static constexpr MethodId id = method_id(50, 50);
-  static constexpr std::string_view name = "queue.unbind";
+  static constexpr MethodId kId = method_id(50, 50);
+  static constexpr std::string_view kName = "queue.unbind";
   std::string_view queue;
   std::string_view exchange;
   std::string_view routing_key;
@@ -340,13 +340,13 @@ struct QueueUnbind {
 };
 
 struct QueueUnbindOk {
-  static constexpr MethodId id = method_id(50, 51);
-  static constexpr std::string_view name = "queue.unbind-ok";
+  static constexpr MethodId kId = method_id(50, 51);
+  static constexpr std::string_view kName = "queue.unbind-ok";
 };
 
 struct BasicQos {
-  static constexpr MethodId id = method_id(60, 10);
-  static constexpr std::string_view name = "basic.qos";
+  static constexpr MethodId kId = method_id(60, 10);
+  static constexpr std::string_view kName = "basic.qos";
   std::uint32_t prefetch_size = 0;
   std::uint16_t prefetch_count = 0;
   bool global = false;
@@ -354,13 +354,13 @@ struct BasicQos {
 };
 
 struct BasicQosOk {
-  static constexpr MethodId id = method_id(60, 11);
-  static constexpr std::string_view name = "basic.qos-ok";
+  static constexpr MethodId kId = method_id(60, 11);
+  static constexpr std::string_view kName = "basic.qos-ok";
 };
 
 struct BasicConsume {
-  static constexpr MethodId id = method_id(60, 20);
-  static constexpr std::string_view name = "basic.consume";
+  static constexpr MethodId kId = method_id(60, 20);
+  static constexpr std::string_view kName = "basic.consume";
   std::string_view queue;
   std::string_view consumer_tag;
   bool no_local = false;
@@ -375,30 +375,30 @@ struct BasicConsume {
 };
 
 struct BasicConsumeOk {
-  static constexpr MethodId id = method_id(60, 21);
-  static constexpr std::string_view name = "basic.consume-ok";
+  static constexpr MethodId kId = method_id(60, 21);
+  static constexpr std::string_view kName = "basic.consume-ok";
   std::string_view consumer_tag;
   void fields(auto& visit) { visit(consumer_tag); }
 };
 
 struct BasicCancel {
-  static constexpr MethodId id = method_id(60, 30);
-  static constexpr std::string_view name = "basic.cancel";
+  static constexpr MethodId kId = method_id(60, 30);
+  static constexpr std::string_view kName = "basic.cancel";
   std::string_view consumer_tag;
   bool no_wait = false;
   void fields(auto& visit) { visit(consumer_tag, no_wait); }
 };
 
 struct BasicCancelOk {
-  static constexpr MethodId id = method_id(60, 31);
-  static constexpr std::string_view name = "basic.cancel-ok";
+  static constexpr MethodId kId = method_id(60, 31);
+  static constexpr std::string_view kName = "basic.cancel-ok";
   std::string_view consumer_tag;
   void fields(auto& visit) { visit(consumer_tag); }
 };
 
 struct BasicPublish {
-  static constexpr MethodId id = method_id(60, 40);
-  static constexpr std::string_view name = "basic.publish";
+  static constexpr MethodId kId = method_id(60, 40);
+  static constexpr std::string_view kName = "basic.publish";
   std::string_view exchange;
   std::string_view routing_key;
   bool mandatory = false;
@@ -409,8 +409,8 @@ struct BasicPublish {
 };
 
 struct BasicReturn {
-  static constexpr MethodId id = method_id(60, 50);
-  static constexpr std::string_view name = "basic.return";
+  static constexpr MethodId kId = method_id(60, 50);
+  static constexpr std::string_view kName = "basic.return";
   ReplyCode reply_code = ReplyCode::success;
   std::string_view reply_text;
   std::string_view exchange;
@@ -419,8 +419,8 @@ struct BasicReturn {
 };
 
 struct BasicDeliver {
-  static constexpr MethodId id = method_id(60, 60);
-  static constexpr std::string_view name = "basic.deliver";
+  static constexpr MethodId kId = method_id(60, 60);
+  static constexpr std::string_view kName = "basic.deliver";
   std::string_view consumer_tag;
   std::uint64_t delivery_tag = 0;
   bool redelivered = false;
@@ -432,16 +432,16 @@ struct BasicDeliver {
 };
 
 struct BasicGet {
-  static constexpr MethodId id = method_id(60, 70);
-  static constexpr std::string_view name = "basic.get";
+  static constexpr MethodId kId = method_id(60, 70);
+  static constexpr std::string_view kName = "basic.get";
   std::string_view queue;
   bool no_ack = false;
   void fields(auto& visit) { visit(Reserved<std::uint16_t>(), queue, no_ack); }
 };
 
 struct BasicGetOk {
-  static constexpr MethodId id = method_id(60, 71);
-  static constexpr std::string_view name = "basic.get-ok";
+  static constexpr MethodId kId = method_id(60, 71);
+  static constexpr std::string_view kName = "basic.get-ok";
   std::uint64_t delivery_tag = 0;
   bool redelivered = false;
   std::string_view exchange;
@@ -453,49 +453,49 @@ struct BasicGetOk {
 };
 
 struct BasicGetEmpty {
-  static constexpr MethodId id = method_id(60, 72);
-  static constexpr std::string_view name = "basic.get-empty";
+  static constexpr MethodId kId = method_id(60, 72);
+  static constexpr std::string_view kName = "basic.get-empty";
   void fields(auto& visit) { visit(Reserved<std::string_view>()); }
 };
 
 struct BasicAck {
-  static constexpr MethodId id = method_id(60, 80);
-  static constexpr std::string_view name = "basic.ack";
+  static constexpr MethodId kId = method_id(60, 80);
+  static constexpr std::string_view kName = "basic.ack";
   std::uint64_t delivery_tag = 0;
   bool multiple = false;
   void fields(auto& visit) { visit(delivery_tag, multiple); }
 };
 
 struct BasicReject {
-  static constexpr MethodId id = method_id(60, 90);
-  static constexpr std::string_view name = "basic.reject";
+  static constexpr MethodId kId = method_id(60, 90);
+  static constexpr std::string_view kName = "basic.reject";
   std::uint64_t delivery_tag = 0;
   bool requeue = false;
   void fields(auto& visit) { visit(delivery_tag, requeue); }
 };
 
 struct BasicRecoverAsync {
-  static constexpr MethodId id = method_id(60, 100);
-  static constexpr std::string_view name = "basic.recover-async";
+  static constexpr MethodId kId = method_id(60, 100);
+  static constexpr std::string_view kName = "basic.recover-async";
   bool requeue = false;
   void fields(auto& visit) { visit(requeue); }
 };
 
 struct BasicRecover {
-  static constexpr MethodId id = method_id(60, 110);
-  static constexpr std::string_view name = "basic.recover";
+  static constexpr MethodId kId = method_id(60, 110);
+  static constexpr std::string_view kName = "basic.recover";
   bool requeue = false;
   void fields(auto& visit) { visit(requeue); }
 };
 
 struct BasicRecoverOk {
-  static constexpr MethodId id = method_id(60, 111);
-  static constexpr std::string_view name = "basic.recover-ok";
+  static constexpr MethodId kId = method_id(60, 111);
+  static constexpr std::string_view kName = "basic.recover-ok";
 };
 
 struct BasicNack {
-  static constexpr MethodId id = method_id(60, 120);
-  static constexpr std::string_view name = "basic.nack";
+  static constexpr MethodId kId = method_id(60, 120);
+  static constexpr std::string_view kName = "basic.nack";
   std::uint64_t delivery_tag = 0;
   bool multiple = false;
   bool requeue = false;
@@ -503,45 +503,45 @@ struct BasicNack {
 };
 
 struct ConfirmSelect {
-  static constexpr MethodId id = method_id(85, 10);
-  static constexpr std::string_view name = "confirm.select";
+  static constexpr MethodId kId = method_id(85, 10);
+  static constexpr std::string_view kName = "confirm.select";
   bool no_wait = false;
   void fields(auto& visit) { visit(no_wait); }
 };
 
 struct ConfirmSelectOk {
-  static constexpr MethodId id = method_id(85, 11);
-  static constexpr std::string_view name = "confirm.select-ok";
+  static constexpr MethodId kId = method_id(85, 11);
+  static constexpr std::string_view kName = "confirm.select-ok";
 };
 
 struct TxSelect {
-  static constexpr MethodId id = method_id(90, 10);
-  static constexpr std::string_view name = "tx.select";
+  static constexpr MethodId kId = method_id(90, 10);
+  static constexpr std::string_view kName = "tx.select";
 };
 
 struct TxSelectOk {
-  static constexpr MethodId id = method_id(90, 11);
-  static constexpr std::string_view name = "tx.select-ok";
+  static constexpr MethodId kId = method_id(90, 11);
+  static constexpr std::string_view kName = "tx.select-ok";
 };
 
 struct TxCommit {
-  static constexpr MethodId id = method_id(90, 20);
-  static constexpr std::string_view name = "tx.commit";
+  static constexpr MethodId kId = method_id(90, 20);
+  static constexpr std::string_view kName = "tx.commit";
 };
 
 struct TxCommitOk {
-  static constexpr MethodId id = method_id(90, 21);
-  static constexpr std::string_view name = "tx.commit-ok";
+  static constexpr MethodId kId = method_id(90, 21);
+  static constexpr std::string_view kName = "tx.commit-ok";
 };
 
 struct TxRollback {
-  static constexpr MethodId id = method_id(90, 30);
-  static constexpr std::string_view name = "tx.rollback";
+  static constexpr MethodId kId = method_id(90, 30);
+  static constexpr std::string_view kName = "tx.rollback";
 };
 
 struct TxRollbackOk {
-  static constexpr MethodId id = method_id(90, 31);
-  static constexpr std::string_view name = "tx.rollback-ok";
+  static constexpr MethodId kId = method_id(90, 31);
+  static constexpr std::string_view kName = "tx.rollback-ok";
 };
 
 template <typename... Methods>

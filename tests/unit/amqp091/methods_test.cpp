@@ -38,9 +38,9 @@ TEST(Methods, AdjacentBitsShareOneByte) {
 
 template <typename Method>
 void expect_only_its_exact_bytes_decode() {
-  SCOPED_TRACE(Method::name);
+  SCOPED_TRACE(Method::kName);
   const std::string payload = payload_of(Method());
-  EXPECT_EQ(method_name(peek_method_id(payload)), Method::name);
+  EXPECT_EQ(method_name(peek_method_id(payload)), Method::kName);
   EXPECT_EQ(payload_of(decode<Method>(payload).value()), payload);
   bool accepted = decode<Method>(payload + 'x').has_value();
   for (std::size_t size = 0; size < payload.size(); ++size) {

@@ -209,29 +209,29 @@ void SimBroker::on_confirm(std::uint64_t tag, bool ack) {
 void SimBroker::on_method(const amqp::Frame& frame) {
   using namespace amqp;
   switch (peek_method_id(frame.payload)) {
-    case BasicAck::id:
+    case BasicAck::kId:
       return on_confirm(decode<BasicAck>(frame.payload)->delivery_tag, true);
-    case BasicNack::id:
+    case BasicNack::kId:
       return on_confirm(decode<BasicNack>(frame.payload)->delivery_tag, false);
-    case BasicDeliver::id:
+    case BasicDeliver::kId:
       redelivered_ = decode<BasicDeliver>(frame.payload)->redelivered;
       return;
-    case BasicGetOk::id:
+    case BasicGetOk::kId:
       redelivered_ = decode<BasicGetOk>(frame.payload)->redelivered;
       return;
-    case BasicReturn::id:
+    case BasicReturn::kId:
       return redelivered_.reset();
-    case TxCommitOk::id:
+    case TxCommitOk::kId:
       ++heard.commits;
       return;
-    case ChannelCloseOk::id:
-    case ConnectionCloseOk::id:
+    case ChannelCloseOk::kId:
+    case ConnectionCloseOk::kId:
       ++heard.closes;
       return;
-    case ChannelFlowOk::id:
+    case ChannelFlowOk::kId:
       --questions_;
       return;
-    case ChannelClose::id: {
+    case ChannelClose::kId: {
       const auto text = decode<ChannelClose>(frame.payload)->reply_text;
       sim::require(text.ends_with("partial tx completion"), "a channel was closed: {}", text);
       send(ChannelCloseOk{}, kTransacted);
@@ -240,7 +240,7 @@ void SimBroker::on_method(const amqp::Frame& frame) {
       if (questions_ > 0) send(ChannelFlow{true}, kTransacted);
       return;
     }
-    case ConnectionClose::id:
+    case ConnectionClose::kId:
       return sim::require(false, "closed: {}", decode<ConnectionClose>(frame.payload)->reply_text);
     default:
       return;

@@ -38,10 +38,10 @@ class CommandLine : public testing::Test {
                     {"memory", byte_size(&memory_), "How much"},
                     {"json", &json_, "As JSON"}},
         .has_settings = true,
-        .run = [this] { return data_ == "throw" ? throw std::runtime_error("a\nb") : exit_ok; }};
+        .run = [this] { return data_ == "throw" ? throw std::runtime_error("a\nb") : kExitOk; }};
     const Command peek{.name = "peek",
                        .positionals = {{"queue", &data_, "Which queue", "", true}},
-                       .run = [] { return exit_ok; }};
+                       .run = [] { return kExitOk; }};
     arguments.insert(arguments.begin(), "waybill");
     testing::internal::CaptureStderr();
     const int status = run_command_line({.name = "waybill", .subcommands = {serve, peek}},
@@ -56,7 +56,7 @@ class CommandLine : public testing::Test {
   }
 
   void expect_refusal(const std::vector<const char*>& arguments, const std::string& naming) {
-    EXPECT_EQ(run(arguments), exit_usage);
+    EXPECT_EQ(run(arguments), kExitUsage);
     EXPECT_THAT(errors_, HasSubstr(naming));
     EXPECT_EQ(std::ranges::count(errors_, '\n'), 1) << errors_;
   }
@@ -75,7 +75,7 @@ class CommandLine : public testing::Test {
 TEST_F(CommandLine, FillsEveryKindOfVariable) {
   ASSERT_EQ(run({"serve", "--tag", "a,b", "--tag=c", "7", "--json", "8", "--wait", "2m", "--memory",
                  "1KiB", "--max-tries", "9", "--data", ""}),
-            exit_ok)
+            kExitOk)
       << errors_;
   EXPECT_THAT(tags_, ElementsAre("a,b", "c"));
   EXPECT_THAT(ids_, ElementsAre("7", "8"));
@@ -120,13 +120,13 @@ TEST_F(CommandLine, ABadValueGetsOneLineThatNamesItsSource) {
 }
 
 TEST_F(CommandLine, AnExceptionBecomesOneLine) {
-  EXPECT_EQ(run({"serve", "--data", "throw"}), exit_failed);
+  EXPECT_EQ(run({"serve", "--data", "throw"}), kExitFailed);
   EXPECT_EQ(errors_, "waybill: a\\nb\n");
 }
 
 TEST_F(CommandLine, HelpShowsDefaultsAndExamples) {
   testing::internal::CaptureStdout();
-  EXPECT_EQ(run({"serve", "--help"}), exit_ok);
+  EXPECT_EQ(run({"serve", "--help"}), kExitOk);
   EXPECT_THAT(testing::internal::GetCapturedStdout(),
               testing::AllOf(HasSubstr("--data DIR"), HasSubstr("How long (default: 1s)"),
                              HasSubstr("waybill serve --data here")));

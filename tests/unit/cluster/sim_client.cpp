@@ -40,22 +40,22 @@ void SimClient::on_channel_error(std::uint16_t channel, std::string_view text) {
 void SimClient::on_method(const amqp::Frame& frame) {
   using namespace amqp;
   switch (peek_method_id(frame.payload)) {
-    case BasicAck::id:
+    case BasicAck::kId:
       return on_confirm(frame.channel, decode<BasicAck>(frame.payload)->delivery_tag, true);
-    case BasicNack::id:
+    case BasicNack::kId:
       return on_confirm(frame.channel, decode<BasicNack>(frame.payload)->delivery_tag, false);
-    case TxCommitOk::id:
+    case TxCommitOk::kId:
       return on_commit();
-    case BasicDeliver::id: {
+    case BasicDeliver::kId: {
       const auto method = *decode<BasicDeliver>(frame.payload);
       arriving_ = {frame.channel, std::string(method.consumer_tag), method.delivery_tag,
                    method.redelivered};
       return;
     }
-    case ChannelClose::id:
+    case ChannelClose::kId:
       send(ChannelCloseOk{}, frame.channel);
       return on_channel_error(frame.channel, decode<ChannelClose>(frame.payload)->reply_text);
-    case ConnectionClose::id: {
+    case ConnectionClose::kId: {
       const auto close = *decode<ConnectionClose>(frame.payload);
       // A client that stalls while others wait for its memory is closed for that.
       sim::require(close.reply_code == ReplyCode::connection_forced ||
@@ -64,7 +64,7 @@ void SimClient::on_method(const amqp::Frame& frame) {
       closed_ = true;
       return;
     }
-    case ConnectionCloseOk::id:
+    case ConnectionCloseOk::kId:
       closed_ = true;
       return on_close_ok();
     default:

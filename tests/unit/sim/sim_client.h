@@ -75,7 +75,7 @@ class SimClient : public SimTransport {
 
   template <typename Method>
   [[nodiscard]] std::size_t count() const {
-    const auto found = heard.methods.find(Method::id);
+    const auto found = heard.methods.find(Method::kId);
     return found == heard.methods.end() ? 0 : found->second;
   }
 
@@ -119,14 +119,14 @@ class SimClient : public SimTransport {
   void on_method(const amqp::Frame& frame, amqp::MethodList<Methods...> /*all*/) {
     const amqp::MethodId id = amqp::peek_method_id(frame.payload);
     ++heard.methods[id];
-    if (id == amqp::ChannelOpenOk::id) channels_[frame.channel] = {};
+    if (id == amqp::ChannelOpenOk::kId) channels_[frame.channel] = {};
     require(frame.channel == 0 || channels_.contains(frame.channel), "{} on a closed channel",
             amqp::method_name(id));
-    require(!closed_ || id == amqp::ConnectionCloseOk::id, "{} after the connection's close",
+    require(!closed_ || id == amqp::ConnectionCloseOk::kId, "{} after the connection's close",
             amqp::method_name(id));
     arriving_on_ = frame.channel;
     const bool known =
-        ((id == Methods::id && (on(amqp::decode<Methods>(frame.payload).value()), true)) || ...);
+        ((id == Methods::kId && (on(amqp::decode<Methods>(frame.payload).value()), true)) || ...);
     require(known, "an unknown method");
   }
 
