@@ -132,10 +132,10 @@ class SimClient : public SimTransport {
 
   void on(const auto& /*method*/) {}
   void on(const amqp::BasicDeliver& method) {
-    on_delivery({method.id, std::string(method.consumer_tag), method.delivery_tag});
+    on_delivery({method.kId, std::string(method.consumer_tag), method.delivery_tag});
   }
-  void on(const amqp::BasicGetOk& method) { on_delivery({method.id, "", method.delivery_tag}); }
-  void on(const amqp::BasicReturn& method) { arriving_ = Message{method.id}; }
+  void on(const amqp::BasicGetOk& method) { on_delivery({method.kId, "", method.delivery_tag}); }
+  void on(const amqp::BasicReturn& method) { arriving_ = Message{method.kId}; }
   void on(const amqp::BasicAck& method) { on_confirm(method.delivery_tag, method.multiple); }
   void on(const amqp::BasicNack& method) { on_confirm(method.delivery_tag, method.multiple); }
   void on(const amqp::QueueDeclareOk& method) { heard.message_count = method.message_count; }
