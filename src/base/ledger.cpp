@@ -14,7 +14,7 @@ Ledger::Ledger(std::uint64_t memory_bytes_max, std::uint64_t descriptors_max) {
   allow(Account::backlog, memory_bytes_max / 16);
   allow(Account::transactions, memory_bytes_max / 4);
   allow(Account::output, memory_bytes_max / 8);
-  allow(Account::unacked, memory_bytes_max / 8);
+  allow(Account::unacked, memory_bytes_max / 6);
   allow(Account::http, memory_bytes_max / 2);
 
   // A few are left for listeners, etcd and the log.
