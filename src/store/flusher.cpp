@@ -14,8 +14,6 @@ constexpr std::uint64_t kFlushesPerCheckpoint = 12;
 constexpr std::size_t kUnflushedListsMax = 4096;
 /// A checkpoint has to flush all lists at once, so it lets up to this many flushes go first.
 constexpr std::uint64_t kFlushesBeforeCheckpointMax = 64;
-/// Lists may change as fast as their changes are noted, so a checkpoint waits only this long.
-constexpr std::uint64_t kNotingTurnsMax = 256;
 
 /// Rows on their way to runs. The worker reads them while the lists still do.
 struct Flush {
@@ -79,9 +77,8 @@ bool Flusher::step(Offset committed) {
   const bool crowded =
       index.unflushed_lists > kUnflushedListsMax && flushes_ < kFlushesBeforeCheckpointMax;
   const bool ready = due && !crowded && !next_ && log_.open_bytes() == 0;
-  const bool noting = ready && ++noting_turns_ < kNotingTurnsMax && state_.lists.note_changes();
+  const bool noting = ready && state_.lists.note_changes();
   if (ready && !noting) {
-    noting_turns_ = 0;
     prune();
     flush(true);
   } else if (lists_full_ || state_.keys.memtable_rows() >= options_.key_memtable_rows) {

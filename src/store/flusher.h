@@ -54,7 +54,6 @@ class Flusher {
   bool clean_ = false;
   std::shared_ptr<Checkpoint> next_;
   CheckpointChanges next_changes_;
-  std::uint64_t noting_turns_ = 0;
   bool next_ready_ = false;  ///< Its runs are written, and it is not.
 };
 

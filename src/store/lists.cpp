@@ -111,6 +111,15 @@ void Lists::restore(std::string_view encoded) {
 }
 
 bool Lists::note_changes() {
+  const std::size_t all_bytes = lists_.size() * (sizeof(SavedList) + sizeof(std::uint64_t));
+  // Lists may change as fast as they are noted, and then going on would only pile up old states.
+  if (changes_.size() > 2 * all_bytes) return false;
+  // Growing it later would copy it all in one turn.
+  if (changes_.empty()) changes_.reserve(3 * all_bytes);
+  return note_some_changes();
+}
+
+bool Lists::note_some_changes() {
   for (std::size_t left = kListsPerSlice; left > 0 && !index_.unsaved.empty(); --left) {
     auto& list = static_cast<List&>(index_.unsaved.front());
     index_.unsaved.pop_front();
@@ -121,7 +130,7 @@ bool Lists::note_changes() {
 }
 
 std::string Lists::take_changes() {
-  while (note_changes()) {
+  while (note_some_changes()) {
   }
   return std::exchange(changes_, {});
 }

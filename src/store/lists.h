@@ -37,7 +37,7 @@ class Lists {
   bool release_memory();
 
   void restore(std::string_view encoded);
-  /// Notes the state of some of the lists that have changed. True if there are more.
+  /// Notes the state of some of the lists that have changed. True if it is worth doing again.
   bool note_changes();
   /// All changes since the last call.
   [[nodiscard]] std::string take_changes();
@@ -45,6 +45,7 @@ class Lists {
   [[nodiscard]] static std::string with_changes(std::string_view encoded, std::string_view changes);
 
  private:
+  bool note_some_changes();
   void note_if_finished(const List& list);
 
   ListIndex& index_;
