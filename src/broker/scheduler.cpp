@@ -38,9 +38,11 @@ Scheduler::Scheduler(WorkMeter& meter) : meter_(meter) {}
 
 Scheduler::~Scheduler() = default;
 
+/// The two lines take turns by work, so that many quick tasks do not each wait for a whole slice.
 Task& Scheduler::Group::take_next() {
-  Line& line = quick.empty() || (lengthy_is_next && !lengthy.empty()) ? lengthy : quick;
-  lengthy_is_next = &line == &quick;
+  serves_quick = !quick.empty() && (lengthy.empty() || quick_work < kQuantum);
+  if (!serves_quick) quick_work = 0;
+  Line& line = serves_quick ? quick : lengthy;
   Task& task = line.front();
   line.pop_front();
   return task;
@@ -118,8 +120,10 @@ void Scheduler::run(Stage stage, WallTime now) {
     const bool alone =
         tasks.retrying.empty() && tasks.groups.size() <= kIdleGroupsMax &&
         std::ranges::all_of(tasks.groups, [](auto& one) { return one.second.empty(); });
+    const Work before = meter_.done();
     alone ? run_task(task) : run_slice(task, kQuantum);
     run_urgent();
+    if (group != nullptr && group->serves_quick) group->quick_work += meter_.done() - before;
   }
   for (const auto place : std::exchange(ended_, {})) started_.erase(place);
 }

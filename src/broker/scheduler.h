@@ -111,7 +111,8 @@ class Scheduler {
   struct Group {
     Line quick;
     Line lengthy;
-    bool lengthy_is_next = false;
+    bool serves_quick = false;  ///< Whether the task that was taken last is a quick one.
+    Work quick_work = 0;        ///< Since a lengthy one had its turn.
 
     [[nodiscard]] bool empty() const { return quick.empty() && lengthy.empty(); }
     [[nodiscard]] Task& take_next();

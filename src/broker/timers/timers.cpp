@@ -16,6 +16,11 @@ constexpr Duration kOccasional = std::chrono::milliseconds(20);
 constexpr std::size_t kOccasionalFires = 8;
 constexpr Work kOccasionalWork = 120'000;
 
+bool has_few_timers(const Holder& holder) {
+  const std::uint64_t scheduled = holder.scheduled().tally().count;
+  return scheduled > 0 && scheduled <= kOccasionalFires;
+}
+
 }  // namespace
 
 void Timers::set(Holder& holder, Place at) {
@@ -74,8 +79,10 @@ void Timers::serve_occasional(Place now) {
   auto next = entries_.upper_bound({now, ObjectId{~0ULL}});
   while (next != entries_.begin() && !meter.slice_is_used()) {
     const Entry entry = *--next;
-    if (entry.at.rank <= std::max(burst_at, ticks(broker_.started_at()))) return;
+    if (entry.at.rank < burst_at || entry.at.rank <= ticks(broker_.started_at())) return;
     meter.add(cost::kRow);
+    // Of those that are due at the very instant of the burst, only one with few timers is no part.
+    if (entry.at.rank == burst_at && !has_few_timers(*entry.holder)) continue;
     if (entry.holder->fired_at_ > broker_.uptime() - kOccasional) continue;
     (void)serve(*entry.holder, now, kOccasionalFires);
     next = entries_.lower_bound(entry);

@@ -66,6 +66,13 @@ TEST_F(Scheduling, AQuickTaskIsDoneInItsFirstTurnAmongAThousandLongOnes) {
   EXPECT_EQ(quick.left, 0);
 }
 
+TEST_F(Scheduling, ManyQuickTasksDoNotEachWaitForASliceOfALongOne) {
+  for (int task = 0; task < 100; ++task) add(1, kEndless, Scheduler::Size::lengthy);
+  for (int task = 0; task < 200; ++task) add(1, 1, Scheduler::Size::quick);
+  turn();
+  EXPECT_EQ(chores_.back().left, 0);
+}
+
 TEST_F(Scheduling, AVhostWithOneTaskGetsAsMuchAsOneWithAThousand) {
   for (int task = 0; task < 1000; ++task) add(1, kEndless, Scheduler::Size::lengthy);
   const Chore& lone = add(2, kEndless, Scheduler::Size::lengthy);

@@ -94,7 +94,11 @@ TEST_F(Slices, ADeletedVhostStaysDeletedBesideANewOneOfItsName) {
   EXPECT_LT(sim_.disk.used_bytes(), 50'000);
 }
 
-TEST_F(Slices, AnOccasionalTimerPassesABurstOverManyQueues) {
+/// The parameter is how many milliseconds after the burst the timer is due.
+class OccasionalTimer : public Slices, public testing::WithParamInterface<int> {};
+INSTANTIATE_TEST_SUITE_P(, OccasionalTimer, testing::Values(0, 5));
+
+TEST_P(OccasionalTimer, PassesABurstOverManyQueues) {
   const auto delayed_by = [](int milliseconds) {
     return TableBuilder().add("x-opt-delivery-delay", milliseconds);
   };
@@ -105,7 +109,7 @@ TEST_F(Slices, AnOccasionalTimerPassesABurstOverManyQueues) {
   const Queue& quiet = declare(root(), "quiet");
   for (int sent = 0; sent < 50; ++sent)
     sim_.publish({"amq.fanout"}, {.headers = delayed_by(1000).view()}, "burst");
-  sim_.publish({"", "quiet"}, {.headers = delayed_by(1005).view()}, "tick");
+  sim_.publish({"", "quiet"}, {.headers = delayed_by(1000 + GetParam()).view()}, "tick");
   sim_.settle();
   sim_.now += 1s;
   for (int turn = 0; turn < 8; ++turn, sim_.now += 1ms) sim_.turn();
