@@ -26,6 +26,7 @@ class Incident:
     clustered: bool = False
     memory_mib: int = 128
     disk_mib: Callable[[Lab], int] | None = None
+    flags: tuple[str, ...] = ()
 
     def __call__(self, play: Play) -> Play:
         group = play.__module__.rpartition(".")[2]
@@ -33,7 +34,7 @@ class Incident:
         return play
 
     def waybill(self, lab: Lab) -> AbstractContextManager[Scene]:
-        flags = ["--memory-max", f"{self.memory_mib}MiB"]
+        flags = ["--memory-max", f"{self.memory_mib}MiB", *self.flags]
         if self.clustered:
             return stages.waybill_cluster(lab, flags)
         return stages.lone_waybill(lab, flags, self.disk_mib(lab) if self.disk_mib else None)

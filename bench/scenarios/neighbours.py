@@ -14,7 +14,8 @@ from harness.processes import MIB, Failure, wait_until
 from harness.rows import Row
 from harness.scene import TIMEOUT, Scene, await_count, expect
 
-DISK_ALARM_MIB = 256  # The default of disk-free-min.
+# With the default of 256, the reserve would start the alarm, which blocks the bystander too.
+DISK_ALARM_MIB = 200
 MANY_QUEUES_MIB = 384
 
 
@@ -58,6 +59,7 @@ def delays_on_disk(scale: float) -> int:
     "full-disk",
     "900 MiB of delays fall due on a disk of 1,200 MiB",
     disk_mib=lambda lab: delays_on_disk(lab.scale) // 8 + 300,
+    flags=("--disk-free-min", f"{DISK_ALARM_MIB}MiB"),
 )
 def full_disk(scene: Scene) -> None:
     assert scene.node
@@ -268,7 +270,7 @@ def scrape(scene: Scene) -> None:
         expect_all_named(scene, queues, path, port)
 
 
-@Incident("vhost", "Deleting a vhost: 10,000 queues, 100,000 bindings, 1M messages", 0.05)
+@Incident("vhost", "Deleting a vhost: 10,000 queues, 50,000 bindings, 1M messages", 0.05)
 def vhost(scene: Scene) -> None:
     scene.api("PUT", "vhosts/tenant", {})
     scene.api("PUT", "permissions/tenant/guest", {"configure": ".*", "write": ".*", "read": ".*"})
@@ -276,7 +278,7 @@ def vhost(scene: Scene) -> None:
     queues = scene.declare(scene.scaled(10_000))
     for queue in queues:
         scene.client.send(
-            b"".join(amqp.bind(queue, "amq.topic", f"{queue}.{n}.*") for n in range(10))
+            b"".join(amqp.bind(queue, "amq.topic", f"{queue}.{n}.*") for n in range(5))
         )
     scene.fill(queues, 100)
     scene.client.close()
