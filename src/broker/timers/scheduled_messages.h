@@ -1,24 +1,51 @@
 #pragma once
 
+#include <optional>
+#include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "broker/message.h"
 #include "broker/timers/due.h"
 
 namespace waybill::broker {
 
-/// The messages of one queue or delayed exchange that wait for a time: delays and retries. A row's
-/// rank is when it is due. A retry's stamp is when it first became ready, and a delay's is 0.
+/// What a listing shows of a scheduled message, beside its content.
+struct Schedule {
+  WallTime due_at;
+  std::optional<std::string> key;
+  std::string cron;  ///< Empty unless it recurs, and so is `zone`.
+  std::string zone;
+
+  [[nodiscard]] static Schedule of(const Row& row, const Message& message);
+};
+
+/// The messages of one queue or delayed exchange that wait for a time: delays, retries and
+/// recurring messages. A row's rank is when it is due. A retry's stamp is when it first became
+/// ready, and any other's is 0.
 class ScheduledMessages {
  public:
   explicit ScheduledMessages(Holder& holder);
 
   [[nodiscard]] store::Tally tally() const { return list_ ? list_->waiting() : store::Tally{}; }
+  /// Of the delays and retries.
   [[nodiscard]] store::List& list();
+
+  /// These three are those of `store::List`, over all scheduled messages in due order.
+  [[nodiscard]] store::Page browse(Place after, std::size_t limit, IfCold if_cold) const;
+  [[nodiscard]] bool is_waiting(const Row& row) const;
+  [[nodiscard]] std::vector<std::uint64_t> histogram(std::span<const std::int64_t> bounds) const;
 
   /// Takes note of a message that has been added to the list.
   [[gnu::noinline]] void on_added(const Row& row, const amqp::Properties& properties);
   void add_key(const Row& row, const amqp::Properties& properties);
+
+  /// Takes out a message that has been read, as for a discard or a move. It leaves no trace event.
+  void remove(const Row& row, const Message& message);
+  /// Sends a message that has been read on its way, as if it had fallen due. A recurring one runs
+  /// once more and keeps its row. Call it within `Moves::attempt`.
+  [[nodiscard]] Skip release_now(const Row& row, const Message& message);
 
   [[nodiscard]] store::LookUp<Row> find(const amqp::Value& schedule_key, IfCold if_cold) const;
   [[gnu::noinline]] void cancel(const Row& row);
@@ -32,8 +59,14 @@ class ScheduledMessages {
   [[nodiscard]] bool release(const Row& row);
 
  private:
+  void send_on(const Row& row, const Message& message);
+
   Holder& holder_;
   store::List* list_;
 };
+
+/// The properties of a scheduled message for a place where it is ready: without its schedule key,
+/// cron expression and zone. Empty if it has none of them.
+[[nodiscard]] std::optional<std::string> without_schedule(const amqp::Properties& properties);
 
 }  // namespace waybill::broker
