@@ -7,6 +7,8 @@
 namespace waybill::admin {
 
 [[nodiscard]] Listing policy_listing(const Call& call);
+/// The only parameters are the operator policies.
+[[nodiscard]] Listing parameter_listing(const Call& call);
 [[nodiscard]] Listing user_listing(const Call& call, bool only_without_permissions);
 [[nodiscard]] Listing permission_listing(const Call& call);
 [[nodiscard]] Listing topic_permission_listing(const Call& call);

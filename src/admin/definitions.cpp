@@ -60,8 +60,7 @@ http::Response export_definitions(const Call& call) {
                     {"rabbitmq_version", session::kRabbitMqVersion},
                     {"product_name", "Waybill"},
                     {"product_version", version()},
-                    {"rabbitmq_definition_format", whole ? "cluster" : "single_virtual_host"},
-                    {"parameters", json::array()}};
+                    {"rabbitmq_definition_format", whole ? "cluster" : "single_virtual_host"}};
   std::vector<WrittenMember> sections;
   const auto add = [&](std::string_view name, Listing listing) {
     sections.push_back({name, whole_list(call, std::move(listing), whole ? "" : "vhost")});
@@ -73,6 +72,7 @@ http::Response export_definitions(const Call& call) {
     add("permissions", permission_listing(call));
     add("topic_permissions", topic_permission_listing(call));
   }
+  add("parameters", parameter_listing(call));
   add("policies", policy_listing(call));
   add("queues", listing_of(holders_of(call, Reach::seen, broker::Kind::queue), exported_holder));
   add("exchanges",

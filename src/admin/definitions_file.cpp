@@ -185,8 +185,10 @@ class DefinitionsReader {
   }
 
   void read_policy(const Fields& item) {
-    const std::string vhost = vhost_of(item);
-    const broker::Policy policy = policy_from(item.text("name"), item);
+    keep_policy(vhost_of(item), policy_from(broker::Tier::policy, item.text("name"), item));
+  }
+
+  void keep_policy(const std::string& vhost, const broker::Policy& policy) {
     keep(file_.policies, {vhost, policy}, to_json(vhost, policy));
     for (const amqp::Field field : amqp::Table(policy.definition)) {
       if (!broker::policy_key_has_effect(field.name)) {
@@ -249,7 +251,13 @@ class DefinitionsReader {
   }
 
   /// Never shows the value, which for a shovel or an upstream holds a password.
-  void read_parameter(const Fields& /*item*/) { leave_out("Waybill has no such parameter"); }
+  void read_parameter(const Fields& item) {
+    if (item.text("component") != kOperatorPolicyComponent) {
+      return leave_out("Waybill has no such parameter");
+    }
+    keep_policy(vhost_of(item), policy_from(broker::Tier::operator_policy, item.text("name"),
+                                            Fields(item.object("value"))));
+  }
 
   void read_global_parameter(const Fields& item) {
     const std::string name = item.text("name");

@@ -34,6 +34,11 @@ Snapshot::Snapshot(const broker::Holder& holder)
     policy = holder.policy()->name;
     policy_definition = holder.policy()->definition;
   }
+  if (const broker::Policy* imposed = holder.policy(broker::Tier::operator_policy)) {
+    operator_policy = imposed->name;
+    policy_definition =
+        broker::merge_policies(definition_of(holder.policy()), definition_of(imposed));
+  }
   if (kind == broker::Kind::exchange) {
     delayed = static_cast<const broker::Exchange&>(holder).delayed();
   }

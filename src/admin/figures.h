@@ -49,14 +49,15 @@ struct Snapshot {
 
   [[nodiscard]] std::size_t bytes() const {
     return sizeof(*this) + vhost.size() + declaration.name.size() + declaration.arguments.size() +
-           policy.size() + policy_definition.size();
+           policy.size() + operator_policy.size() + policy_definition.size();
   }
 
   broker::Kind kind;
   std::string vhost;
   broker::Declaration declaration;
   std::string policy;  ///< Empty if none applies.
-  std::string policy_definition;
+  std::string operator_policy;
+  std::string policy_definition;  ///< Of the two together.
   Backlog backlog;
   broker::Counters counters;
   broker::Trend trend;

@@ -14,10 +14,15 @@
 namespace waybill::admin {
 namespace {
 
+json::value text_or_null(std::string_view text) {
+  return text.empty() ? json::value() : json::string(text);
+}
+
 json::object describe_holder(const Call& call, const Snapshot& holder, RateSpan span) {
   json::object object = to_json(holder.kind, holder.vhost, holder.declaration);
-  object.reserve(28);
-  object["policy"] = holder.policy.empty() ? json::value() : json::string(holder.policy);
+  object.reserve(30);
+  object["policy"] = text_or_null(holder.policy);
+  object["operator_policy"] = text_or_null(holder.operator_policy);
   object["effective_policy_definition"] = to_json(amqp::Table(holder.policy_definition));
   object["message_stats"] = message_stats(holder.kind, holder.counters, holder.trend, span);
   if (holder.kind == broker::Kind::exchange) {

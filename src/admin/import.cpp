@@ -252,11 +252,11 @@ void Import::check(const DefinitionsFile::Grant& item) {
 
 void Import::check(const DefinitionsFile::Policy& item) {
   if (const broker::Vhost* vhost = require_vhost(item.vhost)) {
-    const auto found = vhost->policies().all().find(item.policy.name);
-    require_may_add(found == vhost->policies().all().end());
-    require_may_update(found != vhost->policies().all().end() && *found->second != item.policy,
-                       "settings");
-    if (found != vhost->policies().all().end()) return;
+    const broker::Policies::All& policies = vhost->policies().all(item.policy.tier);
+    const auto found = policies.find(item.policy.name);
+    require_may_add(found == policies.end());
+    require_may_update(found != policies.end() && *found->second != item.policy, "settings");
+    if (found != policies.end()) return;
   }
   new_bytes_ += kRecordBytes + item.policy.definition.size();
 }

@@ -111,11 +111,11 @@ void check_bindable(std::string_view source, broker::Kind kind, std::string_view
   }
 }
 
-broker::Policy policy_from(std::string_view name, const Fields& fields) {
+broker::Policy policy_from(broker::Tier tier, std::string_view name, const Fields& fields) {
   const std::string definition = table_from(fields.object("definition"));
   return or_refuse(broker::Policy::make(
       new_name(name), fields.text("pattern"), fields.word("apply-to", "all"),
-      fields.integer("priority", INT32_MIN, INT32_MAX, 0), amqp::Table(definition)));
+      fields.integer("priority", INT32_MIN, INT32_MAX, 0), amqp::Table(definition), tier));
 }
 
 json::object to_json(std::string_view vhost, const broker::Policy& policy) {
@@ -125,6 +125,16 @@ json::object to_json(std::string_view vhost, const broker::Policy& policy) {
           {"apply-to", policy.apply_to},
           {"definition", to_json(amqp::Table(policy.definition))},
           {"priority", policy.priority}};
+}
+
+json::object to_parameter(std::string_view vhost, const broker::Policy& policy) {
+  json::object value = to_json(vhost, policy);
+  value.erase("vhost");
+  value.erase("name");
+  return {{"vhost", vhost},
+          {"component", kOperatorPolicyComponent},
+          {"name", policy.name},
+          {"value", std::move(value)}};
 }
 
 broker::Vhost::Info vhost_info_from(const Fields& fields, broker::Vhost::Info info) {

@@ -44,8 +44,13 @@ struct BindingCopy {
 /// Refuses a binding from or to the default exchange.
 void check_bindable(std::string_view source, broker::Kind kind, std::string_view destination);
 
-[[nodiscard]] broker::Policy policy_from(std::string_view name, const Fields& fields);
+[[nodiscard]] broker::Policy policy_from(broker::Tier tier, std::string_view name,
+                                         const Fields& fields);
 [[nodiscard]] json::object to_json(std::string_view vhost, const broker::Policy& policy);
+
+/// RabbitMQ keeps an operator policy as a parameter of this component, and exports it as one.
+inline constexpr std::string_view kOperatorPolicyComponent = "operator_policy";
+[[nodiscard]] json::object to_parameter(std::string_view vhost, const broker::Policy& policy);
 
 /// False also if the vhost is gone.
 [[nodiscard]] inline bool is_spreading_policies(const broker::Broker& broker,

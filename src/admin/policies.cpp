@@ -1,4 +1,4 @@
-// Listing, setting and deleting policies, and what setting one would do.
+// Listing, setting and deleting policies of either tier, and what setting one would do.
 
 #include <boost/json/serialize.hpp>
 
@@ -11,12 +11,16 @@
 namespace waybill::admin {
 namespace {
 
-http::Response list_policies(const Call& call) { return list_response(call, policy_listing(call)); }
+using broker::Tier;
+
+Tier tier_of(const Call& call) {
+  return call.request.path.at(1) == "policies" ? Tier::policy : Tier::operator_policy;
+}
 
 http::Response show_policy(const Call& call) {
   json::object object;
   call.core.look([&] {
-    const auto& policies = call.vhost().policies().all();
+    const auto& policies = call.vhost().policies().all(tier_of(call));
     const auto found = policies.find(call["policy"]);
     if (found == policies.end()) {
       throw not_found();
@@ -32,12 +36,13 @@ json::value name_or_null(const broker::Policy* policy) {
 
 /// What `policy` would do to `holder`, if it names it or an earlier version applies to it.
 std::optional<Item> effect_on(const broker::Policy& policy, const broker::Holder& holder) {
-  const broker::Policy* before = holder.policy();
+  const broker::Policy* before = holder.policy(policy.tier);
   const bool named = policy.names(holder);
   if (!named && (before == nullptr || before->name != policy.name)) {
     return std::nullopt;
   }
-  const broker::Policy* other = holder.vhost().policies().winner_for(holder, &policy.name).get();
+  const broker::Policy* other =
+      holder.vhost().policies().winner_for(holder, policy.tier, &policy.name).get();
   const auto foreign_key = named ? policy.foreign_key(holder) : std::nullopt;
   const bool applies = named && !foreign_key && policy.beats(other);
   const char* effect = applies       ? "applies"
@@ -56,21 +61,37 @@ std::optional<Item> effect_on(const broker::Policy& policy, const broker::Holder
 
 /// Walks the policies of each vhost. `describe` is as for `listing_of`, and also gets the vhost.
 template <typename Describe>
-Listing policies_as(const Call& call, Describe describe) {
+Listing policies_as(const Call& call, Tier tier, Describe describe) {
   auto each = each_entry([describe](const std::string& /*name*/, const auto& policy,
                                     const broker::Vhost& vhost, const Visit<Item>& visit) {
     if (const std::optional<Item> item = describe(vhost, policy)) visit(*item);
     return false;
   });
   return in_vhosts<Item>(call, Reach::seen,
-                         [each](broker::Vhost& vhost, const auto& visit) mutable {
-                           return each(vhost.policies().all(), vhost, visit);
+                         [each, tier](broker::Vhost& vhost, const auto& visit) mutable {
+                           return each(vhost.policies().all(tier), vhost, visit);
                          });
+}
+
+/// `form` describes a policy of a vhost.
+Listing policies_in_form(const Call& call, Tier tier,
+                         json::object (*form)(std::string_view, const broker::Policy&)) {
+  return policies_as(call, tier, [form](const broker::Vhost& vhost, const auto& policy) {
+    return Item{policy->name, [&] {
+                  return ItemCopy{
+                      sizeof(*policy) + policy->definition.size(),
+                      [form, name = vhost.name(), policy] { return form(name, *policy); }};
+                }};
+  });
+}
+
+http::Response list_policies(const Call& call) {
+  return list_response(call, policies_in_form(call, tier_of(call), to_json));
 }
 
 /// These conflict even before a queue is there to show it.
 Listing policies_with_same_pattern(const Call& call, const broker::Policy& policy) {
-  return policies_as(call,
+  return policies_as(call, policy.tier,
                      [policy](const auto& /*vhost*/, const auto& other) -> std::optional<Item> {
                        if (other->name == policy.name || !policy.has_pattern_of(*other))
                          return std::nullopt;
@@ -113,25 +134,26 @@ void change_policies(const Call& call, const std::function<void(broker::Policies
 
 http::Response store_policy(const Call& call) {
   const json::object body = call.body();
-  const broker::Policy policy = policy_from(call["policy"], Fields(body));
+  const broker::Policy policy = policy_from(tier_of(call), call["policy"], Fields(body));
   const json::object parameters = query_of(call.request);
   if (Fields(parameters).flag("dry_run")) {
     return preview_policy(call, policy);
   }
   bool is_new = false;
   change_policies(call, [&](broker::Policies& policies) {
-    is_new = !policies.all().contains(policy.name);
+    is_new = !policies.all(policy.tier).contains(policy.name);
     policies.put(policy);
   });
   if (const json::array idle = keys_without_effect(policy); !idle.empty()) {
-    log::warn("in the policy '{}', these keys have no effect: {}", policy.name, serialize(idle));
+    log::warn("in the {} '{}', these keys have no effect: {}", name_of(policy.tier), policy.name,
+              serialize(idle));
   }
   return stored(is_new);
 }
 
 http::Response delete_policy(const Call& call) {
   change_policies(call, [&](broker::Policies& policies) {
-    if (!policies.remove(call["policy"])) {
+    if (!policies.remove(call["policy"], tier_of(call))) {
       throw not_found();
     }
   });
@@ -140,13 +162,10 @@ http::Response delete_policy(const Call& call) {
 
 }  // namespace
 
-Listing policy_listing(const Call& call) {
-  return policies_as(call, [](const broker::Vhost& vhost, const auto& policy) {
-    return Item{policy->name, [&] {
-                  return ItemCopy{sizeof(*policy) + policy->definition.size(),
-                                  [name = vhost.name(), policy] { return to_json(name, *policy); }};
-                }};
-  });
+Listing policy_listing(const Call& call) { return policies_in_form(call, Tier::policy, to_json); }
+
+Listing parameter_listing(const Call& call) {
+  return policies_in_form(call, Tier::operator_policy, to_parameter);
 }
 
 Endpoints policy_endpoints() {
@@ -157,6 +176,11 @@ Endpoints policy_endpoints() {
       {"GET", "policies/{vhost}/{policy}", management, show_policy},
       {"PUT", "policies/{vhost}/{policy}", policymaker, store_policy},
       {"DELETE", "policies/{vhost}/{policy}", policymaker, delete_policy},
+      {"GET", "operator-policies", management, list_policies},
+      {"GET", "operator-policies/{vhost}", management, list_policies},
+      {"GET", "operator-policies/{vhost}/{policy}", administrator, show_policy},
+      {"PUT", "operator-policies/{vhost}/{policy}", administrator, store_policy},
+      {"DELETE", "operator-policies/{vhost}/{policy}", administrator, delete_policy},
   };
 }
 

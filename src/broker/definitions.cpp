@@ -17,6 +17,7 @@ enum Section : char {
   kAccess = 'C',
   kVhost = 'E',
   kPolicy = 'G',
+  kOperatorPolicy = 'H',
   kExchange = 'I',
   kQueue = 'K',
   kBinding = 'M',
@@ -35,6 +36,11 @@ std::string entry_name(Section section, ObjectId id, std::string_view rest = {})
 
 std::string entry_name(const Holder& holder) {
   return entry_name(holder.kind() == Kind::queue ? kQueue : kExchange, holder.id());
+}
+
+std::string entry_name(const Vhost& vhost, const Policy& policy) {
+  return entry_name(policy.tier == Tier::policy ? kPolicy : kOperatorPolicy, vhost.id(),
+                    policy.name);
 }
 
 std::string entry_name(const Binding& binding) {
@@ -107,7 +113,7 @@ void Definitions::save(const Vhost& vhost, const Policy& policy) {
       .add("apply-to", policy.apply_to)
       .add("priority", policy.priority)
       .add("definition", amqp::Table(policy.definition));
-  vhost.broker().store().define(entry_name(kPolicy, vhost.id(), policy.name), fields.view().raw());
+  vhost.broker().store().define(entry_name(vhost, policy), fields.view().raw());
 }
 
 void Definitions::mark_deleted(const Holder& holder) {
@@ -129,7 +135,7 @@ void Definitions::erase(const Binding& binding) {
 }
 
 void Definitions::erase(const Vhost& vhost, const Policy& policy) {
-  vhost.broker().store().define(entry_name(kPolicy, vhost.id(), policy.name), {});
+  vhost.broker().store().define(entry_name(vhost, policy), {});
 }
 
 void Definitions::save_access(store::Store& store, std::string_view key,
@@ -160,7 +166,7 @@ std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& cat
     const bool has_fields = section == kVhost || section == kExchange || section == kQueue;
     if (has_fields && fields.flag(kDeletedField)) return true;
     if (section == kVhost) vhosts[id] = fields.text("name");
-    if (section == kPolicy) return !vhosts.contains(id);
+    if (section == kPolicy || section == kOperatorPolicy) return !vhosts.contains(id);
     if (section == kBinding) return !labels.contains(id) || !labels.contains(ObjectId{key.u64()});
     if (section != kExchange && section != kQueue) return false;
     const auto vhost = vhosts.find(static_cast<ObjectId>(fields.number("vhost")));
@@ -186,8 +192,9 @@ class Definitions::Loader {
       broker_.users().load(key.rest(), value.substr(1));
     } else if (section == kVhost) {
       add_vhost(id, fields);
-    } else if (section == kPolicy) {
-      add_policy(defined(vhosts_[id]), std::string(key.rest()), fields);
+    } else if (section == kPolicy || section == kOperatorPolicy) {
+      add_policy(defined(vhosts_[id]), section == kPolicy ? Tier::policy : Tier::operator_policy,
+                 std::string(key.rest()), fields);
     } else if ((section == kExchange || section == kQueue) && fields.flag(kDeletedField)) {
       deleted_holders_.insert(id);
       leftovers_.push_back(name);
@@ -223,11 +230,11 @@ class Definitions::Loader {
     (vhosts_[id] = deleted_vhosts_.back().get())->deleted_ = true;
   }
 
-  static void add_policy(Vhost& vhost, const std::string& name, const Fields& fields) {
+  static void add_policy(Vhost& vhost, Tier tier, const std::string& name, const Fields& fields) {
     const auto pattern = access::Pattern::compile(fields.text("pattern"));
-    vhost.policies().all_[name] = std::make_shared<const Policy>(
+    vhost.policies().all_[tier][name] = std::make_shared<const Policy>(
         Policy{name, defined(pattern ? &*pattern : nullptr), fields.text("apply-to"),
-               fields.number("priority"), fields.text("definition")});
+               fields.number("priority"), fields.text("definition"), tier});
   }
 
   void add_holder(Kind kind, ObjectId id, const Fields& fields) {

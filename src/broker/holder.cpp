@@ -22,7 +22,7 @@ void Holder::on_settings_changed() { vhost_.timers().ask_again(*this); }
 
 void Holder::on_deleted() {
   deleted_ = true;
-  policy_ = nullptr;
+  policies_ = {};
   vhost_.timers().forget(*this);
   scheduled_.close();
   parked_.close();

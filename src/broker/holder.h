@@ -52,7 +52,9 @@ class Holder : public boost::intrusive::set_base_hook<
   [[nodiscard]] const std::string& name() const { return declaration_.name; }
   [[nodiscard]] const Declaration& declaration() const { return declaration_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }
-  [[nodiscard]] const Policy* policy() const { return policy_.get(); }
+  [[nodiscard]] const Policy* policy(Tier tier = Tier::policy) const {
+    return policies_[tier].get();
+  }
   [[nodiscard]] const Counters& counters() const { return counters_; }
   /// "queue 'a' in vhost '/'"
   [[nodiscard]] std::string label() const;
@@ -143,7 +145,7 @@ class Holder : public boost::intrusive::set_base_hook<
   ObjectId id_;
   Settings settings_;
   Declaration declaration_;
-  std::shared_ptr<const Policy> policy_;
+  ByTier<std::shared_ptr<const Policy>> policies_;
   std::set<const Binding*> inbound_;
   ScheduledMessages scheduled_{*this};
   ParkedMessages parked_{*this};

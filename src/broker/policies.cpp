@@ -12,17 +12,17 @@ constexpr Work kFirstPolicySlice = 200'000;
 }  // namespace
 
 void Policies::put(Policy policy) {
-  auto& kept = all_[policy.name];
+  auto& kept = all_[policy.tier][policy.name];
   if (kept && *kept == policy) return;
   kept = std::make_shared<const Policy>(std::move(policy));
   Definitions::save(vhost_, *kept);
   spread();
 }
 
-bool Policies::remove(std::string_view name) {
-  const auto found = all_.find(name);
-  if (found == all_.end()) return false;
-  Definitions::erase(vhost_, *all_.extract(found).mapped());
+bool Policies::remove(std::string_view name, Tier tier) {
+  const auto found = all_[tier].find(name);
+  if (found == all_[tier].end()) return false;
+  Definitions::erase(vhost_, *all_[tier].extract(found).mapped());
   if (!vhost_.deleted()) spread();
   return true;
 }
@@ -47,10 +47,10 @@ Progress Policies::run() {
       }
       continue;
     }
-    auto winner = winner_for(*holder);
-    if (winner != holder->policy_ || broker.spared_queues().has(*holder)) {
+    Winners winners = winners_for(*holder);
+    if (winners != holder->policies_ || broker.spared_queues().has(*holder)) {
       const auto timeout = holder->settings().consumer_timeout;
-      apply(*holder, std::move(winner));
+      apply(*holder, std::move(winners));
       timeouts_changed_ |= timeout != holder->settings().consumer_timeout;
     }
     if (broker.meter().slice_is_used()) return Progress::more;
@@ -59,22 +59,29 @@ Progress Policies::run() {
   return Progress::done;
 }
 
-std::shared_ptr<const Policy> Policies::winner_for(const Holder& holder,
+std::shared_ptr<const Policy> Policies::winner_for(const Holder& holder, Tier tier,
                                                    const std::string* except) const {
   std::shared_ptr<const Policy> best;
-  for (const auto& [name, policy] : all_) {
+  for (const auto& [name, policy] : all_[tier]) {
     if (except != nullptr && name == *except) continue;
     if (policy->beats(best.get()) && policy->covers(holder)) best = policy;
   }
-  vhost_.broker().meter().add(all_.size() * cost::kRow);
+  vhost_.broker().meter().add(all_[tier].size() * cost::kRow);
   return best;
 }
 
-void Policies::apply(Holder& holder, std::shared_ptr<const Policy> policy) {
-  Settings settings = resolve_settings(holder.kind(), holder.declaration().table(),
-                                       policy ? amqp::Table(policy->definition) : amqp::Table());
+Policies::Winners Policies::winners_for(const Holder& holder) const {
+  Winners winners;
+  for (const Tier tier : kTiers) winners[tier] = winner_for(holder, tier);
+  return winners;
+}
+
+void Policies::apply(Holder& holder, Winners winners) {
+  holder.policies_ = std::move(winners);
+  Settings settings =
+      resolve_settings(holder.kind(), holder.declaration().table(), definition_of(holder.policy()),
+                       definition_of(holder.policy(Tier::operator_policy)));
   vhost_.broker().meter().add(cost::kObject);
-  holder.policy_ = std::move(policy);
   holder.settings_ = vhost_.broker().spared_queues().soften(holder, std::move(settings));
   holder.on_settings_changed();
 }

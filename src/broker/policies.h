@@ -10,18 +10,18 @@
 
 namespace waybill::broker {
 
-/// A vhost's policies. A change reaches the queues and exchanges in slices.
+/// A vhost's policies of both tiers. A change reaches the queues and exchanges in slices.
 class Policies final : public Task {
  public:
   using All = std::map<std::string, std::shared_ptr<const Policy>, std::less<>>;
 
   Policies(Vhost& vhost, ObjectId vhost_id) : Task(Stage::background, vhost_id), vhost_(vhost) {}
 
-  [[nodiscard]] const All& all() const { return all_; }
+  [[nodiscard]] const All& all(Tier tier = Tier::policy) const { return all_[tier]; }
   /// Setting a policy to what it is changes nothing.
   void put(Policy policy);
   /// False if there was none.
-  bool remove(std::string_view name);
+  bool remove(std::string_view name, Tier tier = Tier::policy);
   /// Whether some queue or exchange may still be without the last change.
   [[nodiscard]] bool is_spreading() const { return walks_left_ > 0; }
   /// Grows when a change has altered some queue's `consumer_timeout`.
@@ -30,21 +30,24 @@ class Policies final : public Task {
   }
 
   /// The one that wins among those that cover `holder`, leaving out the one named `except`.
-  [[nodiscard]] std::shared_ptr<const Policy> winner_for(const Holder& holder,
+  [[nodiscard]] std::shared_ptr<const Policy> winner_for(const Holder& holder, Tier tier,
                                                          const std::string* except = nullptr) const;
   /// Works out the settings of `holder` anew.
-  void apply_to(Holder& holder) { apply(holder, winner_for(holder)); }
+  void apply_to(Holder& holder) { apply(holder, winners_for(holder)); }
 
   [[nodiscard]] Progress run() override;
 
  private:
   friend class Definitions;
 
-  void apply(Holder& holder, std::shared_ptr<const Policy> policy);
+  using Winners = ByTier<std::shared_ptr<const Policy>>;
+
+  [[nodiscard]] Winners winners_for(const Holder& holder) const;
+  void apply(Holder& holder, Winners winners);
   void spread();
 
   Vhost& vhost_;
-  All all_;
+  ByTier<All> all_;
   HolderWalk walk_;
   int walks_left_ = 0;
   bool timeouts_changed_ = false;

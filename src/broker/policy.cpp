@@ -9,11 +9,11 @@ namespace waybill::broker {
 
 Result<Policy> Policy::make(std::string_view name, std::string_view pattern,
                             std::string_view apply_to, std::int64_t priority,
-                            amqp::Table definition) {
+                            amqp::Table definition, Tier tier) {
   constexpr std::array<std::string_view, 6> kinds = {"all",           "queues",    "classic_queues",
                                                      "quorum_queues", "exchanges", "streams"};
-  const auto invalid = [name](std::string_view part, std::string_view problem) {
-    return fail(Fault::invalid, "invalid '{}' in policy '{}': {}", part, name, problem);
+  const auto invalid = [name, tier](std::string_view part, std::string_view problem) {
+    return fail(Fault::invalid, "invalid '{}' in {} '{}': {}", part, name_of(tier), name, problem);
   };
   const auto compiled = access::Pattern::compile(pattern);
   if (!compiled) return invalid("pattern", compiled.error());
@@ -22,8 +22,17 @@ Result<Policy> Policy::make(std::string_view name, std::string_view pattern,
   }
   if (definition.empty()) return invalid("definition", "expected at least one setting");
   if (const auto bad = check_policy(definition)) return invalid(bad->name, bad->problem);
-  return Policy{std::string(name), *compiled, std::string(apply_to), priority,
-                std::string(definition.raw())};
+  for (const amqp::Field field : definition) {
+    if (tier == Tier::operator_policy && !is_operator_key(field.name)) {
+      return invalid(field.name, "only an ordinary policy can set it");
+    }
+  }
+  return Policy{std::string(name),
+                *compiled,
+                std::string(apply_to),
+                priority,
+                std::string(definition.raw()),
+                tier};
 }
 
 bool Policy::names(const Holder& holder) const {
@@ -60,7 +69,7 @@ bool Policy::operator==(const Policy& other) const {
   for (const amqp::Field field : amqp::Table(definition)) {
     if (!is_in_other(field)) return false;
   }
-  return name == other.name && pattern.text() == other.pattern.text() &&
+  return tier == other.tier && name == other.name && pattern.text() == other.pattern.text() &&
          apply_to == other.apply_to && priority == other.priority &&
          definition.size() == other.definition.size();
 }

@@ -19,12 +19,13 @@ struct Policy {
   std::string apply_to;
   std::int64_t priority = 0;
   std::string definition;  ///< A field table.
+  Tier tier = Tier::policy;
 
   /// Checks every part. `apply_to` is "all", "queues", "classic_queues", "quorum_queues",
   /// "exchanges" or "streams".
   [[nodiscard]] static Result<Policy> make(std::string_view name, std::string_view pattern,
                                            std::string_view apply_to, std::int64_t priority,
-                                           amqp::Table definition);
+                                           amqp::Table definition, Tier tier = Tier::policy);
 
   /// By its pattern and `apply_to`.
   [[nodiscard]] bool names(const Holder& holder) const;
@@ -46,5 +47,10 @@ struct Policy {
 
   [[nodiscard]] bool operator==(const Policy& other) const;
 };
+
+/// Empty if there is no policy.
+[[nodiscard]] inline amqp::Table definition_of(const Policy* policy) {
+  return policy != nullptr ? amqp::Table(policy->definition) : amqp::Table();
+}
 
 }  // namespace waybill::broker

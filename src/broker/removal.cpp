@@ -1,5 +1,7 @@
 #include "broker/removal.h"
 
+#include <algorithm>
+
 #include "broker/broker.h"
 #include "broker/definitions.h"
 #include "broker/routing/bindings.h"
@@ -18,6 +20,13 @@ bool has_parts(const Holder& holder) {
 bool remove_some_part(Holder& holder) {
   return (holder.kind() == Kind::queue && static_cast<Queue&>(holder).dispatcher().dismiss_any()) ||
          Bindings::unlink_any(holder);
+}
+
+bool remove_some_policy(Vhost& vhost, Tier tier) {
+  const Policies::All& policies = vhost.policies().all(tier);
+  if (policies.empty()) return false;
+  vhost.broker().meter().add(cost::kObject);
+  return vhost.policies().remove(std::string(policies.begin()->first), tier);
 }
 
 }  // namespace
@@ -68,11 +77,9 @@ bool Removal::delete_some_part() {
     vhost_.delete_queue(static_cast<Queue&>(*queues.begin()));
   } else if (HoldersByName& exchanges = vhost_.in_order(Kind::exchange); !exchanges.empty()) {
     vhost_.delete_exchange(static_cast<Exchange&>(*exchanges.begin()));
-  } else if (const Policies::All& policies = vhost_.policies().all(); !policies.empty()) {
-    vhost_.broker().meter().add(cost::kObject);
-    vhost_.policies().remove(std::string(policies.begin()->first));
   } else {
-    return false;
+    return std::ranges::any_of(kTiers,
+                               [this](Tier tier) { return remove_some_policy(vhost_, tier); });
   }
   return true;
 }

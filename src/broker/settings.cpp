@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/units.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
 namespace {
@@ -109,9 +110,11 @@ enum Use : std::uint8_t {
   kPolicies = 4,
   kUncompared = 8,  ///< A later declare may give another value, which is then ignored.
   kLowerWins = 16,
+  kArgumentWins = 32,  ///< As on RabbitMQ. Without it or `kLowerWins`, an operator policy wins.
 };
 constexpr int kQueueKey = kQueues | kPolicies;
 constexpr int kQueueLimit = kQueueKey | kLowerWins;
+constexpr int kRabbitMqKey = kQueueKey | kArgumentWins;
 
 struct Rule {
   std::string_view argument;
@@ -125,6 +128,7 @@ struct Rule {
   [[nodiscard]] bool serves(Kind kind) const {
     return (use & (kind == Kind::queue ? kQueues : kExchanges)) != 0;
   }
+  [[nodiscard]] bool is_own() const { return (use & (kLowerWins | kArgumentWins)) == 0; }
 };
 
 constexpr std::string_view kSpan = "milliseconds or a duration such as \"10s\", up to 3652 days";
@@ -152,16 +156,16 @@ constexpr std::array kRules = {
        [](auto& v, auto& s) { return read_count(v, s.max_length); }},
   Rule{"x-max-length-bytes", kQueueLimit, kCount,
        [](auto& v, auto& s) { return read_count(v, s.max_bytes); }},
-  Rule{"x-overflow", kQueueKey, "drop-head, reject-publish or reject-publish-dlx",
+  Rule{"x-overflow", kRabbitMqKey, "drop-head, reject-publish or reject-publish-dlx",
        [](auto& v, auto& s) {
          return read_word(v, {"drop-head", "reject-publish", "reject-publish-dlx"}, s.overflow);
        }},
-  Rule{"x-dead-letter-exchange", kQueueKey, kName,
+  Rule{"x-dead-letter-exchange", kRabbitMqKey, kName,
        [](auto& v, auto& s) { return read_name(v, s.dead_letter_exchange); }},
-  Rule{"x-dead-letter-routing-key", kQueueKey, kName,
+  Rule{"x-dead-letter-routing-key", kRabbitMqKey, kName,
        [](auto& v, auto& s) { return read_name(v, s.dead_letter_key); }},
   // Dead-lettering is always atomic, which is more than either strategy asks.
-  Rule{"x-dead-letter-strategy", kQueueKey, "at-most-once or at-least-once",
+  Rule{"x-dead-letter-strategy", kRabbitMqKey, "at-most-once or at-least-once",
        [](auto& v, auto&) { return is_one_of(v, {"at-most-once", "at-least-once"}); }},
   // These four concern RabbitMQ's storage. They are checked as it checks them, and do nothing.
   Rule{"x-queue-mode", kQueues, "default or lazy",
@@ -195,7 +199,7 @@ constexpr std::array kRules = {
        [](auto& v, auto& s) { return read_word(v, {"drop", "park", "retry"}, s.retry.on_reject); }},
   Rule{"x-nack-counts", kQueueKey, kFlag,
        [](auto& v, auto& s) { return read_flag(v, s.retry.nack_counts); }},
-  Rule{"x-consumer-timeout", kQueueKey | kUncompared, kPositiveSpan,
+  Rule{"x-consumer-timeout", kRabbitMqKey | kUncompared, kPositiveSpan,
        [](auto& v, auto& s) { return read_span(v, 1, s.consumer_timeout); }},
   Rule{"x-parked-ttl", kQueueKey | kExchanges, kSpan,
        [](auto& v, auto& s) { return read_span(v, 0, s.parked_ttl); }},
@@ -209,7 +213,7 @@ constexpr std::array kRules = {
        [](auto& v, auto& s) { return read_span(v, 0, s.cache_ttl); }},
   Rule{"x-deduplication-header", kQueueKey, kName,
        [](auto& v, auto& s) { return read_name(v, s.dedupe_header); }},
-  Rule{"alternate-exchange", kExchanges | kPolicies, kName,
+  Rule{"alternate-exchange", kExchanges | kPolicies | kArgumentWins, kName,
        [](auto& v, auto& s) { return read_name(v, s.alternate_exchange); }},
 };
 
@@ -220,6 +224,10 @@ constexpr std::array<std::string_view, 19> kIdlePolicyKeys = {
   "initial-cluster-size", "max-age", "max-in-memory-bytes", "max-in-memory-length",
   "queue-leader-locator", "queue-master-locator", "queue-mode", "queue-version",
   "stream-filter-size-bytes", "stream-max-segment-size-bytes", "target-group-size"};
+
+/// What RabbitMQ allows in an operator policy, beside the limits.
+constexpr std::array<std::string_view, 5> kOperatorKeys = {
+  "max-in-memory-bytes", "max-in-memory-length", "overflow", "queue-version", "target-group-size"};
 
 /// The keys that RabbitMQ allows only for other types of queue, but for the two that work on every
 /// queue here: delivery-limit and dead-letter-strategy.
@@ -251,11 +259,20 @@ bool is_lower_limit(const Value& one, const Value& other) {
   return height(one) < height(other);
 }
 
-std::optional<Value> value_in_force(const Rule& rule, amqp::Table arguments, amqp::Table policy) {
+/// `strong` if it is there, but of two limits the lower.
+std::optional<Value> winner_of(const Rule& rule, const std::optional<Value>& strong,
+                               const std::optional<Value>& weak) {
+  if (!strong || !weak) return strong ? strong : weak;
+  return (rule.use & kLowerWins) != 0 && is_lower_limit(*weak, *strong) ? weak : strong;
+}
+
+std::optional<Value> value_in_force(const Rule& rule, amqp::Table arguments, amqp::Table policy,
+                                    amqp::Table operator_policy) {
   const auto argued = argument_in(arguments, rule.argument);
-  const auto ruled = (rule.use & kPolicies) != 0 ? policy.find(rule.policy_key()) : std::nullopt;
-  if (!argued || !ruled) return argued ? argued : ruled;
-  return (rule.use & kLowerWins) != 0 && is_lower_limit(*ruled, *argued) ? ruled : argued;
+  if ((rule.use & kPolicies) == 0) return argued;
+  const auto imposed = operator_policy.find(rule.policy_key());
+  if (imposed && rule.is_own()) return imposed;
+  return winner_of(rule, argued, winner_of(rule, imposed, policy.find(rule.policy_key())));
 }
 
 std::optional<BadSetting> check_value(const Rule& rule, std::string_view name, const Value& value,
@@ -292,11 +309,13 @@ std::string described(const std::optional<Value>& value, const std::optional<Val
 
 }  // namespace
 
-Settings resolve_settings(Kind kind, amqp::Table arguments, amqp::Table policy) {
+Settings resolve_settings(Kind kind, amqp::Table arguments, amqp::Table policy,
+                          amqp::Table operator_policy) {
   Settings settings;
   bool says_on_reject = false;
   for (const Rule& rule : kRules) {
-    const auto value = rule.serves(kind) ? value_in_force(rule, arguments, policy) : std::nullopt;
+    if (!rule.serves(kind)) continue;
+    const auto value = value_in_force(rule, arguments, policy, operator_policy);
     if (value && rule.read(*value, settings)) says_on_reject |= rule.argument == kOnReject;
   }
   // Whoever asks for retries means to keep the message, and Spring rejects without being asked to.
@@ -305,6 +324,20 @@ Settings resolve_settings(Kind kind, amqp::Table arguments, amqp::Table policy) 
   // A maximum from one source must not cut short a minimum from the other.
   if (settings.retry.max) settings.retry.max = std::max(settings.retry.max, settings.retry.min);
   return settings;
+}
+
+std::string merge_policies(amqp::Table policy, amqp::Table operator_policy) {
+  amqp::TableBuilder merged;
+  for (const amqp::Field field : policy) {
+    if (!operator_policy.find(field.name)) merged.add(field);
+  }
+  for (amqp::Field field : operator_policy) {
+    if (const Rule* rule = policy_rule(field.name)) {
+      field.value = *winner_of(*rule, field.value, policy.find(field.name));
+    }
+    merged.add(field);
+  }
+  return std::string(merged.view().raw());
 }
 
 std::optional<BadSetting> check_arguments(Kind kind, amqp::Table arguments) {
@@ -333,6 +366,12 @@ std::optional<BadSetting> check_policy(amqp::Table definition) {
     }
   }
   return check_together(settings, "");
+}
+
+bool is_operator_key(std::string_view key) {
+  const Rule* rule = policy_rule(key);
+  return (rule != nullptr && (rule->use & kArgumentWins) == 0) ||
+         std::ranges::find(kOperatorKeys, key) != kOperatorKeys.end();
 }
 
 bool policy_key_has_effect(std::string_view key) { return policy_rule(key) != nullptr; }

@@ -70,15 +70,22 @@ struct BadSetting {
   std::string problem;
 };
 
-/// An argument beats the policy, but of two limits the lower wins. Requires that both tables have
-/// passed their checks.
-[[nodiscard]] Settings resolve_settings(Kind kind, amqp::Table arguments, amqp::Table policy);
+/// An argument beats the policies, but of several limits the lowest wins, and for Waybill's own
+/// keys the operator policy does. Requires that the tables have passed their checks.
+[[nodiscard]] Settings resolve_settings(Kind kind, amqp::Table arguments, amqp::Table policy,
+                                        amqp::Table operator_policy = {});
+
+/// The two as one field table. The operator policy's value wins, but of two limits the lower.
+[[nodiscard]] std::string merge_policies(amqp::Table policy, amqp::Table operator_policy);
 
 /// Arguments that Waybill does not know are allowed, and have no effect.
 [[nodiscard]] std::optional<BadSetting> check_arguments(Kind kind, amqp::Table arguments);
 
 /// Refuses a key that neither Waybill nor RabbitMQ knows.
 [[nodiscard]] std::optional<BadSetting> check_policy(amqp::Table definition);
+
+/// Whether an operator policy may have a key that passes `check_policy`.
+[[nodiscard]] bool is_operator_key(std::string_view key);
 
 /// Whether a policy key does something here. Others, such as RabbitMQ's `ha-mode`, are only kept.
 [[nodiscard]] bool policy_key_has_effect(std::string_view key);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <chrono>
 #include <cstdint>
@@ -45,6 +46,28 @@ struct StringHash {
 
 template <typename T>
 using StringMap = boost::unordered_flat_map<std::string, T, StringHash, std::equal_to<>>;
+
+/// One policy of each tier may apply to a queue. Only an administrator sets an operator policy.
+enum class Tier : std::uint8_t { policy, operator_policy };
+inline constexpr std::array kTiers = {Tier::policy, Tier::operator_policy};
+
+constexpr std::string_view name_of(Tier tier) {
+  return tier == Tier::policy ? "policy" : "operator policy";
+}
+
+/// One `T` for each tier.
+template <typename T>
+class ByTier {
+ public:
+  [[nodiscard]] T& operator[](Tier tier) { return each_[static_cast<std::size_t>(tier)]; }
+  [[nodiscard]] const T& operator[](Tier tier) const {
+    return each_[static_cast<std::size_t>(tier)];
+  }
+  [[nodiscard]] bool operator==(const ByTier&) const = default;
+
+ private:
+  std::array<T, kTiers.size()> each_{};
+};
 
 /// Why a message died or was parked. Stored on disk by number.
 enum class Reason : std::uint8_t {

@@ -43,7 +43,7 @@ def post(api, name, action, kind="queues", **body):
     return response.json()["count"], response.json()["skipped"]
 
 
-def set_policy(api, name, queue, definition, priority=0):
+def set_policy(api, name, queue, definition, priority=0, kind="policies"):
     """Unlike Api.policy, this does not expect the policy to apply."""
     body = {"pattern": f"^{queue}$", "definition": definition, "priority": priority}
-    api.put("policies", "/", name, **body, **{"apply-to": "queues"})
+    api.put(kind, "/", name, **body, **{"apply-to": "queues"})

@@ -63,7 +63,6 @@ def test_what_waybill_lacks_reads_as_empty_and_cannot_be_set(api):
     for path in [
         ["user-limits", "guest", "max-channels"],
         ["vhost-limits", "/", "max-queues"],
-        ["operator-policies", "/", "cap"],
         ["parameters", "shovel", "/", "mover"],
     ]:
         answer = api.call("PUT", *path, json={"value": 1})

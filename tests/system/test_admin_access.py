@@ -68,6 +68,7 @@ FOR_NEITHER = """
     PUT topic-permissions/{vhost}/{user}, DELETE topic-permissions/{vhost}/{user}
     DELETE topic-permissions/{vhost}/{user}/{exchange}
     GET user-limits/{user}, PUT user-limits/{user}/{limit}, PUT vhost-limits/{vhost}/{limit}
+    GET operator-policies/{vhost}/{policy}, DELETE operator-policies/{vhost}/{policy}
     PUT operator-policies/{vhost}/{policy}, PUT parameters/{component}/{vhost}/{key}
     PUT global-parameters/{key}, PUT feature-flags/{key}/enable
     GET definitions, POST definitions, GET definitions/{vhost}, POST definitions/{vhost}

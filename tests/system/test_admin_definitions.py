@@ -9,7 +9,7 @@ from features.kit import Api, publish
 from operating import api_fixture, broker_fixture, connect  # noqa: F401
 
 EXPORT = Path(__file__).parent / "data/rabbitmq-4.2-definitions.json"
-LACKING = ["max-channels", "operator_policy", "vhost-limits", "history", "x-local-random"]
+LACKING = ["max-channels", "vhost-limits", "history", "x-local-random"]
 
 
 def import_export(api):
@@ -36,6 +36,7 @@ def check_imported(server):
     publish(channel, "orders", "shop.paid", "m", {"region": "cn"})
     assert [channel.basic_get(queue)[2] for queue in ("paid", "订单")] == [b"m", b"m"]
     assert api.get("queues", "shop", "paid")["policy"] == "limits"
+    assert api.get("queues", "shop", "paid")["operator_policy"] == "cap"
     assert api.get("vhosts", "shop")["default_queue_type"] == "quorum"
 
 

@@ -31,7 +31,8 @@ Settings first_rule_settings(const Holder& queue) {
       if (!argument || argument->type == amqp::FieldType::none) unargued.add(field);
     }
   }
-  return resolve_settings(Kind::queue, arguments, unargued.view());
+  return resolve_settings(Kind::queue, arguments, unargued.view(),
+                          definition_of(queue.policy(Tier::operator_policy)));
 }
 
 Settings gentler_of(Settings settings, const Settings& earlier) {

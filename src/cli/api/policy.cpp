@@ -17,10 +17,16 @@ struct PolicyChange {
   std::vector<std::string> keys;
   std::string apply_to = "all";
   int priority = 0;
+  bool of_operator = false;
+
+  [[nodiscard]] std::string list() const { return of_operator ? "operator-policies" : "policies"; }
+  [[nodiscard]] std::string label() const {
+    return fmt::format("{}policy '{}'", of_operator ? "operator " : "", name);
+  }
 };
 
-int list_policies(const Api& api) {
-  print_records(api.request({.path = api.list_path("policies")}).as_array(),
+int list_policies(const Api& api, const PolicyChange& policy) {
+  print_records(api.request({.path = api.list_path(policy.list())}).as_array(),
                 {"vhost", "name", "pattern", "apply-to", "priority", "definition"}, api.as_json);
   return kExitOk;
 }
@@ -30,7 +36,8 @@ int set_policy(const Api& api, const PolicyChange& policy) {
                     {"definition", parse_assignments(policy.keys)},
                     {"apply-to", policy.apply_to},
                     {"priority", policy.priority}};
-  Call call{"PUT", {"policies", api.vhost(), policy.name}, {{"dry_run", "true"}}, serialize(body)};
+  Call call{
+      "PUT", {policy.list(), api.vhost(), policy.name}, {{"dry_run", "true"}}, serialize(body)};
   const json::value preview = api.request(call);
   call.query.clear();
   api.request(call);
@@ -38,7 +45,7 @@ int set_policy(const Api& api, const PolicyChange& policy) {
   if (preview.is_object()) {
     body["effects"] = preview;
   }
-  api.report(body, fmt::format("Set the policy '{}'.", policy.name));
+  api.report(body, fmt::format("Set the {}.", policy.label()));
   if (preview.is_object() && !api.as_json) {
     for (const std::string& line : describe_effects(policy.name, preview)) {
       fmt::print("{}\n", printable(line));
@@ -47,11 +54,11 @@ int set_policy(const Api& api, const PolicyChange& policy) {
   return kExitOk;
 }
 
-int delete_policy(const Api& api, const std::string& name) {
+int delete_policy(const Api& api, const PolicyChange& policy) {
   api.request({.method = "DELETE",
-               .path = {"policies", api.vhost(), name},
-               .if_missing = fmt::format("no policy '{}' in vhost '{}'", name, api.vhost())});
-  api.report({{"deleted", name}}, fmt::format("Deleted the policy '{}'.", name));
+               .path = {policy.list(), api.vhost(), policy.name},
+               .if_missing = fmt::format("no {} in vhost '{}'", policy.label(), api.vhost())});
+  api.report({{"deleted", policy.name}}, fmt::format("Deleted the {}.", policy.label()));
   return kExitOk;
 }
 
@@ -60,36 +67,43 @@ int delete_policy(const Api& api, const std::string& name) {
 Command policy_command() {
   auto policy = std::make_shared<PolicyChange>();
   const Option name{"name", &policy->name, "The policy's name", "", true};
+  const Option of_operator{"operator", &policy->of_operator,
+                           "Operator policies, which cap limits and overrule Waybill's own keys"};
   const std::string example = "waybill policy set retries '^mail' retry-schedule=10s,1m,1h";
   const Binding kinds =
       choice(&policy->apply_to, {"all", "queues", "exchanges", "classic_queues", "quorum_queues"});
-  return {.name = "policy",
-          .summary = "List, set or delete policies",
-          .examples = {"waybill policy list", example},
-          .subcommands = {
-              with_api(
-                  {.name = "list", .summary = "List policies", .examples = {"waybill policy list"}},
-                  list_policies),
-              with_api({.name = "set",
-                        .summary = "Create or replace a policy",
-                        .details = "A key is the name of a queue argument without its x-. Only one "
-                                   "policy applies to a queue, so this says where it takes over "
-                                   "from another, and where another wins.",
-                        .examples = {example},
-                        .positionals = {name,
-                                        {"pattern", &policy->pattern,
-                                         "A regular expression for the names it covers", "", true},
-                                        {"keys", &policy->keys, "Each KEY=VALUE", "", true}},
-                        .options = {{"apply-to", kinds, "What it covers"},
-                                    {"priority", integer(&policy->priority, INT32_MIN),
-                                     "Of the policies that match, only the highest applies"}}},
-                       [policy](const Api& api) { return set_policy(api, *policy); }),
-              with_api({.name = "delete",
-                        .summary = "Delete a policy",
-                        .examples = {"waybill policy delete retries"},
-                        .positionals = {name}},
-                       [policy](const Api& api) { return delete_policy(api, policy->name); }),
-          }};
+  return {
+      .name = "policy",
+      .summary = "List, set or delete policies",
+      .examples = {"waybill policy list", example},
+      .subcommands = {
+          with_api({.name = "list",
+                    .summary = "List policies",
+                    .examples = {"waybill policy list"},
+                    .options = {of_operator}},
+                   [policy](const Api& api) { return list_policies(api, *policy); }),
+          with_api({.name = "set",
+                    .summary = "Create or replace a policy",
+                    .details = "A key is the name of a queue argument without its x-. Only one "
+                               "policy applies to a queue, so this says where it takes over "
+                               "from another, and where another wins.",
+                    .examples = {example, "waybill policy set --operator cap . max-length=1000000"},
+                    .positionals = {name,
+                                    {"pattern", &policy->pattern,
+                                     "A regular expression for the names it covers", "", true},
+                                    {"keys", &policy->keys, "Each KEY=VALUE", "", true}},
+                    .options = {{"apply-to", kinds, "What it covers"},
+                                {"priority", integer(&policy->priority, INT32_MIN),
+                                 "Of the policies that match, only the highest applies"},
+                                of_operator}},
+                   [policy](const Api& api) { return set_policy(api, *policy); }),
+          with_api({.name = "delete",
+                    .summary = "Delete a policy",
+                    .examples = {"waybill policy delete retries"},
+                    .positionals = {name},
+                    .options = {of_operator}},
+                   [policy](const Api& api) { return delete_policy(api, *policy); }),
+      }};
 }
 
 }  // namespace waybill::cli
