@@ -159,7 +159,12 @@ void Leader::drop(FollowerState& follower, std::string_view complaint) {
     FrameWriter(follower.stream->connection()->output, Kind::refusal).rest(complaint);
   }
   follower.stream.reset();
-  follower.kept_up_at = std::min(follower.kept_up_at, now_ - kProgressTimeout + kRedialTimeout);
+  // Waiting for it holds up every confirm, which is worth it only for the last other copy.
+  const bool has_another = std::ranges::any_of(followers_, [this](const auto& entry) {
+    return can_succeed(entry.first) && entry.second.stream;
+  });
+  const Milliseconds grace = has_another ? Milliseconds{} : kRedialTimeout;
+  follower.kept_up_at = std::min(follower.kept_up_at, now_ - kProgressTimeout + grace);
 }
 
 /// A member that has only just gone is waited for, as it is just after an election.

@@ -33,7 +33,8 @@ inline constexpr Milliseconds kReportEvery{1000};
 inline constexpr Milliseconds kBeatEvery{100};
 inline constexpr Milliseconds kSilence{500};
 
-/// A follower leaves the in-sync set after this long without progress, or without a connection.
+/// A follower leaves the in-sync set after this long without progress. Without a connection it
+/// leaves at once, or if it is the last, after the second time.
 inline constexpr Milliseconds kProgressTimeout{2000};
 inline constexpr Milliseconds kRedialTimeout{300};
 
