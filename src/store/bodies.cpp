@@ -87,6 +87,7 @@ Bodies::Record Bodies::read(const RecordAddress& address, Offset written, IfCold
   Window* window = window_for(file, *position, address.bytes, bytes_max, if_cold);
   if (window == nullptr) return {};
   window->used_at = ++reads_;
+  meter_.add(cost::kMessage + cost::bytes(address.bytes));
   const auto record = window->bytes.view().substr(*position - window->position, address.bytes);
   const bool sound = load<MessageHeader>(record.data()).checksum == message_checksum(record) &&
                      address.is_of(record.data());

@@ -33,14 +33,18 @@ void add_in_order(RunWriter& out, const Memtable& memtable) {
 void write_runs(Disk& disk, Flush& flush, std::uint16_t format) {
   if (!flush.lists.empty()) {
     std::ranges::sort(flush.lists, {}, [](const auto& entry) { return entry.first; });
-    std::uint64_t rows = 0;
-    for (const auto& [id, memtable] : flush.lists) rows += memtable->rows.size();
-    RunWriter out(disk, IndexKind::lists, flush.list_run_number, rows, format);
+    RunWriter::Size size;
+    for (const auto& [id, memtable] : flush.lists) {
+      size.rows_max += memtable->rows.size();
+      size.hashes += is_hashed(id) ? memtable->rows.size() : 0;
+    }
+    RunWriter out(disk, IndexKind::lists, flush.list_run_number, size, format);
     for (const auto& [id, memtable] : flush.lists) add_in_order(out, *memtable);
     flush.list_run = out.finish();
   }
   if (flush.keys) {
-    RunWriter out(disk, IndexKind::keys, flush.key_run_number, flush.keys->rows().size(), format);
+    const std::size_t rows = flush.keys->rows().size();
+    RunWriter out(disk, IndexKind::keys, flush.key_run_number, {rows, rows}, format);
     add_by_hash(out, flush.keys->rows());
     flush.key_run = out.finish();
   }

@@ -4,12 +4,11 @@
 #include <numeric>
 
 #include "store/merge.h"
+#include "store/rank_search.h"
 
 namespace waybill::store {
 namespace {
 
-/// Bounds the time that one call spends stepping over garbage.
-constexpr std::size_t kRowsExaminedMax = 16384;
 /// What the windows of all lists that read from runs have between them.
 constexpr std::size_t kWindowRowsShared = 32768;
 
@@ -45,7 +44,7 @@ constexpr Place just_before(Place place) { return {place.rank, place.id - 1}; }
 
 }  // namespace
 
-List::List(const SavedList& saved, std::vector<Sweep> sweeps, ListIndex& index)
+List::List(const SavedList& saved, Purges purges, ListIndex& index)
     : id_(saved.id),
       index_(index),
       waiting_{Tally{}, saved.durable},
@@ -54,7 +53,7 @@ List::List(const SavedList& saved, std::vector<Sweep> sweeps, ListIndex& index)
       highest_stamp_(saved.highest_stamp),
       last_flushed_(saved.last),
       taken_before_start_(saved.taken_through),
-      sweeps_(std::move(sweeps)),
+      purges_(std::move(purges)),
       durable_(true),
       closed_(saved.closed != 0) {}
 
@@ -65,7 +64,8 @@ SavedList List::save() const {
           last_,
           ever_taken_through(),
           highest_stamp_,
-          closed_ ? 1U : 0U};
+          closed_ ? 1U : 0U,
+          purges_.spared.empty() ? 0U : 1U};
 }
 
 List::~List() {
@@ -96,8 +96,17 @@ void List::insert_within_window(const Row& row) {
   }
 }
 
+void List::pick(const Row& row) {
+  touch();
+  move(row, waiting_, taken_);
+  taken_through_ = std::max(taken_through_, row.id);
+  if (!picked_) picked_ = std::make_unique<Ids>();
+  picked_->insert(row.id);
+}
+
 void List::put_back(const Row& row) {
   move(row, taken_, waiting_);
+  if (picked_ && picked_->erase(row.id) > 0) return;
   returned_.insert(row);
   if (taken().count > 0 || returned_.size() <= kWindowMax) return;
   // Nothing is taken any more, so the index has just what waits, and they need not stay in memory.
@@ -115,9 +124,21 @@ const Row* List::first_returned() {
   return nullptr;
 }
 
-bool List::is_purged(MessageId id) const {
-  return std::ranges::any_of(sweeps_, [id](const Sweep& sweep) { return sweep.covers(id); });
+const Row* List::first_unpicked() {
+  const Row* row = first_held();
+  for (; row != nullptr && picked_->erase(row->id) > 0; row = first_held()) {
+    index_.meter.add(cost::kRow);
+    if (!returned_.empty()) {
+      returned_.pop_front();
+    } else {
+      last_taken_ = row->id;
+      pass();
+    }
+  }
+  return row;
 }
+
+bool List::is_purged(MessageId id) const { return purges_.hides(id); }
 
 template <typename Wanted>
 Page List::scan(Place after, Place last, std::size_t limit, IfCold if_cold,
@@ -177,7 +198,7 @@ const Row* List::refill() {
 Page List::browse(Place after, std::size_t limit, IfCold if_cold) const {
   Page page;
   returned_.for_each_after(after, [&](const Row& row) {
-    if (holds(row)) page.rows.push_back(row);
+    if (holds_unpicked(row)) page.rows.push_back(row);
     return page.rows.size() < limit;
   });
   if (page.rows.size() == limit) {
@@ -187,21 +208,36 @@ Page List::browse(Place after, std::size_t limit, IfCold if_cold) const {
   const auto window = window_.rows();
   for (auto row = std::ranges::upper_bound(window, after, {}, &Row::place); row != window.end();
        ++row) {
-    if (!holds(*row)) continue;
+    if (!holds_unpicked(*row)) continue;
     page.rows.push_back(*row);
     page.reached = row->place();
     if (page.rows.size() == limit) return page;
   }
   Page rest = scan(std::max(after, horizon_), last_, limit - page.rows.size(), if_cold,
-                   [this](const Row& row) { return holds(row); });
+                   [this](const Row& row) { return holds_unpicked(row); });
   rest.rows.insert(rest.rows.begin(), page.rows.begin(), page.rows.end());
   return rest;
 }
 
+Page List::browse_all(Place after, std::size_t limit, IfCold if_cold) const {
+  if (taken().count == 0) return browse(after, limit, if_cold);
+  return scan(after, last_, limit, if_cold, [this](const Row& row) { return holds(row); });
+}
+
+Page List::with_rank(Place after, std::size_t limit, IfCold if_cold) const {
+  if (last_ <= after) return {.reached = after, .at_end = true};
+  RankSearch search(*this, index_, after, limit);
+  if (!search.search_runs(if_cold)) return {.reached = after, .deferred = true};
+  if (frozen_) search.search(*frozen_);
+  search.search(memtable_);
+  return search.finish();
+}
+
 Page List::next_to_sweep(std::size_t limit) const {
-  const Sweep& sweep = sweeps_.front();
-  return scan(sweep.reached, sweep.last, limit, IfCold::defer,
-              [&](const Row& row) { return sweep.covers(row.id) && index_.live.contains(row); });
+  const Sweep& sweep = purges_.sweeps.front();
+  return scan(sweep.reached, sweep.last, limit, IfCold::defer, [&](const Row& row) {
+    return sweep.covers(row.id) && index_.live.contains(row) && !purges_.spares(row.id);
+  });
 }
 
 std::vector<std::uint64_t> List::histogram(std::span<const std::int64_t> bounds) const {
@@ -237,12 +273,20 @@ void List::skip_all() {
   returned_ = {};
   window_.clear();
   horizon_ = last_;
+  if (!picked_) return;
+  for (const MessageId id : *picked_) {
+    passed_.add({0, id}, index_.live.durable);
+    last_taken_ = std::max(last_taken_, id);
+  }
+  picked_.reset();
 }
 
 void List::prune_memtable() {
   index_.memtable_rows -=
       std::erase_if(memtable_.rows, [this](const Row& row) { return !index_.live.contains(row); });
+  if (memtable_.chains) memtable_.chains->clear();
   if (!memtable_.rows.empty()) return;
+  memtable_.chains.reset();
   memtable_.sorted = true;
   // Memory is kept for a busy list, but must not add up over many.
   if (index_.unflushed_lists > kWindowMax) memtable_.rows.shrink_to_fit();
@@ -264,6 +308,8 @@ std::shared_ptr<const Memtable> List::freeze() {
 void List::release_memory() {
   passed_.release_memory(index_.live.durable);
   memtable_.rows.shrink_to_fit();
+  memtable_.chains.reset();
+  if (picked_ && picked_->empty()) picked_.reset();
   window_.shrink_to_fit();
   resize_window(kWindowMin);
 }

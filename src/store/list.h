@@ -2,6 +2,7 @@
 
 #include <array>
 #include <boost/intrusive/list.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -10,6 +11,8 @@
 #include "base/work.h"
 #include "store/id_set.h"
 #include "store/passed_places.h"
+#include "store/purges.h"
+#include "store/rank_chains.h"
 #include "store/reader.h"
 #include "store/records.h"
 #include "store/returned_rows.h"
@@ -24,6 +27,7 @@ class List;
 struct Memtable {
   std::vector<Row> rows;
   bool sorted = true;
+  mutable std::unique_ptr<RankChains> chains;  ///< Made by the first look-up of a rank.
 };
 
 /// A list's place in one of the chains of `ListIndex`. It leaves the chain when it is destroyed.
@@ -55,17 +59,7 @@ struct ListIndex {
   bool wants_turn = false;  ///< A list stopped in the middle of a long stretch of garbage.
 };
 
-/// A purge whose messages are hidden but not all removed yet.
-struct Sweep {
-  MessageId first_id{};
-  MessageId end_id{};
-  Place reached;
-  Place last;
-
-  [[nodiscard]] bool covers(MessageId id) const { return id >= first_id && id < end_id; }
-};
-
-/// What a checkpoint keeps of a list, beside its sweeps.
+/// What a checkpoint keeps of a list, beside its purges.
 struct SavedList {
   ListId id{};
   Tally durable;
@@ -73,7 +67,8 @@ struct SavedList {
   Place last;
   MessageId taken_through{};
   std::int64_t highest_stamp = 0;
-  std::uint64_t closed = 0;
+  std::uint32_t closed = 0;
+  std::uint32_t spares = 0;  ///< 1 if its purges spare some messages.
 };
 
 /// A stretch of a list.
@@ -92,9 +87,11 @@ struct Page {
 class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<Used> {
  public:
   static constexpr std::uint64_t kExactHistogramMax = 20000;
+  /// Bounds the time that one call spends stepping over garbage.
+  static constexpr std::size_t kRowsExaminedMax = 16384;
 
   List(ListId id, ListIndex& index) : id_(id), index_(index) {}
-  List(const SavedList& saved, std::vector<Sweep> sweeps, ListIndex& index);
+  List(const SavedList& saved, Purges purges, ListIndex& index);
   List(const List&) = delete;
   List& operator=(const List&) = delete;
   ~List();
@@ -107,15 +104,7 @@ class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<
   [[nodiscard]] std::int64_t highest_stamp() const { return highest_stamp_; }
 
   /// The first waiting row. Null if there is none, or none yet: see `exhausted`.
-  [[nodiscard]] const Row* front() {
-    if (!returned_.empty()) [[unlikely]] {
-      if (const Row* row = first_returned()) return row;
-    }
-    for (; !window_.empty(); window_.pop_front()) {
-      if (holds(window_.front())) return &window_.front();
-    }
-    return exhausted() ? nullptr : refill();
-  }
+  [[nodiscard]] const Row* front() { return picked_ ? first_unpicked() : first_held(); }
 
   /// When `front` is null and this is false, rows are on their way: ask again on a later turn.
   [[nodiscard]] bool exhausted() const {
@@ -138,6 +127,9 @@ class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<
     pass();
   }
 
+  /// Takes any waiting row, out of turn. Requires a list in id order.
+  void pick(const Row& row);
+
   /// Spares the next `front` a look at the row that it has just returned, which is now removed.
   void skip_removed() { returned_.empty() ? window_.pop_front() : returned_.pop_front(); }
 
@@ -152,22 +144,30 @@ class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<
   void put_back(const Row& row);
 
   [[nodiscard]] bool is_waiting(const Row& row) const {
-    return holds(row) && (row.place() > horizon_ || window_.contains(row.place()) ||
-                          returned_.contains(row.place()));
+    return holds_unpicked(row) && (row.place() > horizon_ || window_.contains(row.place()) ||
+                                   returned_.contains(row.place()));
   }
 
   /// For a list in id order: whether this row may have been taken before, also before a restart.
   [[nodiscard]] bool was_taken(const Row& row) const { return row.id <= ever_taken_through(); }
+  [[nodiscard]] MessageId ever_taken_through() const {
+    return std::max(taken_through_, taken_before_start_);
+  }
 
   /// Whether the row's message exists and has not been purged.
   [[nodiscard]] bool holds(const Row& row) const {
-    return index_.live.contains(row) && (sweeps_.empty() || !is_purged(row.id));
+    return index_.live.contains(row) && (purges_.empty() || !is_purged(row.id));
   }
 
-  [[nodiscard]] bool is_purged(MessageId id) const;
+  [[nodiscard, gnu::noinline]] bool is_purged(MessageId id) const;
 
   /// Up to `limit` waiting rows after a place. It may return fewer before the end.
   [[nodiscard]] Page browse(Place after, std::size_t limit, IfCold if_cold) const;
+
+  /// The same, with the rows that are taken.
+  [[nodiscard]] Page browse_all(Place after, std::size_t limit, IfCold if_cold) const;
+  /// The same for the rows with the rank of `after`, in a list that `is_hashed`.
+  [[nodiscard]] Page with_rank(Place after, std::size_t limit, IfCold if_cold) const;
 
   /// How many waiting rows rank below each bound and not below the one before. Lists longer than
   /// `kExactHistogramMax` are estimated from page boundaries.
@@ -180,6 +180,7 @@ class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<
   friend class Flusher;
 
   using Tallies = std::array<Tally, 2>;  // Transient, then durable.
+  using Ids = boost::unordered_flat_set<MessageId>;
 
   static constexpr std::size_t kWindowMin = 32;
   static constexpr std::size_t kWindowMax = 2048;
@@ -212,9 +213,20 @@ class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<
     if (!Chained<Unsaved>::is_linked()) index_.unsaved.push_back(*this);
     if (!Chained<Used>::is_linked()) index_.used.push_back(*this);
   }
-  [[nodiscard]] MessageId ever_taken_through() const {
-    return std::max(taken_through_, taken_before_start_);
+  [[nodiscard]] bool holds_unpicked(const Row& row) const {
+    return holds(row) && !(picked_ && picked_->contains(row.id));
   }
+  [[nodiscard]] const Row* first_held() {
+    if (!returned_.empty()) [[unlikely]] {
+      if (const Row* row = first_returned()) return row;
+    }
+    for (; !window_.empty(); window_.pop_front()) {
+      if (holds(window_.front())) return &window_.front();
+    }
+    return exhausted() ? nullptr : refill();
+  }
+  [[nodiscard, gnu::noinline]] const Row* first_unpicked();
+  [[gnu::noinline]] void forget_pick(MessageId id) { picked_->erase(id); }
   [[gnu::noinline]] void enlist();
   [[nodiscard, gnu::noinline]] const Row* first_returned();
   [[gnu::noinline]] void insert_within_window(const Row& row);
@@ -251,11 +263,14 @@ class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<
   Place last_flushed_;
 
   PassedPlaces passed_;
-  MessageId last_taken_{};  ///< From the window. No later message is taken now.
+  MessageId last_taken_{};  ///< From the window. No later message is taken now, unless picked.
+  /// Taken, though their rows are still in place. Once `front` has come by, they are taken as
+  /// usual.
+  std::unique_ptr<Ids> picked_;
   MessageId taken_through_{};
   MessageId taken_before_start_{};
 
-  std::vector<Sweep> sweeps_;
+  Purges purges_;
   bool durable_ = false;  ///< The log has named it.
   bool closed_ = false;
 };

@@ -7,23 +7,33 @@ namespace {
 
 constexpr std::size_t kListsPerSlice = 2048;
 
-/// Calls `visit(saved, sweeps, bytes)` for each list.
+/// Calls `visit(saved, purges, bytes)` for each list.
 template <typename Visit>
 void for_each_saved(std::string_view encoded, const Visit& visit) {
   for (Decoder in(encoded, "a checkpoint"); !in.done();) {
     const std::string_view rest = in.rest();
     const auto saved = in.value<SavedList>();
-    auto sweeps = in.array<Sweep>();
-    visit(saved, std::move(sweeps), rest.substr(0, rest.size() - in.rest().size()));
+    Purges purges = read_purges(saved, in);
+    visit(saved, std::move(purges), rest.substr(0, rest.size() - in.rest().size()));
   }
 }
 
-void append_saved(std::string& out, const SavedList& saved, const std::vector<Sweep>& sweeps) {
-  const std::string_view array = bytes_of(sweeps);
-  out.append(bytes_of(saved)).append(bytes_of<std::uint64_t>(array.size())).append(array);
+void append_saved(std::string& out, const SavedList& saved, const Purges& purges) {
+  const auto append_array = [&out](std::string_view array) {
+    out.append(bytes_of<std::uint64_t>(array.size())).append(array);
+  };
+  out.append(bytes_of(saved));
+  append_array(bytes_of(purges.sweeps));
+  if (saved.spares != 0) append_array(bytes_of(purges.spared));
 }
 
 }  // namespace
+
+Purges read_purges(const SavedList& saved, Decoder& in) {
+  Purges purges{in.array<Sweep>()};
+  if (saved.spares != 0) purges.spared = in.array<MessageId>();
+  return purges;
+}
 
 List& Lists::open(ListId id) {
   auto& found = lists_[id];
@@ -36,10 +46,10 @@ List* Lists::find(ListId id) {
   return found == lists_.end() ? nullptr : found->second.get();
 }
 
-void Lists::begin_sweep(List& list, const Purge& purge) {
+void Lists::begin_sweep(List& list, const Purge& purge, std::span<const MessageId> spared) {
   // A list that is closing also loses what was taken, which may lie below its floor.
   const Place start = purge.first_id == MessageId{} ? Place{} : list.floor();
-  list.sweeps_.push_back({purge.first_id, purge.end_id, start, list.last_});
+  list.purges_.begin({purge.first_id, purge.end_id, start, list.last_}, spared);
   list.waiting_[1] -= purge.durable;
   list.waiting_[0] = {};
   list.touch();
@@ -48,10 +58,10 @@ void Lists::begin_sweep(List& list, const Purge& purge) {
 
 void Lists::end_sweep(List& list, MessageId end_id) {
   // The purge may be unknown, if it came before the log first named the list.
-  if (list.sweeps_.empty() || list.sweeps_.front().end_id != end_id) return;
-  list.sweeps_.erase(list.sweeps_.begin());
+  if (list.purges_.empty() || list.purges_.sweeps.front().end_id != end_id) return;
+  list.purges_.end_oldest();
   list.touch();
-  if (list.sweeps_.empty()) sweeping_.erase(list.id());
+  if (list.purges_.empty()) sweeping_.erase(list.id());
   note_if_finished(list);
 }
 
@@ -62,7 +72,7 @@ void Lists::close(List& list) {
 }
 
 void Lists::note_if_finished(const List& list) {
-  if (list.closed_ && list.sweeps_.empty()) finished_.push_back(list.id());
+  if (list.closed_ && list.purges_.empty()) finished_.push_back(list.id());
 }
 
 void Lists::drop_finished() {
@@ -103,10 +113,10 @@ bool Lists::release_memory() {
 }
 
 void Lists::restore(std::string_view encoded) {
-  for_each_saved(encoded, [this](const SavedList& saved, std::vector<Sweep> sweeps, auto) {
-    if (!sweeps.empty()) sweeping_.insert(saved.id);
+  for_each_saved(encoded, [this](const SavedList& saved, Purges purges, auto) {
+    if (!purges.empty()) sweeping_.insert(saved.id);
     note_if_finished(
-        *(lists_[saved.id] = std::make_unique<List>(saved, std::move(sweeps), index_)));
+        *(lists_[saved.id] = std::make_unique<List>(saved, std::move(purges), index_)));
   });
 }
 
@@ -123,7 +133,7 @@ bool Lists::note_some_changes() {
   for (std::size_t left = kListsPerSlice; left > 0 && !index_.unsaved.empty(); --left) {
     auto& list = static_cast<List&>(index_.unsaved.front());
     index_.unsaved.pop_front();
-    if (list.durable_) append_saved(changes_, list.save(), list.sweeps_);
+    if (list.durable_) append_saved(changes_, list.save(), list.purges_);
     index_.meter.add(cost::kLookUp);
   }
   return !index_.unsaved.empty();
@@ -142,10 +152,10 @@ std::string Lists::with_changes(std::string_view encoded, std::string_view chang
   });
   std::string out;
   for (const std::string_view part : {encoded, changes}) {
-    for_each_saved(part, [&](const SavedList& saved, const auto& sweeps, std::string_view bytes) {
+    for_each_saved(part, [&](const SavedList& saved, const Purges& purges, std::string_view bytes) {
       const auto last = latest.find(saved.id);
       const bool outdated = last != latest.end() && last->second != bytes.data();
-      const bool finished = saved.closed != 0 && sweeps.empty();
+      const bool finished = saved.closed != 0 && purges.empty();
       if (!outdated && !finished) out += bytes;
     });
   }

@@ -3,12 +3,16 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "store/list.h"
 
 namespace waybill::store {
+
+/// What follows a list in a checkpoint.
+[[nodiscard]] Purges read_purges(const SavedList& saved, Decoder& in);
 
 /// All lists of a store. Whatever concerns many of them is done in slices, and only for those that
 /// have been used, so idle lists cost a turn nothing.
@@ -20,7 +24,8 @@ class Lists {
   [[nodiscard]] List& open(ListId id);
   [[nodiscard]] List* find(ListId id);
 
-  void begin_sweep(List& list, const Purge& purge);
+  /// `spared` is sorted.
+  void begin_sweep(List& list, const Purge& purge, std::span<const MessageId> spared);
   void end_sweep(List& list, MessageId end_id);
   [[nodiscard]] const std::set<ListId>& sweeping() const { return sweeping_; }
   void close(List& list);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "store/bytes.h"
 #include "store/formats.h"
@@ -35,10 +36,10 @@ struct BatchHeader {
 enum class RecordType : std::uint32_t {
   message = 1,   ///< MessageHeader, a Target for each copy, and the content.
   removal = 2,   ///< Removal, which ends before `body_segment` if that is 0.
-  expiry = 3,    ///< Row
+  entry = 3,     ///< Row
   key = 4,       ///< Row
   attempts = 5,  ///< Attempts
-  purge = 6,     ///< Purge
+  purge = 6,     ///< Purge, and the MessageIds in its range that it spares.
   swept = 7,     ///< Swept
   close = 8,     ///< The ListId that will not be used again.
   define = 9,    ///< A name and a value, as texts. An empty value removes the name.
@@ -148,6 +149,13 @@ struct Purge {
   MessageId end_id{};
   Tally durable;
 };
+
+/// What follows a Purge in its record.
+inline std::vector<MessageId> read_spared(Decoder& in) {
+  std::vector<MessageId> spared;
+  while (!in.done()) spared.push_back(in.value<MessageId>());
+  return spared;
+}
 
 /// The list's oldest purge, which has that `end_id`, has been swept up.
 struct Swept {

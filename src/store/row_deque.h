@@ -13,6 +13,7 @@ class RowDeque {
  public:
   [[nodiscard]] bool empty() const { return head_ == rows_.size(); }
   [[nodiscard]] std::size_t size() const { return rows_.size() - head_; }
+  [[nodiscard]] std::size_t capacity() const { return rows_.capacity(); }
   [[nodiscard]] const Row& front() const { return rows_[head_]; }
   [[nodiscard]] const Row& back() const { return rows_.back(); }
   [[nodiscard]] std::span<const Row> rows() const { return std::span(rows_).subspan(head_); }

@@ -23,6 +23,11 @@ std::uint32_t filter_bit(ListId hash, std::size_t word) {
   return 1U << ((raw(hash) >> (5 * word)) & 31U);
 }
 
+void add_to_cell(std::array<std::uint32_t, 8>& cell, ListId hash) {
+#pragma GCC unroll 8
+  for (std::size_t word = 0; word < cell.size(); ++word) cell[word] |= filter_bit(hash, word);
+}
+
 std::string run_name(std::uint64_t number) { return FileName{FileKind::run, number}.text(); }
 
 }  // namespace
@@ -147,6 +152,8 @@ const Run::FilterCell& Run::cell_of(ListId hash) const {
   return array_in<FilterCell>(tables_->view())[share_of(hash, footer_.filter_cells)];
 }
 
+std::uint64_t Run::filter_capacity() const { return footer_.filter_cells * kKeysPerFilterCell; }
+
 bool Run::may_hold(ListId hash) const {
   const FilterCell& cell = cell_of(hash);
   std::uint32_t missing = 0;
@@ -159,34 +166,34 @@ bool Run::may_hold(ListId hash) const {
 
 void Run::prefetch_filter(ListId hash) const { __builtin_prefetch(&cell_of(hash)); }
 
-Run::Footer RunWriter::plan(IndexKind kind, std::uint64_t rows_max, std::uint16_t format) {
+Run::Footer RunWriter::plan(IndexKind kind, std::uint64_t hashes, std::uint16_t format) {
   Run::Footer footer{.version = format, .kind = kind};
-  const bool keys = kind == IndexKind::keys;
-  footer.page_rows = keys ? kKeyPageRows : kListPageRows;
+  footer.page_rows = kind == IndexKind::keys ? kKeyPageRows : kListPageRows;
   // An even number, so that each fence is one cache line.
-  footer.filter_cells = keys ? 2 * ((rows_max / kKeysPerFilterCell / 2) + 1) : 0;
+  footer.filter_cells = hashes > 0 ? 2 * ((hashes / kKeysPerFilterCell / 2) + 1) : 0;
   return footer;
 }
 
-RunWriter::RunWriter(Disk& disk, IndexKind kind, std::uint64_t number, std::uint64_t rows_max,
+RunWriter::RunWriter(Disk& disk, IndexKind kind, std::uint64_t number, Size size,
                      std::uint16_t format)
     : disk_(disk),
       number_(number),
-      footer_(plan(kind, rows_max, format)),
+      footer_(plan(kind, size.hashes, format)),
       file_(disk.create(run_name(number))),
       filter_(*file_, 0),
       fences_(*file_, footer_.filter_cells * sizeof(Run::FilterCell)),
       rows_(*file_,
-            fences_.position() + (((rows_max / footer_.page_rows) + 1) * sizeof(Run::Fence))) {}
+            fences_.position() + (((size.rows_max / footer_.page_rows) + 1) * sizeof(Run::Fence))),
+      list_filter_(kind == IndexKind::lists ? footer_.filter_cells : 0) {}
 
 [[gnu::flatten]] void RunWriter::add(const Row& row) {
   summarise(row);
   if (footer_.kind == IndexKind::keys) {
     advance_filter_to(share_of(row.list, footer_.filter_cells));
-#pragma GCC unroll 8
-    for (std::size_t word = 0; word < cell_.size(); ++word) {
-      cell_[word] |= filter_bit(row.list, word);
-    }
+    add_to_cell(cell_, row.list);
+  } else if (is_hashed(row.list)) {
+    const ListId hash = filter_hash(row.list, row.rank);
+    add_to_cell(list_filter_.at(share_of(hash, list_filter_.size())), hash);
   }
   page_.push_back(row);
   if (page_.size() == footer_.page_rows) end_page();
@@ -234,7 +241,8 @@ std::shared_ptr<const Run> RunWriter::finish() {
     return nullptr;
   }
   if (!page_.empty()) end_page();
-  advance_filter_to(footer_.filter_cells);
+  if (footer_.kind == IndexKind::keys) advance_filter_to(footer_.filter_cells);
+  for (const Run::FilterCell& cell : list_filter_) filter_.append(bytes_of(cell));
   filter_.flush();
   fences_.flush();
   if (summary.timed_rows > 0) {

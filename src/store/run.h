@@ -34,6 +34,11 @@ struct RunSummary {
   std::int64_t last_expiry = 0;
 };
 
+/// What stands for one rank of a hashed list in a run's filter.
+constexpr ListId filter_hash(ListId list, std::int64_t rank) {
+  return ListId{static_cast<std::uint64_t>(rank) ^ raw(list)};
+}
+
 /// An immutable file of sorted rows, in checksummed pages. Any thread may read it.
 class Run {
  public:
@@ -68,7 +73,11 @@ class Run {
   [[nodiscard]] bool read(std::size_t page, std::size_t count, std::vector<Row>& out,
                           Reader& reader, IfCold if_cold) const;
 
-  /// For a run of keys: false if no row has this hash as its list.
+  /// How many hashes its filter was made for. A run of lists has one only for those that are
+  /// hashed.
+  [[nodiscard]] std::uint64_t filter_capacity() const;
+  [[nodiscard]] bool has_filter() const { return footer_.filter_cells > 0; }
+  /// False if no key has this hash as its list, or no rank this `filter_hash`. Requires a filter.
   [[nodiscard]] bool may_hold(ListId hash) const;
   void prefetch_filter(ListId hash) const;
 
@@ -112,10 +121,15 @@ class Run {
 
 using RunList = std::vector<std::shared_ptr<const Run>>;
 
-/// Writes a run in constant memory, from rows that come in order.
+/// Writes a run from rows that come in order. It keeps only the filter of hashed lists in memory.
 class RunWriter {
  public:
-  RunWriter(Disk& disk, IndexKind kind, std::uint64_t number, std::uint64_t rows_max,
+  struct Size {
+    std::uint64_t rows_max = 0;
+    std::uint64_t hashes = 0;  ///< What the filter is made for. Keys and hashed lists need one.
+  };
+
+  RunWriter(Disk& disk, IndexKind kind, std::uint64_t number, Size size,
             std::uint16_t format = newest_format());
 
   void add(const Row& row);
@@ -124,7 +138,7 @@ class RunWriter {
   [[nodiscard]] std::shared_ptr<const Run> finish();
 
  private:
-  static Run::Footer plan(IndexKind kind, std::uint64_t rows_max, std::uint16_t format);
+  static Run::Footer plan(IndexKind kind, std::uint64_t hashes, std::uint16_t format);
   void summarise(const Row& row);
   void advance_filter_to(std::uint64_t cell);
   void end_page();
@@ -138,6 +152,7 @@ class RunWriter {
   Appender rows_;
   Run::FilterCell cell_{};
   std::uint64_t cells_written_ = 0;
+  std::vector<Run::FilterCell> list_filter_;  ///< The hashes of several lists come in no order.
   std::vector<Row> page_;
   Buffer packed_;
   double expiry_sum_ = 0;

@@ -29,13 +29,18 @@ std::uint64_t rows_in(std::span<const std::shared_ptr<const Run>> runs) {
   return rows;
 }
 
-/// Rows pack less tightly once they are mixed or thinned out. A filter is laid out for all rows.
-std::uint64_t merged_bytes(IndexKind kind, std::span<const std::shared_ptr<const Run>> runs,
-                           std::uint64_t alive) {
+std::uint64_t hashes_in(std::span<const std::shared_ptr<const Run>> runs) {
+  std::uint64_t hashes = 0;
+  for (const auto& run : runs) hashes += std::min(run->filter_capacity(), run->summary().rows);
+  return hashes;
+}
+
+/// Rows pack less tightly once they are mixed or thinned out. A filter is laid out for all hashes.
+std::uint64_t merged_bytes(std::span<const std::shared_ptr<const Run>> runs, std::uint64_t alive) {
   std::uint64_t bytes = 0;
   for (const auto& run : runs) bytes += run->file()->size();
   const std::uint64_t rows = rows_in(runs);
-  return (alive * ((3 * bytes / rows / 2) + 1)) + (kind == IndexKind::keys ? 4 * rows : 0);
+  return (alive * ((3 * bytes / rows / 2) + 1)) + (4 * hashes_in(runs));
 }
 
 struct MergeJob {
@@ -51,7 +56,7 @@ struct MergeJob {
     const std::size_t pages = kRowsPerRead / sources.front()->page_rows();
     Merge merge(reader, IfCold::wait, {}, {ListId{~0ULL}, kLastPlace}, pages);
     for (const auto& source : sources) merge.add(*source);
-    RunWriter out(jobs.disk(), kind, number, rows_in(sources), jobs.format());
+    RunWriter out(jobs.disk(), kind, number, {rows_in(sources), hashes_in(sources)}, jobs.format());
     while (const Row* row = merge.next()) {
       if (jobs.stopping.load(std::memory_order_relaxed)) return;
       const bool timed = kind == IndexKind::keys && row->stamp != 0;
@@ -97,7 +102,7 @@ std::uint64_t RunMerger::estimate_alive(const Run& run, WallTime now) const {
   const RunSummary& summary = run.summary();
   std::uint64_t alive = 0;
   if (const auto untimed = summary.rows - summary.timed_rows; untimed > 0) {
-    // A message may have an expiry entry beside its own row, or several keys.
+    // A message may have an entry beside its own row, or several keys.
     alive = std::min(untimed, 2 * state_.live.count(summary.first_id, summary.last_id));
   }
   if (summary.last_expiry > ticks(now)) {
@@ -140,7 +145,7 @@ void RunMerger::merge(IndexKind kind, std::span<const std::shared_ptr<const Run>
   const auto rows = rows_in(group);
   const JobKind worker = rows <= kShortMergeRows ? JobKind::tidy : JobKind::merge;
   if (busy_kinds_.contains(worker)) return;
-  const std::uint64_t bytes = merged_bytes(kind, group, alive);
+  const std::uint64_t bytes = merged_bytes(group, alive);
   if (bytes > (alive < rows ? space_.room_to_free_space() : space_.room_to_spare())) return;
   space_.claim(bytes);
   busy_kinds_.insert(worker);

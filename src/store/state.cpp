@@ -35,7 +35,7 @@ void State::apply(RecordType type, Offset offset, std::string_view record) {
       return;
     case RecordType::removal:
       return apply_removal(in);
-    case RecordType::expiry: {
+    case RecordType::entry: {
       const auto row = read_trimmed<Row>(in);
       return add_row(lists.open(row.list), row);
     }
@@ -48,7 +48,7 @@ void State::apply(RecordType type, Offset offset, std::string_view record) {
       return;
     case RecordType::purge: {
       const auto purged = in.value<Purge>();
-      return purge(lists.open(purged.list), purged);
+      return purge(lists.open(purged.list), purged, read_spared(in));
     }
     case RecordType::swept: {
       const auto swept = in.value<Swept>();
@@ -120,8 +120,8 @@ void State::add_key(const Row& row) {
   keys.insert(row);
 }
 
-void State::purge(List& list, const Purge& purge) {
-  lists.begin_sweep(list, purge);
+void State::purge(List& list, const Purge& purge, std::span<const MessageId> spared) {
+  lists.begin_sweep(list, purge, spared);
   // Transient messages leave no trace in the log, but their ids must not come back under a purge.
   next_id = std::max(next_id, purge.end_id);
 }

@@ -61,12 +61,13 @@ class State {
       auto& tallies = standing == Standing::taken ? list.taken_ : list.waiting_;
       tallies[durable ? 1 : 0] -= {removal.count, removal.body_bytes};
     }
+    if (list.picked_) list.forget_pick(removal.first_id);
     list.touch();
     free_bytes(removal.segment, removal.record_bytes);
   }
 
   void add_key(const Row& row);
-  void purge(List& list, const Purge& purge);
+  void purge(List& list, const Purge& purge, std::span<const MessageId> spared);
 
   /// Gives back some of the memory that is not needed. True if there is more.
   bool release_memory();

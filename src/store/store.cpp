@@ -156,11 +156,11 @@ Offset Store::add_body(const Body& body, bool durable, std::size_t copies) {
   return room.offset;
 }
 
-void Store::add_expiry_entry(List& expiries, const Row& row) {
-  State::add_row(expiries, row);
+[[gnu::flatten]] void Store::add_entry(List& entries, const Row& row) {
+  State::add_row(entries, row);
   congestion_.load_ += sizeof(Row);
   meter_.add(cost::kRow);
-  if (row.durable()) journal_.append(RecordType::expiry, trimmed_bytes_of(row));
+  if (row.durable()) journal_.append(RecordType::entry, trimmed_bytes_of(row));
 }
 
 void Store::set_attempts(const Row& row, std::uint64_t count) {

@@ -84,7 +84,7 @@ class Store {
     journal_.remove(list, row, standing);
   }
   /// Lists a message a second time, at `row.rank` of `row.list`, for as long as it exists.
-  void add_expiry_entry(List& expiries, const Row& row);
+  void add_entry(List& entries, const Row& row);
 
   /// Removes what is waiting, at once as far as anyone can tell. Requires a list in id order, or
   /// one from which nothing is taken.

@@ -14,7 +14,8 @@ void Sweeper::purge(List& list) {
   // Otherwise those lie among the ids of the ones that are still taken.
   for (; !list.returned_.empty(); list.returned_.pop_front()) {
     const Row& row = list.returned_.front();
-    if (list.holds(row)) journal_.remove(list, row, Standing::waiting);
+    const bool is_taken = list.picked_ && list.picked_->erase(row.id) > 0;
+    if (!is_taken && list.holds(row)) journal_.remove(list, row, Standing::waiting);
     state_.index.meter.add(cost::kRow);
   }
   hide(list, list.last_taken_ + 1);
@@ -24,6 +25,7 @@ void Sweeper::close(List& list) {
   for (std::size_t kind = 0; kind < list.taken_.size(); ++kind) {
     list.waiting_[kind] += std::exchange(list.taken_[kind], {});
   }
+  list.picked_.reset();
   hide(list, MessageId{});
   state_.lists.close(list);
   if (list.durable_) journal_.append(RecordType::close, bytes_of(list.id()));
@@ -32,9 +34,15 @@ void Sweeper::close(List& list) {
 void Sweeper::hide(List& list, MessageId first_id) {
   if (list.waiting().count == 0) return;
   const Purge purge{list.id(), first_id, state_.next_id, list.waiting_[1]};
-  state_.purge(list, purge);
+  std::vector<MessageId> spared;
+  if (list.picked_) spared.assign(list.picked_->begin(), list.picked_->end());
+  std::ranges::sort(spared);
+  state_.index.meter.add(spared.size() * cost::kMessage);
+  state_.purge(list, purge, spared);
   list.skip_all();
-  if (list.durable_) journal_.append(RecordType::purge, bytes_of(purge));
+  if (list.durable_) {
+    journal_.append(RecordType::purge, std::string(bytes_of(purge)).append(bytes_of(spared)));
+  }
 }
 
 bool Sweeper::sweep() {
@@ -51,9 +59,10 @@ bool Sweeper::sweep_page(List& list) {
   const Page page = list.next_to_sweep(kRowsPerSweep);
   for (const Row& row : page.rows) journal_.remove(list, row, Standing::waiting, true);
   state_.index.meter.add(cost::kObject + (page.rows.size() * cost::kRow));
-  list.sweeps_.front().reached = page.reached;
+  Sweep& sweep = list.purges_.sweeps.front();
+  sweep.reached = page.reached;
   if (page.at_end) {
-    const Swept swept{list.id(), list.sweeps_.front().end_id};
+    const Swept swept{list.id(), sweep.end_id};
     state_.lists.end_sweep(list, swept.end_id);
     if (list.durable_) journal_.append(RecordType::swept, bytes_of(swept));
   }

@@ -37,8 +37,11 @@ constexpr std::uint64_t operator-(MessageId later, MessageId earlier) {
 constexpr MessageId& operator++(MessageId& id) { return id = id + 1; }
 constexpr std::uint64_t format_as(MessageId id) { return raw(id); }
 
-/// Names an ordered set of messages. The store gives the number no meaning.
+/// Names an ordered set of messages. The store gives the number no meaning, but for one bit.
 enum class ListId : std::uint64_t {};
+
+/// Set for a list whose ranks are hashes, and are looked up one by one. See `List::with_rank`.
+inline constexpr std::uint64_t kHashedListBit = 1U << 15U;
 
 /// Where a record was first written. It stays valid when compaction moves the record.
 ///
@@ -52,6 +55,7 @@ inline constexpr std::uint64_t kScratchSegmentSpan = 1ULL << 18U;
 
 constexpr std::uint64_t raw(Offset offset) { return static_cast<std::uint64_t>(offset); }
 constexpr std::uint64_t raw(ListId list) { return static_cast<std::uint64_t>(list); }
+constexpr bool is_hashed(ListId list) { return (raw(list) & kHashedListBit) != 0; }
 constexpr Offset operator+(Offset offset, std::uint64_t bytes) {
   return Offset{raw(offset) + bytes};
 }

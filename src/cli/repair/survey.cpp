@@ -61,8 +61,9 @@ void Survey::restore() {
     catalog.emplace(name, in.text());
   }
   for (Decoder in(checkpoint_.lists, "a checkpoint"); !in.done();) {
-    const ListId list = in.value<SavedList>().id;
-    for (const Sweep& sweep : in.array<Sweep>()) purges_.emplace(list, sweep);
+    const auto saved = in.value<SavedList>();
+    if (Purges purges = read_purges(saved, in); !purges.empty())
+      purges_[saved.id] = std::move(purges);
   }
   for (const Attempts& entry : checkpoint_.attempts) attempts_[entry.id] = entry.count;
   live_ = checkpoint_.live->durable;
@@ -90,7 +91,7 @@ void Survey::apply(RecordType type, std::string_view record, bool amid_damage) {
     attempts_[entry.id] = entry.count;
   } else if (type == RecordType::purge) {
     const auto purge = in.value<Purge>();
-    purges_.emplace(purge.list, Sweep{purge.first_id, purge.end_id});
+    purges_[purge.list].begin({purge.first_id, purge.end_id}, read_spared(in));
   } else if (type == RecordType::define) {
     const std::string name(in.text());
     if ((catalog[name] = in.text()).empty()) catalog.erase(name);
@@ -99,9 +100,11 @@ void Survey::apply(RecordType type, std::string_view record, bool amid_damage) {
 
 bool Survey::strike_off(MessageId id) { return live_.remove(id) || found_amid_damage_.erase(id); }
 
-bool Survey::is_purged(ListId list, MessageId id) const {
-  const auto [first, end] = purges_.equal_range(list);
-  return std::any_of(first, end, [id](const auto& entry) { return entry.second.covers(id); });
+bool Survey::is_left_out(ListId list, MessageId id) const {
+  // An error that is kept beside a message names it by an id that will not last.
+  if (broker::area_of(list) == broker::Area::errors) return true;
+  const auto found = purges_.find(list);
+  return found != purges_.end() && found->second.hides(id);
 }
 
 std::map<ListId, std::uint64_t> Survey::find_messages(const Found& found) {
@@ -114,7 +117,7 @@ std::map<ListId, std::uint64_t> Survey::find_messages(const Found& found) {
     copies.clear();
     for (MessageId id = header.first_id; id < header.first_id + header.copies; ++id) {
       const auto target = in.value<Target>();
-      if (!strike_off(id) || is_purged(target.list, id)) continue;
+      if (!strike_off(id) || is_left_out(target.list, id)) continue;
       copies.push_back({target});
       if (attempts_.contains(id)) copies.back().attempts = attempts_[id];
     }
@@ -132,8 +135,10 @@ std::map<ListId, std::uint64_t> Survey::find_messages(const Found& found) {
 
   for (const auto& run : checkpoint_.list_runs) {
     for_each_row(run.get(), [&](const Row& row) {
-      if (!row.durable() || broker::area_of(row.list) == broker::Area::expiries) return;
-      if (!strike_off(row.id) || is_purged(row.list, row.id)) return;
+      const bool is_entry =
+          is_hashed(row.list) || broker::area_of(row.list) == broker::Area::expiries;
+      if (!row.durable() || is_entry) return;
+      if (!strike_off(row.id) || is_left_out(row.list, row.id)) return;
       scanner_->require_file_for(row.offset);
       ++lost[row.list];
     });

@@ -51,7 +51,7 @@ class Survey {
 
   /// Whether that message existed until this call.
   bool strike_off(store::MessageId id);
-  [[nodiscard]] bool is_purged(store::ListId list, store::MessageId id) const;
+  [[nodiscard]] bool is_left_out(store::ListId list, store::MessageId id) const;
 
   /// False if some rows could not be read.
   bool for_each_row(const store::Run* run, const std::function<void(const store::Row&)>& visit);
@@ -63,7 +63,7 @@ class Survey {
   std::set<store::MessageId> found_amid_damage_;
   store::MessageId next_id_ = store::kFirstId;
   std::map<store::MessageId, std::uint64_t> attempts_;
-  std::multimap<store::ListId, store::Sweep> purges_;
+  std::map<store::ListId, store::Purges> purges_;
   std::vector<store::Row> logged_keys_;
 };
 

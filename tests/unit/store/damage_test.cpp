@@ -161,7 +161,7 @@ TEST(Correction, ARunOutlastsAFlipInItsMappedFences) {
   const sim::TempDirectory directory;
   const auto disk = open_directory(directory.path());
   constexpr std::uint64_t kRows = 1'000'000;
-  RunWriter out(*disk, IndexKind::lists, 1, kRows);
+  RunWriter out(*disk, IndexKind::lists, 1, {kRows});
   for (MessageId id = kFirstId; raw(id) <= kRows; ++id) out.add({.id = id});
   const auto run = out.finish();
   run->file()->write(offsetof(store::Run::Fence, position) + 3, "x");

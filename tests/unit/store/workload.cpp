@@ -194,7 +194,7 @@ void Workload::add(std::size_t slot, std::uint64_t content_seed, bool durable, O
       Row entry = row;
       entry.list = kExpiries;
       entry.rank = static_cast<std::int64_t>(random_.below(300));
-      store().add_expiry_entry(store().list(kExpiries), entry);
+      store().add_entry(store().list(kExpiries), entry);
       model_.expiries[entry.place()] = {row};
     }
     ++row.id;
