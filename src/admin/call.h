@@ -87,6 +87,7 @@ using Endpoints = std::vector<Endpoint>;
 [[nodiscard]] Endpoints metrics_endpoints();
 [[nodiscard]] Endpoints client_endpoints();
 [[nodiscard]] Endpoints holder_endpoints();
+[[nodiscard]] Endpoints flow_endpoints();
 [[nodiscard]] Endpoints binding_endpoints();
 [[nodiscard]] Endpoints message_endpoints();
 [[nodiscard]] Endpoints peek_endpoints();

@@ -1,6 +1,7 @@
 #include "admin/figures.h"
 
 #include "broker/broker.h"
+#include "broker/groups/groups.h"
 
 namespace waybill::admin {
 
@@ -18,6 +19,11 @@ void Backlog::add(const broker::Holder& holder) {
     messages = ready + unacked;
     bytes = ready_bytes + unacked_bytes;
     consumers += queue.consumers().size();
+    if (queue.groups() != nullptr) groups_held += queue.groups()->held_keys();
+    if (const broker::Pace* pace = queue.find_pace()) {
+      paused += pace->state() == broker::QueueState::paused ? 1 : 0;
+      tripped += pace->state() == broker::QueueState::tripped ? 1 : 0;
+    }
   }
 }
 
@@ -41,6 +47,9 @@ Snapshot::Snapshot(const broker::Holder& holder)
   }
   if (kind == broker::Kind::exchange) {
     delayed = static_cast<const broker::Exchange&>(holder).delayed();
+  } else if (const broker::Pace* pace = static_cast<const broker::Queue&>(holder).find_pace()) {
+    state = pace->state();
+    paused_until = pace->paused_until();
   }
 }
 

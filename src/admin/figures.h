@@ -21,6 +21,9 @@ struct Backlog {
   std::uint64_t ready_bytes = 0;
   std::uint64_t unacked_bytes = 0;
   std::uint64_t consumers = 0;
+  std::uint64_t groups_held = 0;
+  std::uint64_t paused = 0;  ///< These two count queues.
+  std::uint64_t tripped = 0;
 
   void add(const broker::Holder& holder);
 };
@@ -29,9 +32,10 @@ struct BacklogMember {
   std::string_view name;  ///< In the API. A metric is this after "waybill_".
   std::uint64_t Backlog::* count;
   std::string_view help;
+  bool is_only_metric = false;
 };
 
-inline constexpr std::array<BacklogMember, 9> kBacklogMembers{{
+inline constexpr std::array<BacklogMember, 12> kBacklogMembers{{
     {"messages", &Backlog::messages, "Messages that are ready or unacknowledged"},
     {"messages_ready", &Backlog::ready, "Messages ready for delivery"},
     {"messages_unacknowledged", &Backlog::unacked, "Messages delivered and not yet settled"},
@@ -41,6 +45,9 @@ inline constexpr std::array<BacklogMember, 9> kBacklogMembers{{
     {"message_bytes_ready", &Backlog::ready_bytes, "Body bytes ready for delivery"},
     {"message_bytes_unacknowledged", &Backlog::unacked_bytes, "Body bytes not yet settled"},
     {"consumers", &Backlog::consumers, "Consumers"},
+    {"groups_held", &Backlog::groups_held, "Keys that a parked message holds"},
+    {"paused", &Backlog::paused, "Queues that are paused", true},
+    {"tripped", &Backlog::tripped, "Queues whose breaker has tripped", true},
 }};
 
 /// A copy of a queue's or exchange's state, cheap to take, for another thread to describe.
@@ -64,6 +71,8 @@ struct Snapshot {
   std::optional<std::int64_t> delivery_limit;
   bool counts_deliveries = false;
   bool delayed = false;
+  broker::QueueState state{};
+  WallTime paused_until;
 };
 
 }  // namespace waybill::admin

@@ -96,7 +96,7 @@ class Getter final : public broker::Consumer {
     const Progress progress = read_body(got_.back().message, truncate_, meter());
     if (got_.back().message.reason != broker::Reason::damaged) return progress;
     // Its queue checks it again, and parks it.
-    returns_->add(got_.back().delivery, broker::Return::untouched);
+    returns_->add({got_.back().delivery, broker::Return::untouched});
     returns_->start();
     spare_ += got_.back().charged;
     got_.pop_back();
@@ -162,7 +162,7 @@ class Getter final : public broker::Consumer {
       meter().add(cost::kMessage);
       mode_ == Mode::ack
           ? delivery.queue->ack(delivery)
-          : returns_->add(delivery, mode_ == Mode::reject ? reject_without_requeue : untouched);
+          : returns_->add({delivery, mode_ == Mode::reject ? reject_without_requeue : untouched});
     }
     if (settled_ < got_.size()) return Progress::more;
     returns_->start();

@@ -34,9 +34,12 @@ json::object describe_holder(const Call& call, const Snapshot& holder, RateSpan 
   }
   object["exclusive"] = holder.declaration.exclusive_to != 0;
   object["node"] = call.node.name;
-  object["state"] = "running";
+  object["state"] = name_of(holder.state);
+  if (holder.state == broker::QueueState::paused && holder.paused_until != kNever) {
+    object["paused_until"] = due_ms(holder.paused_until);
+  }
   for (const BacklogMember& member : kBacklogMembers) {
-    object[member.name] = holder.backlog.*member.count;
+    if (!member.is_only_metric) object[member.name] = holder.backlog.*member.count;
   }
   add_depths(object, holder.backlog, holder.trend, span);
   if (holder.counts_deliveries) {

@@ -6,6 +6,7 @@
 #include "admin/encoding.h"
 #include "admin/listing.h"
 #include "broker/inspect.h"
+#include "broker/queues/error_texts.h"
 
 namespace waybill::admin {
 namespace {
@@ -149,6 +150,9 @@ http::Response show_trace(const Call& call) {
       }
       if (event.reason != broker::Reason::none) {
         item["reason"] = name_of(event.reason);
+      }
+      if (const std::string error = broker::error_of(event, call["message_id"]); !error.empty()) {
+        item["error"] = as_text(error);
       }
       events.push_back(std::move(item));
     }

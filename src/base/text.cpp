@@ -52,4 +52,12 @@ std::string printable(std::string_view bytes) {
   return text;
 }
 
+std::string_view whole_characters(std::string_view text, std::size_t bytes_max) {
+  constexpr int kContinuationsMax = 3;
+  for (int left = kContinuationsMax; left > 0 && bytes_max > 0 && bytes_max < text.size(); --left) {
+    if ((static_cast<unsigned char>(text[bytes_max]) & 0xC0U) == 0x80U) --bytes_max;
+  }
+  return text.substr(0, bytes_max);
+}
+
 }  // namespace waybill

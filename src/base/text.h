@@ -11,4 +11,7 @@ namespace waybill {
 
 [[nodiscard]] bool is_utf8(std::string_view bytes);
 
+/// The start of a text, of at most that many bytes, without half a UTF-8 character at its end.
+[[nodiscard]] std::string_view whole_characters(std::string_view text, std::size_t bytes_max);
+
 }  // namespace waybill

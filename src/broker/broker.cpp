@@ -93,10 +93,11 @@ void Broker::set_time(WallTime now, Duration uptime) {
   uptime_ = uptime;
   statistics_.activity.set_time(uptime);
   if (step > -kClockStepMin) return;
-  // Timers go by the wall clock, so one for `x-expires` would now be late by the step.
+  // Timers go by the wall clock, so one for `x-expires` or a rate would now be late by the step.
   for (const auto& [name, vhost] : vhosts_) {
     visit_in_slices(*vhost, [](Holder& holder) {
       if (holder.settings().expires) holder.vhost().timers().ask_again(holder);
+      if (holder.kind() == Kind::queue) static_cast<Queue&>(holder).dispatcher().wake();
     });
   }
 }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "access/users.h"
+#include "broker/groups/group_cache.h"
 #include "broker/history/statistics.h"
 #include "broker/moves.h"
 #include "broker/queues/spared_queues.h"
@@ -20,6 +21,7 @@ namespace waybill::broker {
 struct Options {
   std::uint64_t seed = 0;  ///< For ids and jitter. It must differ from one start to the next.
   std::chrono::milliseconds publish_id_window = std::chrono::hours(1);
+  std::uint64_t group_cache_bytes = 16U << 20U;
 };
 
 /// Empty unless every vhost has an exchange of that name.
@@ -44,6 +46,7 @@ class Broker {
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
   [[nodiscard]] Moves& moves() { return moves_; }
+  [[nodiscard]] GroupCache& group_cache() { return group_cache_; }
   [[nodiscard]] Registry& registry() { return registry_; }
   [[nodiscard]] Statistics& statistics() { return statistics_; }
   [[nodiscard]] Random& random() { return random_; }
@@ -97,6 +100,7 @@ class Broker {
   Random random_;
   Statistics statistics_;
   Moves moves_{store_, uptime_};
+  GroupCache group_cache_{options_.group_cache_bytes};
   SparedQueues spared_queues_{*this};
   access::Users users_;
   Vhosts vhosts_;

@@ -21,6 +21,8 @@ enum Section : char {
   kExchange = 'I',
   kQueue = 'K',
   kBinding = 'M',
+  kGrouping = 'N',
+  kPause = 'P',
 };
 
 /// In every queue's entry but those of 0.1.0. See `SparedQueues`.
@@ -70,6 +72,13 @@ struct Fields {
     return (*this)[name].as_integer().value_or(0);
   }
 };
+
+/// The entry that a queue has beside its own.
+std::optional<Fields> find_fields(Section section, const Queue& queue) {
+  const store::Catalog& catalog = queue.store().catalog();
+  const auto found = queue.stored() ? catalog.find(entry_name(section, queue.id())) : catalog.end();
+  return found == catalog.end() ? std::nullopt : std::optional(Fields{amqp::Table(found->second)});
+}
 
 template <typename T>
 T& defined(T* object) {
@@ -138,6 +147,31 @@ void Definitions::erase(const Vhost& vhost, const Policy& policy) {
   vhost.broker().store().define(entry_name(vhost, policy), {});
 }
 
+void Definitions::save_grouping(const Queue& queue, const std::optional<Grouping>& grouping) {
+  if (!queue.stored()) return;
+  amqp::TableBuilder fields;
+  if (grouping)
+    fields.add("id", static_cast<std::int64_t>(grouping->id)).add("form", grouping->form);
+  queue.store().define(entry_name(kGrouping, queue.id()), fields.view().raw());
+}
+
+std::optional<Definitions::Grouping> Definitions::grouping_of(const Queue& queue) {
+  const auto fields = find_fields(kGrouping, queue);
+  if (!fields) return std::nullopt;
+  return Grouping{static_cast<ObjectId>(fields->number("id")), fields->text("form")};
+}
+
+void Definitions::save_pause(const Queue& queue, WallTime until) {
+  if (!queue.stored()) return;
+  amqp::TableBuilder fields;
+  if (until != WallTime{}) fields.add("until", ticks(until));
+  queue.store().define(entry_name(kPause, queue.id()), fields.view().raw());
+}
+
+WallTime Definitions::pause_of(const Queue& queue) {
+  return time_of(find_fields(kPause, queue).value_or(Fields{}).number("until"));
+}
+
 void Definitions::save_access(store::Store& store, std::string_view key,
                               std::optional<std::string_view> value) {
   // The mark keeps an empty value from reading as none.
@@ -167,6 +201,7 @@ std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& cat
     if (has_fields && fields.flag(kDeletedField)) return true;
     if (section == kVhost) vhosts[id] = fields.text("name");
     if (section == kPolicy || section == kOperatorPolicy) return !vhosts.contains(id);
+    if (section == kGrouping || section == kPause) return !labels.contains(id);
     if (section == kBinding) return !labels.contains(id) || !labels.contains(ObjectId{key.u64()});
     if (section != kExchange && section != kQueue) return false;
     const auto vhost = vhosts.find(static_cast<ObjectId>(fields.number("vhost")));

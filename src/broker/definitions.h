@@ -25,6 +25,17 @@ class Definitions {
   static void erase(const Binding& binding);
   static void erase(const Vhost& vhost, const Policy& policy);
 
+  /// The index of a queue's groups.
+  struct Grouping {
+    ObjectId id{};
+    std::string form;  ///< What it is made by, or empty until it is complete.
+  };
+  static void save_grouping(const Queue& queue, const std::optional<Grouping>& grouping);
+  [[nodiscard]] static std::optional<Grouping> grouping_of(const Queue& queue);
+  /// The time 0 stands for no pause.
+  static void save_pause(const Queue& queue, WallTime until);
+  [[nodiscard]] static WallTime pause_of(const Queue& queue);
+
   /// Without a value, erases the key.
   static void save_access(store::Store& store, std::string_view key,
                           std::optional<std::string_view> value);

@@ -17,8 +17,22 @@ struct Binding;
 struct Policy;
 
 /// The lists of one holder. Stored on disk by number; a queue's lanes follow `ready`.
-enum class Area : std::uint16_t { scheduled = 0, parked = 1, expiries = 2, ready = 3 };
+enum class Area : std::uint16_t {
+  scheduled = 0,
+  parked = 1,
+  expiries = 2,
+  ready = 3,
+  errors = 300,
+  // These belong to a queue's grouping, which has an id of its own.
+  round = 301,
+  resting = 302,
+  groups = store::kHashedListBit,
+};
 
+constexpr bool is_lane(Area area) { return area >= Area::ready && area < Area::errors; }
+constexpr store::ListId list_of(ObjectId owner, Area area) {
+  return store::ListId{(raw(owner) << 16U) | static_cast<std::uint16_t>(area)};
+}
 constexpr Area area_of(store::ListId list) { return Area(raw(list) & 0xFFFFU); }
 constexpr ObjectId owner_of(store::ListId list) { return ObjectId{raw(list) >> 16U}; }
 
@@ -64,9 +78,7 @@ class Holder : public boost::intrusive::set_base_hook<
   }
   /// The bindings that lead here. The source of one may be `deleted`.
   [[nodiscard]] const std::set<const Binding*>& inbound() const { return inbound_; }
-  [[nodiscard]] store::ListId list_id(Area area) const {
-    return store::ListId{(raw(id_) << 16U) | static_cast<std::uint16_t>(area)};
-  }
+  [[nodiscard]] store::ListId list_id(Area area) const { return list_of(id_, area); }
 
   /// A deleted holder stays in memory to the end of the turn, and while it is retained: by
   /// deliveries, or by consumers and bindings that are still to be removed.
@@ -124,6 +136,10 @@ class Holder : public boost::intrusive::set_base_hook<
   virtual void on_deleted();
   /// Called when a scheduled or parked message has left.
   virtual void on_let_go() {}
+  /// Called for a message that has been parked.
+  virtual void on_parked(const Row& /*row*/, const Message& /*message*/) {}
+  /// Called for a scheduled or parked message that has been read and removed.
+  virtual void on_removed(const Row& /*row*/, const Message& /*message*/) {}
 
  private:
   friend class Bindings;

@@ -20,6 +20,9 @@ enum class KeySpace : std::uint8_t {
   presence = 3,
   publish_ids = 4,
   traces = 5,
+  groups = 10,
+  group_rates = 11,
+  errors = 12,
 };
 
 [[nodiscard]] inline KeyHash hash_key(ObjectId owner, KeySpace space, std::string_view key) {

@@ -27,6 +27,16 @@ bool read_count(const Value& value, std::uint64_t& into) {
   return read_integer(value, 0, std::numeric_limits<std::int64_t>::max(), into);
 }
 
+bool read_count(const Value& value, std::int64_t least, std::optional<std::uint64_t>& into) {
+  return read_integer(value, least, std::numeric_limits<std::int64_t>::max(), into.emplace());
+}
+
+template <typename T>
+bool read_parsed(const Value& value, std::optional<T>& into) {
+  into = T::parse(value.as_string().value_or(""));
+  return into.has_value();
+}
+
 bool read_ms(const Value& value, std::int64_t least, std::optional<Duration>& into) {
   milliseconds span{};
   if (!read_integer(value, least, kLongestMs, span)) return false;
@@ -131,10 +141,13 @@ struct Rule {
   [[nodiscard]] bool is_own() const { return (use & (kLowerWins | kArgumentWins)) == 0; }
 };
 
-constexpr std::string_view kSpan = "milliseconds or a duration such as \"10s\", up to 3652 days";
+constexpr std::string_view kSpan = kDurationForm;
 constexpr std::string_view kPositiveSpan =
     "milliseconds or a duration such as \"10s\", above 0 and up to 3652 days";
 constexpr std::string_view kCount = "an integer, 0 or more";
+constexpr std::string_view kPositiveCount = "an integer, 1 or more";
+constexpr std::string_view kRate =
+    "a rate such as \"100/s\", \"5000/m\" or \"3/10s\", of a whole number from 1 to 1000000000";
 constexpr std::string_view kFlag = "true or false";
 constexpr std::string_view kName = "a string of at most 255 bytes";
 
@@ -176,7 +189,7 @@ constexpr std::array kRules = {
        [](auto& v, auto&) {
          return is_one_of(v, {"client-local", "balanced", "random", "least-leaders", "min-masters"});
        }},
-  Rule{"x-quorum-initial-group-size", kQueues, "an integer, 1 or more",
+  Rule{"x-quorum-initial-group-size", kQueues, kPositiveCount,
        [](auto& v, auto&) { return v.as_integer() >= 1; }},
   Rule{"x-retry-schedule", kQueueKey,
        "waits such as \"500ms,10s,1m,2h\", in the units ms, s, m, h or d, each up to 3652 days",
@@ -213,6 +226,24 @@ constexpr std::array kRules = {
        [](auto& v, auto& s) { return read_span(v, 0, s.cache_ttl); }},
   Rule{"x-deduplication-header", kQueueKey, kName,
        [](auto& v, auto& s) { return read_name(v, s.dedupe_header); }},
+  Rule{"x-group-by", kQueueKey, "routing_key, correlation_id, app_id, type or header:NAME",
+       [](auto& v, auto& s) { return read_parsed(v, s.groups.by); }},
+  Rule{"x-group-concurrency", kQueueKey, "an integer: 1 or more, or 0 for no limit",
+       [](auto& v, auto& s) { return read_count(v, 0, s.groups.given_concurrency); }},
+  Rule{"x-group-on-park", kQueueKey, "hold or continue",
+       [](auto& v, auto& s) { return read_word(v, {"hold", "continue"}, s.groups.on_park.emplace()); }},
+  Rule{"x-group-rate", kQueueKey, kRate,
+       [](auto& v, auto& s) { return read_parsed(v, s.groups.rate); }},
+  Rule{"x-delivery-rate", kQueueKey, kRate,
+       [](auto& v, auto& s) { return read_parsed(v, s.pace.rate); }},
+  Rule{"x-delivery-burst", kQueueKey, kPositiveCount,
+       [](auto& v, auto& s) { return read_count(v, 1, s.pace.burst); }},
+  Rule{"x-max-in-flight", kQueueKey, kPositiveCount,
+       [](auto& v, auto& s) { return read_count(v, 1, s.pace.in_flight_max); }},
+  Rule{"x-breaker-failures", kQueueKey, "an integer: 1 or more, or 0 for no breaker",
+       [](auto& v, auto& s) { return read_count(v, s.pace.breaker_failures); }},
+  Rule{"x-breaker-wait", kQueueKey, kPositiveSpan,
+       [](auto& v, auto& s) { return read_span(v, 1, s.pace.breaker_wait); }},
   Rule{"alternate-exchange", kExchanges | kPolicies | kArgumentWins, kName,
        [](auto& v, auto& s) { return read_name(v, s.alternate_exchange); }},
 };
@@ -338,6 +369,23 @@ std::string merge_policies(amqp::Table policy, amqp::Table operator_policy) {
     merged.add(field);
   }
   return std::string(merged.view().raw());
+}
+
+std::optional<IdleSetting> find_idle_setting(const Settings& settings) {
+  const GroupRule& groups = settings.groups;
+  const PaceRule& pace = settings.pace;
+  if (!groups.by && groups.given_concurrency) return {{"x-group-concurrency", "x-group-by"}};
+  if (!groups.by && groups.on_park) return {{"x-group-on-park", "x-group-by"}};
+  if (!groups.by && groups.rate) return {{"x-group-rate", "x-group-by"}};
+  if (!pace.rate && pace.burst) return {{"x-delivery-burst", "x-delivery-rate"}};
+  if (pace.breaker_failures == 0 && pace.breaker_wait)
+    return {{"x-breaker-wait", "x-breaker-failures"}};
+  return std::nullopt;
+}
+
+std::optional<Duration> duration_in(const amqp::Value& value) {
+  std::optional<Duration> span;
+  return read_span(value, 0, span) ? span : std::nullopt;
 }
 
 std::optional<BadSetting> check_arguments(Kind kind, amqp::Table arguments) {

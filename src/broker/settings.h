@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "broker/groups/group_rule.h"
+#include "broker/queues/pace.h"
 #include "broker/queues/retry.h"
 #include "wire/amqp091/table.h"
 
@@ -33,6 +35,8 @@ struct Settings {
   std::optional<std::string> dead_letter_exchange;
   std::optional<std::string> dead_letter_key;
   std::optional<std::string> alternate_exchange;
+  GroupRule groups;
+  PaceRule pace;
 
   // Only arguments set these, so they never change.
   bool quorum = false;
@@ -77,6 +81,18 @@ struct BadSetting {
 
 /// The two as one field table. The operator policy's value wins, but of two limits the lower.
 [[nodiscard]] std::string merge_policies(amqp::Table policy, amqp::Table operator_policy);
+
+/// A setting that does nothing while another is missing.
+struct IdleSetting {
+  std::string_view name;
+  std::string_view needs;
+};
+[[nodiscard]] std::optional<IdleSetting> find_idle_setting(const Settings& settings);
+
+/// What `duration_in` takes, for an error's text.
+inline constexpr std::string_view kDurationForm =
+    "milliseconds or a duration such as \"10s\", up to 3652 days";
+[[nodiscard]] std::optional<Duration> duration_in(const amqp::Value& value);
 
 /// Arguments that Waybill does not know are allowed, and have no effect.
 [[nodiscard]] std::optional<BadSetting> check_arguments(Kind kind, amqp::Table arguments);

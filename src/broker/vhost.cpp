@@ -1,5 +1,6 @@
 #include "broker/vhost.h"
 
+#include "base/log.h"
 #include "broker/broker.h"
 #include "broker/checks.h"
 #include "broker/definitions.h"
@@ -49,6 +50,10 @@ Result<Queue*> Vhost::declare_queue(Declaration declaration) {
              with_queue_type(info_.default_queue_type, std::move(declaration))));
     Definitions::save(*queue);
     ++churn.created;
+    // A policy may bring the rest later, so this is no error.
+    if (const auto idle = find_idle_setting(queue->settings())) {
+      log::warn("{} of {} does nothing without {}", idle->name, queue->label(), idle->needs);
+    }
   }
   ++churn.declared;
   queue->touch();

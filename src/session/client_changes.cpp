@@ -11,10 +11,10 @@ ClientChanges::ClientChanges(Sessions& sessions, broker::ObjectId vhost)
       vhost_(vhost),
       charge_(sessions.ledger().charge(Account::unacked, 0)) {}
 
-void ClientChanges::add_return(const broker::Delivery& delivery, broker::Return how) {
+void ClientChanges::add_return(broker::Returned returned) {
   if (!returns_) returns_ = std::make_shared<broker::Returns>(sessions_.broker(), vhost_);
   has_returned_ = true;
-  returns_->add(delivery, how);
+  returns_->add(std::move(returned));
   charge_.resize(returns_->pending() * sizeof(broker::Delivery));
 }
 

@@ -18,7 +18,7 @@ class ClientChanges final : private broker::Task {
   void note() { end_ = store_.end(); }
 
   /// Add them oldest first. Their queues deliver nothing until `start_returns`.
-  void add_return(const broker::Delivery& delivery, broker::Return how);
+  void add_return(broker::Returned returned);
   void start_returns();
   /// How many are not made yet.
   [[nodiscard]] std::size_t returns_pending() const { return returns_ ? returns_->pending() : 0; }

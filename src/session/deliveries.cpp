@@ -1,10 +1,23 @@
 #include "session/deliveries.h"
 
+#include "base/text.h"
+
 namespace waybill::session {
 namespace {
 
 /// So many may be held however many others hold, until all hold half as much again as they should.
 constexpr std::size_t kUnackedAssured = 256;
+
+/// A note is never refused, so it is cut to this while unacknowledged deliveries take too much.
+constexpr std::size_t kShortErrorBytes = 200;
+
+struct ChargedNote : broker::FailureNote {
+  Ledger::Charge charge;
+};
+
+bool is_far_over(const Ledger& ledger) {
+  return ledger.used(Account::unacked) > ledger.limit(Account::unacked) / 2 * 3;
+}
 
 }  // namespace
 
@@ -19,7 +32,7 @@ Deliveries::Deliveries(Session& session, DeliverySink& sink, StarvedLinks& starv
       timeouts_(session, unacked_, sink) {}
 
 bool Deliveries::has_assured_room() {
-  const bool far_over = ledger_.used(Account::unacked) > ledger_.limit(Account::unacked) / 2 * 3;
+  const bool far_over = is_far_over(ledger_);
   if (size() + session_.changes().returns_pending() < (far_over ? 1 : kUnackedAssured)) return true;
   session_.await_unacked_room(room_wait_);
   return false;
@@ -27,12 +40,31 @@ bool Deliveries::has_assured_room() {
 
 broker::Delivery Deliveries::remove(Unacked::Found found) {
   const broker::Delivery delivery = found.entry->delivery;
+  if (!notes_.empty()) take_note(found.entry->tag);
   if (ConsumerLink* link = found.entry->link) {
     --prefetched_;
     link->on_answered();
   }
   unacked_.remove(found);
   return delivery;
+}
+
+broker::Returned Deliveries::remove_returned(Unacked::Found found, broker::Return how) {
+  auto note = notes_.empty() ? nullptr : take_note(found.entry->tag);
+  return {remove(found), how, std::move(note)};
+}
+
+std::shared_ptr<const broker::FailureNote> Deliveries::take_note(std::uint64_t tag) {
+  auto found = notes_.extract(tag);
+  return found ? std::move(found.mapped()) : nullptr;
+}
+
+void Deliveries::note_failure(std::uint64_t tag, broker::FailureNote note) {
+  if (!find_unanswered(tag)) return;
+  if (is_far_over(ledger_)) note.error = whole_characters(note.error, kShortErrorBytes);
+  note.error.shrink_to_fit();
+  auto charge = ledger_.charge(Account::unacked, (2 * sizeof(ChargedNote)) + note.error.size());
+  notes_[tag] = std::make_shared<ChargedNote>(ChargedNote{std::move(note), std::move(charge)});
 }
 
 Result<Unacked::Found> Deliveries::find_unanswered(std::uint64_t tag) {
@@ -48,8 +80,9 @@ void Deliveries::take_answer(Unacked::Found found, Answer how) {
     deferred_bytes_ += how ? found.entry->delivery.row.record_bytes : 0;
     return;
   }
+  if (how) return session_.changes().add_return(remove_returned(found, *how));
   const broker::Delivery delivery = remove(found);
-  how ? session_.changes().add_return(delivery, *how) : delivery.queue->ack(delivery);
+  delivery.queue->ack(delivery);
 }
 
 void Deliveries::end_answer(Answer how) {
@@ -96,8 +129,8 @@ Progress Deliveries::visit_range(const Visit& visit) {
 Progress Deliveries::recover() {
   const auto how = spares_attempts_ ? broker::Return::untouched : broker::Return::closed;
   if (!range_) range_ = {0, last_tag_};
-  const Progress progress =
-      visit_range([&](Unacked::Found found) { session_.changes().add_return(remove(found), how); });
+  const Progress progress = visit_range(
+      [&](Unacked::Found found) { session_.changes().add_return(remove_returned(found, how)); });
   if (progress == Progress::done) end_answer(how);
   return progress;
 }
@@ -107,10 +140,9 @@ Progress Deliveries::close(broker::Return how) {
   transaction_ = 0;
   range_ = {0, last_tag_};
   return visit_range([&](Unacked::Found found) {
-    const broker::Delivery delivery = remove(found);
+    auto returned = remove_returned(found, spares_attempts_ ? broker::Return::untouched : how);
     // After a stop they are simply still there.
-    if (how == broker::Return::untouched) return;
-    session_.changes().add_return(delivery, spares_attempts_ ? broker::Return::untouched : how);
+    if (how != broker::Return::untouched) session_.changes().add_return(std::move(returned));
   });
 }
 
@@ -122,8 +154,12 @@ void Deliveries::defer_answers() {
 
 void Deliveries::commit_answers() {
   for (const auto& [tag, how] : deferred_) {
-    const broker::Delivery delivery = remove(unacked_.first_from(tag));
-    how ? broker::give_back_now(delivery, *how) : delivery.queue->ack(delivery);
+    if (how) {
+      broker::give_back_now(remove_returned(unacked_.first_from(tag), *how));
+    } else {
+      const broker::Delivery delivery = remove(unacked_.first_from(tag));
+      delivery.queue->ack(delivery);
+    }
   }
   defer_answers();
   starved_.resume();

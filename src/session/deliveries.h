@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -23,6 +25,8 @@ class Deliveries {
   [[nodiscard]] std::uint32_t prefetched() const { return prefetched_; }
   [[nodiscard]] bool any_made() const { return last_tag_ > 0; }
 
+  /// Keeps a note for when that delivery comes back. An unknown tag is ignored.
+  void note_failure(std::uint64_t tag, broker::FailureNote note);
   [[nodiscard]] Result<> answer(std::uint64_t tag, Answer how);
   /// Answers all up to `tag`, or with 0 all. Until it is done, answer nothing else.
   [[nodiscard]] Result<Progress> answer_through(std::uint64_t tag, Answer how);
@@ -79,6 +83,8 @@ class Deliveries {
   void take_answer(Unacked::Found found, Answer how);
   void end_answer(Answer how);
   [[nodiscard]] broker::Delivery remove(Unacked::Found found);
+  [[nodiscard]] broker::Returned remove_returned(Unacked::Found found, broker::Return how);
+  [[gnu::noinline]] std::shared_ptr<const broker::FailureNote> take_note(std::uint64_t tag);
 
   Session& session_;
   Sessions& sessions_;
@@ -87,6 +93,7 @@ class Deliveries {
   StarvedLinks& starved_;
   std::size_t size_max_;
   Unacked unacked_;
+  std::map<std::uint64_t, std::shared_ptr<const broker::FailureNote>> notes_;  ///< By tag.
   AckTimeouts timeouts_;
   std::uint64_t last_tag_ = 0;
   std::uint32_t prefetched_ = 0;

@@ -50,6 +50,11 @@ class PublisherLink {
     return published;
   }
 
+  /// For a publish that stores nothing, such as a failure note.
+  void confirm_at_once() {
+    if (confirms_) confirms_->add(true, false);
+  }
+
   /// Has every later publish confirmed. Only the first call counts.
   void enable_confirms(Confirms::Listener listener) {
     if (!confirms_) confirms_.emplace(session_, std::move(listener));

@@ -135,3 +135,14 @@ def test_what_the_user_asked_to_drop_stays_dropped(broker, ch):
     assert [queue for queue in kept if not broker.delete_if_empty(queue)] == []
     with pytest.raises(ChannelClosedByBroker, match="404"):
         broker.depth(deleted)
+
+
+def test_a_waiting_consumer_gets_transient_messages_in_order_with_the_others(broker):
+    queue, channel, got = broker.queue(), broker.channel(), []
+    channel.basic_consume(queue, lambda *delivery: got.append(int(delivery[-1])), auto_ack=True)
+    publisher = broker.channel()
+    for number in range(3000):
+        publish(publisher, "", queue, str(number), delivery_mode=2 if number % 50 == 0 else 1)
+    while len(got) < 3000:
+        channel.connection.process_data_events(0.05)
+    assert got == list(range(3000))

@@ -2,6 +2,7 @@
 
 #include "broker/broker.h"
 #include "broker/queues/death.h"
+#include "broker/queues/error_texts.h"
 #include "broker/routing/placement.h"
 
 namespace waybill::broker {
@@ -67,8 +68,10 @@ bool end_waiting(Queue& queue, const store::List& due_from, const Row& row, Reas
     store.meter().add(cost::kMessage);
   };
   const auto read_and_end = [&] {
-    const auto message = read_front(store, due_from, row);
+    LastError error(queue, row, IfCold::defer);
+    auto message = error.is_deferred() ? std::nullopt : read_front(store, due_from, row);
     if (!message) return false;
+    error.add_to(*message);
     remove();
     message->damaged ? queue.parked().add_damaged(*message, row)
                      : dead_letter(queue, *message, reason, row.durable());

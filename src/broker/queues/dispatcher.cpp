@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "broker/broker.h"
+#include "broker/groups/groups.h"
 #include "broker/queues/dead_letters.h"
+#include "broker/queues/error_texts.h"
 #include "broker/routing/directives.h"
 #include "wire/amqp091/names.h"
 
@@ -80,33 +82,75 @@ store::List* Dispatcher::next_lane() const {
 }
 
 bool Dispatcher::withholds() const {
-  store::List* lane = queue_.store().mirror().lacks_copies() ? next_lane() : nullptr;
+  const bool lacks_copies = queue_.store().mirror().lacks_copies();
+  if (const Groups* groups = queue_.groups()) {
+    return lacks_copies || (groups->is_regrouping() && queue_.broker().moves().are_held_up());
+  }
+  store::List* lane = lacks_copies ? next_lane() : nullptr;
   const Row* front = lane != nullptr ? lane->front() : nullptr;
   return front != nullptr && !queue_.store().deliverable(*front);
 }
 
+[[gnu::flatten]] bool Dispatcher::offer_unstored(const Message& message) {
+  const Settings& settings = queue_.settings();
+  if (settings.message_ttl || settings.track || settings.limited() || settings.dedupes() ||
+      queue_.groups() != nullptr || queue_.find_pace() != nullptr || returns_expected_ > 0 ||
+      next_lane() != nullptr) {
+    return false;
+  }
+  // One publish is never split, so of a wide fanout only so much may be sent here.
+  WorkMeter& meter = queue_.store().meter();
+  Consumer* consumer = meter.slice_is_used() ? nullptr : consumers_.next(meter);
+  if (consumer == nullptr || !consumer->no_ack ||
+      (message.body.size > Consumer::kAlwaysWholeBytes &&
+       !consumer->takes_whole(message.body.size))) {
+    return false;
+  }
+  static constexpr Delivery kSettled;
+  count_delivery(*consumer, message);
+  consumer->deliver(kSettled, message, false);
+  consumers_.advance();
+  return true;
+}
+
+Dispatcher::Front Dispatcher::next_front() const {
+  if (Groups* groups = queue_.groups()) [[unlikely]] {
+    return groups->next();
+  }
+  store::List* lane = next_lane();
+  if (lane == nullptr) return {};
+  const Row* front = lane->front();
+  return {front, front != nullptr && lane->was_taken(*front), Outcome::waiting};
+}
+
 Dispatcher::Outcome Dispatcher::take(Consumer& consumer) {
   if (returns_expected_ > 0) return Outcome::waiting;
+  if (Pace* pace = queue_.find_pace(); pace != nullptr && pace->holds_back()) return Outcome::empty;
   for (std::size_t ended = 0; ended < kEndedPerTake; ++ended) {
-    store::List* lane = next_lane();
-    if (lane == nullptr) return Outcome::empty;
-    const Row* front = lane->front();
-    if (front == nullptr) return Outcome::waiting;
-    const Outcome outcome = take_front(*lane, *front, consumer);
+    const Front front = next_front();
+    if (front.row == nullptr) return front.otherwise;
+    const Outcome outcome = front.was_delivered && queue_.find_error_texts() != nullptr
+                                ? take_front_with_error(front, consumer)
+                                : take_front(front, consumer, nullptr);
     if (outcome != Outcome::more) return outcome;
   }
   return Outcome::more;
 }
 
-Dispatcher::Outcome Dispatcher::take_front(store::List& lane, const Row& front,
-                                           Consumer& consumer) {
+Dispatcher::Outcome Dispatcher::take_front_with_error(const Front& front, Consumer& consumer) {
+  LastError error(queue_, *front.row, IfCold::defer);
+  return error.is_deferred() ? Outcome::waiting : take_front(front, consumer, &error);
+}
+
+Dispatcher::Outcome Dispatcher::take_front(const Front& front, Consumer& consumer,
+                                           LastError* error) {
   using State = store::Content::State;
   store::Store& store = queue_.store();
-  if (!store.deliverable(front)) {
+  if (!store.deliverable(*front.row)) {
     (void)store.request_sync();
     return Outcome::waiting;
   }
-  Delivery delivery{&queue_, front};
+  Delivery delivery{&queue_, *front.row};
   const Row& row = delivery.row;
   const bool whole =
       row.body_bytes <= Consumer::kAlwaysWholeBytes || consumer.takes_whole(row.body_bytes);
@@ -116,11 +160,15 @@ Dispatcher::Outcome Dispatcher::take_front(store::List& lane, const Row& front,
       whole ? store.contents().read(row, IfCold::defer)
             : store::Content{stream.state, stream.body ? stream.body->head() : ""};
   if (content.state == State::deferred) {
-    if (whole) store.contents().read_ahead(lane.window(), true);
+    if (whole && queue_.groups() != nullptr) {
+      queue_.groups()->turns().read_ahead();
+    } else if (whole) {
+      store.contents().read_ahead(queue_.lane_of(row).window(), true);
+    }
     return Outcome::waiting;
   }
   if (content.state == State::damaged) {
-    park_damaged(lane, row);
+    park_damaged(row);
     return Outcome::more;
   }
 
@@ -131,20 +179,23 @@ Dispatcher::Outcome Dispatcher::take_front(store::List& lane, const Row& front,
   // With a TTL of 0, a message is only for a consumer that was waiting when it came.
   if (deadline > broker.now() || (deadline == broker.now() && row.id >= consumer.attached_before)) {
     if (!whole) consumer.body_stream = std::move(stream.body);
-    hand_over(consumer, lane, delivery, message);
+    if (error != nullptr) error->add_to(message);
+    hand_over(consumer, delivery, message,
+              front.was_delivered || message.has(Message::kRedelivered));
     return Outcome::taken;
   }
   // What fell due while the broker was down is left to the timers, which keep it in order.
   if (deadline < broker.started_at() && queue_.vhost().timers().catching_up()) {
     return Outcome::waiting;
   }
-  return end_waiting(queue_, lane, row, Reason::expired) ? Outcome::more : Outcome::waiting;
+  return end_waiting(queue_, queue_.lane_of(row), row, Reason::expired) ? Outcome::more
+                                                                        : Outcome::waiting;
 }
 
-void Dispatcher::park_damaged(store::List& lane, const Row& row) {
+void Dispatcher::park_damaged(const Row& row) {
   const Message message = *read_head(queue_.store(), row, IfCold::wait);
   queue_.note_activity();
-  queue_.store().remove(lane, row, store::Standing::waiting);
+  queue_.store().remove(queue_.lane_of(row), row, store::Standing::waiting);
   queue_.parked().add_damaged(message, row);
 }
 
@@ -157,10 +208,33 @@ void Dispatcher::tell_ttl_left(const Delivery& delivery, Message& message,
   message.properties = properties;
 }
 
-void Dispatcher::hand_over(Consumer& consumer, store::List& lane, Delivery& delivery,
-                           Message& message) {
+void Dispatcher::count_delivery(const Consumer& consumer, const Message& message) {
+  queue_.count(&Counters::delivered);
+  queue_.count(consumer.counter());
+  queue_.store().meter().add(cost::kMessage +
+                             cost::bytes(message.properties.size() + message.body.bytes.size()));
+}
+
+void Dispatcher::take_from_lane(const Row& row, bool no_ack) {
+  store::List& lane = queue_.lane_of(row);
+  if (no_ack) {
+    queue_.store().remove(lane, row, store::Standing::waiting);
+  } else {
+    queue_.retain();
+  }
+  if (Groups* groups = queue_.groups()) [[unlikely]] {
+    if (!no_ack) lane.pick(row);
+    return groups->turns().take(no_ack);
+  }
+  no_ack ? lane.skip_removed() : lane.take();
+  if (queue_.settings().quorum) {
+    high_in_a_row_ = &lane == queue_.lanes().front() ? 0 : high_in_a_row_ + 1;
+  }
+}
+
+void Dispatcher::hand_over(Consumer& consumer, Delivery& delivery, Message& message,
+                           bool redelivered) {
   const Settings& settings = queue_.settings();
-  const bool redelivered = lane.was_taken(delivery.row) || message.has(Message::kRedelivered);
   std::string counted;
   if (redelivered) {
     queue_.count(&Counters::redelivered);
@@ -170,8 +244,7 @@ void Dispatcher::hand_over(Consumer& consumer, store::List& lane, Delivery& deli
       message.properties = counted;
     }
   }
-  queue_.count(&Counters::delivered);
-  queue_.count(consumer.counter());
+  count_delivery(consumer, message);
   if (consumer.wants_ttl_left) tell_ttl_left(delivery, message, counted);
   if (settings.track) {
     delivery.trace = queue_.trace_key(message.parsed());
@@ -179,16 +252,11 @@ void Dispatcher::hand_over(Consumer& consumer, store::List& lane, Delivery& deli
                  {.event = Event::delivered, .delivery_count = delivery.tries.attempts});
     if (consumer.no_ack) queue_.trace(delivery.trace, {Event::acked});
   }
-  if (settings.quorum) high_in_a_row_ = &lane == queue_.lanes().front() ? 0 : high_in_a_row_ + 1;
-  if (consumer.no_ack) {
-    queue_.store().remove(lane, delivery.row, store::Standing::waiting);
-    lane.skip_removed();
-  } else {
-    lane.take();
-    queue_.retain();
+  take_from_lane(delivery.row, consumer.no_ack);
+  if (Pace* pace = queue_.find_pace()) [[unlikely]] {
+    pace->on_delivered();
+    if (consumer.no_ack) pace->on_acked();
   }
-  queue_.store().meter().add(cost::kMessage +
-                             cost::bytes(message.properties.size() + message.body.bytes.size()));
   consumer.deliver(delivery, message, redelivered);
 }
 
@@ -197,7 +265,8 @@ void Dispatcher::hand_over(Consumer& consumer, store::List& lane, Delivery& deli
   WorkMeter& meter = queue_.store().meter();
   while (Consumer* consumer = consumers_.next(meter)) {
     const Outcome outcome = take(*consumer);
-    if (outcome == Outcome::empty) return Progress::done;
+    // Messages that are held back still count for the length limit.
+    if (outcome == Outcome::empty) return trim();
     if (outcome == Outcome::waiting) return Progress::waiting;
     if (outcome == Outcome::taken) consumers_.advance();
     if (meter.slice_is_used()) return next_lane() != nullptr ? Progress::more : Progress::done;
@@ -205,13 +274,25 @@ void Dispatcher::hand_over(Consumer& consumer, store::List& lane, Delivery& deli
   return consumers_.any_in_turn() ? Progress::more : trim();
 }
 
+store::List& Dispatcher::lane_to_trim() const {
+  if (queue_.groups() != nullptr) {
+    // Priorities have no effect, so the oldest goes. A lane that is being read is waited for.
+    return **std::ranges::min_element(queue_.lanes(), {}, [](store::List* lane) {
+      if (lane->waiting().count == 0) return store::kLastPlace.id;
+      const Row* front = lane->front();
+      return front != nullptr ? front->id : MessageId{};
+    });
+  }
+  store::List& normal = *queue_.lanes().front();
+  return queue_.settings().quorum && normal.waiting().count > 0 ? normal : *next_lane();
+}
+
 Progress Dispatcher::trim() {
   const Settings& settings = queue_.settings();
   if (!settings.limited() || settings.overflow != Overflow::drop_head) return Progress::done;
   for (bool first = true; queue_.is_over_limit({}); first = false) {
     if (!first && queue_.store().meter().slice_is_used()) return Progress::more;
-    store::List& normal = *queue_.lanes().front();
-    store::List& lane = settings.quorum && normal.waiting().count > 0 ? normal : *next_lane();
+    store::List& lane = lane_to_trim();
     const Row* front = lane.front();
     if (front == nullptr || !end_waiting(queue_, lane, Row(*front), Reason::maxlen)) {
       return Progress::waiting;

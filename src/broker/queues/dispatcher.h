@@ -7,6 +7,8 @@
 
 namespace waybill::broker {
 
+class LastError;
+
 /// Hands a queue's ready messages to its consumers, and drops what is over its length limit.
 class Dispatcher final : public Task {
  public:
@@ -15,6 +17,13 @@ class Dispatcher final : public Task {
     empty,
     more,     ///< Stopped to let others run.
     waiting,  ///< Try again on a later turn.
+  };
+
+  /// The message that goes next.
+  struct Front {
+    const Row* row = nullptr;
+    bool was_delivered = false;
+    Outcome otherwise = Outcome::empty;  ///< Why there is no row.
   };
 
   explicit Dispatcher(Queue& queue);
@@ -28,7 +37,12 @@ class Dispatcher final : public Task {
 
   /// Hands the next message to `consumer`, whether or not that is attached.
   [[nodiscard]] Outcome take(Consumer& consumer);
-  /// Whether the next message cannot be taken until the cluster has more nodes in sync.
+  /// Gives a new transient message straight to a consumer that sends no acks, if nothing would come
+  /// of storing it first. False if it has to be stored.
+  [[nodiscard]] bool pass_through(const Message& message) {
+    return consumers_.any_in_turn() && !is_scheduled() && offer_unstored(message);
+  }
+  /// Whether the next message cannot be taken until some fault is put right.
   [[nodiscard]] bool withholds() const;
 
   /// Says that there may be something to deliver or to drop.
@@ -50,13 +64,20 @@ class Dispatcher final : public Task {
 
  private:
   [[nodiscard]] store::List* next_lane() const;
+  [[nodiscard]] store::List& lane_to_trim() const;
+  [[nodiscard]] Front next_front() const;
+  [[nodiscard]] bool offer_unstored(const Message& message);
   /// `Outcome::more` if the front message has been ended instead.
-  [[nodiscard]] Outcome take_front(store::List& lane, const Row& front, Consumer& consumer);
-  void hand_over(Consumer& consumer, store::List& lane, Delivery& delivery, Message& message);
+  [[nodiscard]] Outcome take_front(const Front& front, Consumer& consumer, LastError* error);
+  [[nodiscard, gnu::noinline]] Outcome take_front_with_error(const Front& front,
+                                                             Consumer& consumer);
+  void hand_over(Consumer& consumer, Delivery& delivery, Message& message, bool redelivered);
+  void take_from_lane(const Row& row, bool no_ack);
+  void count_delivery(const Consumer& consumer, const Message& message);
   /// `properties` is where the new ones are kept.
   [[gnu::noinline]] void tell_ttl_left(const Delivery& delivery, Message& message,
                                        std::string& properties) const;
-  [[gnu::noinline]] void park_damaged(store::List& lane, const Row& row);
+  [[gnu::noinline]] void park_damaged(const Row& row);
   [[nodiscard, gnu::noinline]] Progress trim();
 
   Queue& queue_;

@@ -17,8 +17,6 @@ constexpr Duration kUrgentLifetime = std::chrono::milliseconds(100);
 
 /// Lists a ready message a second time, by when it expires.
 struct Expiry::Entry {
-  static constexpr int kLaneBits = 8;
-
   Row message;  ///< With its stamp only if the entry is for the queue's TTL.
   WallTime at;
 
@@ -28,18 +26,11 @@ struct Expiry::Entry {
   }
   [[nodiscard]] bool is_for_queue_ttl() const { return message.stamp != 0; }
 
-  [[nodiscard]] static Entry from_row(const Queue& queue, Row row) {
-    const WallTime at = time_of(std::exchange(row.rank, 0));
-    row.list = queue.lanes()[row.stamp & ((1 << kLaneBits) - 1)]->id();
-    row.stamp >>= kLaneBits;
-    return {row, at};
+  [[nodiscard]] static Entry from_row(const Queue& queue, const Row& row) {
+    return {queue.row_of_entry(row), time_of(row.rank)};
   }
   [[nodiscard]] Row to_row(const Queue& queue) const {
-    Row row = message;
-    row.list = queue.list_id(Area::expiries);
-    row.rank = ticks(at);
-    row.stamp = (message.stamp << kLaneBits) | lane_number(message.list);
-    return row;
+    return entry_for(message, queue.list_id(Area::expiries), ticks(at));
   }
 };
 
@@ -86,7 +77,7 @@ void Expiry::add(const Entry& entry) {
   store::Store& store = queue_.store();
   const Row row = entry.to_row(queue_);
   if (entries_ == nullptr) entries_ = &store.list(row.list);
-  store.add_expiry_entry(*entries_, row);
+  store.add_entry(*entries_, row);
   queue_.vhost().timers().wake_by(queue_, row.place());
 }
 
@@ -162,7 +153,7 @@ bool Expiry::reschedule_retry(const Row& row) {
   return queue_.broker().moves().attempt([&] {
     const auto message = read_head(queue_.store(), row, IfCold::defer);
     if (!message) return false;
-    queue_.store().remove(queue_.scheduled().list(), row, store::Standing::waiting);
+    queue_.scheduled().remove(row, *message);
     message->damaged ? queue_.parked().add_damaged(*message, row)
                      : schedule_retry(queue_, row, *message, queue_deadline(row));
     return true;

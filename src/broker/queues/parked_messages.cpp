@@ -20,6 +20,7 @@ void ParkedMessages::add(Message message, Reason reason, std::string_view target
   message.notes.targets = targets;
   const store::Copy copy{&list(), 0, ticks(now)};
   const Row row = message.add_to(holder_.store(), {&copy, 1}, durable && holder_.stored());
+  holder_.on_parked(row, message);
   holder_.count(&Counters::parked);
   if (reason == Reason::damaged) {
     holder_.count(&Counters::damaged);
@@ -37,7 +38,12 @@ void ParkedMessages::add_damaged(Message message, const Row& row) {
   add(message, Reason::damaged, {}, row.durable());
 }
 
-void ParkedMessages::remove(const Row& row) {
+void ParkedMessages::remove(const Row& row, const Message& message) {
+  remove_unread(row);
+  holder_.on_removed(row, message);
+}
+
+void ParkedMessages::remove_unread(const Row& row) {
   holder_.store().remove(*list_, row, store::Standing::waiting);
   holder_.on_let_go();
 }
@@ -48,14 +54,14 @@ void ParkedMessages::discard(const Row& row, const Message& message) {
     forget_dedupe_key(static_cast<Queue&>(holder_), message.parsed(), time_of(row.stamp));
   }
   holder_.trace(message, {Event::discarded});
-  remove(row);
+  remove(row, message);
 }
 
 Skip ParkedMessages::end_replay(const Row& row, const Message& message, const Move& move) {
   if (move.reached_any) {
     holder_.trace(message, {Event::replayed});
     if (!move.missed.empty()) add(message, Reason::refused, move.missed, row.durable());
-    remove(row);
+    remove(row, message);
     if (move.missed.empty()) return Skip::none;
   }
   return move.met_full_queue ? Skip::full : Skip::unroutable;
@@ -73,8 +79,9 @@ void ParkedMessages::consider(Due& due) const {
 }
 
 bool ParkedMessages::expire(const Row& row) {
-  if (!holder_.settings().track && !holder_.settings().dedupes()) {
-    remove(row);
+  const Settings& settings = holder_.settings();
+  if (!settings.track && !settings.dedupes() && !settings.groups.by) {
+    remove_unread(row);
     return true;
   }
   const auto message = read_front(holder_.store(), *list_, row);

@@ -1,7 +1,10 @@
 #include "broker/queues/queue.h"
 
 #include "broker/broker.h"
+#include "broker/definitions.h"
+#include "broker/groups/groups.h"
 #include "broker/queues/dead_letters.h"
+#include "broker/queues/error_texts.h"
 #include "broker/queues/redelivery.h"
 #include "broker/routing/directives.h"
 
@@ -14,6 +17,40 @@ Queue::Queue(Vhost& vhost, ObjectId id, Declaration declaration)
     lanes_.push_back(&store().list(list_id(Area(static_cast<int>(Area::ready) + lane))));
   }
   store().meter().add(lanes_.size() * cost::kLookUp);
+  if (const WallTime until = Definitions::pause_of(*this); until != WallTime{}) {
+    pace_ = std::make_unique<Pace>(*this, until);
+  }
+  if (store().find_list(list_id(Area::errors)) != nullptr) (void)error_texts();
+}
+
+Queue::~Queue() = default;
+
+Pace& Queue::pace() {
+  if (!pace_) pace_ = std::make_unique<Pace>(*this, WallTime{});
+  return *pace_;
+}
+
+ErrorTexts& Queue::error_texts() {
+  if (!error_texts_) error_texts_ = std::make_unique<ErrorTexts>(*this);
+  return *error_texts_;
+}
+
+void Queue::add_to_group(const Row& row, const Message& message,
+                         const amqp::Properties& properties) {
+  groups_->on_added(row, message, properties);
+}
+
+void Queue::on_acked(const Row& row) {
+  if (groups_) groups_->on_settled(row, false);
+  if (pace_) pace_->on_acked();
+}
+
+void Queue::on_parked(const Row& row, const Message& message) {
+  if (groups_) groups_->on_added(row, message, message.parsed());
+}
+
+void Queue::on_removed(const Row& row, const Message& message) {
+  if (groups_) groups_->on_removed(row, message);
 }
 
 const RequeueLoop* Queue::requeue_loop() const { return requeue_watch_.loop(broker().now()); }
@@ -41,7 +78,7 @@ void Queue::make_ready(const Message& message, WallTime since, bool durable) {
   note_activity();
   const amqp::Properties properties = message.parsed();
   const store::Copy copy{&lane_for(properties), 0, ticks(since)};
-  on_ready(message.add_to(store(), {&copy, 1}, durable), properties);
+  on_ready(message.add_to(store(), {&copy, 1}, durable), message, properties);
 }
 
 std::uint64_t Queue::purge() {
@@ -49,6 +86,7 @@ std::uint64_t Queue::purge() {
   const auto purged = ready().count;
   for (store::List* lane : lanes_) store().purge(*lane);
   scheduled().purge();
+  if (groups_) Groups::regroup(*this, groups_);
   store().meter().add(cost::kObject);
   return purged;
 }
@@ -103,10 +141,15 @@ void Queue::on_settings_changed() {
   // Not hurried: one change of policy may put a great many queues over their limits.
   if (settings().limited()) broker().scheduler().wake(dispatcher_);
   expiry_.on_settings_changed();
+  if (pace_ || settings().pace.any()) pace().on_settings_changed();
+  Groups::update(*this, groups_);
 }
 
 void Queue::on_deleted() {
   Holder::on_deleted();
+  Groups::remove(*this, groups_);
+  if (pace_) Definitions::save_pause(*this, {});
+  if (error_texts_) std::exchange(error_texts_, nullptr)->close();
   for (store::List* lane : std::exchange(lanes_, {})) store().close(*lane);
   expiry_.close();
   dispatcher_.cancel();

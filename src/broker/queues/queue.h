@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -12,14 +13,36 @@
 
 namespace waybill::broker {
 
+class ErrorTexts;
+class Groups;
+
 constexpr int lane_number(store::ListId list) {
   return static_cast<int>(area_of(list)) - static_cast<int>(Area::ready);
+}
+
+inline constexpr int kLaneBits = 8;
+
+/// A second row for a message, in another list. Its stamp also tells the message's lane.
+constexpr Row entry_for(Row message, store::ListId list, std::int64_t rank) {
+  message.stamp = (message.stamp << kLaneBits) | std::max(lane_number(message.list), 0);
+  message.list = list;
+  message.rank = rank;
+  return message;
 }
 
 /// The messages that are ready, in one lane for each priority.
 class Queue final : public Holder {
  public:
   Queue(Vhost& vhost, ObjectId id, Declaration declaration);
+  ~Queue() override;
+
+  /// Each is null while the queue has no use for it.
+  [[nodiscard]] Groups* groups() const { return groups_.get(); }
+  [[nodiscard]] Pace* find_pace() const { return pace_.get(); }
+  [[nodiscard]] const ErrorTexts* find_error_texts() const { return error_texts_.get(); }
+  /// These make it if need be.
+  [[nodiscard]] Pace& pace();
+  [[nodiscard]] ErrorTexts& error_texts();
 
   [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
   [[nodiscard]] const Consumers& consumers() const { return dispatcher_.consumers(); }
@@ -35,6 +58,13 @@ class Queue final : public Holder {
   [[nodiscard]] std::span<store::List* const> lanes() const { return lanes_; }
   [[nodiscard]] store::List& lane_of(const Row& row) const {
     return *lanes_[lane_number(row.list)];
+  }
+  /// The reverse of `entry_for`, for a message in a lane.
+  [[nodiscard]] Row row_of_entry(Row entry) const {
+    entry.list = lanes_[entry.stamp & ((1 << kLaneBits) - 1)]->id();
+    entry.rank = 0;
+    entry.stamp >>= kLaneBits;
+    return entry;
   }
   [[nodiscard]] store::List& lane_for(const amqp::Properties& properties) const {
     if (lanes_.size() == 1) return *lanes_.front();
@@ -58,7 +88,8 @@ class Queue final : public Holder {
   }
 
   /// Takes note of a message that has been added to a lane.
-  void on_ready(const Row& row, const amqp::Properties& properties) {
+  void on_ready(const Row& row, const Message& message, const amqp::Properties& properties) {
+    if (groups_) add_to_group(row, message, properties);
     if (settings().limited() || (consumers().any_in_turn() && !dispatcher_.is_scheduled())) {
       dispatcher_.on_grown();
     }
@@ -76,6 +107,7 @@ class Queue final : public Holder {
     store().meter().add(cost::kRow);
     count(&Counters::acked);
     trace(delivery.trace, {Event::acked});
+    if (groups_ || pace_) on_acked(delivery.row);
   }
 
   /// Removes what is ready or scheduled, and returns how many were ready.
@@ -90,9 +122,17 @@ class Queue final : public Holder {
   void on_settings_changed() override;
   void on_deleted() override;
   void on_let_go() override { touch(); }
+  void on_parked(const Row& row, const Message& message) override;
+  void on_removed(const Row& row, const Message& message) override;
+  [[gnu::noinline]] void add_to_group(const Row& row, const Message& message,
+                                      const amqp::Properties& properties);
+  [[gnu::noinline]] void on_acked(const Row& row);
   void consider_disuse(Due& due) const;
 
   std::vector<store::List*> lanes_;
+  std::unique_ptr<Groups> groups_;
+  std::unique_ptr<Pace> pace_;
+  std::unique_ptr<ErrorTexts> error_texts_;
   Dispatcher dispatcher_{*this};
   Expiry expiry_{*this};
   RequeueWatch requeue_watch_;

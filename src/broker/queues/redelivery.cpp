@@ -4,22 +4,37 @@
 #include <bit>
 
 #include "broker/broker.h"
+#include "broker/groups/groups.h"
 #include "broker/queues/dead_letters.h"
+#include "broker/queues/error_texts.h"
 
 namespace waybill::broker {
 namespace {
 
 /// What a return does to a message.
 struct Fate {
+  Return how{};  ///< What it counts as.
   Tries tries;
   Reason death = Reason::none;
+  bool parks = false;  ///< Whether or not there is a dead-letter exchange.
+  bool waits = false;
+  std::optional<Duration> asked_wait;
+  std::string_view error;
 };
 
-Fate fate_of(const Delivery& delivery, Return how) {
+Fate fate_of(const Returned& returned) {
+  const Delivery& delivery = returned.delivery;
   Queue& queue = *delivery.queue;
   const RetryRule& rule = queue.settings().retry;
-  Fate fate{rule.after(delivery.tries, how)};
-  if (is_without_requeue(how)) {
+  const Return how = rule.taken_as(returned.how);
+  Fate fate{how, rule.after(delivery.tries, how)};
+  if (const FailureNote* note = returned.note.get()) {
+    fate.parks = note->parks;
+    fate.asked_wait = note->retry_after;
+    fate.error = note->error;
+  }
+  fate.waits = fate.asked_wait || rule.waits(how);
+  if (is_without_requeue(how) || fate.parks) {
     fate.death = Reason::rejected;
   } else if (fate.tries != delivery.tries && rule.is_spent(fate.tries)) {
     fate.death = Reason::delivery_limit;
@@ -29,75 +44,102 @@ Fate fate_of(const Delivery& delivery, Return how) {
   return fate;
 }
 
+/// Call it last, so that the message's group never seems to have its place free.
+void end_delivery(const Delivery& delivery, const Fate& fate, bool requeued) {
+  Queue& queue = *delivery.queue;
+  if (!fate.error.empty() && delivery.trace != TraceKey{} && queue.settings().track) {
+    queue.error_texts().set_for(delivery.trace, fate.error);
+  }
+  if (Groups* groups = queue.groups()) groups->on_settled(delivery.row, requeued);
+  if (Pace* pace = queue.find_pace()) {
+    pace->on_returned(fate.death != Reason::rejected &&
+                      queue.settings().retry.is_failure(fate.how));
+  }
+}
+
+/// For a message that has been removed from its lane.
+void move_on(const Delivery& delivery, const Fate& fate, Message& message) {
+  Queue& queue = *delivery.queue;
+  const Row& row = delivery.row;
+  if (message.damaged) return queue.parked().add_damaged(message, row);
+  std::string properties;
+  if (!fate.error.empty()) set_last_error(message, fate.error, properties);
+  message.notes.tries = fate.tries;
+  if (message.notes.first_id == MessageId{}) message.notes.first_id = row.id;
+  if (fate.death == Reason::rejected) {
+    forget_dedupe_key(queue, message.parsed());
+  } else {
+    queue.trace(delivery.trace, {.event = Event::returned, .delivery_count = fate.tries.attempts});
+  }
+  if (fate.parks) return queue.parked().add(message, Reason::rejected, {}, row.durable());
+  if (fate.death != Reason::none) return dead_letter(queue, message, fate.death, row.durable());
+  Broker& broker = queue.broker();
+  const Duration wait = fate.asked_wait
+                            ? *fate.asked_wait
+                            : queue.settings().retry.wait(fate.tries, broker.random().chance());
+  message.flags |= Message::kRedelivered;
+  message.notes.retry_at = ticks(broker.now() + wait);
+  schedule_retry(queue, row, message, queue.expiry().deadline_of(delivery));
+}
+
 }  // namespace
 
-bool put_back(const Delivery& delivery, Return how) {
+bool put_back(const Returned& returned) {
+  const Delivery& delivery = returned.delivery;
   Queue& queue = *delivery.queue;
   queue.store().meter().add(3 * cost::kRow);
   if (queue.deleted()) {
     queue.let_go();
     return true;
   }
-  const RetryRule& rule = queue.settings().retry;
-  how = rule.taken_as(how);
-  const auto [tries, death] = fate_of(delivery, how);
-  if (death != Reason::none || rule.waits(how)) return false;
+  const Fate fate = fate_of(returned);
+  if (fate.death != Reason::none || fate.waits) return false;
 
   const Row& row = delivery.row;
   queue.let_go();
   queue.note_activity();
   queue.lane_of(row).put_back(row);
-  if (tries != delivery.tries) queue.store().set_attempts(row, std::bit_cast<std::uint64_t>(tries));
-  queue.trace(delivery.trace, {.event = Event::returned, .delivery_count = tries.attempts});
-  if (how == Return::nack || how == Return::reject) {
+  if (fate.tries != delivery.tries) {
+    queue.store().set_attempts(row, std::bit_cast<std::uint64_t>(fate.tries));
+  }
+  if (!fate.error.empty()) queue.error_texts().set_for(row, fate.error);
+  queue.trace(delivery.trace, {.event = Event::returned, .delivery_count = fate.tries.attempts});
+  if (fate.how == Return::nack || fate.how == Return::reject) {
     queue.requeue_watch().note(queue.store(), row, queue.broker().now());
   }
   queue.expiry().on_put_back(delivery);
+  end_delivery(delivery, fate, true);
   queue.dispatcher().on_grown();
   return true;
 }
 
-bool is_plain_drop(const Delivery& delivery, Return how) {
-  const Settings& settings = delivery.queue->settings();
-  return is_without_requeue(settings.retry.taken_as(how)) && !settings.dead_letter_exchange &&
+bool is_plain_drop(const Returned& returned) {
+  const Settings& settings = returned.delivery.queue->settings();
+  return is_without_requeue(settings.retry.taken_as(returned.how)) &&
+         !(returned.note && returned.note->parks) && !settings.dead_letter_exchange &&
          !is_parked_for(Reason::rejected, settings) && !settings.dedupes() && !settings.track;
 }
 
-bool move_back(const Delivery& delivery, Return how, IfCold if_cold) {
+bool move_back(const Returned& returned, IfCold if_cold) {
   // The queue or its policy may have changed while the delivery waited for this.
-  if (put_back(delivery, how)) return true;
-  Queue& queue = *delivery.queue;
-  const Row& row = delivery.row;
+  if (put_back(returned)) return true;
+  Queue& queue = *returned.delivery.queue;
+  const Row& row = returned.delivery.row;
+  LastError earlier_error;
   std::optional<Message> message;
-  if (!is_plain_drop(delivery, how) && !(message = read_head(queue.store(), row, if_cold))) {
-    return false;
+  if (!is_plain_drop(returned)) {
+    earlier_error = LastError(queue, row, if_cold);
+    if (earlier_error.is_deferred() || !(message = read_head(queue.store(), row, if_cold))) {
+      return false;
+    }
+    earlier_error.add_to(*message);
   }
+  const Fate fate = fate_of(returned);
   queue.let_go();
   queue.note_activity();
   queue.store().remove(queue.lane_of(row), row, store::Standing::taken);
-  if (!message) return true;
-  if (message->damaged) {
-    queue.parked().add_damaged(*message, row);
-    return true;
-  }
-
-  const RetryRule& rule = queue.settings().retry;
-  const auto [tries, death] = fate_of(delivery, rule.taken_as(how));
-  message->notes.tries = tries;
-  if (message->notes.first_id == MessageId{}) message->notes.first_id = row.id;
-  if (death == Reason::rejected) {
-    forget_dedupe_key(queue, message->parsed());
-  } else {
-    queue.trace(delivery.trace, {.event = Event::returned, .delivery_count = tries.attempts});
-  }
-  if (death != Reason::none) {
-    dead_letter(queue, *message, death, row.durable());
-    return true;
-  }
-  Broker& broker = queue.broker();
-  message->flags |= Message::kRedelivered;
-  message->notes.retry_at = ticks(broker.now() + rule.wait(tries, broker.random().chance()));
-  schedule_retry(queue, row, *message, queue.expiry().deadline_of(delivery));
+  if (message) move_on(returned.delivery, fate, *message);
+  end_delivery(returned.delivery, fate, false);
   return true;
 }
 
@@ -107,6 +149,7 @@ void schedule_retry(Queue& queue, const Row& row, const Message& message, WallTi
   const Row scheduled = message.add_to(queue.store(), {&copy, 1}, row.durable());
   const amqp::Properties properties = message.parsed();
   queue.scheduled().on_added(scheduled, properties);
+  if (Groups* groups = queue.groups()) groups->on_added(scheduled, message, properties);
   if (queue.settings().dedupes_by_presence()) mark_present(queue, properties, scheduled);
 }
 

@@ -10,12 +10,17 @@ Return RetryRule::taken_as(Return how) const {
   return how == Return::nack_without_requeue ? Return::nack : Return::reject;
 }
 
-Tries RetryRule::after(Tries tries, Return how) const {
+bool RetryRule::is_failure(Return how) const {
   // Without a wait, a clean close counts as it does on RabbitMQ's quorum queues.
-  if (!counts() || how == Return::untouched || (how == Return::closed && has_wait())) return tries;
+  if (how == Return::closed) return counts() && !has_wait();
+  return how != Return::untouched && (how != Return::nack || nack_counts);
+}
+
+Tries RetryRule::after(Tries tries, Return how) const {
+  if (!counts() || (!is_failure(how) && how != Return::nack)) return tries;
   const auto one_more = [](std::uint32_t count) { return std::max(count, count + 1); };
   tries.returns = one_more(tries.returns);
-  if (how != Return::nack || nack_counts) tries.attempts = one_more(tries.attempts);
+  if (is_failure(how)) tries.attempts = one_more(tries.attempts);
   return tries;
 }
 

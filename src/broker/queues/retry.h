@@ -53,6 +53,8 @@ struct RetryRule {
   /// What a return counts as on this queue.
   [[nodiscard]] Return taken_as(Return how) const;
 
+  /// Whether it spends an attempt, or would on a queue that counts them.
+  [[nodiscard]] bool is_failure(Return how) const;
   [[nodiscard]] Tries after(Tries tries, Return how) const;
   /// `limit`, or else what the rule implies. Empty if there is none.
   [[nodiscard]] std::optional<std::int64_t> effective_limit() const;

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "broker/broker.h"
-#include "broker/queues/redelivery.h"
 
 namespace waybill::broker {
 namespace {
@@ -13,11 +12,12 @@ constexpr std::size_t kReturnsFetchedAhead = 128;
 
 }  // namespace
 
-void Returns::add(const Delivery& delivery, Return how) {
-  delivery.queue->dispatcher().expect_return();
+void Returns::add(Returned returned) {
+  Queue& queue = *returned.delivery.queue;
+  queue.dispatcher().expect_return();
   broker_.meter().add(cost::kRowScan);
-  Returned& added = added_.emplace_back(Returned{delivery, how});
-  if (is_without_requeue(how)) added.round = delivery.queue->pending_moves().add();
+  Pending& added = added_.emplace_back(Pending{std::move(returned)});
+  if (is_without_requeue(added.how)) added.round = queue.pending_moves().add();
 }
 
 void Returns::start() {
@@ -33,9 +33,9 @@ void Returns::start() {
 Progress Returns::run() {
   const WorkMeter& meter = broker_.meter();
   while (!added_.empty()) {
-    Returned& first = added_.front();
+    Pending& first = added_.front();
     PendingMoves& pending = first.delivery.queue->pending_moves();
-    if (!put_back(first.delivery, first.how)) {
+    if (!put_back(first)) {
       if (!first.round) first.round = pending.add();
       moving_.push_back(first);
     } else if (first.round) {
@@ -48,7 +48,7 @@ Progress Returns::run() {
   broker_.scheduler().run_urgent();
   while (!moving_.empty()) {
     if (!move_first()) return Progress::waiting;
-    const Returned& moved = moving_.front();
+    const Pending& moved = moving_.front();
     moved.delivery.queue->pending_moves().remove(*moved.round);
     moving_.pop_front();
     broker_.scheduler().run_urgent();
@@ -61,7 +61,7 @@ bool Returns::move_first() {
   const Returned& first = moving_.front();
   Moves& moves = broker_.moves();
   const auto move = [&] {
-    if (move_back(first.delivery, first.how, moves.if_cold())) return true;
+    if (move_back(first, moves.if_cold())) return true;
     std::vector<Row> rows;
     for (std::size_t at = 0; at < std::min(moving_.size(), kReturnsFetchedAhead); ++at) {
       rows.push_back(moving_[at].delivery.row);
@@ -69,14 +69,14 @@ bool Returns::move_first() {
     broker_.store().contents().read_ahead(rows, false);
     return false;
   };
-  const bool frees = first.delivery.queue->deleted() || is_plain_drop(first.delivery, first.how);
+  const bool frees = first.delivery.queue->deleted() || is_plain_drop(first);
   return frees ? move() : moves.attempt(move);
 }
 
-void give_back_now(const Delivery& delivery, Return how) {
-  Broker& broker = delivery.queue->broker();
+void give_back_now(const Returned& returned) {
+  Broker& broker = returned.delivery.queue->broker();
   broker.meter().add(cost::kMove);
-  (void)move_back(delivery, how, IfCold::wait);
+  (void)move_back(returned, IfCold::wait);
   broker.scheduler().run_urgent();
 }
 

@@ -3,9 +3,8 @@
 #include <deque>
 #include <memory>
 
-#include "broker/queues/consumer.h"
 #include "broker/queues/owed_moves.h"
-#include "broker/queues/retry.h"
+#include "broker/queues/redelivery.h"
 #include "broker/scheduler.h"
 
 namespace waybill::broker {
@@ -18,7 +17,7 @@ class Returns : public std::enable_shared_from_this<Returns> {
   Returns(Broker& broker, ObjectId vhost) : broker_(broker), vhost_(vhost) {}
 
   /// Add them oldest first, and then call `start`.
-  void add(const Delivery& delivery, Return how);
+  void add(Returned returned);
   /// Makes as many as are quickly made, and leaves the rest to later turns.
   void start();
 
@@ -30,9 +29,7 @@ class Returns : public std::enable_shared_from_this<Returns> {
   [[nodiscard]] std::size_t pending() const { return added_.size() + moving_.size(); }
 
  private:
-  struct Returned {
-    Delivery delivery;
-    Return how{};
+  struct Pending : Returned {
     std::optional<PendingMoves::Round> round;  ///< Once it is known to need a move.
   };
 
@@ -41,12 +38,12 @@ class Returns : public std::enable_shared_from_this<Returns> {
 
   Broker& broker_;
   ObjectId vhost_;
-  std::deque<Returned> added_;
-  std::deque<Returned> moving_;
+  std::deque<Pending> added_;
+  std::deque<Pending> moving_;
   bool scheduled_ = false;
 };
 
 /// For a transaction: makes one return within this turn, whatever that has to wait for.
-void give_back_now(const Delivery& delivery, Return how);
+void give_back_now(const Returned& returned);
 
 }  // namespace waybill::broker

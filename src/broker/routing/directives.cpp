@@ -75,6 +75,12 @@ std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& 
   return encode_properties(properties);
 }
 
+amqp::TableBuilder headers_without(const amqp::Properties& properties, std::string_view name) {
+  amqp::TableBuilder headers;
+  headers.add_all_except(properties.headers.value_or(amqp::Table()), name);
+  return headers;
+}
+
 }  // namespace
 
 [[gnu::noinline, gnu::flatten]] Result<> Directives::read(amqp::Table headers, WallTime now) {
@@ -149,16 +155,17 @@ std::string key_text(const amqp::Value& value) {
 }
 
 std::string without_header(amqp::Properties properties, std::string_view name) {
-  amqp::TableBuilder headers;
-  headers.add_all_except(properties.headers.value_or(amqp::Table()), name);
-  return with_headers(properties, headers);
+  return with_headers(properties, headers_without(properties, name));
 }
 
 [[gnu::noinline]] std::string with_header(amqp::Properties properties, std::string_view name,
                                           std::int64_t value) {
-  amqp::TableBuilder headers;
-  headers.add_all_except(properties.headers.value_or(amqp::Table()), name).add(name, value);
-  return with_headers(properties, headers);
+  return with_headers(properties, headers_without(properties, name).add(name, value));
+}
+
+std::string with_header(amqp::Properties properties, std::string_view name,
+                        std::string_view value) {
+  return with_headers(properties, headers_without(properties, name).add(name, value));
 }
 
 }  // namespace waybill::broker

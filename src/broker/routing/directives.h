@@ -51,6 +51,8 @@ namespace header = amqp::header;
 [[nodiscard]] std::string without_header(amqp::Properties properties, std::string_view name);
 [[nodiscard]] std::string with_header(amqp::Properties properties, std::string_view name,
                                       std::int64_t value);
+[[nodiscard]] std::string with_header(amqp::Properties properties, std::string_view name,
+                                      std::string_view value);
 
 [[nodiscard]] inline std::optional<amqp::Value> find_header(const amqp::Properties& properties,
                                                             std::string_view name) {

@@ -224,12 +224,12 @@ void Placement::store(Kind kind, bool durable) {
   for (const Target& target : targets_) {
     if (!chosen(target)) continue;
     row.list = (copy++)->list->id();
-    on_stored(target, row);
+    on_stored(target, row, form);
     ++row.id;
   }
 }
 
-void Placement::on_stored(const Target& target, const Row& row) {
+void Placement::on_stored(const Target& target, const Row& row, const Message& form) {
   Holder& holder = *target.holder;
   const Settings& settings = holder.settings();
   holder.count_arrival();
@@ -238,7 +238,9 @@ void Placement::on_stored(const Target& target, const Row& row) {
 
   auto& queue = static_cast<Queue&>(holder);
   if (!scheduled_) {
-    queue.on_ready(row, properties_);
+    // A group's key must be the one that is found when the stored message is read again.
+    &form == message_ || queue.groups() == nullptr ? queue.on_ready(row, form, properties_)
+                                                   : queue.on_ready(row, form, form.parsed());
   } else {
     queue.scheduled().on_added(row, properties_);
     if (settings.dedupes_by_presence()) mark_present(queue, properties_, row);
@@ -271,6 +273,17 @@ void Placement::turn_away(Target& target) {
   }
 }
 
+bool Placement::pass_through(Target& target) {
+  if (target.durable || origin_ != Origin::publish || target.holder->kind() != Kind::queue ||
+      directives_.edits_for_queue() || properties_.expiration ||
+      !static_cast<Queue*>(target.holder)->dispatcher().pass_through(*message_)) {
+    return false;
+  }
+  target.admission = Admission::delivered;
+  target.holder->count_arrival();
+  return true;
+}
+
 void Placement::commit() {
   for (const auto& [holder, row] : replaced_) {
     holder->scheduled().cancel(row);
@@ -283,9 +296,9 @@ void Placement::commit() {
   }
   unsigned forms = 0;
   bool all_stored = true;
-  for (const Target& target : targets_) {
+  for (Target& target : targets_) {
     all_stored &= target.admission == Admission::store;
-    if (target.admission != Admission::store) continue;
+    if (target.admission != Admission::store || pass_through(target)) continue;
     forms |= (target.holder->kind() == Kind::queue ? 1U : 4U) << (target.durable ? 1U : 0U);
     durable_ |= target.durable;
   }
@@ -298,7 +311,9 @@ void Placement::commit() {
   }
   if (all_stored) return;
   for (Target& target : targets_) {
-    if (target.admission != Admission::store) turn_away(target);
+    const bool is_taken =
+        target.admission == Admission::store || target.admission == Admission::delivered;
+    if (!is_taken) turn_away(target);
   }
 }
 

@@ -69,7 +69,7 @@ class Placement {
   [[nodiscard]] bool durable() const { return durable_; }
 
  private:
-  enum class Admission : std::uint8_t { store, duplicate, full, cycle, passed_on };
+  enum class Admission : std::uint8_t { store, duplicate, full, cycle, passed_on, delivered };
 
   struct Target {
     Holder* holder = nullptr;
@@ -97,7 +97,9 @@ class Placement {
   /// False if the body is damaged.
   [[nodiscard]] bool load_body_to_copy(Message& loaded, std::string& storage);
   void store(Kind kind, bool durable);
-  void on_stored(const Target& target, const Row& row);
+  void on_stored(const Target& target, const Row& row, const Message& form);
+  /// True if a consumer has got the message, which then need not be stored.
+  [[nodiscard]] bool pass_through(Target& target);
   [[gnu::noinline]] void turn_away(Target& target);
 
   Vhost& vhost_;

@@ -50,8 +50,9 @@ void ScheduledMessages::add_key(const Row& row, const amqp::Properties& properti
   }
 }
 
-void ScheduledMessages::remove(const Row& row, const Message& /*message*/) {
+void ScheduledMessages::remove(const Row& row, const Message& message) {
   holder_.store().remove(*list_, row, store::Standing::waiting);
+  holder_.on_removed(row, message);
   holder_.on_let_go();
 }
 
@@ -110,9 +111,8 @@ bool ScheduledMessages::release(const Row& row) {
 
 void ScheduledMessages::send_on(const Row& row, const Message& message) {
   // It goes first, so that its schedule key and dedupe key do not stand in its own way.
-  holder_.store().remove(*list_, row, store::Standing::waiting);
+  remove(row, message);
   message.damaged ? holder_.parked().add_damaged(message, row) : holder_.release(row, message);
-  holder_.on_let_go();
 }
 
 }  // namespace waybill::broker

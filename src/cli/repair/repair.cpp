@@ -6,6 +6,7 @@
 
 #include "broker/broker.h"
 #include "broker/definitions.h"
+#include "broker/groups/groups.h"
 #include "cli/repair/inline_workers.h"
 #include "cli/repair/survey.h"
 
@@ -17,7 +18,7 @@ using broker::Definitions;
 using broker::Queue;
 using store::Row;
 
-/// Fills a new store. A broker takes note of each message, which makes its expiry entry and its
+/// Fills a new store. A broker takes note of each message, which makes its entries and its
 /// keys again, but it never runs, so nothing is released or expires here.
 class Rebuilder {
  public:
@@ -36,15 +37,20 @@ class Rebuilder {
     message.head.copy(added.head, message.head.size());
     if (message.body_at != store::Offset{}) body_at = added.first.body;
 
-    const amqp::Properties properties =
-        broker::Message::decode({store::Content::State::sound, message.head}, added.first).parsed();
+    auto decoded =
+        broker::Message::decode({store::Content::State::sound, message.head}, added.first);
+    if (decoded.notes.first_id != store::MessageId{}) {
+      // Every id is new, and a message that has come back must stay ahead of its group.
+      decoded.notes.first_id = store::kFirstId;
+      decoded.encode_head(added.head);
+    }
     Row row = added.first;
     for (std::size_t at = 0; at < places.size(); ++at, ++row.id) {
       row.list = places[at].list->id();
       row.rank = places[at].rank;
       row.stamp = places[at].stamp;
       if (copies[at].attempts) store_.set_attempts(row, *copies[at].attempts);
-      announce(row, properties);
+      announce(row, decoded);
     }
     if (store_.congestion().exceeds(1)) write_out();
   }
@@ -87,7 +93,8 @@ class Rebuilder {
         {.name = fmt::format("lost-{:012x}", raw(owner)), .durable = true});
   }
 
-  void announce(const Row& row, const amqp::Properties& properties) {
+  void announce(const Row& row, const broker::Message& message) {
+    const amqp::Properties properties = message.parsed();
     broker::Holder& holder = *broker_.registry().find(broker::owner_of(row.list));
     auto* queue = dynamic_cast<Queue*>(&holder);
     const Area area = broker::area_of(row.list);
@@ -95,8 +102,10 @@ class Rebuilder {
       holder.scheduled().add_key(row, properties);
       if (queue && queue->settings().dedupes_by_presence()) mark_present(*queue, properties, row);
     } else if (area >= Area::ready && holder.vhost().name() != kOrphanVhost) {
-      queue->on_ready(row, properties);
+      queue->on_ready(row, message, properties);
     }
+    if (queue && queue->groups() && !is_lane(area))
+      queue->groups()->on_added(row, message, properties);
   }
 
   void write_out() {

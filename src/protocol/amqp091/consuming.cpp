@@ -5,6 +5,9 @@
 namespace waybill::protocol::amqp091 {
 namespace {
 
+/// What a content header frame takes beside its properties.
+constexpr std::size_t kHeaderFrameBytes = amqp::kFrameOverhead + 12;
+
 /// Celery's kombu takes any server but RabbitMQ to follow the specification, where basic.qos
 /// without `global` is for the whole channel. It raises the prefetch of running consumers that way.
 bool qos_is_channel_wide(const Connection& connection) {
@@ -50,13 +53,25 @@ void Consuming::on_room() {
         out, number,
         amqp::BasicDeliver{link.tag, tag, redelivered, message.exchange, message.routing_key});
   }
-  if (link.body_stream) [[unlikely]] {
-    amqp::write_content_header(out, number, {message.body.size, message.properties});
-    last_delivery_ = output_.note_delivery();
-    return output_.add_body(number, frame_max_, std::move(link.body_stream));
+  if (link.body_stream || message.properties.size() > frame_max_ - kHeaderFrameBytes) [[unlikely]] {
+    return deliver_large(link, message);
   }
   write_message(out, number, message.properties, message.body.bytes, frame_max_);
   last_delivery_ = output_.note_delivery();
+}
+
+void Consuming::deliver_large(session::ConsumerLink& link, const broker::Message& message) {
+  // The properties have to fit one frame, and their publisher could not allow for a last error.
+  const std::string properties =
+      broker::with_shorter_error(message.properties, frame_max_ - kHeaderFrameBytes);
+  const std::uint16_t number = channel_.number();
+  if (link.body_stream) {
+    amqp::write_content_header(output_.frames(), number, {message.body.size, properties});
+  } else {
+    write_message(output_.frames(), number, properties, message.body.bytes, frame_max_);
+  }
+  last_delivery_ = output_.note_delivery();
+  if (link.body_stream) output_.add_body(number, frame_max_, std::move(link.body_stream));
 }
 
 void Consuming::on_cancelled(const session::ConsumerLink& link) {

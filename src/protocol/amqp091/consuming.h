@@ -41,6 +41,7 @@ class Consuming final : public session::DeliverySink {
 
  private:
   void on_room();
+  [[gnu::noinline]] void deliver_large(session::ConsumerLink& link, const broker::Message& message);
   [[nodiscard]] Result<> answer(std::uint64_t tag, bool multiple, session::Answer how);
   /// False if it has to be tried again.
   [[nodiscard]] Result<bool> recover(bool requeue);

@@ -46,6 +46,7 @@ std::string server_properties(const session::Limits& limits) {
         "per_consumer_qos", "direct_reply_to", "waybill_extensions"}) {
     capabilities.add(name, true);
   }
+  capabilities.add(amqp::kFailureNotesCapability, true);
   amqp::TableBuilder properties;
   properties.add("capabilities", capabilities.view())
       .add("cluster_name", limits.cluster_name)

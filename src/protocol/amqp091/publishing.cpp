@@ -5,7 +5,7 @@
 
 namespace waybill::protocol::amqp091 {
 
-Publishing::Publishing(Channel& channel, const Consuming& consuming,
+Publishing::Publishing(Channel& channel, Consuming& consuming,
                        const std::unique_ptr<session::Transaction>& transaction)
     : channel_(channel),
       session_(channel.connection().session()),
@@ -36,7 +36,10 @@ Publishing::Publishing(Channel& channel, const Consuming& consuming,
     taken += part.size;
   }
   const auto method = amqp::decode<amqp::BasicPublish>(payload);
-  if (!method || method->immediate || link_.admit() != session::Admission::admitted) return 0;
+  if (!method || method->immediate || method->exchange == amqp::kFailureExchange ||
+      link_.admit() != session::Admission::admitted) {
+    return 0;
+  }
 
   std::string edited;
   if (const auto valid = read_properties(content->properties, edited); !valid) {
@@ -75,6 +78,12 @@ Result<> Publishing::address_reply(std::string& edited) {
 
 Result<> Publishing::on(const amqp::BasicPublish& method) {
   if (method.immediate) return fail(ReplyCode::not_implemented, "immediate=true");
+  if (method.exchange == amqp::kFailureExchange) {
+    return ArrivingNote::start(method.routing_key).map([this](ArrivingNote note) {
+      pieces_ = std::make_unique<Pieces>();
+      pieces_->note = std::move(note);
+    });
+  }
   if (!channel_.proceeds(link_.admit())) return {};
   pieces_ = std::make_unique<Pieces>();
   pieces_->message = {std::string(method.exchange), std::string(method.routing_key),
@@ -107,8 +116,17 @@ Result<> Publishing::on_content_header(std::string_view payload) {
   return {};
 }
 
+Result<> Publishing::on_note_content(const amqp::Frame& frame) {
+  return pieces_->note->on_content(frame, limits_).map([this](bool is_whole) {
+    if (!is_whole) return;
+    std::exchange(pieces_, nullptr)->note->hand_to(consuming_.links().deliveries());
+    link_.confirm_at_once();
+  });
+}
+
 Result<> Publishing::on_content(const amqp::Frame& frame) {
   session_.broker().meter().add(cost::kLookUp);
+  if (pieces_->note) return on_note_content(frame);
   if (!pieces_->arriving) {
     if (frame.type == amqp::FrameType::header) return on_content_header(frame.payload);
     return refuse_frame(frame, "content header for class 60");

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "protocol/amqp091/arriving_note.h"
 #include "protocol/amqp091/consuming.h"
 #include "session/arriving_message.h"
 #include "session/transaction.h"
@@ -16,7 +17,7 @@ namespace waybill::protocol::amqp091 {
 class Publishing {
  public:
   /// `transaction` is the channel's, whenever it has one.
-  Publishing(Channel& channel, const Consuming& consuming,
+  Publishing(Channel& channel, Consuming& consuming,
              const std::unique_ptr<session::Transaction>& transaction);
 
   [[nodiscard]] session::PublisherLink& link() { return link_; }
@@ -40,8 +41,10 @@ class Publishing {
   struct Pieces {
     session::HeldMessage message;
     std::optional<session::ArrivingMessage> arriving;  ///< From its header frame on.
+    std::optional<ArrivingNote> note;                  ///< In place of both.
   };
 
+  [[nodiscard]] Result<> on_note_content(const amqp::Frame& frame);
   [[nodiscard]] Result<> on_content_header(std::string_view payload);
   /// `body` is the one that is gathered, or else a whole one that needs no gathering.
   [[nodiscard]] Result<> complete(std::string_view body);
@@ -55,7 +58,7 @@ class Publishing {
   Channel& channel_;
   session::Session& session_;
   const session::Limits& limits_;
-  const Consuming& consuming_;
+  Consuming& consuming_;
   const std::unique_ptr<session::Transaction>& transaction_;
   amqp::Properties& parsed_;
   std::uint32_t frame_max_;

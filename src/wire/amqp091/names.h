@@ -24,6 +24,10 @@ inline constexpr std::string_view kTtlLeftName = "x-ttl-left";
 /// The type of an exchange that holds messages for their `header::kExchangeDelay`.
 inline constexpr std::string_view kDelayedExchangeType = "x-delayed-message";
 
+/// Where a consumer publishes why a delivery has failed. The routing key is the delivery tag.
+inline constexpr std::string_view kFailureExchange = "amq.waybill.failure";
+inline constexpr std::string_view kFailureNotesCapability = "waybill_failure_notes";
+
 /// The headers of a message.
 namespace header {
 
@@ -36,7 +40,12 @@ inline constexpr std::string_view kScheduleCancel = "x-schedule-cancel";
 inline constexpr std::string_view kPublishId = "x-publish-id";
 inline constexpr std::string_view kDedupeKey = "x-deduplication-header";
 
+// What a failure note asks of it.
+inline constexpr std::string_view kRetryAfter = "x-retry-after";
+inline constexpr std::string_view kPark = "x-park";
+
 // What the broker adds.
+inline constexpr std::string_view kLastError = "x-last-error";
 inline constexpr std::string_view kDeliveryCount = "x-delivery-count";
 inline constexpr std::string_view kDeath = "x-death";
 inline constexpr std::string_view kFirstDeathQueue = "x-first-death-queue";

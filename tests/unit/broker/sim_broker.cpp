@@ -30,7 +30,10 @@ struct SimBroker::Process : sim::SimStore {
   Process(store::Disk& disk, std::uint64_t seed, WallTime now, std::uint64_t slice_percent)
       : SimStore(disk, seed, sizes_with(slice_percent)),
         engine({store, workers, ledger, passwords}, untimed_limits(),
-               {.seed = seed, .publish_id_window = std::chrono::seconds(70)}, {now, {}}) {}
+               {.seed = seed,
+                .publish_id_window = std::chrono::seconds(70),
+                .group_cache_bytes = 8000},
+               {now, {}}) {}
 
   Ledger ledger{server::Limits().memory_bytes_max, 1024};
   access::PasswordChecker passwords;
