@@ -154,6 +154,17 @@ class Scene:
         with self.request(verb, f"/api/{path}", encoded) as response:
             return json.loads(response.read() or "null")
 
+    def search(self, queue: str, text: str, state: str = "ready") -> list[int]:
+        """The ids of all that match, from as many pages as it takes."""
+        path = f"queues/%2F/{queue}/messages?state={state}&match={text}&truncate=0&after="
+        ids: list[int] = []
+        cursor = ""
+        while cursor is not None:
+            page = self.api("GET", path + cursor)
+            ids += [item["id"] for item in page["items"]]
+            cursor = page["next"]
+        return ids
+
     def written_bytes(self) -> int:
         assert self.node and self.node.process
         return self.node.process.written_bytes()

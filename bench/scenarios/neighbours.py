@@ -227,6 +227,29 @@ def delete(scene: Scene) -> None:
         expect("deleted", scene.client.delete(queue), count)
 
 
+@Incident("search", "Searching 10M messages, and bodies of 30 MiB")
+def search(scene: Scene) -> None:
+    queue, count = long_queue(scene)
+    large = amqp.body_of(scene.scaled(30 * MIB))
+    for ending in (b"", b"", b"needle"):
+        scene.client.send(amqp.Message(queue, large + ending).encode())
+    scene.await_depths([queue], count + 3)
+    with scene.incident(f"Searching {count:,} messages, and three of {mib(len(large))}"):
+        expect("found", len(scene.search(queue, "needle")), 1)
+
+
+@Incident("move", "Moving 10M messages to another queue")
+def move(scene: Scene) -> None:
+    queue, count = long_queue(scene)
+    scene.client.send(amqp.declare("target"))
+    scene.client.depth("target")
+    with scene.incident(f"Moving {count:,} messages"):
+        started = time.monotonic()
+        moved = scene.api("POST", f"queues/%2F/{queue}/ready/move", {"to": "target"})["count"]
+        scene.outcome.rows.append(Row("Moved", moved / (time.monotonic() - started), "/s"))
+        expect("moved", (moved, scene.client.depth("target")), (count, count))
+
+
 def many_queues(scene: Scene) -> list[str]:
     before = scene.memory_mib()
     queues = scene.declare(scene.scaled(100_000))

@@ -90,6 +90,7 @@ using Endpoints = std::vector<Endpoint>;
 [[nodiscard]] Endpoints flow_endpoints();
 [[nodiscard]] Endpoints binding_endpoints();
 [[nodiscard]] Endpoints message_endpoints();
+[[nodiscard]] Endpoints action_endpoints();
 [[nodiscard]] Endpoints peek_endpoints();
 [[nodiscard]] Endpoints publish_endpoints();
 [[nodiscard]] Endpoints get_endpoints();

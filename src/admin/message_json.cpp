@@ -6,6 +6,7 @@
 #include "admin/amqp_json.h"
 #include "admin/encoding.h"
 #include "admin/refusal.h"
+#include "broker/inspection/match.h"
 
 namespace waybill::admin {
 namespace {
@@ -46,6 +47,28 @@ Writer unread_payload_writer(Core& core, std::shared_ptr<store::BodyStream> stre
 }
 
 }  // namespace
+
+store::BodyBuffer payload_from(const Call& call, const Fields& fields) {
+  std::string_view payload = fields.long_text("payload");
+  std::optional<std::string> decoded;
+  if (fields.choice("payload_encoding", {"string", "base64"}) == 1) {
+    call.memory.grow(payload.size());
+    decoded = from_base64(payload);
+    if (!decoded) throw bad_request("'payload' is not base64");
+    payload = *decoded;
+  }
+  store::BodyBuffer buffer(payload.size());
+  buffer.append(payload);
+  return buffer;
+}
+
+std::string checked_match(std::string_view text) {
+  if (text.empty()) throw bad_request("'match' must be a text that is not empty");
+  if (text.size() > broker::Match::kTextBytesMax) {
+    throw bad_request("'match' is longer than {} bytes", broker::Match::kTextBytesMax);
+  }
+  return std::string(text);
+}
 
 std::size_t memory_of(const broker::Peeked& message, std::size_t truncate) {
   return (2 * sizeof(message)) + message.exchange.size() + message.routing_key.size() +

@@ -2,13 +2,14 @@
 
 #include <string>
 
+#include "admin/call.h"
 #include "admin/core.h"
 #include "admin/fields.h"
 #include "admin/writer.h"
-#include "broker/inspect.h"
+#include "broker/inspection/peek.h"
 #include "broker/scheduler.h"
 
-/// What peeks and gets share: reading a large body in slices, and writing it in pieces.
+/// What the calls on messages share: reading their fields, and a large body in slices and pieces.
 namespace waybill::admin {
 
 /// A larger body is read from its file in slices, since one copy of it would hold up the turn.
@@ -16,6 +17,13 @@ inline constexpr std::size_t kWholeBodyBytesMax = 128U << 10U;
 /// An answer that has reached this ends early.
 inline constexpr std::size_t kAnswerBodyBytesMax = 64U << 20U;
 inline constexpr std::int64_t kAnswerMessagesMax = 10'000;
+
+/// The fields `payload` and `payload_encoding`, in a buffer that the store can take over, so that
+/// the core does not copy it.
+[[nodiscard]] store::BodyBuffer payload_from(const Call& call, const Fields& fields);
+
+/// Refuses a `match` that is empty or too long.
+[[nodiscard]] std::string checked_match(std::string_view text);
 
 /// About how much memory it takes once its body is read, if that is cut to `truncate`.
 [[nodiscard]] std::size_t memory_of(const broker::Peeked& message, std::size_t truncate);

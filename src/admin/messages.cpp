@@ -1,26 +1,22 @@
-// Counting and tracing messages, and cancelling, replaying and discarding them.
+// Counting and tracing messages, and cancelling and purging them.
 
 #include <algorithm>
 
 #include "admin/call.h"
 #include "admin/encoding.h"
 #include "admin/listing.h"
-#include "broker/inspect.h"
+#include "admin/writer.h"
+#include "broker/history/copies.h"
+#include "broker/inspection/summary.h"
 #include "broker/queues/error_texts.h"
 
 namespace waybill::admin {
 namespace {
 
 using access::Access;
-using broker::Action;
 
-constexpr std::size_t kIdsPerAct = 10'000;
 constexpr std::int64_t kDueBucketsMax = 1000;
-
-broker::Holder& writable_holder(const Call& call) {
-  call.require(Access::write);
-  return call.readable_holder();
-}
+constexpr std::size_t kSummaryBytesMax = 4U << 20U;
 
 http::Response count_due(const Call& call) {
   const json::object parameters = query_of(call.request);
@@ -32,12 +28,12 @@ http::Response count_due(const Call& call) {
   call.core.look([&] {
     broker::Holder& holder = call.readable_holder();
     const WallTime from = call.broker().now() - call.broker().now().time_since_epoch() % step;
-    std::vector<WallTime> bounds;
+    std::vector<std::int64_t> bounds;
     for (std::int64_t bucket = 1; bucket <= buckets; ++bucket) {
-      bounds.push_back(from + bucket * step);
+      bounds.push_back(ticks(from + bucket * step));
     }
-    bounds.push_back(kNever);
-    const std::vector<std::uint64_t> counts = broker::due_histogram(holder, bounds);
+    bounds.push_back(ticks(kNever));
+    const std::vector<std::uint64_t> counts = holder.scheduled().histogram(bounds);
     call.broker().meter().add(cost::kRow * std::min<Work>(holder.scheduled().tally().count,
                                                           store::List::kExactHistogramMax));
     answer["from"] = epoch_ms(from);
@@ -50,83 +46,90 @@ http::Response count_due(const Call& call) {
 
 http::Response cancel_scheduled(const Call& call) {
   bool cancelled = false;
-  call.core.change([&] { cancelled = writable_holder(call).scheduled().cancel(call["key"]); },
-                   Core::Change::frees_space);
+  const auto cancel = [&] {
+    call.require(Access::write);
+    cancelled = call.readable_holder().scheduled().cancel(call["key"]);
+  };
+  call.core.change(cancel, Core::Change::frees_space);
   if (!cancelled) {
     throw not_found();
   }
   return no_content();
 }
 
-/// Empty for all. What cannot be an id is left out.
-std::optional<std::vector<broker::MessageId>> chosen_ids(const json::object& body,
-                                                         std::uint64_t& malformed) {
-  if (!body.contains("ids")) {
-    return std::nullopt;
+/// A JSON list that is written as the client reads.
+template <typename Item>
+Writer list_of(std::vector<Item> items, json::object (*describe)(const Item&)) {
+  return json_list([items = std::make_shared<const std::vector<Item>>(std::move(items)), describe,
+                    at = std::size_t{0}]() mutable {
+    return at < items->size() ? json_object(describe((*items)[at++]), {}) : nullptr;
+  });
+}
+
+json::object describe_count(const broker::ParkedCount& counted) {
+  json::object item{
+      {"reason", name_of(counted.reason)}, {"error", nullptr}, {"count", counted.count}};
+  if (counted.error) item["error"] = as_text(*counted.error);
+  if (counted.other) item["other"] = true;
+  return item;
+}
+
+http::Response summarise_parked(const Call& call) {
+  if (!call.request.query.empty()) {
+    throw bad_request("unknown parameter '{}'", call.request.query.front().first);
   }
-  if (!body.at("ids").is_array()) {
-    throw bad_request("'ids' must be a list");
+  // With little memory to be had, fewer errors get a count of their own.
+  std::size_t bytes = kSummaryBytesMax;
+  for (; !call.memory.try_grow(bytes); bytes /= 2) {
+    if (bytes < http::Reservation::kAssuredBytes / 2) throw call.memory.refusal(bytes);
   }
-  std::vector<broker::MessageId> ids;
-  for (const json::value& id : body.at("ids").get_array()) {
-    if (const auto number = whole_number(id); number > 0) {
-      ids.push_back(static_cast<broker::MessageId>(*number));
-    } else {
-      ++malformed;
+  std::vector<broker::ParkedCount> counts;
+  call.core.await([&](const Core::Done& done) {
+    broker::summarise_parked(call.readable_holder(), bytes, [&counts, done](auto found) {
+      counts = std::move(found);
+      done();
+    });
+  });
+  std::ranges::sort(counts, [](const auto& left, const auto& right) {
+    return std::tie(right.count, left.reason, left.error) <
+           std::tie(left.count, right.reason, right.error);
+  });
+  return written_response(json_object({}, {{"items", list_of(std::move(counts), describe_count)}}));
+}
+
+/// A traced copy, in a form that outlasts the work on the core.
+struct ShownCopy {
+  broker::Kind kind{};
+  std::string name;
+  broker::MessageId id{};
+  std::string_view state;
+};
+
+json::object describe_copy(const ShownCopy& copy) {
+  return {{name_of(copy.kind), as_text(copy.name)}, {"id", raw(copy.id)}, {"state", copy.state}};
+}
+
+std::vector<ShownCopy> readable_copies(const Call& call) {
+  std::vector<ShownCopy> shown;
+  const broker::Holder* last = nullptr;
+  bool may_read = false;
+  for (const auto& [holder, id, state] : find_copies(call.vhost(), call["message_id"])) {
+    if (std::exchange(last, holder) != holder) {
+      may_read = call.may(Access::read, holder->kind(), holder->name());
     }
+    if (!may_read) continue;
+    const std::size_t bytes = (2 * sizeof(ShownCopy)) + holder->name().size();
+    if (!call.memory.try_grow(bytes)) throw call.memory.refusal(bytes);
+    shown.push_back({holder->kind(), holder->name(), id, state});
   }
-  std::ranges::sort(ids);
-  ids.erase(std::ranges::unique(ids).begin(), ids.end());
-  return ids;
-}
-
-/// Adds what came of it to `acted`.
-void act_in_core(const Call& call, Action action, std::optional<std::vector<broker::MessageId>> ids,
-                 broker::Acted& acted) {
-  const auto may_write_to = [&call](std::string_view queue) {
-    return call.may(Access::write, broker::Kind::queue, queue);
-  };
-  const auto start = [&](const Core::Done& done) {
-    broker::act(writable_holder(call), action, std::move(ids), may_write_to,
-                [&acted, done](const broker::Acted& outcome) {
-                  acted.count += outcome.count;
-                  for (const auto& [skip, count] : outcome.skipped) acted.skipped[skip] += count;
-                  done();
-                });
-  };
-  call.core.await_change(
-      start, action == Action::discard ? Core::Change::frees_space : Core::Change::ordinary);
-}
-
-template <Action action>
-http::Response act_on_messages(const Call& call) {
-  // A choice that is made in the wrong place must not turn into all messages.
-  if (const json::object parameters = query_of(call.request); !parameters.empty()) {
-    throw bad_request("unknown parameter '{}'; the body chooses the messages",
-                      std::string_view(parameters.begin()->key()));
-  }
-  std::uint64_t malformed = 0;
-  auto ids = chosen_ids(call.body_with_only({"ids"}), malformed);
-  broker::Acted acted;
-  if (!ids) act_in_core(call, action, std::nullopt, acted);
-  // The core goes over the ids that it is given in one step.
-  for (std::size_t at = 0; ids && (at == 0 || at < ids->size()); at += kIdsPerAct) {
-    const auto some = std::span(*ids).subspan(at, std::min(kIdsPerAct, ids->size() - at));
-    act_in_core(call, action, std::vector(some.begin(), some.end()), acted);
-  }
-  if (malformed > 0) {
-    acted.skipped[broker::Skip::unknown] += malformed;
-  }
-  json::object skipped;
-  for (const auto& [reason, count] : acted.skipped) {
-    skipped[name_of(reason)] = count;
-  }
-  return json_response(json::object{{"count", acted.count}, {"skipped", std::move(skipped)}});
+  return shown;
 }
 
 http::Response show_trace(const Call& call) {
   json::array events;
+  std::vector<ShownCopy> copies;
   call.core.look([&] {
+    copies = readable_copies(call);
     for (const broker::TraceEvent& event : read_trace(call.vhost(), call["message_id"])) {
       // Once a queue is gone, nothing tells who might have read it.
       if (event.holder != nullptr
@@ -157,10 +160,11 @@ http::Response show_trace(const Call& call) {
       events.push_back(std::move(item));
     }
   });
-  if (events.empty()) {
+  if (events.empty() && copies.empty()) {
     throw not_found();
   }
-  return json_response(json::object{{"events", std::move(events)}});
+  return written_response(json_object({{"events", std::move(events)}},
+                                      {{"copies", list_of(std::move(copies), describe_copy)}}));
 }
 
 http::Response purge_queue(const Call& call) {
@@ -179,20 +183,14 @@ http::Response purge_queue(const Call& call) {
 
 Endpoints message_endpoints() {
   using enum Role;
-  const auto replay = act_on_messages<Action::replay>;
-  const auto discard = act_on_messages<Action::discard>;
   return {
       {"GET", "queues/{vhost}/{queue}/due", management, count_due},
       {"DELETE", "queues/{vhost}/{queue}/scheduled/{key}", management, cancel_scheduled},
-      {"POST", "queues/{vhost}/{queue}/parked/replay", management, replay},
-      {"POST", "queues/{vhost}/{queue}/parked/discard", management, discard},
-      {"POST", "queues/{vhost}/{queue}/dead-letters/replay", management,
-       act_on_messages<Action::replay_dead_letters>},
+      {"GET", "queues/{vhost}/{queue}/parked/summary", management, summarise_parked},
       {"DELETE", "queues/{vhost}/{queue}/contents", management, purge_queue},
       {"GET", "exchanges/{vhost}/{exchange}/due", management, count_due},
       {"DELETE", "exchanges/{vhost}/{exchange}/scheduled/{key}", management, cancel_scheduled},
-      {"POST", "exchanges/{vhost}/{exchange}/parked/replay", management, replay},
-      {"POST", "exchanges/{vhost}/{exchange}/parked/discard", management, discard},
+      {"GET", "exchanges/{vhost}/{exchange}/parked/summary", management, summarise_parked},
       {"GET", "trace/{vhost}/{message_id}", management, show_trace},
   };
 }

@@ -2,7 +2,7 @@
 
 #include "admin/amqp_json.h"
 #include "admin/call.h"
-#include "admin/encoding.h"
+#include "admin/message_json.h"
 #include "session/publisher_link.h"
 
 namespace waybill::admin {
@@ -12,21 +12,6 @@ using access::Access;
 using Progress = broker::Progress;
 
 constexpr std::size_t kHeaderFrameOverhead = 20;
-
-/// In a buffer that the store can take over, so that the core does not copy it.
-store::BodyBuffer payload_from(const Call& call, const Fields& fields) {
-  std::string_view payload = fields.long_text("payload");
-  std::optional<std::string> decoded;
-  if (fields.choice("payload_encoding", {"string", "base64"}) == 1) {
-    call.memory.grow(payload.size());
-    decoded = from_base64(payload);
-    if (!decoded) throw bad_request("'payload' is not base64");
-    payload = *decoded;
-  }
-  store::BodyBuffer buffer(payload.size());
-  buffer.append(payload);
-  return buffer;
-}
 
 void check_sizes(const server::Limits& limits, const broker::Publication& message) {
   or_refuse(session::check_body_size(message.body.size(), limits.message_bytes_max));

@@ -20,6 +20,7 @@ enum class KeySpace : std::uint8_t {
   presence = 3,
   publish_ids = 4,
   traces = 5,
+  copies = 6,
   groups = 10,
   group_rates = 11,
   errors = 12,

@@ -69,6 +69,15 @@ struct Message {
   [[nodiscard]] bool has(Flags flag) const { return (flags & flag) != 0; }
   [[nodiscard]] amqp::Properties parsed() const { return amqp::view_properties(properties); }
 
+  /// As it starts again after a replay, or in the queue that an operator has moved it to.
+  [[nodiscard]] Message afresh() const {
+    Message fresh = *this;
+    fresh.flags &= ~kRedelivered;
+    fresh.parked_for = Reason::none;
+    fresh.notes = notes.lasting();
+    return fresh;
+  }
+
   /// Adds copies of it to the store, and returns the row of the first.
   Row add_to(store::Store& store, std::span<const store::Copy> copies, bool durable) const {
     const auto added = store.add(copies, durable, head_size(), body);

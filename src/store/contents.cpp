@@ -9,6 +9,11 @@ constexpr std::size_t kReadAheadRows = 256;
 constexpr std::size_t kReadAheadBytes = 4U << 20U;
 constexpr std::size_t kPreviewCheckedBytesMax = 1U << 20U;
 
+RecordAddress record_with_body(const Row& row) {
+  return row.has_body_apart() ? RecordAddress::of_body(row.body, row.body_bytes)
+                              : RecordAddress::of(row);
+}
+
 }  // namespace
 
 Content Contents::read_file(const RecordAddress& address, std::uint32_t body_bytes,
@@ -60,9 +65,23 @@ Content Contents::read_start(const Row& row, std::size_t body_bytes_max) {
   return content;
 }
 
+Content::State Contents::read_part(const Row& row, std::size_t from, std::span<char> out) {
+  const RecordAddress address = record_with_body(row);
+  const std::size_t start = address.bytes - row.body_bytes + from;
+  if (const char* record = find_in_memory(address.offset)) {
+    std::copy_n(record + start, out.size(), out.data());
+    return Content::State::sound;
+  }
+  const BodyFile* file = bodies_.find(address.offset);
+  const auto position = file != nullptr ? file->position(address) : std::nullopt;
+  if (!position) return Content::State::damaged;
+  const std::size_t got =
+      bodies_.reader().read(file->file(), *position + start, out, out.size(), IfCold::defer);
+  return got > 0 ? Content::State::sound : Content::State::deferred;
+}
+
 Contents::Stream Contents::stream(const Row& row) {
-  const auto address = row.has_body_apart() ? RecordAddress::of_body(row.body, row.body_bytes)
-                                            : RecordAddress::of(row);
+  const RecordAddress address = record_with_body(row);
   if (row.durable() && address.offset >= log_.synced()) {
     pacing_.request_sync();
     return {};

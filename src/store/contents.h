@@ -55,6 +55,9 @@ class Contents {
   [[nodiscard]] Content read_start(const Row& row, std::size_t body_bytes_max);
   /// Only a body that is kept apart. It leaves the views of the last head valid.
   [[nodiscard]] Content read_body(Offset body, std::uint32_t body_bytes, IfCold if_cold);
+  /// For a search: fills `out` from that byte of the body on, and checks nothing. It never waits
+  /// for the disk, and leaves all views valid.
+  [[nodiscard]] Content::State read_part(const Row& row, std::size_t from, std::span<char> out);
 
   /// Opens a message for reading in pieces. It is deferred until the body is in a file, which this
   /// hastens, and while another thread checks it.

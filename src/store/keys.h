@@ -57,6 +57,10 @@ class Keys {
     return {row, deferred};
   }
 
+  /// The keys of all messages with that half of a hash, in no order. Some may be gone. It may wait
+  /// for the disk.
+  [[nodiscard]] std::vector<Row> all_messages(ListId high) const { return state_.keys.all(high); }
+
   /// The store chooses the serial.
   void add(TimedKey key, bool durable) {
     key.serial = state_.next_serial;

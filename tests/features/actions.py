@@ -10,6 +10,10 @@ def numbered(count, prefix="m"):
     return [f"{prefix}{n:04}" for n in range(count)]
 
 
+def onward(queue):
+    return {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": queue}
+
+
 def fill(broker, queue, texts, headers=None, exchange="", **props):
     """Publish many messages in one transaction."""
     channel = broker.channel(tx=True)
@@ -34,6 +38,33 @@ def give_up(broker, queue, texts, requeue=True, batch=100, **options):
 def held(api, name, state, kind="queues"):
     """The payloads in one state, sorted."""
     return sorted(payloads(api.peek(name, state, kind, limit=1000)))
+
+
+def ids(api, name, state, kind="queues"):
+    return {item["payload"]: item["id"] for item in api.peek(name, state, kind)}
+
+
+def search(api, name, text, state="ready", kind="queues", limit=100):
+    """Every item that matches, following the cursor through short and empty pages."""
+    items, cursor = [], None
+    for _ in range(5000):
+        query = {"state": state, "match": text, "limit": limit, "after": cursor}
+        page = api.get(kind, "/", name, "messages", **query)
+        assert len(page["items"]) <= limit
+        items += page["items"]
+        if (cursor := page["next"]) is None:
+            return items
+    raise AssertionError("the cursor never ends")
+
+
+def copies(api, message_id, **options):
+    """A trace's copies as sorted (queue or exchange, state) pairs; none if there is no trace."""
+    response = api.call("GET", "trace", "/", message_id, **options)
+    if response.status_code == 404:
+        return []
+    assert response.status_code == 200, response.text
+    found = response.json()["copies"]
+    return sorted((copy.get("queue") or copy["exchange"], copy["state"]) for copy in found)
 
 
 def post(api, name, action, kind="queues", **body):

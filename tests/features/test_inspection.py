@@ -122,7 +122,10 @@ def test_a_trace_covers_the_other_endings_and_only_tracked_queues_for_a_time(bro
 
     broker.send(broker.queue(), message_id="untracked")
     assert api.call("GET", "trace", "/", "untracked").status_code == 404
-    broker.send(broker.queue({"x-track": 200}), message_id="brief")
+    brief = broker.queue({"x-track": 200})
+    broker.send(brief, message_id="brief")
+    eventually(lambda: api.get("trace", "/", "brief")["events"], [])
+    broker.take(brief)
     eventually(lambda: api.call("GET", "trace", "/", "brief").status_code, 404)
 
 

@@ -34,6 +34,7 @@ FOR_THE_READER = """
     GET exchanges/{vhost}/{exchange}/messages, GET exchanges/{vhost}/{exchange}/due
     GET queues/{vhost}, GET queues/{vhost}/{queue}, GET queues/{vhost}/{queue}/bindings
     GET queues/{vhost}/{queue}/messages, GET queues/{vhost}/{queue}/due
+    GET queues/{vhost}/{queue}/parked/summary, GET exchanges/{vhost}/{exchange}/parked/summary
     POST queues/{vhost}/{queue}/get, DELETE queues/{vhost}/{queue}/contents
     GET bindings/{vhost}, GET bindings/{vhost}/e/{exchange}/{kind}/{destination}
     GET bindings/{vhost}/e/{exchange}/{kind}/{destination}/{key}
@@ -54,6 +55,13 @@ FOR_NEITHER = """
     PUT queues/{vhost}/{queue}, DELETE queues/{vhost}/{queue}
     DELETE queues/{vhost}/{queue}/scheduled/{key}, POST queues/{vhost}/{queue}/dead-letters/replay
     POST queues/{vhost}/{queue}/parked/replay, POST queues/{vhost}/{queue}/parked/discard
+    POST queues/{vhost}/{queue}/ready/discard, POST exchanges/{vhost}/{exchange}/ready/discard
+    POST queues/{vhost}/{queue}/ready/move, POST exchanges/{vhost}/{exchange}/ready/move
+    POST queues/{vhost}/{queue}/parked/move, POST exchanges/{vhost}/{exchange}/parked/move
+    POST queues/{vhost}/{queue}/scheduled/move, POST exchanges/{vhost}/{exchange}/scheduled/move
+    POST queues/{vhost}/{queue}/scheduled/discard, POST queues/{vhost}/{queue}/scheduled/release
+    POST exchanges/{vhost}/{exchange}/scheduled/discard
+    POST exchanges/{vhost}/{exchange}/scheduled/release
     POST bindings/{vhost}/e/{exchange}/{kind}/{destination}
     DELETE bindings/{vhost}/e/{exchange}/{kind}/{destination}/{key}
     PUT policies/{vhost}/{policy}, DELETE policies/{vhost}/{policy}
@@ -144,7 +152,8 @@ def attempt(api, verb, route, login):
         "limit": "max-connections",
     }
     path = [segment.format(**names) for segment in route.split("/")]
-    body = None if verb == "GET" else {} if route.endswith(("replay", "discard", "match")) else BODY
+    own = {"replay": {}, "discard": {}, "release": {}, "match": {}, "move": {"to": "inner-spare"}}
+    body = None if verb == "GET" else own.get(path[-1], BODY)
     return api.call(verb, *path, auth=login, json=body)
 
 
@@ -170,8 +179,9 @@ def test_each_route_answers_only_those_it_should_and_a_refusal_changes_nothing(a
 
 
 def test_seeing_a_message_needs_the_right_to_read_it(api):
+    calls = "messages get due summary replay discard move release contents"
     for verb, route in ROUTES:
-        if route.endswith(("/messages", "/get", "/due", "/replay", "/discard", "/contents")):
+        if route.rpartition("/")[2] in calls.split():
             assert attempt(api, verb, route, ("blind", "blind")).status_code == 401, route
     assert api.call("GET", "trace", "inner", "inner-m", auth=("blind", "blind")).status_code == 404
 

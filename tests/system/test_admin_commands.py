@@ -28,7 +28,7 @@ def run(waybill, broker):
 
 
 def test_every_command_shows_an_example(waybill):
-    for name in [*COMMANDS.split(), "backup"]:
+    for name in [*COMMANDS.split(), "backup", "parked", "move", "release"]:
         assert f"  waybill {name}" in waybill(name, "--help").stdout
 
 

@@ -140,7 +140,7 @@ def run_scenarios(directory, arguments):
 
 def test_the_comparison_runs_scenarios_and_draws_them(url, tmp_path):
     options = f"--scale 0.0001 --seconds 0.1 --runs 1 --rabbitmq {url} --chart rates.svg"
-    names = "durable-16 tls-16 cpu backlog-20m cold year dedupe-10m"
+    names = "durable-16 tls-16 cpu backlog-20m cold year dedupe-10m match"
     assert "| 40x, " in run_scenarios(tmp_path, f"{options} {names}")
     assert json.loads((tmp_path / "results.json").read_text()).keys() == set(names.split())
     assert "Durable, 16 B, 1,000 unconfirmed" in (tmp_path / "rates.svg").read_text()
@@ -159,7 +159,8 @@ def test_another_build_serves_half_of_the_rounds(tmp_path):
 def test_a_bystander_is_timed_through_incidents(tmp_path):
     names = (
         "backlogs full-disk delayed-fanout deploy dead-consumer interleaved wide-fanout large-json "
-        "purge delete policy listing scrape vhost many-timers backup join damage written-once"
+        "purge delete policy listing scrape vhost many-timers backup join damage written-once "
+        "search move"
     )
     run_scenarios(tmp_path, f"{names} --alone --scale 0.0001 --seconds 0.15")
     results = json.loads((tmp_path / "results.json").read_text())

@@ -38,6 +38,7 @@ const endings: Partial<Record<string, Standing>> = {
   cancelled: { label: "Cancelled" },
   expired: { label: "Expired" },
   discarded: { label: "Discarded" },
+  moved: { label: "Moved" },
   dead_lettered: { label: "Dead-lettered" },
   duplicate: { label: "Dropped as a duplicate" },
 };

@@ -117,9 +117,9 @@ void add_events_in(const TraceRecord& record, Broker& broker, std::vector<TraceE
 }  // namespace
 
 std::string_view name_of(Event event) {
-  constexpr std::array<std::string_view, 12> names = {
-      "published", "duplicate", "scheduled",     "cancelled", "delivered", "returned",
-      "acked",     "expired",   "dead_lettered", "parked",    "replayed",  "discarded"};
+  constexpr std::array<std::string_view, 13> names = {
+      "published", "duplicate",     "scheduled", "cancelled", "delivered", "returned", "acked",
+      "expired",   "dead_lettered", "parked",    "replayed",  "discarded", "moved"};
   return names.at(static_cast<std::size_t>(event));
 }
 

@@ -25,6 +25,7 @@ enum class Event : std::uint8_t {
   parked = 9,
   replayed = 10,
   discarded = 11,
+  moved = 12,
 };
 
 [[nodiscard]] std::string_view name_of(Event event);

@@ -90,37 +90,10 @@ Skip replay_parked(Queue& queue, const Row& row, const Message& message) {
     return queue.parked().end_replay(row, message, send_dead_letter(queue, message, IfFull::stay));
   }
   if (!queue.has_room_for(message)) return Skip::full;
-  Message fresh = message;
-  fresh.flags &= ~Message::kRedelivered;
-  fresh.parked_for = Reason::none;
-  fresh.notes = message.notes.lasting();
+  Message fresh = message.afresh();
   fresh.notes.first_id = message.notes.first_id;
   queue.make_ready(fresh, queue.broker().now(), row.durable());
   return queue.parked().end_replay(row, message, {.reached_any = true});
-}
-
-Skip replay_dead_letter(Queue& queue, const Row& row, const Message& message,
-                        const std::function<bool(std::string_view)>& may_write_to) {
-  const amqp::Properties properties = message.parsed();
-  const auto death = last_death(properties);
-  if (!death) return Skip::not_dead_letter;
-  Queue* home = queue.vhost().find_queue(death->queue);
-  if (home == nullptr || home == &queue || !may_write_to(home->name())) return Skip::unroutable;
-  if (!home->has_room_for(message)) return Skip::full;
-  Message back = message;
-  back.exchange = death->exchange;
-  back.routing_key = death->routing_key;
-  back.flags &= ~Message::kRedelivered;
-  back.notes = message.notes.lasting();
-  const bool durable = home->keeps(properties);
-  std::string body;
-  if (!back.body.is_shared(durable) && !load_body(queue.store(), back, body))
-    return Skip::unroutable;
-  queue.note_activity();
-  queue.store().remove(queue.lane_of(row), row, store::Standing::waiting);
-  (queue.settings().track ? &queue : home)->trace(message, {Event::replayed});
-  home->make_ready(back, queue.broker().now(), durable);
-  return Skip::none;
 }
 
 }  // namespace waybill::broker

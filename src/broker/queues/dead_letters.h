@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "broker/message.h"
 #include "broker/settings.h"
 
@@ -23,9 +21,5 @@ void dead_letter(Queue& queue, const Message& message, Reason reason, bool durab
 
 /// See `Holder::replay`.
 [[nodiscard]] Skip replay_parked(Queue& queue, const Row& row, const Message& message);
-
-/// Sends a ready message back to the queue where it last died.
-[[nodiscard]] Skip replay_dead_letter(Queue& queue, const Row& row, const Message& message,
-                                      const std::function<bool(std::string_view)>& may_write_to);
 
 }  // namespace waybill::broker

@@ -95,15 +95,31 @@ std::string record_death(const Message& message, std::string_view queue, Reason 
   return false;
 }
 
-std::optional<Death> last_death(const amqp::Properties& properties) {
+std::optional<Death> death_to_undo(const amqp::Properties& properties) {
   const amqp::Array deaths = deaths_in(properties);
-  const auto death = deaths.empty() ? std::nullopt : (*deaths.begin()).as_table();
+  auto death = deaths.empty() ? std::nullopt : (*deaths.begin()).as_table();
+  for (const auto value : deaths) {
+    const std::string_view reason = text_in(value.as_table().value_or(amqp::Table()), "reason");
+    if (reason == name_of(Reason::rejected) || reason == name_of(Reason::delivery_limit)) {
+      death = value.as_table();
+      break;
+    }
+  }
   if (!death) return std::nullopt;
   const amqp::Array keys = array_in(*death, "routing-keys");
   const auto key = keys.empty() ? "" : (*keys.begin()).as_string().value_or("");
   // A publisher may have written the header, so its names may be of any length.
   return Death{text_in(*death, "queue"), amqp::clip_to_short_string(text_in(*death, "exchange")),
                amqp::clip_to_short_string(key)};
+}
+
+std::optional<Address> original_address(const amqp::Properties& properties) {
+  const auto text_of = [&](std::string_view name) {
+    return find_header(properties, name).value_or(amqp::Value()).as_string();
+  };
+  const auto exchange = text_of(header::kOriginalExchange);
+  const auto key = text_of(header::kOriginalRoutingKey);
+  return exchange && key ? std::optional(Address{*exchange, *key}) : std::nullopt;
 }
 
 }  // namespace waybill::broker

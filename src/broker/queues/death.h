@@ -17,13 +17,23 @@ namespace waybill::broker {
 /// Whether the message has died in `queue` before, and no consumer has rejected it since.
 [[nodiscard]] bool would_cycle(const amqp::Properties& properties, std::string_view queue);
 
-/// Where a message last died, and how it had come there.
+/// Where a message died, and how it had come there.
 struct Death {
   std::string_view queue;
   std::string_view exchange;
   std::string_view routing_key;
 };
 
-[[nodiscard]] std::optional<Death> last_death(const amqp::Properties& properties);
+/// The last death by a reject or a delivery limit, or else the last of all. Later ones are often
+/// only the expiries of a wait queue.
+[[nodiscard]] std::optional<Death> death_to_undo(const amqp::Properties& properties);
+
+struct Address {
+  std::string_view exchange;
+  std::string_view routing_key;
+};
+
+/// Where a message had been published that Spring gave up on and published to an error queue.
+[[nodiscard]] std::optional<Address> original_address(const amqp::Properties& properties);
 
 }  // namespace waybill::broker

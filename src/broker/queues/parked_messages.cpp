@@ -22,6 +22,7 @@ void ParkedMessages::add(Message message, Reason reason, std::string_view target
   const Row row = message.add_to(holder_.store(), {&copy, 1}, durable && holder_.stored());
   holder_.on_parked(row, message);
   holder_.count(&Counters::parked);
+  if (holder_.settings().track) note_copy(holder_, message.parsed(), row);
   if (reason == Reason::damaged) {
     holder_.count(&Counters::damaged);
     log::error("a damaged message of {} is parked with the id {}", holder_.label(), raw(row.id));

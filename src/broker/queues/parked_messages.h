@@ -27,6 +27,7 @@ class ParkedMessages {
   void add(Message message, Reason reason, std::string_view targets, bool durable);
   /// For one that was read from `row` as damaged. The caller removes that.
   [[gnu::noinline]] void add_damaged(Message message, const Row& row);
+  /// It leaves no trace event.
   void remove(const Row& row, const Message& message);
   void discard(const Row& row, const Message& message);
   /// Keeps the message parked for the targets that `move` has missed, if any.

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "broker/history/copies.h"
 #include "broker/holder.h"
 #include "broker/keys.h"
 #include "broker/queues/dispatcher.h"
@@ -95,6 +96,7 @@ class Queue final : public Holder {
     }
     if (properties.expiration || settings().message_ttl) expiry_.on_ready(row, properties);
     if (settings().dedupes_by_presence()) mark_present(*this, properties, row);
+    if (settings().track) note_copy(*this, properties, row);
   }
   /// Adds a message that needs no routing. Its TTL runs from `since`.
   void make_ready(const Message& message, WallTime since, bool durable);

@@ -15,9 +15,12 @@ Message kept_if_keyed(const Message& message, const Row& row, std::string& stora
   message.encode_head(storage.data());
   storage += message.body.bytes;
   const std::string_view copy = storage;
-  return Message::decode({store::Content::State::sound, copy.substr(0, message.head_size()),
-                          copy.substr(message.head_size())},
-                         row);
+  Message kept = Message::decode({store::Content::State::sound, copy.substr(0, message.head_size()),
+                                  copy.substr(message.head_size())},
+                                 row);
+  // A replay may have replaced the body that the row has.
+  kept.body = {message.body.size, kept.body.bytes, message.body.stored};
+  return kept;
 }
 
 Move send_onward(Exchange& from, const Message& waiting, bool replaying) {

@@ -336,6 +336,12 @@ bool Placement::load_body_to_copy(Message& loaded, std::string& storage) {
   return load_body(broker_.store(), loaded, storage);
 }
 
+bool Placement::fits_everywhere() {
+  if_full_ = IfFull::stay;
+  (void)plan(IfCold::wait);
+  return std::ranges::count(targets_, Admission::full, &Target::admission) == 0;
+}
+
 Move Placement::move(IfFull if_full) {
   if_full_ = if_full;
   (void)plan(IfCold::wait);

@@ -55,6 +55,9 @@ class Placement {
   /// In place of both, for a publish that has been accepted before.
   [[gnu::noinline]] void drop_as_duplicate();
 
+  /// Plans, waiting for the disk if need be, and tells whether no length limit is in the way.
+  [[nodiscard]] bool fits_everywhere();
+
   /// Plans, waiting for the disk if need be, and commits. It is the last call.
   [[nodiscard]] Move move(IfFull if_full);
 

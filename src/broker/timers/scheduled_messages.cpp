@@ -45,6 +45,7 @@ void ScheduledMessages::on_added(const Row& row, const amqp::Properties& propert
 }
 
 void ScheduledMessages::add_key(const Row& row, const amqp::Properties& properties) {
+  note_copy(holder_, properties, row);
   if (const auto key = find_header(properties, header::kScheduleKey)) {
     holder_.store().keys().add(hash_key(holder_.id(), KeySpace::schedule, *key), row);
   }

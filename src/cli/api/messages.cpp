@@ -1,13 +1,11 @@
-// The commands that look at, and act on, the messages of a queue or delayed exchange.
+// The commands that look at the messages of a queue or delayed exchange, or cancel one.
 
-#include <boost/json/serialize.hpp>
-#include <future>
-#include <map>
+#include <algorithm>
 #include <memory>
 
 #include "cli/api/api.h"
 #include "cli/api/commands.h"
-#include "cli/api/terminal.h"
+#include "cli/api/holder.h"
 #include "cli/api/values.h"
 #include "cli/framework/output.h"
 
@@ -15,32 +13,13 @@ namespace waybill::cli {
 namespace {
 
 constexpr std::size_t kPeekPageItems = 500;
-constexpr std::size_t kPayloadPreviewBytes = 60;
-
-struct Holder {
-  std::string name;
-  bool is_exchange = false;
-
-  [[nodiscard]] Option name_option() { return {"queue", &name, "The queue's name", "", true}; }
-  [[nodiscard]] Option kind_option() {
-    return {"exchange", &is_exchange, "The name is that of a delayed exchange"};
-  }
-
-  [[nodiscard]] Call call(const Api& api, std::string method,
-                          const std::vector<std::string>& rest) const {
-    Call made{.method = std::move(method),
-              .path = {is_exchange ? "exchanges" : "queues", api.vhost(), name},
-              .if_missing = fmt::format("no {} '{}' in vhost '{}'",
-                                        is_exchange ? "exchange" : "queue", name, api.vhost())};
-    made.path.insert(made.path.end(), rest.begin(), rest.end());
-    return made;
-  }
-};
+constexpr std::size_t kPreviewBytes = 60;
 
 struct Peek : Holder {
   std::string state = "ready";
   std::size_t limit = 20;
   std::string after;
+  std::optional<std::string> match;
 };
 
 void print_peeked(const json::array& items, const std::string& state) {
@@ -51,18 +30,25 @@ void print_peeked(const json::array& items, const std::string& state) {
   if (state != "ready") {
     add_columns(state == "parked" ? Row{"PARKED", "REASON"} : Row{"DUE", "KEY"});
   }
+  const bool has_errors = std::ranges::any_of(
+      items, [](const json::value& item) { return item.as_object().contains("last_error"); });
+  if (has_errors) add_columns({"ERROR"});
   for (const json::value& item : items) {
     const auto bytes = item.at("payload_bytes").to_number<std::size_t>();
     const std::string payload =
         item.at("payload_encoding") == "base64"
             ? fmt::format("({} bytes, not text)", bytes)
-            : text_at(item, "payload") + (bytes > kPayloadPreviewBytes ? "..." : "");
+            : text_at(item, "payload") + (bytes > kPreviewBytes ? "..." : "");
     rows.push_back({text_at(item, "id"), text_at(item, "message_id"),
                     text_at(item, "delivery_count"), payload});
     if (state == "parked") {
       add_columns({format_time(item.at("parked_at")), text_at(item, "reason")});
     } else if (state == "scheduled") {
       add_columns({format_time(item.at("due_at")), text_at(item, "schedule_key")});
+    }
+    if (has_errors) {
+      const std::string error = text_at(item, "last_error");
+      add_columns({error.substr(0, std::min(error.find_first_of("\r\n"), kPreviewBytes))});
     }
   }
   print_table(rows);
@@ -76,8 +62,9 @@ int peek_messages(const Api& api, const Peek& peek) {
     call.query = {{"state", peek.state},
                   {"limit", std::to_string(std::min(peek.limit - items.size(), kPeekPageItems))},
                   {"after", std::string(next.as_string())}};
+    if (peek.match) call.query.emplace_back("match", *peek.match);
     if (!api.as_json) {
-      call.query.emplace_back("truncate", std::to_string(kPayloadPreviewBytes));
+      call.query.emplace_back("truncate", std::to_string(kPreviewBytes));
     }
     const json::value page = api.request(call);
     const json::array& more = page.at("items").as_array();
@@ -96,48 +83,32 @@ int peek_messages(const Api& api, const Peek& peek) {
   return kExitOk;
 }
 
-struct Selection : Holder {
-  std::vector<std::string> ids;
-  bool dead_letters = false;
-  bool yes = false;
-
-  [[nodiscard]] std::vector<Option> positionals() {
-    return {name_option(), {"ids", &ids, "Ids that peek shows; all messages if there are none"}};
+int show_summary(const Api& api, const Holder& holder) {
+  const json::value summary = api.request(holder.call(api, "GET", {"parked", "summary"}));
+  if (api.as_json) {
+    print_json(summary);
+    return kExitOk;
   }
-};
-
-std::string_view explain_skip(std::string_view reason) {
-  static const std::map<std::string_view, std::string_view> explanations{
-      {"full", "the queue is full"},
-      {"unroutable", "no route, or no right to write there"},
-      {"unknown", "no such id"},
-      {"not_dead_letter", "not a dead letter"}};
-  const auto found = explanations.find(reason);
-  return found != explanations.end() ? found->second : reason;
+  std::vector<Row> rows{{"COUNT", "REASON", "ERROR"}};
+  for (const json::value& item : summary.at("items").as_array()) {
+    rows.push_back(
+        {text_at(item, "count"), text_at(item, "reason"),
+         item.as_object().contains("other") ? "(other errors)" : text_at(item, "error")});
+  }
+  print_table(rows);
+  return kExitOk;
 }
 
-int act_on(const Api& api, const Selection& chosen, const std::string& action, const char* done) {
-  Call call = chosen.call(api, "POST", {chosen.dead_letters ? "dead-letters" : "parked", action});
-  const json::array ids(chosen.ids.begin(), chosen.ids.end());
-  call.body = ids.empty() ? "{}" : serialize(json::object{{"ids", ids}});
-
-  auto running = std::async(std::launch::async, [&] { return api.request(call); });
-  for (Progress progress;
-       running.wait_for(std::chrono::milliseconds(250)) != std::future_status::ready;) {
-    if (progress.due()) {
-      const char* left = chosen.dead_letters ? "messages_ready" : "messages_parked";
-      progress.show(text_at(api.request(chosen.call(api, "GET", {})), left) + " left");
-    }
+void print_copies(const json::array& copies) {
+  if (copies.empty()) return;
+  std::vector<Row> rows{{"NOW IN", "STATE", "ID"}};
+  for (const json::value& copy : copies) {
+    rows.push_back({copy.as_object().contains("queue") ? text_at(copy, "queue")
+                                                       : "exchange " + text_at(copy, "exchange"),
+                    text_at(copy, "state"), text_at(copy, "id")});
   }
-  const json::value answer = running.get();
-  const auto count = answer.at("count").to_number<std::size_t>();
-  std::string sentence = fmt::format("{} {} message{}.", done, count, count == 1 ? "" : "s");
-  const json::object& skipped = answer.at("skipped").as_object();
-  for (const auto& [reason, number] : skipped) {
-    sentence += fmt::format(" Skipped {}: {}.", serialize(number), explain_skip(reason));
-  }
-  api.report(answer, sentence);
-  return skipped.empty() ? kExitOk : kExitFailed;
+  fmt::print("\n");
+  print_table(rows);
 }
 
 int show_trace(const Api& api, const std::string& message_id) {
@@ -162,6 +133,7 @@ int show_trace(const Api& api, const std::string& message_id) {
         {format_time(event.at("at")), text_at(event, "event"), text_at(event, "queue"), details});
   }
   print_table(rows);
+  print_copies(trace.at("copies").as_array());
   return kExitOk;
 }
 
@@ -169,17 +141,27 @@ int show_trace(const Api& api, const std::string& message_id) {
 
 Command peek_command() {
   auto peek = std::make_shared<Peek>();
-  return with_api(
-      {.name = "peek",
-       .summary = "Show a queue's messages without changing them",
-       .examples = {"waybill peek mail --state scheduled",
-                    "waybill peek mail --state parked --json"},
-       .positionals = {peek->name_option()},
-       .options = {{"state", choice(&peek->state, {"ready", "scheduled", "parked"}), "Which ones"},
-                   {"limit", integer(&peek->limit, 1), "How many at most"},
-                   {"after", &peek->after, "Continue an earlier peek", "CURSOR"},
-                   peek->kind_option()}},
-      [peek](const Api& api) { return peek_messages(api, *peek); });
+  return with_api({.name = "peek",
+                   .summary = "Show a queue's messages without changing them",
+                   .examples = {"waybill peek mail --state scheduled",
+                                "waybill peek mail --state parked --match order-4711 --json"},
+                   .positionals = {peek->name_option()},
+                   .options = {state_option(&peek->state),
+                               match_option(&peek->match),
+                               {"limit", integer(&peek->limit, 1), "How many at most"},
+                               {"after", &peek->after, "Continue an earlier peek", "CURSOR"},
+                               peek->kind_option()}},
+                  [peek](const Api& api) { return peek_messages(api, *peek); });
+}
+
+Command parked_command() {
+  auto holder = std::make_shared<Holder>();
+  return with_api({.name = "parked",
+                   .summary = "Count a queue's parked messages by reason and error",
+                   .examples = {"waybill parked mail"},
+                   .positionals = {holder->name_option()},
+                   .options = {holder->kind_option()}},
+                  [holder](const Api& api) { return show_summary(api, *holder); });
 }
 
 Command cancel_command() {
@@ -198,37 +180,6 @@ Command cancel_command() {
         api.request(call);
         api.report({{"cancelled", *key}}, fmt::format("Cancelled '{}'.", *key));
         return kExitOk;
-      });
-}
-
-Command replay_command() {
-  auto chosen = std::make_shared<Selection>();
-  return with_api({.name = "replay",
-                   .summary = "Send parked messages, or dead letters, on their way again",
-                   .examples = {"waybill replay mail", "waybill replay mail 17 23",
-                                "waybill replay mail.dead --dead-letters"},
-                   .positionals = chosen->positionals(),
-                   .options = {{"dead-letters", &chosen->dead_letters,
-                                "Move the queue's ready messages back to where each last died"},
-                               chosen->kind_option()}},
-                  [chosen](const Api& api) { return act_on(api, *chosen, "replay", "Replayed"); });
-}
-
-Command discard_command() {
-  auto chosen = std::make_shared<Selection>();
-  return with_api(
-      {.name = "discard",
-       .summary = "Delete parked messages for good",
-       .examples = {"waybill discard mail 17 23", "waybill discard mail --yes"},
-       .positionals = chosen->positionals(),
-       .options = {{"yes", &chosen->yes, "Do not ask at a terminal before discarding all"},
-                   chosen->kind_option()}},
-      [chosen](const Api& api) {
-        if (chosen->ids.empty() && !chosen->yes &&
-            !agrees(fmt::format("Discard all parked messages of '{}'?", chosen->name))) {
-          return fail("nothing was discarded");
-        }
-        return act_on(api, *chosen, "discard", "Discarded");
       });
 }
 

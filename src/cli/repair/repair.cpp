@@ -101,6 +101,8 @@ class Rebuilder {
     if (area == Area::scheduled) {
       holder.scheduled().add_key(row, properties);
       if (queue && queue->settings().dedupes_by_presence()) mark_present(*queue, properties, row);
+    } else if (area == Area::parked) {
+      note_copy(holder, properties, row);
     } else if (area >= Area::ready && holder.vhost().name() != kOrphanVhost) {
       queue->on_ready(row, message, properties);
     }

@@ -51,6 +51,10 @@ inline constexpr std::string_view kDeath = "x-death";
 inline constexpr std::string_view kFirstDeathQueue = "x-first-death-queue";
 inline constexpr std::string_view kLastDeathQueue = "x-last-death-queue";
 
+// What Spring writes on a failed message that it publishes to an error queue.
+inline constexpr std::string_view kOriginalExchange = "x-original-exchange";
+inline constexpr std::string_view kOriginalRoutingKey = "x-original-routingKey";
+
 // What `waybill migrate` writes in place of a `user_id` that it may not use.
 inline constexpr std::string_view kOriginalUserId = "x-original-user-id";
 

@@ -28,8 +28,7 @@ class LargeBody : public testing::Test {
 
   Acted act_on_parked(std::string_view queue, Action action) {
     std::optional<Acted> acted;
-    act(sim_.holder(queue), action, std::nullopt, nullptr,
-        [&](const Acted& result) { acted = result; });
+    act(sim_.holder(queue), {action}, [&](const Acted& result) { acted = result; });
     sim_.run_until([&] { return acted.has_value(); });
     return *acted;
   }

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "broker/inspect.h"
+#include "broker/inspection/actions.h"
 #include "broker/settings.h"
 
 /// What the manual promises, done in the plainest way: one list of messages, searched each time.

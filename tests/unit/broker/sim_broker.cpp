@@ -174,7 +174,7 @@ std::vector<std::string> SimBroker::peek(Holder& holder, State state) {
     items.push_back(state == State::parked
                         ? fmt::format("{} {}", name, name_of(item.reason))
                         : fmt::format("{} #{} {}", name, item.delivery_count.value_or(0),
-                                      ticks(item.due_at.value_or(WallTime()))));
+                                      ticks(item.schedule.value_or(Schedule()).due_at)));
   }
   return items;
 }

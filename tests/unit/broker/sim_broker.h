@@ -6,7 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "broker/inspect.h"
+#include "broker/inspection/actions.h"
+#include "broker/inspection/peek.h"
 #include "server/engine.h"
 #include "sim/sim_disk.h"
 #include "sim/sim_store.h"

@@ -248,10 +248,11 @@ class Simulation {
                                        : Action::replay_dead_letters;
     const auto holder = choice < 8 ? random_.below(kQueues + 1) : any_queue() | 1U;
     const auto count = std::make_shared<std::optional<std::uint64_t>>();
-    broker::act(
-        broker_.holder(name_of_holder(holder)), action, std::nullopt,
-        [](std::string_view) { return true; },
-        [count](const broker::Acted& acted) { *count = acted.count; });
+    broker::act(broker_.holder(name_of_holder(holder)),
+                {.action = action,
+                 .state = choice < 8 ? State::parked : State::ready,
+                 .may_write = [](const broker::Holder&, std::string_view) { return true; }},
+                [count](const broker::Acted& acted) { *count = acted.count; });
     const auto expected = model_.act(holder, action);
     play(0);
     broker_.run_until([&] { return count->has_value(); });

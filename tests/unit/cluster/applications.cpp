@@ -1,6 +1,6 @@
 #include "cluster/applications.h"
 
-#include "broker/inspect.h"
+#include "broker/inspection/actions.h"
 #include "broker/routing/bindings.h"
 #include "cluster/broker_service.h"
 #include "sim/require.h"
@@ -62,7 +62,7 @@ void declare_topology(broker::Vhost& vhost) {
 
 void replay_parked(broker::Vhost& vhost) {
   broker::act(
-      *vhost.find_queue("fragile"), broker::Action::replay, std::nullopt, nullptr,
+      *vhost.find_queue("fragile"), {broker::Action::replay},
       [](const broker::Acted& acted) { sim::require(acted.skipped.empty(), "a replay skipped"); });
 }
 

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/holder.h"
+#include "broker/scheduler.h"
+
+namespace waybill::broker {
+
+enum class State : std::uint8_t { ready, scheduled, parked };
+
+/// Where a page of messages ends.
+struct Cursor {
+  std::size_t lane = 0;  ///< Counted from the highest priority.
+  Place after;
+
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] static std::optional<Cursor> parse(std::string_view text);
+};
+
+/// Sorted, and each once.
+using MessageIds = std::vector<MessageId>;
+
+/// The rows of one state of a queue or exchange, in the order in which they are shown: ready ones
+/// by priority and then by age, scheduled ones by due time, and parked ones by age.
+///
+/// It holds one page of them, which stays good from turn to turn, though messages may leave.
+class Listing {
+ public:
+  explicit Listing(State state, Cursor after = {}) : state_(state), cursor_(after) {}
+
+  /// Null keeps all.
+  void keep_only(std::shared_ptr<const MessageIds> ids) { ids_ = std::move(ids); }
+  /// Ends a lane, or the parked messages, at that id. Scheduled ones are not in the order of ids.
+  void end_at(MessageId id) { end_id_ = id; }
+
+  /// The rest of the page.
+  [[nodiscard]] std::span<const Row> ahead() const { return std::span(page_.rows).subspan(at_); }
+  /// Steps over the first of those.
+  void pass() { cursor_.after = page_.rows[at_++].place(); }
+  /// Replaces a page that has been passed. It is `done` if there is none left.
+  [[nodiscard]] Progress turn_page(Holder& holder);
+
+  /// Whether a row's message is still in this state.
+  [[nodiscard]] bool has(Holder& holder, const Row& row) const;
+  [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] Cursor cursor() const { return cursor_; }
+
+ private:
+  /// Pages start small for a short look, and grow, since each one has a cost of its own.
+  static constexpr std::size_t kPageRowsMin = 128;
+  static constexpr std::size_t kPageRowsMax = 4096;
+
+  [[nodiscard]] std::optional<store::Page> browse(Holder& holder);
+  [[nodiscard]] store::Page browse_by_id(const store::List& list);
+
+  State state_;
+  Cursor cursor_;
+  std::optional<Cursor> page_end_;
+  std::shared_ptr<const MessageIds> ids_;
+  std::size_t ids_found_ = 0;
+  MessageId end_id_ = store::kLastPlace.id;
+  store::Page page_;
+  std::size_t at_ = 0;
+  std::size_t page_rows_ = kPageRowsMin;
+};
+
+}  // namespace waybill::broker
