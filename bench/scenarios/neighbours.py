@@ -5,6 +5,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import amqp, stages
@@ -291,6 +292,38 @@ def scrape(scene: Scene) -> None:
     port, path = scene.metrics
     with scene.incident(f"The metrics of {len(queues):,} queues", refusable=True):
         expect_all_named(scene, queues, path, port)
+
+
+@Incident("history", "Reading the history of 10,000 busy queues", 0.05)
+def history(scene: Scene) -> None:
+    queues = scene.declare(scene.scaled(10_000), {"x-max-length": 5})
+    ranges = "lengths_age=600&lengths_incr=5&msg_rates_age=600&msg_rates_incr=5"
+    rounds = 0
+
+    def keep_busy(seconds: float) -> None:
+        """Gives each queue about one message a second, evenly: other incidents have bursts."""
+        nonlocal rounds
+        end = time.monotonic() + seconds
+        while rounds == 0 or time.monotonic() < end:
+            for start in range(0, len(queues), 100):
+                scene.publish(queues[start : start + 100], 1)
+                time.sleep(0.007)
+            rounds += 1
+
+    def newest_total() -> int:
+        stats = scene.api("GET", f"queues/%2F/{queues[-1]}?{ranges}").get("message_stats", {})
+        samples = stats.get("publish_details", {}).get("samples")
+        return int(samples[0]["sample"]) if samples else 0
+
+    keep_busy(0)
+    title = f"Reading the history of {len(queues):,} busy queues"
+    with scene.incident(title), ThreadPoolExecutor(1) as pool:
+        busy = pool.submit(keep_busy, 15 * scene.scale)
+        while not busy.done():
+            expect_all_named(scene, queues, f"/api/queues?{ranges}")
+            scene.api("GET", f"overview?{ranges}")
+        busy.result()
+        await_count("publishes in the newest sample", newest_total, rounds)
 
 
 @Incident("vhost", "Deleting a vhost: 10,000 queues, 50,000 bindings, 1M messages", 0.05)

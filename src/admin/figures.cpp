@@ -31,8 +31,8 @@ Snapshot::Snapshot(const broker::Holder& holder)
     : kind(holder.kind()),
       vhost(holder.vhost().name()),
       declaration(holder.declaration()),
-      counters(holder.counters()),
-      trend(holder.broker().statistics().activity.trend_of(holder)),
+      rated{broker::Reading::of(holder), holder.broker().sampler().trend_of(holder),
+            holder.broker().sampler().span()},
       delivery_limit(holder.settings().retry.effective_limit()),
       counts_deliveries(holder.settings().retry.counts()) {
   backlog.add(holder);
@@ -47,7 +47,11 @@ Snapshot::Snapshot(const broker::Holder& holder)
   }
   if (kind == broker::Kind::exchange) {
     delayed = static_cast<const broker::Exchange&>(holder).delayed();
-  } else if (const broker::Pace* pace = static_cast<const broker::Queue&>(holder).find_pace()) {
+    return;
+  }
+  const auto& queue = static_cast<const broker::Queue&>(holder);
+  oldest_ready = broker::oldest_ready(queue);
+  if (const broker::Pace* pace = queue.find_pace()) {
     state = pace->state();
     paused_until = pace->paused_until();
   }

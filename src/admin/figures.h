@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "admin/rates.h"
+#include "broker/history/oldest_ready.h"
 #include "broker/vhost.h"
 
 namespace waybill::admin {
@@ -66,8 +68,8 @@ struct Snapshot {
   std::string operator_policy;
   std::string policy_definition;  ///< Of the two together.
   Backlog backlog;
-  broker::Counters counters;
-  broker::Trend trend;
+  Rated rated;
+  broker::OldestReady oldest_ready;
   std::optional<std::int64_t> delivery_limit;
   bool counts_deliveries = false;
   bool delayed = false;

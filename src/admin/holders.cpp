@@ -14,17 +14,20 @@
 namespace waybill::admin {
 namespace {
 
+constexpr auto kFiguresWaitMax = std::chrono::seconds(1);
+constexpr auto kFiguresRetryAfter = std::chrono::milliseconds(10);
+
 json::value text_or_null(std::string_view text) {
   return text.empty() ? json::value() : json::string(text);
 }
 
-json::object describe_holder(const Call& call, const Snapshot& holder, RateSpan span) {
+json::object describe_holder(const Call& call, const Snapshot& holder, const Sampled& sampled) {
   json::object object = to_json(holder.kind, holder.vhost, holder.declaration);
   object.reserve(30);
   object["policy"] = text_or_null(holder.policy);
   object["operator_policy"] = text_or_null(holder.operator_policy);
   object["effective_policy_definition"] = to_json(amqp::Table(holder.policy_definition));
-  object["message_stats"] = message_stats(holder.kind, holder.counters, holder.trend, span);
+  object["message_stats"] = message_stats(holder.kind, holder.rated, sampled.rates);
   if (holder.kind == broker::Kind::exchange) {
     if (holder.delayed) {
       object["messages_scheduled"] = holder.backlog.scheduled;
@@ -41,7 +44,9 @@ json::object describe_holder(const Call& call, const Snapshot& holder, RateSpan 
   for (const BacklogMember& member : kBacklogMembers) {
     if (!member.is_only_metric) object[member.name] = holder.backlog.*member.count;
   }
-  add_depths(object, holder.backlog, holder.trend, span);
+  add_depths(object, holder.rated, sampled.lengths);
+  const std::optional<WallTime>& oldest = holder.oldest_ready.since;
+  object["oldest_ready_at"] = oldest ? json::value(epoch_ms(*oldest)) : json::value();
   if (holder.counts_deliveries) {
     object["delivery_limit"] =
         holder.delivery_limit ? json::value(*holder.delivery_limit) : "unlimited";
@@ -49,13 +54,28 @@ json::object describe_holder(const Call& call, const Snapshot& holder, RateSpan 
   return object;
 }
 
-ItemCopy copy_holder(const Call& call, const broker::Holder& holder) {
+ItemCopy copy_holder(const Call& call, const SampleQuery& query, const broker::Holder& holder) {
   Snapshot snapshot(holder);
-  const std::size_t bytes = snapshot.bytes();
-  return {bytes, [&call, snapshot = std::move(snapshot),
-                  span = call.broker().statistics().activity.span()] {
-            return describe_holder(call, snapshot, span);
+  const broker::Sampler& sampler = call.broker().sampler();
+  broker::History history = query.any() ? sampler.history_of(holder) : broker::History();
+  const std::size_t bytes = snapshot.bytes() + sizeof(history) + history.changes.bytes();
+  return {bytes, [&call, query, snapshot = std::move(snapshot), history = std::move(history),
+                  period = SampledPeriod::until(call.broker(), sampler.second())] {
+            Sampled sampled(query, period);
+            sampled.add(history);
+            return describe_holder(call, snapshot, sampled);
           }};
+}
+
+/// One queue is worth a short wait for what its figures need from the disk. The core goes on.
+bool waits_for_disk(const broker::Holder& holder, std::chrono::steady_clock::time_point asked_at) {
+  if (holder.kind() != broker::Kind::queue ||
+      std::chrono::steady_clock::now() - asked_at > kFiguresWaitMax ||
+      !broker::oldest_ready(static_cast<const broker::Queue&>(holder)).deferred) {
+    return false;
+  }
+  holder.broker().scheduler().ask_for_turn_by(holder.broker().now() + kFiguresRetryAfter);
+  return true;
 }
 
 std::optional<std::uint64_t> backlog_count(const broker::Holder& holder, std::string_view name) {
@@ -68,8 +88,8 @@ std::optional<std::uint64_t> backlog_count(const broker::Holder& holder, std::st
 }
 
 http::Response list_holders(const Call& call) {
-  const auto describe = [&call](const broker::Holder& holder) {
-    return Item{holder.name(), [&] { return copy_holder(call, holder); },
+  const auto describe = [&call, query = SampleQuery::of(call)](const broker::Holder& holder) {
+    return Item{holder.name(), [&] { return copy_holder(call, query, holder); },
                 [&](std::string_view name) { return backlog_count(holder, name); }};
   };
   return list_response(call, listing_of(holders_of(call, Reach::seen, call.kind()), describe));
@@ -77,7 +97,12 @@ http::Response list_holders(const Call& call) {
 
 http::Response show_holder(const Call& call) {
   ItemCopy copy;
-  call.core.look([&] { copy = copy_holder(call, call.holder()); });
+  const SampleQuery query = SampleQuery::of(call);
+  call.core.look_in_slices([&, asked_at = std::chrono::steady_clock::now()] {
+    if (waits_for_disk(call.holder(), asked_at)) return broker::Progress::waiting;
+    copy = copy_holder(call, query, call.holder());
+    return broker::Progress::done;
+  });
   json::object object = copy.render();
   const Fields figures(object);
   const bool consumed = figures.integer("consumers", 0, INT64_MAX, 0) > 0;

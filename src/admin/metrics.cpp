@@ -94,7 +94,23 @@ struct HolderSamples {
   std::string labels;
   std::array<std::uint64_t, kBacklogMembers.size()> backlog{};
   std::array<std::uint64_t, kCounterMetrics.size()> counters{};
+  Duration oldest_ready_age{};
 };
+
+struct AgeMetric {
+  std::string_view name;
+  std::string_view help;
+};
+
+constexpr AgeMetric kOldestReadyMetric{"oldest_ready_age_seconds",
+                                       "How long the oldest ready message has been ready"};
+
+Duration oldest_ready_age(const broker::Holder& holder) {
+  if (holder.kind() != broker::Kind::queue) return {};
+  const WallTime now = holder.broker().now();
+  const auto since = broker::oldest_ready(static_cast<const broker::Queue&>(holder)).since;
+  return now - std::min(since.value_or(now), now);
+}
 
 /// What one walk over all queues and exchanges has found.
 struct Census {
@@ -103,12 +119,15 @@ struct Census {
     backlog.add(holder);
     const bool is_queue = holder.kind() == broker::Kind::queue;
     queue_count += is_queue ? 1 : 0;
+    const Duration age = oldest_ready_age(holder);
+    oldest_ready_age_max = std::max(oldest_ready_age_max, age);
     if (!with_samples || (!is_queue && !static_cast<const broker::Exchange&>(holder).delayed())) {
       return;
     }
     HolderSamples& samples = (is_queue ? queues : exchanges).emplace_back();
     samples.labels = fmt::format(R"({{vhost="{}",{}="{}"}})", label_value(holder.vhost().name()),
                                  name_of(holder.kind()), label_value(holder.name()));
+    samples.oldest_ready_age = age;
     Backlog own;
     own.add(holder);
     std::ranges::transform(kBacklogMembers, samples.backlog.begin(),
@@ -121,6 +140,7 @@ struct Census {
 
   Backlog backlog;
   std::uint64_t queue_count = 0;
+  Duration oldest_ready_age_max{};
   ClientCounts clients;
   std::deque<HolderSamples> queues;
   std::deque<HolderSamples> exchanges;
@@ -155,6 +175,8 @@ void expose_totals(const Call& call, const Census& census, Exposition& out) {
   for (const CounterMetric& metric : kCounterMetrics) {
     out.single(metric.name, metric.help, broker.statistics().totals.*metric.count);
   }
+  out.single(kOldestReadyMetric.name, kOldestReadyMetric.help,
+             as_seconds(census.oldest_ready_age_max));
   out.single("unroutable_total", "Publishes that reached no queue",
              broker.statistics().totals.unroutable);
   out.single("queues", "Queues", census.queue_count);
@@ -181,6 +203,7 @@ void expose_totals(const Call& call, const Census& census, Exposition& out) {
   out.single("disk_alarm", "1 while publishers are blocked for disk", int{node.disk_alarm});
   out.single("memory_bytes", "Memory in use", node.memory_bytes);
   out.single("memory_max_bytes", "The setting memory-max", limits.memory_bytes_max);
+  out.single("history_bytes", "Memory that rates and history take", broker.sampler().bytes());
   out.single("memory_alarm", "1 while publishers are blocked for memory", int{node.memory_alarm});
 }
 
@@ -242,7 +265,11 @@ void add_holder_metrics(const std::shared_ptr<const Census>& census, broker::Kin
                                     [at](const HolderSamples& one) { return one.backlog[at]; }));
     }
   }
-  for (std::size_t at = 0; of_queues && at < kCounterMetrics.size(); ++at) {
+  if (!of_queues) return;
+  parts.push_back(holder_metric(census, kind, kOldestReadyMetric, [](const HolderSamples& one) {
+    return as_seconds(one.oldest_ready_age);
+  }));
+  for (std::size_t at = 0; at < kCounterMetrics.size(); ++at) {
     parts.push_back(holder_metric(census, kind, kCounterMetrics[at],
                                   [at](const HolderSamples& one) { return one.counters[at]; }));
   }

@@ -13,6 +13,7 @@ namespace waybill::admin {
 namespace {
 
 constexpr std::size_t kRequeueLoopsMax = 20;
+constexpr std::size_t kHistoriesPerBatch = 16;
 
 double as_ms(Duration span) { return std::chrono::duration<double, std::milli>(span).count(); }
 
@@ -55,8 +56,8 @@ struct Totals {
     }
     ++queues;
     call.broker().meter().add(3 * cost::kLookUp);
-    add_rated(counters, holder.counters());
-    trend += call.broker().statistics().activity.trend_of(holder);
+    rated.now += broker::Reading::of(holder);
+    rated.trend += call.broker().sampler().trend_of(holder);
     const broker::RequeueLoop* loop = static_cast<const broker::Queue&>(holder).requeue_loop();
     if (loop != nullptr && loops.size() < kRequeueLoopsMax && call.sees(holder.vhost().name())) {
       const auto id = loop->message_id ? json::string(as_text(*loop->message_id)) : json::value();
@@ -68,22 +69,53 @@ struct Totals {
   }
 
   Backlog backlog;
-  broker::Counters counters;
-  broker::Trend trend;
+  Rated rated;
   ClientCounts clients;
   std::uint64_t queues = 0;
   std::uint64_t exchanges = 0;
   json::array loops;
 };
 
-void add_figures(const Call& call, Totals& totals, json::object& overview) {
-  if (call.has(Role::monitoring)) {
-    totals.counters = call.broker().statistics().totals;
-    totals.trend.gained = call.broker().statistics().activity.trend_of_totals().gained;
+/// Of the same vhosts as `Totals`. Not inside work for the core.
+Sampled sample_totals(const Call& call, const SampleQuery& query) {
+  if (!query.any()) return {query, {}};
+  SampledPeriod period;
+  std::vector<broker::History> batch;
+  call.core.look([&] {
+    period = SampledPeriod::until(call.broker(), call.broker().sampler().summed_until());
+    if (call.has(Role::monitoring)) batch.push_back(call.broker().sampler().history_of_totals());
+  });
+  Sampled sampled(query, period);
+  const auto walk = in_vhosts<broker::Vhost>(call, Reach::seen,
+                                             [](const broker::Vhost& vhost, const auto& visit) {
+                                               visit(vhost);
+                                               return false;
+                                             });
+  const Visit<broker::Vhost> copy = [&](const broker::Vhost& vhost) {
+    batch.push_back(call.broker().sampler().history_of(vhost));
+    call.broker().meter().add(cost::bytes(batch.back().changes.bytes()));
+  };
+  for (bool more = !call.has(Role::monitoring); more || !batch.empty(); batch.clear()) {
+    if (more) {
+      call.core.look_in_steps(
+          [&] { return (more = walk(copy)) && batch.size() < kHistoriesPerBatch; });
+    }
+    for (const broker::History& history : batch) sampled.add(history);
   }
-  const RateSpan span = call.broker().statistics().activity.span();
-  overview["message_stats"] =
-      message_stats(broker::Kind::queue, totals.counters, totals.trend, span);
+  return sampled;
+}
+
+/// On the core.
+void finish_rates(const Call& call, Rated& rated) {
+  const broker::Sampler& sampler = call.broker().sampler();
+  rated.span = sampler.span();
+  if (!call.has(Role::monitoring)) return;
+  rated.now = rated.now.lengths() + broker::Reading::of(call.broker().statistics().totals);
+  rated.trend = rated.trend.lengths() + sampler.trend_of_totals();
+}
+
+void add_figures(const Totals& totals, const Sampled& sampled, json::object& overview) {
+  overview["message_stats"] = message_stats(broker::Kind::queue, totals.rated, sampled.rates);
   overview["object_totals"] = json::object{{"connections", totals.clients.connections},
                                            {"channels", totals.clients.channels},
                                            {"consumers", totals.backlog.consumers},
@@ -91,15 +123,17 @@ void add_figures(const Call& call, Totals& totals, json::object& overview) {
                                            {"exchanges", totals.exchanges}};
   const Backlog& backlog = totals.backlog;
   json::object& held = overview["queue_totals"].emplace_object();
-  add_depths(held, backlog, totals.trend, span);
+  add_depths(held, totals.rated, sampled.lengths);
   held["messages_scheduled"] = backlog.scheduled;
   held["messages_parked"] = backlog.parked;
   overview["requeue_loops"] = totals.loops;
-  const broker::Lateness::Figures timers =
-      call.broker().statistics().lateness.figures(call.broker().now());
-  overview["timers"] = json::object{{"fired", timers.fired},
-                                    {"lateness_total_ms", as_ms(timers.lateness_total)},
-                                    {"lateness_max_ms", as_ms(timers.lateness_max)}};
+}
+
+json::object timers_of(broker::Broker& broker) {
+  const broker::Lateness::Figures timers = broker.statistics().lateness.figures(broker.now());
+  return {{"fired", timers.fired},
+          {"lateness_total_ms", as_ms(timers.lateness_total)},
+          {"lateness_max_ms", as_ms(timers.lateness_max)}};
 }
 
 http::Response show_overview(const Call& call) {
@@ -122,14 +156,18 @@ http::Response show_overview(const Call& call) {
   for (const char* name : {"direct", "fanout", "headers", "topic", "x-delayed-message"}) {
     types.push_back(json::object{{"name", name}, {"description", name}, {"enabled", true}});
   }
+  const SampleQuery query = SampleQuery::of(call);
   Totals totals(call);
+  const Sampled sampled = sample_totals(call, query);
   call.core.look([&] {
     overview["now"] = epoch_ms(call.broker().now());
     overview["alarms"] = alarms_of(call.node);
     overview["listeners"] = listeners_of(call.node);
     overview["churn_rates"] = churn_of(call.node.server);
-    add_figures(call, totals, overview);
+    overview["timers"] = timers_of(call.broker());
+    finish_rates(call, totals.rated);
   });
+  add_figures(totals, sampled, overview);
   return json_response(std::move(overview));
 }
 

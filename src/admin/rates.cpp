@@ -5,45 +5,45 @@
 namespace waybill::admin {
 namespace {
 
-void add_with_rate(boost::json::object& object, std::string_view name, std::uint64_t figure,
-                   std::int64_t change, RateSpan span) {
-  const double rate = static_cast<double>(change) / span.count();
-  object[name] = figure;
-  object[fmt::format("{}_details", name)] =
-      boost::json::object{{"rate", std::round(rate * 10) / 10}};
+/// Returns a function that sets one figure in `object`.
+auto figure_setter(json::object& object, const Rated& rated, const Samples& samples) {
+  return [&](std::string_view name, FigureSum figures) {
+    const double rate = static_cast<double>(sum_of(rated.trend, figures)) / rated.span.count();
+    json::object details{{"rate", std::round(rate * 10) / 10}};
+    samples.describe(figures, details);
+    object[name] = sum_of(rated.now, figures);
+    object[fmt::format("{}_details", name)] = std::move(details);
+  };
 }
 
 }  // namespace
 
-boost::json::object message_stats(broker::Kind kind, const broker::Counters& counters,
-                                  const broker::Trend& trend, RateSpan span) {
-  using broker::Counters;
-  boost::json::object stats;
-  const auto add = [&](std::string_view name, std::uint64_t Counters::* counter) {
-    add_with_rate(stats, name, counters.*counter, static_cast<std::int64_t>(trend.gained.*counter),
-                  span);
-  };
+json::object message_stats(broker::Kind kind, const Rated& rated, const Samples& samples) {
+  using enum broker::Figure;
+  json::object stats;
+  const auto set = figure_setter(stats, rated, samples);
   if (kind == broker::Kind::exchange) {
-    add("publish_in", &Counters::taken_in);
-    add("publish_out", &Counters::routed_on);
+    set("publish_in", {taken_in});
+    set("publish_out", {routed_on});
     return stats;
   }
-  add("publish", &Counters::published);
-  add("deliver_get", &Counters::delivered);
-  add("deliver", &Counters::pushed);
-  add("deliver_no_ack", &Counters::pushed_no_ack);
-  add("get", &Counters::got);
-  add("get_no_ack", &Counters::got_no_ack);
-  add("redeliver", &Counters::redelivered);
-  add("ack", &Counters::acked);
+  set("publish", {published});
+  set("deliver_get", {pushed, pushed_no_ack, got, got_no_ack});
+  set("deliver", {pushed});
+  set("deliver_no_ack", {pushed_no_ack});
+  set("get", {got});
+  set("get_no_ack", {got_no_ack});
+  set("redeliver", {redelivered});
+  set("ack", {acked});
   return stats;
 }
 
-void add_depths(boost::json::object& object, const Backlog& backlog, const broker::Trend& trend,
-                RateSpan span) {
-  add_with_rate(object, "messages", backlog.messages, trend.ready + trend.unacked, span);
-  add_with_rate(object, "messages_ready", backlog.ready, trend.ready, span);
-  add_with_rate(object, "messages_unacknowledged", backlog.unacked, trend.unacked, span);
+void add_depths(json::object& object, const Rated& rated, const Samples& samples) {
+  using enum broker::Figure;
+  const auto set = figure_setter(object, rated, samples);
+  set("messages", {ready, unacked});
+  set("messages_ready", {ready});
+  set("messages_unacknowledged", {unacked});
 }
 
 }  // namespace waybill::admin

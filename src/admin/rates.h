@@ -3,19 +3,22 @@
 #include <boost/json/object.hpp>
 #include <chrono>
 
-#include "admin/figures.h"
+#include "admin/samples.h"
 
-/// Figures with their rates, in RabbitMQ's form: `NAME`, and `NAME_details.rate` a second.
+/// Figures in RabbitMQ's form: `NAME`, and `NAME_details` with its `rate` a second and any samples.
 namespace waybill::admin {
 
-/// What a `broker::Trend` covers.
-using RateSpan = std::chrono::duration<double>;
+/// Figures, and how they have changed of late.
+struct Rated {
+  broker::Reading now;
+  broker::Reading trend;
+  std::chrono::duration<double> span{};  ///< What the trend covers.
+};
 
-[[nodiscard]] boost::json::object message_stats(broker::Kind kind, const broker::Counters& counters,
-                                                const broker::Trend& trend, RateSpan span);
+[[nodiscard]] json::object message_stats(broker::Kind kind, const Rated& rated,
+                                         const Samples& samples);
 
 /// Sets `messages`, `messages_ready` and `messages_unacknowledged`.
-void add_depths(boost::json::object& object, const Backlog& backlog, const broker::Trend& trend,
-                RateSpan span);
+void add_depths(json::object& object, const Rated& rated, const Samples& samples);
 
 }  // namespace waybill::admin

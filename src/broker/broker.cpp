@@ -91,7 +91,7 @@ void Broker::set_time(WallTime now, Duration uptime) {
   const Duration step = (now - now_) - (uptime - uptime_);
   now_ = now;
   uptime_ = uptime;
-  statistics_.activity.set_time(uptime);
+  sampler_.set_time(uptime);
   if (step > -kClockStepMin) return;
   // Timers go by the wall clock, so one for `x-expires` or a rate would now be late by the step.
   for (const auto& [name, vhost] : vhosts_) {

@@ -8,6 +8,7 @@
 
 #include "access/users.h"
 #include "broker/groups/group_cache.h"
+#include "broker/history/sampler.h"
 #include "broker/history/statistics.h"
 #include "broker/moves.h"
 #include "broker/queues/spared_queues.h"
@@ -22,6 +23,7 @@ struct Options {
   std::uint64_t seed = 0;  ///< For ids and jitter. It must differ from one start to the next.
   std::chrono::milliseconds publish_id_window = std::chrono::hours(1);
   std::uint64_t group_cache_bytes = 16U << 20U;
+  std::uint64_t history_bytes_max = 64U << 20U;
 };
 
 /// Empty unless every vhost has an exchange of that name.
@@ -49,6 +51,7 @@ class Broker {
   [[nodiscard]] GroupCache& group_cache() { return group_cache_; }
   [[nodiscard]] Registry& registry() { return registry_; }
   [[nodiscard]] Statistics& statistics() { return statistics_; }
+  [[nodiscard]] Sampler& sampler() { return sampler_; }
   [[nodiscard]] Random& random() { return random_; }
   [[nodiscard]] access::Users& users() { return users_; }
   [[nodiscard]] SparedQueues& spared_queues() { return spared_queues_; }
@@ -99,6 +102,8 @@ class Broker {
   Duration uptime_{};
   Random random_;
   Statistics statistics_;
+  Sampler sampler_{statistics_.totals, scheduler_, store_.meter(), started_at_,
+                   options_.history_bytes_max};
   Moves moves_{store_, uptime_};
   GroupCache group_cache_{options_.group_cache_bytes};
   SparedQueues spared_queues_{*this};

@@ -9,6 +9,7 @@ Holder::Holder(Vhost& vhost, Kind kind, ObjectId id, Declaration declaration)
       store_(broker_.store()),
       vhost_(vhost),
       statistics_(broker_.statistics()),
+      sampler_(broker_.sampler()),
       kind_(kind),
       id_(id),
       settings_(resolve_settings(kind, declaration.table(), {})),
@@ -21,6 +22,7 @@ void Holder::note_released() { broker_.registry().note_released(id_); }
 void Holder::on_settings_changed() { vhost_.timers().ask_again(*this); }
 
 void Holder::on_deleted() {
+  sampler_.on_deleted(*this);
   deleted_ = true;
   policies_ = {};
   vhost_.timers().forget(*this);

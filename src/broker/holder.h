@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "broker/history/sampler.h"
 #include "broker/history/statistics.h"
 #include "broker/history/trace.h"
 #include "broker/queues/parked_messages.h"
@@ -111,11 +112,11 @@ class Holder : public boost::intrusive::set_base_hook<
   /// False if none of its timers is due by then.
   [[nodiscard]] bool may_be_due(WallTime by) const { return wake_.rank <= ticks(by); }
 
-  /// For rates: call it before the ready or unacknowledged messages change.
+  /// For rates and history: call it before the ready or unacknowledged messages change.
   void note_activity() {
-    if (active_in_ == statistics_.activity.second()) return;
-    active_in_ = statistics_.activity.second();
-    statistics_.activity.note(*this);
+    if (active_in_ == sampler_.second()) return;
+    active_in_ = sampler_.second();
+    sampler_.on_changing(*this);
   }
   /// Adds one to a counter here and to the broker's.
   void count(std::uint64_t Counters::* counter) {
@@ -146,6 +147,7 @@ class Holder : public boost::intrusive::set_base_hook<
   friend class ParkedMessages;
   friend class Policies;
   friend class RouteSearch;
+  friend class Sampler;
   friend class ScheduledMessages;
   friend class Timers;
   friend class Vhost;
@@ -156,6 +158,7 @@ class Holder : public boost::intrusive::set_base_hook<
   store::Store& store_;
   Vhost& vhost_;
   Statistics& statistics_;
+  Sampler& sampler_;
   Kind kind_;
   bool deleted_ = false;
   ObjectId id_;
@@ -167,7 +170,8 @@ class Holder : public boost::intrusive::set_base_hook<
   ParkedMessages parked_{*this};
   Counters counters_;
   std::uint64_t retainers_ = 0;
-  Activity::Second active_in_ = -1;
+  Second active_in_ = -1;
+  std::unique_ptr<Sampler::Record> history_;
   Place wake_ = store::kLastPlace;  ///< No later than this, timers have to ask for `next_due`.
   Duration fired_at_ = Duration::min();
   std::uint64_t last_route_ = 0;  ///< The last search that came by here.

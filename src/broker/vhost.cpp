@@ -32,6 +32,7 @@ Holder& Vhost::add(Kind kind, ObjectId id, Declaration declaration) {
   }
   in_order(kind).insert(*holder);
   broker_.registry().add(*holder);
+  broker_.sampler().on_added(*holder);
   broker_.meter().add(cost::kObject);
   policies_.apply_to(*holder);
   return *holder;

@@ -75,6 +75,7 @@ class Vhost : public std::enable_shared_from_this<Vhost> {
  private:
   friend class Broker;
   friend class Definitions;
+  friend class Sampler;
 
   template <typename T>
   static T* find(const ByName<T>& all, std::string_view name) {
@@ -100,6 +101,7 @@ class Vhost : public std::enable_shared_from_this<Vhost> {
   Removal removal_{*this, id_};
   ReplyAddresses reply_addresses_;
   RouteSearch route_search_;
+  std::unique_ptr<Sampler::Sum> history_;
 };
 
 }  // namespace waybill::broker

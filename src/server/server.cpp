@@ -80,6 +80,8 @@ void Server::start_broker(store::Store& store) {
   options_.broker.seed = random_number();
   options_.broker.group_cache_bytes =
       std::min(limits().memory_bytes_max / 16, broker::Options().group_cache_bytes);
+  options_.broker.history_bytes_max =
+      std::min(limits().memory_bytes_max / 8, broker::Options().history_bytes_max);
   engine_ = std::make_unique<Engine>(Engine::Environment{store, workers_, ledger_, passwords_},
                                      options_.limits, options_.broker, read_time());
   sockets_ = std::make_unique<Sockets>(

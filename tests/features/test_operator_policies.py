@@ -53,6 +53,13 @@ def test_it_beats_argument_and_policy_for_waybills_own_keys(broker, api):
     broker.inbox(queue).retry([600])
 
 
+def test_it_overrules_groups_and_pace(broker, api):
+    queue = broker.queue({"x-group-by": "type", "x-group-concurrency": 1, "x-max-in-flight": 1})
+    impose(api, queue, {"group-concurrency": 5, "max-in-flight": 2})
+    fill(broker, queue, "abc", type="key")
+    assert bodies(broker.inbox(queue).exactly(2)) == ["a", "b"]
+
+
 def test_its_overflow_beats_a_policy_but_not_an_argument(broker, api):
     for argument, answer in (({}, "nack"), ({"x-overflow": "drop-head"}, "ack")):
         queue = broker.queue({"x-max-length": 1, **argument})

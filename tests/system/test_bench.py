@@ -160,7 +160,7 @@ def test_a_bystander_is_timed_through_incidents(tmp_path):
     names = (
         "backlogs full-disk delayed-fanout deploy dead-consumer interleaved wide-fanout large-json "
         "purge delete policy listing scrape vhost many-timers backup join damage written-once "
-        "search move"
+        "search move history"
     )
     run_scenarios(tmp_path, f"{names} --alone --scale 0.0001 --seconds 0.15")
     results = json.loads((tmp_path / "results.json").read_text())

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "broker/history/activity.h"
 #include "broker/history/lateness.h"
 
 namespace waybill::broker {
@@ -14,7 +13,6 @@ struct QueueChurn {
 /// What the broker has counted since its start.
 struct Statistics {
   Counters totals;
-  Activity activity{totals};
   Lateness lateness;
   QueueChurn queue_churn;
 };
