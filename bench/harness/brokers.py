@@ -22,6 +22,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("WAYBILL", ROOT / "build/waybill")).resolve()
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 
+HASH_PLUGIN = "rabbitmq_consistent_hash_exchange"
+
 Figures = dict[str, float]
 
 
@@ -207,7 +209,7 @@ def run_rabbitmq(server: Path, directory: Path, tls: Certificate) -> Iterator[di
         f"ssl_options.keyfile = {tls.key}\n"
         "ssl_options.verify = verify_none\n"
     )
-    with run_rabbitmq_nodes(server, directory, [settings]) as (plain,):
+    with run_rabbitmq_nodes(server, directory, [settings], [HASH_PLUGIN]) as (plain,):
         yield {False: plain, True: Broker(loopback_url(tls_port, True))}
 
 

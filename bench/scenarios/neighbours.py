@@ -251,6 +251,22 @@ def move(scene: Scene) -> None:
         expect("moved", (moved, scene.client.depth("target")), (count, count))
 
 
+@Incident("regroup", "A policy groups a queue of 10M messages")
+def regroup(scene: Scene) -> None:
+    (queue,) = scene.declare(1)
+    keys = scene.scaled(100_000)
+    one_round = b"".join(amqp.Message(queue, headers={"k": key}).encode() for key in range(keys))
+    for _ in range(100):
+        scene.client.send(one_round)
+    scene.await_depths([queue], 100 * keys)
+    with scene.incident(f"Grouping {100 * keys:,} messages by {keys:,} keys"):
+        scene.api(
+            "PUT", "policies/%2F/by", {"pattern": queue, "definition": {"group-by": "header:k"}}
+        )
+        listed = scene.api("GET", f"queues/%2F/{queue}/groups?limit=10")["items"]
+        expect("ready for each key", [group["ready"] for group in listed], [100] * 10)
+
+
 def many_queues(scene: Scene) -> list[str]:
     before = scene.memory_mib()
     queues = scene.declare(scene.scaled(100_000))

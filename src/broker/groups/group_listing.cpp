@@ -48,6 +48,13 @@ class GroupCount {
   std::optional<Row> sample_;
 };
 
+/// What the parts of the index have shown so far of the next keys.
+struct KeySearch {
+  std::size_t parts = 0;
+  std::set<GroupKey> keys;
+  std::optional<GroupKey> last;
+};
+
 class GroupListing {
  public:
   GroupListing(Queue& queue, const GroupQuery& query, std::function<void(GroupPage)> done)
@@ -90,24 +97,25 @@ class GroupListing {
     return !query_.state || !is_out(part);
   }
 
+  /// Searches one part at a time. The keys are complete up to the nearest place where one stopped.
   Progress find_candidates(const GroupIndex& index) {
     const Place after = page_.next ? Place{*page_.next, store::kLastPlace.id} : Place{};
-    std::set<GroupKey> found;
-    std::optional<GroupKey> last;
-    for (const Part part : kParts) {
-      if (!is_searched(part)) continue;
+    if (const Part part = kParts.at(search_.parts); is_searched(part)) {
       const store::Page page = index.list(part).browse(after, kCandidateRows, IfCold::defer);
-      if (page.deferred) return Progress::waiting;
-      for (const Row& row : page.rows) found.insert(row.rank);
-      if (!page.at_end) last = std::min(last.value_or(page.reached.rank), page.reached.rank);
+      if (page.deferred && page.rows.empty()) return Progress::waiting;
+      for (const Row& row : page.rows) search_.keys.insert(row.rank);
+      const GroupKey reached = page.reached.rank;
+      if (!page.at_end) search_.last = std::min(search_.last.value_or(reached), reached);
     }
+    if (++search_.parts < kParts.size()) return Progress::more;
+    auto [parts, keys, last] = std::exchange(search_, {});
     if (last) {
-      found.erase(found.upper_bound(*last), found.end());
-      found.insert(*last);
+      keys.erase(keys.upper_bound(*last), keys.end());
+      keys.insert(*last);
     }
-    found.erase(kNoGroupKey);
-    if (found.empty() && last) page_.next = last;
-    candidates_ = std::move(found);
+    keys.erase(kNoGroupKey);
+    if (keys.empty() && last) page_.next = last;
+    candidates_ = std::move(keys);
     has_all_candidates_ = !last;
     return Progress::more;
   }
@@ -142,6 +150,7 @@ class GroupListing {
   std::function<void(GroupPage)> done_;
   ObjectId grouping_{};
   GroupPage page_;  ///< Its `next` is the last key that has been dealt with.
+  KeySearch search_;
   std::set<GroupKey> candidates_;
   bool has_all_candidates_ = false;
   GroupCount count_;  ///< Of the first candidate.

@@ -12,8 +12,9 @@ Report fill(const Options& options) {
 
 Report drain(const Options& options) {
   Topology topology(options);
-  const std::string queue = topology.add_queue("");
+  const std::string queue = declare_path(topology, options.via).queue;
   Ledger ledger(1);
+  ledger.order_by_key(options.keys);
   ledger.published = ledger.streams.front().published = options.count;
   Consumer consumer(options, {{queue}}, ledger);
   Loop loop(options.target);
@@ -25,7 +26,7 @@ Report drain(const Options& options) {
   Report report;
   report.add("delivered", static_cast<double>(ledger.received));
   report.add_rate("rate", ledger.received, ledger.last_arrival - start);
-  report.add_faults(ledger, true);
+  report.add_faults(ledger, options.via != "group" || options.keys != 0);
   return report;
 }
 

@@ -42,6 +42,9 @@ void Consumer::finish() {
       on_body(frame.payload, now);
     }
   });
+  if (options_.acks_when_idle && unacked_ != 0) {
+    acknowledge();
+  }
 }
 
 void Consumer::on_method(std::string_view payload) {
@@ -85,13 +88,14 @@ void Consumer::on_body(std::string_view part, Time now) {
   } else {
     ++ledger_.corrupt;
   }
+  last_whole_tag_ = delivery_tag_;
   if (options_.ack_every != 0 && ++unacked_ == options_.ack_every) {
     acknowledge();
   }
 }
 
 void Consumer::acknowledge() {
-  connection().write(amqp::BasicAck{delivery_tag_, unacked_ > 1});
+  connection().write(amqp::BasicAck{last_whole_tag_, unacked_ > 1});
   unacked_ = 0;
 }
 

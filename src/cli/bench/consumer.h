@@ -41,6 +41,7 @@ class Consumer final : public Peer {
   std::size_t unanswered_ = 0;
 
   std::uint64_t delivery_tag_ = 0;
+  std::uint64_t last_whole_tag_ = 0;
   std::uint32_t unacked_ = 0;
   std::uint32_t copy_ = 0;
   std::uint64_t body_size_ = 0;

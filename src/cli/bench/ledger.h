@@ -64,8 +64,11 @@ class Ledger {
       return;
     }
     word |= bit;
-    out_of_order += stamp.sequence < arrivals.latest ? 1 : 0;
-    arrivals.latest = stamp.sequence;
+    std::uint64_t& latest = latest_by_key_.empty()
+                                ? arrivals.latest
+                                : latest_by_key_[stamp.sequence % latest_by_key_.size()];
+    out_of_order += stamp.sequence < latest ? 1 : 0;
+    latest = stamp.sequence;
     ++received;
     ++received_by_producer[streams[stamp.stream].producer];
     last_arrival = now;
@@ -73,6 +76,9 @@ class Ledger {
       lateness.push_back(now - stamp.due);
     }
   }
+
+  /// For one stream that goes round that many keys: order then counts only within each.
+  void order_by_key(std::uint64_t keys) { latest_by_key_.resize(keys); }
 
   [[nodiscard]] std::uint32_t copies() const { return copies_; }
   [[nodiscard]] std::uint64_t missing() const { return published * copies_ - received; }
@@ -96,6 +102,7 @@ class Ledger {
 
   std::uint32_t copies_;
   std::vector<Arrivals> arrivals_;
+  std::vector<std::uint64_t> latest_by_key_;
 };
 
 }  // namespace waybill::bench

@@ -55,6 +55,8 @@ struct Options {
   std::chrono::milliseconds burst_delay = std::chrono::seconds(10);
   std::string phase = "both";
   std::uint64_t pending = 0;
+  std::uint64_t keys = 0;  ///< How many a producer goes round; 0 gives each message its own.
+  bool acks_when_idle = false;
 };
 
 }  // namespace waybill::bench

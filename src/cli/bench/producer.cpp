@@ -93,7 +93,8 @@ void Producer::stage(std::uint64_t count, Time now) {
       due = now + delay;
     }
     if (slot.key != nullptr) {
-      slot.set_key(plan_.first_key + (published_ - published_before_plan_) * plan_.key_stride);
+      const auto key = plan_.first_key + ((published_ - published_before_plan_) * plan_.key_stride);
+      slot.set_key(options_.keys == 0 ? key : key % options_.keys);
     }
     Stamp{slot.stream, ledger_.streams[slot.stream].published++, due}.write(slot.stamp);
     ++published_;

@@ -9,6 +9,8 @@ namespace waybill::bench {
 
 /// Publishes and consumes at once, flat out or at a fixed rate.
 Report throughput(const Options& options);
+/// The same with a key on each message, and several consumers that must keep each key in order.
+Report groups(const Options& options);
 /// Holds `count` open connections for `duration`.
 Report idle(const Options& options);
 

@@ -7,10 +7,13 @@
 namespace waybill::bench {
 
 Path declare_path(Topology& topology, std::string_view via) {
-  Path path{.queue = topology.add_queue("")};
-  path.destination.routing_key = path.queue;
   amqp::TableBuilder arguments;
-  if (via == "ttl") {
+  if (via == "group") arguments.add("x-group-by", "header:" + std::string(kGroupHeader));
+  Path path{.queue = topology.add_queue("", arguments)};
+  path.destination.routing_key = path.queue;
+  if (via == "group") {
+    path.shape.key_header = kGroupHeader;
+  } else if (via == "ttl") {
     arguments.add(amqp::argument::kDeadLetterExchange, "");
     arguments.add(amqp::argument::kDeadLetterRoutingKey, std::string_view(path.queue));
     path.destination.routing_key = topology.add_queue(".wait", arguments);

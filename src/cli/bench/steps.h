@@ -10,6 +10,9 @@
 /// What several scenarios do alike.
 namespace waybill::bench {
 
+/// The header that has a message's key, where messages are grouped.
+inline constexpr std::string_view kGroupHeader = "key";
+
 /// A way into one queue.
 struct Path {
   std::string queue;
@@ -18,7 +21,7 @@ struct Path {
 };
 
 /// Declares a queue, and what it takes to delay messages on their way to it as `via` says: "ttl",
-/// "header", "exchange", or anything else for no delay.
+/// "header", "exchange", or anything else for no delay. With "group" the queue is grouped.
 Path declare_path(Topology& topology, std::string_view via);
 
 /// Publishes until the plan is confirmed, and returns how long that took. Throws if it stalls.

@@ -29,14 +29,38 @@ std::string topic_key(std::uint32_t index) { return fmt::format("app{0}.zone{0}.
 struct Layout {
   std::vector<std::string> queues;
   std::vector<Destination> destinations;
+  Shape shape;
+  bool keeps_order = false;  ///< Whether the broker has promised that.
 };
+
+/// Each way to keep the order of a key while several consumers work.
+Layout declare_keyed_layout(Topology& topology, const Options& options) {
+  Layout layout{.shape = {.key_header = kGroupHeader},
+                .keeps_order = options.via != "none" && options.keys != 0};
+  if (options.via != "hash") {
+    const Path path = declare_path(topology, options.via);
+    layout.queues = {path.queue};
+    layout.destinations = {path.destination};
+    return layout;
+  }
+  const std::string exchange = topology.add_exchange(
+      "x-consistent-hash", amqp::TableBuilder().add("hash-header", kGroupHeader).view());
+  layout.destinations = {{.exchange = exchange}};
+  for (std::uint32_t index = 0; index < options.consumers; ++index) {
+    layout.queues.push_back(topology.add_queue(
+        fmt::format(".{}", index), amqp::TableBuilder().add("x-single-active-consumer", true)));
+    topology.bind(layout.queues.back(), exchange, "1");
+  }
+  return layout;
+}
 
 Layout declare_layout(Topology& topology, const Options& options) {
   amqp::TableBuilder arguments;
   if (options.priorities > 1) {
     arguments.add(amqp::argument::kMaxPriority, static_cast<std::int32_t>(options.priorities - 1));
   }
-  Layout layout;
+  Layout layout{.shape = {.message_id = options.message_ids},
+                .keeps_order = options.consumers <= options.queues};
   for (std::uint32_t index = 0; index < options.queues; ++index) {
     layout.queues.push_back(topology.add_queue(fmt::format(".{}", index), arguments));
   }
@@ -78,7 +102,7 @@ std::vector<std::vector<Destination>> deal_streams(const Layout& layout, const O
 std::vector<std::vector<Subscription>> deal_queues(const Layout& layout, const Options& options) {
   std::vector<std::vector<Subscription>> dealt(options.consumers);
   for (std::uint32_t pair = 0; pair < std::max(options.consumers, options.queues); ++pair) {
-    const std::uint32_t queue = pair % options.queues;
+    const std::uint32_t queue = pair % layout.queues.size();
     dealt[pair % dealt.size()].push_back({layout.queues[queue], options.fanout ? queue : 0});
   }
   return dealt;
@@ -99,7 +123,7 @@ Plan share_of_plan(const Options& options, std::uint32_t producer, Time start) {
   return plan;
 }
 
-Report report_flow(const Options& options, const Ledger& ledger,
+Report report_flow(const Layout& layout, const Ledger& ledger,
                    const std::deque<Producer>& producers, Time start) {
   Report report;
   Time end = ledger.last_arrival;
@@ -115,19 +139,16 @@ Report report_flow(const Options& options, const Ledger& ledger,
   report.add_rate("rate", ledger.received, end - start);
   report.add_percentiles("confirm", std::move(confirm_latency));
   report.add_percentiles("delivery", ledger.lateness);
-  report.add_faults(ledger, options.consumers <= options.queues);
+  report.add_faults(ledger, layout.keeps_order);
   return report;
 }
 
-}  // namespace
-
-Report throughput(const Options& options) {
-  Topology topology(options);
-  const Layout layout = declare_layout(topology, options);
+Report run_flow(const Options& options, const Layout& layout) {
   Ledger ledger(
       std::max<std::size_t>(options.producers, layout.destinations.size()) * options.priorities,
       options.producers, options.fanout ? options.queues : 1);
   ledger.timed = options.rate != 0;
+  ledger.order_by_key(options.keys);
 
   Loop loop(options.target);
   std::deque<Consumer> consumers;
@@ -137,8 +158,7 @@ Report throughput(const Options& options) {
   }
   std::deque<Producer> producers;
   for (const auto& destinations : deal_streams(layout, options)) {
-    loop.add(producers.emplace_back(options, Shape{.message_id = options.message_ids}, destinations,
-                                    ledger, producers.size()));
+    loop.add(producers.emplace_back(options, layout.shape, destinations, ledger, producers.size()));
   }
 
   const Time start = Clock::now();
@@ -155,7 +175,19 @@ Report throughput(const Options& options) {
       producer.connection().close();
     }
   }
-  return report_flow(options, ledger, producers, start);
+  return report_flow(layout, ledger, producers, start);
+}
+
+}  // namespace
+
+Report throughput(const Options& options) {
+  Topology topology(options);
+  return run_flow(options, declare_layout(topology, options));
+}
+
+Report groups(const Options& options) {
+  Topology topology(options);
+  return run_flow(options, declare_keyed_layout(topology, options));
 }
 
 }  // namespace waybill::bench
