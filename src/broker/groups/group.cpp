@@ -2,7 +2,12 @@
 
 namespace waybill::broker {
 
-Group::Group(GroupKey key, bool is_new) : key_(key) { cursors_.fill({.has_more = !is_new}); }
+void Group::begin(GroupKey key, bool is_new) {
+  key_ = key;
+  away_ = 0;
+  cursors_.fill({.has_more = !is_new});
+  for (store::RowDeque& cached : ready_) cached.clear();
+}
 
 void Group::cache(Part part, const Row& entry) {
   store::RowDeque& cached = rows(part);

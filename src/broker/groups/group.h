@@ -15,8 +15,8 @@ namespace waybill::broker {
 /// A cached entry has no list, and its rank is the id by which it takes its place.
 class Group {
  public:
-  /// Unless it `is_new`, the index may have messages of this key.
-  Group(GroupKey key, bool is_new);
+  /// Makes it that of another key. Unless that `is_new`, the index may have messages of it.
+  void begin(GroupKey key, bool is_new);
 
   [[nodiscard]] GroupKey key() const { return key_; }
   [[nodiscard]] std::size_t memory_bytes() const {
@@ -80,7 +80,7 @@ class Group {
   }
   void cache(Part part, const Row& entry);
 
-  GroupKey key_;
+  GroupKey key_ = 0;
   std::uint64_t away_ = 0;
   std::array<Cursor, kParts.size()> cursors_;
   std::array<store::RowDeque, 2> ready_;  ///< Those that have returned, and the others.

@@ -5,6 +5,7 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "broker/groups/group.h"
 
@@ -18,9 +19,7 @@ class GroupCache {
   enum class Epoch : std::uint64_t {};
 
   struct Slot : boost::intrusive::list_base_hook<> {
-    Slot(Epoch of, GroupKey key, bool is_new) : epoch(of), group(key, is_new) {}
-
-    Epoch epoch;
+    Epoch epoch{};
     Group group;
     std::uint64_t turn = 0;  ///< Its last in the `Round`, or 0 if none is known.
     bool rests = false;      ///< It waits for its rate.
@@ -40,6 +39,7 @@ class GroupCache {
   /// Finds or makes it, and may forget others. `all_known` says that the epoch has been told of
   /// every key that the index has.
   [[nodiscard]] Slot& use(Epoch epoch, GroupKey key, bool all_known);
+  [[nodiscard]] bool has(Epoch epoch, GroupKey key) const { return slots_.contains({epoch, key}); }
   /// Call it after a group may have grown.
   void charge(Slot& slot) {
     const std::size_t bytes = slot.group.memory_bytes() + kSlotOverheadBytes;
@@ -55,11 +55,22 @@ class GroupCache {
  private:
   static constexpr std::size_t kSlotOverheadBytes = 128;
 
+  using Name = std::pair<Epoch, GroupKey>;
+  struct NameHash {
+    std::size_t operator()(const Name& name) const {
+      return static_cast<std::size_t>(name.first) + static_cast<std::size_t>(name.second);
+    }
+  };
+
+  [[nodiscard]] std::unique_ptr<Slot> take_spare();
+
   std::uint64_t bytes_max_;
   std::uint64_t bytes_ = 0;
   std::uint64_t epochs_ = 0;
   boost::unordered_flat_set<Epoch> intact_;
-  boost::unordered_flat_map<std::pair<Epoch, GroupKey>, std::unique_ptr<Slot>> slots_;
+  boost::unordered_flat_map<Name, std::unique_ptr<Slot>, NameHash> slots_;
+  /// In a queue that keeps up, a group ends with nearly every message, and another begins.
+  std::vector<std::unique_ptr<Slot>> spares_;
   boost::intrusive::list<Slot, boost::intrusive::constant_time_size<false>> by_use_;
 };
 

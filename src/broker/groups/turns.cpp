@@ -64,7 +64,10 @@ void Turns::offer(Slot& slot) {
   cache_.charge(slot);
   if (slot.turn != 0 || slot.rests) return;
   const Group& group = slot.group;
-  if (group.is_empty() && outstanding_.count(group.key()) == 0) return cache_.erase(slot);
+  // While no key needs a look-up, one that has only deliveries is as good as new.
+  if (group.is_empty() && (knows_all() || outstanding_.count(group.key()) == 0)) {
+    return cache_.erase(slot);
+  }
   if (!group.may_have_ready() || !has_room(group)) return;
   slot.turn = round_.push(group.key());
   if (queue_.consumers().any_in_turn()) queue_.dispatcher().wake();
@@ -89,7 +92,7 @@ void Turns::settle(const Row& row, bool requeued) {
   if (requeued) outstanding_.note_requeued(row.id);
   // One that was delivered before the queue was grouped may not have been found yet.
   const auto taken = outstanding_.remove(row.id);
-  if (!taken) return;
+  if (!taken || (!requeued && knows_all() && !cache_.has(epoch_, taken->key))) return;
   Slot& slot = use(taken->key);
   if (requeued) slot.group.put_back(taken->part, entry_for(row, {}, taken->order));
   offer(slot);
@@ -120,6 +123,7 @@ Progress Turns::read_page(Group& group, Part part) {
 
 Progress Turns::load(Slot& slot) {
   Group& group = slot.group;
+  has_front_ = false;
   if (const Progress progress = group.count_away(index_); progress != Progress::done)
     return progress;
   if (!has_room(group)) return Progress::done;
@@ -136,7 +140,8 @@ Progress Turns::load(Slot& slot) {
     const Part part = group.front_part();
     current_row_ = queue_.row_of_entry(group.front(part));
     // It may have expired, or been dropped or discarded.
-    if (queue_.lane_of(current_row_).holds(current_row_)) break;
+    has_front_ = queue_.lane_of(current_row_).holds(current_row_);
+    if (has_front_) break;
     meter.add(cost::kRowScan);
     group.pop(part);
   }
@@ -177,7 +182,7 @@ Dispatcher::Front Turns::next() {
       if (progress == Progress::waiting) read_ahead();
       return not_yet(progress);
     }
-    if (!slot.rests && slot.group.may_have_ready() && has_room(slot.group)) {
+    if (!slot.rests && has_front_) {
       const auto answer = rule_.rate && key != kNoGroupKey ? rates_.ask(key) : KeyRates::Answer::go;
       if (answer == KeyRates::Answer::deferred) return not_yet(Progress::waiting);
       slot.rests = answer == KeyRates::Answer::rest;
@@ -209,9 +214,7 @@ Dispatcher::Front Turns::next() {
   std::vector<Row> rows;
   for (const GroupKey key : upcoming.first(count)) {
     Slot& slot = use(key);
-    if (load(slot) == Progress::done && slot.group.may_have_ready() && has_room(slot.group)) {
-      rows.push_back(current_row_);
-    }
+    if (load(slot) == Progress::done && has_front_) rows.push_back(current_row_);
   }
   queue_.store().contents().read_ahead(rows, true);
 }

@@ -56,6 +56,7 @@ class Turns {
   using Slot = GroupCache::Slot;
 
   [[nodiscard]] Slot& use(GroupKey key);
+  [[nodiscard]] bool knows_all() const { return all_known_ && remembers_all(); }
   [[nodiscard]] bool is_limited(GroupKey key) const {
     return key != kNoGroupKey && rule_.concurrency() > 0;
   }
@@ -67,7 +68,7 @@ class Turns {
   void offer(Slot& slot);
   void end_turn(Slot& slot);
   [[nodiscard]] Progress offer_rested();
-  /// Once it is done, a group that has room and `may_have_ready` has a waiting message in front.
+  /// Once it is done, `has_front_` says whether the group may go, and `current_row_` with what.
   [[nodiscard]] Progress load(Slot& slot);
   [[nodiscard]] Progress read_page(Group& group, Part part);
 
@@ -83,6 +84,7 @@ class Turns {
   Outstanding outstanding_;
   Slot* current_ = nullptr;  ///< From `next` to `take`.
   Row current_row_;
+  bool has_front_ = false;
 };
 
 }  // namespace waybill::broker

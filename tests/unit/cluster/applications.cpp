@@ -5,6 +5,7 @@
 #include "cluster/broker_service.h"
 #include "sim/require.h"
 #include "wire/amqp091/method_codec.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::cluster {
 namespace {
@@ -14,8 +15,8 @@ using amqp::TableBuilder;
 using std::chrono::milliseconds;
 
 constexpr std::array kFanout = {"fan0", "fan1", "fan2", "fan3", "fan4", "fan5", "fan6", "fan7"};
-constexpr std::array kConsumed = {"ordered", "ranked",  "work",   "dead",
-                                  "unique",  "fragile", "passing"};
+constexpr std::array kConsumed = {"ordered", "ranked",  "work",    "dead", "unique",
+                                  "fragile", "passing", "grouped", "paced"};
 constexpr std::uint16_t kTransacted = 2;
 constexpr milliseconds kLifetime = 300ms;
 
@@ -47,6 +48,14 @@ void declare_topology(broker::Vhost& vhost) {
   declare_queue(vhost, "capped", dying().add("x-max-length", 3));
   declare_queue(vhost, "unique", TableBuilder().add("x-dedup-window", "1d"));
   declare_queue(vhost, "fragile", TableBuilder().add("x-delivery-limit", 1).add("x-track", "10s"));
+  declare_queue(
+      vhost, "grouped",
+      TableBuilder().add("x-group-by", "header:key").add("x-retry-schedule", "50ms,200ms"));
+  declare_queue(vhost, "paced",
+                TableBuilder()
+                    .add("x-delivery-rate", fmt::format("{}/s", kPacedPerSecond))
+                    .add("x-delivery-burst", kPacedBurst)
+                    .add("x-max-in-flight", 5));
   for (const char* name : kFanout) {
     std::ignore = broker::Bindings::bind(*vhost.find_exchange("amq.fanout"),
                                          declare_queue(vhost, name), "", {});
@@ -61,14 +70,21 @@ void declare_topology(broker::Vhost& vhost) {
 }
 
 void replay_parked(broker::Vhost& vhost) {
-  broker::act(
-      *vhost.find_queue("fragile"), {broker::Action::replay},
-      [](const broker::Acted& acted) { sim::require(acted.skipped.empty(), "a replay skipped"); });
+  for (const char* queue : {"fragile", "grouped"}) {
+    broker::act(*vhost.find_queue(queue), {broker::Action::replay}, [](const broker::Acted& acted) {
+      sim::require(acted.skipped.empty(), "a replay skipped");
+    });
+  }
 }
 
 void operate(broker::Vhost& vhost, sim::Random& random) {
   const auto choice = random.below(10);
   if (choice < 4) return replay_parked(vhost);
+  if (random.percent(10)) {
+    const auto definition = TableBuilder().add("group-rate", random.percent(50) ? "50/s" : "80/s");
+    return vhost.policies().put(
+        broker::Policy::make("keys", "^grouped", "queues", 0, definition.view()).value());
+  }
   if (choice < 7) {
     const auto hours = static_cast<std::int64_t>(random.between(1, 3));
     const auto definition = TableBuilder().add("message-ttl", hours * 3'600'000);
@@ -116,7 +132,7 @@ void Publisher::publish_any() {
   const milliseconds delay(random.between(1, 3000));
   const WallTime due = world_.now + delay;
   const auto priority = static_cast<std::uint8_t>(random.below(3));
-  switch (random.below(13)) {
+  switch (random.below(17)) {
     case 0:
       return (void)publish(
           {"", "ordered"}, to({"ordered"}),
@@ -151,8 +167,12 @@ void Publisher::publish_any() {
       return publish_to_fanout(message, random.percent(50) ? std::optional(due) : std::nullopt);
     case 11:
       return publish_and_cancel(to({"ranked"}, due));
-    default:
+    case 12:
       return transact();
+    case 13:
+      return (void)publish({"", "paced"}, to({"paced"}));
+    default:
+      return publish_keyed(to({"grouped"}));
   }
 }
 
@@ -173,6 +193,13 @@ void Publisher::publish_and_cancel(Books::Message message) {
   amqp::write_content(out(), 1, encode_properties(amqp::Properties{.headers = headers.view()}), "",
                       kFrameMax);
   channels_[1].pending.push_back({number, true});
+}
+
+void Publisher::publish_keyed(Books::Message message) {
+  const std::uint64_t key = world_.random.below(world_.random.percent(70) ? 3 : 40);
+  const auto number =
+      publish({"", "grouped"}, std::move(message), TableBuilder().add("key", std::to_string(key)));
+  world_.key_order.on_publish(number, key);
 }
 
 void Publisher::transact() {
@@ -257,6 +284,8 @@ void Worker::on_delivery(const Delivery& delivery) {
   const auto number =
       world_.books.on_delivery(delivery.consumer, delivery.body, epoch_, world_.now);
   held_.push_back({delivery.tag, number, delivery.consumer});
+  if (delivery.consumer == kGroupedQueue)
+    world_.key_order.on_delivery(world_.books, number, epoch_);
   if (delivery.consumer != "ordered" || delivery.redelivered) return;
   const auto publisher = world_.books[number].publisher;
   const auto last = last_by_publisher_.find(publisher);
@@ -271,7 +300,12 @@ void Worker::answer(std::uint64_t failure_percent, std::size_t count) {
     std::swap(held_.front(), held_[random.below(std::min<std::size_t>(held_.size(), 3))]);
     const Held& held = held_.front();
     const bool fails_often = held.queue == "work" || held.queue == "fragile";
-    if (random.percent(fails_often ? 5 * failure_percent : failure_percent)) {
+    const bool is_grouped = held.queue == kGroupedQueue;
+    const bool fails =
+        random.percent(fails_often || is_grouped ? 5 * failure_percent : failure_percent);
+    if (is_grouped) world_.key_order.on_end(held.number, epoch_, !fails);
+    if (fails) {
+      if (random.percent(30)) send_note(held.tag);
       const bool requeues = held.queue != "work" || random.percent(80);
       random.percent(50) ? send(amqp::BasicNack{held.tag, false, requeues})
                          : send(amqp::BasicReject{held.tag, requeues});
@@ -283,7 +317,20 @@ void Worker::answer(std::uint64_t failure_percent, std::size_t count) {
   }
 }
 
+void Worker::send_note(std::uint64_t tag) {
+  send(amqp::BasicPublish{amqp::kFailureExchange, std::to_string(tag)});
+  amqp::write_content(out(), 1, encode_properties(amqp::Properties{}), fmt::format("error {}", tag),
+                      kFrameMax);
+}
+
+void Worker::let_go() {
+  for (const Held& held : std::exchange(held_, {})) {
+    if (held.queue == kGroupedQueue) world_.key_order.on_end(held.number, epoch_, false);
+  }
+}
+
 void Worker::close() {
+  let_go();
   if (!std::exchange(closing_, true)) send(amqp::ConnectionClose{}, 0);
 }
 

@@ -5,6 +5,7 @@
 
 #include "broker/broker.h"
 #include "cluster/books.h"
+#include "cluster/flow_checks.h"
 #include "cluster/sim_client.h"
 #include "sim/random.h"
 #include "wire/amqp091/table_builder.h"
@@ -24,6 +25,7 @@ struct World {
   Books& books;
   sim::Random& random;
   const WallTime& now;
+  KeyOrder& key_order;
 };
 
 class Publisher final : public SimClient {
@@ -53,6 +55,7 @@ class Publisher final : public SimClient {
                         std::uint16_t channel = 1);
   void publish_to_fanout(Books::Message message, std::optional<WallTime> due);
   void publish_and_cancel(Books::Message message);
+  void publish_keyed(Books::Message message);
   void transact();
 
   void on_confirm(std::uint16_t channel, std::uint64_t through, bool ack) override;
@@ -71,6 +74,7 @@ class Worker final : public SimClient {
   /// It consumes from every queue that has consumers, on the leader of `epoch`.
   Worker(std::shared_ptr<sim::SimTransport> transport, World world, std::uint64_t epoch,
          std::uint16_t prefetch);
+  ~Worker() override { let_go(); }
 
   /// Answers some of what it holds. It gives that share of them back, and acks the rest.
   void answer(std::uint64_t failure_percent, std::size_t count);
@@ -87,6 +91,9 @@ class Worker final : public SimClient {
 
   void on_delivery(const Delivery& delivery) override;
   void on_close_ok() override;
+  void send_note(std::uint64_t tag);
+  /// The broker may give what it holds to others from now on.
+  void let_go();
 
   World world_;
   std::uint64_t epoch_;

@@ -37,7 +37,7 @@ BrokerService::BrokerService(store::Store& store, store::Workers& workers,
               {.message_bytes_max = kBodyBytesMax,
                .handshake_timeout = std::chrono::hours(1),
                .memory_bytes_max = memory_bytes_max},
-              {.seed = seed}, now) {
+              {.seed = seed, .group_cache_bytes = 8000}, now) {
   if (!broker().is_new()) return;
   broker().users().put("guest", access::guest_password_hash(), {});
   broker().users().grant("guest", "/", {".*", ".*", ".*"});
@@ -62,6 +62,7 @@ bool BrokerService::turn(WallTime wall, Time now, std::string_view alarm,
   const Counts before = counts();
   const auto next = engine_.turn({.alarm = alarm, .after_commit = ship});
   check_turn(before);
+  rate_bound_.check(broker());
   return next.wall <= wall || std::ranges::any_of(transports_, &sim::SimTransport::has_news);
 }
 

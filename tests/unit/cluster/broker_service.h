@@ -3,6 +3,7 @@
 #include <list>
 #include <memory>
 
+#include "cluster/flow_checks.h"
 #include "cluster/service.h"
 #include "server/engine.h"
 #include "sim/sim_transport.h"
@@ -49,6 +50,7 @@ class BrokerService final : public Service {
   access::PasswordChecker passwords_;
   std::list<std::shared_ptr<sim::SimTransport>> transports_;
   server::Engine engine_;
+  RateBound rate_bound_;
 };
 
 }  // namespace waybill::cluster

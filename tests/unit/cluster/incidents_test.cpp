@@ -136,7 +136,9 @@ class Installation {
     broker::Broker& broker = service_of(*leader).broker();
     broker::Vhost& vhost = *broker.find_vhost("/");
     if (!broker.scheduler().has_tasks(broker::Stage::background) &&
-        vhost.find_queue("fragile")->parked().tally().count > 0) {
+        vhost.find_queue("fragile")->parked().tally().count +
+                vhost.find_queue(kGroupedQueue)->parked().tally().count >
+            0) {
       replay_parked(vhost);
     }
     std::uint64_t left = vhost.find_exchange("later")->scheduled().tally().count;
@@ -165,9 +167,10 @@ class Installation {
     sim::require(cluster_.run_until(all_is_given_back), "memory or disk is not given back");
   }
 
-  [[nodiscard]] World world() { return {books_, random_, now_}; }
+  [[nodiscard]] World world() { return {books_, random_, now_, key_order_}; }
 
   Books books_;
+  KeyOrder key_order_;
   SimCluster cluster_;
   sim::Random& random_;
   WallTime now_;
