@@ -70,10 +70,26 @@ std::optional<std::int64_t> parse_quantity(std::string_view text, std::span<cons
   return total;
 }
 
+/// Reads one quantity of time, or several that each have a unit.
+std::optional<std::int64_t> parse_milliseconds(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789";
+  if (const auto alone = parse_quantity(text, kDurationUnits)) return alone;
+  const auto named_units = std::span(kDurationUnits).first(kDurationUnits.size() - 1);
+  std::int64_t total = 0;
+  do {
+    const std::size_t unit = text.find_first_not_of("0123456789. ");
+    const std::string_view part = text.substr(0, text.find_first_of(kDigits, unit));
+    const auto count = parse_quantity(part, named_units);
+    if (!count || __builtin_add_overflow(total, *count, &total)) return std::nullopt;
+    text.remove_prefix(part.size());
+  } while (!text.empty());
+  return total;
+}
+
 }  // namespace
 
 Parsed<std::chrono::milliseconds> parse_duration(std::string_view text) {
-  if (const auto count = parse_quantity(text, kDurationUnits)) {
+  if (const auto count = parse_milliseconds(text)) {
     return std::chrono::milliseconds(*count);
   }
   return tl::unexpected(fmt::format(

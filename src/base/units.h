@@ -9,7 +9,7 @@
 
 namespace waybill {
 
-/// Reads "500ms", "10s", "1.5m", "2h" or "7d"; a bare number is milliseconds. Never negative.
+/// Reads "500ms", "10s", "1.5m", "7d" or "1h 30m"; a bare number is milliseconds. Never negative.
 [[nodiscard]] Parsed<std::chrono::milliseconds> parse_duration(std::string_view text);
 
 /// The shortest exact form that `parse_duration` reads back, such as "90s".

@@ -55,8 +55,9 @@ TEST(Buffer, DoesNotGrowWhileAStreamPassesThrough) {
 
 TEST(Durations, TakeEachUnitInAnyCase) {
   const std::pair<const char*, std::chrono::milliseconds> cases[] = {
-      {"0", 0ms}, {"250", 250ms},     {"500ms", 500ms}, {"1.5m", 90s},
-      {"2H", 2h}, {" 10 s\r\n", 10s}, {"7d", 168h},     {"0.001s", 1ms}};
+      {"0", 0ms},        {"250", 250ms},       {"500ms", 500ms}, {"1.5m", 90s},
+      {"2H", 2h},        {" 10 s\r\n", 10s},   {"7d", 168h},     {"0.001s", 1ms},
+      {"1h 30m", 90min}, {"1m30s5ms", 90005ms}};
   for (const auto& [text, expected] : cases) {
     EXPECT_EQ(parse_duration(text).value_or(-1ms).count(), expected.count()) << text;
   }
@@ -65,8 +66,8 @@ TEST(Durations, TakeEachUnitInAnyCase) {
 }
 
 TEST(Durations, RefuseAnythingElseByName) {
-  for (const char* text : {"", "s", "-1s", "1e3", "1.2.3", "1w", "1h30m", "nan", "106751991168d",
-                           "9223372036854775808"}) {
+  for (const char* text : {"", "s", "-1s", "1e3", "1.2.3", "1w", "1h 30", "1 30m", "nan",
+                           "106751991168d", "9223372036854775808"}) {
     const auto parsed = parse_duration(text);
     ASSERT_FALSE(parsed) << text;
     EXPECT_TRUE(parsed.error().starts_with("'"s + text + "' is not a duration"));
