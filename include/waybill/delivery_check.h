@@ -37,7 +37,8 @@ class Sender {
          std::chrono::milliseconds check_every = std::chrono::minutes{1});
 
   /// Publishes the check and then, if that is confirmed, the message. Blocks, and returns the last
-  /// outcome. Safe on any thread. Throws `std::invalid_argument` without a `message_id`.
+  /// outcome. Safe on any thread. Throws `std::invalid_argument` without a `message_id`, and for a
+  /// recurring message.
   [[nodiscard]] Outcome send(Message message);
 
  private:

@@ -105,7 +105,7 @@ struct Message {
   std::string content_type{};
   Table headers{};
 
-  /// Names a delayed message, so that it can be replaced or cancelled. Needs Waybill.
+  /// Names a delayed or recurring message, so that it can be replaced or cancelled. Needs Waybill.
   std::string schedule_key{};
   bool persistent = true;
   /// Whether a message that reaches no queue is returned rather than dropped.

@@ -42,6 +42,14 @@ struct Outcome {
 /// Called exactly once, on the connection's thread. It must not block, but may publish.
 using OnOutcome = std::function<void(const Outcome&)>;
 
+/// When a recurring message runs.
+struct Cron {
+  /// Five fields, six with the seconds first, or such as `@daily` or `@every 90s`.
+  std::string expression{};
+  /// An IANA name such as `Europe/Berlin`. Empty is UTC.
+  std::string zone{};
+};
+
 struct PublisherOptions {
   /// The most messages, and bytes, that may await an outcome. One message always fits.
   std::size_t window = 4'096;
@@ -79,6 +87,11 @@ class Publisher {
                   OnOutcome on_outcome);
   [[nodiscard]] Outcome publish_at(std::chrono::system_clock::time_point time,
                                    const Message& message);
+
+  /// Has the broker hold the message under its `schedule_key`, and release a copy at each time that
+  /// `cron` names. Publishing it again replaces its content, and shifts no run. Needs Waybill.
+  void publish_recurring(const Cron& cron, const Message& message, OnOutcome on_outcome);
+  [[nodiscard]] Outcome publish_recurring(const Cron& cron, const Message& message);
 
   /// Cancels the held message that has the `exchange`, `routing_key` and `schedule_key` of `held`.
   /// The outcome is `returned` if nothing was held any more. Needs Waybill.

@@ -27,7 +27,7 @@ struct CounterMetric {
   std::string_view help;
 };
 
-constexpr std::array<CounterMetric, 9> kCounterMetrics{{
+constexpr std::array<CounterMetric, 11> kCounterMetrics{{
     {"published_total", &Counters::published, "Messages published"},
     {"delivered_total", &Counters::delivered, "Deliveries"},
     {"redelivered_total", &Counters::redelivered, "Deliveries that were not the first"},
@@ -35,6 +35,8 @@ constexpr std::array<CounterMetric, 9> kCounterMetrics{{
     {"duplicates_total", &Counters::duplicates, "Publishes dropped as duplicates"},
     {"expired_total", &Counters::expired, "Messages that expired"},
     {"dead_lettered_total", &Counters::dead_lettered, "Messages dead-lettered"},
+    {"recurring_runs_total", &Counters::runs, "Runs of recurring messages"},
+    {"recurring_runs_skipped_total", &Counters::runs_skipped, "Runs that a full queue refused"},
     {"parked_total", &Counters::parked, "Messages that were parked"},
     {"damaged_total", &Counters::damaged, "Messages that were parked because they were damaged"},
 }};

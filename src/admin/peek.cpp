@@ -5,15 +5,13 @@
 
 #include "admin/encoding.h"
 #include "admin/listing.h"
-#include "admin/message_json.h"
+#include "admin/peeked_batch.h"
 #include "broker/inspection/summary.h"
 
 namespace waybill::admin {
 namespace {
 
 constexpr std::int64_t kPeekLimitDefault = 100;
-constexpr std::size_t kPeekBatchMessages = 100;
-constexpr std::size_t kPeekBatchBytes = 64U << 10U;
 /// A search that has done this much answers with what it has found, in about a third of a second.
 constexpr Work kSearchWorkMax = 300'000'000;
 
@@ -21,34 +19,6 @@ constexpr Work kSearchWorkMax = 300'000'000;
 std::string match_in_query(const http::Request& request) {
   const auto given = std::ranges::find(request.query, "match", &http::Fields::value_type::first);
   return given != request.query.end() ? checked_match(given->second) : "";
-}
-
-json::object describe_peeked(const broker::Peeked& message) {
-  json::object item{{"id", raw(message.id)}, {"first_id", raw(message.first_id)}};
-  const amqp::Properties properties = amqp::view_properties(message.properties);
-  item["message_id"] =
-      properties.message_id ? json::string(as_text(*properties.message_id)) : json::value();
-  if (const auto& schedule = message.schedule) {
-    item["due_at"] = due_ms(schedule->due_at);
-    if (schedule->key) item["schedule_key"] = as_text(*schedule->key);
-    if (!schedule->cron.empty()) {
-      item["cron"] = as_text(schedule->cron);
-      item["zone"] = as_text(schedule->zone);
-    }
-  }
-  if (const auto error = broker::last_error_in(properties)) {
-    item["last_error"] = as_text(*error);
-  }
-  if (message.parked_at) {
-    item["parked_at"] = epoch_ms(*message.parked_at);
-  }
-  if (message.delivery_count) {
-    item["delivery_count"] = *message.delivery_count;
-  }
-  if (message.reason != broker::Reason::none) {
-    item["reason"] = name_of(message.reason);
-  }
-  return item;
 }
 
 /// One page of messages, fetched from the core a small batch at a time as the client reads.
@@ -59,7 +29,7 @@ class PeekedPage {
         state_(static_cast<broker::State>(query.choice("state", {"ready", "scheduled", "parked"}))),
         limit_(
             std::min(query.integer("limit", 1, INT64_MAX, kPeekLimitDefault), kAnswerMessagesMax)),
-        truncate_(query.integer("truncate", 0, INT64_MAX, INT64_MAX)),
+        batch_(call, query),
         match_(match_in_query(call.request)),
         next_(broker::Cursor::parse(query.text("after", broker::Cursor().text()))) {
     if (!next_) throw bad_request("'after' must be the 'next' of an earlier page");
@@ -67,7 +37,7 @@ class PeekedPage {
 
   /// Empty at the end of the page.
   [[nodiscard]] Writer next_item() {
-    if (at_ == batch_.size() && next_ && shown_ < limit_ && bytes_ < kAnswerBodyBytesMax &&
+    if (batch_.empty() && next_ && shown_ < limit_ && batch_.bytes_taken() < kAnswerBodyBytesMax &&
         work_left_ > 0) {
       try {
         fetch_batch();
@@ -76,12 +46,9 @@ class PeekedPage {
         if (shown_ == 0) throw;
       }
     }
-    if (at_ == batch_.size()) return nullptr;
+    if (batch_.empty()) return nullptr;
     ++shown_;
-    broker::Peeked& message = batch_[at_++];
-    bytes_ += memory_of(message, truncate_);
-    json::object members = describe_peeked(message);
-    return message_writer(call_.core, std::move(message), truncate_, std::move(members), false);
+    return batch_.take();
   }
 
   [[nodiscard]] std::string next_as_json() const {
@@ -90,57 +57,26 @@ class PeekedPage {
 
  private:
   void fetch_batch() {
-    batch_.clear();
-    at_ = 0;
-    call_.memory.shrink(call_.memory.bytes() - held_before_);
-    broker::PeekPage page;
-    const broker::PeekLimits limits{.messages = std::min(kPeekBatchMessages, limit_ - shown_),
-                                    .body_bytes = truncate_,
-                                    .page_bytes = kPeekBatchBytes,
-                                    .whole_body_bytes = kWholeBodyBytesMax,
-                                    .work = work_left_};
-    call_.core.await([&](const Core::Done& done) {
-      broker::peek(
-          call_.readable_holder(), state_, *next_, limits,
-          [&page, done](broker::PeekPage found) {
-            page = std::move(found);
-            done();
-          },
-          match_);
-    });
-    work_left_ -= std::min(work_left_, page.work);
-    for (broker::Peeked& message : page.items) {
-      const std::size_t bytes = memory_of(message, truncate_);
-      if (message.body_stream && !call_.memory.could_grow(bytes)) continue;
-      call_.memory.grow(bytes);
-      if (!message.body_stream) continue;
-      call_.core.look_in_slices(
-          [&] { return read_body(message, truncate_, call_.broker().meter()); });
-    }
-    batch_ = std::move(page.items);
-    next_ = page.next;
+    const auto end = batch_.fetch([this] { return &call_.readable_holder(); },
+                                  {state_, *next_, limit_ - shown_, match_, work_left_});
+    work_left_ -= std::min(work_left_, end.work);
+    next_ = end.next;
   }
 
   const Call& call_;
   const broker::State state_;
   const std::size_t limit_;
-  const std::size_t truncate_;
+  PeekedBatch batch_;
   const std::string match_;
-  const std::uint64_t held_before_ = call_.memory.bytes();
   std::optional<broker::Cursor> next_;
-  std::vector<broker::Peeked> batch_;
-  std::size_t at_ = 0;
   std::size_t shown_ = 0;
-  std::size_t bytes_ = 0;
   Work work_left_ = match_.empty() ? std::numeric_limits<Work>::max() : kSearchWorkMax;
 };
 
 http::Response peek_messages(const Call& call) {
   const json::object query = query_of(call.request);
   const auto page = std::make_shared<PeekedPage>(call, Fields(query));
-  return written_response(
-      json_object({}, {{"items", json_list([page] { return page->next_item(); })},
-                       {"next", deferred([page] { return page->next_as_json(); })}}));
+  return page_response(page);
 }
 
 }  // namespace

@@ -36,14 +36,15 @@ std::string_view standard_exchange_type(std::string_view name) {
 Broker::Broker(store::Store& store, const Options& options, WallTime now)
     : store_(store),
       options_(options),
-      now_(now),
-      started_at_(now),
+      now_(options.test_clock_start.value_or(now)),
+      test_clock_(options.has_test_clock ? std::make_unique<TestClock>(*this, now_) : nullptr),
       random_(options.seed),
       users_([&store](auto key, auto value) { Definitions::save_access(store, key, value); }),
       scheduler_(store.meter()) {
   is_new_ = !Definitions::load(*this);
   if (!is_new_) return;
   Definitions::mark_set_up(store);
+  if (test_clock_) Definitions::allow_test_clock(store);
   put_vhost("/", {.description = "Default virtual host"});
 }
 
@@ -88,10 +89,16 @@ void Broker::when_committed(std::function<void()> then) {
 }
 
 void Broker::set_time(WallTime now, Duration uptime) {
+  if (test_clock_) {
+    test_clock_->set_real_uptime(uptime);
+    now = test_clock_->now();
+    uptime = test_clock_->uptime();
+  }
   const Duration step = (now - now_) - (uptime - uptime_);
   now_ = now;
   uptime_ = uptime;
   sampler_.set_time(uptime);
+  if (step >= kClockStepMin) resumed_at_ = now;
   if (step > -kClockStepMin) return;
   // Timers go by the wall clock, so one for `x-expires` or a rate would now be late by the step.
   for (const auto& [name, vhost] : vhosts_) {
@@ -108,6 +115,7 @@ void Broker::run() {
     scheduler_.run(stage, now_);
   }
   spared_queues_.release_emptied();
+  if (test_clock_) test_clock_->go_on();
 }
 
 WallTime Broker::end_turn() {
@@ -121,7 +129,7 @@ WallTime Broker::end_turn() {
     return congestion.exceeds(2) ? 2 : congestion.exceeds(1) ? 1 : 0;
   };
   const int level_before = level();
-  const WallTime store_at = store_.end_turn(now_);
+  const WallTime store_at = store_.end_turn(store_time()) + (now_ - store_time());
   const bool relieved = level() < level_before;
   return relieved ? now_ : std::min(store_at, scheduler_.next_turn(now_));
 }

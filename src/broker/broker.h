@@ -14,6 +14,8 @@
 #include "broker/queues/spared_queues.h"
 #include "broker/registry.h"
 #include "broker/scheduler.h"
+#include "broker/timers/prepared_runs.h"
+#include "broker/timers/test_clock.h"
 #include "broker/vhost.h"
 #include "store/store.h"
 
@@ -24,6 +26,8 @@ struct Options {
   std::chrono::milliseconds publish_id_window = std::chrono::hours(1);
   std::uint64_t group_cache_bytes = 16U << 20U;
   std::uint64_t history_bytes_max = 64U << 20U;
+  bool has_test_clock = false;
+  std::optional<WallTime> test_clock_start;  ///< Empty for the real time.
 };
 
 /// Empty unless every vhost has an exchange of that name.
@@ -55,11 +59,20 @@ class Broker {
   [[nodiscard]] Random& random() { return random_; }
   [[nodiscard]] access::Users& users() { return users_; }
   [[nodiscard]] SparedQueues& spared_queues() { return spared_queues_; }
+  [[nodiscard]] PreparedRuns& prepared_runs() { return prepared_runs_; }
 
   [[nodiscard]] WallTime now() const { return now_; }
   [[nodiscard]] WallTime started_at() const { return started_at_; }
+  /// The start, or the last time that the clock leapt ahead, as it does after a suspend.
+  [[nodiscard]] WallTime resumed_at() const { return resumed_at_; }
   /// By a clock that is never set.
   [[nodiscard]] Duration uptime() const { return uptime_; }
+  /// What to tell the store: `now`, without the advances of a test clock.
+  [[nodiscard]] WallTime store_time() const {
+    return test_clock_ ? test_clock_->unadvanced() : now_;
+  }
+  /// Null unless the options ask for one. Then `now` and `uptime` are its own.
+  [[nodiscard]] TestClock* test_clock() const { return test_clock_.get(); }
   /// Whether the store was empty at the start, so that the first user is still to be made.
   [[nodiscard]] bool is_new() const { return is_new_; }
 
@@ -98,7 +111,9 @@ class Broker {
   store::Store& store_;
   Options options_;
   WallTime now_;
-  WallTime started_at_;
+  WallTime started_at_ = now_;
+  WallTime resumed_at_ = now_;
+  std::unique_ptr<TestClock> test_clock_;
   Duration uptime_{};
   Random random_;
   Statistics statistics_;
@@ -111,6 +126,7 @@ class Broker {
   Vhosts vhosts_;
   Registry registry_{random_};
   Scheduler scheduler_;
+  PreparedRuns prepared_runs_{*this};
   bool is_new_ = false;
   std::uint64_t consumer_timeout_changes_ = 0;
   std::function<void(const Vhost&)> on_deleting_vhost_;

@@ -29,6 +29,7 @@ enum Section : char {
 constexpr std::string_view kLowerWinsField = "lower-wins";
 /// In the entry of a vhost, queue or exchange that is deleted, while others still depend on it.
 constexpr std::string_view kDeletedField = "deleted";
+constexpr std::string_view kTestClockName = "test-clock";
 
 std::string entry_name(Section section, ObjectId id, std::string_view rest = {}) {
   std::string name(1, section);
@@ -180,6 +181,15 @@ void Definitions::save_access(store::Store& store, std::string_view key,
 
 void Definitions::mark_set_up(store::Store& store, bool set_up) {
   store.define(entry_name(kSetUp, {}), set_up ? "1" : "");
+}
+
+void Definitions::allow_test_clock(store::Store& store) {
+  store.define(entry_name(kSetUp, {}, kTestClockName), "1");
+}
+
+bool Definitions::allows_test_clock(const store::Store& store) {
+  return store.catalog().empty() ||
+         store.catalog().contains(entry_name(kSetUp, {}, kTestClockName));
 }
 
 bool Definitions::note_applied_file(store::Store& store, std::string_view digest) {

@@ -43,6 +43,9 @@ class Definitions {
   /// Returns false for a store that has never been set up.
   static bool load(Broker& broker);
   static void mark_set_up(store::Store& store, bool set_up = true);
+  /// A test clock must never reach real data, so only a store that was set up with one allows it.
+  static void allow_test_clock(store::Store& store);
+  [[nodiscard]] static bool allows_test_clock(const store::Store& store);
 
   /// Remembers a definitions file by its digest. False if it was known already.
   static bool note_applied_file(store::Store& store, std::string_view digest);

@@ -24,6 +24,7 @@ enum class Area : std::uint16_t {
   expiries = 2,
   ready = 3,
   errors = 300,
+  recurring = 310,
   // These belong to a queue's grouping, which has an id of its own.
   round = 301,
   resting = 302,

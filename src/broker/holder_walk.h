@@ -16,6 +16,9 @@ class HolderWalk {
   /// Without a kind: the queues, and then the exchanges.
   explicit HolderWalk(std::optional<Kind> only = std::nullopt)
       : kind_(only.value_or(Kind::queue)), both_kinds_(!only) {}
+  /// Over both kinds, from behind that one, which need not exist.
+  HolderWalk(Kind kind, std::string after)
+      : kind_(kind), both_kinds_(kind == Kind::queue), after_(std::move(after)) {}
 
   /// Null at the end. It counts its own work on the meter.
   [[nodiscard]] Holder* next(Vhost& vhost);

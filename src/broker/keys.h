@@ -24,6 +24,7 @@ enum class KeySpace : std::uint8_t {
   groups = 10,
   group_rates = 11,
   errors = 12,
+  recurring = 20,
 };
 
 [[nodiscard]] inline KeyHash hash_key(ObjectId owner, KeySpace space, std::string_view key) {

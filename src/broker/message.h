@@ -40,7 +40,7 @@ struct Message {
   /// What few messages need. Stored only if some of it is set.
   struct Notes {
     Tries tries;
-    std::int64_t retry_at = 0;
+    std::int64_t retry_at = 0;     ///< For a recurring message, its next run.
     std::string_view hidden_keys;  ///< The BCC array, which dead-lettering routes by.
     std::string_view targets;      ///< An array: the only queues that a replay is meant for.
     MessageId first_id{};  ///< The id that it had before a retry or parking gave it another.

@@ -160,8 +160,7 @@ bool Scheduler::has_tasks(Stage stage) const {
 
 WallTime Scheduler::next_turn(WallTime now) const {
   if (!urgent_.empty()) return now;
-  WallTime next =
-      std::min(turn_asked_by_, sleepers_.empty() ? kNever : sleepers_.begin()->wake_at_);
+  WallTime next = std::min(turn_asked_by_, first_wake());
   for (const StageTasks& tasks : stages_) {
     const auto is_ready = [](const auto& one) { return !one.second.empty(); };
     if (!tasks.retrying.empty() || std::ranges::any_of(tasks.groups, is_ready)) return now;

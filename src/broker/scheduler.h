@@ -91,6 +91,10 @@ class Scheduler {
   /// Whether a task of that stage is scheduled, also if it is waiting.
   [[nodiscard]] bool has_tasks(Stage stage) const;
 
+  /// The earliest time that `wake_by` was given, of those that have not come.
+  [[nodiscard]] WallTime first_wake() const {
+    return sleepers_.empty() ? kNever : sleepers_.begin()->wake_at_;
+  }
   /// When the next turn is wanted, if nothing else happens first.
   [[nodiscard]] WallTime next_turn(WallTime now) const;
 

@@ -113,6 +113,8 @@ struct Counters {
   std::uint64_t parked = 0;
   std::uint64_t damaged = 0;  ///< Those of them that failed their checksum.
   std::uint64_t unroutable = 0;
+  std::uint64_t runs = 0;  ///< Of recurring messages.
+  std::uint64_t runs_skipped = 0;
   std::uint64_t taken_in = 0;   ///< Publishes to an exchange.
   std::uint64_t routed_on = 0;  ///< Those of them that reached something.
 };

@@ -85,10 +85,13 @@ cluster::EtcdSettings ClusterSettings::etcd() const {
   return checked;
 }
 
+bool ClusterSettings::is_given() const {
+  return !options.etcd.urls.empty() || !options.etcd.cluster.empty() || peer ||
+         !secret_file.empty();
+}
+
 std::optional<cluster::Options> ClusterSettings::node() const {
-  if (options.etcd.urls.empty() && options.etcd.cluster.empty() && !peer && secret_file.empty()) {
-    return std::nullopt;
-  }
+  if (!is_given()) return std::nullopt;
   cluster::Options checked = options;
   checked.etcd = etcd();
   if (!peer || secret_file.empty()) {

@@ -19,6 +19,8 @@ struct ClusterSettings {
   [[nodiscard]] std::vector<Option> etcd_options();
   [[nodiscard]] std::vector<Option> node_options();
 
+  [[nodiscard]] bool is_given() const;
+
   /// These check what was given, read the files that it names, and throw if anything is wrong.
   [[nodiscard]] cluster::EtcdSettings etcd() const;
 

@@ -144,6 +144,11 @@ class MigrateRun {
 
   int conclude(const std::vector<Holding>& holdings) const {
     print_migration(holdings, carried_, as_json_);
+    if (std::ranges::any_of(holdings, &Holding::scheduled) && has_recurring_messages(api_)) {
+      print_error(
+          "recurring messages are not carried: publish them at the target, and cancel them at the "
+          "source");
+    }
     if (!migration_.failure().empty()) {
       return fail("stopped at a message that the target did not confirm: {}", migration_.failure());
     }

@@ -141,4 +141,14 @@ std::vector<Holding> survey(const Api& api) {
   return holdings;
 }
 
+bool has_recurring_messages(const Api& api) {
+  try {
+    const json::value page = api.request(
+        {.path = api.list_path("schedules"), .query = {{"limit", "1"}, {"truncate", "0"}}});
+    return !page.at("items").as_array().empty();
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
 }  // namespace waybill::cli

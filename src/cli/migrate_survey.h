@@ -36,4 +36,7 @@ struct Holding {
 /// All that can hold messages in the API's vhost, on RabbitMQ or Waybill. It touches no queue.
 [[nodiscard]] std::vector<Holding> survey(const Api& api);
 
+/// False too for a source that cannot have any.
+[[nodiscard]] bool has_recurring_messages(const Api& api);
+
 }  // namespace waybill::cli

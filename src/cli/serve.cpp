@@ -31,6 +31,21 @@ Binding by_machine(Binding binding) {
   return binding;
 }
 
+Binding test_clock(broker::Options* options) {
+  return {options, "EPOCH_MS|now", "", [options](std::string_view text) -> Parsed<broker::Options> {
+            using std::chrono::milliseconds;
+            broker::Options chosen = *options;
+            chosen.has_test_clock = !text.empty();
+            chosen.test_clock_start.reset();
+            if (text.empty() || text == "now") return chosen;
+            const auto latest = broker::TestClock::kLatest.time_since_epoch() / milliseconds(1);
+            return parse_integer(text, 0, latest).map([&chosen](std::int64_t start) {
+              chosen.test_clock_start = WallTime(milliseconds(start));
+              return chosen;
+            });
+          }};
+}
+
 std::vector<Option> access_options(ServeSettings& settings) {
   admin::Provision& first = settings.provision;
   return {
@@ -120,6 +135,9 @@ bool serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
 }
 
 int serve(ServeSettings& settings) {
+  if (settings.server.broker.has_test_clock && settings.cluster.is_given()) {
+    throw Failure(kExitUsage, "test-clock is for a single node, not for a cluster");
+  }
   const std::shared_ptr<tls::ServerContext> tls = load_tls(settings);
   const std::stop_token signalled = stop_on_signals([tls] { reload_tls(tls.get()); });
   settings.server.endpoints = {{settings.amqp}};
@@ -162,7 +180,9 @@ std::vector<Command> serve_commands() {
                   {"scrub-rate", byte_size(&options.scrub_bytes_per_second),
                    "How much of the data directory to check for damage each second; 0 for none"},
                   {"publish-id-window", &options.broker.publish_id_window,
-                   "How long an x-publish-id is remembered"}},
+                   "How long an x-publish-id is remembered"},
+                  {"test-clock", test_clock(&options.broker),
+                   "For tests: start the clock at this time, and let the API advance it"}},
       .has_settings = true,
       .run = [settings] { return serve(*settings); }};
   for (const auto& more : {access_options(*settings), limit_options(options.limits),

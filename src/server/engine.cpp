@@ -20,7 +20,7 @@ void Engine::set_time(Time now) {
 
 void Engine::commit_early(const Turn& turn) {
   if (!turn.syncs_early) return;
-  broker_.store().commit(broker_.now());
+  broker_.store().commit(broker_.store_time());
   if (turn.after_commit) turn.after_commit();
 }
 

@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "base/log.h"
+#include "broker/definitions.h"
 
 namespace waybill::server {
 namespace {
@@ -73,6 +74,12 @@ void Server::open() {
                     options_.data_directory, kMemberFile));
   }
   store_ = std::make_unique<store::Store>(*disk_, workers_, store_options());
+  if (options_.broker.has_test_clock && !broker::Definitions::allows_test_clock(*store_)) {
+    store_->close(wall_clock());
+    throw std::runtime_error(fmt::format(
+        "{} was made without --test-clock, so its timers are real: give a new directory",
+        options_.data_directory));
+  }
   start_broker(*store_);
 }
 
@@ -139,10 +146,11 @@ nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view 
                                            .after_input = [this] { loop_.run_posted(); },
                                            .after_commit = std::ref(committed)});
   if (next.wall <= broker().now()) return {};
-  const Engine::Time now = read_time();
+  const SteadyTime now = std::chrono::steady_clock::now();
+  // The broker's clock may be one for tests, so only a span of it means anything here.
+  const Duration span = std::min<Duration>(next.wall - broker().now(), kWaitMax);
   const nanoseconds longest = sessions().alarm().empty() ? kWaitMax : kAlarmTimeout;
-  return std::min({longest, nanoseconds(std::min<Duration>(next.wall - now.wall, kWaitMax)),
-                   next.steady - now.steady});
+  return std::min({longest, sessions().now() + span - now, next.steady - now});
 }
 
 void Server::Acceptor::on_ready(std::uint32_t /*events*/) {
@@ -182,7 +190,7 @@ void Server::shut_down() {
     if (serve(events) > nanoseconds{} && events.empty()) break;
   }
   broker().finish_returns();
-  store_->close(broker().now());
+  store_->close(broker().store_time());
   close_clients("shutdown");
   log::info("stopped");
 }

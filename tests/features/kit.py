@@ -22,6 +22,7 @@ DAY = 24 * HOUR
 
 DELAY, TIME = "x-opt-delivery-delay", "x-opt-delivery-time"
 KEY, CANCEL = "x-schedule-key", "x-schedule-cancel"
+CRON, ZONE = "x-schedule-cron", "x-schedule-zone"
 PUBLISH_ID, DEDUP_KEY = "x-publish-id", "x-deduplication-header"
 QUORUM = {"x-queue-type": "quorum"}
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from features.clock import recurring
 from features.kit import DELAY, HOUR, Api, Broker, bodies, now, payloads
 from support.server import Server
 
@@ -44,6 +45,11 @@ def schedule(broker, queue):
     return f"queue '{queue}': 1 scheduled"
 
 
+def recur(broker, queue):
+    broker.send(queue, headers=recurring("@yearly"))
+    return "recurring messages are not carried"
+
+
 def park(broker, queue):
     broker.send(queue)
     broker.answer(queue, broker.channel(), "nack")
@@ -72,6 +78,7 @@ def fill_other(name, **options):
 
 LEFT = {
     "scheduled": schedule,
+    "recurring": recur,
     "parked": park,
     "unacked": leave_unacked,
     "delayed exchange": delay_in_exchange,

@@ -21,6 +21,7 @@ function(waybill_fuzz_target name)
 endfunction()
 
 waybill_fuzz_target(durations waybill_base)
+waybill_fuzz_target(cron waybill_broker)
 waybill_fuzz_target(frames waybill_amqp)
 waybill_fuzz_target(tables waybill_amqp)
 waybill_fuzz_target(recovery waybill_sim waybill_repair)

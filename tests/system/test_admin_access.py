@@ -24,7 +24,7 @@ FOR_BOTH = """
     GET health/checks/protocol-listener/{protocols}, GET parameters, GET global-parameters
     GET operator-policies, GET vhost-limits, GET user-limits, GET feature-flags
     GET parameters/{component}, GET deprecated-features, GET deprecated-features/used
-    GET federation-links, GET shovels
+    GET federation-links, GET shovels, GET clock
 """
 FOR_THE_READER = """
     GET vhosts/{vhost}/connections, GET vhosts/{vhost}/channels, GET consumers/{vhost}
@@ -39,12 +39,13 @@ FOR_THE_READER = """
     GET bindings/{vhost}, GET bindings/{vhost}/e/{exchange}/{kind}/{destination}
     GET bindings/{vhost}/e/{exchange}/{kind}/{destination}/{key}
     GET policies/{vhost}, GET policies/{vhost}/{policy}, GET trace/{vhost}/{message_id}
+    GET schedules/{vhost}
     GET aliveness-test/{vhost}, GET vhost-limits/{vhost}, GET operator-policies/{vhost}
     GET federation-links/{vhost}, GET shovels/{vhost}, GET parameters/{component}/{vhost}
 """
 FOR_NEITHER = """
     GET nodes, GET nodes/{node}, GET nodes/{node}/memory, GET metrics, POST backup
-    DELETE nodes/{node}, GET cluster, POST cluster/handover
+    DELETE nodes/{node}, GET cluster, POST cluster/handover, POST clock/advance
     GET connections/{connection}, DELETE connections/{connection}
     GET connections/{connection}/channels, GET channels/{channel}
     GET connections/username/{user}, DELETE connections/username/{user}
@@ -121,6 +122,7 @@ OPERATIONS = {
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("broker")) as server:
+        server.flags += ["--test-clock", "now"]
         api, broker = Api(server.start()), Broker(server)
         for vhost in ("inner", "outer"):
             api.put("vhosts", vhost)

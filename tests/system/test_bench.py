@@ -156,6 +156,11 @@ def test_another_build_serves_half_of_the_rounds(tmp_path):
     assert (tmp_path / "calls").read_text().split() == ["serve", "serve"]
 
 
+def test_recurring_messages_are_timed(tmp_path):
+    table = run_scenarios(tmp_path, "recurring --alone --scale 0.01 --runs 1 --seconds 1")
+    assert "p99 lateness, 11 due at each second" in table
+
+
 def test_a_bystander_is_timed_through_incidents(tmp_path):
     names = (
         "backlogs full-disk delayed-fanout deploy dead-consumer interleaved wide-fanout large-json "

@@ -9,6 +9,7 @@ import pytest
 from databases import DIALECTS, PASSWORD, SERVERS
 from harness.ports import free_port
 from relays import Outbox, Queue, assert_one_line, get, only_on, relay_command, wait_for
+from support.waiting import eventually
 
 on_both_brokers = pytest.mark.parametrize(
     ("broker_url", "database"),
@@ -184,6 +185,18 @@ def test_a_repeat_is_dropped_but_a_new_row_with_an_old_id_is_not(outbox, queue, 
 
 SCHEDULE = '{"x-schedule-key": "order-1", "x-opt-delivery-delay": 3600000}'
 CANCEL = '{"x-schedule-key": "order-1", "x-schedule-cancel": true}'
+
+
+@only_on("sqlite")
+def test_a_row_may_schedule_a_recurring_message(outbox, queue, relay):
+    outbox.add(queue.name, "run", headers='{"x-schedule-key": "k", "x-schedule-cron": "@every 50"}')
+    relay()
+    outbox.wait_for("status, tries", [("sent", 0)])
+    eventually(lambda: queue.length() >= 2, True)
+    outbox.add(queue.name, headers=CANCEL.replace("order-1", "k"))
+    outbox.wait_for("status, tries", [("sent", 0)] * 2)
+    ids = [properties.message_id for properties, _ in queue.drain()]
+    assert len(set(ids)) == len(ids) and all(each.startswith("k@") for each in ids)
 
 
 @only_on("sqlite")

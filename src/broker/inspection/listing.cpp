@@ -50,6 +50,9 @@ std::optional<store::Page> Listing::browse(Holder& holder) {
   if (state_ != State::ready) {
     if (cursor_.lane > 0) return std::nullopt;
     if (state_ == State::parked) return browse_by_id(holder.parked().list());
+    if (state_ == State::recurring) {
+      return holder.scheduled().recurring_list().browse(cursor_.after, page_rows_, IfCold::defer);
+    }
     return holder.scheduled().browse(cursor_.after, page_rows_, IfCold::defer);
   }
   if (holder.kind() != Kind::queue) return std::nullopt;
@@ -73,7 +76,7 @@ store::Page Listing::browse_by_id(const store::List& list) {
 }
 
 bool Listing::has(Holder& holder, const Row& row) const {
-  if (state_ == State::scheduled) return holder.scheduled().is_waiting(row);
+  if (is_scheduled(state_)) return holder.scheduled().is_waiting(row);
   if (state_ == State::parked) return holder.parked().list().is_waiting(row);
   return static_cast<Queue&>(holder).lane_of(row).is_waiting(row);
 }

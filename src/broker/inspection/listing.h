@@ -13,7 +13,16 @@
 
 namespace waybill::broker {
 
-enum class State : std::uint8_t { ready, scheduled, parked };
+enum class State : std::uint8_t {
+  ready,
+  scheduled,
+  parked,
+  recurring,  ///< Only to peek at: those of the scheduled messages that recur.
+};
+
+constexpr bool is_scheduled(State state) {
+  return state == State::scheduled || state == State::recurring;
+}
 
 /// Where a page of messages ends.
 struct Cursor {

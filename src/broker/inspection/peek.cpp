@@ -50,7 +50,7 @@ class PageMaker final : public Visitor {
     const Tries tries = tries_of(store, row, message);
     if (tries != Tries{}) item.delivery_count = tries.attempts;
     if (state_ == State::parked) item.parked_at = time_of(row.stamp);
-    if (state_ == State::scheduled) item.schedule = Schedule::of(row, message);
+    if (is_scheduled(state_)) item.schedule = Schedule::of(row, message);
     return item;
   }
 

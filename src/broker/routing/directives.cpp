@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "broker/timers/recurrence.h"
 #include "wire/amqp091/names.h"
 #include "wire/amqp091/table_builder.h"
 
@@ -47,6 +48,10 @@ Result<WallTime> read_time(const amqp::Value& value, WallTime now) {
               header::kDeliveryTime);
 }
 
+tl::unexpected<Error> lacks_header(std::string_view given, std::string_view needed) {
+  return fail(Fault::invalid, "invalid header '{}': it needs the header '{}'", given, needed);
+}
+
 Result<> read_key(const amqp::Field& field, std::optional<amqp::Value>& key) {
   if (field.value.raw.empty() || !(field.value.as_string() || field.value.as_integer())) {
     return fail(Fault::invalid,
@@ -70,6 +75,25 @@ Result<> read_routes(const amqp::Field& field, std::optional<amqp::Array>& keys)
               field.name, name_of(field.value.type));
 }
 
+/// `delay_header` is the name of one that the message has too, or empty.
+[[gnu::noinline]] Result<WallTime> read_first_run(amqp::Table headers,
+                                                  const std::optional<amqp::Value>& key,
+                                                  std::string_view delay_header, WallTime now) {
+  // A run's `message_id` is the key, an @ and up to 14 digits.
+  constexpr std::size_t kKeyBytesMax = amqp::kShortStringMax - 15;
+  if (!key) return lacks_header(header::kScheduleCron, header::kScheduleKey);
+  if (key->raw.size() > kKeyBytesMax) {
+    return fail(Fault::invalid, "invalid header '{}': with '{}' it may have at most {} bytes",
+                header::kScheduleKey, header::kScheduleCron, kKeyBytesMax);
+  }
+  if (!delay_header.empty()) {
+    return fail(Fault::invalid, "invalid header '{}': it cannot go with the header '{}'",
+                header::kScheduleCron, delay_header);
+  }
+  return Recurrence::of(headers).map(
+      [now](const Recurrence& runs) { return runs.next_after(now); });
+}
+
 std::string with_headers(amqp::Properties properties, const amqp::TableBuilder& headers) {
   properties.headers = headers.view();
   return encode_properties(properties);
@@ -86,6 +110,8 @@ amqp::TableBuilder headers_without(const amqp::Properties& properties, std::stri
 [[gnu::noinline, gnu::flatten]] Result<> Directives::read(amqp::Table headers, WallTime now) {
   std::optional<amqp::Value> delay;
   std::optional<amqp::Value> time;
+  bool has_cron = false;
+  bool has_zone = false;
   for (const amqp::Field field : headers) {
     Result<> valid;
     if (field.name == "CC" || field.name == "BCC") {
@@ -104,15 +130,27 @@ amqp::TableBuilder headers_without(const amqp::Properties& properties, std::stri
       valid = read_key(field, publish_id);
     } else if (field.name == header::kScheduleCancel) {
       valid = read_switch(field, cancel);
+    } else if (field.name == header::kScheduleCron) {
+      has_cron = true;
+    } else if (field.name == header::kScheduleZone) {
+      has_zone = true;
     } else if (field.name == amqp::kMovingName) {
       valid = read_switch(field, moving);
     }
     if (!valid) return valid;
   }
-  if (cancel && !schedule_key) {
-    return fail(Fault::invalid, "invalid header '{}': it needs the header '{}'",
-                header::kScheduleCancel, header::kScheduleKey);
+  if (cancel && !schedule_key) return lacks_header(header::kScheduleCancel, header::kScheduleKey);
+  // A cancel may repeat the headers of the message that it is for.
+  if (has_cron && !cancel) {
+    const std::string_view delay_header = delay     ? header::kDeliveryDelay
+                                          : time    ? header::kDeliveryTime
+                                          : x_delay ? header::kExchangeDelay
+                                                    : "";
+    return read_first_run(headers, schedule_key, delay_header, now).map([&](WallTime at) {
+      first_run = at;
+    });
   }
+  if (has_zone && !cancel) return lacks_header(header::kScheduleZone, header::kScheduleCron);
   if (delay)
     return read_delay(header::kDeliveryDelay, *delay).map([&](Duration wait) { due = now + wait; });
   if (time) return read_time(*time, now).map([&](WallTime at) { due = at; });

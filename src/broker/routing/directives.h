@@ -13,6 +13,7 @@ namespace waybill::broker {
 /// What the headers of a publish ask of the broker.
 struct Directives {
   std::optional<WallTime> due;         ///< In each queue. It may be past.
+  std::optional<WallTime> first_run;   ///< Of a recurring message.
   std::optional<amqp::Value> x_delay;  ///< Read only by a delayed exchange.
   std::optional<amqp::Value> schedule_key;
   std::optional<amqp::Value> publish_id;

@@ -6,6 +6,7 @@
 
 #include "broker/broker.h"
 #include "broker/queues/death.h"
+#include "broker/timers/recurring.h"
 
 namespace waybill::broker {
 
@@ -59,6 +60,7 @@ void Placement::match(Exchange& exchange, RouteSearch& search) {
 }
 
 Result<bool> Placement::stops_at(Exchange& exchange) {
+  if (directives_.first_run) return true;
   if (directives_.schedule_key && (directives_.cancel || directives_.x_delay)) {
     keyed_exchanges_.push_back(&exchange);
   }
@@ -108,6 +110,11 @@ void Placement::aim_at(amqp::Array queue_names) {
       gone_.add(name);
     }
   }
+}
+
+void Placement::aim_at(Queue& queue) {
+  aimed_ = true;
+  targets_.push_back({&queue});
 }
 
 bool Placement::pass_over_takers(IfCold if_cold) {
@@ -171,7 +178,27 @@ bool Placement::plan_queue(Target& target, IfCold if_cold) {
   return true;
 }
 
+bool Placement::plan_recurring(IfCold if_cold) {
+  bool complete = true;
+  for (Target& target : targets_) {
+    Holder& holder = *target.holder;
+    broker_.meter().add(3 * kNextRunWork);
+    target.durable = holder.kind() == Kind::queue ? static_cast<Queue&>(holder).keeps(properties_)
+                                                  : holder.stored();
+    target.next_run = *directives_.first_run;
+    complete &= plan_replacing(holder, if_cold);
+    if (replaced_.empty() || replaced_.back().second.list != holder.list_id(Area::recurring))
+      continue;
+    const auto listed = read_head(broker_.store(), replaced_.back().second, if_cold);
+    complete &= listed.has_value();
+    if (!listed) continue;
+    target.next_run = next_run_if_same(*listed, *properties_.headers).value_or(target.next_run);
+  }
+  return complete;
+}
+
 bool Placement::plan(IfCold if_cold) {
+  if (directives_.first_run) return plan_recurring(if_cold);
   bool complete = true;
   for (Target& target : targets_) {
     if (target.holder->kind() == Kind::queue) {
@@ -226,6 +253,23 @@ void Placement::store(Kind kind, bool durable) {
     row.list = (copy++)->list->id();
     on_stored(target, row, form);
     ++row.id;
+  }
+}
+
+/// Each copy has a head of its own, since their next runs may differ.
+void Placement::store_recurring() {
+  std::string edited;
+  Message form = form_for(Kind::queue, true, edited);
+  std::array<store::Offset, 2> bodies{};  // Transient, then durable.
+  for (const Target& target : targets_) {
+    Holder& holder = *target.holder;
+    store::Offset& body = bodies[target.durable ? 1 : 0];
+    form.body.stored = body;
+    const Row row = list_recurring(holder, form, target.next_run, target.durable);
+    body = row.body;
+    durable_ |= target.durable;
+    holder.trace(holder.trace_key(properties_), {Event::published});
+    holder.scheduled().on_added(row, properties_);
   }
 }
 
@@ -294,6 +338,7 @@ void Placement::commit() {
     durable_ = true;
     return;
   }
+  if (directives_.first_run) return store_recurring();
   unsigned forms = 0;
   bool all_stored = true;
   for (Target& target : targets_) {

@@ -17,7 +17,9 @@ enum class Origin : std::uint8_t {
   publish,
   release,      ///< It leaves a delayed exchange, which counts as a publish.
   dead_letter,  ///< Never a duplicate, and kept out of a cycle.
-  moved,        ///< It leaves a delayed exchange as a dead letter or replay: never a duplicate.
+  /// Never a duplicate: it leaves a delayed exchange as a dead letter or replay, or it is a run of
+  /// a recurring message.
+  moved,
 };
 
 /// What a message does at a queue that has reached its length limit.
@@ -39,6 +41,7 @@ class Placement {
 
   /// In place of routing.
   void aim_at(amqp::Array queue_names);
+  void aim_at(Queue& queue);
 
   /// For a publish that is sent again after a nack: leaves out the targets that took it then. False
   /// if a look-up was deferred.
@@ -80,6 +83,7 @@ class Placement {
     bool durable = false;
     bool keyed = false;
     KeyHash key;
+    WallTime next_run;  ///< Of a recurring message.
   };
 
   [[nodiscard, gnu::noinline]] Result<> follow_bindings(Exchange& exchange);
@@ -95,11 +99,13 @@ class Placement {
   [[nodiscard]] bool is_turned_away_by(const Queue& queue) const;
   [[nodiscard]] bool plan_queue(Target& target, IfCold if_cold);
   [[nodiscard, gnu::noinline]] bool plan_replacing(Holder& holder, IfCold if_cold);
+  [[nodiscard, gnu::noinline]] bool plan_recurring(IfCold if_cold);
   [[nodiscard, gnu::noinline]] Message form_for(Kind kind, bool scheduled,
                                                 std::string& edited) const;
   /// False if the body is damaged.
   [[nodiscard]] bool load_body_to_copy(Message& loaded, std::string& storage);
   void store(Kind kind, bool durable);
+  [[gnu::noinline]] void store_recurring();
   void on_stored(const Target& target, const Row& row, const Message& form);
   /// True if a consumer has got the message, which then need not be stored.
   [[nodiscard]] bool pass_through(Target& target);

@@ -11,6 +11,8 @@
 
 namespace waybill::broker {
 
+struct Run;
+
 /// What a listing shows of a scheduled message, beside its content.
 struct Schedule {
   WallTime due_at;
@@ -28,16 +30,19 @@ class ScheduledMessages {
  public:
   explicit ScheduledMessages(Holder& holder);
 
-  [[nodiscard]] store::Tally tally() const { return list_ ? list_->waiting() : store::Tally{}; }
+  [[nodiscard]] store::Tally tally() const { return tally_of(list_) += tally_of(recurring_); }
+  [[nodiscard]] std::uint64_t recurring_count() const { return tally_of(recurring_).count; }
   /// Of the delays and retries.
   [[nodiscard]] store::List& list();
+  /// The recurring messages have a list of their own, since a purge leaves them.
+  [[nodiscard]] store::List& recurring_list();
 
   /// These three are those of `store::List`, over all scheduled messages in due order.
   [[nodiscard]] store::Page browse(Place after, std::size_t limit, IfCold if_cold) const;
   [[nodiscard]] bool is_waiting(const Row& row) const;
   [[nodiscard]] std::vector<std::uint64_t> histogram(std::span<const std::int64_t> bounds) const;
 
-  /// Takes note of a message that has been added to the list.
+  /// Takes note of a message that has been added to either list.
   [[gnu::noinline]] void on_added(const Row& row, const amqp::Properties& properties);
   void add_key(const Row& row, const amqp::Properties& properties);
 
@@ -51,6 +56,7 @@ class ScheduledMessages {
   [[gnu::noinline]] void cancel(const Row& row);
   /// Returns false if nothing is scheduled under that key.
   bool cancel(std::string_view schedule_key);
+  /// Leaves the recurring messages.
   void purge();
   void close();
 
@@ -59,10 +65,15 @@ class ScheduledMessages {
   [[nodiscard]] bool release(const Row& row);
 
  private:
-  void send_on(const Row& row, const Message& message);
+  [[nodiscard]] static store::Tally tally_of(const store::List* list) {
+    return list != nullptr ? list->waiting() : store::Tally{};
+  }
+  [[nodiscard]] store::List& list_of(const Row& row) const;
+  void send_on(const Row& row, const Message& message, const Run* planned = nullptr);
 
   Holder& holder_;
   store::List* list_;
+  store::List* recurring_;
 };
 
 /// The properties of a scheduled message for a place where it is ready: without its schedule key,

@@ -124,6 +124,9 @@ Progress Timers::serve(Holder& holder, Place until, std::size_t fires_max) {
         continue;
       }
     }
+    if (due.what == Due::What::release && area_of(due.row.list) == Area::recurring) {
+      broker_.prepared_runs().expect(holder, time_of(due.at.rank));
+    }
     set(holder, due.at);
     return progress;
   }

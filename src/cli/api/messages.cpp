@@ -30,8 +30,13 @@ void print_peeked(const json::array& items, const std::string& state) {
   if (state != "ready") {
     add_columns(state == "parked" ? Row{"PARKED", "REASON"} : Row{"DUE", "KEY"});
   }
-  const bool has_errors = std::ranges::any_of(
-      items, [](const json::value& item) { return item.as_object().contains("last_error"); });
+  const auto any_has = [&items](std::string_view member) {
+    return std::ranges::any_of(
+        items, [member](const json::value& item) { return item.as_object().contains(member); });
+  };
+  const bool has_cron = any_has("cron");
+  const bool has_errors = any_has("last_error");
+  if (has_cron) add_columns({"CRON", "ZONE"});
   if (has_errors) add_columns({"ERROR"});
   for (const json::value& item : items) {
     const auto bytes = item.at("payload_bytes").to_number<std::size_t>();
@@ -46,6 +51,7 @@ void print_peeked(const json::array& items, const std::string& state) {
     } else if (state == "scheduled") {
       add_columns({format_time(item.at("due_at")), text_at(item, "schedule_key")});
     }
+    if (has_cron) add_columns({text_at(item, "cron"), text_at(item, "zone")});
     if (has_errors) {
       const std::string error = text_at(item, "last_error");
       add_columns({error.substr(0, std::min(error.find_first_of("\r\n"), kPreviewBytes))});

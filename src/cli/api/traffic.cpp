@@ -60,6 +60,8 @@ struct Publishing {
   std::optional<std::string> body;
   std::vector<std::string> headers;
   milliseconds delay{0};
+  std::optional<std::string> cron;
+  std::string zone;
   bool lines = false;
 };
 
@@ -84,6 +86,12 @@ int publish_messages(const Publishing& job, const std::string& url, bool as_json
   if (job.lines && job.body) {
     return fail_usage("--lines reads standard input, so it takes no body");
   }
+  if (job.cron && (job.message.schedule_key.empty() || job.delay.count() > 0 || job.lines)) {
+    return fail_usage("--cron needs --schedule-key, and takes neither --delay nor --lines");
+  }
+  if (!job.cron && !job.zone.empty()) {
+    return fail_usage("--zone needs --cron");
+  }
   Message message = job.message;
   message.headers =
       client::to_table(amqp::Table(admin::table_from(parse_assignments(job.headers))));
@@ -102,7 +110,9 @@ int publish_messages(const Publishing& job, const std::string& url, bool as_json
     for_each_body(job, [&](std::string body) {
       message.body = std::move(body);
       message.message_id = job.message.message_id.empty() ? unique_id() : job.message.message_id;
-      if (job.delay.count() > 0 || !message.schedule_key.empty()) {
+      if (job.cron) {
+        publisher.publish_recurring({*job.cron, job.zone}, message, note);
+      } else if (job.delay.count() > 0 || !message.schedule_key.empty()) {
         publisher.publish_after(job.delay, message, note);
       } else {
         publisher.publish(message, note);
@@ -231,12 +241,15 @@ Command publish_command() {
        .summary = "Publish persistent messages, and wait until they are confirmed",
        .details = "Exits with 3 if a message reaches no queue.",
        .examples = {"waybill publish mail 'Your order has shipped' --delay 10m",
+                    "waybill publish reports daily --cron '0 9 * * *' --schedule-key report",
                     "waybill publish order.paid --exchange orders --header region=eu < order.json"},
        .positionals = {{"routing-key", &message.routing_key,
                         "Without --exchange, the name of a queue", "", true},
                        {"body", &job->body, "Standard input if not given"}},
        .options = {{"exchange", &message.exchange, "Where to publish", "NAME"},
                    {"delay", &job->delay, "Have the broker hold it for this long"},
+                   {"cron", &job->cron, "Have the broker release a copy at these times", "CRON"},
+                   {"zone", &job->zone, "The time zone of --cron; UTC if not given", "NAME"},
                    {"schedule-key", &message.schedule_key, "To replace or cancel it by", "KEY"},
                    {"message-id", &message.message_id, "Random if not given", "ID"},
                    {"content-type", &message.content_type, "Such as application/json", "TYPE"},

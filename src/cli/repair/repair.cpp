@@ -80,6 +80,7 @@ class Rebuilder {
       return {orphanage(broker::owner_of(target.list)).lanes().front(), 0, ticks(broker_.now())};
     }
     if (area == Area::scheduled) return {&holder->scheduled().list(), target.rank, target.stamp};
+    if (area == Area::recurring) return {&holder->scheduled().recurring_list(), target.rank};
     if (area == Area::parked) return {&holder->parked().list(), target.rank, target.stamp};
     return {&store_.list(target.list), target.rank, target.stamp};
   }
@@ -98,7 +99,9 @@ class Rebuilder {
     broker::Holder& holder = *broker_.registry().find(broker::owner_of(row.list));
     auto* queue = dynamic_cast<Queue*>(&holder);
     const Area area = broker::area_of(row.list);
-    if (area == Area::scheduled) {
+    if (area == Area::recurring) {
+      holder.scheduled().add_key(row, properties);
+    } else if (area == Area::scheduled) {
       holder.scheduled().add_key(row, properties);
       if (queue && queue->settings().dedupes_by_presence()) mark_present(*queue, properties, row);
     } else if (area == Area::parked) {

@@ -47,6 +47,9 @@ Outcome Sender::send(Message message) {
   if (message.message_id.empty()) {
     throw std::invalid_argument("a checked message needs a message_id");
   }
+  if (message.headers.find(amqp::header::kScheduleCron) != nullptr) {
+    throw std::invalid_argument("a recurring message cannot be checked: each run has its own id");
+  }
   Outcome check = publisher_.publish_after(
       check_every_, {.routing_key = checks_queue,
                      .message_id = message.message_id,

@@ -22,7 +22,7 @@ bool is_past(const amqp::Value& time) {
 std::optional<std::string_view> extension_in(amqp::Table headers) {
   for (const amqp::Field field : headers) {
     if (field.name == amqp::header::kScheduleKey || field.name == amqp::header::kScheduleCancel ||
-        field.name == amqp::header::kDeliveryDelay ||
+        field.name == amqp::header::kScheduleCron || field.name == amqp::header::kDeliveryDelay ||
         (field.name == amqp::header::kDeliveryTime && !is_past(field.value))) {
       return field.name;
     }

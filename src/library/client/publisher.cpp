@@ -16,6 +16,7 @@ constexpr std::chrono::days kDelayMax{3'652};
 struct Timing {
   std::optional<std::chrono::milliseconds> delay;
   std::optional<std::int64_t> epoch_ms;
+  const Cron* cron = nullptr;
   bool cancel = false;
 };
 
@@ -26,7 +27,16 @@ void add_headers(amqp::TableBuilder& headers, const Message& message, const Timi
     headers.add_all_except(amqp::Table(given), amqp::header::kDeliveryDelay,
                            amqp::header::kDeliveryTime);
   }
-  if (timing.epoch_ms) {
+  if (timing.cron != nullptr) {
+    const std::string given = headers.release();
+    headers.add_all_except(amqp::Table(given), amqp::header::kDeliveryDelay,
+                           amqp::header::kDeliveryTime, amqp::header::kExchangeDelay,
+                           amqp::header::kScheduleCron, amqp::header::kScheduleZone);
+    headers.add(amqp::header::kScheduleCron, std::string_view(timing.cron->expression));
+    if (!timing.cron->zone.empty()) {
+      headers.add(amqp::header::kScheduleZone, std::string_view(timing.cron->zone));
+    }
+  } else if (timing.epoch_ms) {
     headers.add(amqp::header::kDeliveryTime, *timing.epoch_ms);
   } else if (timing.delay) {
     headers.add(amqp::header::kDeliveryDelay, std::int64_t{timing.delay->count()});
@@ -56,6 +66,9 @@ void submit(client::PublishChannel& channel, const Message& message, const Timin
     }
     if (timing.cancel && message.schedule_key.empty()) {
       throw std::invalid_argument("a cancel needs a schedule_key");
+    }
+    if (timing.cron != nullptr && message.schedule_key.empty()) {
+      throw std::invalid_argument("a recurring message needs a schedule_key");
     }
     draft.properties = client::view_of(message);
     add_headers(headers, message, timing);
@@ -110,6 +123,10 @@ void Publisher::publish_at(std::chrono::system_clock::time_point time, const Mes
          std::move(on_outcome));
 }
 
+void Publisher::publish_recurring(const Cron& cron, const Message& message, OnOutcome on_outcome) {
+  submit(*channel_, message, {.cron = &cron}, std::move(on_outcome));
+}
+
 void Publisher::cancel(const Message& held, OnOutcome on_outcome) {
   Message order{.exchange = held.exchange,
                 .routing_key = held.routing_key,
@@ -132,6 +149,11 @@ Outcome Publisher::publish_after(std::chrono::milliseconds delay, const Message&
 Outcome Publisher::publish_at(std::chrono::system_clock::time_point time, const Message& message) {
   return await_outcome(*session_,
                        [&](OnOutcome done) { publish_at(time, message, std::move(done)); });
+}
+
+Outcome Publisher::publish_recurring(const Cron& cron, const Message& message) {
+  return await_outcome(*session_,
+                       [&](OnOutcome done) { publish_recurring(cron, message, std::move(done)); });
 }
 
 Outcome Publisher::cancel(const Message& held) {

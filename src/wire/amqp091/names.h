@@ -37,6 +37,8 @@ inline constexpr std::string_view kDeliveryTime = "x-opt-delivery-time";
 inline constexpr std::string_view kExchangeDelay = "x-delay";
 inline constexpr std::string_view kScheduleKey = "x-schedule-key";
 inline constexpr std::string_view kScheduleCancel = "x-schedule-cancel";
+inline constexpr std::string_view kScheduleCron = "x-schedule-cron";
+inline constexpr std::string_view kScheduleZone = "x-schedule-zone";
 inline constexpr std::string_view kPublishId = "x-publish-id";
 inline constexpr std::string_view kDedupeKey = "x-deduplication-header";
 

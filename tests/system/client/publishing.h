@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kit.h"
+#include "waybill/delivery_check.h"
 
 namespace waybill::test {
 
@@ -190,6 +191,21 @@ TEST_F(Publishing, CancelsAHeldMessageOrSaysThatItCannot) {
   EXPECT_TRUE(publisher.publish_after(1h, timer).confirmed());
   publisher.cancel(timer, [](const Outcome& first) { EXPECT_EQ(first.status, Status::confirmed); });
   EXPECT_EQ(publisher.cancel(timer).status, Status::returned);
+}
+
+TEST_F(Publishing, PublishesARecurringMessageOrSaysThatItCannot) {
+  connection.declare(Queue{.name = queue});
+  const Message job{.routing_key = queue, .schedule_key = "report"};
+  const Outcome outcome = publisher.publish_recurring({"@yearly", "Europe/Berlin"}, job);
+  EXPECT_EQ(outcome.code, connection.has_extensions() ? 0 : 540);
+  EXPECT_EQ(publisher.publish_recurring({"@daily"}, {.routing_key = queue}).code, 406);
+  if (!connection.has_extensions()) return;
+  EXPECT_EQ(publisher.publish_recurring({"@daily", "Mars/Olympus"}, job).code, 406);
+  EXPECT_TRUE(publisher.cancel(job).confirmed());
+
+  checks::Sender sender(connection, queue, nullptr);
+  const Message checked{.message_id = "id", .headers = {{"x-schedule-cron", "@daily"}}};
+  EXPECT_THROW((void)sender.send(checked), std::invalid_argument);
 }
 
 }  // namespace waybill::test

@@ -9,6 +9,7 @@
 #include "cluster/applications.h"
 #include "cluster/broker_service.h"
 #include "cluster/faults.h"
+#include "cluster/recurring_jobs.h"
 #include "sim/require.h"
 
 namespace waybill::cluster {
@@ -40,6 +41,7 @@ class Installation {
           std::make_unique<BrokerService>(store, workers, build.memory_bytes_max, random_.next(),
                                           server::Engine::Time{cluster_.wall_time(), cluster_.now});
       declare_topology(*service->broker().find_vhost("/"));
+      recurring_.on_start(service->broker());
       return service;
     };
     cluster_.on_tick = [this] { tick(); };
@@ -80,6 +82,7 @@ class Installation {
     if (draining_) start_some(cluster_, 100);
     run_publishers();
     run_workers();
+    run_recurring_jobs();
     Machine* server = any_server();
     if (server == nullptr || draining_ || !random_.percent(10)) return;
     server->between_turns([&] { operate(*service_of(*server).broker().find_vhost("/"), random_); });
@@ -117,6 +120,12 @@ class Installation {
     }
   }
 
+  void run_recurring_jobs() {
+    recurring_.read(now_);
+    Machine* server = draining_ || !random_.percent(5) ? nullptr : any_server();
+    if (server != nullptr) recurring_.start_instance(service_of(*server).connect());
+  }
+
   void make_incident() {
     auto& publisher = random_.pick(publishers_);
     if (!publisher) return;
@@ -141,6 +150,7 @@ class Installation {
             0) {
       replay_parked(vhost);
     }
+    recurring_.check_and_remove(vhost);
     std::uint64_t left = vhost.find_exchange("later")->scheduled().tally().count;
     for (const auto& [name, queue] : vhost.queues()) {
       left += queue->ready().count + queue->unacked().count + queue->scheduled().tally().count +
@@ -176,6 +186,7 @@ class Installation {
   WallTime now_;
   std::array<std::optional<Publisher>, 2> publishers_;
   std::array<std::optional<Worker>, 3> workers_;
+  RecurringJobs recurring_;
   WallTime workers_stall_until_;
   WallTime workers_away_until_;
   bool draining_ = false;

@@ -1,0 +1,84 @@
+#include "admin/peeked_batch.h"
+
+#include <algorithm>
+
+#include "admin/encoding.h"
+#include "broker/inspection/summary.h"
+
+namespace waybill::admin {
+namespace {
+
+constexpr std::size_t kPeekBatchMessages = 100;
+constexpr std::size_t kPeekBatchBytes = 64U << 10U;
+
+json::object describe_peeked(const broker::Peeked& message, json::object item) {
+  item["id"] = raw(message.id);
+  item["first_id"] = raw(message.first_id);
+  const amqp::Properties properties = amqp::view_properties(message.properties);
+  item["message_id"] =
+      properties.message_id ? json::string(as_text(*properties.message_id)) : json::value();
+  if (const auto& schedule = message.schedule) {
+    item["due_at"] = due_ms(schedule->due_at);
+    if (schedule->key) item["schedule_key"] = as_text(*schedule->key);
+    if (!schedule->cron.empty()) {
+      item["cron"] = as_text(schedule->cron);
+      item["zone"] = as_text(schedule->zone);
+    }
+  }
+  if (const auto error = broker::last_error_in(properties)) {
+    item["last_error"] = as_text(*error);
+  }
+  if (message.parked_at) {
+    item["parked_at"] = epoch_ms(*message.parked_at);
+  }
+  if (message.delivery_count) {
+    item["delivery_count"] = *message.delivery_count;
+  }
+  if (message.reason != broker::Reason::none) {
+    item["reason"] = name_of(message.reason);
+  }
+  return item;
+}
+
+}  // namespace
+
+PeekedBatch::End PeekedBatch::fetch(const std::function<broker::Holder*()>& find_holder,
+                                    const Request& request) {
+  messages_.clear();
+  at_ = 0;
+  call_.memory.shrink(call_.memory.bytes() - held_before_);
+  broker::PeekPage page;
+  const broker::PeekLimits limits{.messages = std::min(kPeekBatchMessages, request.messages_max),
+                                  .body_bytes = truncate_,
+                                  .page_bytes = kPeekBatchBytes,
+                                  .whole_body_bytes = kWholeBodyBytesMax,
+                                  .work = request.work_max};
+  call_.core.await([&](const Core::Done& done) {
+    broker::Holder* holder = find_holder();
+    if (holder == nullptr) return done();
+    const auto keep = [&page, done](broker::PeekPage found) {
+      page = std::move(found);
+      done();
+    };
+    broker::peek(*holder, request.state, request.after, limits, keep, request.match);
+  });
+  for (broker::Peeked& message : page.items) {
+    const std::size_t bytes = memory_of(message, truncate_);
+    if (message.body_stream && !call_.memory.could_grow(bytes)) continue;
+    call_.memory.grow(bytes);
+    if (!message.body_stream) continue;
+    call_.core.look_in_slices(
+        [&] { return read_body(message, truncate_, call_.broker().meter()); });
+  }
+  messages_ = std::move(page.items);
+  return {page.next, page.work};
+}
+
+Writer PeekedBatch::take(json::object item) {
+  broker::Peeked& message = messages_[at_++];
+  bytes_taken_ += memory_of(message, truncate_);
+  json::object members = describe_peeked(message, std::move(item));
+  return message_writer(call_.core, std::move(message), truncate_, std::move(members), false);
+}
+
+}  // namespace waybill::admin
