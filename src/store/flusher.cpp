@@ -19,6 +19,7 @@ constexpr std::uint64_t kFlushesBeforeCheckpointMax = 64;
 struct Flush {
   std::vector<std::pair<ListId, std::shared_ptr<const Memtable>>> lists;
   std::shared_ptr<const KeyTable> keys;
+  std::shared_ptr<const Liveness> live;  ///< Only with `keys`.
   std::uint64_t list_run_number = 0;
   std::uint64_t key_run_number = 0;
   std::shared_ptr<const Run> list_run;
@@ -45,7 +46,7 @@ void write_runs(Disk& disk, Flush& flush, std::uint16_t format) {
   if (flush.keys) {
     const std::size_t rows = flush.keys->rows().size();
     RunWriter out(disk, IndexKind::keys, flush.key_run_number, {rows, rows}, format);
-    add_by_hash(out, flush.keys->rows());
+    add_by_hash(out, flush.keys->rows(), *flush.live);
     flush.key_run = out.finish();
   }
 }
@@ -121,6 +122,7 @@ void Flusher::flush(bool for_checkpoint) {
   }
   if (for_checkpoint || state_.keys.memtable_rows() >= options_.key_memtable_rows) {
     flush->keys = state_.keys.freeze();
+    if (flush->keys) flush->live = state_.live.share();
   }
   flush->list_run_number = jobs_.new_file_number();
   flush->key_run_number = jobs_.new_file_number();

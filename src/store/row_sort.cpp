@@ -27,7 +27,8 @@ void sort_by_top(std::vector<std::uint64_t>& words) {
 
 /// Requires that rows with a lower `leading` field come first. What is sorted is a word for each
 /// row, made of the top of that field and the row's number. Only ties are compared as rows.
-void add_sorted(RunWriter& out, const std::vector<Row>& rows, const auto& leading) {
+void add_sorted(RunWriter& out, const std::vector<Row>& rows, const auto& leading,
+                const auto& is_garbage) {
   std::vector<std::uint64_t> order(rows.size());
   std::ranges::transform(rows, order.begin(), leading);
   const auto [low, high] = std::ranges::minmax(order);
@@ -36,6 +37,7 @@ void add_sorted(RunWriter& out, const std::vector<Row>& rows, const auto& leadin
   for (std::uint64_t number = 0; std::uint64_t& word : order) {
     word = (((word - low) << unused_bits) & ~kNumberMask) | number++;
   }
+  std::erase_if(order, [&](std::uint64_t word) { return is_garbage(rows[word & kNumberMask]); });
   sort_by_top(order);
 
   constexpr std::ptrdiff_t kRowsAhead = 24;
@@ -58,12 +60,16 @@ void add_sorted(RunWriter& out, const std::vector<Row>& rows, const auto& leadin
 }  // namespace
 
 void add_by_rank(RunWriter& out, const std::vector<Row>& rows) {
-  add_sorted(out, rows,
-             [](const Row& row) { return static_cast<std::uint64_t>(row.rank) ^ (1ULL << 63U); });
+  add_sorted(
+      out, rows,
+      [](const Row& row) { return static_cast<std::uint64_t>(row.rank) ^ (1ULL << 63U); },
+      [](const Row& /*row*/) { return false; });
 }
 
-void add_by_hash(RunWriter& out, const std::vector<Row>& rows) {
-  add_sorted(out, rows, [](const Row& row) { return raw(row.list); });
+void add_by_hash(RunWriter& out, const std::vector<Row>& rows, const Liveness& live) {
+  add_sorted(
+      out, rows, [](const Row& row) { return raw(row.list); },
+      [&live](const Row& row) { return row.stamp == 0 && !live.contains(row); });
 }
 
 }  // namespace waybill::store

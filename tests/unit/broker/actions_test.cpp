@@ -100,7 +100,7 @@ TEST(Search, GivesShortPagesAndShortTurnsAndStillReadsLargeBodiesWhole) {
   Inspected broker;
   SimBroker& sim = broker.sim;
   for (int number = 0; number < 300; ++number) {
-    broker.publish("id", std::string(number % 100 == 0 ? 1'000'000 : 0, '.') +
+    broker.publish("id", std::string(number % 100 == 0 ? 2'000'000 : 0, '.') +
                              (number % 200 == 0 ? "Needle" : "hay"));
   }
   sim.advance(5s);
