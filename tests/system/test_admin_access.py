@@ -39,7 +39,7 @@ FOR_THE_READER = """
     GET bindings/{vhost}, GET bindings/{vhost}/e/{exchange}/{kind}/{destination}
     GET bindings/{vhost}/e/{exchange}/{kind}/{destination}/{key}
     GET policies/{vhost}, GET policies/{vhost}/{policy}, GET trace/{vhost}/{message_id}
-    GET schedules/{vhost}
+    GET schedules/{vhost}, GET queues/{vhost}/{queue}/groups
     GET aliveness-test/{vhost}, GET vhost-limits/{vhost}, GET operator-policies/{vhost}
     GET federation-links/{vhost}, GET shovels/{vhost}, GET parameters/{component}/{vhost}
 """
@@ -54,6 +54,7 @@ FOR_NEITHER = """
     POST exchanges/{vhost}/{exchange}/parked/replay
     POST exchanges/{vhost}/{exchange}/parked/discard
     PUT queues/{vhost}/{queue}, DELETE queues/{vhost}/{queue}
+    PUT queues/{vhost}/{queue}/pause, PUT queues/{vhost}/{queue}/resume
     DELETE queues/{vhost}/{queue}/scheduled/{key}, POST queues/{vhost}/{queue}/dead-letters/replay
     POST queues/{vhost}/{queue}/parked/replay, POST queues/{vhost}/{queue}/parked/discard
     POST queues/{vhost}/{queue}/ready/discard, POST exchanges/{vhost}/{exchange}/ready/discard

@@ -7,7 +7,7 @@ import { LIVE, type Loaded, useLoad } from "./use-api";
 
 const HISTORY_SPAN = 10 * MINUTE;
 
-/** The overviews of the last minutes, oldest first. The broker keeps no history of its own. */
+/** The overviews of the last minutes, oldest first. */
 export const samples = new Store<Overview[]>([]);
 token.subscribe(() => samples.set([]));
 
