@@ -111,6 +111,14 @@ def test_retry_after_takes_the_place_of_the_queues_wait(broker, ch, rule, after)
     assert last_error(message) == "busy"
 
 
+def test_retry_after_is_counted_on_a_queue_that_counts_nothing_else(broker, ch):
+    queue = broker.queue()
+    broker.send(queue)
+    for headers in ({"x-retry-after": 1}, None, {"x-retry-after": 1}):
+        fail(broker, queue, ch, "busy", headers=headers)
+    assert broker.take(queue).headers["x-delivery-count"] == 2
+
+
 def test_retry_after_means_nothing_without_requeue(broker, ch):
     queue, dead = broker.dead_lettering()
     broker.send(queue, "rejected")

@@ -239,7 +239,7 @@ void Dispatcher::hand_over(Consumer& consumer, Delivery& delivery, Message& mess
   if (redelivered) {
     queue_.count(&Counters::redelivered);
     delivery.tries = tries_of(queue_.store(), delivery.row, message);
-    if (settings.retry.counts()) {
+    if (settings.retry.counts() || delivery.tries.attempts > 0) {
       counted = with_header(message.parsed(), header::kDeliveryCount, delivery.tries.attempts);
       message.properties = counted;
     }

@@ -27,12 +27,13 @@ Fate fate_of(const Returned& returned) {
   Queue& queue = *delivery.queue;
   const RetryRule& rule = queue.settings().retry;
   const Return how = rule.taken_as(returned.how);
-  Fate fate{how, rule.after(delivery.tries, how)};
+  Fate fate{how};
   if (const FailureNote* note = returned.note.get()) {
     fate.parks = note->parks;
     fate.asked_wait = note->retry_after;
     fate.error = note->error;
   }
+  fate.tries = rule.after(delivery.tries, how, fate.asked_wait.has_value());
   fate.waits = fate.asked_wait || rule.waits(how);
   if (is_without_requeue(how) || fate.parks) {
     fate.death = Reason::rejected;

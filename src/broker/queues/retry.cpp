@@ -16,8 +16,8 @@ bool RetryRule::is_failure(Return how) const {
   return how != Return::untouched && (how != Return::nack || nack_counts);
 }
 
-Tries RetryRule::after(Tries tries, Return how) const {
-  if (!counts() || (!is_failure(how) && how != Return::nack)) return tries;
+Tries RetryRule::after(Tries tries, Return how, bool has_own_wait) const {
+  if ((!counts() && !has_own_wait) || (!is_failure(how) && how != Return::nack)) return tries;
   const auto one_more = [](std::uint32_t count) { return std::max(count, count + 1); };
   tries.returns = one_more(tries.returns);
   if (is_failure(how)) tries.attempts = one_more(tries.attempts);

@@ -55,7 +55,8 @@ struct RetryRule {
 
   /// Whether it spends an attempt, or would on a queue that counts them.
   [[nodiscard]] bool is_failure(Return how) const;
-  [[nodiscard]] Tries after(Tries tries, Return how) const;
+  /// A return with a wait of its own counts on any queue, so that its consumer can back off.
+  [[nodiscard]] Tries after(Tries tries, Return how, bool has_own_wait = false) const;
   /// `limit`, or else what the rule implies. Empty if there is none.
   [[nodiscard]] std::optional<std::int64_t> effective_limit() const;
   [[nodiscard]] bool is_spent(Tries tries) const;

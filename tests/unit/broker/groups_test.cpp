@@ -145,7 +145,8 @@ class GroupedRun {
     sim::require(model_.may_go(key), "{} may not go", body);
     auto& first = *std::ranges::find(model_.keys[key], Doing::ready, &GroupModel::Entry::doing);
     sim::require(first.body == body, "{} has overtaken {}", body, first.body);
-    sim::require(!first.was_delivered || heard.ends_with(" again"), "{} is not flagged", body);
+    sim::require(!first.was_delivered || heard.find(" again") != std::string::npos,
+                 "{} is not flagged", body);
     first.doing = Doing::taken;
     first.was_delivered = true;
     held_.emplace_back(++tags_, body);

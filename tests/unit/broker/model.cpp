@@ -297,7 +297,9 @@ bool Model::deliver(std::size_t queue, std::optional<std::uint64_t> tag) {
 
   std::string& text = said.emplace_back(next->name);
   if (next->redelivered) text += " again";
-  if (next->redelivered && rules[queue].limit()) text += fmt::format(" #{}", next->tries.attempts);
+  if (next->redelivered && (rules[queue].limit() || next->tries.attempts > 0)) {
+    text += fmt::format(" #{}", next->tries.attempts);
+  }
   for (const auto& [where, reason] : next->deaths) {
     text += fmt::format(" {}/{}", name_of_holder(where), name_of(reason));
   }
