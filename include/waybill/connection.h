@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,6 +51,42 @@ struct Exchange {
   Table arguments{};
 };
 
+/// `count` deliveries in each `per`.
+struct Rate {
+  std::int64_t count = 1;
+  std::chrono::milliseconds per{1'000};
+};
+
+/// Order and fairness by a key in each message.
+struct GroupOptions {
+  /// Whether a parked message keeps its place among those of its key.
+  enum class OnPark : std::uint8_t { hold, proceed };
+
+  /// Where the key is: `routing_key`, `correlation_id`, `app_id`, `type` or `header:NAME`.
+  std::string by{};
+  /// How many messages of one key may be unacknowledged or waiting for a retry. The default, 1, is
+  /// strict order, and 0 is no limit.
+  std::optional<std::int64_t> concurrency{};
+  /// The default is `hold` at concurrency 1, and otherwise `proceed`.
+  std::optional<OnPark> on_park{};
+  /// For each key.
+  std::optional<Rate> rate{};
+};
+
+/// Limits on a queue's deliveries, over all its consumers.
+struct PaceOptions {
+  std::optional<Rate> rate{};
+  /// The default is what the rate allows in 10 ms, and at least 1.
+  std::optional<std::int64_t> burst{};
+  /// The most deliveries that may be unacknowledged.
+  std::optional<std::int64_t> max_in_flight{};
+  /// After this many failures in a row, the queue sends only one message in each `breaker_wait`,
+  /// until one succeeds.
+  std::optional<std::int64_t> breaker_failures{};
+  /// The default is 10 s.
+  std::optional<std::chrono::milliseconds> breaker_wait{};
+};
+
 struct Queue {
   std::string name{};
   /// The waits between attempts at a failing message; after the last it is parked. Waybill keeps
@@ -62,6 +99,9 @@ struct Queue {
   /// Whether a queue that already exists is accepted whatever its settings.
   bool keep_existing = false;
   Table arguments{};
+  /// These need Waybill 0.2. On any other broker, setting one makes `declare` throw code 540.
+  GroupOptions groups{};
+  PaceOptions pace{};
 };
 
 struct Binding {

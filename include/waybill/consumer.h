@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,9 @@ struct Delivery : Message {
   int attempt = 1;
   /// Whether answering `retry` would park the message.
   bool last_attempt = false;
+  /// Why it last failed, such as a handler's exception: the header `x-last-error`. Empty if
+  /// unknown.
+  std::string last_error{};
 };
 
 /// A handler's answer.
@@ -41,8 +45,27 @@ enum class Verdict : std::uint8_t {
   requeue,
 };
 
+/// Thrown by a handler: as `retry`, with this wait in place of the next one.
+class RetryAfter : public std::runtime_error {
+ public:
+  RetryAfter(std::chrono::milliseconds wait, const std::string& why)
+      : std::runtime_error(why), wait_(wait) {}
+
+  [[nodiscard]] std::chrono::milliseconds wait() const { return wait_; }
+
+ private:
+  std::chrono::milliseconds wait_;
+};
+
+/// Thrown by a handler: parks the message now, even if the queue has a dead-letter exchange.
+class ParkNow : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 /// Runs on a worker thread, on several at once if there are several. It may block, and may use the
-/// connection and its publishers. An exception is logged and counts as `retry`.
+/// connection and its publishers. An exception is logged, and the first 8 KiB of its text become
+/// the message's `last_error`. Any but `ParkNow` counts as `retry`.
 using Handler = std::function<Verdict(const Delivery&)>;
 
 struct ConsumerOptions {
@@ -55,11 +78,15 @@ struct ConsumerOptions {
       std::chrono::seconds{1}, std::chrono::seconds{10}, std::chrono::minutes{1},
       std::chrono::minutes{10}, std::chrono::hours{1}};
   std::chrono::milliseconds postpone_wait{1'000};
-  /// Unless zero, the most messages to take from the queue; the next is left untouched. Verdicts
-  /// on the last `prefetch` of them reach the broker only once all have arrived, or at `stop`.
+  /// Unless zero, the most messages to take from the queue; the next is left untouched. A
+  /// `requeue` of one of the last `prefetch` reaches the broker only once all have arrived, or at
+  /// `stop`. On RabbitMQ that goes for every verdict.
   std::uint64_t limit = 0;
   /// Arguments of `basic.consume`, such as `x-priority`.
   Table arguments{};
+  /// Whether Waybill parks a message that has spent `retry_waits` in its own queue, and not in
+  /// `NAME.parked`. Only there can it hold back its key, so set this if a policy groups the queue.
+  bool park_in_place = false;
 };
 
 /// Runs a handler for each message of a queue, and resumes after a reconnect.

@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import pytest
+import requests
 
 from databases import sqlite_database
 from relays import RIG, Queue, channel_to, relay_command, wait_for
@@ -30,6 +31,29 @@ def test_the_library_on_redis(redis):
 def queue(server):
     # One spent attempt would park the message.
     return Queue(server.start().amqp_url).declare(**{"x-delivery-limit": 0})
+
+
+@pytest.mark.parametrize("store", ["sql", "redis"])
+def test_an_exception_becomes_the_note_and_records_nothing(store, server, redis, spawn, tmp_path):
+    queue = Queue(server.start().amqp_url).declare()
+    url = f"{server.api_url}/api/queues/%2F/{queue.name}"
+    database = sqlite_database(tmp_path / "a")
+    database.query("CREATE TABLE effects (id TEXT)")
+    stores = [database.url, ""] if store == "sql" else ["", redis.url]
+    consumer = spawn(RIG, "consume", queue.broker_url, queue.name, *stores)
+
+    def errors():
+        parked = requests.get(f"{url}/messages?state=parked", timeout=60).json()["items"]
+        return [message["last_error"] for message in parked]
+
+    queue.publish("troubled")
+    wait_for(errors, ["still busy"])
+    assert not database.query("SELECT id FROM effects")
+    requests.post(f"{url}/parked/replay", json={}, timeout=60).raise_for_status()
+    if store == "sql":
+        wait_for(lambda: len(database.query("SELECT id FROM effects")), 1)
+    else:
+        consumer.wait_until_it_says("handled troubled")
 
 
 def test_a_message_waits_while_redis_is_down(queue, redis, spawn):

@@ -93,9 +93,10 @@ void ConsumeChannel::on_open() {
   if (!subscribed_) {
     return;
   }
-  const std::uint64_t prefetch = std::min<std::uint64_t>(options_.prefetch, deliveries_left_);
-  replies_left_ = deliveries_left_ - prefetch;
-  send(amqp::BasicQos{.prefetch_count = static_cast<std::uint16_t>(prefetch)});
+  prefetch_ =
+      static_cast<std::uint16_t>(std::min<std::uint64_t>(options_.prefetch, deliveries_left_));
+  replies_left_ = deliveries_left_ - prefetch_;
+  send(amqp::BasicQos{.prefetch_count = prefetch_});
   send(amqp::BasicConsume{
       .queue = queue_, .consumer_tag = kConsumerTag, .arguments = amqp::Table(arguments_)});
 }
@@ -203,6 +204,8 @@ void ConsumeChannel::carry_out(Setback setback, Time now) {
     reply(setback.envelope.tag, Reply::requeue);
   } else if (setback.verdict == Verdict::postpone) {
     held_.emplace(after(now, options_.postpone_wait), std::move(setback.envelope));
+  } else if (setback.envelope.note.parks) {
+    give_up(std::move(setback.envelope));
   } else {
     retry(std::move(setback.envelope), now);
   }
@@ -210,22 +213,50 @@ void ConsumeChannel::carry_out(Setback setback, Time now) {
 
 void ConsumeChannel::retry(Envelope envelope, Time now) {
   const QueueTraits& traits = retrier_.traits();
+  const bool takes_notes = session_.has_failure_notes();
+  FailureNote& note = envelope.note;
   if (traits.broker_retries) {
-    reply(envelope.tag, Reply::requeue);
-  } else if (envelope.last_attempt && traits.dead_letters) {
-    reply(envelope.tag, Reply::discard);
-  } else if (traits.temporary && !envelope.last_attempt) {
+    if (note.retry_after) {
+      note.retry_after = retrier_.wait_after(envelope);
+    }
+    reply(envelope.tag, Reply::retry, note);
+  } else if (envelope.last_attempt) {
+    give_up(std::move(envelope));
+  } else if (takes_notes) {
+    // A copy would join the back of the queue, and let the next message of its key overtake it.
+    note.retry_after = retrier_.wait_after(envelope);
+    reply(envelope.tag, Reply::retry, note);
+  } else if (traits.temporary) {
     // The queue ends with this connection, so a copy in the broker would be no safer.
-    const Time due = after(now, retrier_.wait_after(envelope.attempt));
+    const Time due = after(now, retrier_.wait_after(envelope));
     retrier_.set_attempt(envelope, envelope.attempt);
     held_.emplace(due, std::move(envelope));
   } else {
-    ++copies_pending_;
-    const auto failed = std::make_shared<Envelope>(std::move(envelope));
-    retrier_.copy(failed, [self = shared_from_this(), failed](const Outcome& outcome) {
-      self->on_copied(std::move(*failed), outcome);
-    });
+    copy(std::move(envelope));
   }
+}
+
+void ConsumeChannel::give_up(Envelope envelope) {
+  const QueueTraits& traits = retrier_.traits();
+  FailureNote& note = envelope.note;
+  if (traits.dead_letters && !note.parks) {
+    reply(envelope.tag, Reply::discard, note);
+  } else if (session_.has_failure_notes() &&
+             (note.parks || traits.parks_in_place || options_.park_in_place)) {
+    note.parks = true;
+    reply(envelope.tag, Reply::discard, note);
+  } else {
+    envelope.last_attempt = true;
+    copy(std::move(envelope));
+  }
+}
+
+void ConsumeChannel::copy(Envelope envelope) {
+  ++copies_pending_;
+  const auto failed = std::make_shared<Envelope>(std::move(envelope));
+  retrier_.copy(failed, [self = shared_from_this(), failed](const Outcome& outcome) {
+    self->on_copied(std::move(*failed), outcome);
+  });
 }
 
 void ConsumeChannel::on_copied(Envelope envelope, const Outcome& outcome) {
@@ -240,20 +271,37 @@ void ConsumeChannel::on_copied(Envelope envelope, const Outcome& outcome) {
   }
   session_.log(fmt::format("cannot {} a message of '{}', so it stays unacknowledged: {}",
                            envelope.last_attempt ? "park" : "delay", queue_, outcome.reason));
-  const auto wait = std::max(retrier_.wait_after(envelope.attempt), options_.postpone_wait);
+  const auto wait = std::max(retrier_.wait_after(envelope), options_.postpone_wait);
   retrier_.set_attempt(envelope, envelope.attempt);
   held_.emplace(after(Clock::now(), wait), std::move(envelope));
 }
 
-void ConsumeChannel::reply(std::uint64_t tag, Reply kind) {
-  if (subscribed_ && replies_left_ == 0) {
-    withheld_.emplace_back(tag, kind);
+bool ConsumeChannel::make_room_for(Reply kind) {
+  if (!subscribed_) {
+    return true;
+  }
+  if (replies_left_ > 0) {
+    --replies_left_;
+    return true;
+  }
+  // RabbitMQ cannot lower a running consumer's prefetch, and a requeued message would come again.
+  if (!session_.has_failure_notes() || kind == Reply::requeue) {
+    return false;
+  }
+  // A queue with groups or an in-flight limit may send nothing more until it has this reply.
+  send(amqp::BasicQos{.prefetch_count = --prefetch_, .global = true});
+  return true;
+}
+
+void ConsumeChannel::reply(std::uint64_t tag, Reply kind, const FailureNote& note) {
+  if (!make_room_for(kind)) {
+    withheld_.push_back({tag, kind, note});
     return;
   }
-  --replies_left_;
   const bool all_earlier_answered = note_answered(tag);
   if (kind != Reply::ack) {
-    send(amqp::BasicReject{tag, kind == Reply::requeue});
+    write_note(*session_.socket(), number(), tag, note);
+    send(amqp::BasicReject{tag, kind != Reply::discard});
   } else if (all_earlier_answered) {
     ack_through_ = std::max(ack_through_, tag);
   } else {
@@ -265,8 +313,8 @@ void ConsumeChannel::unsubscribe() {
   deliveries_left_ = 0;
   if (std::exchange(subscribed_, false) && is_open()) {
     send(amqp::BasicCancel{kConsumerTag});
-    for (const auto& [tag, kind] : std::exchange(withheld_, {})) {
-      reply(tag, kind);
+    for (const auto& [tag, kind, note] : std::exchange(withheld_, {})) {
+      reply(tag, kind, note);
     }
   }
 }

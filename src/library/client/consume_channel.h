@@ -36,10 +36,15 @@ class ConsumeChannel : public Channel, public std::enable_shared_from_this<Consu
   void finish();
 
  private:
-  enum class Reply : std::uint8_t { ack, discard, requeue };
+  enum class Reply : std::uint8_t { ack, discard, retry, requeue };
   struct Acknowledgement {
     std::uint64_t tag = 0;
     std::uint64_t epoch = 0;
+  };
+  struct Withheld {
+    std::uint64_t tag = 0;
+    Reply kind{};
+    FailureNote note;
   };
   struct Setback {
     Envelope envelope;
@@ -57,8 +62,12 @@ class ConsumeChannel : public Channel, public std::enable_shared_from_this<Consu
   void exchange_with_workers(Time now);
   void carry_out(Setback setback, Time now);
   void retry(Envelope envelope, Time now);
+  void give_up(Envelope envelope);
+  void copy(Envelope envelope);
   void on_copied(Envelope envelope, const Outcome& outcome);
-  void reply(std::uint64_t tag, Reply kind);
+  void reply(std::uint64_t tag, Reply kind, const FailureNote& note = {});
+  /// Whether a reply may go now without letting in a delivery past the limit.
+  bool make_room_for(Reply kind);
   void unsubscribe();
   /// Returns whether every earlier tag has been answered too.
   bool note_answered(std::uint64_t tag);
@@ -95,9 +104,10 @@ class ConsumeChannel : public Channel, public std::enable_shared_from_this<Consu
   std::uint64_t ack_through_ = 0;
   bool subscribed_ = false;
   std::uint64_t deliveries_left_;
-  /// Each reply lets another delivery in, so near the limit replies are withheld.
+  /// Each reply lets another delivery in, so near the limit it lowers the prefetch or is withheld.
   std::uint64_t replies_left_ = 0;
-  std::vector<std::pair<std::uint64_t, Reply>> withheld_;
+  std::uint16_t prefetch_ = 0;
+  std::vector<Withheld> withheld_;
   std::string last_complaint_;
 };
 

@@ -44,6 +44,11 @@ void open_envelope(Envelope& envelope, Delivery& delivery) {
   delivery.redelivered = envelope.redelivered || envelope.attempt > 1;
   delivery.attempt = envelope.attempt;
   delivery.last_attempt = envelope.last_attempt;
+  if (!envelope.note.error.empty()) {
+    delivery.headers.set(amqp::header::kLastError, envelope.note.error);
+  }
+  const auto* error = delivery.headers.get<std::string>(amqp::header::kLastError);
+  delivery.last_error = error != nullptr ? std::string_view(*error) : std::string_view();
 }
 
 }  // namespace
@@ -86,26 +91,24 @@ class WorkerPool {
     Delivery delivery;
     while (std::optional<Envelope> envelope = channel_->take()) {
       open_envelope(*envelope, delivery);
-      const Verdict verdict = judge(delivery);
+      const Verdict verdict = judge(delivery, envelope->note);
       delivery.body.swap(envelope->body);
       channel_->answer(std::move(*envelope), verdict);
     }
   }
 
-  Verdict judge(const Delivery& delivery) {
+  Verdict judge(const Delivery& delivery, FailureNote& note) {
+    // A message that this process has held back still has what its last failure asked for.
+    note.retry_after.reset();
+    note.parks = false;
     try {
       return handler_(delivery);
-    } catch (const std::exception& error) {
-      log_failure(delivery, error.what());
     } catch (...) {
-      log_failure(delivery, "an unknown exception");
+      note = FailureNote::of_current_exception();
     }
-    return Verdict::retry;
-  }
-
-  void log_failure(const Delivery& delivery, std::string_view what) {
     session_->log(fmt::format("attempt {} at message '{}' of '{}' failed: {}", delivery.attempt,
-                              delivery.message_id, queue_, what));
+                              delivery.message_id, queue_, note.error));
+    return Verdict::retry;
   }
 
   const std::shared_ptr<Session> session_;

@@ -82,6 +82,9 @@ Handler with_receipts(Connection& connection, Handler handler) {
     Verdict verdict{};
     try {
       verdict = handler(delivery);
+    } catch (const ParkNow&) {
+      send_receipt(*publisher, delivery, Verdict::reject);
+      throw;
     } catch (...) {
       send_receipt(*publisher, delivery, Verdict::retry);
       throw;

@@ -9,6 +9,7 @@
 
 #include "base/version.h"
 #include "wire/amqp091/methods.h"
+#include "wire/amqp091/names.h"
 #include "wire/amqp091/table_builder.h"
 
 namespace waybill::client {
@@ -81,9 +82,9 @@ std::string client_properties(std::string_view name) {
   return properties.release();
 }
 
-bool offers_extensions(amqp::Table server_properties) {
+bool offers(amqp::Table server_properties, std::string_view capability) {
   const amqp::Value capabilities = server_properties.find("capabilities").value_or(amqp::Value{});
-  const auto offer = capabilities.as_table().value_or(amqp::Table()).find("waybill_extensions");
+  const auto offer = capabilities.as_table().value_or(amqp::Table()).find(capability);
   return offer && offer->as_bool().value_or(false);
 }
 
@@ -173,7 +174,9 @@ Method FrameSocket::await_method(const AwaitReady& await) {
 void FrameSocket::log_in(const amqp::Url& url, std::string_view client_name,
                          const AwaitReady& await) {
   out_.append(amqp::kProtocolHeader);
-  extensions_ = offers_extensions(await_method<amqp::ConnectionStart>(await).server_properties);
+  const amqp::Table offered = await_method<amqp::ConnectionStart>(await).server_properties;
+  extensions_ = offers(offered, "waybill_extensions");
+  failure_notes_ = offers(offered, amqp::kFailureNotesCapability);
 
   const std::string properties = client_properties(client_name);
   const std::string login = '\0' + url.user + '\0' + url.password;

@@ -59,7 +59,13 @@ class FrameSocket {
 
   [[nodiscard]] int fd() const { return transport_.fd(); }
   [[nodiscard]] bool has_extensions() const { return extensions_; }
+  /// Groups and pace came with failure notes, and have no capability of their own.
+  [[nodiscard]] bool has_failure_notes() const { return failure_notes_; }
   [[nodiscard]] std::size_t frame_max() const { return frame_max_; }
+  /// The most bytes that a message's headers and properties may take.
+  [[nodiscard]] std::size_t properties_max() const {
+    return frame_max_ - amqp::kFrameOverhead - amqp::kContentHeaderPrefixSize;
+  }
   [[nodiscard]] std::size_t channel_max() const { return channel_max_; }
 
   /// Frames written here leave with the next `flush`.
@@ -86,6 +92,7 @@ class FrameSocket {
   Buffer in_;
   Buffer out_;
   bool extensions_ = false;
+  bool failure_notes_ = false;
   std::uint32_t frame_max_ = 0;
   std::uint16_t channel_max_ = 0;
   std::chrono::milliseconds heartbeat_;

@@ -100,8 +100,7 @@ std::optional<Outcome> Outgoing::write(FrameSocket& socket, std::uint16_t channe
 std::optional<Outcome> Outgoing::write_as(FrameSocket& socket, std::uint16_t channel,
                                           std::string_view exchange,
                                           std::string_view properties) const {
-  const std::size_t limit =
-      socket.frame_max() - amqp::kFrameOverhead - amqp::kContentHeaderPrefixSize;
+  const std::size_t limit = socket.properties_max();
   if (properties.size() > limit) {
     return refusal(amqp::ReplyCode::precondition_failed,
                    fmt::format("the headers and properties take {} bytes; a frame holds {}",

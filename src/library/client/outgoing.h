@@ -13,6 +13,9 @@
 
 namespace waybill::client {
 
+/// The longest that a broker holds a message.
+inline constexpr std::chrono::days kDelayMax{3'652};
+
 /// A message to publish, as views. Its headers are the ones that Waybill should get.
 struct Draft {
   std::string_view exchange;

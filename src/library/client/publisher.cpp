@@ -10,8 +10,6 @@
 namespace waybill {
 namespace {
 
-constexpr std::chrono::days kDelayMax{3'652};
-
 /// What a call adds to its message.
 struct Timing {
   std::optional<std::chrono::milliseconds> delay;
@@ -61,7 +59,7 @@ void submit(client::PublishChannel& channel, const Message& message, const Timin
   try {
     client::require_short("the exchange's name", message.exchange);
     client::require_short("the routing key", message.routing_key);
-    if (timing.delay > kDelayMax) {
+    if (timing.delay > client::kDelayMax) {
       throw std::invalid_argument("a delay may be at most 3652 days");
     }
     if (timing.cancel && message.schedule_key.empty()) {

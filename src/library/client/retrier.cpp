@@ -4,6 +4,7 @@
 #include <limits>
 #include <stdexcept>
 
+#include "base/text.h"
 #include "library/client/publish_channel.h"
 #include "library/client/session.h"
 #include "library/client/ttl_ladder.h"
@@ -13,6 +14,13 @@ namespace waybill::client {
 namespace {
 
 constexpr std::string_view kRetryExchangePrefix = "waybill.retry.";
+
+/// Zero if the message has no such header.
+std::int64_t count_in(const Envelope& envelope, std::string_view header) {
+  const auto headers = amqp::view_properties(envelope.properties).headers.value_or(amqp::Table());
+  const auto count = headers.find(header).value_or(amqp::Value{}).as_integer().value_or(0);
+  return std::clamp<std::int64_t>(count, 0, std::numeric_limits<int>::max());
+}
 
 }  // namespace
 
@@ -42,19 +50,22 @@ void Retrier::refresh() {
   }
   if (!traits_.retry_limit) {
     traits_.retry_limit = traits_.retry_waits.size();
+    if (traits_.quorum && session_.has_failure_notes()) {
+      traits_.retry_limit = std::min(*traits_.retry_limit, kRetryLimitDefault);
+    }
   }
 }
 
 void Retrier::count(Envelope& envelope) const {
-  std::optional<amqp::Value> failures;
   // A count on a message that came by any other way is that of another queue.
-  if ((traits_.broker_retries || envelope.exchange == retry_exchange_) &&
-      (amqp::property_flags(envelope.properties) & amqp::property_flag::kHeaders) != 0) {
-    const auto headers = amqp::view_properties(envelope.properties).headers;
-    failures = headers->find(traits_.broker_retries ? amqp::header::kDeliveryCount
-                                                    : amqp::header::kFailures);
+  std::int64_t failures = 0;
+  if (envelope.redelivered && (traits_.broker_retries || session_.has_failure_notes())) {
+    failures += count_in(envelope, amqp::header::kDeliveryCount);
   }
-  set_attempt(envelope, failures ? failures->as_integer().value_or(0) : 0);
+  if (!traits_.broker_retries && envelope.exchange == retry_exchange_) {
+    failures += count_in(envelope, amqp::header::kFailures);
+  }
+  set_attempt(envelope, failures);
 }
 
 void Retrier::set_attempt(Envelope& envelope, std::int64_t failures) const {
@@ -63,10 +74,13 @@ void Retrier::set_attempt(Envelope& envelope, std::int64_t failures) const {
   envelope.last_attempt = *traits_.retry_limit >= 0 && failures >= *traits_.retry_limit;
 }
 
-std::chrono::milliseconds Retrier::wait_after(int attempt) const {
+std::chrono::milliseconds Retrier::wait_after(const Envelope& failed) const {
   const auto& waits = traits_.retry_waits;
-  return waits.empty() ? std::chrono::seconds{1}
-                       : waits[std::min(static_cast<std::size_t>(attempt), waits.size()) - 1];
+  const auto attempt = static_cast<std::size_t>(failed.attempt);
+  const auto usual =
+      waits.empty() ? std::chrono::seconds{1} : waits[std::min(attempt, waits.size()) - 1];
+  return std::clamp<std::chrono::milliseconds>(failed.note.retry_after.value_or(usual), {},
+                                               kDelayMax);
 }
 
 void Retrier::copy(std::shared_ptr<const Envelope> failed, OnOutcome on_outcome) {
@@ -132,7 +146,7 @@ void Retrier::publish_copy(const Envelope& failed, OnOutcome on_outcome) {
   } else {
     draft.routing_key = failed.routing_key;
     draft.exchange = retry_exchange_;
-    draft.delay = wait_after(failed.attempt);
+    draft.delay = wait_after(failed);
     headers.add(amqp::header::kFailures, std::int64_t{failed.attempt});
     headers.add(amqp::header::kDeliveryDelay, std::int64_t{draft.delay->count()});
     if (session_.has_extensions()) {
@@ -141,11 +155,27 @@ void Retrier::publish_copy(const Envelope& failed, OnOutcome on_outcome) {
       TtlLadder::add_last_leg_header(headers, {retry_exchange_});
     }
   }
-  draft.properties.headers = headers.view();
   draft.properties.expiration.reset();
   draft.properties.user_id.reset();  // A broker accepts only the publisher's own.
   draft.properties.delivery_mode = amqp::kDeliveryModePersistent;
+  add_error(failed.note.error, headers, draft);
   publisher_->submit(draft, std::move(on_outcome));
+}
+
+void Retrier::add_error(std::string_view error, amqp::TableBuilder& headers, Draft& draft) const {
+  // Enough for the header's name, and for those that a delay or a dead-lettering adds on the way.
+  constexpr std::size_t kSpareBytes = 2 << 10;
+  if (const FrameSocket* socket = session_.socket(); socket != nullptr && !error.empty()) {
+    const std::string given = headers.release();
+    headers.add_all_except(amqp::Table(given), amqp::header::kLastError);
+    draft.properties.headers = headers.view();
+    const std::size_t used = amqp::encode_properties(draft.properties).size() + kSpareBytes;
+    if (used < socket->properties_max()) {
+      headers.add(amqp::header::kLastError,
+                  whole_characters(error, socket->properties_max() - used));
+    }
+  }
+  draft.properties.headers = headers.view();
 }
 
 void Retrier::retire() {

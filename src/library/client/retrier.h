@@ -7,8 +7,11 @@
 #include <vector>
 
 #include "library/client/channel.h"
+#include "library/client/failure_note.h"
+#include "library/client/outgoing.h"
 #include "library/client/topology.h"
 #include "waybill/publisher.h"
+#include "wire/amqp091/table_builder.h"
 
 namespace waybill::client {
 
@@ -22,13 +25,15 @@ struct Envelope : Content {
   bool redelivered = false;
   int attempt = 1;
   bool last_attempt = false;
+  /// Of the latest failure in this process.
+  FailureNote note{};
 };
 
 /// The exchange that the sender named, even if this is a copy made for a retry.
 [[nodiscard]] std::string_view first_exchange_of(const Envelope& envelope);
 
-/// Counts one queue's attempts, and where the broker does not retry, makes the copy of a failed
-/// message that waits or is parked. Used only on the connection's thread.
+/// Counts one queue's attempts, and where a failed message cannot wait or be parked in its queue,
+/// makes the copy that does. Used only on the connection's thread.
 class Retrier {
  public:
   Retrier(Session& session, std::string queue, std::vector<std::chrono::milliseconds> waits);
@@ -40,7 +45,8 @@ class Retrier {
   /// Sets the attempt from the headers.
   void count(Envelope& envelope) const;
   void set_attempt(Envelope& envelope, std::int64_t failures) const;
-  [[nodiscard]] std::chrono::milliseconds wait_after(int attempt) const;
+  /// What the handler asked for, or else the wait that follows this attempt.
+  [[nodiscard]] std::chrono::milliseconds wait_after(const Envelope& failed) const;
 
   /// Publishes the copy: to `QUEUE.parked` after the last attempt, and otherwise with a delay.
   /// The caller must keep this object until `on_outcome` has run.
@@ -49,6 +55,8 @@ class Retrier {
 
  private:
   [[nodiscard]] std::vector<Declaration> steps_for(const Envelope& failed) const;
+  /// Adds as much of the error as fits in a frame, once the draft is otherwise complete.
+  void add_error(std::string_view error, amqp::TableBuilder& headers, Draft& draft) const;
   void publish_copy(const Envelope& failed, OnOutcome on_outcome);
 
   Session& session_;

@@ -52,6 +52,7 @@ class Session {
 
   /// Null during an outage.
   [[nodiscard]] FrameSocket* socket() { return socket_ ? &*socket_ : nullptr; }
+  [[nodiscard]] bool has_failure_notes() const { return socket_ && socket_->has_failure_notes(); }
   /// Whether the broker wants more publishes in this turn.
   [[nodiscard]] bool accepts_publishes() const { return has_room_ && !blocked_; }
   /// Whether a nack may only mean that a RabbitMQ queue has not yet replaced a lost leader.

@@ -13,8 +13,6 @@
 namespace waybill::client {
 namespace {
 
-constexpr std::int64_t kRetryLimitDefault = 20;
-
 std::string encode_arguments(const Table& arguments) {
   amqp::TableBuilder builder;
   add_fields(builder, arguments);
@@ -37,11 +35,44 @@ std::string schedule_of(const std::vector<std::chrono::milliseconds>& waits) {
   return schedule;
 }
 
+Value argument_of(std::int64_t count) { return count; }
+Value argument_of(std::chrono::milliseconds span) { return std::int64_t{span.count()}; }
+Value argument_of(Rate rate) { return fmt::format("{}/{}ms", rate.count, rate.per.count()); }
+Value argument_of(GroupOptions::OnPark on_park) {
+  return on_park == GroupOptions::OnPark::hold ? "hold" : "continue";
+}
+
+/// The broker judges the values, and names one that is wrong.
+Table arguments_of(const GroupOptions& groups, const PaceOptions& pace) {
+  Table arguments;
+  const auto set_if_given = [&arguments](std::string_view name, const auto& value) {
+    if (value) {
+      arguments.set(name, argument_of(*value));
+    }
+  };
+  if (!groups.by.empty()) {
+    arguments.set(amqp::argument::kGroupBy, groups.by);
+  }
+  set_if_given(amqp::argument::kGroupConcurrency, groups.concurrency);
+  set_if_given(amqp::argument::kGroupOnPark, groups.on_park);
+  set_if_given(amqp::argument::kGroupRate, groups.rate);
+  set_if_given(amqp::argument::kDeliveryRate, pace.rate);
+  set_if_given(amqp::argument::kDeliveryBurst, pace.burst);
+  set_if_given(amqp::argument::kMaxInFlight, pace.max_in_flight);
+  set_if_given(amqp::argument::kBreakerFailures, pace.breaker_failures);
+  set_if_given(amqp::argument::kBreakerWait, pace.breaker_wait);
+  return arguments;
+}
+
 /// The traits that the queue has on Waybill, given these arguments.
 QueueTraits traits_from(const Queue& queue, const Table& arguments) {
   QueueTraits traits{.retry_waits = queue.retry_waits,
                      .dead_letters = arguments.find(amqp::argument::kDeadLetterExchange) != nullptr,
                      .temporary = !queue.durable};
+  const auto* queue_type = arguments.get<std::string>(amqp::argument::kQueueType);
+  traits.quorum = queue_type != nullptr && *queue_type == "quorum";
+  traits.parks_in_place = arguments.find(amqp::argument::kGroupBy) != nullptr ||
+                          arguments.find(amqp::argument::kBreakerFailures) != nullptr;
   if (const auto* schedule = arguments.get<std::string>(amqp::argument::kRetrySchedule)) {
     traits.retry_limit = std::ranges::count(*schedule, ',') + 1;
   } else if (arguments.find(amqp::argument::kDelayedRetryMin) != nullptr) {
@@ -77,7 +108,13 @@ Declaration declaration_of(const Queue& queue) {
   if (queue.quorum) {
     arguments.set(amqp::argument::kQueueType, "quorum");
   }
-  Declaration declaration{.frame = queue_frame(queue, arguments), .queue = queue.name};
+  const Table newer = arguments_of(queue.groups, queue.pace);
+  for (const auto& [name, value] : newer) {
+    arguments.set(name, value);
+  }
+  Declaration declaration{.frame = queue_frame(queue, arguments),
+                          .queue = queue.name,
+                          .newer_argument = newer.empty() ? "" : newer.begin()->first};
   if (!queue.retry_waits.empty()) {
     arguments.set(amqp::argument::kRetrySchedule, schedule_of(queue.retry_waits));
     declaration.frame_with_extensions = queue_frame(queue, arguments);
@@ -168,16 +205,27 @@ Time Topology::work(Time now) {
     }
   }
   const Time next = expire(now);
-  if (is_open() && !current_ && !waiting_.empty()) {
+  while (is_open() && !current_ && !waiting_.empty()) {
     current_ = std::move(waiting_.front());
     waiting_.pop_front();
-    const Declaration& step = current_->steps[current_->answer.step];
-    const bool extended = session_.has_extensions() && !step.frame_with_extensions.empty();
-    out().append(current_->different ? step.frame_if_different
-                 : extended          ? step.frame_with_extensions
-                                     : step.frame);
+    send_current();
   }
   return refused_.empty() ? next : std::min(next, retry_at_);
+}
+
+void Topology::send_current() {
+  const Declaration& step = current_->steps[current_->answer.step];
+  if (!step.newer_argument.empty() && !session_.has_failure_notes()) {
+    fail_current(
+        Error(printable(fmt::format("queue '{}' needs Waybill 0.2: this broker would ignore {}",
+                                    step.queue, step.newer_argument)),
+              static_cast<int>(amqp::ReplyCode::not_implemented)));
+    return;
+  }
+  const bool extended = session_.has_extensions() && !step.frame_with_extensions.empty();
+  out().append(current_->different ? step.frame_if_different
+               : extended          ? step.frame_with_extensions
+                                   : step.frame);
 }
 
 Time Topology::expire(Time now) {
@@ -239,12 +287,17 @@ void Topology::on_close(const Closure& closure) {
     waiting_.push_front(*std::exchange(current_, std::nullopt));
     return;
   }
-  if (const auto found = traits_.find(step.queue); current_->repeated && found != traits_.end()) {
-    found->second.broker_retries = found->second.dead_letters = false;
-  }
   // If the queue turns out not to exist, the first refusal was about its arguments.
   const Closure cause = current_->different.value_or(closure);
-  current_->answer.error = Error(printable(cause.reason), cause.code);
+  fail_current(Error(printable(cause.reason), cause.code));
+}
+
+void Topology::fail_current(const Error& error) {
+  const auto found = traits_.find(current_->steps[current_->answer.step].queue);
+  if (current_->repeated && found != traits_.end()) {
+    found->second.broker_retries = found->second.dead_letters = false;
+  }
+  current_->answer.error = error;
   finish_current();
 }
 

@@ -13,6 +13,10 @@
 
 namespace waybill::client {
 
+/// The retries that a quorum queue allows, or one with `x-delayed-retry-min`, unless it has a
+/// limit.
+inline constexpr std::int64_t kRetryLimitDefault = 20;
+
 /// What consumers need to know about a queue that this connection has declared.
 struct QueueTraits {
   std::vector<std::chrono::milliseconds> retry_waits;
@@ -22,6 +26,10 @@ struct QueueTraits {
   std::optional<std::int64_t> retry_limit;
   bool dead_letters = false;
   bool temporary = false;
+  bool quorum = false;
+  /// Whether it has groups or a breaker. Either would take the ack of a message that has been
+  /// copied to another queue for a success.
+  bool parks_in_place = false;
 };
 
 /// One method that the broker answers, ready to send.
@@ -33,6 +41,8 @@ struct Declaration {
   std::string frame_if_different;
   std::string queue;
   QueueTraits traits;
+  /// If not empty, an argument that any broker before Waybill 0.2 would ignore.
+  std::string newer_argument;
 };
 
 // Each throws `std::invalid_argument` for what AMQP cannot carry.
@@ -96,6 +106,8 @@ class Topology : public Channel {
 
   void repeat(const Declaration& declaration, bool first_try);
   Time expire(Time now);
+  void send_current();
+  void fail_current(const Error& error);
   void finish_current();
 
   std::deque<Request> waiting_;

@@ -81,6 +81,15 @@ inline constexpr std::string_view kDeliveryLimit = "x-delivery-limit";
 inline constexpr std::string_view kRetrySchedule = "x-retry-schedule";
 inline constexpr std::string_view kDelayedRetryMin = "x-delayed-retry-min";
 inline constexpr std::string_view kDelayedRetryType = "x-delayed-retry-type";
+inline constexpr std::string_view kGroupBy = "x-group-by";
+inline constexpr std::string_view kGroupConcurrency = "x-group-concurrency";
+inline constexpr std::string_view kGroupOnPark = "x-group-on-park";
+inline constexpr std::string_view kGroupRate = "x-group-rate";
+inline constexpr std::string_view kDeliveryRate = "x-delivery-rate";
+inline constexpr std::string_view kDeliveryBurst = "x-delivery-burst";
+inline constexpr std::string_view kMaxInFlight = "x-max-in-flight";
+inline constexpr std::string_view kBreakerFailures = "x-breaker-failures";
+inline constexpr std::string_view kBreakerWait = "x-breaker-wait";
 inline constexpr std::string_view kDedupWindow = "x-dedup-window";
 inline constexpr std::string_view kDelayedType = "x-delayed-type";
 

@@ -52,10 +52,7 @@ TEST_F(Consuming, RetriesOnTheQueuesScheduleAndThenParks) {
 
 TEST_F(Consuming, AnExceptionBacksOffEvenOnAQueueThatDropsDuplicates) {
   connection.declare(Queue{.name = queue, .arguments = {{"x-dedup-window", 60'000}}});
-  const auto fail = [&](const Delivery& delivery) -> Verdict {
-    arrivals.put({delivery});
-    throw std::runtime_error("expected by the test");
-  };
+  const Handler fail = throwing(std::runtime_error("expected by the test"));
   Consumer consumer(connection, queue, fail, {.retry_waits = {100ms, 100ms}});
   EXPECT_TRUE(publisher.publish({.routing_key = queue, .message_id = "m"}).confirmed());
   expect_attempts_after({100ms, 100ms});
@@ -186,6 +183,9 @@ TEST_F(Consuming, AReceiptTellsOnlyTheFinalOutcome) {
   connection.declare(Queue{.name = queue, .retry_waits = {100ms}});
   checks::Sender sender(connection, queue + ".resend", nullptr, 1h);
   const auto handler = [](const Delivery& delivery) {
+    if (delivery.message_id == "parks") {
+      throw ParkNow("expected by the test");
+    }
     if (delivery.message_id == "throws" || delivery.attempt == 1) {
       throw std::runtime_error("expected by the test");
     }
@@ -193,7 +193,7 @@ TEST_F(Consuming, AReceiptTellsOnlyTheFinalOutcome) {
   };
   const Consumer consumer(connection, queue, checks::with_receipts(connection, handler));
   const Consumer receipts(connection, checks::receipts_queue, record());
-  for (const std::string id : {"throws", "bad", "good"}) {
+  for (const std::string id : {"throws", "parks", "bad", "good"}) {
     EXPECT_TRUE(sender.send({.routing_key = queue, .message_id = id}).confirmed());
     const Arrival receipt = arrivals.next();
     EXPECT_EQ(receipt.message_id, id);

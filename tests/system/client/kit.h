@@ -160,6 +160,15 @@ class Scenario : public testing::Test {
     };
   }
 
+  /// Records each delivery, and then throws `error`.
+  template <typename Exception>
+  Handler throwing(Exception error) {
+    return [this, error](const Delivery& delivery) -> Verdict {
+      arrivals.put({delivery});
+      throw error;
+    };
+  }
+
   OnOutcome note() {
     return [this](const Outcome& outcome) { outcomes.put(outcome); };
   }

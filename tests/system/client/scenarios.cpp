@@ -2,4 +2,6 @@
 
 #include "connecting.h"
 #include "consuming.h"
+#include "failing.h"
+#include "ordering.h"
 #include "publishing.h"

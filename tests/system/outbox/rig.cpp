@@ -56,10 +56,24 @@ void send(const std::string& url, std::int64_t keys) {
   }
 }
 
+/// The message "troubled" is retried once, parked, and handled only after a replay.
+void fail_if_troubled(const Delivery& delivery) {
+  if (delivery.message_id != "troubled") {
+    return;
+  }
+  if (delivery.last_error.empty()) {
+    throw RetryAfter(1ms, "busy");
+  }
+  if (delivery.attempt > 1) {
+    throw ParkNow("still " + delivery.last_error);
+  }
+}
+
 Handler guarded_handler(const std::string& database_url, const std::string& redis_url) {
   const auto redis = redis_url.empty() ? nullptr : inbox::open_redis(redis_url);
   if (database_url.empty()) {
     return inbox::once("rig", redis, [](const Delivery& delivery) {
+      fail_if_troubled(delivery);
       std::printf("handled %s\n", delivery.message_id.c_str());
       std::fflush(stdout);
       return Verdict::done;
@@ -67,6 +81,7 @@ Handler guarded_handler(const std::string& database_url, const std::string& redi
   }
   const auto record = [](const Delivery& delivery, sql::Connection& database) {
     database.execute("INSERT INTO effects (id) VALUES (?)", {delivery.message_id});
+    fail_if_troubled(delivery);
     return Verdict::done;
   };
   // The keys in the committed dumps must not expire.
