@@ -1,5 +1,6 @@
 #pragma once
 
+#include <waybill/publisher.h>
 #include <waybill/relay.h>
 #include <waybill/sql.h>
 
@@ -39,6 +40,12 @@ inline void say(const std::string& line) {
 inline void wait_until(const std::function<bool()>& holds) {
   while (!holds()) {
     std::this_thread::sleep_for(std::chrono::milliseconds{20});
+  }
+}
+
+inline void require(const waybill::Outcome& outcome) {
+  if (!outcome.confirmed()) {
+    throw std::runtime_error(outcome.reason);
   }
 }
 

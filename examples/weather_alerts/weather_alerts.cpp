@@ -2,7 +2,9 @@
 
 #include <waybill/consumer.h>
 #include <waybill/outbox.h>
+#include <waybill/publisher.h>
 
+#include <atomic>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
@@ -13,7 +15,10 @@ namespace {
 
 using namespace waybill;
 using example::minutes;
+using example::require;
 using example::say;
+
+constexpr int kPolls = 4;  // A service would go on for ever.
 
 /// An alert is noted as seen in the transaction that queues its SMS, so it is queued once.
 void poll_feed(sql::Connection& database) {
@@ -50,7 +55,10 @@ Verdict send_sms(const Delivery& sms) {
   database->execute("INSERT INTO weather_outcomes VALUES (?, ?, ?, ?)",
                     {sms.message_id, std::int64_t{sms.attempt}, outcome, failure});
   say(sms.body + " attempt " + std::to_string(sms.attempt) + ": " + outcome);
-  return failure.empty() ? Verdict::done : Verdict::retry;
+  if (!failure.empty()) {
+    throw std::runtime_error(failure);  // It stays with the message, also when that is parked.
+  }
+  return Verdict::done;
 }
 
 }  // namespace
@@ -64,25 +72,48 @@ int main() try {
       "CREATE TABLE IF NOT EXISTS weather_outcomes "
       "(alert VARCHAR(255), attempt INTEGER, outcome VARCHAR(16), failure TEXT)");
   Connection broker(example::setting("BROKER_URL"));
-  broker.declare(
-      Queue{.name = "weather.sms",
-            .retry_waits = {minutes(2), minutes(2), minutes(5), minutes(5), minutes(10)}});
+  Queue texts{.name = "weather.sms",
+              .retry_waits = {minutes(2), minutes(2), minutes(5), minutes(5), minutes(10)}};
+  if (broker.has_extensions()) {
+    // The gateway takes one SMS a minute, and is left alone for a while when it keeps failing.
+    texts.pace = {.rate = Rate{1, minutes(1)}, .breaker_failures = 3, .breaker_wait = minutes(15)};
+  } else {
+    say("this broker has no rate, breaker or recurring messages");
+  }
+  broker.declare(texts);
+  broker.declare(Queue{.name = "weather.polls"});
   const std::jthread relay = example::start_relay();
   const Consumer sender(broker, "weather.sms", send_sms, {.workers = 4});
-
-  for (int poll = 0; poll < 4; ++poll) {  // A service would go on for ever.
+  std::atomic<int> polls = 0;
+  const Consumer poller(broker, "weather.polls", [&](const Delivery& poll) {
+    say("polling " + poll.message_id);
     try {
-      poll_feed(*database);
+      poll_feed(*example::open_database());
     } catch (const std::exception& error) {
-      example::report(error);
+      example::report(error);  // The next poll is the retry.
     }
-    std::this_thread::sleep_for(minutes(1));
+    ++polls;
+    return Verdict::done;
+  });
+
+  Publisher publisher(broker);
+  if (broker.has_extensions()) {
+    // However many instances publish this, the feed is polled once a minute.
+    const Message poll{.routing_key = "weather.polls", .schedule_key = "feed"};
+    const Cron each_minute{"@every " + std::to_string(minutes(1).count()) + "ms"};
+    require(publisher.publish_recurring(each_minute, poll));
+    example::wait_until([&] { return polls >= kPolls; });
+    require(publisher.cancel(poll));
+  } else {
+    for (int poll = 1; poll <= kPolls; ++poll) {
+      require(publisher.publish_after(minutes(poll), {.routing_key = "weather.polls"}));
+    }
   }
   example::wait_until([&] {
     const char* open_alerts =
         "SELECT 1 FROM weather_alerts WHERE id NOT IN "
         "(SELECT alert FROM weather_outcomes WHERE outcome <> 'failed')";
-    return database->execute(open_alerts).rows.empty();
+    return polls >= kPolls && database->execute(open_alerts).rows.empty();
   });
 } catch (const std::exception& error) {
   return example::report(error);
