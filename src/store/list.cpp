@@ -84,8 +84,9 @@ Place List::floor() const {
 void List::enlist() {
   index_.unflushed.push_back(*this);
   ++index_.unflushed_lists;
-  // A list that goes on while its rows are being written is likely to get as many again.
-  if (frozen_) memtable_.rows.reserve(frozen_->rows.size() * 9 / 8);
+  // A list that goes on while its rows are being written is likely to get as many again. For a
+  // few rows that guess is cheap at any time, and spares a wide fanout most of its allocations.
+  memtable_.rows.reserve(frozen_ ? frozen_->rows.size() * 9 / 8 : few_rows_flushed_);
 }
 
 void List::insert_within_window(const Row& row) {
@@ -300,6 +301,7 @@ std::shared_ptr<const Memtable> List::freeze() {
   Memtable memtable = std::exchange(memtable_, {});
   if (memtable.rows.empty()) return nullptr;
   index_.memtable_rows -= memtable.rows.size();
+  few_rows_flushed_ = static_cast<std::uint8_t>(std::min(memtable.rows.size(), kWindowMin / 2));
   frozen_ = std::make_shared<const Memtable>(std::move(memtable));
   last_flushed_ = last_;
   return frozen_;
@@ -309,6 +311,7 @@ void List::release_memory() {
   passed_.release_memory(index_.live.durable);
   memtable_.rows.shrink_to_fit();
   memtable_.chains.reset();
+  few_rows_flushed_ = 0;
   if (picked_ && picked_->empty()) picked_.reset();
   window_.shrink_to_fit();
   resize_window(kWindowMin);

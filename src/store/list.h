@@ -271,6 +271,7 @@ class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<
   MessageId taken_before_start_{};
 
   Purges purges_;
+  std::uint8_t few_rows_flushed_ = 0;
   bool durable_ = false;  ///< The log has named it.
   bool closed_ = false;
 };

@@ -38,8 +38,8 @@ def test_a_message_is_delayed_retried_parked_replayed_and_consumed(run, api):
     assert run("consume", "mail", "--count", 2, "--then", "requeue") == "你好\n你好\n"
     eventually(lambda: api.figures("mail"), (0, 0, 1))
     assert run("queues").splitlines() == [
-        "VHOST  NAME  READY  UNACKED  SCHEDULED  PARKED  CONSUMERS",
-        "/      mail  0      0        0          1       0",
+        "VHOST  NAME  READY  UNACKED  SCHEDULED  PARKED  CONSUMERS  STATE",
+        "/      mail  0      0        0          1       0          running",
     ]
     assert "1 parked" in run("status")
     assert "delivery_limit" in run("peek", "mail", "--state", "parked")

@@ -98,6 +98,9 @@ Result<> Placement::route(Exchange& exchange) {
     }
     targets_.emplace_back().holder = &holder;
   }
+  // So many queues do not stay in the CPU's cache from one message to the next.
+  constexpr std::size_t kCachedTargetsMax = 256;
+  if (targets_.size() > kCachedTargetsMax) broker_.meter().add(targets_.size() * cost::kLookUp);
   return {};
 }
 
