@@ -32,6 +32,8 @@ def group_rates(lab: Lab) -> Iterator[Row]:
         peer = lab.peer_median(f"{arguments} --via hash")
         yield Row(f"Grouped, keys: {title}", grouped, "/s", peer, 10)
         yield Row("Against a queue that keeps no order", grouped / plain, "x", at_least=0.5)
+        if keys == 10:
+            yield Row("The round trip, which is the limit there", keys / grouped * 1000, "ms")
 
 
 def round_trip_ms(broker: Waybill, first_key: int) -> float:

@@ -166,6 +166,7 @@ Progress Turns::offer_rested() {
 }
 
 Dispatcher::Front Turns::next() {
+  store::Store& store = queue_.store();
   do {
     const Progress rested = rule_.rate ? offer_rested() : Progress::done;
     const Round::Front front = round_.load();
@@ -182,7 +183,13 @@ Dispatcher::Front Turns::next() {
       if (progress == Progress::waiting) read_ahead();
       return not_yet(progress);
     }
-    if (!slot.rests && has_front_) {
+    if (has_front_ && !store.deliverable(current_row_) && store.stalled()) {
+      // Its wait may be long, so the keys whose messages are committed go on. A round of none ends.
+      if (++passed_over_ > round_.size()) {
+        passed_over_ = 0;
+        return not_yet(Progress::waiting);
+      }
+    } else if (has_front_ && !slot.rests) {
       const auto answer = rule_.rate && key != kNoGroupKey ? rates_.ask(key) : KeyRates::Answer::go;
       if (answer == KeyRates::Answer::deferred) return not_yet(Progress::waiting);
       slot.rests = answer == KeyRates::Answer::rest;
@@ -192,7 +199,7 @@ Dispatcher::Front Turns::next() {
       }
     }
     end_turn(slot);
-  } while (!queue_.store().meter().slice_is_used());
+  } while (!store.meter().slice_is_used());
   return not_yet(Progress::more);
 }
 
@@ -204,6 +211,7 @@ Dispatcher::Front Turns::next() {
   if (!no_ack) outstanding_.add(entry.id, {group.key(), entry.rank, part});
   if (rule_.rate && group.key() != kNoGroupKey) rates_.count(group.key());
   group.pop(part);
+  passed_over_ = 0;
   end_turn(*std::exchange(current_, nullptr));
 }
 

@@ -82,7 +82,8 @@ class Turns {
   Round round_;
   KeyRates rates_;
   Outstanding outstanding_;
-  Slot* current_ = nullptr;  ///< From `next` to `take`.
+  std::uint64_t passed_over_ = 0;  ///< In a row, as their messages are not committed.
+  Slot* current_ = nullptr;        ///< From `next` to `take`.
   Row current_row_;
   bool has_front_ = false;
 };
