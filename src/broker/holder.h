@@ -36,6 +36,7 @@ constexpr store::ListId list_of(ObjectId owner, Area area) {
   return store::ListId{(raw(owner) << 16U) | static_cast<std::uint16_t>(area)};
 }
 constexpr Area area_of(store::ListId list) { return Area(raw(list) & 0xFFFFU); }
+constexpr bool recurs(const Row& row) { return area_of(row.list) == Area::recurring; }
 constexpr ObjectId owner_of(store::ListId list) { return ObjectId{raw(list) >> 16U}; }
 
 /// What a client says of a queue or an exchange when it declares one.

@@ -147,7 +147,7 @@ struct Message {
 [[nodiscard]] inline Tries tries_of(const store::Store& store, const Row& row,
                                     const Message& message) {
   const auto later = store.attempts(row.id);
-  return later ? std::bit_cast<Tries>(*later) : message.notes.tries;
+  return later > 0U ? std::bit_cast<Tries>(*later) : message.notes.tries;
 }
 
 /// Reads what a move needs, which leaves out a large body. Empty if the read was deferred. Valid

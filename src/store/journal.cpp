@@ -29,6 +29,11 @@ void Journal::append_removal(const Removal& removal, Offset message) {
   put(next, ++last.count);
 }
 
+void Journal::set_attempts(MessageId id, std::uint64_t count) {
+  state_.attempts[id] = count;
+  if (state_.live.durable.contains(id)) append(RecordType::attempts, bytes_of(Attempts{id, count}));
+}
+
 void Journal::define(std::string_view name, std::string_view value) {
   if (value.empty() && !state_.catalog.entries().contains(name)) return;
   state_.catalog.define(name, value);

@@ -24,6 +24,16 @@ class Journal {
     if (row.durable()) append_removal(removal, row.offset);
   }
 
+  void set_attempts(MessageId id, std::uint64_t count);
+  /// Gives a message a count of attempts, of 0 if it has none, to show that it has been taken.
+  void mark_taken(MessageId id) {
+    if (!state_.attempts.contains(id)) set_attempts(id, 0);
+  }
+  /// For a clean stop.
+  void mark_picked() {
+    for (const MessageId id : state_.lists.picked()) mark_taken(id);
+  }
+
   /// An empty value removes the name.
   void define(std::string_view name, std::string_view value);
   /// Where the last change to the catalog ends.

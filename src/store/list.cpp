@@ -100,7 +100,6 @@ void List::insert_within_window(const Row& row) {
 void List::pick(const Row& row) {
   touch();
   move(row, waiting_, taken_);
-  taken_through_ = std::max(taken_through_, row.id);
   if (!picked_) picked_ = std::make_unique<Ids>();
   picked_->insert(row.id);
 }
@@ -132,7 +131,7 @@ const Row* List::first_unpicked() {
     if (!returned_.empty()) {
       returned_.pop_front();
     } else {
-      last_taken_ = row->id;
+      taken_through_ = std::max(taken_through_, last_taken_ = row->id);
       pass();
     }
   }
@@ -279,6 +278,7 @@ void List::skip_all() {
     passed_.add({0, id}, index_.live.durable);
     last_taken_ = std::max(last_taken_, id);
   }
+  taken_through_ = std::max(taken_through_, last_taken_);
   picked_.reset();
 }
 

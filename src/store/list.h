@@ -148,11 +148,9 @@ class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<
                                    returned_.contains(row.place()));
   }
 
-  /// For a list in id order: whether this row may have been taken before, also before a restart.
+  /// For a list in id order: whether this row may have been taken in turn, also before a restart.
   [[nodiscard]] bool was_taken(const Row& row) const { return row.id <= ever_taken_through(); }
-  [[nodiscard]] MessageId ever_taken_through() const {
-    return std::max(taken_through_, taken_before_start_);
-  }
+  [[nodiscard]] bool is_picked(MessageId id) const { return picked_ && picked_->contains(id); }
 
   /// Whether the row's message exists and has not been purged.
   [[nodiscard]] bool holds(const Row& row) const {
@@ -213,8 +211,11 @@ class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<
     if (!Chained<Unsaved>::is_linked()) index_.unsaved.push_back(*this);
     if (!Chained<Used>::is_linked()) index_.used.push_back(*this);
   }
+  [[nodiscard]] MessageId ever_taken_through() const {
+    return std::max(taken_through_, taken_before_start_);
+  }
   [[nodiscard]] bool holds_unpicked(const Row& row) const {
-    return holds(row) && !(picked_ && picked_->contains(row.id));
+    return holds(row) && !is_picked(row.id);
   }
   [[nodiscard]] const Row* first_held() {
     if (!returned_.empty()) [[unlikely]] {

@@ -96,6 +96,14 @@ std::vector<TakenMark> Lists::taken_marks() const {
   return marks;
 }
 
+std::vector<MessageId> Lists::picked() const {
+  std::vector<MessageId> ids;
+  for (const auto& [id, list] : lists_) {
+    if (list->picked_) ids.insert(ids.end(), list->picked_->begin(), list->picked_->end());
+  }
+  return ids;
+}
+
 void Lists::set_taken(const TakenMark& mark) {
   List* list = find(mark.list);
   if (list == nullptr) return;

@@ -36,6 +36,8 @@ class Lists {
   void assume_taken_through(MessageId id);
   /// How far each list may have been delivered.
   [[nodiscard]] std::vector<TakenMark> taken_marks() const;
+  /// The messages that are taken out of turn, which those marks leave out.
+  [[nodiscard]] std::vector<MessageId> picked() const;
   void set_taken(const TakenMark& mark);
 
   /// Shrinks some of the lists that have been used. True if there are more.

@@ -51,6 +51,7 @@ void Mirror::log_next_id() {
 }
 
 void Mirror::record_stop() {
+  journal_.mark_picked();
   journal_.append(RecordType::stop, bytes_of(state_.lists.taken_marks()));
   pacing_.request_sync();
 }

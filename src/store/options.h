@@ -19,6 +19,7 @@ struct Options {
   std::uint64_t scratch_bytes = 32U << 20U;  ///< Transient messages past this spill to files.
   std::uint64_t list_memtable_rows = 1U << 15U;
   std::uint64_t key_memtable_rows = 400'000;
+  std::uint64_t attempts_max = 50'000;    ///< See `Store::has_many_attempts`.
   std::uint64_t disk_free_bytes_min = 0;  ///< Near this, space is given back with all haste.
   std::uint64_t slice_percent = 100;      ///< See `WorkMeter`.
   std::chrono::microseconds join_wait{};  ///< See `Pacing`. It needs a clock that moves.

@@ -163,11 +163,6 @@ Offset Store::add_body(const Body& body, bool durable, std::size_t copies) {
   if (row.durable()) journal_.append(RecordType::entry, trimmed_bytes_of(row));
 }
 
-void Store::set_attempts(const Row& row, std::uint64_t count) {
-  state_.attempts[row.id] = count;
-  if (row.durable()) journal_.append(RecordType::attempts, bytes_of(Attempts{row.id, count}));
-}
-
 WallTime Store::commit(WallTime now) {
   if (const WallTime at = pacing_.seal_at(now); at > now) return at;
   log_.seal();
@@ -197,6 +192,7 @@ WallTime Store::end_turn(WallTime now) {
 void Store::close(WallTime now) {
   cancel_long_jobs();
   jobs_.retry_refused();
+  journal_.mark_picked();
   maintenance_->request_last_checkpoint();
   do {
     (void)request_sync();

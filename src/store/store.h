@@ -97,7 +97,21 @@ class Store {
     const auto found = state_.attempts.find(id);
     return found == state_.attempts.end() ? std::nullopt : std::optional(found->second);
   }
-  void set_attempts(const Row& row, std::uint64_t count);
+  void set_attempts(const Row& row, std::uint64_t count) { journal_.set_attempts(row.id, count); }
+  /// They are all in memory, and each checkpoint copies them.
+  [[nodiscard]] bool has_many_attempts() const {
+    return state_.attempts.size() >= options_.attempts_max;
+  }
+
+  /// Makes a taken message wait again. Requires a list in id order.
+  void put_back(List& list, const Row& row) {
+    if (list.is_picked(row.id)) journal_.mark_taken(row.id);
+    list.put_back(row);
+  }
+  /// Whether a message of a list in id order may have been taken before, also before a restart.
+  [[nodiscard]] bool was_taken(const List& list, const Row& row) const {
+    return list.was_taken(row) || (!state_.attempts.empty() && state_.attempts.contains(row.id));
+  }
 
   [[nodiscard]] const Catalog& catalog() const { return state_.catalog.entries(); }
   /// An empty value removes the name.

@@ -236,3 +236,11 @@ def test_a_note_is_taken_while_publishers_are_blocked(server, broker):
 def test_a_bad_note_is_refused_by_name(broker, key, headers, name):
     with refused(naming=name):
         broker.publish(FAILURE, key, "", headers)
+
+
+def test_a_new_ttl_ends_a_message_that_a_note_made_wait(broker, ch, api):
+    queue, dead = broker.dead_lettering()
+    broker.send(queue)
+    fail(broker, queue, ch, "busy", headers={"x-retry-after": HOUR})
+    api.policy(queue, {"message-ttl": 1})
+    assert broker.take(dead).reason == "expired"

@@ -3,8 +3,31 @@
 import pytest
 
 from features.actions import SPENT
-from features.flow import GROUPED, Crowd, Worker, fill, groups, paced, series
-from features.kit import DELAY, HOUR, QUORUM, SOON, bodies, now, on_time, publish, refused
+from features.flow import (
+    GROUPED,
+    Crowd,
+    Worker,
+    fail,
+    fill,
+    groups,
+    last_error,
+    note,
+    paced,
+    series,
+)
+from features.kit import (
+    DELAY,
+    HOUR,
+    QUORUM,
+    SOON,
+    bodies,
+    now,
+    on_time,
+    payloads,
+    publish,
+    refused,
+    settle,
+)
 from support.waiting import eventually
 
 
@@ -309,3 +332,69 @@ def test_a_delivery_that_needs_no_ack_takes_no_place(broker):
         "a2",
         "a3",
     ]
+
+
+@pytest.mark.parametrize("how", ["SIGTERM", None], ids=["restart", "regroup"])
+@pytest.mark.http
+def test_a_clean_restart_or_a_new_policy_flags_only_what_was_delivered(broker, api, how):
+    queue = broker.queue(GROUPED)
+    fill(broker, queue, "a1 a2 b1 c1")
+    worker = Worker(broker, queue)
+    worker.gets("a1 b1 c1")
+    worker.ack("a1")
+    worker.settle("b1", "nack")
+    if how:
+        broker.restart(how)
+    else:
+        api.policy(queue, {"group-on-park": "continue"})
+        worker.settle("c1", "nack")
+    flags = {message.body: message.method.redelivered for message in broker.drain(queue, 3)}
+    assert flags == {"a2": False, "b1": True, "c1": True}
+
+
+@pytest.mark.http
+def test_a_peek_and_a_move_keep_a_keys_order(broker, ch, api):
+    arguments = GROUPED | {"x-max-priority": 9, "x-retry-schedule": "1ms"}
+    queue, other = broker.queue(arguments), broker.queue(GROUPED)
+    fill(broker, queue, "a1 a2")
+    fill(broker, queue, "a3", priority=9)
+    broker.answer(queue, ch, "nack")
+    broker.wait_depth(queue, 3)
+    assert payloads(api.peek(queue, "ready", limit=1)) == ["a1", "a2", "a3"]
+    assert api.act(queue, "ready/move", to=other) == 3
+    Worker(broker, other).gets_one_by_one("a1 a2 a3")
+
+
+@pytest.mark.http
+def test_a_dead_letter_that_has_no_route_holds_its_key(broker, api):
+    queue = broker.queue(GROUPED | {"x-dead-letter-exchange": "dead"})
+    fill(broker, queue, "a1 a2")
+    worker = Worker(broker, queue)
+    worker.settle(worker.take().body, "drop")
+    worker.gets_nothing()
+    broker.queue(bind=(broker.exchange("fanout", name="dead"), ""))
+    assert api.act(queue, "parked/replay") == 1
+    worker.gets("a2")
+
+
+@pytest.mark.http
+def test_a_salvaged_queue_keeps_its_order_holds_and_errors(server, broker, ch, api, waybill):
+    queue = broker.queue(GROUPED)
+    fill(broker, queue, "d1 a1 b1 c1 a2 b2 c2")
+    fail(broker, queue, ch, "gone", "nack")
+    fail(broker, queue, ch, "later", headers={"x-retry-after": HOUR})
+    fail(broker, queue, ch, "hopeless", headers={"x-park": True})
+    message = broker.take(queue, ch)
+    assert broker.take(queue).body == "d1"
+    note(ch, message, "again")
+    settle(ch, message, "nack")
+    server.stop("SIGTERM")
+    salvaged = server.directory / "salvaged"
+    waybill("repair", *server.flags, "--into", salvaged)
+    server.flags = ["--data", str(salvaged)]
+    broker.start()
+    worker = Worker(broker, queue)
+    worker.gets("c1")
+    assert last_error(worker.held["c1"]) == "again"
+    assert (api.act(queue, "scheduled/release"), api.act(queue, "parked/replay")) == (1, 1)
+    worker.gets("a1 b1")

@@ -385,3 +385,15 @@ def test_the_actions_on_scheduled_messages_work_on_it(clock, kind):
     assert extra.props.message_id == f"released@{extra.headers[TIME]:d}"
     assert at("2030-01-07 01:09") < extra.headers[TIME] < regular.headers[TIME]
     assert regular.headers[TIME] == at("2030-01-07 02:00")
+
+
+def test_a_discard_finds_those_that_run_meanwhile(broker, api):
+    queue, batch = broker.queue({"x-max-length": 1}), broker.channel(tx=True)
+    for number in range(1000):
+        headers = {KEY: str(number), CRON: "@every 1ms"}
+        publish(batch, "", queue, "m", headers, delivery_mode=1)
+    batch.tx_commit()
+    (listed,) = api.get("queues", "/", queue, "messages", state="scheduled", limit=1)["items"]
+    assert api.act(queue, "scheduled/discard", ids=[listed["id"]]) == 1
+    assert api.act(queue, "scheduled/discard") == 999
+    assert api.figures(queue)[1] == 0

@@ -101,10 +101,11 @@ std::optional<Part> Groups::part_of(const Row& row, const Message& message) cons
     return keeps_place ? Part::returned : Part::ready;
   }
   if (area_of(row.list) == Area::scheduled && row.stamp != 0) return Part::retrying;
-  // The others were given up as dead letters, and a replay does not bring them back here.
-  const bool is_given_up =
-      message.parked_for == Reason::rejected || message.parked_for == Reason::delivery_limit;
-  if (area_of(row.list) == Area::parked && is_given_up && rule_.holds()) return Part::held;
+  // One that expired or was dropped before any consumer had it was never out.
+  const bool was_out = message.notes.first_id != MessageId{} ||
+                       message.parked_for == Reason::rejected ||
+                       message.parked_for == Reason::delivery_limit;
+  if (area_of(row.list) == Area::parked && was_out && rule_.holds()) return Part::held;
   return std::nullopt;
 }
 

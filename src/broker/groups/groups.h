@@ -30,6 +30,9 @@ class Groups {
   /// How many keys have a parked message that is still out.
   [[nodiscard]] std::uint64_t held_keys() const { return sweep_.held_keys(); }
 
+  /// Empty if it is nothing to its group.
+  [[nodiscard]] std::optional<Part> part_of(const Row& row, const Message& message) const;
+
   /// For a message that has been added to a lane, or to the scheduled or parked ones.
   void on_added(const Row& row, const Message& message, const amqp::Properties& properties);
   /// For a scheduled or parked message that has been removed.
@@ -42,8 +45,6 @@ class Groups {
 
  private:
   [[nodiscard]] GroupKey key_of(const Message& message, const amqp::Properties& properties) const;
-  /// Empty if it is nothing to its group.
-  [[nodiscard]] std::optional<Part> part_of(const Row& row, const Message& message) const;
   void add(const Row& row, const Message& message, const amqp::Properties& properties,
            bool is_taken);
   void on_regrouped();

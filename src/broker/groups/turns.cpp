@@ -9,14 +9,6 @@ constexpr std::uint64_t kStaleTurnsMax = 4096;
 constexpr std::size_t kKeysReadAhead = 32;
 constexpr std::size_t kRestedPerTake = 16;
 
-MessageId delivered_through(const Queue& queue) {
-  MessageId through{};
-  for (const store::List* lane : queue.lanes()) {
-    through = std::max(through, lane->ever_taken_through());
-  }
-  return through;
-}
-
 Row cached_form(Row entry, MessageId order) {
   entry.list = {};
   entry.rank = static_cast<std::int64_t>(order);
@@ -37,8 +29,7 @@ Turns::Turns(Queue& queue, const GroupIndex& index)
       cache_(queue.broker().group_cache()),
       epoch_(cache_.begin_epoch()),
       round_(queue.store(), list_of(index.id(), Area::round)),
-      rates_(queue, list_of(index.id(), Area::resting)),
-      outstanding_(delivered_through(queue)) {}
+      rates_(queue, list_of(index.id(), Area::resting)) {}
 
 void Turns::start_over(bool is_empty) {
   cache_.end_epoch(std::exchange(epoch_, cache_.begin_epoch()));
@@ -89,7 +80,6 @@ void Turns::remove_away(Part part, GroupKey key, MessageId id) {
 }
 
 void Turns::settle(const Row& row, bool requeued) {
-  if (requeued) outstanding_.note_requeued(row.id);
   // One that was delivered before the queue was grouped may not have been found yet.
   const auto taken = outstanding_.remove(row.id);
   if (!taken || (!requeued && knows_all() && !cache_.has(epoch_, taken->key))) return;
@@ -195,7 +185,7 @@ Dispatcher::Front Turns::next() {
       slot.rests = answer == KeyRates::Answer::rest;
       if (!slot.rests) {
         current_ = &slot;
-        return {&current_row_, outstanding_.was_delivered(current_row_.id)};
+        return {&current_row_, store.was_taken(queue_.lane_of(current_row_), current_row_)};
       }
     }
     end_turn(slot);
@@ -207,7 +197,6 @@ Dispatcher::Front Turns::next() {
   Group& group = current_->group;
   const Part part = group.front_part();
   const Row& entry = group.front(part);
-  outstanding_.forget_requeued(entry.id);
   if (!no_ack) outstanding_.add(entry.id, {group.key(), entry.rank, part});
   if (rule_.rate && group.key() != kNoGroupKey) rates_.count(group.key());
   group.pop(part);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -37,7 +38,9 @@ struct Cursor {
 using MessageIds = std::vector<MessageId>;
 
 /// The rows of one state of a queue or exchange, in the order in which they are shown: ready ones
-/// by priority and then by age, scheduled ones by due time, and parked ones by age.
+/// by priority and then by age, scheduled ones by due time, and parked ones by age. In a
+/// grouped queue, the ready ones that have kept their place through a retry come first, and then
+/// the others by age, so that each key's are in its order.
 ///
 /// It holds one page of them, which stays good from turn to turn, though messages may leave.
 class Listing {
@@ -58,6 +61,11 @@ class Listing {
 
   /// Whether a row's message is still in this state.
   [[nodiscard]] bool has(Holder& holder, const Row& row) const;
+  /// For a row that has gone. A recurring message may then be further on, in the stretch of this
+  /// page.
+  void pass_gone();
+  /// What only the message tells: whether its row belongs here.
+  [[nodiscard]] bool shows(Holder& holder, const Row& row, const Message& message) const;
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] Cursor cursor() const { return cursor_; }
 
@@ -67,6 +75,9 @@ class Listing {
   static constexpr std::size_t kPageRowsMax = 4096;
 
   [[nodiscard]] std::optional<store::Page> browse(Holder& holder);
+  [[nodiscard]] std::optional<store::Page> browse_groups(const Queue& queue);
+  [[nodiscard]] store::Page browse_lanes_as_one(const Queue& queue);
+  [[nodiscard]] bool is_chosen(MessageId id) const { return std::ranges::binary_search(*ids_, id); }
   [[nodiscard]] store::Page browse_by_id(const store::List& list);
 
   State state_;

@@ -51,6 +51,8 @@ class PageMaker final : public Visitor {
     if (tries != Tries{}) item.delivery_count = tries.attempts;
     if (state_ == State::parked) item.parked_at = time_of(row.stamp);
     if (is_scheduled(state_)) item.schedule = Schedule::of(row, message);
+    // It is listed again at each run, and must still be found by the id that was shown.
+    if (recurs(row)) item.id = item.first_id;
     return item;
   }
 

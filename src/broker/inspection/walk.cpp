@@ -35,6 +35,12 @@ class MessageWalk {
         if (progress != Progress::more) return progress;
         continue;
       }
+      broker_.meter().add(cost::kRow);
+      if (!listing_.has(holder, listing_.ahead().front())) {
+        listing_.pass_gone();
+        body_search_.reset();
+        continue;
+      }
       const Step step = examine(holder, listing_.ahead().front());
       if (step == Step::again) return Progress::more;
       if (step == Step::wait) return Progress::waiting;
@@ -50,8 +56,6 @@ class MessageWalk {
   }
 
   Step examine(Holder& holder, const Row& row) {
-    broker_.meter().add(cost::kRow);
-    if (!listing_.has(holder, row)) return Step::next;
     if (body_search_) {
       const Progress progress = match_->search_body(row, *body_search_);
       if (progress != Progress::done) return progress == Progress::more ? Step::again : Step::wait;
@@ -61,6 +65,7 @@ class MessageWalk {
     }
     const std::optional<Message> message = read(holder, row);
     if (!message) return Step::wait;
+    if (!listing_.shows(holder, row, *message)) return Step::next;
     if (!match_ || body_search_ || match_->is_in(*message)) {
       return visitor_->visit(holder, row, *message);
     }

@@ -120,7 +120,7 @@ Dispatcher::Front Dispatcher::next_front() const {
   store::List* lane = next_lane();
   if (lane == nullptr) return {};
   const Row* front = lane->front();
-  return {front, front != nullptr && lane->was_taken(*front), Outcome::waiting};
+  return {front, front != nullptr && queue_.store().was_taken(*lane, *front), Outcome::waiting};
 }
 
 Dispatcher::Outcome Dispatcher::take(Consumer& consumer) {

@@ -123,7 +123,7 @@ std::string error_of(const TraceEvent& event, std::string_view message_id) {
 
 LastError::LastError(const Queue& queue, const Row& row, IfCold if_cold) {
   const ErrorTexts* texts = queue.find_error_texts();
-  if (texts == nullptr || !queue.lane_of(row).was_taken(row)) return;
+  if (texts == nullptr || !queue.store().was_taken(queue.lane_of(row), row)) return;
   auto [found, deferred] = texts->of_message(row.id, if_cold);
   error_ = std::move(found);
   deferred_ = deferred;

@@ -119,7 +119,8 @@ bool Expiry::expire(const Entry& entry) {
 void Expiry::on_settings_changed() {
   const auto before = std::exchange(known_ttl_, settings_.message_ttl);
   const bool shortened = known_ttl_ && (!before || known_ttl_ < before);
-  if (!shortened || !settings_.retry.has_wait()) return;
+  // A failure note makes a retry on any queue, and the first one makes this list.
+  if (!shortened || queue_.store().find_list(queue_.list_id(Area::scheduled)) == nullptr) return;
   Broker& broker = queue_.broker();
   auto slice = [&broker, id = queue_.id(), place = Review()]() mutable {
     auto* queue = static_cast<Queue*>(broker.registry().find(id));

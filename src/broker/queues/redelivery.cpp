@@ -34,6 +34,11 @@ Fate fate_of(const Returned& returned) {
     fate.error = note->error;
   }
   fate.tries = rule.after(delivery.tries, how, fate.asked_wait.has_value());
+  // Each of a great many keys may have a message requeued, and a move keeps that out of memory.
+  if (queue.groups() != nullptr && !fate.asked_wait && !rule.waits(how) &&
+      queue.store().has_many_attempts() && !queue.broker().moves().are_held_up()) {
+    fate.asked_wait = Duration{};
+  }
   fate.waits = fate.asked_wait || rule.waits(how);
   if (is_without_requeue(how) || fate.parks) {
     fate.death = Reason::rejected;
@@ -80,6 +85,7 @@ void move_on(const Delivery& delivery, const Fate& fate, Message& message) {
                             : queue.settings().retry.wait(fate.tries, broker.random().chance());
   message.flags |= Message::kRedelivered;
   message.notes.retry_at = ticks(broker.now() + wait);
+  if (wait == Duration{} && queue.groups() != nullptr) return release_retry(queue, row, message);
   schedule_retry(queue, row, message, queue.expiry().deadline_of(delivery));
 }
 
@@ -99,7 +105,7 @@ bool put_back(const Returned& returned) {
   const Row& row = delivery.row;
   queue.let_go();
   queue.note_activity();
-  queue.lane_of(row).put_back(row);
+  queue.store().put_back(queue.lane_of(row), row);
   if (fate.tries != delivery.tries) {
     queue.store().set_attempts(row, std::bit_cast<std::uint64_t>(fate.tries));
   }

@@ -13,8 +13,6 @@
 namespace waybill::broker {
 namespace {
 
-bool recurs(const Row& row) { return area_of(row.list) == Area::recurring; }
-
 /// A key's row does not name its list, so each list has keys of its own.
 KeyHash schedule_hash(store::ListId list, const amqp::Value& key) {
   const bool is_recurring = area_of(list) == Area::recurring;

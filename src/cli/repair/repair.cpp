@@ -7,6 +7,7 @@
 #include "broker/broker.h"
 #include "broker/definitions.h"
 #include "broker/groups/groups.h"
+#include "broker/queues/error_texts.h"
 #include "cli/repair/inline_workers.h"
 #include "cli/repair/survey.h"
 
@@ -17,6 +18,12 @@ using broker::Area;
 using broker::Definitions;
 using broker::Queue;
 using store::Row;
+
+/// Messages whose old ids and new ids are both consecutive.
+struct Renumbered {
+  store::MessageId first_new{};
+  std::uint64_t count = 0;
+};
 
 /// Fills a new store. A broker takes note of each message, which makes its entries and its
 /// keys again, but it never runs, so nothing is released or expires here.
@@ -41,7 +48,7 @@ class Rebuilder {
         broker::Message::decode({store::Content::State::sound, message.head}, added.first);
     if (decoded.notes.first_id != store::MessageId{}) {
       // Every id is new, and a message that has come back must stay ahead of its group.
-      decoded.notes.first_id = store::kFirstId;
+      decoded.notes.first_id = broker::recurs(added.first) ? store::MessageId{} : store::kFirstId;
       decoded.encode_head(added.head);
     }
     Row row = added.first;
@@ -51,7 +58,18 @@ class Rebuilder {
       row.stamp = places[at].stamp;
       if (copies[at].attempts) store_.set_attempts(row, *copies[at].attempts);
       announce(row, decoded);
+      note_new_id(copies[at].id, row.id);
     }
+    if (store_.congestion().exceeds(1)) write_out();
+  }
+
+  /// For the error of a message that was requeued, which comes after that message. Those of traces
+  /// are left out, since they can only be found by a key.
+  void add_error(const store::Target& target, std::string_view error) {
+    auto* queue = dynamic_cast<Queue*>(broker_.registry().find(broker::owner_of(target.list)));
+    const auto id = new_id_of(static_cast<store::MessageId>(-target.stamp));
+    if (queue == nullptr || target.stamp > 0 || !id) return;
+    queue->error_texts().set_for(Row{.id = *id}, error);
     if (store_.congestion().exceeds(1)) write_out();
   }
 
@@ -71,6 +89,22 @@ class Rebuilder {
   static store::Store& defined(store::Store& store, const store::Catalog& catalog) {
     for (const auto& [name, value] : catalog) store.define(name, value);
     return store;
+  }
+
+  void note_new_id(store::MessageId old_id, store::MessageId new_id) {
+    if (new_id_of(old_id - 1) == new_id - 1) {
+      ++renumbered_.rbegin()->second.count;
+    } else {
+      renumbered_[old_id] = {new_id, 1};
+    }
+  }
+  /// Empty unless the message has been added.
+  [[nodiscard]] std::optional<store::MessageId> new_id_of(store::MessageId old_id) const {
+    const auto after = renumbered_.upper_bound(old_id);
+    if (after == renumbered_.begin()) return std::nullopt;
+    const auto& [first, stretch] = *std::prev(after);
+    if (old_id - first >= stretch.count) return std::nullopt;
+    return stretch.first_new + (old_id - first);
   }
 
   store::Copy place_for(const store::Target& target) {
@@ -123,7 +157,8 @@ class Rebuilder {
   InlineWorkers workers_;
   store::Store store_;
   broker::Broker broker_;
-  std::map<store::Offset, store::Offset> bodies_;  ///< Where those that are kept apart are now.
+  std::map<store::Offset, store::Offset> bodies_;      ///< Where those that are kept apart are now.
+  std::map<store::MessageId, Renumbered> renumbered_;  ///< By the first old id.
 };
 
 Report survey(store::Disk& from, store::Disk* into, const store::Options& options, WallTime now) {
@@ -138,6 +173,10 @@ Report survey(store::Disk& from, store::Disk* into, const store::Options& option
   std::optional<Rebuilder> out;
   if (into != nullptr) out.emplace(*into, options, survey.catalog, now);
   const auto lost = survey.find_messages([&](auto copies, const Survey::Message& message) {
+    if (broker::area_of(copies.front().target.list) == Area::errors) {
+      if (out) out->add_error(copies.front().target, message.head);
+      return;
+    }
     report.messages += copies.size();
     for (const Survey::Copy& copy : copies) {
       report.orphans += labels.contains(broker::owner_of(copy.target.list)) ? 0 : 1;
@@ -151,6 +190,7 @@ Report survey(store::Disk& from, store::Disk* into, const store::Options& option
 
   std::map<std::string, std::uint64_t> by_owner;
   for (const auto& [list, count] : lost) {
+    if (broker::area_of(list) == Area::errors) continue;
     const auto label = labels.find(broker::owner_of(list));
     by_owner[label != labels.end() ? label->second : "queues that are not known"] += count;
   }

@@ -100,9 +100,7 @@ void Survey::apply(RecordType type, std::string_view record, bool amid_damage) {
 
 bool Survey::strike_off(MessageId id) { return live_.remove(id) || found_amid_damage_.erase(id); }
 
-bool Survey::is_left_out(ListId list, MessageId id) const {
-  // An error that is kept beside a message names it by an id that will not last.
-  if (broker::area_of(list) == broker::Area::errors) return true;
+bool Survey::is_purged(ListId list, MessageId id) const {
   const auto found = purges_.find(list);
   return found != purges_.end() && found->second.hides(id);
 }
@@ -117,8 +115,8 @@ std::map<ListId, std::uint64_t> Survey::find_messages(const Found& found) {
     copies.clear();
     for (MessageId id = header.first_id; id < header.first_id + header.copies; ++id) {
       const auto target = in.value<Target>();
-      if (!strike_off(id) || is_left_out(target.list, id)) continue;
-      copies.push_back({target});
+      if (!strike_off(id) || is_purged(target.list, id)) continue;
+      copies.push_back({target, id});
       if (attempts_.contains(id)) copies.back().attempts = attempts_[id];
     }
     if (copies.empty()) return;
@@ -138,7 +136,7 @@ std::map<ListId, std::uint64_t> Survey::find_messages(const Found& found) {
       const bool is_entry =
           is_hashed(row.list) || broker::area_of(row.list) == broker::Area::expiries;
       if (!row.durable() || is_entry) return;
-      if (!strike_off(row.id) || is_left_out(row.list, row.id)) return;
+      if (!strike_off(row.id) || is_purged(row.list, row.id)) return;
       scanner_->require_file_for(row.offset);
       ++lost[row.list];
     });

@@ -24,6 +24,7 @@ class Survey {
  public:
   struct Copy {
     store::Target target;
+    store::MessageId id{};
     std::optional<std::uint64_t> attempts;
   };
   struct Message {
@@ -51,7 +52,7 @@ class Survey {
 
   /// Whether that message existed until this call.
   bool strike_off(store::MessageId id);
-  [[nodiscard]] bool is_left_out(store::ListId list, store::MessageId id) const;
+  [[nodiscard]] bool is_purged(store::ListId list, store::MessageId id) const;
 
   /// False if some rows could not be read.
   bool for_each_row(const store::Run* run, const std::function<void(const store::Row&)>& visit);

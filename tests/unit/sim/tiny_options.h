@@ -13,6 +13,7 @@ inline constexpr store::Options kTinyOptions{.log_id = 0x5eed5eed5eed5eed,
                                              .cached_log_bytes = 0,
                                              .scratch_bytes = 0,
                                              .list_memtable_rows = 16,
-                                             .key_memtable_rows = 16};
+                                             .key_memtable_rows = 16,
+                                             .attempts_max = 6};
 
 }  // namespace waybill::sim
