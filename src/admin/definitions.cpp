@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "admin/definition_lists.h"
+#include "admin/footprint.h"
 #include "admin/import.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "base/version.h"
 #include "net/http/form.h"
 
@@ -129,19 +129,6 @@ http::Response import_report(const Omissions& omissions, bool fails) {
   return json_response(answer, fails ? 400 : 200);
 }
 
-/// Asked once for the whole import, which must not run out of memory halfway.
-void require_room(const Call& call, std::uint64_t bytes) {
-  if (bytes == 0) return;
-  session::Memory& memory = call.node.server.sessions().memory();
-  if (memory.is_low()) return or_refuse(memory.admit_object("definitions", bytes));
-  const std::uint64_t most = call.node.server.limits().memory_bytes_max;
-  if (call.node.resources().memory_bytes + bytes > most + (most / 64)) {
-    throw unavailable(fmt::format(
-        "nothing was imported: what is new needs about {}, and memory-max has no room for that",
-        format_bytes(bytes)));
-  }
-}
-
 http::Response import_definitions(const Call& call) {
   const Upload upload(call.request);
   const std::string* vhost = call.variable("vhost");
@@ -154,7 +141,10 @@ http::Response import_definitions(const Call& call) {
   const Core::Step step = [&] {
     if (import->check_next()) return true;
     fails = !upload.partial && !import->fits_whole();
-    if (!fails && !std::exchange(has_room, true)) require_room(call, import->new_bytes());
+    // Asked once for the whole import, which must not run out of memory halfway.
+    if (!fails && !std::exchange(has_room, true)) {
+      require_room(call, import->new_bytes(), "nothing was imported");
+    }
     return !fails && !upload.dry_run && import->apply_next(call.user.name);
   };
   call.core.change_in_slices([&] {

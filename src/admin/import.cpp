@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "admin/footprint.h"
 #include "admin/refusal.h"
 #include "broker/checks.h"
 #include "broker/routing/bindings.h"
@@ -22,11 +23,6 @@ const access::Grant* present_grant(const access::User& user, const DefinitionsFi
 
 /// With compiling its patterns.
 constexpr Work kGrantWork = 10 * cost::kObject;
-
-// About what the broker holds for each.
-constexpr std::uint64_t kHolderBytes = 2048;
-constexpr std::uint64_t kVhostBytes = 6 * kHolderBytes;
-constexpr std::uint64_t kRecordBytes = 512;  ///< A binding, policy, user or permission.
 
 /// What the file leaves out stays as it is.
 access::User merged_user(const access::User* found, const DefinitionsFile::User& item) {
@@ -251,6 +247,7 @@ void Import::check(const DefinitionsFile::Grant& item) {
 }
 
 void Import::check(const DefinitionsFile::Policy& item) {
+  if (groups_queues(item.policy)) grouping_policies_.emplace(item.vhost, &item.policy);
   if (const broker::Vhost* vhost = require_vhost(item.vhost)) {
     const broker::Policies::All& policies = vhost->policies().all(item.policy.tier);
     const auto found = policies.find(item.policy.name);
@@ -259,6 +256,19 @@ void Import::check(const DefinitionsFile::Policy& item) {
     if (found != policies.end()) return;
   }
   new_bytes_ += kRecordBytes + item.policy.definition.size();
+}
+
+bool Import::may_be_grouped_by_policy(const broker::Vhost& vhost,
+                                      const DefinitionsFile::Holder& item) {
+  const auto groups = [&](const auto& entry) {
+    const broker::Policy& policy = *entry.second;
+    broker_.meter().add(cost::kRow);
+    return groups_queues(policy) && policy.pattern.matches(item.declaration.name, &broker_.meter());
+  };
+  const auto [first, last] = grouping_policies_.equal_range(item.vhost);
+  return item.kind == broker::Kind::queue &&
+         (std::any_of(first, last, groups) || std::ranges::any_of(vhost.policies().all(), groups) ||
+          std::ranges::any_of(vhost.policies().all(broker::Tier::operator_policy), groups));
 }
 
 void Import::check(const DefinitionsFile::Holder& item) {
@@ -272,7 +282,11 @@ void Import::check(const DefinitionsFile::Holder& item) {
   or_refuse(check_declare(vhost, default_type, item.kind, item.declaration));
   broker_.meter().add(item.declaration.arguments.size());
   if (find_holder(vhost, item.kind, item.declaration.name) == nullptr) {
-    new_bytes_ += kHolderBytes + (2 * item.declaration.arguments.size());
+    const broker::Settings settings = resolve_settings(item.kind, item.declaration.table(), {});
+    new_bytes_ +=
+        kHolderBytes + (2 * item.declaration.arguments.size()) +
+        (settings.max_priority * kPriorityBytes) +
+        (settings.groups.by || may_be_grouped_by_policy(vhost, item) ? kGroupingBytes : 0);
   }
   holders_[{item.vhost, item.kind, item.declaration.name}] = &item.declaration;
 }

@@ -64,6 +64,8 @@ class Import {
   void check(const DefinitionsFile::User& item);
   void check(const DefinitionsFile::Grant& item);
   void check(const DefinitionsFile::Policy& item);
+  [[nodiscard]] bool may_be_grouped_by_policy(const broker::Vhost& vhost,
+                                              const DefinitionsFile::Holder& item);
   void check(const DefinitionsFile::Holder& item);
   void check(const BindingCopy& item);
   void spare_last_administrators();
@@ -88,6 +90,7 @@ class Import {
   std::deque<std::string> misfits_;
   std::map<std::string_view, std::string> default_queue_types_;  ///< Of the file's vhosts.
   std::map<std::string_view, Position> users_;
+  std::multimap<std::string_view, const broker::Policy*> grouping_policies_;  ///< By vhost.
   std::map<Key, const broker::Declaration*> holders_;
 };
 

@@ -5,6 +5,7 @@
 #include "admin/call.h"
 #include "admin/definition_lists.h"
 #include "admin/encoding.h"
+#include "admin/footprint.h"
 #include "admin/objects.h"
 #include "base/log.h"
 
@@ -132,6 +133,20 @@ void change_policies(const Call& call, const std::function<void(broker::Policies
   });
 }
 
+void require_room_to_group(const Call& call, const broker::Policy& policy) {
+  broker::HolderWalk queues(broker::Kind::queue);
+  std::uint64_t bytes = 0;
+  call.core.look_in_steps([&] {
+    const broker::Holder* queue = queues.next(call.vhost());
+    if (queue == nullptr) {
+      require_room(call, bytes, "the policy was not set");
+    } else if (!queue->settings().groups.by && policy.covers(*queue)) {
+      bytes += kGroupingBytes;
+    }
+    return queue != nullptr;
+  });
+}
+
 http::Response store_policy(const Call& call) {
   const json::object body = call.body();
   const broker::Policy policy = policy_from(tier_of(call), call["policy"], Fields(body));
@@ -139,6 +154,7 @@ http::Response store_policy(const Call& call) {
   if (Fields(parameters).flag("dry_run")) {
     return preview_policy(call, policy);
   }
+  if (groups_queues(policy)) require_room_to_group(call, policy);
   bool is_new = false;
   change_policies(call, [&](broker::Policies& policies) {
     is_new = !policies.all(policy.tier).contains(policy.name);

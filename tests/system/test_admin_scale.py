@@ -18,6 +18,7 @@ from support.waiting import eventually
 MANY = 3000
 NAMES = [f"q{number:04}" for number in range(MANY)]
 MIB = 2**20
+GROUP_ALL = {"vhost": "/", "name": "all", "pattern": "", "definition": {"group-by": "routing_key"}}
 LOGIN = "Authorization: Basic Z3Vlc3Q6Z3Vlc3Q=\r\nHost: localhost\r\n"
 PUBLISH = ("POST", "exchanges", "/", "amq.default", "publish")
 
@@ -278,6 +279,27 @@ def test_an_import_that_would_outgrow_memory_is_refused_whole(small):
     )
     assert (answer.status_code, "memory-max" in answer.json()["reason"]) == (503, True)
     assert column(api.get("vhosts")) == ["/"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "policies"),
+    [({"x-max-priority": 10}, []), ({"x-group-by": "routing_key"}, []), ({}, [GROUP_ALL])],
+)
+def test_an_import_counts_what_priorities_and_groups_take(small, arguments, policies):
+    queues = [{"vhost": "/", "name": f"q{n}", "arguments": arguments} for n in range(25_000)]
+    api = Api(small.server)
+    answer = api.call("POST", "definitions", json={"queues": queues, "policies": policies})
+    assert (answer.status_code, "memory-max" in answer.json()["reason"]) == (503, True)
+    assert api.get("queues") == []
+
+
+def test_a_policy_that_would_group_more_queues_than_fit_is_refused(small):
+    queues = [{"vhost": "/", "name": f"q{n}"} for n in range(25_000)]
+    api = Api(small.server)
+    assert api.call("POST", "definitions", json={"queues": queues}).ok
+    answer = api.call("PUT", "policies", "/", "all", json=GROUP_ALL)
+    assert (answer.status_code, "memory-max" in answer.json()["reason"]) == (503, True)
+    assert api.get("policies") == []
 
 
 def test_small_requests_get_through_while_unread_answers_hold_the_memory(small):

@@ -23,9 +23,8 @@ void Regrouping::start() {
 }
 
 store::List* Regrouping::current_list() const {
-  if (list_ == 0) return &queue_.scheduled().list();
-  if (list_ == 1) return &queue_.parked().list();
-  return list_ - 2 < queue_.lanes().size() ? queue_.lanes()[list_ - 2] : nullptr;
+  if (list_ >= 2) return queue_.lanes()[list_ - 2];
+  return queue_.store().find_list(queue_.list_id(list_ == 0 ? Area::scheduled : Area::parked));
 }
 
 Progress Regrouping::read_page(const store::List& list) {
@@ -53,13 +52,14 @@ Progress Regrouping::read_page(const store::List& list) {
 }
 
 Progress Regrouping::run() {
-  while (const store::List* list = current_list()) {
+  while (list_ < 2 + queue_.lanes().size()) {
+    const store::List* list = current_list();
     Progress progress = Progress::done;
     const auto read = [&] {
       progress = read_page(*list);
       return progress != Progress::waiting;
     };
-    const bool is_empty = list->waiting().count + list->taken().count == 0;
+    const bool is_empty = list == nullptr || list->waiting().count + list->taken().count == 0;
     if (!is_empty && !queue_.broker().moves().attempt(read)) return Progress::waiting;
     if (progress == Progress::done) {
       ++list_;
