@@ -203,6 +203,8 @@ void expose_totals(const Call& call, const Census& census, Exposition& out) {
   out.single("disk_free_bytes", "Free space beside the data", node.disk_free_bytes);
   out.single("disk_free_min_bytes", "The setting disk-free-min", limits.disk_free_bytes_min);
   out.single("disk_alarm", "1 while publishers are blocked for disk", int{node.disk_alarm});
+  out.single("trace_events_dropped_total", "Trace events that the disk had no room or time for",
+             broker.statistics().trace_events_dropped);
   out.single("memory_bytes", "Memory in use", node.memory_bytes);
   out.single("memory_max_bytes", "The setting memory-max", limits.memory_bytes_max);
   out.single("history_bytes", "Memory that rates and history take", broker.sampler().bytes());

@@ -126,6 +126,14 @@ void Definitions::save(const Vhost& vhost, const Policy& policy) {
   vhost.broker().store().define(entry_name(vhost, policy), fields.view().raw());
 }
 
+store::Owner Definitions::key_owner(const Vhost& vhost) {
+  return store::owner_named(entry_name(kVhost, vhost.id()));
+}
+
+store::Owner Definitions::key_owner(const Holder& holder) {
+  return holder.stored() ? store::owner_named(entry_name(holder)) : key_owner(holder.vhost());
+}
+
 void Definitions::mark_deleted(const Holder& holder) {
   if (!holder.stored()) return;
   amqp::TableBuilder fields;

@@ -1,6 +1,7 @@
 #include "broker/holder.h"
 
 #include "broker/broker.h"
+#include "broker/definitions.h"
 
 namespace waybill::broker {
 
@@ -13,7 +14,9 @@ Holder::Holder(Vhost& vhost, Kind kind, ObjectId id, Declaration declaration)
       kind_(kind),
       id_(id),
       settings_(resolve_settings(kind, declaration.table(), {})),
-      declaration_(std::move(declaration)) {}
+      declaration_(std::move(declaration)) {
+  key_owner_ = Definitions::key_owner(*this);
+}
 
 std::string Holder::label() const { return vhost_.label(kind_, name()); }
 

@@ -79,6 +79,7 @@ class Holder : public boost::intrusive::set_base_hook<
   [[nodiscard]] bool stored() const {
     return declaration_.durable && declaration_.exclusive_to == 0;
   }
+  [[nodiscard]] store::Owner key_owner() const { return key_owner_; }
   /// The bindings that lead here. The source of one may be `deleted`.
   [[nodiscard]] const std::set<const Binding*>& inbound() const { return inbound_; }
   [[nodiscard]] store::ListId list_id(Area area) const { return list_of(id_, area); }
@@ -163,6 +164,7 @@ class Holder : public boost::intrusive::set_base_hook<
   Sampler& sampler_;
   Kind kind_;
   bool deleted_ = false;
+  store::Owner key_owner_{};
   ObjectId id_;
   Settings settings_;
   Declaration declaration_;

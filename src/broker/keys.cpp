@@ -1,6 +1,7 @@
 #include "broker/keys.h"
 
 #include "broker/broker.h"
+#include "broker/definitions.h"
 #include "broker/routing/directives.h"
 
 namespace waybill::broker {
@@ -22,10 +23,11 @@ struct WindowKey {
   [[nodiscard]] static WindowKey from(const store::TimedKey& key) {
     return {key.until, Duration(key.value[0]), static_cast<State>(key.value[1] >> 32U)};
   }
-  [[nodiscard]] store::TimedKey under(KeyHash hash) const {
+  [[nodiscard]] store::TimedKey under(KeyHash hash, store::Owner owner) const {
     return {hash,
             until,
-            {static_cast<std::uint64_t>(span.count()), static_cast<std::uint64_t>(state) << 32U}};
+            {static_cast<std::uint64_t>(span.count()), static_cast<std::uint64_t>(state) << 32U},
+            owner};
   }
 };
 
@@ -63,9 +65,18 @@ Known is_remembered(Broker& broker, KeyHash key, IfCold if_cold) {
   return found->state == WindowKey::State::partly ? Known::partly : Known::yes;
 }
 
-void remember(Broker& broker, KeyHash key, Duration span, bool durable, Known how) {
+void remember(const Queue& queue, KeyHash dedupe_key) {
+  const Duration span = queue.settings().dedupe_span();
+  const WindowKey key{queue.broker().now() + span, span};
+  queue.store().keys().add(key.under(dedupe_key, queue.key_owner()), queue.stored());
+}
+
+void remember_publish_id(const Vhost& vhost, KeyHash key, Known how) {
+  Broker& broker = vhost.broker();
+  const Duration span = broker.options().publish_id_window;
   const auto state = how == Known::partly ? WindowKey::State::partly : WindowKey::State::known;
-  broker.store().keys().add(WindowKey{broker.now() + span, span, state}.under(key), durable);
+  const WindowKey id{broker.now() + span, span, state};
+  broker.store().keys().add(id.under(key, Definitions::key_owner(vhost)), true);
 }
 
 std::optional<KeyHash> dedupe_key(const Queue& queue, const amqp::Properties& properties) {
@@ -100,7 +111,7 @@ void forget_dedupe_key(Queue& queue, const amqp::Properties& properties, WallTim
   auto found = find_current(queue.broker(), *key, IfCold::wait).found;
   if (!found || (found->span != Duration::zero() && found->until - found->span > known_by)) return;
   found->state = WindowKey::State::forgotten;
-  queue.store().keys().add(found->under(*key), queue.stored());
+  queue.store().keys().add(found->under(*key, queue.key_owner()), queue.stored());
 }
 
 }  // namespace waybill::broker

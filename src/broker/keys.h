@@ -43,7 +43,8 @@ enum class Known : std::uint8_t {
 
 /// For a key that lasts for a time.
 [[nodiscard]] Known is_remembered(Broker& broker, KeyHash key, IfCold if_cold);
-void remember(Broker& broker, KeyHash key, Duration span, bool durable, Known how = Known::yes);
+void remember(const Queue& queue, KeyHash dedupe_key);
+void remember_publish_id(const Vhost& vhost, KeyHash key, Known how = Known::yes);
 
 /// Empty if the queue does not dedupe, or the message has no key.
 [[nodiscard]] std::optional<KeyHash> dedupe_key(const Queue& queue,

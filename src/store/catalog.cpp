@@ -1,5 +1,7 @@
 #include "store/catalog.h"
 
+#include <xxhash.h>
+
 #include <utility>
 
 #include "store/bytes.h"
@@ -22,6 +24,16 @@ void append_entry(std::string& out, std::string_view name, std::string_view valu
 }
 
 }  // namespace
+
+Owner owner_named(std::string_view name) {
+  return Owner(static_cast<std::uint32_t>(XXH3_64bits(name.data(), name.size())));
+}
+
+Owners owners_in(std::string_view encoded) {
+  Owners owners;
+  for_each_entry(encoded, [&](auto name, auto /*value*/) { owners.insert(owner_named(name)); });
+  return owners;
+}
 
 void TrackedCatalog::define(std::string_view name, std::string_view value) {
   if (value.empty()) {

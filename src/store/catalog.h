@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_set.hpp>
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -8,6 +10,14 @@ namespace waybill::store {
 
 /// Named values, such as the definitions of queues.
 using Catalog = std::map<std::string, std::string, std::less<>>;
+
+/// Stands for a name in the catalog, by its hash. 0 stands for none.
+enum class Owner : std::uint32_t {};
+using Owners = boost::unordered_flat_set<Owner>;
+
+[[nodiscard]] Owner owner_named(std::string_view name);
+/// Of a catalog as a checkpoint has it.
+[[nodiscard]] Owners owners_in(std::string_view encoded);
 
 /// The catalog, and what has changed in it since the last checkpoint. Another thread can make the
 /// next checkpoint's from those changes, so a large catalog costs a turn nothing.

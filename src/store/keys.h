@@ -13,13 +13,15 @@ namespace waybill::store {
 struct TimedKey {
   KeyHash hash;
   WallTime until;
-  std::array<std::uint64_t, 2> value{};  ///< Its owner's.
-  std::uint64_t serial = 0;              ///< Later keys have higher ones.
+  std::array<std::uint64_t, 2> value{};  ///< Its user's.
+  Owner owner{};  ///< Once that has left the catalog, the key may be dropped for its space.
+  std::uint64_t serial = 0;  ///< Later keys have higher ones.
 
   [[nodiscard]] static TimedKey from_row(const Row& row) {
     return {{row.list, row.rank},
             time_of(row.stamp),
             {raw(row.offset), (std::uint64_t{row.record_bytes} << 32U) | row.body_bytes},
+            Owner(raw(row.body)),
             raw(row.id)};
   }
   [[nodiscard]] Row to_row() const {
@@ -29,7 +31,8 @@ struct TimedKey {
             Offset{value[0]},
             static_cast<std::uint32_t>(value[1] >> 32U),
             static_cast<std::uint32_t>(value[1]),
-            ticks(until)};
+            ticks(until),
+            Offset{static_cast<std::uint32_t>(owner)}};
   }
 };
 

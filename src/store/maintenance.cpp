@@ -26,7 +26,7 @@ Maintenance::Maintenance(Jobs& jobs, const Options& options, State& state, Log& 
       space_(space),
       checkpoints_(std::move(checkpoints)),
       flusher_(jobs, options, state, log, checkpoints_),
-      merger_(jobs, state, space, *checkpoints_.older),
+      merger_(jobs, state, space, checkpoints_),
       compactor_(jobs, options, state, bodies, log, space, checkpoints_) {
   // Otherwise a broker that keeps crashing would replay an ever longer tail.
   if (log.end().offset != checkpoints_.newer->header.offset) flusher_.request_checkpoint();

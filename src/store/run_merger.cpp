@@ -35,19 +35,22 @@ std::uint64_t hashes_in(std::span<const std::shared_ptr<const Run>> runs) {
   return hashes;
 }
 
-/// Rows pack less tightly once they are mixed or thinned out. A filter is laid out for all hashes.
-std::uint64_t merged_bytes(std::span<const std::shared_ptr<const Run>> runs, std::uint64_t alive) {
+/// Rows pack less tightly once they are mixed or thinned out.
+std::uint64_t merged_bytes(std::span<const std::shared_ptr<const Run>> runs, std::uint64_t alive,
+                           std::uint64_t hashes) {
   std::uint64_t bytes = 0;
   for (const auto& run : runs) bytes += run->file()->size();
   const std::uint64_t rows = rows_in(runs);
-  return (alive * ((3 * bytes / rows / 2) + 1)) + (4 * hashes_in(runs));
+  return (alive * ((3 * bytes / rows / 2) + 1)) + (4 * hashes);
 }
 
 struct MergeJob {
   IndexKind kind{};
   RunList sources;
   std::shared_ptr<const Liveness> live;
+  std::shared_ptr<const Owners> owners;  ///< Null to keep orphaned keys.
   WallTime now;
+  std::uint64_t hashes = 0;
   std::uint64_t number = 0;
   std::shared_ptr<const Run> result;
   bool finished = false;
@@ -56,9 +59,10 @@ struct MergeJob {
     const std::size_t pages = kRowsPerRead / sources.front()->page_rows();
     Merge merge(reader, IfCold::wait, {}, {ListId{~0ULL}, kLastPlace}, pages);
     for (const auto& source : sources) merge.add(*source);
-    RunWriter out(jobs.disk(), kind, number, {rows_in(sources), hashes_in(sources)}, jobs.format());
+    RunWriter out(jobs.disk(), kind, number, {rows_in(sources), hashes}, jobs.format());
     while (const Row* row = merge.next()) {
       if (jobs.stopping.load(std::memory_order_relaxed)) return;
+      if (owners && OrphanedKeys::is_orphan(*row, *owners)) continue;
       const bool timed = kind == IndexKind::keys && row->stamp != 0;
       if (timed ? row->stamp > ticks(now) : live->contains(*row)) out.add(*row);
     }
@@ -69,8 +73,14 @@ struct MergeJob {
 
 }  // namespace
 
-RunMerger::RunMerger(Jobs& jobs, State& state, Space& space, const Checkpoint& older)
-    : jobs_(jobs), state_(state), space_(space) {
+RunMerger::RunMerger(Jobs& jobs, State& state, Space& space, const Checkpoints& checkpoints)
+    : jobs_(jobs),
+      state_(state),
+      space_(space),
+      checkpoints_(checkpoints),
+      orphans_(jobs, state.index.reader) {
+  // It may name runs that the state has let go before this start.
+  const Checkpoint& older = *checkpoints.older;
   for (const IndexKind kind : {IndexKind::lists, IndexKind::keys}) {
     for (const auto& run : kind == IndexKind::lists ? older.list_runs : older.key_runs) {
       if (std::ranges::find(runs(kind), run) == runs(kind).end()) retired_.push_back(run);
@@ -85,6 +95,7 @@ RunList& RunMerger::runs(IndexKind kind) {
 void RunMerger::step(WallTime now, bool look_again) {
   const auto count = [this] { return state_.index.runs.size() + state_.keys.runs().size(); };
   if (!look_again && runs_seen_ == count()) return;
+  if (look_again && space_.is_short()) orphans_.survey(checkpoints_.newer);
   tend(IndexKind::keys, now);
   tend(IndexKind::lists, now);
   runs_seen_ = count();
@@ -112,17 +123,23 @@ std::uint64_t RunMerger::estimate_alive(const Run& run, WallTime now) const {
   return alive;
 }
 
+std::uint64_t RunMerger::count_orphans(const Run& run) const {
+  return space_.is_short() ? orphans_.count_in(run) : 0;
+}
+
 void RunMerger::tend(IndexKind kind, WallTime now) {
   RunList& all = runs(kind);
   state_.index.meter.add(all.size() * 5 * cost::kLookUp);
   for (std::size_t at = all.size(); at-- > 0;) {
     if (merging_.contains(all[at].get())) continue;
     const auto alive = estimate_alive(*all[at], now);
+    const auto rows = all[at]->summary().rows;
+    const auto orphans = count_orphans(*all[at]);
     if (alive == 0) {
       retired_.push_back(all[at]);
       all.erase(all.begin() + static_cast<std::ptrdiff_t>(at));
-    } else if (alive * 3 < all[at]->summary().rows) {
-      merge(kind, std::span(all).subspan(at, 1), alive, now);
+    } else if (alive * 3 < rows || orphans * space_.garbage_divisor(false) >= rows) {
+      merge(kind, std::span(all).subspan(at, 1), std::min(alive, rows - orphans), now);
     }
   }
 
@@ -145,14 +162,25 @@ void RunMerger::merge(IndexKind kind, std::span<const std::shared_ptr<const Run>
   const auto rows = rows_in(group);
   const JobKind worker = rows <= kShortMergeRows ? JobKind::tidy : JobKind::merge;
   if (busy_kinds_.contains(worker)) return;
-  const std::uint64_t bytes = merged_bytes(group, alive);
+  const bool drops_orphans =
+      std::ranges::any_of(group, [this](const auto& run) { return count_orphans(*run) > 0; });
+  // A filter for all that there was might not fit the disk. One that is too small only costs reads.
+  const auto hashes =
+      std::min(hashes_in(group), drops_orphans ? (2 * alive) + (rows / 64) + 1 : rows);
+  const std::uint64_t bytes = merged_bytes(group, alive, hashes);
   if (bytes > (alive < rows ? space_.room_to_free_space() : space_.room_to_spare())) return;
   space_.claim(bytes);
   busy_kinds_.insert(worker);
   for (const auto& run : group) merging_.insert(run.get());
 
-  const auto job = std::make_shared<MergeJob>(MergeJob{
-      kind, {group.begin(), group.end()}, state_.live.share(), now, jobs_.new_file_number()});
+  const auto job =
+      std::make_shared<MergeJob>(MergeJob{kind,
+                                          {group.begin(), group.end()},
+                                          state_.live.share(),
+                                          drops_orphans ? orphans_.owners_for(group) : nullptr,
+                                          now,
+                                          hashes,
+                                          jobs_.new_file_number()});
   jobs_.try_once(
       worker, [this, job] { job->run(jobs_, state_.index.reader); },
       [this, job, worker, bytes](bool /*worked*/) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "store/jobs.h"
+#include "store/orphaned_keys.h"
 #include "store/space.h"
 #include "store/state.h"
 
@@ -13,8 +14,7 @@ namespace waybill::store {
 /// garbage, and removes one that no index or checkpoint names any more.
 class RunMerger {
  public:
-  /// `older` may name runs that the state has let go before this start.
-  RunMerger(Jobs& jobs, State& state, Space& space, const Checkpoint& older);
+  RunMerger(Jobs& jobs, State& state, Space& space, const Checkpoints& checkpoints);
 
   /// Starts what is worth doing. Cheap unless `look_again` or the runs have changed.
   void step(WallTime now, bool look_again);
@@ -25,6 +25,8 @@ class RunMerger {
  private:
   [[nodiscard]] RunList& runs(IndexKind kind);
   [[nodiscard]] std::uint64_t estimate_alive(const Run& run, WallTime now) const;
+  /// Orphaned keys count only while space is short: until then a trace outlives its queue.
+  [[nodiscard]] std::uint64_t count_orphans(const Run& run) const;
   void tend(IndexKind kind, WallTime now);
   /// `alive` is about how many of their rows will be left.
   void merge(IndexKind kind, std::span<const std::shared_ptr<const Run>> group, std::uint64_t alive,
@@ -33,6 +35,8 @@ class RunMerger {
   Jobs& jobs_;
   State& state_;
   Space& space_;
+  const Checkpoints& checkpoints_;
+  OrphanedKeys orphans_;
   RunList retired_;
   std::set<const Run*> merging_;
   std::set<JobKind> busy_kinds_;

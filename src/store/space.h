@@ -28,6 +28,10 @@ class Space {
   [[nodiscard]] bool is_short() const {
     return free_ < short_below() || !trouble_.empty() || moves_wait_from_.has_value();
   }
+  /// Whether publishers are blocked for it.
+  [[nodiscard]] bool is_low() const {
+    return free_ < options_.disk_free_bytes_min || !trouble_.empty();
+  }
   /// Empty unless the disk is full, or the reserve has been drawn on and is not whole again.
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
 

@@ -97,7 +97,14 @@ class Store {
     const auto found = state_.attempts.find(id);
     return found == state_.attempts.end() ? std::nullopt : std::optional(found->second);
   }
-  void set_attempts(const Row& row, std::uint64_t count) { journal_.set_attempts(row.id, count); }
+  /// While the store `is_overwhelmed`, only the next checkpoint makes it safe.
+  void set_attempts(const Row& row, std::uint64_t count) {
+    if (is_overwhelmed()) {
+      state_.attempts[row.id] = count;
+    } else {
+      journal_.set_attempts(row.id, count);
+    }
+  }
   /// They are all in memory, and each checkpoint copies them.
   [[nodiscard]] bool has_many_attempts() const {
     return state_.attempts.size() >= options_.attempts_max;
@@ -140,6 +147,9 @@ class Store {
   [[nodiscard]] const std::string& trouble() const {
     return jobs_.trouble().empty() ? space_.trouble() : jobs_.trouble();
   }
+  /// Whether the disk is too full or too far behind for what deliveries and requeues write. Those
+  /// never wait for it, so they must then write nothing, or their records would fill the memory.
+  [[nodiscard]] bool is_overwhelmed() const { return !trouble().empty() || congestion_.exceeds(3); }
   /// Grows with every durable change.
   [[nodiscard]] Offset end() const { return log_.end().offset; }
 

@@ -12,7 +12,7 @@ from pika import spec
 
 from cluster_load import declare
 from clusters import await_log, make_leader, publish
-from features.kit import DELAY, Broker
+from features.kit import DELAY, Api, Broker
 from support.waiting import eventually
 from support.wire import Wire
 
@@ -95,6 +95,51 @@ def test_more_delays_fall_due_than_there_is_room_to_copy(broker, server, disk):
     broker.wait_depth(queue, MESSAGES)
     assert "No space left" not in server.log.read_text()
     assert sorted(consume(broker, queue, MESSAGES)) == list(range(MESSAGES))
+
+
+def metric(server, name):
+    lines = Api(server).fetch("GET", "/metrics").text.splitlines()
+    return next(float(line.split()[1]) for line in lines if line.startswith(f"waybill_{name} "))
+
+
+def block_publishers(server, disk):
+    fill_up(disk)
+    eventually(lambda: metric(server, "disk_alarm"), 1)
+
+
+def test_a_requeue_loop_on_a_full_disk_writes_nothing_and_still_counts(broker, server, disk):
+    queue = broker.queue({"x-track": "1d", "x-delivery-limit": 1000})
+    broker.send(queue, message_id="spins")
+    inbox = broker.inbox(queue)
+    message = inbox.next()
+    block_publishers(server, disk)
+    eventually(lambda: "the disk is full" in server.log.read_text(), True)
+
+    written = metric(server, "disk_written_bytes_total")
+    for _ in range(500):
+        inbox.settle(message, "reject")
+        message = inbox.next()
+    assert message.count == 500
+    assert metric(server, "trace_events_dropped_total") == 1000
+    assert metric(server, "disk_written_bytes_total") - written < 10_000
+
+
+def test_recurring_runs_wait_for_space_and_then_become_one(broker, server, disk):
+    queue, api = broker.queue(), Api(server)
+    broker.send(queue, headers={"x-schedule-key": "tick", "x-schedule-cron": "@every 1s"})
+    block_publishers(server, disk)
+    (listed,) = api.get("schedules", "/")["items"]
+    runs = metric(server, "recurring_runs_total")
+    eventually(
+        lambda: api.get("schedules", "/")["items"][0]["due_at"] > listed["due_at"] + 3000, True
+    )
+    assert metric(server, "recurring_runs_total") == runs
+
+    (disk / "other").unlink()
+    inbox = broker.inbox(queue)
+    times = [inbox.next().headers["x-opt-delivery-time"] for _ in range(int(runs) + 2)]
+    assert times[-2] > listed["due_at"] + 2000
+    assert times[-1] - times[-2] == 1000
 
 
 def test_a_follower_that_outgrew_its_disk_rejoins_once_the_queue_is_drained(disk, make_cluster):

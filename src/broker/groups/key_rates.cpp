@@ -46,8 +46,8 @@ void KeyRates::count(GroupKey key) {
   const RateUse use{limit.after(due_, static_cast<double>(ticks(queue_.broker().now()))),
                     limit.interval()};
   queue_.store().keys().add({hash_of(key), time_of(whole_ticks(limit.kept_until(use.due))),
-                             std::bit_cast<std::array<std::uint64_t, 2>>(use)},
-                            queue_.stored());
+                             std::bit_cast<std::array<std::uint64_t, 2>>(use), queue_.key_owner()},
+                            queue_.stored() && !queue_.store().is_overwhelmed());
 }
 
 store::LookUp<GroupKey> KeyRates::next_rested() {

@@ -15,6 +15,7 @@ struct Statistics {
   Counters totals;
   Lateness lateness;
   QueueChurn queue_churn;
+  std::uint64_t trace_events_dropped = 0;
 };
 
 }  // namespace waybill::broker

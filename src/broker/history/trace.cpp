@@ -37,14 +37,17 @@ struct TraceRecord {
 
   store::TimedKey key;
 
-  [[nodiscard]] static TraceRecord of(TraceKey trace, ObjectId holder, const TraceEvent& event,
+  [[nodiscard]] static TraceRecord of(TraceKey trace, const Holder& holder, const TraceEvent& event,
                                       WallTime at, WallTime until) {
     const std::int64_t detail = event.due ? ticks(*event.due) : static_cast<std::int64_t>(event.id);
     const std::uint64_t packed =
-        raw(holder) | (std::uint64_t{static_cast<std::uint8_t>(event.event)} << kEventShift) |
+        raw(holder.id()) | (std::uint64_t{static_cast<std::uint8_t>(event.event)} << kEventShift) |
         (std::uint64_t{static_cast<std::uint8_t>(event.reason)} << kReasonShift) |
         (std::min<std::uint64_t>(event.delivery_count, kCountMax) << kCountShift);
-    return {{{hash_of(trace), detail}, until, {static_cast<std::uint64_t>(ticks(at)), packed}}};
+    return {{{hash_of(trace), detail},
+             until,
+             {static_cast<std::uint64_t>(ticks(at)), packed},
+             holder.key_owner()}};
   }
   [[nodiscard]] static store::ListId hash_of(TraceKey trace) {
     return store::ListId{static_cast<std::uint64_t>(trace)};
@@ -127,12 +130,23 @@ TraceKey trace_key(const Vhost& vhost, std::string_view message_id) {
   return TraceKey{raw(hash_key(vhost.id(), KeySpace::traces, message_id).high)};
 }
 
+bool has_room_for(const Holder& holder, Event event) {
+  store::Store& store = holder.store();
+  // A requeue loop makes these without end, and must not be what blocks publishers.
+  const bool may_repeat = event == Event::delivered || event == Event::returned;
+  return !store.is_overwhelmed() && !(may_repeat && store.space().is_short());
+}
+
 [[gnu::noinline, gnu::flatten]] void record_event(const Holder& holder, TraceKey key,
                                                   const TraceEvent& event) {
   holder.store().meter().add(cost::kRow);
+  if (!has_room_for(holder, event.event)) {
+    ++holder.broker().statistics().trace_events_dropped;
+    return;
+  }
   if (record_as_sequel(holder, key, event)) return;
   const WallTime now = holder.broker().now();
-  const auto record = TraceRecord::of(key, holder.id(), event, now, now + *holder.settings().track);
+  const auto record = TraceRecord::of(key, holder, event, now, now + *holder.settings().track);
   holder.store().keys().add(record.key, holder.stored());
 }
 

@@ -45,6 +45,9 @@ struct TraceEvent {
 
 [[nodiscard]] TraceKey trace_key(const Vhost& vhost, std::string_view message_id);
 
+/// Whether the disk can spare what such an event takes.
+[[nodiscard]] bool has_room_for(const Holder& holder, Event event);
+
 /// Requires that `holder` has `x-track`. It and the time are filled in.
 void record_event(const Holder& holder, TraceKey key, const TraceEvent& event);
 

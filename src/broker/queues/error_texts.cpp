@@ -63,6 +63,7 @@ void ErrorTexts::set_for(const Row& message, std::string_view error) {
   // A message that spins has the same error each time.
   if (read(key, IfCold::defer).found == error) return;
   if (const auto earlier = find(key, IfCold::wait).found) {
+    if (queue_.store().is_overwhelmed()) return;
     queue_.store().remove(list_, *earlier, store::Standing::waiting);
   }
   put(key, -static_cast<std::int64_t>(message.id), message.durable(), error);
@@ -73,6 +74,7 @@ store::LookUp<std::string> ErrorTexts::of_message(MessageId id, IfCold if_cold) 
 }
 
 void ErrorTexts::set_for(TraceKey trace, std::string_view error) {
+  if (!has_room_for(queue_, Event::returned)) return;
   const WallTime now = queue_.broker().now();
   put(key_of(trace, now), ticks(now + *queue_.settings().track), queue_.stored(), error);
 }

@@ -141,7 +141,7 @@ bool Placement::remember_takers() {
   bool any = false;
   for (const Target& target : targets_) {
     if (target.admission != Admission::store) continue;
-    remember(broker_, publish_id_in(*target.holder), broker_.options().publish_id_window, true);
+    remember_publish_id(target.holder->vhost(), publish_id_in(*target.holder));
     any = true;
   }
   return any;
@@ -293,7 +293,7 @@ void Placement::on_stored(const Target& target, const Row& row, const Message& f
     if (settings.dedupes_by_presence()) mark_present(queue, properties_, row);
   }
   if (target.keyed && !settings.dedupes_by_presence()) {
-    remember(broker_, target.key, settings.dedupe_span(), queue.stored());
+    remember(queue, target.key);
   }
 }
 

@@ -56,8 +56,8 @@ namespace waybill::broker {
   exchange.count(published.routed ? &Counters::routed_on : &Counters::unroutable);
   if (directives.publish_id && (published.nacked ? placement.remember_takers()
                                                  : published.routed || !publication.mandatory)) {
-    remember(broker, publish_id, broker.options().publish_id_window, true,
-             published.nacked ? Known::partly : Known::yes);
+    remember_publish_id(exchange.vhost(), publish_id,
+                        published.nacked ? Known::partly : Known::yes);
     published.durable = true;
   }
   broker.scheduler().run_urgent();

@@ -75,7 +75,7 @@ bool PreparedRuns::prepare(const Row& row) {
   if (content.state != store::Content::State::sound) {
     return content.state == store::Content::State::damaged;
   }
-  auto run = plan_run(broker_, Message::decode(content, row));
+  auto run = plan_run(broker_, row, Message::decode(content, row));
   if (!run) return true;
   bytes_ += (2 * sizeof(Prepared)) + row.record_bytes + run->properties.size();
   last_due_ = std::max(last_due_, time_of(row.rank));

@@ -9,6 +9,7 @@ namespace waybill::broker {
 namespace {
 
 constexpr Duration kLookForZoneAfter = std::chrono::minutes(1);
+constexpr Duration kLookForSpaceAfter = std::chrono::seconds(5);
 /// About how many times `Recurrence::last_through` asks for a next run.
 constexpr Work kBisectionSteps = 30;
 
@@ -17,13 +18,17 @@ Row list_at(Holder& holder, const Message& message, WallTime time, bool durable)
   return message.add_to(holder.store(), {&copy, 1}, durable);
 }
 
-/// For a message whose zone this machine lacks. It stays, for a machine that has it.
-Row put_off(Holder& holder, const Row& row, const Message& message, const Error& error) {
-  if (row.rank == message.notes.retry_at) {
-    log::error("a recurring message of {} cannot run until its zone is installed: {}",
-               holder.label(), error.text);
-  }
-  return list_at(holder, message, holder.broker().now() + kLookForZoneAfter, row.durable());
+/// Keeps the id by which it is listed.
+Message to_list_again(const Row& row, Message message) {
+  if (message.notes.first_id == MessageId{}) message.notes.first_id = row.id;
+  return message;
+}
+
+/// Lists it again without a run. Its notes keep the time of the run that it misses.
+void put_off(Holder& holder, const Row& row, const Message& message, Duration wait) {
+  const WallTime until = holder.broker().now() + wait;
+  holder.scheduled().add_key(list_at(holder, to_list_again(row, message), until, row.durable()),
+                             message.parsed());
 }
 
 std::string properties_of_run(amqp::Properties properties, WallTime time) {
@@ -66,10 +71,8 @@ Skip release_run(Holder& holder, const Row& row, const Message& message, std::st
 }
 
 void run_and_list_again(Holder& holder, const Row& row, const Message& message, const Run& run) {
-  Message again = message;
-  if (again.notes.first_id == MessageId{}) again.notes.first_id = row.id;
-  holder.scheduled().add_key(list_recurring(holder, again, run.next, row.durable()),
-                             message.parsed());
+  const Row listed = list_recurring(holder, to_list_again(row, message), run.next, row.durable());
+  holder.scheduled().add_key(listed, message.parsed());
   release_run(holder, row, message, run.properties);
 }
 
@@ -88,26 +91,32 @@ std::optional<WallTime> next_run_if_same(const Message& listed, amqp::Table head
                                           : std::nullopt;
 }
 
-Result<Run> plan_run(Broker& broker, const Message& message) {
+Result<Run> plan_run(Broker& broker, const Row& row, const Message& message) {
   const amqp::Properties properties = message.parsed();
   return Recurrence::of(*properties.headers).map([&](const Recurrence& runs) {
     const WallTime due = time_of(message.notes.retry_at);
-    const WallTime time = runs.last_through(due, std::min(broker.resumed_at(), broker.now()));
+    const WallTime missed_until =
+        std::max(time_of(row.rank), std::min(broker.resumed_at(), broker.now()));
+    const WallTime time = runs.last_through(due, missed_until);
     broker.meter().add(cost::kMove + (kNextRunWork * (time == due ? 1 : kBisectionSteps)));
     return Run{runs.next_after(time), properties_of_run(properties, time)};
   });
 }
 
 void recur(Holder& holder, const Row& row, const Message& message, const Run* planned) {
+  // A run is a new message, so it is held back as publishers are.
+  if (holder.store().space().is_low()) return put_off(holder, row, message, kLookForSpaceAfter);
   // Runs may have been missed since it was planned.
-  if (planned == nullptr || planned->next <= holder.broker().resumed_at()) {
-    const Result<Run> run = plan_run(holder.broker(), message);
-    if (!run)
-      return holder.scheduled().add_key(put_off(holder, row, message, run.error()),
-                                        message.parsed());
-    return run_and_list_again(holder, row, message, *run);
+  if (planned != nullptr && planned->next > holder.broker().resumed_at()) {
+    return run_and_list_again(holder, row, message, *planned);
   }
-  run_and_list_again(holder, row, message, *planned);
+  const Result<Run> run = plan_run(holder.broker(), row, message);
+  if (run) return run_and_list_again(holder, row, message, *run);
+  if (row.rank == message.notes.retry_at) {
+    log::error("a recurring message of {} cannot run until its zone is installed: {}",
+               holder.label(), run.error().text);
+  }
+  put_off(holder, row, message, kLookForZoneAfter);
 }
 
 Skip run_once_more(Holder& holder, const Row& row, const Message& message) {

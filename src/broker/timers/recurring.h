@@ -22,7 +22,7 @@ struct Run {
 };
 
 /// The run that a listed message has next. It fails if this machine lacks its zone.
-[[nodiscard]] Result<Run> plan_run(Broker& broker, const Message& message);
+[[nodiscard]] Result<Run> plan_run(Broker& broker, const Row& row, const Message& message);
 
 /// For one that is due and has been removed from `row`: releases a run, and lists it again.
 /// `planned` may be null.

@@ -368,5 +368,31 @@ TEST(Maintenance, TakesShortTurnsWhenManySegmentsGoAtOnce) {
   EXPECT_LT(process.store.figures().files, 10);
 }
 
+TEST(Space, TheKeysOfADeletedOwnerGiveTheirSpaceBackAndNoOthersGo) {
+  SmallDisk disk(1);
+  const auto owner_of = [](std::uint64_t key) { return key % 4 == 0 ? "kept" : "gone"; };
+  const auto hash_of = [](std::uint64_t key) { return hash_key(bytes_of(key), 0); };
+  for (const char* name : {"gone", "kept"}) disk.store().define(name, "1");
+  const WallTime until(std::chrono::years(100));
+  std::uint64_t keys = 0;
+  while (!disk.store().space().is_low()) {
+    disk.run_until([&, end = keys + 2000] {
+      for (int added = 0; added < 100; ++added, ++keys) {
+        disk.store().keys().add({hash_of(keys), until, {}, owner_named(owner_of(keys))}, true);
+      }
+      return keys == end;
+    });
+    disk.rest();
+  }
+
+  disk.store().define("gone", {});
+  for (int rests = 0; rests < 3; ++rests) disk.rest();
+  EXPECT_FALSE(disk.store().space().is_short()) << disk.listing();
+  disk.restart();
+  for (std::uint64_t key = 0; key < keys; key += 4) {
+    ASSERT_TRUE(disk.store().keys().find_timed(hash_of(key), IfCold::wait).found) << key;
+  }
+}
+
 }  // namespace
 }  // namespace waybill::store
