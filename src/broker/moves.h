@@ -23,9 +23,10 @@ class Moves {
 
   Moves(store::Store& store, const Duration& uptime) : store_(store), uptime_(uptime) {}
 
-  /// Calls `move` if there is room for one. False if there is not, or if `move` returns false.
+  /// Calls `move` if there is room for one. False if there is not, or if `move` returns false. What
+  /// it writes counts `weight` times, for a move that does much work for few bytes.
   template <typename Move>
-  [[nodiscard]] bool attempt(const Move& move) {
+  [[nodiscard]] bool attempt(const Move& move, std::uint64_t weight = 1) {
     store::Throttle& throttle = favouring_ ? favoured_ : usual_;
     const bool has_room = throttle.admits(uptime_) && (favouring_ || has_share_left()) &&
                           store_.space().admits_move(favouring_);
@@ -34,7 +35,7 @@ class Moves {
     store_.meter().add(cost::kMove);
     const bool moved = move();
     throttle.charge();
-    bytes_in_batch_ += store_.end() - before;
+    bytes_in_batch_ += weight * (store_.end() - before);
     return moved;
   }
 

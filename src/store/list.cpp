@@ -86,7 +86,10 @@ void List::enlist() {
   ++index_.unflushed_lists;
   // A list that goes on while its rows are being written is likely to get as many again. For a
   // few rows that guess is cheap at any time, and spares a wide fanout most of its allocations.
-  memtable_.rows.reserve(frozen_ ? frozen_->rows.size() * 9 / 8 : few_rows_flushed_);
+  // Room for very many costs nothing until it is used, and growing would copy them in one turn.
+  constexpr std::size_t kManyRows = 8192;
+  const std::size_t rows = frozen_ ? frozen_->rows.size() * 9 / 8 : few_rows_flushed_;
+  memtable_.rows.reserve(rows < kManyRows ? rows : std::max(rows, 16 * kManyRows));
 }
 
 void List::insert_within_window(const Row& row) {

@@ -7,6 +7,8 @@ namespace {
 
 constexpr std::size_t kRegroupedRows = 512;
 constexpr Work kFirstRegroupingSlice = 40'000;
+/// An entry of the index takes as long to make as a moved message of three times its size.
+constexpr std::uint64_t kEntryWeight = 3;
 
 }  // namespace
 
@@ -60,7 +62,7 @@ Progress Regrouping::run() {
       return progress != Progress::waiting;
     };
     const bool is_empty = list == nullptr || list->waiting().count + list->taken().count == 0;
-    if (!is_empty && !queue_.broker().moves().attempt(read)) return Progress::waiting;
+    if (!is_empty && !queue_.broker().moves().attempt(read, kEntryWeight)) return Progress::waiting;
     if (progress == Progress::done) {
       ++list_;
       after_ = {};
