@@ -97,13 +97,10 @@ class Store {
     const auto found = state_.attempts.find(id);
     return found == state_.attempts.end() ? std::nullopt : std::optional(found->second);
   }
-  /// While the store `is_overwhelmed`, only the next checkpoint makes it safe.
-  void set_attempts(const Row& row, std::uint64_t count) {
-    if (is_overwhelmed()) {
-      state_.attempts[row.id] = count;
-    } else {
-      journal_.set_attempts(row.id, count);
-    }
+  void set_attempts(const Row& row, std::uint64_t count) { journal_.set_attempts(row.id, count); }
+  /// Writes nothing, so only the next checkpoint makes it safe.
+  void set_attempts_in_memory(const Row& row, std::uint64_t count) {
+    state_.attempts[row.id] = count;
   }
   /// They are all in memory, and each checkpoint copies them.
   [[nodiscard]] bool has_many_attempts() const {

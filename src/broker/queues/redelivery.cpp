@@ -107,7 +107,10 @@ bool put_back(const Returned& returned) {
   queue.note_activity();
   queue.store().put_back(queue.lane_of(row), row);
   if (fate.tries != delivery.tries) {
-    queue.store().set_attempts(row, std::bit_cast<std::uint64_t>(fate.tries));
+    store::Store& store = queue.store();
+    const auto tries = std::bit_cast<std::uint64_t>(fate.tries);
+    store.is_overwhelmed() ? store.set_attempts_in_memory(row, tries)
+                           : store.set_attempts(row, tries);
   }
   if (!fate.error.empty()) queue.error_texts().set_for(row, fate.error);
   queue.trace(delivery.trace, {.event = Event::returned, .delivery_count = fate.tries.attempts});
