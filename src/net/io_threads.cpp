@@ -219,7 +219,9 @@ class IoThreads::ThreadedSocket final : public Socket {
     const std::lock_guard lock(pipe_->mutex);
     status_.broken = pipe_->broken;
     if (!pipe_->takes_output()) return;
-    const auto bytes = from.view().substr(0, 4 * pipe_->width(Account::output));
+    // Each client that does not read holds two such pieces.
+    const std::size_t width = pipe_->width(Account::output);
+    const auto bytes = from.view().substr(0, width == kNarrowPipeBytes ? width : 4 * width);
     pipe_->outbox.append(bytes);
     from.consume(bytes.size());
     pipe_->update_charges();
