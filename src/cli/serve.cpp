@@ -32,7 +32,7 @@ Binding by_machine(Binding binding) {
 }
 
 Binding test_clock(broker::Options* options) {
-  return {options, "EPOCH_MS|now", "", [options](std::string_view text) -> Parsed<broker::Options> {
+  return {options, "TIME", "", [options](std::string_view text) -> Parsed<broker::Options> {
             using std::chrono::milliseconds;
             broker::Options chosen = *options;
             chosen.has_test_clock = !text.empty();
@@ -182,7 +182,7 @@ std::vector<Command> serve_commands() {
                   {"publish-id-window", &options.broker.publish_id_window,
                    "How long an x-publish-id is remembered"},
                   {"test-clock", test_clock(&options.broker),
-                   "For tests: start the clock at this time, and let the API advance it"}},
+                   "For tests: start a clock that the API can advance, at epoch ms or now"}},
       .has_settings = true,
       .run = [settings] { return serve(*settings); }};
   for (const auto& more : {access_options(*settings), limit_options(options.limits),

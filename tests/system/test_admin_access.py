@@ -156,6 +156,7 @@ def attempt(api, verb, route, login):
     }
     path = [segment.format(**names) for segment in route.split("/")]
     own = {"replay": {}, "discard": {}, "release": {}, "match": {}, "move": {"to": "inner-spare"}}
+    own["pause"] = own["resume"] = {}
     body = None if verb == "GET" else own.get(path[-1], BODY)
     return api.call(verb, *path, auth=login, json=body)
 

@@ -125,7 +125,8 @@ def test_nothing_is_confirmed_while_writes_fail(broker, server, fault, limited, 
     }
     with failing[cause]():
         wire.publish("", "q", b"u" * MIB)
-        logs(server, f"0000000001.log: {cause}")
+        # A full disk also starts a checkpoint, whose index file may be the first to be refused.
+        logs(server, f": {cause}" if cause == "No space left" else f"0000000001.log: {cause}")
         expect_blocked(wire, "disk")
         assert hears_nothing(wire)
     expect_resumed(wire, 2)
