@@ -101,6 +101,7 @@ void RunMerger::step(WallTime now, bool look_again) {
   runs_seen_ = count();
   for (auto& run : retired_) {
     if (run.use_count() > 1) continue;
+    underestimated_.erase(run->number());
     auto name = run->name();
     auto file = std::exchange(run, nullptr)->file();
     jobs_.remove(std::move(name), std::move(file));
@@ -123,6 +124,12 @@ std::uint64_t RunMerger::estimate_alive(const Run& run, WallTime now) const {
   return alive;
 }
 
+bool RunMerger::is_mostly_garbage(const Run& run, std::uint64_t alive) const {
+  // A message may have any number of rows. Such a run would be rewritten again and again.
+  const auto earlier = underestimated_.find(run.number());
+  return alive * 3 < (earlier != underestimated_.end() ? earlier->second : run.summary().rows);
+}
+
 std::uint64_t RunMerger::count_orphans(const Run& run) const {
   return space_.is_short() ? orphans_.count_in(run) : 0;
 }
@@ -138,7 +145,8 @@ void RunMerger::tend(IndexKind kind, WallTime now) {
     if (alive == 0) {
       retired_.push_back(all[at]);
       all.erase(all.begin() + static_cast<std::ptrdiff_t>(at));
-    } else if (alive * 3 < rows || orphans * space_.garbage_divisor(false) >= rows) {
+    } else if (is_mostly_garbage(*all[at], alive) ||
+               orphans * space_.garbage_divisor(false) >= rows) {
       merge(kind, std::span(all).subspan(at, 1), std::min(alive, rows - orphans), now);
     }
   }
@@ -183,7 +191,7 @@ void RunMerger::merge(IndexKind kind, std::span<const std::shared_ptr<const Run>
                                           jobs_.new_file_number()});
   jobs_.try_once(
       worker, [this, job] { job->run(jobs_, state_.index.reader); },
-      [this, job, worker, bytes](bool /*worked*/) {
+      [this, job, worker, bytes, alive, rows](bool /*worked*/) {
         space_.release(bytes);
         busy_kinds_.erase(worker);
         for (const auto& run : job->sources) merging_.erase(run.get());
@@ -192,6 +200,9 @@ void RunMerger::merge(IndexKind kind, std::span<const std::shared_ptr<const Run>
         auto place = std::ranges::find(all, job->sources.front());
         place = all.erase(place, place + std::ssize(job->sources));
         if (job->result) all.insert(place, job->result);
+        if (job->result && alive * 3 < rows && job->result->summary().rows * 2 > rows) {
+          underestimated_[job->number] = alive;
+        }
         std::ranges::move(job->sources, std::back_inserter(retired_));
         runs_seen_ = ~std::size_t{0};
       },

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 
 #include "store/jobs.h"
@@ -25,6 +26,7 @@ class RunMerger {
  private:
   [[nodiscard]] RunList& runs(IndexKind kind);
   [[nodiscard]] std::uint64_t estimate_alive(const Run& run, WallTime now) const;
+  [[nodiscard]] bool is_mostly_garbage(const Run& run, std::uint64_t alive) const;
   /// Orphaned keys count only while space is short: until then a trace outlives its queue.
   [[nodiscard]] std::uint64_t count_orphans(const Run& run) const;
   void tend(IndexKind kind, WallTime now);
@@ -38,6 +40,8 @@ class RunMerger {
   const Checkpoints& checkpoints_;
   OrphanedKeys orphans_;
   RunList retired_;
+  /// By their numbers: what was estimated for runs that a rewrite then hardly shrank.
+  std::map<std::uint64_t, std::uint64_t> underestimated_;
   std::set<const Run*> merging_;
   std::set<JobKind> busy_kinds_;
   std::size_t runs_seen_ = 0;

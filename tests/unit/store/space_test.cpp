@@ -368,6 +368,30 @@ TEST(Maintenance, TakesShortTurnsWhenManySegmentsGoAtOnce) {
   EXPECT_LT(process.store.figures().files, 10);
 }
 
+TEST(Space, ARunWithManyRowsForEachMessageIsNotRewrittenForEver) {
+  SmallDisk disk(1);
+  for (int messages = 0; messages < 100; ++messages) {
+    const Copy copy{&disk.store().list(kFirstList)};
+    Row entry = disk.store().add({&copy, 1}, true, 0, {}).first;
+    entry.list = kSecondList;
+    for (entry.rank = 0; entry.rank < 10; ++entry.rank) {
+      disk.store().add_entry(disk.store().list(kSecondList), entry);
+    }
+  }
+  const auto runs_after_a_while = [&disk] {
+    disk.run_until([turns = 0]() mutable { return ++turns == 2000; });
+    std::set<std::string> runs;
+    for (const auto& [name, bytes] : disk.sim->contents()) {
+      if (name.ends_with(".run")) runs.insert(name);
+    }
+    return runs;
+  };
+  (void)runs_after_a_while();
+  const auto settled = runs_after_a_while();
+  EXPECT_FALSE(settled.empty());
+  EXPECT_EQ(runs_after_a_while(), settled);
+}
+
 TEST(Space, TheKeysOfADeletedOwnerGiveTheirSpaceBackAndNoOthersGo) {
   SmallDisk disk(1);
   const auto owner_of = [](std::uint64_t key) { return key % 4 == 0 ? "kept" : "gone"; };
