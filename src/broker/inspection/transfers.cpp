@@ -41,7 +41,7 @@ Attempt Transfers::move(Holder& from, const Row& row, const Message& message, Qu
 
 Attempt Transfers::replay_dead_letter(Holder& from, const Row& row, const Message& message,
                                       const MayWrite& may_write) {
-  const auto death = death_to_undo(message.parsed());
+  const auto death = death_to_undo(message.parsed(), from.name());
   if (!death) return {route_again(from, row, message, may_write)};
   Queue* home = from.vhost().find_queue(death->queue);
   if (home == nullptr || home == &from || !may_write(*home, {})) return {Skip::unroutable};

@@ -95,11 +95,13 @@ std::string record_death(const Message& message, std::string_view queue, Reason 
   return false;
 }
 
-std::optional<Death> death_to_undo(const amqp::Properties& properties) {
+std::optional<Death> death_to_undo(const amqp::Properties& properties, std::string_view now_in) {
   const amqp::Array deaths = deaths_in(properties);
   auto death = deaths.empty() ? std::nullopt : (*deaths.begin()).as_table();
   for (const auto value : deaths) {
-    const std::string_view reason = text_in(value.as_table().value_or(amqp::Table()), "reason");
+    const amqp::Table entry = value.as_table().value_or(amqp::Table());
+    if (text_in(entry, "queue") == now_in) continue;
+    const std::string_view reason = text_in(entry, "reason");
     if (reason == name_of(Reason::rejected) || reason == name_of(Reason::delivery_limit)) {
       death = value.as_table();
       break;

@@ -25,8 +25,9 @@ struct Death {
 };
 
 /// The last death by a reject or a delivery limit, or else the last of all. Later ones are often
-/// only the expiries of a wait queue.
-[[nodiscard]] std::optional<Death> death_to_undo(const amqp::Properties& properties);
+/// only the expiries of a wait queue. A reject in the queue that it is `now_in` does not count.
+[[nodiscard]] std::optional<Death> death_to_undo(const amqp::Properties& properties,
+                                                 std::string_view now_in);
 
 struct Address {
   std::string_view exchange;
