@@ -33,6 +33,7 @@ void Reader::fetch(const std::shared_ptr<File>& file, std::uint64_t position, st
       },
       [this, key](const std::exception_ptr& error) {
         fetching_.erase(key);
+        ++fetches_ended_;
         if (error) std::rethrow_exception(error);
       });
 }

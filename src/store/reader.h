@@ -25,9 +25,11 @@ class Reader {
 
   /// Starts to bring these bytes into the page cache, unless that is already under way.
   void fetch(const std::shared_ptr<File>& file, std::uint64_t position, std::size_t bytes);
+  [[nodiscard]] std::uint64_t fetches_ended() const { return fetches_ended_; }
 
  private:
   Workers& workers_;
+  std::uint64_t fetches_ended_ = 0;
   std::set<std::pair<const File*, std::uint64_t>> fetching_;
 };
 

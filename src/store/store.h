@@ -150,6 +150,9 @@ class Store {
   /// Grows with every durable change.
   [[nodiscard]] Offset end() const { return log_.end().offset; }
 
+  /// Grows whenever something that had to wait for the disk may be able to go on.
+  [[nodiscard]] std::uint64_t jobs_ended() const { return jobs_.ended() + reader_.fetches_ended(); }
+
   /// Starts the sync that was requested, without the rest of `end_turn`.
   WallTime commit(WallTime now);
   /// Commits the turn and starts maintenance. Returns when the next turn is wanted at the latest;

@@ -50,6 +50,9 @@ Progress Timers::run() {
   const Place now{ticks(broker_.now()), store::kLastPlace.id};
   const std::uint64_t fired_before = fired_;
   running_ = true;
+  if (resume_after_.at == Place{}) {
+    jobs_before_walk_ = broker_.store().jobs_ended();
+  }
   if (behind_ && !entries_.empty() &&
       entries_.begin()->at.rank < ticks(broker_.now() - kLatenessInOrder)) {
     serve_occasional(now);
@@ -63,7 +66,10 @@ Progress Timers::run() {
   // An entry may also have been set behind the place that the walk had reached.
   const auto next = entries_.upper_bound({now, ObjectId{~0ULL}});
   if (progress == Progress::done && next != entries_.begin()) {
-    progress = fired_ != fired_before ? Progress::more : Progress::waiting;
+    // What a holder waited for in an earlier slice may have come since, and brings no other turn.
+    const bool changed =
+        fired_ != fired_before || broker_.store().jobs_ended() != jobs_before_walk_;
+    progress = changed ? Progress::more : Progress::waiting;
   }
   behind_ &= progress != Progress::done;
   if (next != entries_.end()) broker_.scheduler().wake_by(*this, time_of(next->at.rank));

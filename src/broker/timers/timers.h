@@ -50,6 +50,7 @@ class Timers final : public Task {
   Broker& broker_;
   std::set<Entry> entries_;
   Entry resume_after_;  ///< Those up to here have been found waiting.
+  std::uint64_t jobs_before_walk_ = 0;
   std::uint64_t fired_ = 0;
   bool behind_ = false;  ///< More is due than a slice could fire.
   bool running_ = false;
