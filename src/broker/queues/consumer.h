@@ -28,7 +28,7 @@ class Consumer {
       boost::intrusive::set_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
  public:
-  static constexpr std::size_t kAlwaysWholeBytes = 32U << 10U;
+  static constexpr std::size_t kAlwaysWholeBytes = 16U << 10U;
 
   virtual ~Consumer() = default;
 

@@ -129,7 +129,10 @@ void Output::send() {
   if (bodies_.empty()) transmit(frames_);
   delivered_bytes_ -= std::min(delivered_bytes_, before - frames_.size());
   clogged_ = !empty();
-  high_water_ = bodies_.empty() ? outputs_.share_bytes() : 0;
+  // A message may be larger than a share, so without room the last one has to leave first.
+  const bool drains_first =
+      !bodies_.empty() || (clogged_ && outputs_.sessions_.ledger().room(Account::output) == 0);
+  high_water_ = drains_first ? 0 : outputs_.share_bytes();
 }
 
 void Output::discard() {
