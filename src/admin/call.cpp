@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/json/serialize.hpp>
 
 #include "admin/json_parsing.h"
@@ -43,6 +44,13 @@ bool Call::has(Role role) const {
   return user.has_tag("administrator") || (role == Role::monitoring && monitors) ||
          (role == Role::policymaker && makes_policy) ||
          (role == Role::management && (monitors || makes_policy || user.has_tag("management")));
+}
+
+void Call::require(Role role) const {
+  constexpr std::array kRoleNames{"management", "monitor", "policymaker", "administrator"};
+  if (!has(role)) {
+    throw not_authorised(fmt::format("Not {} user", kRoleNames[static_cast<std::size_t>(role)]));
+  }
 }
 
 bool Call::sees(std::string_view vhost) const {

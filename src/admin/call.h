@@ -45,6 +45,7 @@ struct Call {
   [[nodiscard]] json::object body_with_only(std::initializer_list<std::string_view> known) const;
 
   [[nodiscard]] bool has(Role role) const;
+  void require(Role role) const;
   [[nodiscard]] bool sees(std::string_view vhost) const;
   /// Whether the user's permission in the path's vhost covers the name, as it would over AMQP.
   [[nodiscard]] bool may(access::Access access, broker::Kind kind, std::string_view name) const;
@@ -98,6 +99,8 @@ using Endpoints = std::vector<Endpoint>;
 [[nodiscard]] Endpoints get_endpoints();
 [[nodiscard]] Endpoints vhost_endpoints();
 [[nodiscard]] Endpoints policy_endpoints();
+[[nodiscard]] Endpoints parameter_endpoints();
+[[nodiscard]] Endpoints limit_endpoints();
 [[nodiscard]] Endpoints user_endpoints();
 [[nodiscard]] Endpoints definition_endpoints();
 [[nodiscard]] Endpoints backup_endpoints();

@@ -7,8 +7,9 @@
 namespace waybill::admin {
 
 [[nodiscard]] Listing policy_listing(const Call& call);
-/// The only parameters are the operator policies.
+/// With the operator policies.
 [[nodiscard]] Listing parameter_listing(const Call& call);
+[[nodiscard]] Listing global_parameter_listing(const Call& call, bool with_cluster_id);
 [[nodiscard]] Listing user_listing(const Call& call, bool only_without_permissions);
 [[nodiscard]] Listing permission_listing(const Call& call);
 [[nodiscard]] Listing topic_permission_listing(const Call& call);

@@ -66,7 +66,7 @@ http::Response export_definitions(const Call& call) {
     sections.push_back({name, whole_list(call, std::move(listing), whole ? "" : "vhost")});
   };
   if (whole) {
-    file["global_parameters"] = json::array();
+    add("global_parameters", global_parameter_listing(call, false));
     add("vhosts", exported_vhosts(call));
     add("users", user_listing(call, false));
     add("permissions", permission_listing(call));

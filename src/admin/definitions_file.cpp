@@ -8,8 +8,11 @@
 #include <map>
 
 #include "admin/amqp_json.h"
+#include "admin/components.h"
 #include "admin/json_parsing.h"
 #include "admin/refusal.h"
+#include "broker/cluster_name.h"
+#include "broker/limits.h"
 #include "session/rights.h"
 #include "wire/amqp091/names.h"
 
@@ -24,7 +27,8 @@ constexpr std::size_t kItemBytes = 640;
 constexpr std::size_t kTextCopies = 4;
 
 /// What describes the file, or the one vhost that it came from.
-constexpr std::array<std::string_view, 3> kDescriptiveMembers{"metadata", "tags", "cluster_tags"};
+constexpr std::array<std::string_view, 4> kDescriptiveMembers{"metadata", "tags", "cluster_tags",
+                                                              "limits"};
 
 bool holds_nothing(const json::value* value) {
   return value == nullptr || *value == json::array() || *value == json::object();
@@ -48,6 +52,7 @@ class DefinitionsReader {
         read_section(section, Fields(object).list(section.name));
       }
     }
+    read_own_limits(object);
     return std::move(file_);
   }
 
@@ -145,9 +150,34 @@ class DefinitionsReader {
     return into_ ? *into_ : item.name("vhost");
   }
 
-  void refuse_limits(const Fields& item) {
-    if (const json::value* limits = item.find("limits"); !holds_nothing(limits)) {
-      leave_out("Waybill has no limits such as " + serialize(*limits));
+  void keep_parameter(const std::optional<std::string>& vhost, broker::Parameter parameter) {
+    auto& section =
+        parameter.component == broker::kVhostLimitsComponent ? file_.limits : file_.parameters;
+    const auto [first, is_first] =
+        seen_parameters_.try_emplace({vhost, parameter.component, parameter.name}, section.size());
+    if (is_first) {
+      section.emplace_back(label_, DefinitionsFile::Parameter{vhost, std::move(parameter)});
+    } else if (value_of(section[first->second].second.parameter) != value_of(parameter)) {
+      throw bad_request("it is listed again, differently");
+    }
+  }
+
+  /// RabbitMQ has them both here and among the parameters.
+  void keep_vhost_limits(const std::string& vhost, const json::value* limits) {
+    if (holds_nothing(limits)) return;
+    keep_parameter(vhost,
+                   parameter_from(broker::kVhostLimitsComponent, broker::kVhostLimitsName, limits));
+  }
+
+  /// The export of one vhost has its limits at the top.
+  void read_own_limits(const json::object& object) {
+    label_ = "the section 'limits'";
+    try {
+      if (const json::value* limits = object.if_contains("limits"); !holds_nothing(limits)) {
+        keep_vhost_limits(vhost_of(Fields(object)), limits);
+      }
+    } catch (const Refusal& refusal) {
+      leave_out(refusal.what());
     }
   }
 
@@ -162,7 +192,7 @@ class DefinitionsReader {
     if (is_protected) {
       leave_out("Waybill has no protection from deletion");
     }
-    refuse_limits(item);
+    keep_vhost_limits(item.text("name"), item.find("limits"));
   }
 
   void read_user(const Fields& item) {
@@ -171,7 +201,9 @@ class DefinitionsReader {
       user.tags = item.words("tags");
     }
     keep(file_.users, std::move(user), *item_);
-    refuse_limits(item);
+    if (const json::value* limits = item.find("limits"); !holds_nothing(limits)) {
+      keep_parameter({}, user_limits_from(item.text("name"), *limits));
+    }
   }
 
   void read_permission(const Fields& item) {
@@ -253,7 +285,8 @@ class DefinitionsReader {
   /// Never shows the value, which for a shovel or an upstream holds a password.
   void read_parameter(const Fields& item) {
     if (item.text("component") != kOperatorPolicyComponent) {
-      return leave_out("Waybill has no such parameter");
+      return keep_parameter(vhost_of(item), parameter_from(item.text("component"),
+                                                           item.text("name"), item.find("value")));
     }
     keep_policy(vhost_of(item), policy_from(broker::Tier::operator_policy, item.text("name"),
                                             Fields(item.object("value"))));
@@ -261,14 +294,14 @@ class DefinitionsReader {
 
   void read_global_parameter(const Fields& item) {
     const std::string name = item.text("name");
-    if (name == "internal_cluster_id" || name == "imported_definition_hash_value" ||
-        holds_nothing(item.find("value"))) {
+    if (name == broker::kClusterIdParameter || name == "imported_definition_hash_value" ||
+        (name == "cluster_tags" && holds_nothing(item.find("value")))) {
       return;
     }
-    if (name == "cluster_name" || name == "cluster_tags") {
+    if (name == broker::kClusterNameParameter || name == "cluster_tags") {
       return skip("it describes the cluster that the file came from");
     }
-    leave_out("Waybill has no such parameter");
+    keep_parameter({}, global_parameter_from(name, item_->if_contains("value")));
   }
 
   const std::optional<std::string> into_;
@@ -276,6 +309,9 @@ class DefinitionsReader {
   const json::object* item_ = nullptr;  ///< The one being read, which `label_` names.
   std::string label_;
   std::map<std::string, std::string> seen_;  ///< By label. As text, a form takes far less memory.
+  /// Places in the file, by vhost, component and name.
+  std::map<std::tuple<std::optional<std::string>, std::string, std::string>, std::size_t>
+      seen_parameters_;
 };
 
 const std::array<DefinitionsReader::Section, 10> DefinitionsReader::kSections{{

@@ -43,6 +43,10 @@ struct DefinitionsFile {
     std::string vhost;
     broker::Policy policy;
   };
+  struct Parameter {
+    std::optional<std::string> vhost;  ///< Empty for one of the whole broker.
+    broker::Parameter parameter;
+  };
   struct Holder {
     std::string vhost;
     broker::Kind kind{};
@@ -56,9 +60,11 @@ struct DefinitionsFile {
   Section<Vhost> vhosts;
   Section<User> users;
   Section<Grant> grants;
+  Section<Parameter> limits;  ///< Of vhosts. They may make room for the file's queues.
   Section<Policy> policies;
   Section<Holder> holders;
   Section<BindingCopy> bindings;
+  Section<Parameter> parameters;  ///< Last, so that a link finds the queues that it is for.
   Omissions omissions;
 };
 

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "admin/definition_lists.h"
-#include "admin/objects.h"
+#include "admin/listing.h"
 
 namespace waybill::admin {
 namespace {
@@ -45,29 +44,8 @@ http::Response enable_feature_flag(const Call& call) {
 
 /// Scripts that walk everything ask for these.
 http::Response list_nothing(const Call& call) {
-  call.core.look([&] {
-    call.require_vhost_in_path();
-    if (const std::string* user = call.variable("user")) {
-      or_not_found(call.broker().users().find(*user));
-    }
-  });
+  call.core.look([&] { call.require_vhost_in_path(); });
   return list_response(call, json::array());
-}
-
-http::Response list_parameters(const Call& call) {
-  const std::string* component = call.variable("component");
-  return component == nullptr || *component == kOperatorPolicyComponent
-             ? list_response(call, parameter_listing(call))
-             : list_nothing(call);
-}
-
-/// Not 404, which some clients take for success.
-http::Response refuse_to_set(const Call& call) {
-  if (const std::string* component = call.variable("component");
-      component != nullptr && *component == kOperatorPolicyComponent) {
-    throw bad_request("nothing was set: an operator policy is set under operator-policies");
-  }
-  throw bad_request("Waybill has no {}, so nothing was set", call.request.path.at(1));
 }
 
 }  // namespace
@@ -83,18 +61,6 @@ Endpoints feature_endpoints() {
       {"GET", "federation-links/{vhost}", management, list_nothing},
       {"GET", "shovels", management, list_nothing},
       {"GET", "shovels/{vhost}", management, list_nothing},
-      {"GET", "parameters", management, list_parameters},
-      {"GET", "parameters/{component}", management, list_parameters},
-      {"GET", "parameters/{component}/{vhost}", management, list_parameters},
-      {"PUT", "parameters/{component}/{vhost}/{key}", policymaker, refuse_to_set},
-      {"GET", "global-parameters", management, list_nothing},
-      {"PUT", "global-parameters/{key}", policymaker, refuse_to_set},
-      {"GET", "vhost-limits", management, list_nothing},
-      {"GET", "vhost-limits/{vhost}", management, list_nothing},
-      {"PUT", "vhost-limits/{vhost}/{limit}", administrator, refuse_to_set},
-      {"GET", "user-limits", management, list_nothing},
-      {"GET", "user-limits/{user}", administrator, list_nothing},
-      {"PUT", "user-limits/{user}/{limit}", administrator, refuse_to_set},
   };
 }
 

@@ -15,6 +15,11 @@ inline constexpr std::uint64_t kRecordBytes = 512;  ///< A binding, policy, user
 inline constexpr std::uint64_t kPriorityBytes = 512;
 inline constexpr std::uint64_t kGroupingBytes = 4096;
 
+/// The catalog has the value a second time.
+[[nodiscard]] inline std::uint64_t footprint_of(const broker::Parameter& parameter) {
+  return kRecordBytes + (2 * parameter.value.size());
+}
+
 [[nodiscard]] bool groups_queues(const broker::Policy& policy);
 
 /// Throws unless `memory-max` has room for that. `outcome` starts the refusal.

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "admin/components.h"
 #include "admin/footprint.h"
 #include "admin/refusal.h"
 #include "broker/checks.h"
+#include "broker/limits.h"
 #include "broker/routing/bindings.h"
 
 namespace waybill::admin {
@@ -44,6 +46,10 @@ bool is_bound(const broker::Broker& broker, const BindingCopy& item) {
                                   amqp::Table(item.arguments));
 }
 
+bool is_of_user(const broker::Parameter& parameter) {
+  return parameter.component == broker::kUserLimitsComponent;
+}
+
 /// Makes one item's change. It refuses, and changes nothing, if what the item needs has gone.
 class ItemApplier {
  public:
@@ -81,6 +87,18 @@ class ItemApplier {
     or_refuse(broker::Bindings::bind(*source, *destination, item.routing_key,
                                      amqp::Table(item.arguments)));
   }
+  void operator()(const DefinitionsFile::Parameter& item) const {
+    broker::Parameter parameter = item.parameter;
+    if (is_of_user(parameter) && broker_.users().find(parameter.name) == nullptr) {
+      throw bad_request("its user has been deleted");
+    }
+    broker::Parameters& all = item.vhost ? vhost(*item.vhost).parameters() : broker_.parameters();
+    // One that is there already keeps the rights of whoever set it.
+    const auto before = all.find(parameter.component, parameter.name);
+    if (before && value_of(*before) == value_of(parameter)) return;
+    parameter.user = maker_;
+    all.put(std::move(parameter));
+  }
 
  private:
   [[nodiscard]] broker::Vhost& vhost(std::string_view name) const {
@@ -99,8 +117,9 @@ Import::Import(broker::Broker& broker, const DefinitionsFile& file, Existing exi
     : broker_(broker),
       file_(file),
       existing_(existing),
-      end_(file.vhosts.size() + file.users.size() + file.grants.size() + file.policies.size() +
-           file.holders.size() + file.bindings.size()),
+      end_(file.vhosts.size() + file.users.size() + file.grants.size() + file.limits.size() +
+           file.policies.size() + file.holders.size() + file.bindings.size() +
+           file.parameters.size()),
       fits_whole_(file.omissions.unsupported.empty()) {}
 
 template <typename Act>
@@ -123,7 +142,8 @@ bool Import::attempt(Position position, const Act& act) {
     return true;
   };
   std::ignore = is_in(file_.vhosts) || is_in(file_.users) || is_in(file_.grants) ||
-                is_in(file_.policies) || is_in(file_.holders) || is_in(file_.bindings);
+                is_in(file_.limits) || is_in(file_.policies) || is_in(file_.holders) ||
+                is_in(file_.bindings) || is_in(file_.parameters);
   return succeeded;
 }
 
@@ -271,6 +291,20 @@ bool Import::may_be_grouped_by_policy(const broker::Vhost& vhost,
           std::ranges::any_of(vhost.policies().all(broker::Tier::operator_policy), groups));
 }
 
+void Import::count_new_queue(const broker::Vhost& vhost, const DefinitionsFile::Holder& item) {
+  auto limit = broker::vhost_limit(vhost, broker::kMaxQueues);
+  // The file may raise the limit. A lower one does not hold for it, or an export that was made
+  // after lowering the limit could not be restored.
+  if (const auto planned = vhost_limits_.find(item.vhost);
+      planned != vhost_limits_.end() && limit) {
+    limit = std::max(*limit,
+                     broker::limit_in(planned->second, broker::kMaxQueues).value_or(UINT64_MAX));
+  }
+  std::uint64_t& added = new_queues_[item.vhost];
+  or_refuse(check_queue_limit(vhost, item.declaration.name, vhost.queues().size() + added, limit));
+  ++added;
+}
+
 void Import::check(const DefinitionsFile::Holder& item) {
   broker::Vhost fresh(broker_, {}, item.vhost, {});
   broker::Vhost* found = require_vhost(item.vhost);
@@ -282,6 +316,7 @@ void Import::check(const DefinitionsFile::Holder& item) {
   or_refuse(check_declare(vhost, default_type, item.kind, item.declaration));
   broker_.meter().add(item.declaration.arguments.size());
   if (find_holder(vhost, item.kind, item.declaration.name) == nullptr) {
+    if (item.kind == broker::Kind::queue) count_new_queue(vhost, item);
     const broker::Settings settings = resolve_settings(item.kind, item.declaration.table(), {});
     new_bytes_ +=
         kHolderBytes + (2 * item.declaration.arguments.size()) +
@@ -297,6 +332,26 @@ void Import::check(const BindingCopy& item) {
   const auto router = broker::make_router(broker::Exchange::routing_type(source));
   or_refuse(router->check(amqp::Table(item.arguments)));
   if (!is_bound(broker_, item)) new_bytes_ += kRecordBytes + (2 * item.arguments.size());
+}
+
+void Import::check(const DefinitionsFile::Parameter& item) {
+  const auto& [vhost_name, parameter] = item;
+  if (is_of_user(parameter) && broker_.users().find(parameter.name) == nullptr &&
+      !users_.contains(parameter.name)) {
+    throw bad_request("its limits are left out with it");
+  }
+  std::shared_ptr<const broker::Parameter> found;
+  if (!vhost_name) {
+    found = broker_.parameters().find(parameter.component, parameter.name);
+  } else if (const broker::Vhost* vhost = require_vhost(*vhost_name)) {
+    found = vhost->parameters().find(parameter.component, parameter.name);
+  }
+  broker_.meter().add(parameter.value.size());
+  const bool differs = found && value_of(*found) != value_of(parameter);
+  require_may_add(!found);
+  require_may_update(differs, "value");
+  if (!found || differs) new_bytes_ += footprint_of(parameter);
+  if (parameter.component == broker::kVhostLimitsComponent) vhost_limits_[*vhost_name] = &parameter;
 }
 
 }  // namespace waybill::admin

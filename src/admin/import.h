@@ -19,12 +19,12 @@ namespace waybill::admin {
 /// and is then left out. The file must outlive it.
 class Import {
  public:
-  /// What becomes of a vhost, user, permission or policy that exists with other settings. A queue
-  /// or an exchange is always kept.
+  /// What becomes of a vhost, user, permission, policy or parameter that exists with other
+  /// settings. A queue or an exchange is always kept.
   enum class Existing : std::uint8_t {
     update,
     keep,
-    keep_deletions,  ///< As `keep`, and a user, permission or policy that is missing stays so.
+    keep_deletions,  ///< As `keep`, and any of those but a vhost that is missing stays so.
   };
 
   Import(broker::Broker& broker, const DefinitionsFile& file, Existing existing);
@@ -66,8 +66,10 @@ class Import {
   void check(const DefinitionsFile::Policy& item);
   [[nodiscard]] bool may_be_grouped_by_policy(const broker::Vhost& vhost,
                                               const DefinitionsFile::Holder& item);
+  void count_new_queue(const broker::Vhost& vhost, const DefinitionsFile::Holder& item);
   void check(const DefinitionsFile::Holder& item);
   void check(const BindingCopy& item);
+  void check(const DefinitionsFile::Parameter& item);
   void spare_last_administrators();
 
   void require_may_update(bool differs, std::string_view what) const;
@@ -91,6 +93,8 @@ class Import {
   std::map<std::string_view, std::string> default_queue_types_;  ///< Of the file's vhosts.
   std::map<std::string_view, Position> users_;
   std::multimap<std::string_view, const broker::Policy*> grouping_policies_;  ///< By vhost.
+  std::map<std::string_view, const broker::Parameter*> vhost_limits_;
+  std::map<std::string_view, std::uint64_t> new_queues_;  ///< By vhost.
   std::map<Key, const broker::Declaration*> holders_;
 };
 

@@ -6,7 +6,6 @@
 
 #include "admin/refusal.h"
 #include "base/files.h"
-#include "wire/amqp091/table.h"
 
 namespace waybill::admin {
 namespace {
@@ -35,7 +34,7 @@ class ChargedMemory final : public boost::json::memory_resource {
 };
 
 boost::json::value parse_value(std::string_view text, const boost::json::storage_ptr& storage) {
-  boost::json::stream_parser parser(storage, {.max_depth = amqp::kTableNestingDefault + 8});
+  boost::json::stream_parser parser(storage, {.max_depth = kJsonDepthMax});
   parser.reset(storage);
   boost::json::error_code error;
   const std::size_t read = parser.write(text, error);

@@ -4,8 +4,11 @@
 #include <string_view>
 
 #include "net/http/reservation.h"
+#include "wire/amqp091/table.h"
 
 namespace waybill::admin {
+
+inline constexpr std::size_t kJsonDepthMax = amqp::kTableNestingDefault + 8;
 
 /// Reads a request's body or a definitions file. No text at all is an empty object. Anything that
 /// is not a JSON object is thrown as a `Refusal` that names the line.

@@ -142,7 +142,6 @@ http::Response show_overview(const Call& call) {
                         {"waybill_version", version()},
                         {"rabbitmq_version", session::kRabbitMqVersion},
                         {"management_version", session::kRabbitMqVersion},
-                        {"cluster_name", call.node.server.limits().cluster_name},
                         {"node", call.node.name},
                         {"rates_mode", "basic"},
                         {"disable_stats", false},
@@ -160,6 +159,7 @@ http::Response show_overview(const Call& call) {
   Totals totals(call);
   const Sampled sampled = sample_totals(call, query);
   call.core.look([&] {
+    overview["cluster_name"] = call.node.server.sessions().cluster_name();
     overview["now"] = epoch_ms(call.broker().now());
     overview["alarms"] = alarms_of(call.node);
     overview["listeners"] = listeners_of(call.node);
@@ -171,17 +171,12 @@ http::Response show_overview(const Call& call) {
   return json_response(std::move(overview));
 }
 
-http::Response show_cluster_name(const Call& call) {
-  return json_response(json::object{{"name", call.node.server.limits().cluster_name}});
-}
-
 }  // namespace
 
 Endpoints overview_endpoints() {
   using enum Role;
   return {
       {"GET", "overview", management, show_overview},
-      {"GET", "cluster-name", management, show_cluster_name},
   };
 }
 

@@ -1,5 +1,7 @@
 // Listing, setting and deleting policies of either tier, and what setting one would do.
 
+#include "admin/policies.h"
+
 #include <boost/json/serialize.hpp>
 
 #include "admin/call.h"
@@ -63,11 +65,13 @@ std::optional<Item> effect_on(const broker::Policy& policy, const broker::Holder
 /// Walks the policies of each vhost. `describe` is as for `listing_of`, and also gets the vhost.
 template <typename Describe>
 Listing policies_as(const Call& call, Tier tier, Describe describe) {
-  auto each = each_entry([describe](const std::string& /*name*/, const auto& policy,
-                                    const broker::Vhost& vhost, const Visit<Item>& visit) {
-    if (const std::optional<Item> item = describe(vhost, policy)) visit(*item);
-    return false;
-  });
+  auto each = each_entry(
+      [describe](const std::string& /*name*/, const auto& policy, const broker::Vhost& vhost,
+                 const Visit<Item>& visit) {
+        if (const std::optional<Item> item = describe(vhost, policy)) visit(*item);
+        return false;
+      },
+      call.variable("key"));
   return in_vhosts<Item>(call, Reach::seen,
                          [each, tier](broker::Vhost& vhost, const auto& visit) mutable {
                            return each(vhost.policies().all(tier), vhost, visit);
@@ -147,9 +151,17 @@ void require_room_to_group(const Call& call, const broker::Policy& policy) {
   });
 }
 
-http::Response store_policy(const Call& call) {
-  const json::object body = call.body();
-  const broker::Policy policy = policy_from(tier_of(call), call["policy"], Fields(body));
+http::Response put_named_policy(const Call& call) {
+  return store_policy(call, policy_from(tier_of(call), call["policy"], Fields(call.body())));
+}
+
+http::Response delete_named_policy(const Call& call) {
+  return delete_policy(call, tier_of(call), call["policy"]);
+}
+
+}  // namespace
+
+http::Response store_policy(const Call& call, const broker::Policy& policy) {
   const json::object parameters = query_of(call.request);
   if (Fields(parameters).flag("dry_run")) {
     return preview_policy(call, policy);
@@ -167,20 +179,18 @@ http::Response store_policy(const Call& call) {
   return stored(is_new);
 }
 
-http::Response delete_policy(const Call& call) {
+http::Response delete_policy(const Call& call, Tier tier, std::string_view name) {
   change_policies(call, [&](broker::Policies& policies) {
-    if (!policies.remove(call["policy"], tier_of(call))) {
+    if (!policies.remove(name, tier)) {
       throw not_found();
     }
   });
   return no_content();
 }
 
-}  // namespace
-
 Listing policy_listing(const Call& call) { return policies_in_form(call, Tier::policy, to_json); }
 
-Listing parameter_listing(const Call& call) {
+Listing operator_policies_as_parameters(const Call& call) {
   return policies_in_form(call, Tier::operator_policy, to_parameter);
 }
 
@@ -190,13 +200,13 @@ Endpoints policy_endpoints() {
       {"GET", "policies", management, list_policies},
       {"GET", "policies/{vhost}", management, list_policies},
       {"GET", "policies/{vhost}/{policy}", management, show_policy},
-      {"PUT", "policies/{vhost}/{policy}", policymaker, store_policy},
-      {"DELETE", "policies/{vhost}/{policy}", policymaker, delete_policy},
+      {"PUT", "policies/{vhost}/{policy}", policymaker, put_named_policy},
+      {"DELETE", "policies/{vhost}/{policy}", policymaker, delete_named_policy},
       {"GET", "operator-policies", management, list_policies},
       {"GET", "operator-policies/{vhost}", management, list_policies},
       {"GET", "operator-policies/{vhost}/{policy}", administrator, show_policy},
-      {"PUT", "operator-policies/{vhost}/{policy}", administrator, store_policy},
-      {"DELETE", "operator-policies/{vhost}/{policy}", administrator, delete_policy},
+      {"PUT", "operator-policies/{vhost}/{policy}", administrator, put_named_policy},
+      {"DELETE", "operator-policies/{vhost}/{policy}", administrator, delete_named_policy},
   };
 }
 

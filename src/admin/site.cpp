@@ -100,12 +100,12 @@ Site::Site(const Node& node, std::vector<std::string> hosts)
         return user;
       }) {
   for (auto* group :
-       {overview_endpoints, health_endpoints,  node_endpoints,    metrics_endpoints,
-        client_endpoints,   holder_endpoints,  flow_endpoints,    binding_endpoints,
-        message_endpoints,  peek_endpoints,    publish_endpoints, get_endpoints,
-        vhost_endpoints,    policy_endpoints,  user_endpoints,    definition_endpoints,
-        backup_endpoints,   feature_endpoints, action_endpoints,  clock_endpoints,
-        schedule_endpoints}) {
+       {overview_endpoints, health_endpoints,    node_endpoints,    metrics_endpoints,
+        client_endpoints,   holder_endpoints,    flow_endpoints,    binding_endpoints,
+        message_endpoints,  peek_endpoints,      publish_endpoints, get_endpoints,
+        vhost_endpoints,    policy_endpoints,    user_endpoints,    definition_endpoints,
+        backup_endpoints,   feature_endpoints,   action_endpoints,  clock_endpoints,
+        schedule_endpoints, parameter_endpoints, limit_endpoints}) {
     std::ranges::copy(group(), std::back_inserter(endpoints_));
   }
 }
@@ -181,11 +181,7 @@ std::pair<const Endpoint*, std::shared_ptr<Call>> Site::admit(const http::Reques
       continue;
     }
     call.variables = std::move(*variables);
-    if (!call.has(endpoint.role)) {
-      constexpr std::array kRoleNames{"management", "monitor", "policymaker", "administrator"};
-      throw not_authorised(
-          fmt::format("Not {} user", kRoleNames[static_cast<std::size_t>(endpoint.role)]));
-    }
+    call.require(endpoint.role);
     const std::string* vhost = call.variable("vhost");
     if (vhost != nullptr && !call.has(Role::administrator)) {
       core_.look([&] {

@@ -3,14 +3,24 @@
 #include <set>
 
 #include "admin/call.h"
+#include "admin/components.h"
 #include "admin/definition_lists.h"
 #include "admin/objects.h"
+#include "broker/limits.h"
 
 namespace waybill::admin {
 namespace {
 
 const access::User& named_user(const Call& call) {
   return or_not_found(call.broker().users().find(call["user"]));
+}
+
+json::object with_limits(const Call& call, const access::User& user) {
+  json::object object = to_json(user);
+  if (const auto limits = broker::limits_of(call.broker(), user.name)) {
+    object["limits"] = value_of(*limits);
+  }
+  return object;
 }
 
 http::Response who_am_i(const Call& call) {
@@ -34,7 +44,7 @@ http::Response list_users(const Call& call) {
 
 http::Response show_user(const Call& call) {
   json::object object;
-  call.core.look([&] { object = to_json(named_user(call)); });
+  call.core.look([&] { object = with_limits(call, named_user(call)); });
   return json_response(object);
 }
 
@@ -88,6 +98,7 @@ bool wear_away(const Call& call, const std::string& name) {
   } else if (!user->topic_grants.empty()) {
     users.revoke_topics(name, std::string(user->topic_grants.begin()->first));
   } else {
+    call.broker().parameters().remove(broker::kUserLimitsComponent, name);
     users.remove(name);
     return false;
   }
@@ -204,7 +215,7 @@ http::Response delete_topic_permissions(const Call& call) {
 Listing user_listing(const Call& call, bool only_without_permissions) {
   return in_users(call, [=](const std::string& name, const access::User& user, const auto& visit) {
     if (!only_without_permissions || user.grants.empty()) {
-      visit({name, [&] { return copy_of(to_json(user)); }});
+      visit({name, [&] { return copy_of(with_limits(call, user)); }});
     }
     return false;
   });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "broker/cluster_name.h"
 #include "broker/definitions.h"
 #include "broker/holder_walk.h"
 
@@ -42,6 +43,7 @@ Broker::Broker(store::Store& store, const Options& options, WallTime now)
       users_([&store](auto key, auto value) { Definitions::save_access(store, key, value); }),
       scheduler_(store.meter()) {
   is_new_ = !Definitions::load(*this);
+  ensure_cluster_id(*this);
   if (!is_new_) return;
   Definitions::mark_set_up(store);
   if (test_clock_) Definitions::allow_test_clock(store);

@@ -58,6 +58,10 @@ class Broker {
   [[nodiscard]] Sampler& sampler() { return sampler_; }
   [[nodiscard]] Random& random() { return random_; }
   [[nodiscard]] access::Users& users() { return users_; }
+  /// Those that belong to no vhost.
+  [[nodiscard]] Parameters& parameters() { return parameters_; }
+  [[nodiscard]] const Parameters& parameters() const { return parameters_; }
+  [[nodiscard]] ParameterWatchers& parameter_watchers() { return parameter_watchers_; }
   [[nodiscard]] SparedQueues& spared_queues() { return spared_queues_; }
   [[nodiscard]] PreparedRuns& prepared_runs() { return prepared_runs_; }
 
@@ -123,6 +127,8 @@ class Broker {
   GroupCache group_cache_{options_.group_cache_bytes};
   SparedQueues spared_queues_{*this};
   access::Users users_;
+  Parameters parameters_{*this, nullptr};
+  ParameterWatchers parameter_watchers_;
   Vhosts vhosts_;
   Registry registry_{random_};
   Scheduler scheduler_;

@@ -16,6 +16,7 @@ enum Section : char {
   kAppliedFile = 'B',
   kAccess = 'C',
   kVhost = 'E',
+  kParameter = 'F',
   kPolicy = 'G',
   kOperatorPolicy = 'H',
   kExchange = 'I',
@@ -44,6 +45,12 @@ std::string entry_name(const Holder& holder) {
 std::string entry_name(const Vhost& vhost, const Policy& policy) {
   return entry_name(policy.tier == Tier::policy ? kPolicy : kOperatorPolicy, vhost.id(),
                     policy.name);
+}
+
+std::string entry_name(const Vhost* vhost, const Parameter& parameter) {
+  std::string name = entry_name(kParameter, vhost != nullptr ? vhost->id() : ObjectId{});
+  amqp::Writer(name).long_string(parameter.component);
+  return name + parameter.name;
 }
 
 std::string entry_name(const Binding& binding) {
@@ -124,6 +131,16 @@ void Definitions::save(const Vhost& vhost, const Policy& policy) {
       .add("priority", policy.priority)
       .add("definition", amqp::Table(policy.definition));
   vhost.broker().store().define(entry_name(vhost, policy), fields.view().raw());
+}
+
+void Definitions::save(store::Store& store, const Vhost* vhost, const Parameter& parameter) {
+  amqp::TableBuilder fields;
+  fields.add("value", parameter.value).add("user", parameter.user);
+  store.define(entry_name(vhost, parameter), fields.view().raw());
+}
+
+void Definitions::erase(store::Store& store, const Vhost* vhost, const Parameter& parameter) {
+  store.define(entry_name(vhost, parameter), {});
 }
 
 store::Owner Definitions::key_owner(const Vhost& vhost) {
@@ -218,6 +235,7 @@ std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& cat
     const bool has_fields = section == kVhost || section == kExchange || section == kQueue;
     if (has_fields && fields.flag(kDeletedField)) return true;
     if (section == kVhost) vhosts[id] = fields.text("name");
+    if (section == kParameter) return id != ObjectId{} && !vhosts.contains(id);
     if (section == kPolicy || section == kOperatorPolicy) return !vhosts.contains(id);
     if (section == kGrouping || section == kPause) return !labels.contains(id);
     if (section == kBinding) return !labels.contains(id) || !labels.contains(ObjectId{key.u64()});
@@ -245,6 +263,9 @@ class Definitions::Loader {
       broker_.users().load(key.rest(), value.substr(1));
     } else if (section == kVhost) {
       add_vhost(id, fields);
+    } else if (section == kParameter) {
+      add_parameter(id == ObjectId{} ? broker_.parameters() : defined(vhosts_[id]).parameters(),
+                    key, fields);
     } else if (section == kPolicy || section == kOperatorPolicy) {
       add_policy(defined(vhosts_[id]), section == kPolicy ? Tier::policy : Tier::operator_policy,
                  std::string(key.rest()), fields);
@@ -281,6 +302,13 @@ class Definitions::Loader {
     deleted_vhosts_.push_back(
         std::make_shared<Vhost>(broker_, id, fields.text("name"), std::move(info)));
     (vhosts_[id] = deleted_vhosts_.back().get())->deleted_ = true;
+  }
+
+  static void add_parameter(Parameters& parameters, amqp::Reader key, const Fields& fields) {
+    const std::string component(key.long_string());
+    const std::string name(key.rest());
+    parameters.all_[component][name] = std::make_shared<const Parameter>(
+        Parameter{component, name, fields.text("value"), fields.text("user")});
   }
 
   static void add_policy(Vhost& vhost, Tier tier, const std::string& name, const Fields& fields) {

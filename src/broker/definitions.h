@@ -25,6 +25,10 @@ class Definitions {
   static void erase(const Binding& binding);
   static void erase(const Vhost& vhost, const Policy& policy);
 
+  /// `vhost` is null for a parameter of the whole broker.
+  static void save(store::Store& store, const Vhost* vhost, const Parameter& parameter);
+  static void erase(store::Store& store, const Vhost* vhost, const Parameter& parameter);
+
   /// Whose the timed keys of these are. Those of a holder that is not stored are its vhost's.
   [[nodiscard]] static store::Owner key_owner(const Vhost& vhost);
   [[nodiscard]] static store::Owner key_owner(const Holder& holder);

@@ -73,7 +73,10 @@ void Removal::remove_all() {
 }
 
 bool Removal::delete_some_part() {
-  if (HoldersByName& queues = vhost_.in_order(Kind::queue); !queues.empty()) {
+  // Parameters go first, so that what they run stops before its queues do.
+  if (const Parameters::ByComponent& all = vhost_.parameters().all(); !all.empty()) {
+    vhost_.parameters().remove(all.begin()->first, all.begin()->second.begin()->first);
+  } else if (HoldersByName& queues = vhost_.in_order(Kind::queue); !queues.empty()) {
     vhost_.delete_queue(static_cast<Queue&>(*queues.begin()));
   } else if (HoldersByName& exchanges = vhost_.in_order(Kind::exchange); !exchanges.empty()) {
     vhost_.delete_exchange(static_cast<Exchange&>(*exchanges.begin()));

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "broker/parameters.h"
 #include "broker/policies.h"
 #include "broker/queues/queue.h"
 #include "broker/removal.h"
@@ -38,6 +39,8 @@ class Vhost : public std::enable_shared_from_this<Vhost> {
 
   [[nodiscard]] Policies& policies() { return policies_; }
   [[nodiscard]] const Policies& policies() const { return policies_; }
+  [[nodiscard]] Parameters& parameters() { return parameters_; }
+  [[nodiscard]] const Parameters& parameters() const { return parameters_; }
   [[nodiscard]] Timers& timers() { return timers_; }
   [[nodiscard]] ReplyAddresses& reply_addresses() { return reply_addresses_; }
   [[nodiscard]] RouteSearch& route_search() { return route_search_; }
@@ -97,6 +100,7 @@ class Vhost : public std::enable_shared_from_this<Vhost> {
   mutable Queue* last_found_ = nullptr;  ///< Publishes come in runs, and a hash costs more.
   ByName<Exchange> exchanges_;
   Policies policies_{*this, id_};
+  Parameters parameters_{broker_, this};
   Timers timers_{broker_, id_};
   Removal removal_{*this, id_};
   ReplyAddresses reply_addresses_;

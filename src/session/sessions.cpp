@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "broker/cluster_name.h"
 #include "session/session.h"
 
 namespace waybill::session {
@@ -30,6 +31,10 @@ Sessions::Sessions(broker::Broker& broker, Ledger& ledger, Limits limits, Steady
 }
 
 Sessions::~Sessions() { broker_.on_deleting_vhost(nullptr); }
+
+std::string Sessions::cluster_name() const {
+  return broker::cluster_name(broker_, limits_.cluster_name);
+}
 
 bool Sessions::has_new_room() const {
   return unacked_were_full_ && ledger().room(Account::unacked) > 0;

@@ -11,6 +11,7 @@
 #include "session/agenda.h"
 #include "session/confirms.h"
 #include "session/memory.h"
+#include "session/quotas.h"
 #include "session/unacked.h"
 
 namespace waybill::session {
@@ -32,8 +33,10 @@ class Sessions {
 
   [[nodiscard]] broker::Broker& broker() const { return broker_; }
   [[nodiscard]] const Limits& limits() const { return limits_; }
+  [[nodiscard]] std::string cluster_name() const;
   [[nodiscard]] SteadyTime now() const { return now_; }
   [[nodiscard]] Memory& memory() { return memory_; }
+  [[nodiscard]] Quotas& quotas() { return quotas_; }
   [[nodiscard]] Ledger& ledger() const { return memory_.ledger(); }
   [[nodiscard]] Unacked::Spares& spare_pages() { return spare_pages_; }
   /// Why publishers are blocked; empty if they are not.
@@ -76,6 +79,7 @@ class Sessions {
   Limits limits_;
   SteadyTime now_;
   Memory memory_;
+  Quotas quotas_;
   Unacked::Spares spare_pages_;
   std::string alarm_;
   std::map<std::uint64_t, Session*> all_;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "broker/checks.h"
+#include "broker/limits.h"
 #include "broker/routing/bindings.h"
 #include "wire/amqp091/names.h"
 
@@ -39,9 +40,16 @@ Result<broker::Queue*> Topology::readable_queue(std::string_view name) const {
 }
 
 Result<> Topology::check_new(Kind kind, const broker::Declaration& declaration) const {
-  return rights_.check_onward(kind, declaration).and_then([&] {
-    return session_.sessions().memory().admit_object(name_of(kind), declaration.arguments.size());
-  });
+  return rights_.check_onward(kind, declaration)
+      .and_then([&]() -> Result<> {
+        if (kind != Kind::queue) return {};
+        return check_queue_limit(vhost_, declaration.name, vhost_.queues().size(),
+                                 vhost_limit(vhost_, broker::kMaxQueues));
+      })
+      .and_then([&] {
+        return session_.sessions().memory().admit_object(name_of(kind),
+                                                         declaration.arguments.size());
+      });
 }
 
 Result<broker::Exchange*> Topology::declare_exchange(broker::Declaration declaration) {

@@ -33,10 +33,10 @@ def give_at_start(server, definitions):
 
 
 TROUBLED = {
-    "vhosts": [{"name": "capped", "limits": {"max-queues": 1}}],
+    "vhosts": [{"name": "capped", "limits": {"max-streams": 1}}],
     "users": [
         {"name": "homemade", "password_hash": "ab" * 32, "tags": ""},
-        {"name": "limited", "password_hash": "", "limits": {"max-channels": 1}},
+        {"name": "limited", "password_hash": "", "limits": {"max-channels": "one"}},
     ],
     "permissions": [{"user": "nobody", "vhost": "/", **EVERYTHING}],
     "policies": [item("doubled", pattern="^-", definition={"max-length": n}) for n in (1, 2)],
@@ -55,7 +55,7 @@ TROUBLED = {
         item("mover", component="shovel", value={"src-uri": "amqp://u:secret@old"}),
         item("cap", component="operator_policy", value={}),
     ],
-    "global_parameters": [{"name": "ports", "value": {"1883": "/"}}],
+    "global_parameters": [{"name": "ports"}],
 }
 IN_THE_WAY = [
     *("vhost 'capped'", "user 'homemade'", "user 'limited'", "of 'nobody'", "policy 'doubled'"),

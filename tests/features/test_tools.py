@@ -55,20 +55,6 @@ def test_a_queue_shows_its_effective_delivery_limit(broker, api):
         assert limit(queue) == shown
 
 
-def test_what_waybill_lacks_reads_as_empty_and_cannot_be_set(api):
-    for path in [["federation-links"], ["user-limits", "guest"], ["vhost-limits", "/"]]:
-        assert api.get(*path) == []
-    for path in [["user-limits", "nobody"], ["vhost-limits", "nowhere"]]:
-        assert api.call("GET", *path).status_code == 404
-    for path in [
-        ["user-limits", "guest", "max-channels"],
-        ["vhost-limits", "/", "max-queues"],
-        ["parameters", "shovel", "/", "mover"],
-    ]:
-        answer = api.call("PUT", *path, json={"value": 1})
-        assert (answer.status_code, path[0] in answer.json()["reason"]) == (400, True)
-
-
 def test_deliveries_are_counted_by_kind(broker, api):
     queue = broker.queue()
     for _ in range(10):

@@ -80,6 +80,9 @@ FOR_NEITHER = """
     GET user-limits/{user}, PUT user-limits/{user}/{limit}, PUT vhost-limits/{vhost}/{limit}
     GET operator-policies/{vhost}/{policy}, DELETE operator-policies/{vhost}/{policy}
     PUT operator-policies/{vhost}/{policy}, PUT parameters/{component}/{vhost}/{key}
+    DELETE user-limits/{user}/{limit}, DELETE vhost-limits/{vhost}/{limit}, PUT cluster-name
+    GET parameters/{component}/{vhost}/{key}, DELETE parameters/{component}/{vhost}/{key}
+    GET global-parameters/{key}, DELETE global-parameters/{key}
     PUT global-parameters/{key}, PUT feature-flags/{key}/enable
     GET definitions, POST definitions, GET definitions/{vhost}, POST definitions/{vhost}
 """

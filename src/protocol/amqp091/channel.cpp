@@ -94,7 +94,9 @@ Result<> Channel::open() {
       return fail(ReplyCode::not_allowed, "{}", admitted.error().text);
     }
   }
-  opened_ = std::make_unique<OpenChannel>(*this);
+  auto place = connection_.sessions().quotas().admit_channel(broker_, connection_.info().user);
+  if (!place) return fail(ReplyCode::not_allowed, "{}", place.error().text);
+  opened_ = std::make_unique<OpenChannel>(*this, std::move(*place));
   state_ = State::open;
   send(amqp::ChannelOpenOk{});
   return {};

@@ -54,7 +54,8 @@ Connection::Connection(Connections& connections, std::uint64_t id, Transport& tr
 
 Connection::~Connection() = default;
 
-void Connection::open(broker::Vhost& vhost) {
+void Connection::open(broker::Vhost& vhost, session::Quotas::ConnectionPlaces places) {
+  places_ = std::move(places);
   session_.emplace(sessions_, id_, vhost, info_.user,
                    [this](const broker::Error& error) { force_close(error.text); });
   set_vhost(vhost.id());
@@ -211,6 +212,7 @@ void Connection::close_with(const amqp::Error& error, amqp::MethodId method, bro
     session_->start_closing();
   }
   state_ = State::closing;
+  places_ = {};
   ending_ = how;
   send(amqp::ConnectionClose{error.code, error.reply_text(), method});
   wake();
@@ -238,6 +240,7 @@ void Connection::shut_down(std::string_view reason) {
 
 void Connection::finish() {
   if (std::exchange(state_, State::finished) == State::finished) return;
+  places_ = {};
   if (session_) session_->start_closing();
   watchdog_.give_up_after(kLastOutputTimeout);
   output_.note_changed();

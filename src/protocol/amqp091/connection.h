@@ -69,7 +69,7 @@ class Connection final : public TransportListener, private broker::Task {
   }
   /// Has it look at what has changed.
   void wake() { sessions_.broker().scheduler().wake(*this); }
-  void open(broker::Vhost& vhost);
+  void open(broker::Vhost& vhost, session::Quotas::ConnectionPlaces places);
   /// Tells the client that it is blocked, and later that it no longer is.
   [[gnu::noinline]] void note_blocked();
   /// Whether it is the broker that keeps its input waiting.
@@ -107,6 +107,7 @@ class Connection final : public TransportListener, private broker::Task {
   Watchdog watchdog_{*this, input_};
   Handshake handshake_;
   std::optional<session::Session> session_;
+  session::Quotas::ConnectionPlaces places_;
   Channels channels_{*this};
   session::ReliefWait unblocking_;
 

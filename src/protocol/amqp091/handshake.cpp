@@ -38,7 +38,7 @@ std::optional<Credentials> credentials_in(const amqp::ConnectionStartOk& method)
   return Credentials{response.substr(first + 1, second - first - 1), response.substr(second + 1)};
 }
 
-std::string server_properties(const session::Limits& limits) {
+std::string server_properties(const session::Sessions& sessions) {
   amqp::TableBuilder capabilities;
   for (const char* name :
        {"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify",
@@ -49,11 +49,11 @@ std::string server_properties(const session::Limits& limits) {
   capabilities.add(amqp::kFailureNotesCapability, true);
   amqp::TableBuilder properties;
   properties.add("capabilities", capabilities.view())
-      .add("cluster_name", limits.cluster_name)
+      .add("cluster_name", sessions.cluster_name())
       .add("copyright", "The Waybill authors")
       .add("information", "AMQP 0-9-1 with delays, retry, parking and dedupe")
       .add("platform", "C++20")
-      .add("product", limits.product)
+      .add("product", sessions.limits().product)
       .add("version", session::kRabbitMqVersion)
       .add("waybill_version", version());
   return properties.release();
@@ -93,7 +93,7 @@ std::size_t Handshake::on_header(std::string_view input) {
   }
   if (header.size() < amqp::kProtocolHeader.size()) return 0;
   sessions_.broker().meter().add(cost::kObject);
-  const std::string properties = server_properties(sessions_.limits());
+  const std::string properties = server_properties(sessions_);
   connection_.send(amqp::ConnectionStart{.server_properties = amqp::Table(properties),
                                          .mechanisms = "PLAIN AMQPLAIN ANONYMOUS"});
   stage_ = Stage::starting;
@@ -192,8 +192,10 @@ Result<> Handshake::on(const amqp::ConnectionOpen& method) {
     return fail(ReplyCode::not_allowed, "access to vhost '{}' refused for user '{}'", vhost->name(),
                 info_.user);
   }
+  auto places = sessions_.quotas().admit_connection(*vhost, info_.user);
+  if (!places) return fail(ReplyCode::not_allowed, "{}", places.error().text);
   deadline_.unlink();
-  connection_.open(*vhost);
+  connection_.open(*vhost, std::move(*places));
   log::debug("connection {} is open: user '{}', vhost '{}'", info_.name(), info_.user,
              vhost->name());
   return {};

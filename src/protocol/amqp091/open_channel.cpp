@@ -11,8 +11,9 @@ tl::unexpected<amqp::Error> refuse_outside_transaction() {
 
 }  // namespace
 
-OpenChannel::OpenChannel(Channel& channel)
+OpenChannel::OpenChannel(Channel& channel, session::Quotas::Place place)
     : channel_(channel),
+      place_(std::move(place)),
       session_(channel.connection().session()),
       declaring_(channel),
       consuming_(channel, declaring_),
@@ -94,6 +95,7 @@ Result<> OpenChannel::on_request(amqp::MethodId id, std::string_view payload) {
 Progress OpenChannel::release(broker::Return how) {
   if (!released_as_) {
     released_as_ = how;
+    place_.reset();
     ++channel_.connection().connections().churn().channels_closed;
     publishing_.drop_arriving();
     if (transaction_) transaction_->roll_back();

@@ -13,7 +13,7 @@ namespace waybill::protocol::amqp091 {
 /// for, and keeps the transaction, which spans them.
 class OpenChannel {
  public:
-  explicit OpenChannel(Channel& channel);
+  OpenChannel(Channel& channel, session::Quotas::Place place);
 
   [[nodiscard]] Publishing& publishing() { return publishing_; }
   [[nodiscard]] const Publishing& publishing() const { return publishing_; }
@@ -51,6 +51,7 @@ class OpenChannel {
   [[nodiscard]] Result<> on(const amqp::TxRollback& method);
 
   Channel& channel_;
+  session::Quotas::Place place_;
   session::Session& session_;
   Declaring declaring_;
   Consuming consuming_;
