@@ -17,7 +17,7 @@ void EtcdSession::on_answer(Parsed<View> answer) {
 }
 
 Presence EtcdSession::presence() const {
-  return {settings_.name, settings_.address, replica_.identity().id, run_};
+  return {settings_.name, settings_.address, directory_.identity().id, run_};
 }
 
 bool EtcdSession::listed() const {

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "base/parsed.h"
+#include "cluster/data_directory.h"
 #include "cluster/environment.h"
-#include "cluster/replica.h"
 #include "cluster/timing.h"
 
 namespace waybill::cluster {
@@ -15,10 +15,10 @@ namespace waybill::cluster {
 class EtcdSession {
  public:
   /// `now` is the node's clock.
-  EtcdSession(const NodeSettings& settings, const Replica& replica, Environment& environment,
-              const Time& now)
+  EtcdSession(const NodeSettings& settings, const DataDirectory& directory,
+              Environment& environment, const Time& now)
       : settings_(settings),
-        replica_(replica),
+        directory_(directory),
         environment_(environment),
         now_(now),
         run_(environment.random()) {}
@@ -51,7 +51,7 @@ class EtcdSession {
 
  private:
   const NodeSettings& settings_;
-  const Replica& replica_;
+  const DataDirectory& directory_;
   Environment& environment_;
   const Time& now_;
   std::uint64_t run_;

@@ -11,14 +11,14 @@ bool Follower::step(const Record& record, Time now, bool leader_has_lease) {
   if (!connection_->refusal.empty()) throw PeerError(connection_->refusal);
   if (connection_->open) {
     // Outside the in-sync set nobody counts on this store, and a new copy has only what is left.
-    if (!record.has(replica_.identity().id) && replica_.store() != nullptr &&
-        store::has_exhausted_reserve(replica_.disk())) {
-      replica_.close();
-      store::erase_store(replica_.disk());
-      replica_.forfeit("the disk has no room for the log, so the data has been dropped");
+    if (!record.has(directory_.identity().id) && directory_.store() != nullptr &&
+        store::has_exhausted_reserve(directory_.disk())) {
+      directory_.close();
+      store::erase_store(directory_.disk());
+      directory_.forfeit("the disk has no room for the log, so the data has been dropped");
       return false;
     }
-    replica_.take_part(record);
+    directory_.take_part(record);
     if (stage_ == Stage::dialling) greet(record);
     if (!connection_->input.empty()) heard_at_ = now;
     while (takes_frames()) {
@@ -40,16 +40,16 @@ void Follower::mend(Time now) {
     mending_->step({&leader, 1}, now);
   }
   // Only while there is a leader, whose data can take the place of this.
-  const std::string damage = replica_.store()->mender().beyond_repair();
+  const std::string damage = directory_.store()->mender().beyond_repair();
   if (damage.empty() || connection_->ended || now - heard_at_ > kSilence) return;
-  replica_.forfeit(damage);
+  directory_.forfeit(damage);
   connection_->ended = true;
 }
 
 void Follower::greet(const Record& record) {
-  Hello hello{record.cluster_id, record.epoch, replica_.identity().id};
+  Hello hello{record.cluster_id, record.epoch, directory_.identity().id};
   History history;
-  if (const store::Store* store = replica_.store()) {
+  if (const store::Store* store = directory_.store()) {
     if (!store->mirror().idle()) return;
     hello.log_id = store->mirror().log_id();
     hello.end = store->end();
@@ -66,7 +66,7 @@ void Follower::greet(const Record& record) {
 bool Follower::takes_frames() {
   if (stage_ == Stage::installing && copy_->finish()) {
     copy_.reset();
-    replica_.install_incoming();
+    directory_.install_incoming();
     log::info("the copy is in place");
     resume();
   }
@@ -78,13 +78,13 @@ void Follower::on_frame(Frame frame) {
   if (stage_ == Stage::streaming) {
     on_streamed(frame);
   } else if (frame.kind() == Kind::forfeit) {
-    replica_.forfeit(frame.rest());
+    directory_.forfeit(frame.rest());
     connection_->ended = true;
     connection_->input.clear();
   } else if (frame.kind() == Kind::piece || frame.kind() == Kind::copying) {
     if (std::exchange(stage_, Stage::copying) == Stage::asked) {
       log::info("taking a copy of the leader's data");
-      copy_.emplace(replica_.disk(), replica_.workers());
+      copy_.emplace(directory_.disk(), directory_.workers());
     }
     if (frame.kind() == Kind::copying) return;
     const auto name = frame.text();
@@ -104,23 +104,23 @@ void Follower::on_streamed(Frame frame) {
   if (mending_->on_frame(frame, connection_)) return;
   if (frame.kind() == Kind::damaged) return (void)damaged_.insert(frame.value<Offset>());
   frame.expect(Kind::log);
-  replica_.store()->mirror().set_mirrored(frame.value<Offset>());
+  directory_.store()->mirror().set_mirrored(frame.value<Offset>());
   log_.append(frame.rest());
 }
 
 void Follower::resume() {
-  if (const store::Store* store = replica_.store(); store && next_ < store->end()) {
+  if (const store::Store* store = directory_.store(); store && next_ < store->end()) {
     if (next_ < store->commit_offset()) throw PeerError("it lacks messages that were confirmed");
     log::info("dropping {} of log that was never confirmed",
               format_bytes(store->mirror().bytes_after(next_)));
-    replica_.cut(next_);
+    directory_.cut(next_);
   }
-  if (replica_.store() == nullptr || replica_.store()->end() != next_) {
+  if (directory_.store() == nullptr || directory_.store()->end() != next_) {
     throw PeerError("its log does not go on from where this node's ends");
   }
   stage_ = Stage::streaming;
-  mending_.emplace(*replica_.store());
-  replica_.store()->mender().retry_all();
+  mending_.emplace(*directory_.store());
+  directory_.store()->mender().retry_all();
 }
 
 bool Follower::append_batches() {
@@ -131,7 +131,7 @@ bool Follower::append_batches() {
     check_batch();
     const store::Offset next =
         store::BatchView{batch_->header(), store::view_of(batch_->records())}.next();
-    if (!replica_.store()->mirror().follow(*batch_)) return false;
+    if (!directory_.store()->mirror().follow(*batch_)) return false;
     next_ = next;
     batch_.reset();
     damaged_.erase(damaged_.begin(), damaged_.lower_bound(next_));
@@ -141,7 +141,7 @@ bool Follower::append_batches() {
 
 bool Follower::begin_batch() {
   constexpr std::size_t kLargeBatchBytes = 16U << 20U;
-  const store::Mirror& mirror = replica_.store()->mirror();
+  const store::Mirror& mirror = directory_.store()->mirror();
   const auto header = store::load<store::BatchHeader>(log_.data());
   if (header.checksum != store::own_checksum(header) || header.log_id != mirror.log_id() ||
       header.offset != next_ || (header.flags & store::BatchHeader::kEndMark) != 0) {
@@ -170,10 +170,11 @@ void Follower::set_report(const std::string& report) {
 }
 
 void Follower::acknowledge(Time now) {
-  const Offset synced = stage_ == Stage::streaming ? replica_.store()->mirror().synced() : Offset{};
+  const Offset synced =
+      stage_ == Stage::streaming ? directory_.store()->mirror().synced() : Offset{};
   if (synced == acknowledged_ && now - acknowledged_at_ < kBeatEvery) return;
   FrameWriter frame(connection_->output, Kind::synced);
-  store::Store* store = replica_.store();
+  store::Store* store = directory_.store();
   frame.value(synced).value(store != nullptr ? store->mender().figures() : store::DamageFigures{});
   if (std::exchange(report_is_new_, false)) frame.rest(report_);
   acknowledged_ = synced;

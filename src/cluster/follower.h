@@ -4,19 +4,21 @@
 #include <optional>
 #include <set>
 
+#include "cluster/data_directory.h"
 #include "cluster/incoming_copy.h"
 #include "cluster/mending.h"
 #include "cluster/messages.h"
-#include "cluster/replica.h"
 #include "cluster/timing.h"
 
 namespace waybill::cluster {
 
-/// Makes a replica the same as the leader's, over one connection, and says how much is synced.
+/// Makes a data directory the same as the leader's, over one connection, and says how much is
+/// synced.
 class Follower {
  public:
-  Follower(Replica& replica, std::string name, std::shared_ptr<PeerConnection> connection, Time now)
-      : replica_(replica),
+  Follower(DataDirectory& directory, std::string name, std::shared_ptr<PeerConnection> connection,
+           Time now)
+      : directory_(directory),
         name_(std::move(name)),
         connection_(std::move(connection)),
         heard_at_(now) {}
@@ -47,7 +49,7 @@ class Follower {
   [[nodiscard]] bool takes_frames();
   void acknowledge(Time now);
 
-  Replica& replica_;
+  DataDirectory& directory_;
   std::string name_;
   std::shared_ptr<PeerConnection> connection_;
   Stage stage_ = Stage::dialling;

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "cluster/data_directory.h"
 #include "cluster/etcd.h"
-#include "cluster/replica.h"
 #include "server/thread_workers.h"
 
 namespace waybill::cluster {
@@ -34,14 +34,14 @@ void recover_cluster(const EtcdSettings& settings, const std::string& data_direc
   if (::access(data_directory.c_str(), F_OK) != 0) throw_errno("cannot open " + data_directory);
   const auto disk = store::open_directory(data_directory);
   server::ThreadWorkers workers([] {});
-  Replica replica(*disk, workers, {}, new_id);
-  const Identity& identity = replica.identity();
+  DataDirectory directory(*disk, workers, {}, new_id);
+  const Identity& identity = directory.identity();
   if (before.record && before.record->cluster_id != identity.cluster_id &&
       !before.record->in_sync.empty()) {
     throw std::runtime_error(
         fmt::format("in etcd, '{}' is another cluster; choose a new name", settings.cluster));
   }
-  replica.overrule();
+  directory.overrule();
 
   const Record old = before.record.value_or(Record{});
   Record record{.cluster_id = identity.cluster_id,

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "cluster/replica.h"
+#include "cluster/data_directory.h"
 
 namespace waybill::cluster {
 

@@ -7,13 +7,13 @@
 
 namespace waybill::cluster {
 
-Node::Node(NodeSettings settings, Replica& replica, Environment& environment, Time now)
+Node::Node(NodeSettings settings, DataDirectory& directory, Environment& environment, Time now)
     : settings_(std::move(settings)),
-      replica_(replica),
+      directory_(directory),
       environment_(environment),
       now_(now),
       true_now_(now),
-      etcd_(settings_, replica, environment, now_) {}
+      etcd_(settings_, directory, environment, now_) {}
 
 /// A long turn says nothing about the other nodes or etcd, so it must not use up their time-outs.
 void Node::advance_clock(Time now) {
@@ -44,19 +44,20 @@ WallTime Node::step(Time now, WallTime wall_time) {
   const bool follows =
       follower_ && follower_->accepted() && now_ - follower_->heard_at() < kSilence;
   etcd_.end_step(takes_part_, term_ || follows);
-  replica_.note_committed(now_);
-  return replica_.store() != nullptr && !serving() ? replica_.store()->end_turn(wall_time) : kNever;
+  directory_.note_committed(now_);
+  return directory_.store() != nullptr && !serving() ? directory_.store()->end_turn(wall_time)
+                                                     : kNever;
 }
 
 void Node::act() {
   // A disk that hangs must not hold up the loop, which still has clients to forward.
-  if (must_reopen_ && (replica_.store() == nullptr || replica_.store()->mirror().idle())) {
-    replica_.close();
+  if (must_reopen_ && (directory_.store() == nullptr || directory_.store()->mirror().idle())) {
+    directory_.close();
     must_reopen_ = false;
   }
   const View* view = etcd_.view();
   if (view == nullptr) return;
-  const std::string refusal = objection(*view, replica_, settings_.cluster);
+  const std::string refusal = objection(*view, directory_, settings_.cluster);
   takes_part_ = refusal.empty() && view->record->format >= store::kFormatVersion;
   if (!takes_part_) {
     if (term_) step_down("etcd no longer has its record");
@@ -82,7 +83,7 @@ void Node::lead() {
   const auto end = term_->step(stopping_);
   if (!end) return;
   step_down(end->reason);
-  if (!end->damage.empty()) replica_.forfeit(end->damage);
+  if (!end->damage.empty()) directory_.forfeit(end->damage);
 }
 
 void Node::follow(const Record& record) {
@@ -98,7 +99,7 @@ void Node::follow(const Record& record) {
   }
   if (must_reopen_ && leader != nullptr) leader_heard_at_ = etcd_.viewed_at();
   if (!follower_ && leader != nullptr && !must_reopen_ && now_ >= dial_at_) {
-    follower_.emplace(replica_, settings_.name, environment_.dial(leader->address), now_);
+    follower_.emplace(directory_, settings_.name, environment_.dial(leader->address), now_);
   }
   if (!follower_) return;
   try {
@@ -121,16 +122,16 @@ void Node::follow(const Record& record) {
 /// Opens the store, which may show that it is damaged.
 bool Node::eligible(const Record& record) {
   const auto in_set = [&] {
-    const Identity& identity = replica_.identity();
+    const Identity& identity = directory_.identity();
     return identity.standing != Identity::Standing::damaged &&
            (record.in_sync.empty() || record.has(identity.id));
   };
-  if (in_set()) replica_.take_part(record);
+  if (in_set()) directory_.take_part(record);
   return in_set();
 }
 
 void Node::campaign(const Record& record) {
-  if (record.in_sync.empty() && !replica_.foreign()) {
+  if (record.in_sync.empty() && !directory_.foreign()) {
     if (!founding_at_) founding_at_ = now_ + kFoundingDelay;
     if (now_ < *founding_at_) return;
   }
@@ -144,7 +145,7 @@ void Node::campaign(const Record& record) {
   }
   follower_.reset();
   dial_at_ = now_ + kKeenReadEvery;
-  if (replica_.store() == nullptr || replica_.store()->mirror().idle())
+  if (directory_.store() == nullptr || directory_.store()->mirror().idle())
     etcd_.propose(etcd_.succession(etcd_.presence()));
 }
 
@@ -158,11 +159,11 @@ void Node::start_leading(const Record& record) {
     return;
   }
   if (must_reopen_) return;
-  if (replica_.identity().standing == Identity::Standing::newcomer) replica_.found();
-  store::Store& store = *replica_.store();
+  if (directory_.identity().standing == Identity::Standing::newcomer) directory_.found();
+  store::Store& store = *directory_.store();
   if (!store.mirror().idle()) return;
   log::info("this node leads in epoch {}", record.epoch);
-  term_.emplace(settings_, replica_, etcd_, complaints_, now_);
+  term_.emplace(settings_, directory_, etcd_, complaints_, now_);
   elected_at_.reset();
   environment_.start_serving(store);
 }

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "cluster/data_directory.h"
 #include "cluster/environment.h"
 #include "cluster/follower.h"
-#include "cluster/replica.h"
 #include "cluster/term.h"
 #include "server/membership.h"
 
@@ -26,7 +26,7 @@ struct LeaderAddress {
 /// Each turn is `step`, then the broker's own turn if it is `serving`, then `ship`.
 class Node final : public server::Membership {
  public:
-  Node(NodeSettings settings, Replica& replica, Environment& environment, Time now);
+  Node(NodeSettings settings, DataDirectory& directory, Environment& environment, Time now);
 
   void on_answer(Parsed<View> answer, Time now);
 
@@ -82,7 +82,7 @@ class Node final : public server::Membership {
   void complain(const std::string& text) { complaints_.add(text, now_); }
 
   NodeSettings settings_;
-  Replica& replica_;
+  DataDirectory& directory_;
   Environment& environment_;
   Time now_;  ///< Leaves out the time for which the node itself was held up.
   Time true_now_;

@@ -6,8 +6,9 @@
 
 namespace waybill::cluster {
 
-std::string objection(const View& view, const Replica& replica, const std::string& cluster) {
-  const Identity& identity = replica.identity();
+std::string objection(const View& view, const DataDirectory& directory,
+                      const std::string& cluster) {
+  const Identity& identity = directory.identity();
   const bool was_member = identity.cluster_id != 0;
   if (!view.record) {
     return fmt::format("etcd has no cluster named '{}'; check the name and the etcd, {}", cluster,
@@ -29,7 +30,7 @@ std::string objection(const View& view, const Replica& replica, const std::strin
         "restore from a backup; see `waybill cluster recover`",
         cluster, identity.epoch);
   }
-  if (replica.foreign() && !record.in_sync.empty() && !record.has(identity.id)) {
+  if (directory.foreign() && !record.in_sync.empty() && !record.has(identity.id)) {
     return fmt::format(
         "the data directory holds data from outside the cluster '{}'; only a cluster's first node "
         "may bring data, so give this one an empty directory",

@@ -29,8 +29,8 @@ Process::Process(server::Server& server, const Options& options)
 bool Process::run(LeaderHooks hooks) {
   hooks_ = std::move(hooks);
   disk_ = server_.open_data_directory();
-  replica_.emplace(*disk_, server_.workers(), server_.store_options(), new_id);
-  node_.emplace(settings_, *replica_, static_cast<Environment&>(*this),
+  directory_.emplace(*disk_, server_.workers(), server_.store_options(), new_id);
+  node_.emplace(settings_, *directory_, static_cast<Environment&>(*this),
                 std::chrono::steady_clock::now());
   server_.membership = &*node_;
   peers_.listen([this](Kind kind, std::unique_ptr<Wire>& wire) { on_call(kind, wire); });
@@ -41,8 +41,8 @@ bool Process::run(LeaderHooks hooks) {
     for (std::chrono::nanoseconds timeout{}; !node_->stopped();) timeout = turn(timeout);
   } catch (const store::Damage& damage) {
     tear_down();
-    if (replica_->foreign()) throw;
-    replica_->forfeit(damage.what());
+    if (directory_->foreign()) throw;
+    directory_->forfeit(damage.what());
     return false;
   } catch (...) {
     tear_down();
@@ -137,7 +137,7 @@ void Process::stop_serving() {
 void Process::tear_down() {
   if (site_) hooks_.close();
   relay_.stop();
-  if (replica_->store() != nullptr) replica_->store()->cancel_long_jobs();
+  if (directory_->store() != nullptr) directory_->store()->cancel_long_jobs();
   server_.workers().stop();
   server_.end_broker();
   server_.membership = nullptr;

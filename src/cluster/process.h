@@ -69,7 +69,7 @@ class Process final : Environment {
   LeaderHooks hooks_;
   Relay::Site site_;
   std::unique_ptr<store::Disk> disk_;
-  std::optional<Replica> replica_;
+  std::optional<DataDirectory> directory_;
   std::optional<Node> node_;
 };
 

@@ -6,14 +6,14 @@
 
 namespace waybill::cluster {
 
-Term::Term(const NodeSettings& settings, Replica& replica, EtcdSession& etcd,
+Term::Term(const NodeSettings& settings, DataDirectory& directory, EtcdSession& etcd,
            Complaints& complaints, const Time& now)
     : settings_(settings),
-      replica_(replica),
+      directory_(directory),
       etcd_(etcd),
       complaints_(complaints),
       now_(now),
-      leader_(*replica.store(), {replica.identity().id, settings.name}, settings.min_copies,
+      leader_(*directory.store(), {directory.identity().id, settings.name}, settings.min_copies,
               *etcd.view()->record, now),
       in_touch_at_(now) {
   leader_.step(now);
@@ -24,14 +24,14 @@ std::optional<Term::End> Term::step(bool stopping) {
   if (record.epoch != leader_.record().epoch) {
     return End{fmt::format("{} has taken over", record.leader_name)};
   }
-  const bool remembered = replica_.remember(record);
+  const bool remembered = directory_.remember(record);
   if (remembered && record.version != leader_.record().version) leader_.on_record(record);
   leader_.step(now_);
   if (const std::string text = leader_.take_complaint(); !text.empty()) complaints_.add(text, now_);
   if (leader_.lacks_confirmed()) {
     return End{"its log is not whole", "a follower holds confirmed messages that this node lacks"};
   }
-  const std::string& damage = replica_.store()->mender().beyond_repair();
+  const std::string& damage = directory_.store()->mender().beyond_repair();
   if (!damage.empty() && etcd_error().empty() && find_successor({}) != nullptr) {
     return End{"it needs a new copy", damage};
   }
@@ -41,7 +41,7 @@ std::optional<Term::End> Term::step(bool stopping) {
     const Presence* any = etcd_error().empty() ? find_successor({}) : nullptr;
     if (!asked_successor_ && any != nullptr) asked_successor_ = *any;
     handover_ = {std::exchange(asked_successor_, std::nullopt), now_};
-    replica_.store()->mirror().record_stop();
+    directory_.store()->mirror().record_stop();
   }
   if (handover_) return continue_handover();
   if (!remembered || !etcd_.can_propose()) return std::nullopt;
@@ -68,7 +68,7 @@ std::string_view Term::reason_to_give_way() {
 }
 
 std::optional<Term::End> Term::continue_handover() {
-  const store::Store& store = *replica_.store();
+  const store::Store& store = *directory_.store();
   const auto taken = now_ - handover_->began_at;
   const bool drained =
       store.commit_offset() == store.end() || (store.stalled() && store.mirror().idle());

@@ -20,8 +20,8 @@ class Term {
   };
 
   /// The session's record has just made this node the leader. `now` is the node's clock.
-  Term(const NodeSettings& settings, Replica& replica, EtcdSession& etcd, Complaints& complaints,
-       const Time& now);
+  Term(const NodeSettings& settings, DataDirectory& directory, EtcdSession& etcd,
+       Complaints& complaints, const Time& now);
 
   [[nodiscard]] Leader& leader() { return leader_; }
   [[nodiscard]] const Leader& leader() const { return leader_; }
@@ -53,7 +53,7 @@ class Term {
   [[nodiscard]] std::string etcd_error() const;
 
   const NodeSettings& settings_;
-  Replica& replica_;
+  DataDirectory& directory_;
   EtcdSession& etcd_;
   Complaints& complaints_;
   const Time& now_;

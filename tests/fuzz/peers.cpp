@@ -17,20 +17,20 @@ const Record kRecord{.cluster_id = 1, .epoch = 1, .in_sync = {{kOwnId, "a"}, {8,
 
 struct Directory {
   Directory() {
-    replica.take_part(kRecord);
-    replica.found();
+    directory.take_part(kRecord);
+    directory.found();
   }
   ~Directory() { workers.stop(); }
 
   void end_turn() {
-    if (replica.store() != nullptr) (void)replica.store()->end_turn({});
+    if (directory.store() != nullptr) (void)directory.store()->end_turn({});
     while (workers.finish_one()) {
     }
   }
 
   sim::SimDisk disk{1};
   sim::SimWorkers workers{1};
-  Replica replica{disk, workers, sim::kTinyOptions, [] { return kOwnId; }};
+  DataDirectory directory{disk, workers, sim::kTinyOptions, [] { return kOwnId; }};
 };
 
 void greet(Greeting::Side side, PeerConnection& connection) {
@@ -41,7 +41,7 @@ void greet(Greeting::Side side, PeerConnection& connection) {
 
 void lead(const std::shared_ptr<PeerConnection>& connection) {
   Directory directory;
-  Leader leader(*directory.replica.store(), {kOwnId, "a"}, 2, kRecord, {});
+  Leader leader(*directory.directory.store(), {kOwnId, "a"}, 2, kRecord, {});
   directory.end_turn();
   leader.accept(connection);
   for (int turn = 0; turn < 4; ++turn) {
@@ -56,7 +56,7 @@ void lead(const std::shared_ptr<PeerConnection>& connection) {
 void follow(const std::shared_ptr<PeerConnection>& connection) {
   Directory directory;
   connection->open = true;
-  Follower follower(directory.replica, "a", connection, {});
+  Follower follower(directory.directory, "a", connection, {});
   for (int turn = 0; turn < 4 && follower.step(kRecord, {}); ++turn) directory.end_turn();
 }
 

@@ -195,12 +195,12 @@ TEST_F(Hazard, AReturningLogIsCutWhereTheEpochsDiverge) {
   const auto unconfirmed = a.publish();
   Machine& successor = next_leader();
   for (int left = 10; left > 0; --left) EXPECT_TRUE(confirms(successor));
-  const auto id = a.replica->identity().id;
+  const auto id = a.directory->identity().id;
   cluster.heal();
   ASSERT_TRUE(becomes_whole());
   EXPECT_EQ(a.messages(), successor.messages());
   EXPECT_FALSE(a.messages().contains(unconfirmed));
-  EXPECT_EQ(a.replica->identity().id, id);
+  EXPECT_EQ(a.directory->identity().id, id);
 }
 
 TEST_F(Hazard, AMemberKeepsWhatItDoesNotKnowToBeConfirmed) {
@@ -429,11 +429,11 @@ TEST_F(Rot, AFollowerCatchesUpThroughADamagedLog) {
 
 TEST_F(Rot, ANodeWhoseIndexIsPastCorrectingTakesANewCopy) {
   for (Machine* victim : {&b, &a}) {
-    const auto id = victim->replica->identity().id;
+    const auto id = victim->directory->identity().id;
     for (const auto& [name, bytes] : victim->disk->contents()) {
       if (name.ends_with(".run")) victim->disk->open(name)->write(bytes.size() - 90, "over");
     }
-    ASSERT_TRUE(cluster.run_until([&] { return victim->replica->identity().id != id; }));
+    ASSERT_TRUE(cluster.run_until([&] { return victim->directory->identity().id != id; }));
     ASSERT_TRUE(becomes_whole());
     EXPECT_EQ(victim->messages(), whole);
   }
@@ -509,7 +509,7 @@ TEST_F(Hazard, ANodeKeepsItsDataUntilTheCopyIsWhole) {
   ASSERT_TRUE(cluster.run_until([&] { return copying(c); }));
   c.cut_power();
   c.start();
-  c.replica->take_part(*cluster.etcd.record);
+  c.directory->take_part(*cluster.etcd.record);
   ASSERT_NE(c.store(), nullptr);
   EXPECT_EQ(c.messages(), kept);
 }
@@ -530,7 +530,7 @@ TEST_F(Hazard, ACopyIsInstalledWhollyOrNotAtAllWheneverThePowerFails) {
     c.cut_power();
     c.start();
     ASSERT_TRUE(cluster.run_until([&] { return in_set(c) && c.store() != nullptr; }));
-    EXPECT_EQ(c.replica->identity().id, id);
+    EXPECT_EQ(c.directory->identity().id, id);
     EXPECT_EQ(c.messages().size(), a.store()->list(store::ListId{1}).waiting().count +
                                        a.store()->list(store::ListId{1}).taken().count);
   }
@@ -546,14 +546,14 @@ TEST_F(Hazard, WhatAFollowerIsStillCopyingIsNotCompacted) {
   c.receives_bytes_max = 500;
   c.start();
   ASSERT_TRUE(cluster.run_until([&] { return copying(c); }));
-  const auto id = c.replica->identity().id;
+  const auto id = c.directory->identity().id;
   churn(400);
   ASSERT_TRUE(copying(c));
   cluster.heal();
   ASSERT_TRUE(cluster.run_until([&] { return !copying(c); }));
   cluster.on_tick = [&] { ASSERT_FALSE(copying(c)) << "it has to start again"; };
   ASSERT_TRUE(becomes_whole());
-  EXPECT_EQ(c.replica->identity().id, id);
+  EXPECT_EQ(c.directory->identity().id, id);
 }
 
 TEST_F(Hazard, ALeaderWhoseDiskHangsGivesWay) {
@@ -586,7 +586,7 @@ TEST_F(Hazard, ACopiedDataDirectoryGetsAnIdOfItsOwn) {
   c.start();
   cluster.run_for(1s);
   ASSERT_TRUE(becomes_whole());
-  EXPECT_NE(c.replica->identity().id, b.replica->identity().id);
+  EXPECT_NE(c.directory->identity().id, b.directory->identity().id);
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ bool SimCluster::whole() {
   const auto nodes = leader()->node->status().nodes;
   return std::ranges::all_of(machines, [&](const Machine& machine) {
     const auto node = std::ranges::find(nodes, machine.name, &server::NodeStatus::name);
-    return !machine.running() || (etcd.record->has(machine.replica->identity().id) &&
+    return !machine.running() || (etcd.record->has(machine.directory->identity().id) &&
                                   node != nodes.end() && node->in_sync && node->lag_bytes);
   });
 }
@@ -119,7 +119,7 @@ void SimCluster::carry_one_way(Pipe& pipe, std::size_t from) {
 void SimCluster::check_members() {
   if (!checks_members || !etcd.record || testing::Test::HasFailure()) return;
   for (const Machine& machine : machines) {
-    if (machine.store() == nullptr || !etcd.record->has(machine.replica->identity().id)) continue;
+    if (machine.store() == nullptr || !etcd.record->has(machine.directory->identity().id)) continue;
     EXPECT_GE(raw(machine.store()->mirror().synced()), raw(confirmed_end_))
         << machine.name << " is in the in-sync set without all that was confirmed";
   }

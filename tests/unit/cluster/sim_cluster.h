@@ -36,7 +36,7 @@ class Machine final : public Environment {
 
   [[nodiscard]] bool running() const { return node.has_value(); }
   [[nodiscard]] bool serving() const { return node && node->serving(); }
-  [[nodiscard]] store::Store* store() const { return replica ? replica->store() : nullptr; }
+  [[nodiscard]] store::Store* store() const { return directory ? directory->store() : nullptr; }
   [[nodiscard]] std::set<std::uint64_t> messages() const;
 
   /// These two require that it is serving. `consume` is false if nothing can be delivered.
@@ -53,7 +53,7 @@ class Machine final : public Environment {
   bool disk_hangs = false;
   std::size_t receives_bytes_max = SIZE_MAX;  ///< For each connection in each turn.
   std::unique_ptr<sim::SimDisk> disk;
-  std::optional<Replica> replica;
+  std::optional<DataDirectory> directory;
   std::optional<Node> node;
   std::unique_ptr<Service> service;
 

@@ -28,16 +28,17 @@ void Machine::start() {
   if (options.disk_free_bytes_min > 0) {
     reserved_disk_ = store::with_reserve({std::shared_ptr<void>(), disk.get()});
   }
-  replica.emplace(reserved_disk_ ? *reserved_disk_ : *disk, workers_, options,
-                  [this] { return random(); });
-  node.emplace(NodeSettings{"sim", name, name, cluster_.min_copies}, *replica, *this, cluster_.now);
+  directory.emplace(reserved_disk_ ? *reserved_disk_ : *disk, workers_, options,
+                    [this] { return random(); });
+  node.emplace(NodeSettings{"sim", name, name, cluster_.min_copies}, *directory, *this,
+               cluster_.now);
 }
 
 void Machine::kill() {
   workers_.stop();
   service.reset();
   node.reset();
-  replica.reset();
+  directory.reset();
   reserved_disk_.reset();
   disk->revive();
   answer_.reset();

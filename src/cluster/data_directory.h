@@ -44,12 +44,13 @@ struct Identity {
 
 /// A node's data directory: its identity and its store. Every change survives a power cut wholly or
 /// not at all, and waits for the disk. `workers` must be stopped before it is destroyed.
-class Replica {
+class DataDirectory {
  public:
   using Random = std::function<std::uint64_t()>;
 
   /// Only reads.
-  Replica(store::Disk& disk, store::Workers& workers, const store::Options& options, Random random);
+  DataDirectory(store::Disk& disk, store::Workers& workers, const store::Options& options,
+                Random random);
 
   [[nodiscard]] const Identity& identity() const { return identity_; }
 

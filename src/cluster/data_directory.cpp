@@ -1,4 +1,4 @@
-#include "cluster/replica.h"
+#include "cluster/data_directory.h"
 
 #include <algorithm>
 
@@ -49,8 +49,8 @@ void remove_incoming(store::Disk& disk) {
   }
 }
 
-Replica::Replica(store::Disk& disk, store::Workers& workers, const store::Options& options,
-                 Random random)
+DataDirectory::DataDirectory(store::Disk& disk, store::Workers& workers,
+                             const store::Options& options, Random random)
     : disk_(disk), workers_(workers), options_(options), random_(std::move(random)) {
   options_.mirrored = true;
   // Confirms wait for the followers too, so this disk's sync brings no publisher back to wait for.
@@ -71,28 +71,28 @@ Replica::Replica(store::Disk& disk, store::Workers& workers, const store::Option
   foreign_ = identity_.standing == Identity::Standing::newcomer && store::holds_store(disk_);
 }
 
-void Replica::save(const Identity& identity) {
+void DataDirectory::save(const Identity& identity) {
   await_save();
   write_identity(disk_, identity);
   on_saved(identity);
 }
 
-void Replica::on_saved(const Identity& identity) {
+void DataDirectory::on_saved(const Identity& identity) {
   identity_ = identity;
   options_.format = std::max<std::uint32_t>(identity.format, store::kFormatVersion);
   if (store_) store_->mirror().set_format(*options_.format);
 }
 
-void Replica::await_save() {
+void DataDirectory::await_save() {
   while (saving_ && workers_.finish_one()) {
   }
 }
 
-bool Replica::remembers(const Record& record) const {
+bool DataDirectory::remembers(const Record& record) const {
   return identity_.cluster_id == record.cluster_id && identity_.version == record.version;
 }
 
-Identity Replica::identity_with(const Record& record) const {
+Identity DataDirectory::identity_with(const Record& record) const {
   Identity next = identity_;
   next.format = std::max<std::uint32_t>(next.format, record.format);
   next.cluster_id = record.cluster_id;
@@ -102,7 +102,7 @@ Identity Replica::identity_with(const Record& record) const {
   return next;
 }
 
-bool Replica::remember(const Record& record) {
+bool DataDirectory::remember(const Record& record) {
   if (save_error_) std::rethrow_exception(std::exchange(save_error_, nullptr));
   if (saving_ || remembers(record)) return !saving_;
   saving_ = true;
@@ -117,7 +117,7 @@ bool Replica::remember(const Record& record) {
   return false;
 }
 
-void Replica::take_part(const Record& record) {
+void DataDirectory::take_part(const Record& record) {
   if (identity_.standing == Identity::Standing::member &&
       identity_.epoch < record.recovered_epoch && !record.has(identity_.id)) {
     forfeit("the cluster has been recovered from another node");
@@ -126,7 +126,7 @@ void Replica::take_part(const Record& record) {
   if (!remembers(record)) save(identity_with(record));
 }
 
-void Replica::open() {
+void DataDirectory::open() {
   if (opened_) return;
   finish_step();
   remove_incoming(disk_);
@@ -142,7 +142,7 @@ void Replica::open() {
   opened_ = true;
 }
 
-void Replica::open_store() {
+void DataDirectory::open_store() {
   const store::Offset mark = read_mark();
   store_ = std::make_unique<store::Store>(disk_, workers_, options_);
   // A log that was cut short looks just like one with a torn tail.
@@ -150,14 +150,14 @@ void Replica::open_store() {
   store_->mirror().set_mirrored(foreign_ ? store_->end() : mark);
 }
 
-store::Offset Replica::read_mark() {
+store::Offset DataDirectory::read_mark() {
   mark_file_ = has_file(disk_, kMarkFile) ? disk_.open(kMarkFile) : disk_.create(kMarkFile);
   const auto mark = read_struct<Mark>(*mark_file_);
   const bool valid = mark.id == identity_.id && mark.checksum == store::own_checksum(mark);
   return marked_ = valid ? mark.committed : store::Offset{};
 }
 
-void Replica::note_committed(Time now) {
+void DataDirectory::note_committed(Time now) {
   if (!store_ || marking_ || now < mark_at_ || store_->commit_offset() <= marked_) return;
   marking_ = true;
   mark_at_ = now + kMarkEvery;
@@ -169,7 +169,7 @@ void Replica::note_committed(Time now) {
       [this](const std::exception_ptr&) { marking_ = false; });
 }
 
-void Replica::found() {
+void DataDirectory::found() {
   if (!store_) open_store();
   Identity next = identity_;
   next.standing = Identity::Standing::member;
@@ -177,7 +177,7 @@ void Replica::found() {
   foreign_ = false;
 }
 
-void Replica::close() {
+void DataDirectory::close() {
   if (store_) store_->cancel_long_jobs();
   while (workers_.finish_one()) {
   }
@@ -186,13 +186,13 @@ void Replica::close() {
   opened_ = false;
 }
 
-void Replica::cut(store::Offset end) {
+void DataDirectory::cut(store::Offset end) {
   begin_step(Identity::Step::cut, {.log_id = store_->mirror().log_id(), .offset = end});
 }
 
-void Replica::install_incoming() { begin_step(Identity::Step::remove_old); }
+void DataDirectory::install_incoming() { begin_step(Identity::Step::remove_old); }
 
-void Replica::begin_step(Identity::Step step, const store::LogEnd& cut) {
+void DataDirectory::begin_step(Identity::Step step, const store::LogEnd& cut) {
   close();
   Identity next = identity_;
   next.standing = Identity::Standing::member;
@@ -202,7 +202,7 @@ void Replica::begin_step(Identity::Step step, const store::LogEnd& cut) {
   open();
 }
 
-void Replica::finish_step() {
+void DataDirectory::finish_step() {
   using Step = Identity::Step;
   while (identity_.step != Step::none) {
     if (identity_.step == Step::cut) store::cut_log(disk_, identity_.cut);
@@ -219,7 +219,7 @@ void Replica::finish_step() {
   }
 }
 
-void Replica::forfeit(std::string_view reason) {
+void DataDirectory::forfeit(std::string_view reason) {
   log::warn("{}; this node gives up its membership until it has a new copy", reason);
   await_save();
   Identity next = identity_;
@@ -230,7 +230,7 @@ void Replica::forfeit(std::string_view reason) {
   close();
 }
 
-void Replica::overrule() {
+void DataDirectory::overrule() {
   finish_step();
   if (identity_.cluster_id == 0 || !store::holds_store(disk_)) {
     throw std::runtime_error("the data directory holds no cluster's data");
