@@ -68,6 +68,7 @@ http::Response check_quorum(const Call& call) {
   std::size_t others = 0;
   for (const server::NodeStatus& node : cluster->nodes) {
     if (node.name == asked_node_name(call)) {
+      if (node.replica) return health();
       in_sync = node.in_sync;
     } else if (node.in_sync) {
       ++others;
@@ -82,6 +83,16 @@ http::Response check_quorum(const Call& call) {
                               asked_node_name(call), cluster->etcd_error));
   }
   return health();
+}
+
+http::Response check_in_sync(const Call& call) {
+  const std::string_view name = asked_node_name(call);
+  for (const auto& [status, report] : reported_nodes(call)) {
+    if (status.name != name) continue;
+    if (status.in_sync) return health();
+    if (status.replica) return health(fmt::format("{} is a replica, so it is never in sync", name));
+  }
+  return health(fmt::format("{} is not in sync", name));
 }
 
 http::Response check_connection_limit(const Call& call) {
@@ -100,6 +111,9 @@ http::Response check_health(const Call& call) {
   }
   if (check == "node-is-quorum-critical") {
     return check_quorum(call);
+  }
+  if (check == "node-in-sync") {
+    return check_in_sync(call);
   }
   if (check == "below-node-connection-limit" || check == "ready-to-serve-clients") {
     return check_connection_limit(call);

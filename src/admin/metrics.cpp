@@ -232,6 +232,8 @@ void expose_cluster(const server::ClusterStatus& status, Exposition& out) {
   expose("node_running", "1 while it runs", &NodeStatus::running);
   expose("node_leader", "1 while it leads", &NodeStatus::leader);
   expose("node_in_sync", "1 while it holds all that is confirmed", &NodeStatus::in_sync);
+  expose("node_replica", "1 for a replica", &NodeStatus::replica);
+  expose("node_following", "1 while the leader hears from it", &NodeStatus::following);
   for (const auto& [name, count, help] : kDamageMetrics) {
     out.begin(fmt::format("node_{}", name), help);
     for (const NodeStatus& node : status.nodes) out.sample(labels(node), node.damage.*count);

@@ -21,6 +21,8 @@ json::object describe_node(const ReportedNode& node) {
       {"running", status.running},
       {"leader", status.leader},
       {"in_sync", status.in_sync},
+      {"replica", status.replica},
+      {"following", status.following},
       {"lag_bytes", status.lag_bytes ? json::value(*status.lag_bytes) : json::value()},
       {"newest_format", status.newest_format ? json::value(*status.newest_format) : json::value()},
       {"being_drained", false},

@@ -19,7 +19,9 @@ constexpr std::array<std::size_t, 4> kPoolThreads{16, 2, 8, 4};
 
 Pool pool_for(const http::Request& request) {
   const std::string_view last = request.path.empty() ? std::string_view() : request.path.back();
-  if (request.path.size() == 1 && (last == "healthz" || last == "readyz")) return Pool::probes;
+  if (request.path.size() == 1 && (last == "healthz" || last == "readyz" || last == "syncz")) {
+    return Pool::probes;
+  }
   if (request.method == "DELETE" || (request.method == "POST" && last == "discard")) {
     return Pool::freeing;
   }

@@ -138,7 +138,8 @@ std::optional<http::Response> Site::screen(const http::Request& request) {
 
 http::Response Site::respond(const http::Request& request) {
   check_host(request, hosts_);
-  if (path_is(request, "healthz") || path_is(request, "readyz")) {
+  // A node of a cluster answers /syncz before it gets here.
+  if (path_is(request, "healthz") || path_is(request, "readyz") || path_is(request, "syncz")) {
     return probe(path_is(request, "readyz"));
   }
   if (api_path(request).empty()) {

@@ -34,7 +34,8 @@ Command cluster_recover_command() {
       .name = "recover",
       .summary = "Start a cluster again from one node's data",
       .details =
-          "For when etcd has lost its data, or every node that was in sync is gone. Stop all "
+          "For when etcd has lost its data, or every node that was in sync is gone. It also "
+          "promotes a replica; if its etcd is gone too, name a new one. Stop all "
           "nodes first. The others then replace their data with this one's, so whatever this one "
           "lacks is lost.",
       .examples = {"waybill cluster recover --etcd http://10.0.0.1:2379 --cluster orders "
@@ -42,7 +43,9 @@ Command cluster_recover_command() {
       .options = settings->etcd_options(),
       .run = [settings, data] {
         cluster::recover_cluster(settings->etcd(), *data);
-        fmt::print("The cluster goes on from this data. Start its node, and then the others.\n");
+        fmt::print(
+            "The cluster goes on from this data. Start its node, and then the others.\n"
+            "Nothing is confirmed until --min-copies nodes are in sync.\n");
         return kExitOk;
       }};
   command.options.push_back({"data", data.get(), "The chosen node's data directory", "DIR", true});
@@ -56,7 +59,8 @@ int show_cluster(const Api& api) {
   if (api.as_json) {
     print_json(status);
   } else {
-    print_records(nodes, {"name", "running", "leader", "in_sync", "lag_bytes", "newest_format"},
+    print_records(nodes,
+                  {"name", "running", "leader", "in_sync", "replica", "lag_bytes", "newest_format"},
                   false);
     fmt::print("\nEpoch {}; format {}; {} copies are needed; {}.\n", text_at(status, "epoch"),
                text_at(status, "format"), text_at(status, "min_copies"),
@@ -64,8 +68,13 @@ int show_cluster(const Api& api) {
                           : "etcd takes no changes: " + printable(text_at(status, "etcd_error")));
   }
   const auto in_sync = [](const json::value& node) { return node.at("in_sync") == true; };
-  const bool healthy = etcd_works && std::ranges::all_of(nodes, in_sync) &&
-                       nodes.size() >= status.at("min_copies").to_number<std::size_t>();
+  const auto is_well = [&](const json::value& node) {
+    if (text_at(node, "replica") != "true") return in_sync(node);
+    return node.at("following") == true && !node.at("lag_bytes").is_null();
+  };
+  const bool healthy =
+      etcd_works && std::ranges::all_of(nodes, is_well) &&
+      std::ranges::count_if(nodes, in_sync) >= status.at("min_copies").to_number<int>();
   return healthy ? kExitOk : kExitFailed;
 }
 
@@ -98,7 +107,8 @@ std::vector<Command> cluster_commands() {
            cluster_init_command(),
            with_api({.name = "status",
                      .summary = "Show each node, and how far behind it is",
-                     .details = "Exits with 1 unless every node is in sync and etcd takes changes.",
+                     .details = "Exits with 1 unless etcd takes changes, every replica follows "
+                                "with a whole copy, and every other node is in sync.",
                      .examples = {"waybill cluster status"}},
                     show_cluster),
            with_api({.name = "handover",

@@ -53,7 +53,9 @@ std::vector<Option> ClusterSettings::node_options() {
           {"peer-tls", &options.peer_tls,
            "Encrypt what nodes send each other; it must be the same on all"},
           {"min-copies", integer(&options.min_copies, 1, 16),
-           "Confirm nothing while fewer nodes than this are in sync"}};
+           "Confirm nothing while fewer nodes than this are in sync"},
+          {"replica", &options.replica,
+           "Be a standby that copies everything, is never waited for and never leads"}};
 }
 
 cluster::EtcdSettings ClusterSettings::etcd() const {
@@ -87,7 +89,7 @@ cluster::EtcdSettings ClusterSettings::etcd() const {
 
 bool ClusterSettings::is_given() const {
   return !options.etcd.urls.empty() || !options.etcd.cluster.empty() || peer ||
-         !secret_file.empty();
+         !secret_file.empty() || options.replica;
 }
 
 std::optional<cluster::Options> ClusterSettings::node() const {

@@ -20,6 +20,12 @@ struct Mark {
   std::uint32_t checksum = 0;
 };
 
+Mark mark_of(std::uint64_t id, store::Offset committed) {
+  Mark mark{id, committed};
+  mark.checksum = store::own_checksum(mark);
+  return mark;
+}
+
 bool has_file(store::Disk& disk, std::string_view name) {
   return std::ranges::count(disk.list(), name) != 0;
 }
@@ -161,8 +167,7 @@ void DataDirectory::note_committed(Time now) {
   if (!store_ || marking_ || now < mark_at_ || store_->commit_offset() <= marked_) return;
   marking_ = true;
   mark_at_ = now + kMarkEvery;
-  Mark mark{identity_.id, marked_ = store_->commit_offset()};
-  mark.checksum = store::own_checksum(mark);
+  const Mark mark = mark_of(identity_.id, marked_ = store_->commit_offset());
   // If the write fails, an older mark stays, which is still true.
   workers_.submit(
       store::JobKind::prepare, [file = mark_file_, mark] { file->write(0, store::bytes_of(mark)); },
@@ -226,6 +231,7 @@ void DataDirectory::forfeit(std::string_view reason) {
   next.standing = Identity::Standing::damaged;
   next.id = random_();
   next.step = Identity::Step::none;
+  next.promoted = 0;
   save(next);
   close();
 }
@@ -233,12 +239,16 @@ void DataDirectory::forfeit(std::string_view reason) {
 void DataDirectory::overrule() {
   finish_step();
   if (identity_.cluster_id == 0 || !store::holds_store(disk_)) {
-    throw std::runtime_error("the data directory holds no cluster's data");
+    throw std::runtime_error("the data directory holds no cluster's data, or no whole copy yet");
   }
+  remove_incoming(disk_);
+  identity_.promoted = 1;
   identity_.id = random_();
   identity_.format = *options_.format;
   open_store();
   found();
+  // So that consumers need not wait for a second node.
+  mark_file_->write(0, store::bytes_of(mark_of(identity_.id, store_->end())));
 }
 
 }  // namespace waybill::cluster

@@ -38,7 +38,7 @@ struct Identity {
   std::uint32_t stamp = 0;
   Step step = Step::none;
   store::LogEnd cut;
-  std::uint32_t unused = 0;
+  std::uint32_t promoted = 0;  ///< 1 from a recovery until it is started as an ordinary node.
   std::uint32_t checksum = 0;
 };
 
@@ -82,6 +82,9 @@ class DataDirectory {
 
   /// Declares a closed store to be all that the cluster has, under a new id.
   void overrule();
+
+  /// Lets it be started as a replica again, once the next record has been saved.
+  void end_promotion() { identity_.promoted = 0; }
 
   /// Notes now and then, without a sync, how much of the log is known to be confirmed.
   void note_committed(Time now);

@@ -38,6 +38,7 @@ struct NodeSettings {
   std::string name;
   std::string address;
   std::size_t min_copies = 2;
+  bool replica = false;  ///< It copies everything, is never waited for and never leads.
 };
 
 }  // namespace waybill::cluster

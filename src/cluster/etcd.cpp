@@ -39,6 +39,7 @@ std::string encode(const Record& record) {
                                    {"leader_name", record.leader_name},
                                    {"in_sync", std::move(in_sync)},
                                    {"names", json::value_from(record.names)},
+                                   {"replicas", json::value_from(record.replicas)},
                                    {"recovered_epoch", record.recovered_epoch},
                                    {"version", record.version},
                                    {"stamps", json::value_from(record.stamps)}}));
@@ -49,7 +50,8 @@ std::string encode(const Presence& node) {
                                                 {"address", node.address},
                                                 {"id", node.id},
                                                 {"run", node.run},
-                                                {"newest_format", node.newest_format}}));
+                                                {"newest_format", node.newest_format},
+                                                {"replica", node.replica}}));
 }
 
 Record decode_record(const json::value& saved) {
@@ -67,6 +69,9 @@ Record decode_record(const json::value& saved) {
   if (format > 1) {
     record.newest_formats =
         json::value_to<decltype(record.newest_formats)>(saved.at("newest_formats"));
+  }
+  if (const json::value* replicas = saved.as_object().if_contains("replicas")) {
+    record.replicas = json::value_to<std::set<std::string>>(*replicas);
   }
   if (record.stamps.empty()) throw std::invalid_argument("no stamp");
   for (const json::value& member : saved.at("in_sync").as_array()) {
@@ -88,10 +93,12 @@ View decode_view(const json::value& range, const std::string& prefix) {
     } else if (key.starts_with(prefix + "nodes/")) {
       const json::value node = saved();
       const json::value* newest = node.as_object().if_contains("newest_format");
+      const json::value* replica = node.as_object().if_contains("replica");
       view.present.push_back(
           {text_in(node, "name"), text_in(node, "address"), number_in(node, "id"),
            number_in(node, "run"),
-           newest != nullptr ? newest->to_number<std::uint16_t>() : std::uint16_t{1}});
+           newest != nullptr ? newest->to_number<std::uint16_t>() : std::uint16_t{1},
+           replica != nullptr && replica->as_bool()});
     }
   }
   return view;

@@ -17,7 +17,8 @@ void EtcdSession::on_answer(Parsed<View> answer) {
 }
 
 Presence EtcdSession::presence() const {
-  return {settings_.name, settings_.address, directory_.identity().id, run_};
+  return {settings_.name, settings_.address,      directory_.identity().id,
+          run_,           store::newest_format(), settings_.replica};
 }
 
 bool EtcdSession::listed() const {
@@ -45,7 +46,7 @@ Record EtcdSession::succession(const Presence& successor) const {
   if (next.in_sync.empty()) next.format = successor.newest_format;
   std::vector<Member> ready{{successor.id, successor.name}};
   for (const Presence& other : view_->present) {
-    const bool leaving = other.name == next.leader_name;
+    const bool leaving = other.name == next.leader_name || other.replica;
     if (next.has(other.id) && !leaving && std::ranges::count(ready, other.id, &Member::id) == 0) {
       ready.push_back({other.id, other.name});
     }

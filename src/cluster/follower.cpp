@@ -11,8 +11,9 @@ bool Follower::step(const Record& record, Time now, bool leader_has_lease) {
   if (!connection_->refusal.empty()) throw PeerError(connection_->refusal);
   if (connection_->open) {
     // Outside the in-sync set nobody counts on this store, and a new copy has only what is left.
-    if (!record.has(directory_.identity().id) && directory_.store() != nullptr &&
-        store::has_exhausted_reserve(directory_.disk())) {
+    // A replica's may be all that outlasts the other site.
+    if (!settings_.replica && !record.has(directory_.identity().id) &&
+        directory_.store() != nullptr && store::has_exhausted_reserve(directory_.disk())) {
       directory_.close();
       store::erase_store(directory_.disk());
       directory_.forfeit("the disk has no room for the log, so the data has been dropped");
@@ -20,12 +21,16 @@ bool Follower::step(const Record& record, Time now, bool leader_has_lease) {
     }
     directory_.take_part(record);
     if (stage_ == Stage::dialling) greet(record);
-    if (!connection_->input.empty()) heard_at_ = now;
+    // The start of a frame whose rest never comes is no sign of life.
+    if (connection_->input.size() != unread_bytes_ || Frame::peek(connection_->input)) {
+      heard_at_ = now;
+    }
     while (takes_frames()) {
       const auto frame = Frame::take(connection_->input);
       if (!frame) break;
       on_frame(*frame);
     }
+    unread_bytes_ = connection_->input.size();
     if (stage_ != Stage::dialling) acknowledge(now);
     if (stage_ == Stage::streaming) mend(now);
   }
@@ -48,6 +53,7 @@ void Follower::mend(Time now) {
 
 void Follower::greet(const Record& record) {
   Hello hello{record.cluster_id, record.epoch, directory_.identity().id};
+  hello.replica = settings_.replica ? 1 : 0;
   History history;
   if (const store::Store* store = directory_.store()) {
     if (!store->mirror().idle()) return;
@@ -58,7 +64,7 @@ void Follower::greet(const Record& record) {
   }
   FrameWriter(connection_->output, Kind::hello)
       .value(hello)
-      .text(name_)
+      .text(settings_.name)
       .rest(store::bytes_of(history));
   stage_ = Stage::asked;
 }
@@ -103,6 +109,7 @@ void Follower::on_frame(Frame frame) {
 void Follower::on_streamed(Frame frame) {
   if (mending_->on_frame(frame, connection_)) return;
   if (frame.kind() == Kind::damaged) return (void)damaged_.insert(frame.value<Offset>());
+  if (frame.kind() == Kind::standing) return (void)(in_sync_ = frame.value<std::uint8_t>() != 0);
   frame.expect(Kind::log);
   directory_.store()->mirror().set_mirrored(frame.value<Offset>());
   log_.append(frame.rest());

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "cluster/data_directory.h"
+#include "cluster/environment.h"
 #include "cluster/incoming_copy.h"
 #include "cluster/mending.h"
 #include "cluster/messages.h"
@@ -16,10 +17,10 @@ namespace waybill::cluster {
 /// synced.
 class Follower {
  public:
-  Follower(DataDirectory& directory, std::string name, std::shared_ptr<PeerConnection> connection,
-           Time now)
+  Follower(DataDirectory& directory, const NodeSettings& settings,
+           std::shared_ptr<PeerConnection> connection, Time now)
       : directory_(directory),
-        name_(std::move(name)),
+        settings_(settings),
         connection_(std::move(connection)),
         heard_at_(now) {}
 
@@ -32,6 +33,13 @@ class Follower {
 
   [[nodiscard]] Time heard_at() const { return heard_at_; }
   [[nodiscard]] bool accepted() const { return stage_ > Stage::asked; }
+  /// What the leader last said.
+  [[nodiscard]] bool in_sync() const { return in_sync_; }
+
+  /// Removes the files of a copy that is not whole. Call nothing else afterwards.
+  void discard_copy() {
+    if (copy_) copy_->discard();
+  }
 
  private:
   enum class Stage : std::uint8_t { dialling, asked, copying, installing, streaming };
@@ -50,7 +58,7 @@ class Follower {
   void acknowledge(Time now);
 
   DataDirectory& directory_;
-  std::string name_;
+  const NodeSettings& settings_;
   std::shared_ptr<PeerConnection> connection_;
   Stage stage_ = Stage::dialling;
   std::optional<IncomingCopy> copy_;
@@ -63,6 +71,8 @@ class Follower {
   Time acknowledged_at_;
   std::string report_;
   bool report_is_new_ = false;
+  bool in_sync_ = false;
+  std::size_t unread_bytes_ = 0;
   Time heard_at_;
 };
 

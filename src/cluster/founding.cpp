@@ -23,6 +23,17 @@ bool create_cluster(const EtcdSettings& settings) {
   return view.record && view.record->cluster_id == record.cluster_id;
 }
 
+Record recovered_record(const Identity& identity, const Record& old) {
+  Record record{.cluster_id = identity.cluster_id,
+                .epoch = std::max(identity.epoch, old.epoch) + kRecoveryLeap,
+                .in_sync = {{identity.id, "the recovered node"}},
+                .version = std::max(identity.version, old.version) + kRecoveryLeap};
+  record.format = std::max(record.format, static_cast<std::uint16_t>(identity.format));
+  record.recovered_epoch = record.epoch;
+  record.advance(new_id());
+  return record;
+}
+
 void recover_cluster(const EtcdSettings& settings, const std::string& data_directory) {
   Etcd etcd(settings);
   const View before = etcd.read();
@@ -43,14 +54,7 @@ void recover_cluster(const EtcdSettings& settings, const std::string& data_direc
   }
   directory.overrule();
 
-  const Record old = before.record.value_or(Record{});
-  Record record{.cluster_id = identity.cluster_id,
-                .epoch = std::max(identity.epoch, old.epoch) + kRecoveryLeap,
-                .in_sync = {{identity.id, "the recovered node"}},
-                .version = std::max(identity.version, old.version) + kRecoveryLeap};
-  record.format = std::max(record.format, static_cast<std::uint16_t>(identity.format));
-  record.recovered_epoch = record.epoch;
-  record.advance(new_id());
+  const Record record = recovered_record(identity, before.record.value_or(Record{}));
   const View after = etcd.replace(before.revision, record);
   if (!after.record || !after.record->has(identity.id)) {
     throw std::runtime_error("the cluster has changed meanwhile; stop every node and try again");

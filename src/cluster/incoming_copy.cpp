@@ -8,7 +8,14 @@ namespace waybill::cluster {
 
 IncomingCopy::IncomingCopy(store::Disk& disk, store::Workers& workers)
     : workers_(workers), shared_(std::make_shared<Shared>(Shared{disk})) {
-  submit(1, [](Shared& copy) { remove_incoming(copy.disk); });
+  discard();
+}
+
+void IncomingCopy::discard() {
+  submit(1, [](Shared& copy) {
+    copy.file.reset();
+    remove_incoming(copy.disk);
+  });
 }
 
 void IncomingCopy::submit(std::uint64_t weight, std::function<void(Shared&)> work) {

@@ -24,6 +24,9 @@ class IncomingCopy {
   /// Call it after the last piece, until it says that all is synced. Throws what the disk threw.
   [[nodiscard]] bool finish();
 
+  /// Gives back the space of a copy that will not be finished.
+  void discard();
+
  private:
   /// Outlives this while jobs are left.
   struct Shared {

@@ -48,12 +48,16 @@ void Leader::step(Time now) {
   greet_callers();
   for (auto& [id, follower] : followers_) {
     if (follower.stream) listen_to(follower);
-    follower.joining = follower.stream && follower.synced != Offset{} && keeps_up(follower) &&
+    follower.joining = follower.stream && !follower.replica && follower.synced != Offset{} &&
+                       keeps_up(follower) &&
                        store_.mirror().bytes_after(follower.synced) <=
                            store_.mirror().bytes_after(replicated_) + kJoiningBytes;
   }
   std::erase_if(followers_, [this](const auto& entry) {
-    return !entry.second.stream && !record_.has(entry.first) && !proposed_.contains(entry.first);
+    const auto& [id, follower] = entry;
+    // A replica's lag matters most while it is away.
+    const bool has_lag = follower.replica && follower.held != Offset{};
+    return !follower.stream && !has_lag && !record_.has(id) && !proposed_.contains(id);
   });
   if (mending_.has_work()) mend();
   advance_commit_offset();
@@ -102,15 +106,33 @@ void Leader::on_hello(Frame frame, const std::shared_ptr<PeerConnection>& connec
     FrameWriter(connection->output, Kind::forfeit).rest(reason);
     return;
   }
+  forget_lag(name);
   FollowerState& follower = followers_[hello.id];
   follower.name = name;
+  follower.replica = hello.replica != 0;
+  follower.held = agreed.value_or(Offset{});
   follower.heard_at = now_;
   follower.synced = {};
   follower.report.clear();
   follower.newest_format = static_cast<std::uint16_t>(hello.newest_format);
   follower.stream.emplace(store_, connection, agreed > unreadable_ ? agreed : std::nullopt);
   forgotten_.erase(follower.name);
-  log::info("{} follows{}", name, follower.stream->copying() ? ", and starts with a copy" : "");
+  log::info("{} follows{}{}", name, follower.replica ? " as a replica" : "",
+            follower.stream->copying() ? ", and starts with a copy" : "");
+}
+
+void Leader::forget(const std::string& name) {
+  forgotten_.insert(name);
+  forget_lag(name);
+}
+
+/// The name may come back with another data directory.
+void Leader::forget_lag(std::string_view name) {
+  for (auto& [id, follower] : followers_) {
+    if (follower.name != name || !follower.replica) continue;
+    follower.held = {};
+    follower.stream.reset();
+  }
 }
 
 std::string_view Leader::reason_to_forfeit(const Hello& hello, std::string_view name,
@@ -139,6 +161,7 @@ void Leader::listen_to(FollowerState& follower) {
         follower.kept_up_at = now_;
       if (follower.synced == Offset{} && synced != Offset{}) store_.mender().retry_all();
       follower.synced = std::max(follower.synced, synced);
+      follower.held = std::max(follower.held, synced);
       follower.heard_at = now_;
       follower.damage = frame->value<store::DamageFigures>();
       if (!frame->rest().empty()) follower.report = frame->rest();
@@ -146,7 +169,12 @@ void Leader::listen_to(FollowerState& follower) {
     if (follower.newest_format < record_.format) {
       throw PeerError(unread_format(follower.name, record_.format, follower.newest_format));
     }
-    if (follower.stream->hopeless()) throw PeerError("it is falling ever further behind");
+    if (follower.replica) follower.stream->limit_held_files(now_);
+    // A replica keeps its connection until a copy that it was sent is in place.
+    if (follower.replica ? !follower.stream->has_log() && follower.synced != Offset{}
+                         : follower.stream->hopeless()) {
+      throw PeerError("it has fallen so far behind that it needs a new copy");
+    }
   } catch (const PeerError& error) {
     return drop(follower, error.what());
   }
@@ -170,14 +198,17 @@ void Leader::drop(FollowerState& follower, std::string_view complaint) {
 /// A member that has only just gone is waited for, as it is just after an election.
 void Leader::mend() {
   std::vector<Mending::Source> sources;
+  std::vector<Mending::Source> replicas;
   for (const auto& [id, follower] : followers_) {
     if (now_ - follower.heard_at > kLeaderTimeout) continue;
     if (follower.stream && follower.synced != Offset{}) {
-      sources.push_back({id, follower.stream->connection()});
+      (follower.replica ? replicas : sources).push_back({id, follower.stream->connection()});
     } else if (record_.has(id) && !(follower.stream && follower.stream->copying())) {
       sources.push_back({id});
     }
   }
+  // Last, since their links may be slow.
+  sources.insert(sources.end(), replicas.begin(), replicas.end());
   mending_.step(sources, now_);
 }
 
@@ -205,6 +236,7 @@ void Leader::ship() {
   for (auto& [id, follower] : followers_) {
     if (!follower.stream) continue;
     try {
+      follower.stream->set_in_sync(in_sync(id, follower));
       follower.stream->send(now_);
     } catch (const PeerError& error) {
       unreadable_ = std::max(unreadable_, follower.stream->unreadable());
@@ -224,7 +256,7 @@ std::vector<Member> Leader::qualified() const {
   for (const auto& [id, follower] : followers_) {
     const bool caught_up =
         follower.joining && follower.synced >= std::max(replicated_, inherited_end_);
-    if (keeps_up(follower) && (record_.has(id) || caught_up))
+    if (!follower.replica && keeps_up(follower) && (record_.has(id) || caught_up))
       members.push_back({id, follower.name});
   }
   return members;
@@ -242,12 +274,15 @@ std::optional<Record> Leader::propose() {
   std::set<std::string> names(record_.names.begin(), record_.names.end());
   for (const std::string& name : forgotten_) names.erase(name);
   names.insert(self_.name);
-  for (const auto& [id, follower] : followers_) names.insert(follower.name);
+  for (const auto& [id, follower] : followers_) {
+    if (follower.stream || !follower.replica) names.insert(follower.name);
+  }
 
   Record next = record_;
   next.in_sync = std::move(members);
   next.names.assign(names.begin(), names.end());
   note_formats(next);
+  note_replicas(next);
   // A proposal that timed out may still take effect, until another record replaces the old one.
   if (proposed_.empty() && next == record_) return std::nullopt;
   for (const Member& member : next.in_sync) proposed_.insert(member.id);
@@ -269,6 +304,17 @@ void Leader::note_formats(Record& next) const {
   next.format = std::max(next.format, common);
 }
 
+void Leader::note_replicas(Record& next) const {
+  for (const auto& [id, follower] : followers_) {
+    if (!follower.stream) continue;
+    follower.replica ? (void)next.replicas.insert(follower.name)
+                     : (void)next.replicas.erase(follower.name);
+  }
+  std::erase_if(next.replicas, [&](const std::string& name) {
+    return name == self_.name || !std::ranges::binary_search(next.names, name);
+  });
+}
+
 bool Leader::silent(std::uint64_t id) const {
   const auto found = followers_.find(id);
   return id != self_.id && (found == followers_.end() || now_ - found->second.heard_at > kSilence);
@@ -287,17 +333,25 @@ bool Leader::can_succeed(std::uint64_t id) const {
 std::vector<server::NodeStatus> Leader::status(const std::vector<Presence>& present) const {
   std::map<std::string, server::NodeStatus> nodes;
   for (const std::string& name : record_.names) {
-    if (!forgotten_.contains(name)) nodes[name] = {};
+    if (!forgotten_.contains(name)) nodes[name].replica = record_.replicas.contains(name);
   }
-  for (const Presence& presence : present) nodes[presence.name].running = true;
+  for (const Presence& presence : present) {
+    nodes[presence.name].running = true;
+    nodes[presence.name].replica = presence.replica;
+  }
   for (const auto& [id, follower] : followers_) {
+    const Offset reached = follower.replica ? follower.held : follower.synced;
+    if (reached != Offset{} && (follower.stream || follower.replica)) {
+      nodes[follower.name].lag_bytes = store_.mirror().bytes_after(reached);
+    }
     if (!follower.stream) continue;
     server::NodeStatus& node = nodes[follower.name];
+    node.replica = follower.replica;
     node.running |= !silent(id);
+    node.following |= now_ - follower.heard_at < kProgressTimeout;
     if (node.running) node.report = follower.report;
     node.damage = follower.damage;
-    node.in_sync |= record_.has(id) && keeps_up(follower);
-    if (follower.synced != Offset{}) node.lag_bytes = store_.mirror().bytes_after(follower.synced);
+    node.in_sync |= in_sync(id, follower);
   }
   nodes[self_.name] = {.running = true,
                        .leader = true,

@@ -21,6 +21,8 @@ namespace waybill::cluster {
 /// An offset is committed once every node has synced it that etcd has in the set, or may yet come
 /// to have. A successor is one of those and stops answering before it leads, so a deposed leader
 /// can confirm nothing more, whatever it believes about its lease.
+///
+/// A replica is never added to the set, and nothing waits for it.
 class Leader {
  public:
   /// `record` has made `self` the leader. Begins the epoch in `store`, which must be idle.
@@ -63,7 +65,7 @@ class Leader {
   [[nodiscard]] std::vector<server::NodeStatus> status(const std::vector<Presence>& present) const;
 
   /// Leaves a name out of the next record, unless that node is connected.
-  void forget(std::string name) { forgotten_.insert(std::move(name)); }
+  void forget(const std::string& name);
 
   /// Why a follower was last refused, if that has not been asked for yet.
   [[nodiscard]] std::string take_complaint() { return std::exchange(complaint_, {}); }
@@ -82,6 +84,8 @@ class Leader {
     std::string report;
     std::uint16_t newest_format = 0;  ///< 0 until it has said.
     store::DamageFigures damage;
+    bool replica = false;
+    Offset held{};  ///< What it would have if it were promoted, also during a copy. 0 if unknown.
   };
 
   void greet_callers();
@@ -90,12 +94,18 @@ class Leader {
                                                    std::optional<Offset> agreed) const;
   void listen_to(FollowerState& follower);
   void drop(FollowerState& follower, std::string_view complaint);
+  void forget_lag(std::string_view name);
   void mend();
   void note_formats(Record& next) const;
+  void note_replicas(Record& next) const;
   void advance_commit_offset();
   void watch_disk();
   [[nodiscard]] bool keeps_up(const FollowerState& follower) const {
     return now_ - follower.kept_up_at < kProgressTimeout;
+  }
+
+  [[nodiscard]] bool in_sync(std::uint64_t id, const FollowerState& follower) const {
+    return follower.stream && !follower.replica && record_.has(id) && keeps_up(follower);
   }
 
   /// Those that belong in the set now, with this node.

@@ -30,16 +30,17 @@ enum class Kind : std::uint32_t {
   proof = 2,  ///< A digest.
   refusal = 3,  ///< Why the connection ends, as text.
 
-  hello = 10,    ///< Hello, the follower's name and its History.
-  forfeit = 11,  ///< Why the follower's data directory must take a new id, as text.
-  piece = 12,    ///< A file's name, and its next bytes, checked.
-  resume = 13,   ///< The Offset from which the log follows. It ends a copy, or cuts a tail.
-  log = 14,      ///< The Offset that is committed, and the next bytes of the log, if any.
-  synced = 15,   ///< The Offset that is synced, or 0 during a copy; DamageFigures; any new report.
-  copying = 16,  ///< Empty. The heartbeat while a copy is being sent.
-  damaged = 17,  ///< The Offset of a record in the coming log of which no node has a good copy.
-  fetch = 18,    ///< A serial number, a Stretch to be mended, and 1 if it continues the last.
-  fetched = 19,  ///< That number, and the Offset and checked bytes of the first good part, if any.
+  hello = 10,     ///< Hello, the follower's name and its History.
+  forfeit = 11,   ///< Why the follower's data directory must take a new id, as text.
+  piece = 12,     ///< A file's name, and its next bytes, checked.
+  resume = 13,    ///< The Offset from which the log follows. It ends a copy, or cuts a tail.
+  log = 14,       ///< The Offset that is committed, and the next bytes of the log, if any.
+  synced = 15,    ///< The Offset that is synced, or 0 during a copy; DamageFigures; any new report.
+  copying = 16,   ///< Empty. The heartbeat while a copy is being sent.
+  damaged = 17,   ///< The Offset of a record in the coming log of which no node has a good copy.
+  fetch = 18,     ///< A serial number, a Stretch to be mended, and 1 if it continues the last.
+  fetched = 19,   ///< That number, and the Offset and checked bytes of the first good part, if any.
+  standing = 24,  ///< 1 if the leader now counts the follower as in sync, or else 0.
 
   client = 20,   ///< An AMQP client's addresses. After `adopted`, the connection carries its bytes.
   adopted = 21,  ///< Empty.
@@ -54,7 +55,8 @@ struct Hello {
   std::uint64_t log_id = 0;  ///< 0 if it has no log to go on from.
   store::Offset end{};
   store::Offset committed{};  ///< It knows that all before this was confirmed.
-  std::uint64_t newest_format = store::newest_format();
+  std::uint32_t newest_format = store::newest_format();
+  std::uint32_t replica = 0;
 };
 
 /// Both directions of a connection to a node that has proved the secret. Whoever moves its bytes

@@ -13,7 +13,12 @@ Node::Node(NodeSettings settings, DataDirectory& directory, Environment& environ
       environment_(environment),
       now_(now),
       true_now_(now),
-      etcd_(settings_, directory, environment, now_) {}
+      etcd_(settings_, directory, environment, now_) {
+  if (!settings_.replica) directory_.end_promotion();
+  if (directory_.identity().promoted == 0) return;
+  log::warn("`cluster recover` has promoted this node, so it is no replica; drop that setting");
+  settings_.replica = false;
+}
 
 /// A long turn says nothing about the other nodes or etcd, so it must not use up their time-outs.
 void Node::advance_clock(Time now) {
@@ -36,10 +41,7 @@ WallTime Node::step(Time now, WallTime wall_time) {
   try {
     act();
   } catch (const store::DiskRefusal& refusal) {
-    complain(refusal.what());
-    if (term_) step_down("its disk refuses writes");
-    follower_.reset();
-    dial_at_ = campaign_at_ = now_ + kRest;
+    on_disk_refusal(refusal.what());
   }
   const bool follows =
       follower_ && follower_->accepted() && now_ - follower_->heard_at() < kSilence;
@@ -47,6 +49,18 @@ WallTime Node::step(Time now, WallTime wall_time) {
   directory_.note_committed(now_);
   return directory_.store() != nullptr && !serving() ? directory_.store()->end_turn(wall_time)
                                                      : kNever;
+}
+
+void Node::on_disk_refusal(const std::string& reason) {
+  complain(reason);
+  if (term_) step_down("its disk refuses writes");
+  dial_at_ = campaign_at_ = now_ + kRest;
+  if (settings_.replica && follower_) {
+    complain("a replica never drops its data to make room, so it needs room for a copy beside it");
+    follower_->discard_copy();
+    dial_at_ = now_ + kReplicaRest;
+  }
+  follower_.reset();
 }
 
 void Node::act() {
@@ -99,7 +113,7 @@ void Node::follow(const Record& record) {
   }
   if (must_reopen_ && leader != nullptr) leader_heard_at_ = etcd_.viewed_at();
   if (!follower_ && leader != nullptr && !must_reopen_ && now_ >= dial_at_) {
-    follower_.emplace(directory_, settings_.name, environment_.dial(leader->address), now_);
+    follower_.emplace(directory_, settings_, environment_.dial(leader->address), now_);
   }
   if (!follower_) return;
   try {
@@ -131,6 +145,10 @@ bool Node::eligible(const Record& record) {
 }
 
 void Node::campaign(const Record& record) {
+  if (settings_.replica) {
+    if (now_ - leader_heard_at_ < 2 * kLeaderTimeout) return;  // An election may be under way.
+    return complain("there is no leader, and a replica leads only after `waybill cluster recover`");
+  }
   if (record.in_sync.empty() && !directory_.foreign()) {
     if (!founding_at_) founding_at_ = now_ + kFoundingDelay;
     if (now_ < *founding_at_) return;
@@ -180,6 +198,12 @@ void Node::step_down(std::string_view reason) {
 void Node::stop() {
   stopping_ = true;
   follower_.reset();
+}
+
+bool Node::in_sync() const {
+  if (term_) return true;
+  return follower_ && follower_->in_sync() && now_ - follower_->heard_at() < kProgressTimeout &&
+         etcd_.view()->record->has(directory_.identity().id);
 }
 
 std::optional<LeaderAddress> Node::leader_address() const {

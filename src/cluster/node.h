@@ -60,6 +60,9 @@ class Node final : public server::Membership {
   /// Empty while no leader can be reached.
   [[nodiscard]] std::optional<LeaderAddress> leader_address() const;
 
+  /// Whether it leads, or a leader that still answers counts it as in sync.
+  [[nodiscard]] bool in_sync() const;
+
   /// Hands over if it leads, and takes no further part. It is done once it is `stopped`.
   void stop();
   [[nodiscard]] bool stopped() const { return stopping_ && !term_; }
@@ -72,6 +75,7 @@ class Node final : public server::Membership {
 
  private:
   void advance_clock(Time now);
+  void on_disk_refusal(const std::string& reason);
   void act();
   void lead();
   void follow(const Record& record);

@@ -23,6 +23,7 @@ struct Options {
   std::string secret;
   bool peer_tls = true;
   std::size_t min_copies = 2;
+  bool replica = false;
 };
 
 }  // namespace waybill::cluster

@@ -17,6 +17,12 @@ void OutgoingCopy::send(Buffer& out) {
   if (!piece_ && !files_.empty() && check_file()) read_piece();
 }
 
+std::uint64_t OutgoingCopy::retired_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const store::PinnedFile& pinned : files_) bytes += pinned.file->retired_bytes();
+  return bytes;
+}
+
 bool OutgoingCopy::check_file() {
   if (checked_) return true;
   const store::PinnedFile& file = files_.back();

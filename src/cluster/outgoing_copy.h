@@ -20,6 +20,8 @@ class OutgoingCopy {
       : workers_(store.mender().workers()), files_(store.pin_files()), check_(store.mender()) {}
 
   [[nodiscard]] std::size_t files_left() const { return files_.size(); }
+  /// The size of those that the store has retired.
+  [[nodiscard]] std::uint64_t retired_bytes() const;
 
   /// Adds the next piece to `out`, if it is ready. Throws PeerError if a file is unfit to be sent.
   void send(Buffer& out);

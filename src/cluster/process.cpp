@@ -10,7 +10,7 @@ NodeSettings settings_of(const Options& options, const HostPort& bound) {
     throw std::runtime_error("peer must be an address at which the other nodes can reach this one");
   }
   return {options.etcd.cluster, to_string({options.peer.host, bound.port}), to_string(bound),
-          options.min_copies};
+          options.min_copies, options.replica};
 }
 
 }  // namespace
@@ -68,6 +68,7 @@ std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds timeout) {
 
   const auto leader = node_->leader_address();
   relay_.set_leader(leader, site_);
+  relay_.set_in_sync_until(node_->in_sync() ? now + kProgressTimeout : Time{});
   tunnels_.tend(leader, node_->serving(), now);
   server_.owners_descriptors = peers_.size() + 2 * tunnels_.size();
   if (!site_ && now >= report_at_) refresh_report(now);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,7 @@ struct Presence {
   std::uint64_t id = 0;   ///< Of its data directory.
   std::uint64_t run = 0;  ///< New at each start, and each time that it stops leading.
   std::uint16_t newest_format = store::newest_format();
+  bool replica = false;
 
   bool operator==(const Presence&) const = default;
 };
@@ -52,6 +54,7 @@ struct Record {
   /// What every node writes. It rises once all that have a name read a newer one, and never falls.
   std::uint16_t format = store::kFormatVersion;
   std::map<std::string, std::uint16_t> newest_formats;  ///< By name, as each last ran.
+  std::set<std::string> replicas;  ///< Those of the names that last ran as replicas.
 
   bool operator==(const Record&) const = default;
 

@@ -183,6 +183,11 @@ bool Relay::holds(const LeaderAddress& leader) {
 std::optional<http::Response> Relay::answer(const http::Request& request, bool screening) {
   // A node without a leader is not one to restart.
   if (request.path == std::vector<std::string>{"healthz"}) return {{200, "text/plain", "ok\n"}};
+  if (request.path == std::vector<std::string>{"syncz"}) {
+    if (std::chrono::steady_clock::now() < in_sync_until_.load())
+      return {{200, "text/plain", "ok\n"}};
+    return {{503, "text/plain", "this node is not in sync\n"}};
+  }
   const Time deadline = std::chrono::steady_clock::now() + kRequestTimeout;
   while (true) {
     std::unique_lock lock(mutex_);

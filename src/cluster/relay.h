@@ -36,6 +36,9 @@ class Relay {
   /// `site` answers requests while this node is the leader.
   void set_leader(const std::optional<LeaderAddress>& leader, const Site& site);
 
+  /// `/syncz` passes until then, so that a core that is stuck does not vouch for itself.
+  void set_in_sync_until(Time until) { in_sync_until_.store(until, std::memory_order_relaxed); }
+
   /// The leader's end: answers a call whose first message is `Kind::request`, on a new thread.
   void serve(std::unique_ptr<Wire> wire);
 
@@ -54,6 +57,7 @@ class Relay {
 
   std::string node_name_;
   const PeerSecurity& security_;
+  std::atomic<Time> in_sync_until_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<LeaderAddress> leader_;

@@ -21,8 +21,20 @@ ReplicationStream::ReplicationStream(store::Store& store,
   segments_max_ = feed_->segments_left() + (copy_ ? copy_->files_left() : 0) + kSpareSegments;
 }
 
+void ReplicationStream::limit_held_files(Time now) {
+  constexpr std::uint64_t kSpareSegments = 16;
+  if (now < weigh_at_) return;
+  weigh_at_ = now + kBeatEvery;
+  const std::uint64_t room = store_.space().room_until_short();
+  const std::uint64_t for_copy = copy_ ? copy_->retired_bytes() : 0;
+  if (for_copy > room) throw PeerError("the leader's disk has no room to keep a copy for it");
+  const std::uint64_t worth_keeping =
+      store_.figures().stored_bytes + (kSpareSegments * store_.mirror().segment_bytes());
+  if (feed_ && feed_->retired_bytes() > std::min(worth_keeping, room - for_copy)) feed_.reset();
+}
+
 void ReplicationStream::send(Time now) {
-  feed_->pin_segments();
+  if (feed_) feed_->pin_segments();
   held_back_ = false;
   while (has_room() && turn_bytes_ < kTurnBytesMax) {
     const std::size_t before = connection_->output.size();
@@ -47,13 +59,16 @@ void ReplicationStream::send_copy(bool beat_is_due) {
 }
 
 void ReplicationStream::send_log(bool beat_is_due) {
-  if (const auto findings = feed_->check_ahead()) announce_damage(*findings);
+  if (const auto findings = feed_ ? feed_->check_ahead() : std::nullopt) announce_damage(*findings);
   Buffer& out = connection_->output;
+  if (std::exchange(told_in_sync_, in_sync_) != in_sync_) {
+    FrameWriter(out, Kind::standing).value<std::uint8_t>(in_sync_);
+  }
   const auto size_before = out.size();
   {
     FrameWriter frame(out, Kind::log);
     frame.value(store_.commit_offset());
-    if (feed_->read(out, kPieceBytes) > 0 || beat_is_due) return;
+    if ((feed_ && feed_->read(out, kPieceBytes) > 0) || beat_is_due) return;
   }
   out.truncate(size_before);
 }

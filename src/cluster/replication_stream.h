@@ -24,6 +24,15 @@ class ReplicationStream {
   /// Whether it keeps so much from being compacted that starting again is cheaper.
   [[nodiscard]] bool hopeless() const { return feed_->segments_left() > segments_max_; }
 
+  /// For a replica, in place of that. Lets go of the log once the retired files that it holds
+  /// outweigh a new copy, or the room that the disk has left. A copy goes on if there is room for
+  /// it, so that a replica on a slow link still advances; otherwise this throws PeerError.
+  void limit_held_files(Time now);
+  [[nodiscard]] bool has_log() const { return feed_.has_value(); }
+
+  /// What the follower is told of itself.
+  void set_in_sync(bool in_sync) { in_sync_ = in_sync; }
+
   /// Each turn may send only so much, since encrypting and writing it is the core's work.
   void begin_turn() { turn_bytes_ = 0; }
 
@@ -52,6 +61,9 @@ class ReplicationStream {
   std::size_t segments_max_ = 0;
   std::size_t turn_bytes_ = 0;
   Time sent_at_;
+  Time weigh_at_;
+  bool in_sync_ = false;
+  bool told_in_sync_ = false;
   bool held_back_ = false;
   store::Offset unreadable_{};
 };

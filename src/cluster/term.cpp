@@ -58,7 +58,7 @@ std::string_view Term::reason_to_give_way() {
     return leader_.has_silent_member() ? "it reaches neither etcd nor a follower" : "";
   }
   const auto& present = etcd_.view()->present;
-  const auto silent = [this](const auto& node) { return leader_.silent(node.id); };
+  const auto silent = [this](const auto& node) { return !node.replica && leader_.silent(node.id); };
   const auto rivals = static_cast<std::size_t>(std::ranges::count_if(present, silent));
   const bool electable = std::ranges::any_of(
       present, [&](const Presence& node) { return silent(node) && leader_.record().has(node.id); });

@@ -63,4 +63,7 @@ inline constexpr Milliseconds kFoundingDelay{700};
 /// After giving way, or after a refusal that will not pass at once.
 inline constexpr Milliseconds kRest{1000};
 
+/// After its disk has refused a copy, a replica leaves the link alone for this long.
+inline constexpr Milliseconds kReplicaRest{10'000};
+
 }  // namespace waybill::cluster

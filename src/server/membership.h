@@ -22,10 +22,13 @@ struct NodeStatus {
   bool running = false;
   bool leader = false;
   bool in_sync = false;
-  std::optional<std::uint64_t> lag_bytes;  ///< Empty unless it is connected to the leader.
+  /// Empty unless it is connected to the leader, or is a replica that has been.
+  std::optional<std::uint64_t> lag_bytes;
   std::string report;  ///< What a connected follower last said of itself, for the HTTP API.
   std::optional<std::uint16_t> newest_format;  ///< That its release reads.
   store::DamageFigures damage;
+  bool replica = false;
+  bool following = false;  ///< The leader has heard from it lately.
 };
 
 struct ClusterStatus {

@@ -70,6 +70,14 @@ class File {
   /// A view of a part that will not be written again, valid while the file is open. A long one is
   /// backed by the page cache, so it does not count as the process's own memory.
   [[nodiscard]] virtual std::string_view map(std::uint64_t position, std::size_t bytes) = 0;
+
+  /// Once the store has retired it, only those who still hold it keep its space from coming back.
+  /// For the store's thread.
+  void retire() { retired_ = true; }
+  [[nodiscard]] std::uint64_t retired_bytes() { return retired_ ? size() : 0; }
+
+ private:
+  bool retired_ = false;
 };
 
 class Reserve;

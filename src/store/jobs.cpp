@@ -30,6 +30,7 @@ void Jobs::try_once(JobKind kind, Workers::Work work, std::function<void(bool)> 
 }
 
 void Jobs::remove(std::string name, std::shared_ptr<File> file) {
+  if (file) file->retire();
   run_removal([this, name = std::move(name), file = std::move(file)]() mutable {
     file.reset();
     disk_.remove(name);
@@ -37,6 +38,7 @@ void Jobs::remove(std::string name, std::shared_ptr<File> file) {
 }
 
 void Jobs::let_go(std::shared_ptr<File> file) {
+  file->retire();
   run_removal([this, file = std::move(file)]() mutable {
     file.reset();
     disk_.remove_orphans();

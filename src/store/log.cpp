@@ -16,6 +16,7 @@ constexpr std::size_t kSmallBatchBytes = 16UL * 1024;
 constexpr std::size_t kZeroBytes = 256UL * 1024;
 
 constexpr std::size_t kSparesMax = 5;
+constexpr std::size_t kSegmentSumsMax = 1U << 16U;
 
 Offset segment_after(Offset offset) { return segment_of(offset) + kLogSegmentSpan; }
 
@@ -68,6 +69,18 @@ char* Log::append_batch(BatchHeader header, std::unique_ptr<char[]>& memory) {
   return start;
 }
 
+std::uint64_t Log::bytes_after(Offset offset) const {
+  if (offset >= end_.offset) return 0;
+  const std::uint64_t ended = segment_number(end_.offset) - segment_number(offset);
+  const std::uint64_t known = std::min<std::uint64_t>(ended, segment_sums_.size() - 1);
+  const std::uint64_t bytes = segment_sums_.back() -
+                              segment_sums_[segment_sums_.size() - 1 - known] +
+                              position_of(end_.offset);
+  if (known == ended) return bytes - position_of(offset);
+  return bytes + ((ended - known) * options_.segment_bytes) -
+         std::min(position_of(offset), options_.segment_bytes - 1);
+}
+
 std::string_view Log::sealed_bytes(Offset offset) const {
   const auto block = std::ranges::upper_bound(blocks_.all(), offset, {}, &Blocks::Block::end);
   if (block == blocks_.all().end() || block->start > offset) return {};
@@ -88,6 +101,8 @@ void Log::seal() {
   if (foreign_ ? ends_segment(*foreign_) : position >= segment_bytes() && next_segment_) {
     batch.header.flags = BatchHeader::kEndsSegment;
     batch.next_segment = std::exchange(next_segment_, nullptr);
+    segment_sums_.push_back(segment_sums_.back() + position);
+    if (segment_sums_.size() > kSegmentSumsMax) segment_sums_.pop_front();
     end_.offset = segment_after(end_.offset);
     on_segment(end_.offset, batch.next_segment);
   } else if (position >= segment_bytes() / 2 && !next_segment_ && !preparing_) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -92,6 +93,10 @@ class Log {
   /// Told of each segment before anything is written to it.
   std::function<void(Offset, const std::shared_ptr<File>&)> on_segment;
 
+  /// How much log follows `offset`. A segment from before the log was opened counts with the usual
+  /// size.
+  [[nodiscard]] std::uint64_t bytes_after(Offset offset) const;
+
  private:
   /// Used only on the log's worker.
   struct Tail {
@@ -139,6 +144,7 @@ class Log {
   std::uint64_t bytes_written_ = 0;
   std::uint64_t syncing_bytes_ = 0;
   std::uint64_t syncs_ = 0;
+  std::deque<std::uint64_t> segment_sums_{0};  ///< Running totals of the last segments' sizes.
   Tail tail_;
   std::shared_ptr<File> next_segment_;
   bool preparing_ = false;

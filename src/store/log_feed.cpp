@@ -25,6 +25,12 @@ void LogFeed::pin_segments() {
   }
 }
 
+std::uint64_t LogFeed::retired_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto& [first, segment] : segments_) bytes += segment->file()->retired_bytes();
+  return bytes;
+}
+
 std::optional<Findings> LogFeed::check_ahead() {
   pin_segments();
   if (auto findings = check_.take_result()) {

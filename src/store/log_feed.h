@@ -36,6 +36,8 @@ class LogFeed {
   std::size_t read(Buffer& out, std::size_t limit);
 
   [[nodiscard]] std::size_t segments_left() const { return segments_.size(); }
+  /// The size of those that the store has retired.
+  [[nodiscard]] std::uint64_t retired_bytes() const;
 
  private:
   /// Moves over the leading part of `bytes` that belongs to the log, and returns its length.

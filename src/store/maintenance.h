@@ -28,6 +28,7 @@ class Maintenance {
   [[nodiscard]] bool admits_sweeps() const;
 
   [[nodiscard]] std::uint64_t behind() const { return flusher_.behind(); }
+  [[nodiscard]] std::uint64_t stored_bytes() const { return compactor_.stored_bytes(); }
   [[nodiscard]] const Checkpoint& checkpoint() const { return *checkpoints_.newer; }
 
  private:

@@ -63,14 +63,4 @@ void Mirror::set_mirrored(Offset offset) {
       committed < deliver_from_commit_ ? 0 : static_cast<std::int64_t>(raw(committed));
 }
 
-std::uint64_t Mirror::bytes_after(Offset offset) const {
-  const auto flat = [this](Offset at) {
-    return (segment_number(at) * options_.segment_bytes) +
-           std::min(position_of(at), options_.segment_bytes - 1);
-  };
-  const Offset end = log_.end().offset;
-  if (offset >= end) return 0;
-  return segment_of(offset) == segment_of(end) ? end - offset : flat(end) - flat(offset);
-}
-
 }  // namespace waybill::store

@@ -54,8 +54,8 @@ class Mirror {
   [[nodiscard]] Offset synced() const { return log_.synced(); }
   [[nodiscard]] Offset sealed() const { return log_.sealed(); }
   [[nodiscard]] bool idle() const { return synced() == log_.end().offset; }
-  /// About how much log follows `offset`.
-  [[nodiscard]] std::uint64_t bytes_after(Offset offset) const;
+  [[nodiscard]] std::uint64_t bytes_after(Offset offset) const { return log_.bytes_after(offset); }
+  [[nodiscard]] std::uint64_t segment_bytes() const { return options_.segment_bytes; }
   [[nodiscard]] LogFeed feed(Offset from) { return {log_, bodies_, mender_, from}; }
   [[nodiscard]] GoodCopies& good_copies() { return good_copies_; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -27,6 +28,10 @@ class Space {
   /// Whether space is to be given back at once, even at some cost.
   [[nodiscard]] bool is_short() const {
     return free_ < short_below() || !trouble_.empty() || moves_wait_from_.has_value();
+  }
+  /// How much more may be written before that is so.
+  [[nodiscard]] std::uint64_t room_until_short() const {
+    return free_ - std::min(free_, short_below());
   }
   /// Whether publishers are blocked for it.
   [[nodiscard]] bool is_low() const {

@@ -211,7 +211,8 @@ std::vector<PinnedFile> Store::pin_files() {
 
 Store::Figures Store::figures() {
   return {log_.syncs(), log_.bytes_written(),
-          bodies_.files().size() + state_.index.runs.size() + state_.keys.runs().size()};
+          bodies_.files().size() + state_.index.runs.size() + state_.keys.runs().size(),
+          maintenance_->stored_bytes()};
 }
 
 }  // namespace waybill::store

@@ -171,6 +171,7 @@ class Store {
     std::uint64_t syncs = 0;
     std::uint64_t bytes_written = 0;
     std::uint64_t files = 0;
+    std::uint64_t stored_bytes = 0;  ///< In segments and packs.
   };
   [[nodiscard]] Figures figures();
 

@@ -15,12 +15,12 @@ using namespace waybill::cluster;
 constexpr std::uint64_t kOwnId = 7;
 const Record kRecord{.cluster_id = 1, .epoch = 1, .in_sync = {{kOwnId, "a"}, {8, "b"}}};
 
-struct Directory {
-  Directory() {
+struct Machine {
+  Machine() {
     directory.take_part(kRecord);
     directory.found();
   }
-  ~Directory() { workers.stop(); }
+  ~Machine() { workers.stop(); }
 
   void end_turn() {
     if (directory.store() != nullptr) (void)directory.store()->end_turn({});
@@ -40,24 +40,25 @@ void greet(Greeting::Side side, PeerConnection& connection) {
 }
 
 void lead(const std::shared_ptr<PeerConnection>& connection) {
-  Directory directory;
-  Leader leader(*directory.directory.store(), {kOwnId, "a"}, 2, kRecord, {});
-  directory.end_turn();
+  Machine machine;
+  Leader leader(*machine.directory.store(), {kOwnId, "a"}, 2, kRecord, {});
+  machine.end_turn();
   leader.accept(connection);
   for (int turn = 0; turn < 4; ++turn) {
     leader.step({});
     leader.ship();
     (void)leader.propose();
-    directory.end_turn();
+    machine.end_turn();
   }
   (void)leader.status({});
 }
 
 void follow(const std::shared_ptr<PeerConnection>& connection) {
-  Directory directory;
+  Machine machine;
   connection->open = true;
-  Follower follower(directory.directory, "a", connection, {});
-  for (int turn = 0; turn < 4 && follower.step(kRecord, {}); ++turn) directory.end_turn();
+  const NodeSettings settings{.name = "a"};
+  Follower follower(machine.directory, settings, connection, {});
+  for (int turn = 0; turn < 4 && follower.step(kRecord, {}); ++turn) machine.end_turn();
 }
 
 }  // namespace

@@ -44,6 +44,8 @@ export interface BrokerNode {
   running: boolean;
   leader?: boolean;
   in_sync?: boolean;
+  replica?: boolean;
+  following?: boolean;
   lag_bytes?: number | null;
   uptime?: number;
   mem_used?: number;

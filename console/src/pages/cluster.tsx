@@ -12,6 +12,8 @@ function State({ node }: { node: BrokerNode }) {
   if (node.leader) return <Badge tone="good">leader</Badge>;
   if (node.in_sync) return <Badge tone="good">in sync</Badge>;
   if (!node.running) return <Badge tone="parked">down</Badge>;
+  if (node.replica && node.following) return <Badge tone="good">replica</Badge>;
+  if (node.replica) return <Badge tone="unacked">replica, cut off</Badge>;
   return <Badge tone="unacked">not in sync</Badge>;
 }
 

@@ -24,9 +24,25 @@ void make_traffic(SimCluster& cluster) {
   }
 }
 
+/// Meanwhile it may be behind, cut off, or in the middle of a copy.
+void promote_at_any_moment(SimCluster& cluster, Machine& replica) {
+  sim::Random& random = cluster.random;
+  if (random.percent(50)) cluster.isolate(replica);
+  cluster.run_for(Milliseconds(random.below(15'000)));
+  cluster.heal();
+  replica.receives_bytes_max = random.between(50, 2000);
+  cluster.run_for(Milliseconds(random.below(4000)));
+  ASSERT_TRUE(cluster.run_until([&] { return cluster.whole(); }));
+  cluster.lose_main_site(replica);
+  const auto confirmed = cluster.confirmed.size();
+  ASSERT_TRUE(
+      cluster.run_until([&] { return cluster.whole() && cluster.confirmed.size() > confirmed; }));
+}
+
 void run_with_faults(std::uint64_t seed) {
   SimCluster cluster(seed, seed % 8 == 0 ? 1 : 2);
   sim::Random& random = cluster.random;
+  Machine* replica = seed % 2 == 0 ? &cluster.add_replica() : nullptr;
   cluster.on_tick = [&] { make_traffic(cluster); };
   for (Machine& machine : cluster.machines) machine.disk->faults.cold_percent = 10;
   cluster.run_for(Milliseconds(random.below(2500)));
@@ -52,6 +68,7 @@ void run_with_faults(std::uint64_t seed) {
   // A last election shows what the disks hold.
   std::ranges::for_each(cluster.machines, &Machine::cut_power);
   ASSERT_TRUE(cluster.run_until([&] { return cluster.whole(); }));
+  if (replica != nullptr) promote_at_any_moment(cluster, *replica);
 }
 
 TEST(Faults, LoseNothingConfirmedAndNeverLetTwoLeadersConfirm) {

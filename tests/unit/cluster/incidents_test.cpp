@@ -45,6 +45,7 @@ class Installation {
       return service;
     };
     cluster_.on_tick = [this] { tick(); };
+    if (seed % 3 == 0) cluster_.add_replica();
   }
 
   void run() {
@@ -76,7 +77,8 @@ class Installation {
   void tick() {
     now_ = cluster_.wall_time();
     for (Machine& machine : cluster_.machines) {
-      machine.disk->faults.capacity_bytes = BrokerService::kDiskBytes;
+      // A replica needs room for a copy beside its data.
+      machine.disk->faults.capacity_bytes = (machine.replica ? 2 : 1) * BrokerService::kDiskBytes;
       machine.disk->faults.cold_percent = 5;
     }
     if (draining_) start_some(cluster_, 100);

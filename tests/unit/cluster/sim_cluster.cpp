@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "base/log.h"
+#include "cluster/founding.h"
 
 namespace waybill::cluster {
 
@@ -34,11 +35,47 @@ Machine* SimCluster::leader() {
   return found == machines.end() ? nullptr : &*found;
 }
 
+Machine& SimCluster::add_replica() {
+  Machine& machine = machines.emplace_back(*this, fmt::format("replica-{}", machines.size()));
+  machine.replica = true;
+  machine.start();
+  return machine;
+}
+
+server::NodeStatus SimCluster::status_of(const Machine& machine) {
+  const auto nodes = leader()->node->status().nodes;
+  const auto found = std::ranges::find(nodes, machine.name, &server::NodeStatus::name);
+  return found == nodes.end() ? server::NodeStatus{} : *found;
+}
+
+void SimCluster::lose_main_site(Machine& replica) {
+  const std::uint64_t lag = status_of(replica).lag_bytes.value();
+  std::erase_if(must_keep_, [&](std::uint64_t message) {
+    const auto found = confirmed_at_.find(message);
+    return found == confirmed_at_.end() ||
+           (lag > 0 && leader()->store()->mirror().bytes_after(found->second) <= lag);
+  });
+  confirmed_end_ = {};
+  std::ranges::for_each(machines, &Machine::cut_power);
+  heal();
+
+  sim::SimWorkers workers(random.next());
+  DataDirectory directory(*replica.disk, workers, store_options,
+                          [this] { return random.next() | 1U; });
+  directory.overrule();
+  etcd = {recovered_record(directory.identity(), {}), etcd.revision + 1};
+  workers.stop();
+  replica.replica = false;
+}
+
 bool SimCluster::whole() {
   if (leader() == nullptr) return false;
   const auto nodes = leader()->node->status().nodes;
   return std::ranges::all_of(machines, [&](const Machine& machine) {
     const auto node = std::ranges::find(nodes, machine.name, &server::NodeStatus::name);
+    if (machine.running() && machine.replica) {
+      return node != nodes.end() && node->following && node->lag_bytes;
+    }
     return !machine.running() || (etcd.record->has(machine.directory->identity().id) &&
                                   node != nodes.end() && node->in_sync && node->lag_bytes);
   });
@@ -120,6 +157,7 @@ void SimCluster::check_members() {
   if (!checks_members || !etcd.record || testing::Test::HasFailure()) return;
   for (const Machine& machine : machines) {
     if (machine.store() == nullptr || !etcd.record->has(machine.directory->identity().id)) continue;
+    EXPECT_FALSE(machine.replica && machine.node->in_sync()) << machine.name << " counts as a copy";
     EXPECT_GE(raw(machine.store()->mirror().synced()), raw(confirmed_end_))
         << machine.name << " is in the in-sync set without all that was confirmed";
   }

@@ -48,6 +48,7 @@ class Machine final : public Environment {
   void between_turns(const std::function<void()>& action);
 
   std::string name;
+  bool replica = false;  ///< From its next start.
   bool paused = false;
   bool reaches_etcd = true;
   bool disk_hangs = false;
@@ -83,6 +84,7 @@ class Machine final : public Environment {
 };
 
 /// Machines, their network and an etcd, all driven by one seed. It fails the test whenever
+/// - a replica leads, or joins the in-sync set,
 /// - a member of the in-sync set lacks something that was confirmed,
 /// - a new leader lacks a message that was confirmed or delivered, and not acknowledged, or
 /// - a deposed leader confirms a message that its successor lacks.
@@ -102,7 +104,16 @@ class SimCluster {
   /// False if it does not come about within a minute.
   [[nodiscard]] bool run_until(const std::function<bool()>& wanted);
 
-  /// Whether one leads and every running machine is in the set.
+  Machine& add_replica();
+
+  /// What the leader says of it. Requires a leader.
+  [[nodiscard]] server::NodeStatus status_of(const Machine& machine);
+
+  /// Cuts every machine's power, empties etcd and recovers the cluster from `replica`, which must
+  /// then have all that was confirmed, up to the lag that the leader reported. Requires such a lag.
+  void lose_main_site(Machine& replica);
+
+  /// Whether one leads, and every running machine is in the set or follows as a replica.
   [[nodiscard]] bool whole();
 
   /// The machine that etcd names, if it is serving.
@@ -162,6 +173,7 @@ class SimCluster {
 
   std::uint64_t last_message_ = 0;
   std::set<std::uint64_t> must_keep_;
+  std::map<std::uint64_t, store::Offset> confirmed_at_;
   std::set<std::uint64_t> acked_;
   store::Offset confirmed_end_{};
   std::uint64_t newest_epoch_ = 0;

@@ -30,7 +30,7 @@ void Machine::start() {
   }
   directory.emplace(reserved_disk_ ? *reserved_disk_ : *disk, workers_, options,
                     [this] { return random(); });
-  node.emplace(NodeSettings{"sim", name, name, cluster_.min_copies}, *directory, *this,
+  node.emplace(NodeSettings{"sim", name, name, cluster_.min_copies, replica}, *directory, *this,
                cluster_.now);
 }
 
@@ -124,6 +124,7 @@ void Machine::send_confirms() {
        unconfirmed_.pop_front()) {
     const auto [offset, message] = unconfirmed_.front();
     cluster_.confirmed.insert(message);
+    cluster_.confirmed_at_[message] = offset;
     cluster_.confirmed_end_ = std::max(cluster_.confirmed_end_, offset);
     cluster_.note_kept(message, epoch_);
   }
@@ -147,6 +148,7 @@ std::set<std::uint64_t> Machine::messages() const {
 void Machine::start_serving(store::Store& store) {
   epoch_ = node->status().epoch;
   ++cluster_.elections;
+  EXPECT_FALSE(replica && directory->identity().promoted == 0) << name << " leads";
   if (cluster_.make_service) service = cluster_.make_service(store, workers_);
   if (service || epoch_ < cluster_.newest_epoch_) return;
   cluster_.inherited_ = messages();

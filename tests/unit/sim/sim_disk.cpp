@@ -176,6 +176,9 @@ SimDisk::Contents SimDisk::contents() const {
 std::uint64_t SimDisk::used_bytes() const {
   std::uint64_t used = 0;
   for (const auto& [name, inode] : names_) used += inode->cached.size();
+  for (const auto& orphan : orphans_) {
+    if (const auto file = orphan.lock()) used += file->size();
+  }
   return used;
 }
 
@@ -199,7 +202,10 @@ std::vector<std::string> SimDisk::list() {
 std::shared_ptr<store::File> SimDisk::open(const std::string& name) {
   require_power();
   if (!names_.contains(name)) refuse("open", name, "No such file or directory");
-  return std::make_shared<OpenFile>(*this, name, names_.at(name));
+  const auto& inode = names_.at(name);
+  auto file = std::make_shared<OpenFile>(*this, name, inode);
+  if (faults.counts_orphans) inode->opened.push_back(file);
+  return file;
 }
 
 std::shared_ptr<store::File> SimDisk::create(const std::string& name) {
@@ -218,7 +224,10 @@ void SimDisk::rename(const std::string& from, const std::string& to) {
 void SimDisk::remove(const std::string& name) {
   step();
   refuse_sometimes("remove", name);
-  if (names_.contains(name)) change({name, "", names_.at(name)});
+  if (!names_.contains(name)) return;
+  std::erase_if(orphans_, [](const auto& orphan) { return orphan.expired(); });
+  std::ranges::copy(names_.at(name)->opened, std::back_inserter(orphans_));
+  change({name, "", names_.at(name)});
 }
 
 void SimDisk::sync() {

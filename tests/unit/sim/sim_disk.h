@@ -36,6 +36,7 @@ class SimDisk final : public store::Disk {
     std::uint64_t refusal_percent = 0;  ///< Of writes, creations, renames and removals.
     std::uint64_t cold_percent = 0;     ///< Of cached reads, unless the bytes were just fetched.
     std::uint64_t sector_bytes = 512;
+    bool counts_orphans = false;  ///< A removed file takes space for as long as it is open.
   };
 
   using Contents = std::map<std::string, std::string>;
@@ -79,6 +80,7 @@ class SimDisk final : public store::Disk {
     std::string cached;
     std::string synced;
     std::vector<Write> unsynced;
+    std::vector<std::weak_ptr<store::File>> opened;
   };
 
   using Names = std::map<std::string, std::shared_ptr<Inode>>;
@@ -102,6 +104,7 @@ class SimDisk final : public store::Disk {
   std::uint64_t steps_ = 0;
   Names names_;
   Names synced_names_;
+  std::vector<std::weak_ptr<store::File>> orphans_;
   std::vector<NameChange> unsynced_changes_;
 };
 
