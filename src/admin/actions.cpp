@@ -1,6 +1,7 @@
 // Discarding, moving, releasing and replaying messages.
 
 #include "broker/inspection/actions.h"
+#include "broker/streams/request.h"
 
 #include <algorithm>
 #include <functional>
@@ -106,6 +107,7 @@ http::Response act_on_messages(const Call& call, Action action, State state) {
   broker::Acted acted;
   const auto start = [&](const Core::Done& done) {
     broker::Holder& holder = holder_to_act_on(call, action, state);
+    if (state == State::ready) or_refuse(check_not_stream(holder, "taking messages out"));
     if (action == Action::move) request.to = target_of_move(call, holder, to);
     broker::act(holder, std::move(request), [&acted, done](const broker::Acted& outcome) {
       acted = outcome;

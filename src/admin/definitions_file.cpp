@@ -240,9 +240,6 @@ class DefinitionsReader {
       return skip("its client will ask for a new one");
     }
     const auto declaration = declaration_from(Kind::queue, name, item, Durable::by_default);
-    if (const auto type = declaration.table().find("x-queue-type"); type && type->raw == "stream") {
-      throw bad_request("Waybill has no streams");
-    }
     keep_holder(Kind::queue, vhost_of(item), declaration);
   }
 

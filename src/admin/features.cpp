@@ -18,7 +18,7 @@ constexpr std::array<FeatureFlag, 6> kFeatureFlags{{
     {"detailed_queues_endpoint", "The list queues/detailed"},
     {"implicit_default_bindings", "Bindings from the default exchange are not stored"},
     {"quorum_queue", "Queues of the type quorum"},
-    {"stream_queue", "For clients that take it as a sign of a recent broker; streams are refused"},
+    {"stream_queue", "Queues of the type stream"},
     {"virtual_host_metadata", "A vhost has a description, tags and a default queue type"},
 }};
 

@@ -2,6 +2,7 @@
 
 #include "broker/broker.h"
 #include "broker/groups/groups.h"
+#include "broker/streams/stream.h"
 
 namespace waybill::admin {
 
@@ -51,6 +52,9 @@ Snapshot::Snapshot(const broker::Holder& holder)
   }
   const auto& queue = static_cast<const broker::Queue&>(holder);
   oldest_ready = broker::oldest_ready(queue);
+  if (const broker::Stream* stream = queue.stream()) {
+    offsets.emplace(stream->first_offset(), stream->next_offset());
+  }
   if (const broker::Pace* pace = queue.find_pace()) {
     state = pace->state();
     paused_until = pace->paused_until();

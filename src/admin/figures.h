@@ -75,6 +75,7 @@ struct Snapshot {
   bool delayed = false;
   broker::QueueState state{};
   WallTime paused_until;
+  std::optional<std::pair<std::int64_t, std::int64_t>> offsets;  ///< A stream's first and next.
 };
 
 }  // namespace waybill::admin

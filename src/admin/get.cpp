@@ -7,6 +7,7 @@
 #include "admin/call.h"
 #include "admin/message_json.h"
 #include "broker/queues/returns.h"
+#include "broker/streams/request.h"
 
 namespace waybill::admin {
 namespace {
@@ -63,6 +64,7 @@ class Getter final : public broker::Consumer {
   [[nodiscard]] Progress run() {
     if (!returns_) {
       queue_id_ = call_.consumable_queue().id();
+      or_refuse(check_not_stream(call_.queue(), "basic.get"));
       call_.queue().touch();
       returns_ = std::make_shared<broker::Returns>(call_.broker(), call_.vhost().id());
       taking_ = true;

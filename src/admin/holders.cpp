@@ -47,6 +47,10 @@ json::object describe_holder(const Call& call, const Snapshot& holder, const Sam
   add_depths(object, holder.rated, sampled.lengths);
   const std::optional<WallTime>& oldest = holder.oldest_ready.since;
   object["oldest_ready_at"] = oldest ? json::value(epoch_ms(*oldest)) : json::value();
+  if (holder.offsets) {
+    object["first_offset"] = holder.offsets->first;
+    object["next_offset"] = holder.offsets->second;
+  }
   if (holder.counts_deliveries) {
     object["delivery_limit"] =
         holder.delivery_limit ? json::value(*holder.delivery_limit) : "unlimited";

@@ -9,6 +9,7 @@
 #include "broker/history/copies.h"
 #include "broker/inspection/summary.h"
 #include "broker/queues/error_texts.h"
+#include "broker/streams/request.h"
 
 namespace waybill::admin {
 namespace {
@@ -171,6 +172,7 @@ http::Response purge_queue(const Call& call) {
   broker::OwedMoves owed;
   const auto purge = [&] {
     broker::Queue& queue = call.consumable_queue();
+    or_refuse(check_not_stream(queue, "queue.purge"));
     if (!owed.are_made(queue)) return broker::Progress::waiting;
     queue.purge();
     return broker::Progress::done;

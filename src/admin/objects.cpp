@@ -66,7 +66,7 @@ json::object to_json(broker::Kind kind, std::string_view vhost,
   json::object arguments = to_json(declaration.table());
   if (kind == broker::Kind::queue) {
     json::value& type = arguments["x-queue-type"];
-    type = type == "quorum" ? "quorum" : "classic";
+    if (type != "quorum" && type != "stream") type = "classic";
     object["type"] = type;
   } else {
     object["type"] = declaration.type;

@@ -64,7 +64,7 @@ inline constexpr std::string_view kOperatorPolicyComponent = "operator_policy";
 [[nodiscard]] json::object to_json(const broker::Vhost::Info& info);
 [[nodiscard]] json::object to_json(std::string_view name, const broker::Vhost::Info& info);
 [[nodiscard]] inline bool is_queue_type(std::string_view type) {
-  return type.empty() || type == "classic" || type == "quorum";
+  return type.empty() || type == "classic" || type == "quorum" || type == "stream";
 }
 /// As in RabbitMQ, whoever makes a vhost gets every right in it. True if it is new.
 bool put_vhost(broker::Broker& broker, std::string_view name, const broker::Vhost::Info& info,

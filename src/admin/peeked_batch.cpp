@@ -28,6 +28,7 @@ json::object describe_peeked(const broker::Peeked& message, json::object item) {
   if (const auto error = broker::last_error_in(properties)) {
     item["last_error"] = as_text(*error);
   }
+  if (message.offset) item["offset"] = *message.offset;
   if (message.parked_at) {
     item["parked_at"] = epoch_ms(*message.parked_at);
   }

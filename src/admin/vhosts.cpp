@@ -53,7 +53,7 @@ http::Response store_vhost(const Call& call) {
     const auto info =
         vhost_info_from(Fields(body), before ? before->info() : broker::Vhost::Info());
     if (!is_queue_type(info.default_queue_type)) {
-      throw bad_request("'default_queue_type' must be classic or quorum");
+      throw bad_request("'default_queue_type' must be classic, quorum or stream");
     }
     if (before == nullptr) {
       or_refuse(

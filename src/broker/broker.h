@@ -14,6 +14,8 @@
 #include "broker/queues/spared_queues.h"
 #include "broker/registry.h"
 #include "broker/scheduler.h"
+#include "broker/streams/offset_header.h"
+#include "broker/streams/row_cache.h"
 #include "broker/timers/prepared_runs.h"
 #include "broker/timers/test_clock.h"
 #include "broker/vhost.h"
@@ -53,6 +55,8 @@ class Broker {
   [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
   [[nodiscard]] Moves& moves() { return moves_; }
   [[nodiscard]] GroupCache& group_cache() { return group_cache_; }
+  [[nodiscard]] RowCache& row_cache() { return row_cache_; }
+  [[nodiscard]] OffsetHeader& offset_header() { return offset_header_; }
   [[nodiscard]] Registry& registry() { return registry_; }
   [[nodiscard]] Statistics& statistics() { return statistics_; }
   [[nodiscard]] Sampler& sampler() { return sampler_; }
@@ -125,6 +129,8 @@ class Broker {
                    options_.history_bytes_max};
   Moves moves_{store_, uptime_};
   GroupCache group_cache_{options_.group_cache_bytes};
+  RowCache row_cache_;
+  OffsetHeader offset_header_;
   SparedQueues spared_queues_{*this};
   access::Users users_;
   Parameters parameters_{*this, nullptr};

@@ -42,12 +42,19 @@ Result<> check_same(const Holder& current, const Declaration& received) {
 }  // namespace
 
 Declaration with_queue_type(std::string_view default_type, Declaration declaration) {
-  if (default_type == "quorum" && declaration.durable && !declaration.auto_delete &&
-      declaration.exclusive_to == 0 && !declaration.table().find(amqp::argument::kQueueType)) {
+  if ((default_type == "quorum" || default_type == "stream") && declaration.durable &&
+      !declaration.auto_delete && declaration.exclusive_to == 0 &&
+      !declaration.table().find(amqp::argument::kQueueType)) {
     amqp::TableBuilder type;
-    declaration.arguments += type.add(amqp::argument::kQueueType, "quorum").release();
+    declaration.arguments += type.add(amqp::argument::kQueueType, default_type).release();
   }
   return declaration;
+}
+
+tl::unexpected<Error> refuse_for_type(std::string_view argument, std::string_view label,
+                                      const Settings& queue) {
+  return fail(Fault::invalid, "invalid arg '{}' for {} of queue type rabbit_{}_queue", argument,
+              label, queue.type());
 }
 
 tl::unexpected<Error> refuse_locked(const Holder& queue) {
@@ -79,7 +86,11 @@ Result<> check_declare(const Vhost& vhost, std::string_view default_queue_type, 
   }
   if (const Queue* current = vhost.find_queue(given.name)) return check_same(*current, declaration);
 
-  if (!resolve_settings(kind, declaration.table(), {}).quorum) return {};
+  const Settings settings = resolve_settings(kind, declaration.table(), {});
+  if (const auto foreign = find_foreign_argument(declaration.table(), settings.stream)) {
+    return refuse_for_type(*foreign, vhost.label(kind, given.name), settings);
+  }
+  if (!settings.quorum && !settings.stream) return {};
   std::string_view problem;
   if (!given.durable) problem = "non-durable";
   if (given.exclusive_to != 0) problem = "exclusive-owner";

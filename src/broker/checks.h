@@ -9,6 +9,10 @@ namespace waybill::broker {
 /// With a vhost's default type, if it has none of its own.
 [[nodiscard]] Declaration with_queue_type(std::string_view default_type, Declaration declaration);
 
+/// For an argument that a queue of this type does not take.
+[[nodiscard]] tl::unexpected<Error> refuse_for_type(std::string_view argument,
+                                                    std::string_view label, const Settings& queue);
+
 /// What `Vhost::declare_queue` or `declare_exchange` would answer, if the vhost had that default
 /// type. Changes nothing.
 [[nodiscard]] Result<> check_declare(const Vhost& vhost, std::string_view default_queue_type,

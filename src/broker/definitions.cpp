@@ -5,6 +5,7 @@
 
 #include "broker/broker.h"
 #include "broker/routing/bindings.h"
+#include "broker/streams/stream.h"
 #include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
@@ -30,6 +31,7 @@ enum Section : char {
 constexpr std::string_view kLowerWinsField = "lower-wins";
 /// In the entry of a vhost, queue or exchange that is deleted, while others still depend on it.
 constexpr std::string_view kDeletedField = "deleted";
+constexpr std::string_view kNextOffsetField = "next-offset";
 constexpr std::string_view kTestClockName = "test-clock";
 
 std::string entry_name(Section section, ObjectId id, std::string_view rest = {}) {
@@ -114,6 +116,9 @@ void Definitions::save(const Holder& holder) {
       .add("name", declaration.name)
       .add("arguments", declaration.table());
   if (holder.kind() == Kind::queue) fields.add(kLowerWinsField, true);
+  if (holder.settings().stream) {
+    fields.add(kNextOffsetField, static_cast<const Queue&>(holder).stream()->next_offset());
+  }
   if (!declaration.type.empty()) fields.add("type", declaration.type);
   if (declaration.auto_delete) fields.add("auto-delete", true);
   if (declaration.internal) fields.add("internal", true);
@@ -185,6 +190,10 @@ std::optional<Definitions::Grouping> Definitions::grouping_of(const Queue& queue
   const auto fields = find_fields(kGrouping, queue);
   if (!fields) return std::nullopt;
   return Grouping{static_cast<ObjectId>(fields->number("id")), fields->text("form")};
+}
+
+std::int64_t Definitions::next_offset_of(const Queue& stream) {
+  return find_fields(kQueue, stream).value_or(Fields{}).number(kNextOffsetField);
 }
 
 void Definitions::save_pause(const Queue& queue, WallTime until) {

@@ -40,6 +40,8 @@ class Definitions {
   };
   static void save_grouping(const Queue& queue, const std::optional<Grouping>& grouping);
   [[nodiscard]] static std::optional<Grouping> grouping_of(const Queue& queue);
+  /// A stream's, as it was when it was last empty.
+  [[nodiscard]] static std::int64_t next_offset_of(const Queue& stream);
   /// The time 0 stands for no pause.
   static void save_pause(const Queue& queue, WallTime until);
   [[nodiscard]] static WallTime pause_of(const Queue& queue);

@@ -13,10 +13,11 @@ enum class Fault : std::uint8_t {
   invalid,    ///< A bad value, or one that contradicts what exists.
   forbidden,  ///< The user lacks the right, or nobody has it.
   not_found,
-  locked,     ///< The queue is exclusive to another connection.
-  malformed,  ///< No correct client sends this.
-  exhausted,  ///< Memory is short. The same request may succeed later.
-  stalled,    ///< The client holds memory that others wait for, and has stopped moving.
+  locked,       ///< The queue is exclusive to another connection.
+  malformed,    ///< No correct client sends this.
+  exhausted,    ///< Memory is short. The same request may succeed later.
+  unsupported,  ///< A queue of this type cannot do it.
+  stalled,      ///< The client holds memory that others wait for, and has stopped moving.
 };
 
 struct Error {

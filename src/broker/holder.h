@@ -25,6 +25,7 @@ enum class Area : std::uint16_t {
   ready = 3,
   errors = 300,
   recurring = 310,
+  arrivals = 320,
   // These belong to a queue's grouping, which has an id of its own.
   round = 301,
   resting = 302,

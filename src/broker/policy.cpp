@@ -18,7 +18,8 @@ Result<Policy> Policy::make(std::string_view name, std::string_view pattern,
   const auto compiled = access::Pattern::compile(pattern);
   if (!compiled) return invalid("pattern", compiled.error());
   if (std::ranges::find(kinds, apply_to) == kinds.end()) {
-    return invalid("apply-to", "expected all, queues, classic_queues, quorum_queues or exchanges");
+    return invalid("apply-to",
+                   "expected all, queues, classic_queues, quorum_queues, streams or exchanges");
   }
   if (definition.empty()) return invalid("definition", "expected at least one setting");
   if (const auto bad = check_policy(definition)) return invalid(bad->name, bad->problem);
@@ -36,7 +37,10 @@ Result<Policy> Policy::make(std::string_view name, std::string_view pattern,
 }
 
 bool Policy::names(const Holder& holder) const {
-  const std::string_view own_type = holder.settings().quorum ? "quorum_queues" : "classic_queues";
+  const Settings& settings = holder.settings();
+  const std::string_view own_type = settings.stream   ? "streams"
+                                    : settings.quorum ? "quorum_queues"
+                                                      : "classic_queues";
   const bool of_kind = holder.kind() == Kind::exchange
                            ? apply_to == "exchanges"
                            : apply_to == "queues" || apply_to == own_type;
@@ -47,14 +51,14 @@ bool Policy::names(const Holder& holder) const {
 std::optional<std::string_view> Policy::foreign_key(const Holder& holder) const {
   if (holder.kind() != Kind::queue) return std::nullopt;
   for (const amqp::Field field : amqp::Table(definition)) {
-    if (is_for_other_queues(field.name, holder.settings().quorum)) return field.name;
+    if (is_for_other_queues(field.name, holder.settings())) return field.name;
   }
   return std::nullopt;
 }
 
 bool Policy::has_pattern_of(const Policy& other) const {
   const auto includes = [](std::string_view wide, std::string_view narrow) {
-    return wide == "all" || narrow.ends_with(wide);
+    return wide == "all" || narrow.ends_with(wide) || (wide == "queues" && narrow == "streams");
   };
   return pattern.text() == other.pattern.text() &&
          (includes(apply_to, other.apply_to) || includes(other.apply_to, apply_to));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 
 #include "base/units.h"
@@ -110,8 +111,10 @@ bool is_one_of(const Value& value, std::initializer_list<std::string_view> words
 }
 
 /// Old RabbitMQ releases left the type "undefined" in their definitions.
-bool read_type(const Value& value, bool& quorum) {
-  return value.raw == "undefined" || read_word(value, {"classic", "quorum"}, quorum);
+bool read_type(const Value& value, Settings& into) {
+  into.quorum = value.raw == "quorum";
+  into.stream = value.raw == "stream";
+  return is_one_of(value, {"classic", "quorum", "stream", "undefined"});
 }
 
 enum Use : std::uint8_t {
@@ -155,8 +158,8 @@ constexpr std::string_view kOnReject = "x-on-reject";
 
 // clang-format off
 constexpr std::array kRules = {
-  Rule{"x-queue-type", kQueues, "classic or quorum",
-       [](auto& v, auto& s) { return read_type(v, s.quorum); }},
+  Rule{"x-queue-type", kQueues, "classic, quorum or stream",
+       [](auto& v, auto& s) { return read_type(v, s); }},
   Rule{"x-max-priority", kQueues, "an integer from 0 to 255",
        [](auto& v, auto& s) { return read_integer(v, 0, 255, s.max_priority); }},
   Rule{"x-single-active-consumer", kQueues, kFlag,
@@ -191,6 +194,15 @@ constexpr std::array kRules = {
        }},
   Rule{"x-quorum-initial-group-size", kQueues, kPositiveCount,
        [](auto& v, auto&) { return v.as_integer() >= 1; }},
+  Rule{"x-max-age", kRabbitMqKey, "an age such as \"7D\": a number above 0 and one of Y, M, D, h, m or s",
+       [](auto& v, auto& s) { return (s.max_age = parse_age(v.as_string().value_or(""))).has_value(); }},
+  // These three tune RabbitMQ's streams. They too are checked, and do nothing.
+  Rule{"x-initial-cluster-size", kQueues, kPositiveCount,
+       [](auto& v, auto&) { return v.as_integer() >= 1; }},
+  Rule{"x-stream-max-segment-size-bytes", kQueues, "an integer from 0 to 3000000000",
+       [](auto& v, auto&) { return v.as_integer() >= 0 && v.as_integer() <= 3'000'000'000; }},
+  Rule{"x-stream-filter-size-bytes", kQueues | kUncompared, "an integer from 16 to 255",
+       [](auto& v, auto&) { return v.as_integer() >= 16 && v.as_integer() <= 255; }},
   Rule{"x-retry-schedule", kQueueKey,
        "waits such as \"500ms,10s,1m,2h\", in the units ms, s, m, h or d, each up to 3652 days",
        [](auto& v, auto& s) { return read_schedule(v, s.retry.schedule); }},
@@ -249,10 +261,10 @@ constexpr std::array kRules = {
 };
 
 /// RabbitMQ's keys that concern its own storage and replication, or plugins.
-constexpr std::array<std::string_view, 19> kIdlePolicyKeys = {
+constexpr std::array<std::string_view, 18> kIdlePolicyKeys = {
   "federation-upstream", "federation-upstream-set", "ha-mode", "ha-params",
   "ha-promote-on-failure", "ha-promote-on-shutdown", "ha-sync-batch-size", "ha-sync-mode",
-  "initial-cluster-size", "max-age", "max-in-memory-bytes", "max-in-memory-length",
+  "initial-cluster-size", "max-in-memory-bytes", "max-in-memory-length",
   "queue-leader-locator", "queue-master-locator", "queue-mode", "queue-version",
   "stream-filter-size-bytes", "stream-max-segment-size-bytes", "target-group-size"};
 
@@ -269,6 +281,10 @@ constexpr std::array<std::string_view, 3> kQuorumKeys = {
 constexpr std::array<std::string_view, 7> kClassicKeys = {
   "ha-mode", "ha-params", "ha-promote-on-failure", "ha-promote-on-shutdown", "ha-sync-mode",
   "queue-master-locator", "queue-mode"};
+/// What works on a stream as on any queue. It refuses the other arguments that are known here.
+constexpr std::array<std::string_view, 10> kKeysSharedWithStreams = {
+  "cache-ttl", "consumer-timeout", "dedup-window", "deduplication-header", "max-length-bytes",
+  "message-deduplication", "parked-ttl", "queue-leader-locator", "queue-type", "track"};
 // clang-format on
 
 const Rule* policy_rule(std::string_view key) {
@@ -276,10 +292,16 @@ const Rule* policy_rule(std::string_view key) {
   return rule != kRules.end() && (rule->use & kPolicies) != 0 ? rule : nullptr;
 }
 
-/// Some clients send an unset argument as void.
-std::optional<Value> argument_in(amqp::Table arguments, std::string_view name) {
-  const auto value = arguments.find(name);
-  return value && value->type != amqp::FieldType::none ? value : std::nullopt;
+bool is_among(std::string_view key, const auto& keys) {
+  return std::ranges::find(keys, key) != keys.end();
+}
+
+/// `key` is a policy's, or an argument without its "x-".
+bool is_unfit_for_streams(std::string_view key) {
+  if (is_among(key, kQuorumKeys) || is_among(key, kClassicKeys)) return true;
+  const auto* rule = std::ranges::find(kRules, key, &Rule::policy_key);
+  return rule != kRules.end() && rule->serves(Kind::queue) && !is_among(key, kStreamKeys) &&
+         !is_among(key, kKeysSharedWithStreams);
 }
 
 /// A negative limit is none, and so the highest.
@@ -327,7 +349,7 @@ std::string shown(const Value& value) {
 }
 
 Value type_or_classic(const std::optional<Value>& type) {
-  return {amqp::FieldType::string, type && type->raw == "quorum" ? "quorum" : "classic"};
+  return {amqp::FieldType::string, type && type->raw != "undefined" ? type->raw : "classic"};
 }
 
 std::string described(const std::optional<Value>& value, const std::optional<Value>& other) {
@@ -339,6 +361,41 @@ std::string described(const std::optional<Value>& value, const std::optional<Val
 }
 
 }  // namespace
+
+std::optional<Value> argument_in(amqp::Table arguments, std::string_view name) {
+  const auto value = arguments.find(name);
+  return value && value->type != amqp::FieldType::none ? value : std::nullopt;
+}
+
+std::optional<Duration> parse_age(std::string_view text) {
+  using std::chrono::days;
+  constexpr std::string_view kUnits = "YMDhms";
+  constexpr std::array<Duration, kUnits.size()> kSpans = {days(365),
+                                                          days(30),
+                                                          days(1),
+                                                          std::chrono::hours(1),
+                                                          std::chrono::minutes(1),
+                                                          std::chrono::seconds(1)};
+  // Anything longer means for ever as well, and must not overflow a time.
+  constexpr Duration kLongestAge = days(365 * 10'000);
+  std::int64_t count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error != std::errc{} || count < 1 || text.end() - end != 1) return std::nullopt;
+  const std::size_t unit = kUnits.find(*end);
+  if (unit == std::string_view::npos) return std::nullopt;
+  return std::min(count, kLongestAge / kSpans[unit]) * kSpans[unit];
+}
+
+std::optional<std::string_view> find_foreign_argument(amqp::Table arguments, bool stream) {
+  for (const amqp::Field field : arguments) {
+    if (!field.name.starts_with("x-") || field.value.type == amqp::FieldType::none) continue;
+    const std::string_view key = field.name.substr(2);
+    // RabbitMQ lets any queue have the last one.
+    const bool is_for_streams = is_among(key, kStreamKeys) && key != "stream-filter-size-bytes";
+    if (stream ? is_unfit_for_streams(key) : is_for_streams) return field.name;
+  }
+  return std::nullopt;
+}
 
 Settings resolve_settings(Kind kind, amqp::Table arguments, amqp::Table policy,
                           amqp::Table operator_policy) {
@@ -424,11 +481,10 @@ bool is_operator_key(std::string_view key) {
 
 bool policy_key_has_effect(std::string_view key) { return policy_rule(key) != nullptr; }
 
-bool is_for_other_queues(std::string_view policy_key, bool quorum) {
-  const auto among = [policy_key](const auto& keys) {
-    return std::ranges::find(keys, policy_key) != keys.end();
-  };
-  return among(kStreamKeys) || (quorum ? among(kClassicKeys) : among(kQuorumKeys));
+bool is_for_other_queues(std::string_view policy_key, const Settings& queue) {
+  if (queue.stream) return is_unfit_for_streams(policy_key);
+  return is_among(policy_key, kStreamKeys) ||
+         (queue.quorum ? is_among(policy_key, kClassicKeys) : is_among(policy_key, kQuorumKeys));
 }
 
 std::optional<BadSetting> find_difference(Kind kind, amqp::Table received, amqp::Table current) {

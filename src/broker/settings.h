@@ -31,6 +31,7 @@ struct Settings {
   RetryRule retry;
   std::optional<Duration> expires;
   std::optional<Duration> parked_ttl;
+  std::optional<Duration> max_age;
   std::optional<Duration> consumer_timeout;
   std::optional<std::string> dead_letter_exchange;
   std::optional<std::string> dead_letter_key;
@@ -40,11 +41,16 @@ struct Settings {
 
   // Only arguments set these, so they never change.
   bool quorum = false;
+  bool stream = false;
   bool single_active_consumer = false;
   std::uint8_t max_priority = 0;
 
   bool operator==(const Settings&) const = default;
 
+  /// A queue's `x-queue-type`.
+  [[nodiscard]] std::string_view type() const {
+    return stream ? "stream" : quorum ? "quorum" : "classic";
+  }
   [[nodiscard]] bool limited() const { return (max_length & max_bytes) != kNoLimit; }
   [[nodiscard]] bool dedupes() const { return dedupe_window || plugin_dedupe; }
 
@@ -94,6 +100,16 @@ inline constexpr std::string_view kDurationForm =
     "milliseconds or a duration such as \"10s\", up to 3652 days";
 [[nodiscard]] std::optional<Duration> duration_in(const amqp::Value& value);
 
+/// RabbitMQ's form for a stream's ages, such as "7D": a count above 0 and one of Y, M, D, h, m, s.
+[[nodiscard]] std::optional<Duration> parse_age(std::string_view text);
+
+/// Some clients send an unset argument as void.
+[[nodiscard]] std::optional<amqp::Value> argument_in(amqp::Table arguments, std::string_view name);
+
+/// The first argument that a stream refuses, or for another queue the first that is for streams.
+[[nodiscard]] std::optional<std::string_view> find_foreign_argument(amqp::Table arguments,
+                                                                    bool stream);
+
 /// Arguments that Waybill does not know are allowed, and have no effect.
 [[nodiscard]] std::optional<BadSetting> check_arguments(Kind kind, amqp::Table arguments);
 
@@ -108,7 +124,7 @@ inline constexpr std::string_view kDurationForm =
 
 /// Whether a policy key is meant for another type of queue, so that this one passes the policy
 /// over.
-[[nodiscard]] bool is_for_other_queues(std::string_view policy_key, bool quorum);
+[[nodiscard]] bool is_for_other_queues(std::string_view policy_key, const Settings& queue);
 
 /// The first argument by which a declare differs from what exists, in RabbitMQ's words.
 [[nodiscard]] std::optional<BadSetting> find_difference(Kind kind, amqp::Table received,

@@ -21,7 +21,7 @@ class Vhost : public std::enable_shared_from_this<Vhost> {
   struct Info {
     std::string description;
     std::string tags;                ///< Separated by commas.
-    std::string default_queue_type;  ///< Empty, "classic" or "quorum".
+    std::string default_queue_type;  ///< Empty, "classic", "quorum" or "stream".
   };
   template <typename T>
   using ByName = StringMap<std::unique_ptr<T>>;

@@ -1,6 +1,7 @@
 #include "session/consumer_links.h"
 
 #include "base/log.h"
+#include "broker/streams/stream.h"
 #include "session/topology.h"
 #include "wire/amqp091/names.h"
 
@@ -37,6 +38,13 @@ Result<> ConsumerLinks::attach(ConsumerLink& link) {
     return {};
   }
   const amqp::Table arguments(link.arguments());
+  if (auto valid = check_consumer_arguments(*link.queue(), arguments); !valid) return valid;
+  if (broker::Stream* stream = link.queue()->stream()) {
+    return broker::StreamRequest::of(*link.queue(), arguments).and_then([&](auto request) {
+      return link.queue()->dispatcher().attach(link).map(
+          [&] { stream->readers().add(link, std::move(request)); });
+    });
+  }
   if (const auto priority = arguments.find("x-priority")) {
     if (!priority->as_integer()) {
       return fail(Fault::invalid, "invalid arg 'x-priority' for {}: expected an integer",
@@ -107,6 +115,9 @@ Result<broker::Dispatcher::Outcome> ConsumerLinks::get(std::string_view queue, b
   using Outcome = broker::Dispatcher::Outcome;
   const auto found = Topology(session_).readable_queue(queue);
   if (!found) return tl::unexpected(found.error());
+  if (auto valid = check_not_stream(**found, "basic.get"); !valid) {
+    return tl::unexpected(std::move(valid.error()));
+  }
   if (const auto most = session_.sessions().limits().unacked_max;
       !no_ack && deliveries_.size() >= most) {
     return fail(Fault::invalid, "the channel has reached the limit of {} unacknowledged messages",

@@ -69,9 +69,10 @@ Result<broker::Queue*> Topology::declare_queue(broker::Declaration declaration, 
   std::string& name = declaration.name;
   const bool named_here = name.empty();
   if (named_here) {
-    if (declaration.table().find("x-queue-type").value_or(amqp::Value()).raw == "quorum") {
-      return fail(Fault::invalid,
-                  "Cannot declare a server-named queue for type rabbit_quorum_queue");
+    const auto type = declaration.table().find("x-queue-type").value_or(amqp::Value()).raw;
+    if (type == "quorum" || type == "stream") {
+      return fail(Fault::invalid, "Cannot declare a server-named queue for type rabbit_{}_queue",
+                  type);
     }
     name = random_name(amqp::kServerNamedPrefix);
     session_.broker().meter().add(cost::kSystemCall);

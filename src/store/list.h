@@ -101,6 +101,7 @@ class List : public Chained<Unflushed>, public Chained<Unsaved>, public Chained<
   [[nodiscard]] Tally taken() const { return both(taken_); }
 
   /// Of all the rows that it has had.
+  [[nodiscard]] Place last() const { return last_; }
   [[nodiscard]] std::int64_t highest_stamp() const { return highest_stamp_; }
 
   /// The first waiting row. Null if there is none, or none yet: see `exhausted`.

@@ -110,7 +110,8 @@ def test_policy_set_says_what_it_takes_over_and_where_it_does_nothing(broker, ap
 
     said = policy_set("streams", "^sms", "max-age=7D")
     assert "'max-age' is for another type of queue, by 1 queue: sms\n" in said
-    assert "The key 'max-age' is kept, and has no effect." in said
+    said = policy_set("mirrors", "^none", "ha-mode=all")
+    assert "The key 'ha-mode' is kept, and has no effect." in said
 
     effects = json.loads(policy_set("sms", "^sms", "track=1d", "--json"))["effects"]
     assert effects["items"] == [

@@ -29,7 +29,7 @@ def test_a_flag_beats_a_variable_which_beats_the_config_file(server):
 
 def test_a_bad_queue_argument_is_refused_by_name(broker):
     for name, value in (
-        ("x-queue-type", "stream"),
+        ("x-queue-type", "log"),
         ("x-retry-schedule", "10s,soon"),
         ("x-retry-schedule", "5w"),
         ("x-delayed-retry-min", -5),

@@ -9,7 +9,7 @@ from features.kit import Api, publish
 from operating import api_fixture, broker_fixture, connect  # noqa: F401
 
 EXPORT = Path(__file__).parent / "data/rabbitmq-4.2-definitions.json"
-LACKING = ["max-channels", "vhost-limits", "history", "x-local-random"]
+LACKING = ["max-channels", "vhost-limits", "x-local-random"]
 
 
 def import_export(api):

@@ -10,7 +10,7 @@ import { Await, PageHeader, TableBadges } from "../ui/layout";
 import { useVhostColumn } from "../ui/paged-list";
 import { type Column, LongTable } from "../ui/table";
 
-const targets = ["queues", "classic_queues", "quorum_queues", "exchanges", "all"];
+const targets = ["queues", "classic_queues", "quorum_queues", "streams", "exchanges", "all"];
 
 function askForPolicy(policy?: Policy) {
   const run = async (form: Entries) => {

@@ -29,7 +29,7 @@ function askForQueue() {
       <Field label="Name" name="name" required />
       <div class="columns">
         <VhostChoice />
-        <Choice label="Type" name="type" options={["classic", "quorum"]} />
+        <Choice label="Type" name="type" options={["classic", "quorum", "stream"]} />
       </div>
       <Check label="Durable" name="durable" initial />
       <TableField label="Arguments" name="arguments" keys={queueKeys.map((key) => `x-${key}`)} />

@@ -18,7 +18,7 @@ std::string_view state_of_copy(const Holder& holder, const store::List& list, co
       std::ranges::count(static_cast<const Queue&>(holder).lanes(), &list) == 0) {
     return "scheduled";
   }
-  return list.is_waiting(row) ? "ready" : "unacked";
+  return holder.settings().stream || list.is_waiting(row) ? "ready" : "unacked";
 }
 
 }  // namespace

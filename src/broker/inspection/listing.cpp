@@ -127,7 +127,7 @@ bool Listing::has(Holder& holder, const Row& row) const {
   if (is_scheduled(state_)) return holder.scheduled().is_waiting(row);
   if (state_ == State::parked) return holder.parked().list().is_waiting(row);
   Row in_lane = row;
-  in_lane.rank = 0;
+  if (!holder.settings().stream) in_lane.rank = 0;
   return static_cast<Queue&>(holder).lane_of(row).is_waiting(in_lane);
 }
 

@@ -24,6 +24,7 @@ class PageMaker final : public Visitor {
         !store.stalled();
     if (streams && !items_.empty()) return Step::stop;
     Peeked item = describe(store, row, message);
+    if (state_ == State::ready && holder.settings().stream) item.offset = row.rank;
     if (!streams && !row.has_body_apart()) {
       item.body = message.body.bytes.substr(0, limits_.body_bytes);
     } else if (!add_body(store.contents(), row, streams, item)) {

@@ -23,6 +23,7 @@ struct Peeked {
   std::uint64_t body_bytes = 0;
   std::optional<Schedule> schedule;
   std::optional<WallTime> parked_at;
+  std::optional<std::int64_t> offset;  ///< In a stream.
   std::optional<std::uint32_t> delivery_count;
   Reason reason = Reason::none;
   std::shared_ptr<store::BodyStream> body_stream;  ///< In place of `body`: see `PeekLimits`.

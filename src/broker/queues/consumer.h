@@ -42,6 +42,20 @@ class Consumer {
   /// Asked before a body over `kAlwaysWholeBytes`. After a no, it is delivered as a stream.
   [[nodiscard]] virtual bool takes_whole(std::size_t /*body_bytes*/) { return true; }
 
+  /// A message as it has been read for this consumer.
+  struct Fetched {
+    store::Content content;
+    std::unique_ptr<store::BodyStream> body;  ///< For `body_stream`.
+    bool whole = true;
+  };
+  [[nodiscard]] Fetched fetch(store::Contents& contents, const Row& row) {
+    if (row.body_bytes <= kAlwaysWholeBytes || takes_whole(row.body_bytes)) {
+      return {contents.read(row, IfCold::defer)};
+    }
+    store::Contents::Stream stream = contents.stream(row);
+    return {{stream.state, stream.body ? stream.body->head() : ""}, std::move(stream.body), false};
+  }
+
   /// The queue is gone, and has detached this consumer.
   virtual void on_queue_deleted() {}
 

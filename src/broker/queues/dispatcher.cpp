@@ -7,6 +7,7 @@
 #include "broker/queues/dead_letters.h"
 #include "broker/queues/error_texts.h"
 #include "broker/routing/directives.h"
+#include "broker/streams/stream.h"
 #include "wire/amqp091/names.h"
 
 namespace waybill::broker {
@@ -38,12 +39,14 @@ Result<> Dispatcher::attach(Consumer& consumer) {
 
 void Dispatcher::detach(Consumer& consumer) {
   consumers_.remove(consumer);
+  if (Stream* stream = queue_.stream()) stream->readers().remove(consumer);
   queue_.touch();
   if (consumers_.any_in_turn()) wake();
 }
 
 void Dispatcher::resume(Consumer& consumer) {
   consumers_.resume(consumer);
+  if (Stream* stream = queue_.stream()) stream->readers().resume(consumer);
   wake();
 }
 
@@ -67,6 +70,7 @@ bool Dispatcher::dismiss_any() {
   Consumer* consumer = consumers_.remove_any();
   if (consumer == nullptr) return false;
   queue_.store().meter().add(cost::kMove);
+  if (Stream* stream = queue_.stream()) stream->readers().remove(*consumer);
   consumer->on_queue_deleted();
   return true;
 }
@@ -152,13 +156,7 @@ Dispatcher::Outcome Dispatcher::take_front(const Front& front, Consumer& consume
   }
   Delivery delivery{&queue_, *front.row};
   const Row& row = delivery.row;
-  const bool whole =
-      row.body_bytes <= Consumer::kAlwaysWholeBytes || consumer.takes_whole(row.body_bytes);
-  store::Contents::Stream stream;
-  if (!whole) stream = store.contents().stream(row);
-  const store::Content content =
-      whole ? store.contents().read(row, IfCold::defer)
-            : store::Content{stream.state, stream.body ? stream.body->head() : ""};
+  auto [content, body, whole] = consumer.fetch(store.contents(), row);
   if (content.state == State::deferred) {
     if (whole && queue_.groups() != nullptr) {
       queue_.groups()->turns().read_ahead();
@@ -178,7 +176,7 @@ Dispatcher::Outcome Dispatcher::take_front(const Front& front, Consumer& consume
   const Broker& broker = queue_.broker();
   // With a TTL of 0, a message is only for a consumer that was waiting when it came.
   if (deadline > broker.now() || (deadline == broker.now() && row.id >= consumer.attached_before)) {
-    if (!whole) consumer.body_stream = std::move(stream.body);
+    if (!whole) consumer.body_stream = std::move(body);
     if (error != nullptr) error->add_to(message);
     hand_over(consumer, delivery, message,
               front.was_delivered || message.has(Message::kRedelivered));
@@ -260,7 +258,16 @@ void Dispatcher::hand_over(Consumer& consumer, Delivery& delivery, Message& mess
   consumer.deliver(delivery, message, redelivered);
 }
 
+Progress Dispatcher::run_readers() {
+  Pace* pace = queue_.find_pace();
+  if (queue_.deleted() || (pace != nullptr && pace->holds_back())) return Progress::done;
+  return queue_.stream()->readers().deliver();
+}
+
 [[gnu::flatten]] Progress Dispatcher::run() {
+  if (queue_.stream() != nullptr) [[unlikely]] {
+    return run_readers();
+  }
   if (returns_expected_ > 0) return Progress::done;
   WorkMeter& meter = queue_.store().meter();
   while (Consumer* consumer = consumers_.next(meter)) {

@@ -9,7 +9,8 @@ namespace waybill::broker {
 
 class LastError;
 
-/// Hands a queue's ready messages to its consumers, and drops what is over its length limit.
+/// Hands a queue's ready messages to its consumers, and drops what is over its length limit. For
+/// a stream, it runs the `Readers`.
 class Dispatcher final : public Task {
  public:
   enum class Outcome : std::uint8_t {
@@ -29,6 +30,7 @@ class Dispatcher final : public Task {
   explicit Dispatcher(Queue& queue);
 
   [[nodiscard]] const Consumers& consumers() const { return consumers_; }
+  /// That of a stream must then be added to its `Readers`.
   [[nodiscard]] Result<> attach(Consumer& consumer);
   /// Leaves an auto-delete queue in place: see `Vhost::detach`.
   void detach(Consumer& consumer);
@@ -60,9 +62,13 @@ class Dispatcher final : public Task {
   /// For a queue that is deleted: tells one consumer so. False if none is left.
   bool dismiss_any();
 
+  void count_delivery(const Consumer& consumer, const Message& message);
+  [[gnu::noinline]] void park_damaged(const Row& row);
+
   [[nodiscard]] Progress run() override;
 
  private:
+  [[nodiscard, gnu::noinline]] Progress run_readers();
   [[nodiscard]] store::List* next_lane() const;
   [[nodiscard]] store::List& lane_to_trim() const;
   [[nodiscard]] Front next_front() const;
@@ -73,11 +79,9 @@ class Dispatcher final : public Task {
                                                              Consumer& consumer);
   void hand_over(Consumer& consumer, Delivery& delivery, Message& message, bool redelivered);
   void take_from_lane(const Row& row, bool no_ack);
-  void count_delivery(const Consumer& consumer, const Message& message);
   /// `properties` is where the new ones are kept.
   [[gnu::noinline]] void tell_ttl_left(const Delivery& delivery, Message& message,
                                        std::string& properties) const;
-  [[gnu::noinline]] void park_damaged(const Row& row);
   [[nodiscard, gnu::noinline]] Progress trim();
 
   Queue& queue_;

@@ -7,6 +7,7 @@
 #include "broker/queues/error_texts.h"
 #include "broker/queues/redelivery.h"
 #include "broker/routing/directives.h"
+#include "broker/streams/stream.h"
 
 namespace waybill::broker {
 
@@ -17,6 +18,7 @@ Queue::Queue(Vhost& vhost, ObjectId id, Declaration declaration)
     lanes_.push_back(&store().list(list_id(Area(static_cast<int>(Area::ready) + lane))));
   }
   store().meter().add(lanes_.size() * cost::kLookUp);
+  if (settings().stream) stream_ = std::make_unique<Stream>(*this);
   if (const WallTime until = Definitions::pause_of(*this); until != WallTime{}) {
     pace_ = std::make_unique<Pace>(*this, until);
   }
@@ -38,6 +40,13 @@ ErrorTexts& Queue::error_texts() {
 void Queue::add_to_group(const Row& row, const Message& message,
                          const amqp::Properties& properties) {
   groups_->on_added(row, message, properties);
+}
+
+store::Copy Queue::copy_in_stream() const { return stream_->next_copy(broker().now()); }
+
+void Queue::add_to_stream(const Row& row, const amqp::Properties& properties) {
+  stream_->on_added(row);
+  add_keys(row, properties);
 }
 
 void Queue::on_acked(const Row& row) {
@@ -77,7 +86,7 @@ void Queue::touch() {
 void Queue::make_ready(const Message& message, WallTime since, bool durable) {
   note_activity();
   const amqp::Properties properties = message.parsed();
-  const store::Copy copy{&lane_for(properties), 0, ticks(since)};
+  const store::Copy copy = ready_copy(properties, since);
   on_ready(message.add_to(store(), {&copy, 1}, durable), message, properties);
 }
 
@@ -143,6 +152,7 @@ void Queue::on_settings_changed() {
   expiry_.on_settings_changed();
   if (pace_ || settings().pace.any()) pace().on_settings_changed();
   Groups::update(*this, groups_);
+  if (stream_) stream_->retention().on_settings_changed();
 }
 
 void Queue::on_deleted() {
@@ -152,6 +162,7 @@ void Queue::on_deleted() {
   if (error_texts_) std::exchange(error_texts_, nullptr)->close();
   for (store::List* lane : std::exchange(lanes_, {})) store().close(*lane);
   expiry_.close();
+  if (stream_) stream_->close();
   dispatcher_.cancel();
 }
 

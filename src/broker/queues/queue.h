@@ -16,6 +16,7 @@ namespace waybill::broker {
 
 class ErrorTexts;
 class Groups;
+class Stream;
 
 constexpr int lane_number(store::ListId list) {
   return static_cast<int>(area_of(list)) - static_cast<int>(Area::ready);
@@ -39,6 +40,7 @@ class Queue final : public Holder {
 
   /// Each is null while the queue has no use for it.
   [[nodiscard]] Groups* groups() const { return groups_.get(); }
+  [[nodiscard]] Stream* stream() const { return stream_.get(); }
   [[nodiscard]] Pace* find_pace() const { return pace_.get(); }
   [[nodiscard]] const ErrorTexts* find_error_texts() const { return error_texts_.get(); }
   /// These make it if need be.
@@ -73,11 +75,16 @@ class Queue final : public Holder {
     return *lanes_[std::min(settings().quorum ? priority / 5 : priority, lanes_.size() - 1)];
   }
 
+  /// Where a message goes that is ready since then.
+  [[nodiscard]] store::Copy ready_copy(const amqp::Properties& properties, WallTime since) const {
+    return stream_ ? copy_in_stream() : store::Copy{&lane_for(properties), 0, ticks(since)};
+  }
+
   /// Counts as use, for `x-expires`.
   void touch();
 
   [[nodiscard]] bool keeps(const amqp::Properties& properties) const {
-    return stored() && (properties.persistent() || settings().quorum);
+    return stored() && (properties.persistent() || settings().quorum || stream_);
   }
   /// Whether it would be past a length limit with that much more.
   [[nodiscard]] bool is_over_limit(store::Tally extra) const {
@@ -90,13 +97,15 @@ class Queue final : public Holder {
 
   /// Takes note of a message that has been added to a lane.
   void on_ready(const Row& row, const Message& message, const amqp::Properties& properties) {
+    if (stream_) [[unlikely]] {
+      return add_to_stream(row, properties);
+    }
     if (groups_) add_to_group(row, message, properties);
     if (settings().limited() || (consumers().any_in_turn() && !dispatcher_.is_scheduled())) {
       dispatcher_.on_grown();
     }
     if (properties.expiration || settings().message_ttl) expiry_.on_ready(row, properties);
-    if (settings().dedupes_by_presence()) mark_present(*this, properties, row);
-    if (settings().track) note_copy(*this, properties, row);
+    add_keys(row, properties);
   }
   /// Adds a message that needs no routing. Its TTL runs from `since`.
   void make_ready(const Message& message, WallTime since, bool durable);
@@ -105,7 +114,7 @@ class Queue final : public Holder {
     let_go();
     if (deleted()) return;
     note_activity();
-    store().remove(lane_of(delivery.row), delivery.row, store::Standing::taken);
+    if (!stream_) store().remove(lane_of(delivery.row), delivery.row, store::Standing::taken);
     store().meter().add(cost::kRow);
     count(&Counters::acked);
     trace(delivery.trace, {Event::acked});
@@ -128,12 +137,19 @@ class Queue final : public Holder {
   void on_removed(const Row& row, const Message& message) override;
   [[gnu::noinline]] void add_to_group(const Row& row, const Message& message,
                                       const amqp::Properties& properties);
+  void add_keys(const Row& row, const amqp::Properties& properties) {
+    if (settings().dedupes_by_presence()) mark_present(*this, properties, row);
+    if (settings().track) note_copy(*this, properties, row);
+  }
+  [[nodiscard, gnu::noinline]] store::Copy copy_in_stream() const;
+  [[gnu::noinline]] void add_to_stream(const Row& row, const amqp::Properties& properties);
   [[gnu::noinline]] void on_acked(const Row& row);
   void consider_disuse(Due& due) const;
 
   std::vector<store::List*> lanes_;
   std::unique_ptr<Groups> groups_;
   std::unique_ptr<Pace> pace_;
+  std::unique_ptr<Stream> stream_;
   std::unique_ptr<ErrorTexts> error_texts_;
   Dispatcher dispatcher_{*this};
   Expiry expiry_{*this};

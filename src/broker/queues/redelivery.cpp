@@ -95,7 +95,8 @@ bool put_back(const Returned& returned) {
   const Delivery& delivery = returned.delivery;
   Queue& queue = *delivery.queue;
   queue.store().meter().add(3 * cost::kRow);
-  if (queue.deleted()) {
+  // A stream has kept the message, and its reader has gone past it.
+  if (queue.deleted() || queue.stream() != nullptr) {
     queue.let_go();
     return true;
   }

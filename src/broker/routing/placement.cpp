@@ -120,6 +120,12 @@ void Placement::aim_at(Queue& queue) {
   targets_.push_back({&queue});
 }
 
+Queue* Placement::find_stream() const {
+  const auto found = std::ranges::find_if(
+      targets_, [](const Target& target) { return target.holder->settings().stream; });
+  return found != targets_.end() ? static_cast<Queue*>(found->holder) : nullptr;
+}
+
 bool Placement::pass_over_takers(IfCold if_cold) {
   if (directives_.cancel) return true;
   bool complete = true;
@@ -154,6 +160,8 @@ bool Placement::plan_replacing(Holder& holder, IfCold if_cold) {
 }
 
 bool Placement::is_turned_away_by(const Queue& queue) const {
+  // A stream with a limit is always full, so it would never take a message from another broker.
+  if (directives_.moving && queue.stream() != nullptr) return false;
   return (if_full_ == IfFull::stay || queue.settings().overflow != Overflow::drop_head) &&
          !queue.has_room_for(*message_);
 }
@@ -236,8 +244,7 @@ void Placement::store(Kind kind, bool durable) {
     target.holder->note_activity();
     store::Copy& copy = copies.emplace_back();
     if (kind == Kind::queue && !scheduled_) {
-      copy.list = &static_cast<Queue&>(*target.holder).lane_for(properties_);
-      copy.stamp = ticks(broker_.now());
+      copy = static_cast<Queue&>(*target.holder).ready_copy(properties_, broker_.now());
     } else {
       copy.list = &target.holder->scheduled().list();
       copy.rank = ticks(kind == Kind::queue ? *directives_.due : broker_.now() + exchange_delay_);
@@ -253,7 +260,9 @@ void Placement::store(Kind kind, bool durable) {
   const store::Copy* copy = copies.data();
   for (const Target& target : targets_) {
     if (!chosen(target)) continue;
-    row.list = (copy++)->list->id();
+    row.list = copy->list->id();
+    row.rank = copy->rank;
+    row.stamp = (copy++)->stamp;
     on_stored(target, row, form);
     ++row.id;
   }

@@ -43,6 +43,10 @@ class Placement {
   void aim_at(amqp::Array queue_names);
   void aim_at(Queue& queue);
 
+  /// The first stream that it is bound for, or null.
+  [[nodiscard]] Queue* find_stream() const;
+  [[nodiscard]] std::size_t target_count() const { return targets_.size(); }
+
   /// For a publish that is sent again after a nack: leaves out the targets that took it then. False
   /// if a look-up was deferred.
   [[nodiscard, gnu::noinline]] bool pass_over_takers(IfCold if_cold);

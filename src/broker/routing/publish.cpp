@@ -2,8 +2,20 @@
 
 #include "broker/broker.h"
 #include "broker/routing/placement.h"
+#include "broker/streams/restore.h"
 
 namespace waybill::broker {
+
+Message message_of(const Exchange& exchange, const Publication& publication) {
+  return {exchange.name(),
+          publication.routing_key,
+          publication.raw_properties,
+          {static_cast<std::uint32_t>(publication.body.size()),
+           publication.body,
+           {},
+           publication.buffer},
+          publication.properties.expiration ? std::uint8_t{Message::kExpires} : std::uint8_t{}};
+}
 
 [[gnu::flatten]] Result<Published> publish(Exchange& exchange, const Publication& publication,
                                            Commit commit) {
@@ -18,19 +30,14 @@ namespace waybill::broker {
   broker.meter().add(cost::kMessage + (properties.headers ? properties.headers->raw().size() : 0));
   Directives directives;
   if (properties.headers) {
-    if (auto valid = directives.read(*properties.headers, broker.now()); !valid) {
-      return tl::unexpected(std::move(valid.error()));
+    auto valid = directives.read(*properties.headers, broker.now());
+    if (!valid || directives.moving) [[unlikely]] {
+      if (auto restored = restore_in_stream(exchange, publication, commit)) return *restored;
+      if (!valid) return tl::unexpected(std::move(valid.error()));
     }
   }
   const IfCold if_cold = commit == Commit::always ? IfCold::wait : IfCold::defer;
-  const Message message{exchange.name(),
-                        publication.routing_key,
-                        publication.raw_properties,
-                        {static_cast<std::uint32_t>(publication.body.size()),
-                         publication.body,
-                         {},
-                         publication.buffer},
-                        properties.expiration ? std::uint8_t{Message::kExpires} : std::uint8_t{}};
+  const Message message = message_of(exchange, publication);
   Placement placement(vhost, message, properties, directives, Origin::publish);
   if (auto valid = placement.route(exchange); !valid)
     return tl::unexpected(std::move(valid.error()));

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "broker/message.h"
 #include "broker/types.h"
 #include "wire/amqp091/properties.h"
 
@@ -36,5 +37,7 @@ enum class Commit : std::uint8_t {
 /// Routes and stores a message, with all that its headers ask. A bad header stores nothing.
 [[nodiscard]] Result<Published> publish(Exchange& exchange, const Publication& publication,
                                         Commit commit);
+
+[[nodiscard]] Message message_of(const Exchange& exchange, const Publication& publication);
 
 }  // namespace waybill::broker

@@ -71,7 +71,7 @@ Command policy_command() {
                            "Operator policies, which cap limits and overrule Waybill's own keys"};
   const std::string example = "waybill policy set retries '^mail' retry-schedule=10s,1m,1h";
   const Binding kinds =
-      choice(&policy->apply_to, {"all", "queues", "exchanges", "classic_queues", "quorum_queues"});
+      choice(&policy->apply_to, {"all", "queues", "exchanges", "classic_queues", "quorum_queues", "streams"});
   return {
       .name = "policy",
       .summary = "List, set or delete policies",

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "session/topology.h"
+
 namespace waybill::protocol::amqp091 {
 namespace {
 
@@ -98,7 +100,26 @@ Result<> Consuming::on(const amqp::BasicQos& method) {
   // As on RabbitMQ, a limit for each consumer lifts an earlier one for the channel.
   links_.set_shared_prefetch(global ? method.prefetch_count : 0, method.global);
   if (!global) prefetch_ = method.prefetch_count;
+  if (!method.global) has_own_prefetch_ = method.prefetch_count != 0;
   channel_.send(amqp::BasicQosOk{});
+  return {};
+}
+
+Result<> Consuming::check_stream_consumer(std::string_view queue, bool no_ack) const {
+  const auto found = session::Topology(channel_.connection().session()).readable_queue(queue);
+  if (!found || (*found)->stream() == nullptr) return {};
+  const std::string label = (*found)->label();
+  if (!has_own_prefetch_) {
+    return fail(ReplyCode::precondition_failed, "consumer prefetch count is not set for stream {}",
+                label);
+  }
+  if (no_ack) {
+    return fail(ReplyCode::not_implemented, "automatic acknowledgement not supported by stream {}",
+                label);
+  }
+  if (links_.shared_prefetch() != 0 && !qos_is_channel_wide(channel_.connection())) {
+    return fail(ReplyCode::not_implemented, "{} does not support global qos", label);
+  }
   return {};
 }
 
@@ -108,9 +129,11 @@ Result<> Consuming::on(const amqp::BasicConsume& method) {
   }
   return declaring_.queue_name(method.queue)
       .and_then([&](const std::string& queue) {
-        return with_reply_code(links_.subscribe(
-            queue, {std::string(method.consumer_tag), std::string(method.arguments.raw()),
-                    method.no_ack, method.exclusive, prefetch_}));
+        return check_stream_consumer(queue, method.no_ack).and_then([&] {
+          return with_reply_code(links_.subscribe(
+              queue, {std::string(method.consumer_tag), std::string(method.arguments.raw()),
+                      method.no_ack, method.exclusive, prefetch_}));
+        });
       })
       .map([&](const session::ConsumerLink* link) {
         if (!method.no_wait) channel_.send(amqp::BasicConsumeOk{link->tag});

@@ -41,6 +41,7 @@ class Consuming final : public session::DeliverySink {
 
  private:
   void on_room();
+  [[nodiscard]] Result<> check_stream_consumer(std::string_view queue, bool no_ack) const;
   [[gnu::noinline]] void deliver_large(session::ConsumerLink& link, const broker::Message& message);
   [[nodiscard]] Result<> answer(std::uint64_t tag, bool multiple, session::Answer how);
   /// False if it has to be tried again.
@@ -51,6 +52,7 @@ class Consuming final : public session::DeliverySink {
   const Declaring& declaring_;
   std::uint32_t frame_max_;
   std::uint32_t prefetch_ = 0;
+  bool has_own_prefetch_ = false;  ///< Asked for, though it may be taken as one for the channel.
   std::uint64_t last_delivery_ = 0;
   bool has_recovered_ = false;  ///< And its answer waits for the returns.
   Output::RoomWait room_wait_{[this] { on_room(); }};

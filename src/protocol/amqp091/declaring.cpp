@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "broker/streams/request.h"
+
 namespace waybill::protocol::amqp091 {
 namespace {
 
@@ -142,6 +144,9 @@ Result<> Declaring::on(const amqp::QueuePurge& method) {
   return queue_name(method.queue)
       .and_then([this](const std::string& name) {
         return with_reply_code(topology().readable_queue(name));
+      })
+      .and_then([](broker::Queue* queue) {
+        return with_reply_code(check_not_stream(*queue, "queue.purge").map([=] { return queue; }));
       })
       .map([&](broker::Queue* queue) {
         const auto purged = queue->purge();

@@ -14,6 +14,8 @@ ReplyCode code_of(broker::Fault fault) {
       return ReplyCode::resource_locked;
     case malformed:
       return ReplyCode::frame_error;
+    case unsupported:
+      return ReplyCode::not_implemented;
     case stalled:
       return ReplyCode::resource_error;
     case invalid:

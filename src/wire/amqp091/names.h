@@ -42,6 +42,13 @@ inline constexpr std::string_view kScheduleZone = "x-schedule-zone";
 inline constexpr std::string_view kPublishId = "x-publish-id";
 inline constexpr std::string_view kDedupeKey = "x-deduplication-header";
 
+// Of a stream's messages. All but the first also say where a message that moves had been.
+inline constexpr std::string_view kStreamFilterValue = "x-stream-filter-value";
+inline constexpr std::string_view kStreamOffset = "x-stream-offset";
+inline constexpr std::string_view kStreamTime = "x-stream-time";
+inline constexpr std::string_view kStreamExchange = "x-stream-exchange";
+inline constexpr std::string_view kStreamRoutingKey = "x-stream-routing-key";
+
 // What a failure note asks of it.
 inline constexpr std::string_view kRetryAfter = "x-retry-after";
 inline constexpr std::string_view kPark = "x-park";
