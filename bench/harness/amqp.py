@@ -63,9 +63,9 @@ def bind(queue: str, exchange: str, key: str = "") -> bytes:
     return method((50, 20), b"\0\0" + names + b"\1" + table(None))
 
 
-def consume(queue: str, auto_ack: bool) -> bytes:
+def consume(queue: str, auto_ack: bool, arguments: Table | None = None) -> bytes:
     flags = b"\x0a" if auto_ack else b"\x08"
-    return method((60, 20), b"\0\0" + short(queue) + short(queue) + flags + table(None))
+    return method((60, 20), b"\0\0" + short(queue) + short(queue) + flags + table(arguments))
 
 
 def qos(prefetch: int) -> bytes:

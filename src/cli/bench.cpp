@@ -41,7 +41,8 @@ std::vector<Option> every_bench_option(BenchRun& run, const std::vector<std::str
       {"json", &run.json, "Print the figures as JSON"},
       {"name", &o.name, "Use the queue bench.NAME, so that another run can find it", "NAME"},
       {"keep", &o.keep, "Leave the queues on the broker"},
-      {"queue-type", choice(&o.queue_type, {"classic", "quorum"}), "The queues' x-queue-type"},
+      {"queue-type", choice(&o.queue_type, {"classic", "quorum", "stream"}),
+       "The queues' x-queue-type"},
       {"count", integer(&o.count, o.count == 0 ? 0 : 1, kCountMax), "How many in all"},
       {"duration", duration(&o.duration, 1ms), "How long to go on"},
       {"rate", integer(&o.rate, o.rate == 0 ? 0 : 1), "Messages a second; 0 is flat out"},
@@ -77,6 +78,9 @@ std::string_view bench_conflict(const bench::Options& o) {
   }
   if (o.bindings != 0 && (o.fanout || o.bindings < o.queues)) {
     return "--bindings must be at least --queues, and excludes --fanout";
+  }
+  if (o.queue_type == "stream" && o.consumers > o.queues) {
+    return "with --queue-type stream, --consumers may not exceed --queues";
   }
   if (o.delay_min > o.delay_max) {
     return "--delay-min may not exceed --delay-max";

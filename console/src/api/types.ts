@@ -96,6 +96,9 @@ export interface Queue extends Configured {
   exclusive: boolean;
   consumers?: number;
   consumer_details?: Consumer[];
+  /** Only a stream has these. */
+  first_offset?: number;
+  next_offset?: number;
 }
 
 export interface Exchange extends Configured {
@@ -166,6 +169,8 @@ export interface Message {
   routing_key: string;
   due_at?: number;
   parked_at?: number;
+  /** In a stream. */
+  offset?: number;
   schedule_key?: string;
   delivery_count?: number;
   reason?: string;

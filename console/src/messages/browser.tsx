@@ -8,7 +8,7 @@ import { useStore } from "../lib/store";
 import { Await } from "../ui/layout";
 import { type Column, DataTable, Pager } from "../ui/table";
 import { CancelByKeyButton, DiscardButton, ReplayButton } from "./actions";
-import { isDeadLetter, messageColumns } from "./columns";
+import { isReplayable, messageColumns } from "./columns";
 import { PAYLOAD_BYTES_SHOWN } from "./detail";
 
 const MESSAGES_PER_PAGE = 25;
@@ -81,7 +81,7 @@ function MessageList({ holder, state }: { holder: Holder; state: MessageState })
           <ParkedActions holder={holder} chosen={chosen} />
         )}
         {state === "scheduled" && items.length > 0 && <CancelByKeyButton holder={holder} />}
-        {state === "ready" && items.some(isDeadLetter) && (
+        {state === "ready" && items.some(isReplayable) && (
           <ReplayButton area="dead-letters" holder={holder} label="Replay all dead letters" />
         )}
       </div>

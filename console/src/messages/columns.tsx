@@ -7,8 +7,9 @@ import { CancelButton, DiscardButton, ReplayButton } from "./actions";
 import { payloadPreview, showMessage } from "./detail";
 import { explain } from "./reasons";
 
-export const isDeadLetter = ({ properties }: Message): boolean =>
-  Boolean(properties.headers?.["x-death"]);
+/** A dead letter, unless it is in a stream, which lets none go. */
+export const isReplayable = ({ properties, offset }: Message): boolean =>
+  offset === undefined && Boolean(properties.headers?.["x-death"]);
 
 const tries: Column<Message> = {
   label: "Tries",
@@ -28,7 +29,7 @@ function readyColumns(holder: Holder): Column<Message>[] {
       label: "Actions",
       look: "buttons",
       cell: (message) =>
-        isDeadLetter(message) && (
+        isReplayable(message) && (
           <ReplayButton area="dead-letters" holder={holder} ids={[message.id]} />
         ),
     },

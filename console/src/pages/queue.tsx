@@ -61,12 +61,14 @@ function Actions({ holder, queue }: { holder: Holder; queue: Queue }) {
       <a class="button" href={href(["topology"], { vhost, name })}>
         Topology
       </a>
-      <DeleteButton
-        verb="Purge"
-        what={`the queue “${name}”`}
-        consequence={`Everything ready or scheduled, now ${plural(waiting, "message")}, will be lost. Parked messages stay.`}
-        url={holderPath(holder, ["contents"])}
-      />
+      {queue.type !== "stream" && (
+        <DeleteButton
+          verb="Purge"
+          what={`the queue “${name}”`}
+          consequence={`Everything ready or scheduled, now ${plural(waiting, "message")}, will be lost. Parked messages stay.`}
+          url={holderPath(holder, ["contents"])}
+        />
+      )}
       <DeleteButton
         what={`the queue “${name}”`}
         consequence={`Its bindings and all that it holds, now ${plural(total, "message")}, will be lost.`}

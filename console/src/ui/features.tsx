@@ -31,7 +31,10 @@ export function QueueFeatures({ queue }: { queue: Queue }) {
       ? (textSetting(queue, "dead-letter-routing-key") ?? exchangeName(""))
       : exchange;
   const features = [
-    queue.type === "quorum" && "quorum",
+    queue.type !== "classic" && queue.type,
+    labelled("first offset", queue.first_offset?.toString()),
+    labelled("next offset", queue.next_offset?.toString()),
+    labelled("keeps", textSetting(queue, "max-age")),
     !queue.durable && "transient",
     queue.exclusive && "exclusive",
     queue.auto_delete && "auto-delete",

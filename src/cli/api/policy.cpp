@@ -70,8 +70,8 @@ Command policy_command() {
   const Option of_operator{"operator", &policy->of_operator,
                            "Operator policies, which cap limits and overrule Waybill's own keys"};
   const std::string example = "waybill policy set retries '^mail' retry-schedule=10s,1m,1h";
-  const Binding kinds =
-      choice(&policy->apply_to, {"all", "queues", "exchanges", "classic_queues", "quorum_queues", "streams"});
+  const Binding kinds = choice(&policy->apply_to, {"all", "queues", "exchanges", "classic_queues",
+                                                   "quorum_queues", "streams"});
   return {
       .name = "policy",
       .summary = "List, set or delete policies",

@@ -4,6 +4,9 @@
 
 #include <charconv>
 
+#include "wire/amqp091/names.h"
+#include "wire/amqp091/table_builder.h"
+
 namespace waybill::bench {
 
 Consumer::Consumer(const Options& options, const std::vector<Subscription>& subscriptions,
@@ -12,10 +15,14 @@ Consumer::Consumer(const Options& options, const std::vector<Subscription>& subs
   if (options.ack_every != 0) {
     connection().call<amqp::BasicQosOk>(amqp::BasicQos{.prefetch_count = options.prefetch});
   }
+  amqp::TableBuilder arguments;
+  if (options.queue_type == "stream") arguments.add(amqp::header::kStreamOffset, "first");
   for (const Subscription& subscription : subscriptions) {
     const std::string tag = fmt::format("{}.{}", subscription.copy, unanswered_++);
-    connection().write(amqp::BasicConsume{
-        .queue = subscription.queue, .consumer_tag = tag, .no_ack = options.ack_every == 0});
+    connection().write(amqp::BasicConsume{.queue = subscription.queue,
+                                          .consumer_tag = tag,
+                                          .no_ack = options.ack_every == 0,
+                                          .arguments = arguments.view()});
   }
 }
 

@@ -10,6 +10,7 @@
 #include "cluster/broker_service.h"
 #include "cluster/faults.h"
 #include "cluster/recurring_jobs.h"
+#include "cluster/stream_users.h"
 #include "sim/require.h"
 
 namespace waybill::cluster {
@@ -42,6 +43,7 @@ class Installation {
                                           server::Engine::Time{cluster_.wall_time(), cluster_.now});
       declare_topology(*service->broker().find_vhost("/"));
       recurring_.on_start(service->broker());
+      StreamUsers::declare(*service->broker().find_vhost("/"));
       return service;
     };
     cluster_.on_tick = [this] { tick(); };
@@ -85,6 +87,7 @@ class Installation {
     run_publishers();
     run_workers();
     run_recurring_jobs();
+    run_stream_users();
     Machine* server = any_server();
     if (server == nullptr || draining_ || !random_.percent(10)) return;
     server->between_turns([&] { operate(*service_of(*server).broker().find_vhost("/"), random_); });
@@ -128,6 +131,12 @@ class Installation {
     if (server != nullptr) recurring_.start_instance(service_of(*server).connect());
   }
 
+  void run_stream_users() {
+    streams_.run(!draining_);
+    Machine* server = draining_ || !random_.percent(4) ? nullptr : any_server();
+    if (server != nullptr) streams_.start_instance(service_of(*server).connect());
+  }
+
   void make_incident() {
     auto& publisher = random_.pick(publishers_);
     if (!publisher) return;
@@ -153,6 +162,7 @@ class Installation {
       replay_parked(vhost);
     }
     recurring_.check_and_remove(vhost);
+    streams_.check_and_remove(vhost);
     std::uint64_t left = vhost.find_exchange("later")->scheduled().tally().count;
     for (const auto& [name, queue] : vhost.queues()) {
       left += queue->ready().count + queue->unacked().count + queue->scheduled().tally().count +
@@ -189,6 +199,7 @@ class Installation {
   std::array<std::optional<Publisher>, 2> publishers_;
   std::array<std::optional<Worker>, 3> workers_;
   RecurringJobs recurring_;
+  StreamUsers streams_{random_};
   WallTime workers_stall_until_;
   WallTime workers_away_until_;
   bool draining_ = false;

@@ -24,7 +24,9 @@ void SimClient::read() {
     if (frame.type == amqp::FrameType::method) {
       on_method(frame);
     } else if (frame.type == amqp::FrameType::header) {
-      missing_bytes_ = amqp::decode_content_header(frame.payload)->body_size;
+      const auto header = *amqp::decode_content_header(frame.payload);
+      missing_bytes_ = header.body_size;
+      arriving_.properties = header.properties;
     } else if (frame.type == amqp::FrameType::body) {
       arriving_.body += frame.payload;
       if ((missing_bytes_ -= frame.payload.size()) == 0) on_delivery(arriving_);

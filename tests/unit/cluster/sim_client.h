@@ -22,6 +22,7 @@ class SimClient {
     std::uint64_t tag = 0;
     bool redelivered = false;
     std::string body;
+    std::string properties;
   };
 
   /// Logs in, and opens channel 1.
