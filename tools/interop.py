@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.brokers import BINARY, ROOT
+from harness.brokers import BINARY, ROOT, call_api
 from harness.processes import Process
 
 WORK = ROOT / "build/interop"
@@ -25,6 +25,7 @@ TEST_TOOLS = "pytest pytest-timeout pytest-rerunfailures requests redis pydantic
 PYTEST = [PYTHON, "-m", "pytest", "-q", "--timeout=300", "-p", "no:cacheprovider"]
 UNSHARE = "unshare --net --map-root-user --pid --fork --kill-child --mount-proc"
 CELERY_VARIABLES = {"TEST_BACKEND": "redis://localhost:6379/0", "WORKER_LOGLEVEL": "INFO"}
+GO_VARIABLES = {"GOMEGA_DEFAULT_EVENTUALLY_TIMEOUT": "5s"}
 PYTEST_COUNT = r"(\d+) passed"
 
 # In place of the fixture that starts RabbitMQ in Docker.
@@ -71,12 +72,37 @@ def prepare_amqplib(into: Path) -> None:
     unpack(WORK / run("npm", "pack", "--silent", "amqplib@2.0.1").strip(), into)
 
 
-def prepare_go(into: Path) -> None:
-    module = "github.com/rabbitmq/amqp091-go@v1.14.0"
+def from_go_proxy(module: str, into: Path) -> None:
     run("go", "mod", "download", module)
     source = Path(run("go", "env", "GOMODCACHE").strip(), module)
     run("cp", "-r", "--no-preserve=mode", str(source), str(into))
+
+
+def prepare_go(into: Path) -> None:
+    from_go_proxy("github.com/rabbitmq/amqp091-go@v1.14.0", into)
     run("go", "test", "-c", "-tags", "integration", "-o", "suite", where=into)
+
+
+def prepare_rabbit_hole(into: Path) -> None:
+    from_go_proxy("github.com/michaelklishin/rabbit-hole/v3@v3.5.0", into)
+    # Its upstreams name other hosts only to read the names back, but a link would dial them.
+    specs = into / "rabbithole_test.go"
+    text = re.sub(r"amqp://(server-name|example\.com)", "amqp://localhost", specs.read_text())
+    specs.write_text(text.replace("amqp://128.0.0.", "amqp://127.0.0."))
+    run("go", "test", "-c", "-o", "suite", where=into)
+
+
+def set_up_rabbit_hole() -> None:
+    """What its own script does with rabbitmqctl."""
+    everything = {"configure": ".*", "write": ".*", "read": ".*"}
+    for path, body in {
+        "users/policymaker": {"password": "policymaker", "tags": "policymaker"},
+        "permissions/%2F/policymaker": everything,
+        "vhosts/rabbit%2Fhole": {},
+        "permissions/rabbit%2Fhole/guest": everything,
+        "cluster-name": {"name": "rabbitmq@localhost"},
+    }.items():
+        call_api(15672, "PUT", path, body)
 
 
 def go_tests(folder: Path) -> list[str]:
@@ -92,6 +118,7 @@ class Suite:
     command: Callable[[Path], list[str]]
     passes: str = PYTEST_COUNT  # matches once with the count, or else once for each test
     product: str = "Waybill"  # some tests want the handshake to say RabbitMQ
+    set_up: Callable[[], None] = lambda: None  # once the broker runs
 
 
 def pytest(paths: str, left_out: str) -> Callable[[Path], list[str]]:
@@ -115,6 +142,12 @@ SUITES = {
         product="RabbitMQ",
     ),
     "amqp091-go": Suite(prepare_go, go_tests, r"^--- PASS", product="RabbitMQ"),
+    "rabbit-hole": Suite(
+        prepare_rabbit_hole,
+        lambda _folder: ["./suite", "-ginkgo.no-color"],
+        r"-- (\d+) Passed",
+        set_up=set_up_rabbit_hole,
+    ),
     "py-amqp": Suite(from_pypi("amqp==5.3.1"), pytest("t/integration/test_rmq.py", "tls")),
     "kombu": Suite(
         from_pypi("kombu==5.6.2"),
@@ -150,10 +183,11 @@ def run_in_namespace(name: str, other_broker: list[str] | None) -> int:
     suite, folder, log = SUITES[name], WORK / name, WORK / f"{name}.log"
     run("ip", "link", "set", "lo", "up")
     with servers(suite.product, other_broker), log.open("w") as output:
+        suite.set_up()
         status = subprocess.call(
             suite.command(folder),
             cwd=folder,
-            env=os.environ | CELERY_VARIABLES,
+            env=os.environ | CELERY_VARIABLES | GO_VARIABLES,
             stdout=output,
             stderr=output,
         )

@@ -27,6 +27,18 @@ HASH_PLUGIN = "rabbitmq_consistent_hash_exchange"
 Figures = dict[str, float]
 
 
+def call_api(port: int, method: str, path: str, body: object = None) -> Any:
+    request = urllib.request.Request(
+        f"http://127.0.0.1:{port}/api/{path}",
+        data=None if body is None else json.dumps(body).encode(),
+        headers={"Authorization": "Basic " + b64encode(b"guest:guest").decode()},
+        method=method,
+    )
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(request, timeout=600) as response:
+        return json.loads(response.read() or "null")
+
+
 @dataclass(frozen=True)
 class Certificate:
     file: Path
@@ -116,15 +128,7 @@ class Waybill(Broker):
 
     def api(self, method: str, path: str, body: object = None) -> Any:
         self.process.await_port(self.http_port)
-        request = urllib.request.Request(
-            f"http://127.0.0.1:{self.http_port}/api/{path}",
-            data=None if body is None else json.dumps(body).encode(),
-            headers={"Authorization": "Basic " + b64encode(b"guest:guest").decode()},
-            method=method,
-        )
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(request, timeout=600) as response:
-            return json.loads(response.read() or "null")
+        return call_api(self.http_port, method, path, body)
 
     def command(self, arguments: str, given: bytes = b"") -> None:
         """Runs `waybill ARGUMENTS` with `given` as its input, and drops its output."""

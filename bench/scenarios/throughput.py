@@ -21,4 +21,5 @@ add("durable-100", "Durable, 16 B, 100 unconfirmed", f"{QUORUM} --window 100 --a
 add("durable-16", "Durable, 16 B, 1,000 unconfirmed", DURABLE, 40)
 add("durable-1k", "Durable, 1 KiB, 1,000 unconfirmed", f"{DURABLE} --size 1KiB", 18)
 add("topic", "Transient, 1,000 wildcard topic bindings", "--bindings 1000", 50)
+add("hash", "Transient, consistent hash over 100 queues", "--hashed-keys 10000 --queues 100", 30)
 add("fanout", "Transient, fanout to 10 queues (deliveries)", "--fanout --queues 10", 35)

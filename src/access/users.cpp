@@ -234,8 +234,21 @@ void Users::forget_vhost(std::string_view vhost) {
 void Users::change(const Fields& key, const Fields& value) {
   const std::string packed_key = pack(key);
   const auto packed_value = value.empty() ? std::nullopt : std::optional(pack(value));
+  // The fields may be views of what is about to change.
+  const std::vector<std::string> names(key.begin(), key.end());
+  Change change{.user = names[0]};
+  if (names.size() > 1) change.vhost = names[1];
+  if (names.size() > 2) change.exchange = names[2];
+  if (const User* before = find(change.user); before != nullptr && !change.vhost) {
+    change.before = before->without_permissions();
+  }
+  if (change.vhost && !value.empty()) {
+    change.permission = {std::string(value[0]), std::string(value[1]), std::string(value[2])};
+  }
   load(packed_key, packed_value);
   save_(packed_key, packed_value);
+  change.now = find(change.user);
+  if (on_change_) on_change_(change);
 }
 
 }  // namespace waybill::access

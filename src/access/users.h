@@ -76,10 +76,23 @@ class Users {
   /// Stores a value under a key, or with none erases the key. Both are opaque bytes.
   using Save = std::function<void(std::string_view key, std::optional<std::string_view> value)>;
 
+  /// Of a user; with `vhost`, of its permission there; with `exchange` too, of a topic permission.
+  struct Change {
+    std::string_view user;
+    std::optional<std::string_view> vhost;
+    std::optional<std::string_view> exchange;
+    std::optional<User> before;  ///< Without its permissions.
+    const User* now = nullptr;
+    std::optional<Permission> permission;  ///< Empty if it was revoked.
+  };
+
   explicit Users(Save save) : save_(std::move(save)) {}
 
   /// Applies what `Save` was once given, in any order of keys, without saving it again.
   void load(std::string_view key, std::optional<std::string_view> value);
+
+  /// Told after each change but those of `load`.
+  void on_change(std::function<void(const Change&)> listener) { on_change_ = std::move(listener); }
 
   [[nodiscard]] std::uint64_t version() const { return version_; }
   [[nodiscard]] const ByName<User>& all() const { return users_; }
@@ -113,6 +126,7 @@ class Users {
   void change(const std::vector<std::string_view>& key, const std::vector<std::string_view>& value);
 
   Save save_;
+  std::function<void(const Change&)> on_change_;
   ByName<User> users_;
   std::uint64_t version_ = 1;
 };

@@ -148,8 +148,10 @@ json::object describe_match(const Call& call, broker::Exchange& exchange, std::s
   WorkMeter& meter = call.broker().meter();
   broker::RouteSearch& search = exchange.vhost().route_search();
   search.begin(exchange);
+  // Such an exchange does not go by the routing key, and the message has nothing else.
+  const std::string_view shard = exchange.shard_key() ? "" : key;
   search.add_found(
-      [&](broker::Matches& found) { meter.add(exchange.router().match(key, {}, found)); });
+      [&](broker::Matches& found) { meter.add(exchange.router().match(shard, {}, found)); });
   meter.add(cost::kObject + (search.size() * cost::kRowScan));
   json::array exchanges;
   for (std::size_t at = 1; at < search.size(); ++at) {

@@ -32,6 +32,11 @@ struct Component {
                                                       const json::value* value);
 [[nodiscard]] broker::Parameter user_limits_from(std::string_view user, const json::value& value);
 
+/// Any name is kept for tools to read, but these set something up on RabbitMQ that Waybill lacks.
+[[nodiscard]] inline bool is_idle_global_parameter(std::string_view name) {
+  return name.starts_with("mqtt_");
+}
+
 [[nodiscard]] json::value value_of(const broker::Parameter& parameter);
 
 }  // namespace waybill::admin

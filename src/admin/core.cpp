@@ -14,9 +14,15 @@ constexpr auto kStalledCommitWait = std::chrono::seconds(5);
 /// A throttle remembers only about a second, so little is lost with it.
 constexpr std::size_t kThrottlesMax = 1000;
 
+/// An HTTP thread serves one request at a time.
+thread_local std::string_view calling_user;
+
 }  // namespace
 
 using broker::Progress;
+
+Core::Caller::Caller(const std::string& user) { calling_user = user; }
+Core::Caller::~Caller() { calling_user = {}; }
 
 Progress Core::take_steps(const Step& step) const {
   WorkMeter& meter = broker().meter();
@@ -105,7 +111,8 @@ bool Core::stopped() {
 void Core::wait(const std::function<Progress(const SharedWaiter&)>& slice) {
   const auto waiter = std::make_shared<Waiter>();
   // Once its waiter is finished, the caller's variables are gone. So the task has its own copies.
-  const auto task = [this, &slice, waiter] {
+  const auto task = [this, &slice, waiter, user = std::string(calling_user)] {
+    const broker::Events::Actor actor(broker().events(), user);
     try {
       const Progress progress = slice(waiter);
       if (progress == Progress::done) broker().meter().add(kRequestWork);

@@ -29,6 +29,15 @@ class Core {
   /// While nothing can be committed, a change is soon refused, unless it frees space.
   enum class Change : bool { ordinary, frees_space };
 
+  /// While it lives, events name that user as the cause of the work that this thread asks for.
+  class Caller {
+   public:
+    explicit Caller(const std::string& user);
+    Caller(const Caller&) = delete;
+    Caller& operator=(const Caller&) = delete;
+    ~Caller();
+  };
+
   explicit Core(server::Server& server) : server_(server) {}
 
   /// Only for use inside work.

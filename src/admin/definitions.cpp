@@ -20,7 +20,8 @@ constexpr Work kFirstImportSlice = 500'000;
 /// Whether it belongs to the topology, and not to one connection or to every vhost.
 bool is_exported(broker::Kind kind, const broker::Declaration& declaration) {
   return kind == broker::Kind::queue ? declaration.exclusive_to == 0
-                                     : broker::standard_exchange_type(declaration.name).empty();
+                                     : broker::standard_exchange_type(declaration.name).empty() &&
+                                           declaration.name != broker::kEventExchange;
 }
 
 Listing exported_vhosts(const Call& call) {

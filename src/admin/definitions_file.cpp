@@ -183,14 +183,9 @@ class DefinitionsReader {
 
   void read_vhost(const Fields& item) {
     const std::string type = vhost_info_from(item, {}).default_queue_type;
-    const bool is_protected = item.flag("protected_from_deletion") ||
-                              Fields(item.object("metadata")).flag("protected_from_deletion");
     keep(file_.vhosts, {new_name(item.text("name")), *item_}, *item_);
     if (!is_queue_type(type)) {
       leave_out(fmt::format("Waybill has no default queue type '{}'", type));
-    }
-    if (is_protected) {
-      leave_out("Waybill has no protection from deletion");
     }
     keep_vhost_limits(item.text("name"), item.find("limits"));
   }
@@ -256,7 +251,8 @@ class DefinitionsReader {
     }
     const auto declaration = declaration_from(Kind::exchange, name, item, Durable::by_default);
     // The types of plugins begin with "x-". Any other unknown type is a mistake.
-    if (const auto type = broker::Exchange::routing_type(declaration); type.starts_with("x-")) {
+    if (const auto type = broker::Exchange::routing_type(declaration);
+        type.starts_with("x-") && !broker::make_router(type)) {
       throw bad_request("Waybill has no exchange type {}", type);
     }
     keep_holder(Kind::exchange, vhost_of(item), declaration);
@@ -299,6 +295,7 @@ class DefinitionsReader {
       return skip("it describes the cluster that the file came from");
     }
     keep_parameter({}, global_parameter_from(name, item_->if_contains("value")));
+    if (is_idle_global_parameter(name)) skip("it is kept, and sets nothing");
   }
 
   const std::optional<std::string> into_;

@@ -104,6 +104,12 @@ http::Response check_connection_limit(const Call& call) {
              : health(fmt::format("{} files are open, and new clients wait from {}", open, limit));
 }
 
+/// The catalog is read, and a leader chosen, before any request is answered.
+http::Response check_serving(const Call& call) {
+  call.core.look([&] { call.require_vhost_in_path(); });
+  return health();
+}
+
 http::Response check_health(const Call& call) {
   const std::string& check = call["check"];
   if (check == "alarms" || check == "local-alarms") {
@@ -120,8 +126,7 @@ http::Response check_health(const Call& call) {
   }
   // A vhost cannot fail by itself and there is no maintenance mode, so an answer is the proof.
   if (check == "virtual-hosts" || check == "is-in-service") {
-    call.core.look([] {});
-    return health();
+    return check_serving(call);
   }
   throw not_found();
 }
@@ -203,11 +208,6 @@ http::Response check_protocols(const Call& call) {
              : health("No active listener", {{"missing", missing}, {"protocols", active}});
 }
 
-http::Response check_vhost(const Call& call) {
-  call.core.look([&] { std::ignore = call.vhost(); });
-  return health();
-}
-
 }  // namespace
 
 json::array alarms_of(const Node& node) {
@@ -233,7 +233,9 @@ Endpoints health_endpoints() {
       {"GET", "health/checks/protocol-listener/{protocols}", management, check_protocols},
       {"GET", "health/checks/certificate-expiration/{within}/{unit}", management,
        check_certificates},
-      {"GET", "aliveness-test/{vhost}", management, check_vhost},
+      {"GET", "aliveness-test/{vhost}", management, check_serving},
+      {"GET", "health/checks/metadata-store/initialized", management, check_serving},
+      {"GET", "health/checks/metadata-store/initialized/with-data", management, check_serving},
   };
 }
 

@@ -212,7 +212,9 @@ broker::Declaration Import::require_end(const Key& key) const {
     }
     return holder->declaration();
   }
-  const std::string_view standard_type = broker::standard_exchange_type(name);
+  const bool is_for_events = vhost_name == broker::kEventVhost && name == broker::kEventExchange;
+  const std::string_view standard_type =
+      is_for_events ? "topic" : broker::standard_exchange_type(name);
   if (kind == broker::Kind::queue || standard_type.empty()) {
     throw bad_request("{} '{}' neither exists nor is imported", name_of(kind), name);
   }
@@ -330,6 +332,7 @@ void Import::check(const BindingCopy& item) {
   require_end({item.vhost, item.kind, item.destination});
   const auto source = require_end({item.vhost, broker::Kind::exchange, item.source});
   const auto router = broker::make_router(broker::Exchange::routing_type(source));
+  or_refuse(router->check_route(item.kind, item.routing_key));
   or_refuse(router->check(amqp::Table(item.arguments)));
   if (!is_bound(broker_, item)) new_bytes_ += kRecordBytes + (2 * item.arguments.size());
 }

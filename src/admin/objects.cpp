@@ -142,6 +142,11 @@ broker::Vhost::Info vhost_info_from(const Fields& fields, broker::Vhost::Info in
     info.description = part.text("description", info.description);
     info.default_queue_type =
         queue_type_from(part.text("default_queue_type", info.default_queue_type));
+    info.protected_from_deletion =
+        part.flag("protected_from_deletion", info.protected_from_deletion);
+    if (part.flag("tracing")) {
+      throw bad_request("'tracing' cannot be on: Waybill has no firehose; give queues x-track");
+    }
     if (part.find("tags") != nullptr) {
       info.tags = boost::join(part.words("tags"), ",");
     }
@@ -156,6 +161,7 @@ json::object to_json(const broker::Vhost::Info& info) {
   const json::object joined{{"tags", info.tags}};
   return {{"description", info.description},
           {"tags", list_of(Fields(joined).words("tags"))},
+          {"protected_from_deletion", info.protected_from_deletion},
           {"default_queue_type",
            info.default_queue_type.empty() ? "classic" : info.default_queue_type}};
 }

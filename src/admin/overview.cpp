@@ -2,12 +2,14 @@
 
 #include "admin/call.h"
 #include "admin/clients.h"
+#include "admin/components.h"
 #include "admin/encoding.h"
 #include "admin/figures.h"
 #include "admin/health.h"
 #include "admin/rates.h"
 #include "admin/walks.h"
 #include "base/version.h"
+#include "broker/cluster_name.h"
 
 namespace waybill::admin {
 namespace {
@@ -152,7 +154,8 @@ http::Response show_overview(const Call& call) {
                         {"erlang_full_version", ""},
                         {"statistics_db_event_queue", 0}};
   json::array& types = overview["exchange_types"].emplace_array();
-  for (const char* name : {"direct", "fanout", "headers", "topic", "x-delayed-message"}) {
+  for (const char* name : {"direct", "fanout", "headers", "topic", "x-consistent-hash",
+                           "x-delayed-message", "x-local-random", "x-modulus-hash", "x-random"}) {
     types.push_back(json::object{{"name", name}, {"description", name}, {"enabled", true}});
   }
   const SampleQuery query = SampleQuery::of(call);
@@ -160,6 +163,8 @@ http::Response show_overview(const Call& call) {
   const Sampled sampled = sample_totals(call, query);
   call.core.look([&] {
     overview["cluster_name"] = call.node.server.sessions().cluster_name();
+    const auto tags = call.broker().parameters().find(broker::kGlobalComponent, "cluster_tags");
+    overview["cluster_tags"] = tags ? value_of(*tags) : json::array();
     overview["now"] = epoch_ms(call.broker().now());
     overview["alarms"] = alarms_of(call.node);
     overview["listeners"] = listeners_of(call.node);
@@ -171,12 +176,17 @@ http::Response show_overview(const Call& call) {
   return json_response(std::move(overview));
 }
 
+http::Response show_version(const Call& /*call*/) {
+  return json_response(json::value(session::kRabbitMqVersion));
+}
+
 }  // namespace
 
 Endpoints overview_endpoints() {
   using enum Role;
   return {
       {"GET", "overview", management, show_overview},
+      {"GET", "version", management, show_version},
   };
 }
 

@@ -6,6 +6,7 @@
 #include "admin/footprint.h"
 #include "admin/objects.h"
 #include "admin/policies.h"
+#include "base/log.h"
 #include "broker/cluster_name.h"
 
 namespace waybill::admin {
@@ -115,6 +116,7 @@ http::Response show_global_parameter(const Call& call) {
 bool put_global_parameter(const Call& call, std::string_view name, const json::value* value) {
   broker::Parameter parameter = global_parameter_from(name, value);
   parameter.user = call.user.name;
+  if (is_idle_global_parameter(name)) log::warn("the global parameter '{}' has no effect", name);
   bool is_new = false;
   call.core.change(
       [&] { is_new = put_parameter(call, call.broker().parameters(), std::move(parameter)); });

@@ -57,7 +57,9 @@ SampledPeriod SampledPeriod::until(broker::Broker& broker, Second last) {
 Samples::Samples(const std::optional<SampleRange>& range, const SampledPeriod& period)
     : clock_step_(period.clock_step) {
   if (!range) return;
-  const Second newest = period.last / range->step * range->step;
+  Second newest = period.last / range->step * range->step;
+  // Clients read the first sample without looking, so until a step has passed it is the latest.
+  if (newest < period.first) newest = period.last;
   const Second span = std::min(range->age, newest - period.first);
   readings_.resize(span < 0 ? 0 : (span / range->step) + 1);
   times_ = {newest, range->step, readings_.size()};

@@ -146,6 +146,7 @@ http::Response Site::respond(const http::Request& request) {
     return console_file(request);
   }
   const auto [endpoint, call] = admit(request);
+  const Core::Caller caller(call->user.name);
   http::Response response = endpoint->handle(*call);
   if (response.stream) {
     response.stream->next = [kept = call, next = std::move(response.stream->next)] {

@@ -65,6 +65,8 @@ http::Response store_user(const Call& call) {
   const Fields fields(body);
   const auto password = password_from(fields);
   const std::vector<std::string> tags = fields.words("tags");
+  const json::object& limits = fields.object("limits");
+  const broker::Parameter limits_parameter = user_limits_from(name, limits);
   bool is_new = false;
   call.core.change([&] {
     const access::User* found = call.broker().users().find(name);
@@ -78,6 +80,7 @@ http::Response store_user(const Call& call) {
       require_another_administrator(call.broker().users(), {name});
     }
     call.broker().users().put(name, user.password, user.tags);
+    if (!limits.empty()) call.broker().parameters().put(limits_parameter);
   });
   return stored(is_new);
 }

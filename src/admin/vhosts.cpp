@@ -75,11 +75,26 @@ http::Response delete_vhost(const Call& call) {
   });
   const Core::Step step = [&] {
     broker::Vhost& vhost = call.vhost();
+    if (vhost.info().protected_from_deletion) {
+      throw Refusal(
+          412, "precondition_failed",
+          fmt::format("Refusing to delete virtual host '{}' because it is protected from deletion",
+                      vhost.name()));
+    }
     if (revoke(call.broker().users().all())) return true;
     call.broker().delete_vhost(vhost);
     return false;
   };
   call.core.change_in_slices([&] { return call.core.take_steps(step); }, Core::Change::frees_space);
+  return no_content();
+}
+
+http::Response set_protection(const Call& call) {
+  call.core.change([&] {
+    broker::Vhost::Info info = call.vhost().info();
+    info.protected_from_deletion = call.request.method == "POST";
+    call.broker().put_vhost(call["vhost"], std::move(info));
+  });
   return no_content();
 }
 
@@ -92,6 +107,8 @@ Endpoints vhost_endpoints() {
       {"GET", "vhosts/{vhost}", administrator, show_vhost},
       {"PUT", "vhosts/{vhost}", administrator, store_vhost},
       {"DELETE", "vhosts/{vhost}", administrator, delete_vhost},
+      {"POST", "vhosts/{vhost}/deletion/protection", administrator, set_protection},
+      {"DELETE", "vhosts/{vhost}/deletion/protection", administrator, set_protection},
   };
 }
 

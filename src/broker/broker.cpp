@@ -44,6 +44,8 @@ Broker::Broker(store::Store& store, const Options& options, WallTime now)
       scheduler_(store.meter()) {
   is_new_ = !Definitions::load(*this);
   ensure_cluster_id(*this);
+  events_.attach();
+  users_.on_change([this](const access::Users::Change& change) { events_.on_change(change); });
   if (!is_new_) return;
   Definitions::mark_set_up(store);
   if (test_clock_) Definitions::allow_test_clock(store);
@@ -64,16 +66,20 @@ Vhost& Broker::add_vhost(ObjectId id, std::string name, Vhost::Info info) {
 
 Vhost& Broker::put_vhost(std::string_view name, Vhost::Info info) {
   Vhost* vhost = find_vhost(name);
-  if (vhost == nullptr) {
-    vhost = &add_vhost(registry_.new_id(), std::string(name), {});
+  if (vhost != nullptr && vhost->info_ != info) {
+    vhost->info_ = std::move(info);
+    events_.emit("vhost.updated", *vhost);
+  } else if (vhost == nullptr) {
+    vhost = &add_vhost(registry_.new_id(), std::string(name), std::move(info));
+    events_.emit("vhost.created", *vhost);
     for (const auto& [exchange, type] : kStandardExchanges) {
       (void)vhost->declare_exchange({.name = std::string(exchange),
                                      .type = std::string(type),
                                      .durable = true,
                                      .internal = exchange == kTraceExchange});
     }
+    if (name == kEventVhost) events_.attach();
   }
-  vhost->info_ = std::move(info);
   Definitions::save(*vhost);
   return *vhost;
 }
@@ -81,6 +87,8 @@ Vhost& Broker::put_vhost(std::string_view name, Vhost::Info info) {
 void Broker::delete_vhost(Vhost& vhost) {
   const auto owned = vhosts_.extract(vhosts_.find(vhost.name()));
   vhost.deleted_ = true;
+  if (vhost.name() == kEventVhost) events_.attach();
+  events_.emit("vhost.deleted", vhost);
   if (on_deleting_vhost_) on_deleting_vhost_(vhost);
   users_.forget_vhost(vhost.name());
   vhost.removal_.remove_all();

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "access/users.h"
+#include "broker/events.h"
 #include "broker/groups/group_cache.h"
 #include "broker/history/sampler.h"
 #include "broker/history/statistics.h"
@@ -53,6 +54,7 @@ class Broker {
   [[nodiscard]] WorkMeter& meter() const { return store_.meter(); }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
+  [[nodiscard]] Events& events() { return events_; }
   [[nodiscard]] Moves& moves() { return moves_; }
   [[nodiscard]] GroupCache& group_cache() { return group_cache_; }
   [[nodiscard]] RowCache& row_cache() { return row_cache_; }
@@ -139,6 +141,7 @@ class Broker {
   Registry registry_{random_};
   Scheduler scheduler_;
   PreparedRuns prepared_runs_{*this};
+  Events events_{*this};
   bool is_new_ = false;
   std::uint64_t consumer_timeout_changes_ = 0;
   std::function<void(const Vhost&)> on_deleting_vhost_;

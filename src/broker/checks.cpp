@@ -1,5 +1,6 @@
 #include "broker/checks.h"
 
+#include "base/log.h"
 #include "broker/broker.h"
 #include "wire/amqp091/names.h"
 #include "wire/amqp091/table_builder.h"
@@ -31,6 +32,13 @@ Result<> check_same(const Holder& current, const Declaration& received) {
   }
   if (Exchange::delays(kept) != Exchange::delays(received)) {
     return differs("x-delayed-exchange", Exchange::delays(received), Exchange::delays(kept));
+  }
+  if (const auto key = *Exchange::shard_key_of(received);
+      key && key != *Exchange::shard_key_of(kept)) {
+    return fail(
+        Fault::invalid,
+        "inequivalent arg 'hash-header' or 'hash-property' for {}: it hashes something else",
+        current.label());
   }
   if (const auto other = find_difference(current.kind(), received.table(), kept.table())) {
     return fail(Fault::invalid, "inequivalent arg '{}' for {}: {}", other->name, current.label(),
@@ -98,6 +106,27 @@ Result<> check_declare(const Vhost& vhost, std::string_view default_queue_type, 
   if (problem.empty()) return {};
   return fail(Fault::invalid, "invalid property '{}' for {}", problem,
               vhost.label(kind, given.name));
+}
+
+bool warn_of_idle_setting(const Holder& holder) {
+  const auto idle = find_idle_setting(holder.settings());
+  if (idle) log::warn("{} of {} does nothing without {}", idle->name, holder.label(), idle->needs);
+  return idle.has_value();
+}
+
+void warn_of_ignored_argument(const Holder& holder) {
+  const Declaration& declaration = holder.declaration();
+  if (!holder.stored()) return;
+  for (const amqp::Field field : declaration.table()) {
+    const bool is_of_other_type = holder.kind() == Kind::exchange &&
+                                  ((field.name.starts_with("hash-") &&
+                                    Exchange::routing_type(declaration) != kConsistentHashType) ||
+                                   (field.name == amqp::argument::kDelayedType &&
+                                    declaration.type != amqp::kDelayedExchangeType));
+    if (is_of_other_type || is_ignored_argument(holder.kind(), field.name)) {
+      return log::warn("the argument {} of {} has no effect", field.name, holder.label());
+    }
+  }
 }
 
 Result<> check_delete(const Queue& queue, bool if_unused, bool if_empty) {

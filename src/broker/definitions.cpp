@@ -104,6 +104,7 @@ void Definitions::save(const Vhost& vhost) {
       .add("description", vhost.info().description)
       .add("tags", vhost.info().tags)
       .add("default-queue-type", vhost.info().default_queue_type);
+  if (vhost.info().protected_from_deletion) fields.add("protected", true);
   if (vhost.deleted()) fields.add(kDeletedField, true);
   vhost.broker().store().define(entry_name(kVhost, vhost.id()), fields.view().raw());
 }
@@ -303,7 +304,7 @@ class Definitions::Loader {
  private:
   void add_vhost(ObjectId id, const Fields& fields) {
     Vhost::Info info{fields.text("description"), fields.text("tags"),
-                     fields.text("default-queue-type")};
+                     fields.text("default-queue-type"), fields.flag("protected")};
     if (!fields.flag(kDeletedField)) {
       vhosts_[id] = &broker_.add_vhost(id, fields.text("name"), std::move(info));
       return;

@@ -24,6 +24,7 @@ void Parameters::put(Parameter parameter) {
   const auto now = kept = std::make_shared<const Parameter>(std::move(parameter));
   broker_.meter().add(cost::kObject + cost::bytes(now->value.size()));
   Definitions::save(broker_.store(), vhost_, *now);
+  broker_.events().on_change(vhost_, *now, true);
   broker_.parameter_watchers().tell(vhost_, *now, now);
 }
 
@@ -35,6 +36,7 @@ bool Parameters::remove(std::string_view component, std::string_view name) {
   if (named.empty()) all_.erase(removed->component);
   broker_.meter().add(cost::kObject);
   Definitions::erase(broker_.store(), vhost_, *removed);
+  broker_.events().on_change(vhost_, *removed, false);
   broker_.parameter_watchers().tell(vhost_, *removed, nullptr);
   return true;
 }

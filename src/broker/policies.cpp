@@ -1,6 +1,7 @@
 #include "broker/policies.h"
 
 #include "broker/broker.h"
+#include "broker/checks.h"
 #include "broker/definitions.h"
 
 namespace waybill::broker {
@@ -16,12 +17,14 @@ void Policies::put(Policy policy) {
   if (kept && *kept == policy) return;
   kept = std::make_shared<const Policy>(std::move(policy));
   Definitions::save(vhost_, *kept);
+  vhost_.broker().events().on_change(vhost_, *kept, true);
   spread();
 }
 
 bool Policies::remove(std::string_view name, Tier tier) {
   const auto found = all_[tier].find(name);
   if (found == all_[tier].end()) return false;
+  vhost_.broker().events().on_change(vhost_, *found->second, false);
   Definitions::erase(vhost_, *all_[tier].extract(found).mapped());
   if (!vhost_.deleted()) spread();
   return true;
@@ -29,6 +32,7 @@ bool Policies::remove(std::string_view name, Tier tier) {
 
 void Policies::spread() {
   // A walk that is under way is finished first, so that a stream of changes starves no queue.
+  has_warned_ = false;
   walks_left_ = is_spreading() ? 2 : 1;
   if (is_scheduled()) return;
   const WorkMeter::Slice slice(vhost_.broker().meter(), kFirstPolicySlice);
@@ -51,6 +55,7 @@ Progress Policies::run() {
     if (winners != holder->policies_ || broker.spared_queues().has(*holder)) {
       const auto timeout = holder->settings().consumer_timeout;
       apply(*holder, std::move(winners));
+      has_warned_ = has_warned_ || warn_of_idle_setting(*holder);
       timeouts_changed_ |= timeout != holder->settings().consumer_timeout;
     }
     if (broker.meter().slice_is_used()) return Progress::more;

@@ -50,6 +50,7 @@ class Policies final : public Task {
   ByTier<All> all_;
   HolderWalk walk_;
   int walks_left_ = 0;
+  bool has_warned_ = false;  ///< One line in the log is enough for a change.
   bool timeouts_changed_ = false;
   std::uint64_t consumer_timeouts_version_ = 0;
 };

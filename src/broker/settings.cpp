@@ -437,6 +437,25 @@ std::optional<IdleSetting> find_idle_setting(const Settings& settings) {
   if (!pace.rate && pace.burst) return {{"x-delivery-burst", "x-delivery-rate"}};
   if (pace.breaker_failures == 0 && pace.breaker_wait)
     return {{"x-breaker-wait", "x-breaker-failures"}};
+  const RetryRule& retry = settings.retry;
+  if (retry.max && !retry.min) return {{"x-delayed-retry-max", "x-delayed-retry-min"}};
+  if (retry.multiplier && !retry.min)
+    return {{"x-delayed-retry-multiplier", "x-delayed-retry-min"}};
+  if (retry.jitter_percent > 0 && !retry.has_wait()) return {{"x-retry-jitter", "a retry wait"}};
+  if (retry.type != RetryRule::Type::all && retry.type != RetryRule::Type::disabled &&
+      !retry.has_wait()) {
+    return {{"x-delayed-retry-type", "a retry wait"}};
+  }
+  if (settings.cache_ttl && !settings.plugin_dedupe)
+    return {{"x-cache-ttl", "x-message-deduplication"}};
+  if (settings.dedupe_header && !settings.dedupes())
+    return {{"x-deduplication-header", "x-dedup-window"}};
+  if (settings.dead_letter_key && !settings.dead_letter_exchange) {
+    return {{"x-dead-letter-routing-key", "x-dead-letter-exchange"}};
+  }
+  if (settings.overflow != Overflow::drop_head && !settings.limited()) {
+    return {{"x-overflow", "x-max-length or x-max-length-bytes"}};
+  }
   return std::nullopt;
 }
 
@@ -471,6 +490,16 @@ std::optional<BadSetting> check_policy(amqp::Table definition) {
     }
   }
   return check_together(settings, "");
+}
+
+bool is_ignored_argument(Kind kind, std::string_view name) {
+  const auto* rule = std::ranges::find(kRules, name, &Rule::argument);
+  if (rule != kRules.end()) return !rule->serves(kind);
+  // Federation marks its own queues with the first. The others are tuning hints.
+  const bool is_hint = name == "x-internal-purpose" || name.starts_with("x-ha-") ||
+                       name.ends_with("-locator") || name.ends_with("-group-size") ||
+                       name.starts_with("x-max-in-memory-");
+  return kind == Kind::queue && !is_hint;
 }
 
 bool is_operator_key(std::string_view key) {

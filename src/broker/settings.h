@@ -113,6 +113,9 @@ inline constexpr std::string_view kDurationForm =
 /// Arguments that Waybill does not know are allowed, and have no effect.
 [[nodiscard]] std::optional<BadSetting> check_arguments(Kind kind, amqp::Table arguments);
 
+/// Whether it is for the other kind, or is a queue's and unknown. An exchange's type has its own.
+[[nodiscard]] bool is_ignored_argument(Kind kind, std::string_view name);
+
 /// Refuses a key that neither Waybill nor RabbitMQ knows.
 [[nodiscard]] std::optional<BadSetting> check_policy(amqp::Table definition);
 

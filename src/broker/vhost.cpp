@@ -1,6 +1,5 @@
 #include "broker/vhost.h"
 
-#include "base/log.h"
 #include "broker/broker.h"
 #include "broker/checks.h"
 #include "broker/definitions.h"
@@ -51,10 +50,9 @@ Result<Queue*> Vhost::declare_queue(Declaration declaration) {
              with_queue_type(info_.default_queue_type, std::move(declaration))));
     Definitions::save(*queue);
     ++churn.created;
-    // A policy may bring the rest later, so this is no error.
-    if (const auto idle = find_idle_setting(queue->settings())) {
-      log::warn("{} of {} does nothing without {}", idle->name, queue->label(), idle->needs);
-    }
+    warn_of_idle_setting(*queue);
+    warn_of_ignored_argument(*queue);
+    broker_.events().emit("queue.created", *queue);
   }
   ++churn.declared;
   queue->touch();
@@ -69,6 +67,8 @@ Result<Exchange*> Vhost::declare_exchange(Declaration declaration) {
   if (Exchange* exchange = find_exchange(declaration.name)) return exchange;
   Holder& exchange = add(Kind::exchange, broker_.registry().new_id(), std::move(declaration));
   Definitions::save(exchange);
+  warn_of_ignored_argument(exchange);
+  broker_.events().emit("exchange.created", exchange);
   return static_cast<Exchange*>(&exchange);
 }
 
@@ -76,6 +76,8 @@ template <typename T>
 void Vhost::retire(ByName<T>& all, T& retired) {
   const auto found = all.find(retired.name());
   Holder& holder = retired;
+  broker_.events().emit(holder.kind() == Kind::queue ? "queue.deleted" : "exchange.deleted",
+                        holder);
   broker_.registry().retire(std::move(found->second));
   all.erase(found);
   holder.unlink();

@@ -22,6 +22,9 @@ class Vhost : public std::enable_shared_from_this<Vhost> {
     std::string description;
     std::string tags;                ///< Separated by commas.
     std::string default_queue_type;  ///< Empty, "classic", "quorum" or "stream".
+    bool protected_from_deletion = false;
+
+    bool operator==(const Info&) const = default;
   };
   template <typename T>
   using ByName = StringMap<std::unique_ptr<T>>;

@@ -61,6 +61,8 @@ std::vector<Option> every_bench_option(BenchRun& run, const std::vector<std::str
       {"queues", integer(&o.queues, 1, kMany), "Queues, shared out among the connections"},
       {"bindings", integer(&o.bindings, 0, kMany), "Route by this many wildcard topic bindings"},
       {"fanout", &o.fanout, "Route every message to every queue"},
+      {"hashed-keys", integer(&o.hashed_keys, 0, kMany),
+       "Route this many keys by a consistent-hash exchange"},
       {"via", choice(&o.via, via), "The mechanism to use"},
       {"delay", &o.burst_delay, "From the start of publishing until the burst"},
       {"delay-min", &o.delay_min, "The shortest random delay"},
@@ -82,10 +84,14 @@ std::string_view bench_conflict(const bench::Options& o) {
   if (o.queue_type == "stream" && o.consumers > o.queues) {
     return "with --queue-type stream, --consumers may not exceed --queues";
   }
+  if (o.hashed_keys != 0 && (o.fanout || o.bindings != 0)) {
+    return "--hashed-keys excludes --fanout and --bindings";
+  }
   if (o.delay_min > o.delay_max) {
     return "--delay-min may not exceed --delay-max";
   }
-  if (std::uint64_t{std::max({o.producers, o.queues, o.bindings})} * o.priorities * o.size >
+  if (std::uint64_t{std::max({o.producers, o.queues, o.bindings, o.hashed_keys})} * o.priorities *
+          o.size >
       (4ULL << 30U)) {
     return "one message for each routing key and priority may take at most 4 GiB; lower --size";
   }
@@ -166,7 +172,7 @@ const std::string kBenchMessageOptions = "queue-type count window size persisten
 const std::string kBenchFlowOptions =
     kBenchMessageOptions +
     "duration rate ahead priorities ack-every prefetch producers consumers queues bindings fanout "
-    "message-ids";
+    "hashed-keys message-ids";
 
 std::vector<BenchScenario> bench_scenarios() {
   const auto confirmed = [](bench::Options options) {

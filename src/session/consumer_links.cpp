@@ -11,6 +11,20 @@ namespace {
 /// A session may have so many during a memory alarm, since consuming may be what ends it.
 constexpr std::size_t kConsumersAssured = 4;
 
+void emit_consumer(std::string_view key, const Session& session, const ConsumerLink& link) {
+  if (link.queue() == nullptr) return;
+  const auto actor = session.act();
+  session.broker().events().emit(key, [&](amqp::TableBuilder& headers) {
+    headers.add("consumer_tag", link.tag)
+        .add("queue", link.queue()->name())
+        .add("vhost", session.vhost().name())
+        .add("ack_required", !link.no_ack)
+        .add("exclusive", link.exclusive)
+        .add("prefetch_count", std::int64_t{link.prefetch()})
+        .add("arguments", amqp::Table(link.arguments()));
+  });
+}
+
 }  // namespace
 
 ConsumerLinks::ConsumerLinks(Session& session, DeliverySink& sink)
@@ -79,6 +93,7 @@ Result<ConsumerLink*> ConsumerLinks::subscribe(std::string_view queue,
   }
   by_tag_.emplace(link.tag, &link);
   ++session_.consumers_;
+  emit_consumer("consumer.created", session_, link);
   no_ack_links_ += link.no_ack ? 1 : 0;
   return &link;
 }
@@ -102,6 +117,7 @@ void ConsumerLinks::forget(ConsumerLink& link) {
   session_.broker().meter().add(cost::kMove + cost::kLookUp);
   by_tag_.erase(link.tag);
   --session_.consumers_;
+  emit_consumer("consumer.deleted", session_, link);
   no_ack_links_ -= link.no_ack ? 1 : 0;
   if (link.unacked == 0) return destroy(link);
   link.cancelled_ = true;

@@ -61,6 +61,7 @@ void Session::own(const broker::Queue& queue) {
 
 Progress Session::close() {
   closing_ = true;
+  const auto actor = act();
   while (!exclusive_queues_.empty()) {
     const broker::ObjectId id = exclusive_queues_.extract(exclusive_queues_.begin()).value();
     broker().meter().add(cost::kLookUp);

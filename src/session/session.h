@@ -60,6 +60,10 @@ class Session {
 
   // For its parts.
 
+  /// While the result lives, events name this session's user as their cause.
+  [[nodiscard]] broker::Events::Actor act() const {
+    return {broker().events(), rights_.user_name()};
+  }
   /// Has an exclusive queue deleted with the session.
   void own(const broker::Queue& queue);
   void add(Reviewed& part) { reviewed_.push_back(part); }

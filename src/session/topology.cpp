@@ -53,6 +53,7 @@ Result<> Topology::check_new(Kind kind, const broker::Declaration& declaration) 
 }
 
 Result<broker::Exchange*> Topology::declare_exchange(broker::Declaration declaration) {
+  const auto actor = session_.act();
   const std::string& name = declaration.name;
   return check_not_default(name)
       .and_then([&] { return rights_.check(Access::configure, Kind::exchange, name); })
@@ -66,6 +67,7 @@ Result<broker::Exchange*> Topology::declare_exchange(broker::Declaration declara
 }
 
 Result<broker::Queue*> Topology::declare_queue(broker::Declaration declaration, bool exclusive) {
+  const auto actor = session_.act();
   std::string& name = declaration.name;
   const bool named_here = name.empty();
   if (named_here) {
@@ -91,6 +93,7 @@ Result<broker::Queue*> Topology::declare_queue(broker::Declaration declaration, 
 }
 
 Result<> Topology::delete_exchange(std::string_view name, bool if_unused) {
+  const auto actor = session_.act();
   return check_not_default(name)
       .and_then([&] { return check_deletable(vhost_, name); })
       .and_then([&] { return rights_.check(Access::configure, Kind::exchange, name); })
@@ -102,6 +105,7 @@ Result<> Topology::delete_exchange(std::string_view name, bool if_unused) {
 }
 
 Result<std::uint64_t> Topology::delete_queue(std::string_view name, bool if_unused, bool if_empty) {
+  const auto actor = session_.act();
   return rights_.check(Access::configure, Kind::queue, name)
       .and_then([&]() -> Result<std::uint64_t> {
         if (vhost_.find_queue(name) == nullptr) return 0;
@@ -134,6 +138,7 @@ Result<Topology::Ends> Topology::ends_of(const Binding& binding) const {
 }
 
 Result<> Topology::bind(const Binding& binding) {
+  const auto actor = session_.act();
   return ends_of(binding).and_then([&](Ends ends) {
     using broker::Bindings;
     Memory& memory = session_.sessions().memory();
@@ -149,6 +154,7 @@ Result<> Topology::bind(const Binding& binding) {
 }
 
 Result<> Topology::unbind(const Binding& binding) {
+  const auto actor = session_.act();
   const auto ends = ends_of(binding);
   if (!ends && ends.error().fault == Fault::not_found) return {};
   return ends.map([&](Ends found) {

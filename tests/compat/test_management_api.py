@@ -230,3 +230,21 @@ def test_permissions_are_checked_per_operation(api, broker):
     with channel_error(403, "ACCESS_REFUSED - write access to exchange 'amq.default'"):
         channel.basic_publish("", readable, "m")
         sync(channel)
+
+
+def test_a_protected_vhost_cannot_be_deleted(api):
+    vhost = api.vhost()
+    assert api.call("POST", "vhosts", vhost, "deletion", "protection").status_code == 204
+    assert api.get("vhosts", vhost)["protected_from_deletion"] is True
+    assert api.call("DELETE", "vhosts", vhost).status_code == 412
+    assert api.call("DELETE", "vhosts", vhost, "deletion", "protection").status_code == 204
+    assert api.call("DELETE", "vhosts", vhost).status_code == 204
+
+
+def test_tools_find_the_version_the_flags_and_the_metadata_store(api):
+    assert api.get("version") == api.get("overview")["rabbitmq_version"]
+    flags = {flag["name"] for flag in api.get("feature-flags") if flag["state"] == "enabled"}
+    assert flags >= {"quorum_queue", "stream_queue", "user_limits"}
+    phases = {item["name"]: item["deprecation_phase"] for item in api.get("deprecated-features")}
+    assert phases["global_qos"] == "permitted_by_default"
+    assert api.get("health", "checks", "metadata-store", "initialized") == {"status": "ok"}

@@ -49,7 +49,7 @@ TROUBLED = {
         item("twice", arguments={"x-max-length": 5}),
         item("amq.reserved"),
     ],
-    "exchanges": [item("hashed", type="x-consistent-hash"), item("amq.topic", type="fanout")],
+    "exchanges": [item("hashed", type="x-recent-history"), item("amq.topic", type="fanout")],
     "bindings": [binding("hashed", "sound"), binding("amq.direct", "clashing")],
     "parameters": [
         item("mover", component="shovel", value={"src-uri": "amqp://u:secret@old"}),

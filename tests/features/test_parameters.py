@@ -1,5 +1,9 @@
 """Parameters and limits last, are checked, and keep to those who may see them."""
 
+import json
+import re
+import uuid
+
 import pytest
 
 from features.kit import Api, Broker
@@ -94,3 +98,64 @@ def test_a_file_may_raise_the_queue_limit_and_its_own_limit_does_not_stop_it(api
     assert [load(2, limit=1), load(2), load(3), load(4, limit=3)] == [204, 204, 400, 400]
     assert len(api.get("queues")) == 2
     assert load(4, limit=4) == 204
+
+
+def test_the_commands_set_list_and_delete(server, api, waybill):
+    def run(*words, **options):
+        return waybill(*words, "--api", server.api_url, **options).stdout
+
+    api.put("vhosts", "shop")
+    run("limit", "set", "max-queues", "5", "--vhost", "shop")
+    run("limit", "set", "max-channels", "-1", "--user", "guest")
+    assert json.loads(run("limit", "list", "--json")) == [
+        {"vhost": "shop", "limit": "max-queues", "value": 5},
+        {"user": "guest", "limit": "max-channels", "value": -1},
+    ]
+    assert '{"max-queues":5}' in run("parameter", "list", "vhost-limits")
+    assert "shop" not in run("parameter", "list", "--vhost", "/")
+    run("limit", "delete", "max-channels", "--user", "guest")
+    run("parameter", "delete", "vhost-limits", "limits", "--vhost", "shop")
+    assert json.loads(run("limit", "list", "--json")) == []
+    run("limit", "set", "max-channels", "1", "--user", "nobody", status=3)
+    run("parameter", "set", "global", "cluster_name", "east", status=2)
+    run("parameter", "set", "global", "cluster_name", "-", input='"east"')
+    assert api.get("cluster-name") == {"name": "east"}
+    assert "east" in run("parameter", "list", "global")
+
+
+def test_protection_from_deletion_is_imported_and_lasts(broker, api):
+    vhosts = [{"name": "kept", "metadata": {"protected_from_deletion": True}}]
+    assert api.call("POST", "definitions", json={"vhosts": vhosts}).status_code == 204
+    api.put("vhosts", "kept", description="changed")
+    broker.restart()
+    assert api.call("DELETE", "vhosts", "kept").status_code == 412
+
+
+def test_a_setting_that_would_do_nothing_is_refused_or_logged(broker, api):
+    answer = api.call("PUT", "vhosts", "traced", json={"tracing": True})
+    assert (answer.status_code, "tracing" in answer.text) == (400, True)
+    broker.queue({"x-mesage-ttl": 5})
+    broker.queue({"x-overflow": "reject-publish"})
+    broker.exchange("direct", {"hash-header": "h"})
+    broker.exchange("direct", {"x-max-length": 1})
+    api.policy(broker.queue(), {"retry-jitter": 10})
+    api.put("global-parameters", "mqtt_default_vhosts", value={})
+    log = broker.server.log.read_text()
+    for name in ("mesage-ttl", "overflow", "hash-header", "max-length", "jitter", "mqtt_default"):
+        assert re.search(f"{name}.* (has no effect|does nothing without)", log), name
+
+
+def test_events_go_on_after_a_restart_and_in_a_new_default_vhost(broker, api):
+    def check():
+        api.put("global-parameters", "site", value=f"secret-{uuid.uuid4()}")
+        (event,) = broker.drain("audit", 1)
+        assert event.headers["name"] == "site" and "secret" not in str(event.headers)
+
+    broker.queue(bind=("amq.rabbitmq.event", "parameter.set"), name="audit")
+    broker.restart()
+    check()
+    exported = api.get("definitions")
+    assert api.call("DELETE", "vhosts", "/").status_code == 204
+    assert api.call("POST", "definitions", json=exported).status_code == 204
+    broker.admin = broker.channel(confirm=True)
+    check()

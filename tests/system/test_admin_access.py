@@ -25,6 +25,9 @@ FOR_BOTH = """
     GET operator-policies, GET vhost-limits, GET user-limits, GET feature-flags
     GET parameters/{component}, GET deprecated-features, GET deprecated-features/used
     GET federation-links, GET shovels, GET clock
+    GET version, GET stream/connections, GET stream/publishers, GET stream/consumers
+    GET health/checks/metadata-store/initialized
+    GET health/checks/metadata-store/initialized/with-data
 """
 FOR_THE_READER = """
     GET vhosts/{vhost}/connections, GET vhosts/{vhost}/channels, GET consumers/{vhost}
@@ -39,6 +42,7 @@ FOR_THE_READER = """
     GET bindings/{vhost}, GET bindings/{vhost}/e/{exchange}/{kind}/{destination}
     GET bindings/{vhost}/e/{exchange}/{kind}/{destination}/{key}
     GET policies/{vhost}, GET policies/{vhost}/{policy}, GET trace/{vhost}/{message_id}
+    GET stream/connections/{vhost}, GET stream/publishers/{vhost}, GET stream/consumers/{vhost}
     GET schedules/{vhost}, GET queues/{vhost}/{queue}/groups
     GET aliveness-test/{vhost}, GET vhost-limits/{vhost}, GET operator-policies/{vhost}
     GET federation-links/{vhost}, GET shovels/{vhost}, GET parameters/{component}/{vhost}
@@ -68,6 +72,7 @@ FOR_NEITHER = """
     DELETE bindings/{vhost}/e/{exchange}/{kind}/{destination}/{key}
     PUT policies/{vhost}/{policy}, DELETE policies/{vhost}/{policy}
     GET vhosts/{vhost}, PUT vhosts/{vhost}, DELETE vhosts/{vhost}
+    POST vhosts/{vhost}/deletion/protection, DELETE vhosts/{vhost}/deletion/protection
     GET vhosts/{vhost}/permissions, GET vhosts/{vhost}/topic-permissions
     GET users, GET users/without-permissions, POST users/bulk-delete
     GET users/{user}, PUT users/{user}, DELETE users/{user}

@@ -9,21 +9,14 @@ from features.kit import Api, publish
 from operating import api_fixture, broker_fixture, connect  # noqa: F401
 
 EXPORT = Path(__file__).parent / "data/rabbitmq-4.2-definitions.json"
-LACKING = ["max-channels", "vhost-limits", "x-local-random"]
 
 
 def import_export(api):
-    return api.call("POST", "definitions", data=EXPORT.read_bytes(), params={"partial": "true"})
+    return api.call("POST", "definitions", data=EXPORT.read_bytes())
 
 
-def supported_part():
-    definitions = json.loads(EXPORT.read_bytes())
-    for user in definitions["users"]:
-        user["limits"] = {}
-    for section in ("parameters", "queues", "exchanges", "bindings"):
-        items = definitions[section]
-        definitions[section] = [one for one in items if not any(w in str(one) for w in LACKING)]
-    return definitions
+def exported():
+    return json.loads(EXPORT.read_bytes())
 
 
 def check_imported(server):
@@ -38,31 +31,28 @@ def check_imported(server):
     assert api.get("queues", "shop", "paid")["policy"] == "limits"
     assert api.get("queues", "shop", "paid")["operator_policy"] == "cap"
     assert api.get("vhosts", "shop")["default_queue_type"] == "quorum"
+    assert api.get("exchanges", "shop", "local")["type"] == "x-local-random"
+    assert api.get("vhost-limits", "shop") and api.get("user-limits")
 
 
-def test_rabbitmqs_export_imports_durably_and_what_is_lacking_is_listed(broker, api):
+def test_rabbitmqs_export_imports_durably_and_whole(broker, api):
     for _ in range(2):
         answer = import_export(api)
-        assert answer.status_code == 200
-        for word in LACKING:
-            assert any(word in line for line in answer.json()["unsupported"]), word
+        assert (answer.status_code, answer.json()["unsupported"]) == (200, [])
     broker.restart()
     check_imported(broker.server)
 
 
 @pytest.mark.parametrize("is_new", [True, False])
 def test_it_imports_at_start_also_as_windows_saves_it(server, is_new):
-    text = json.dumps(supported_part(), indent=1).encode() if is_new else EXPORT.read_bytes()
-    saved = b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")
+    saved = b"\xef\xbb\xbf" + EXPORT.read_bytes().replace(b"\n", b"\r\n")
     (server.directory / "definitions.json").write_bytes(saved)
     if not is_new:
         Api(server.start()).get("overview")
         server.stop("SIGTERM")
     server.flags += ["--definitions", "definitions.json"]
     check_imported(server.start())
-    assert [word for word in LACKING if word in server.log.read_text()] == (
-        [] if is_new else LACKING
-    )
+    assert ("not imported: user 'guest'" in server.log.read_text()) != is_new
 
 
 def test_a_bad_file_stops_the_start_and_names_the_line(waybill, tmp_path):
@@ -77,12 +67,12 @@ def test_an_export_rebuilds_the_same_broker(broker, api):
     api.put("users", "new", password="slowly hashed", tags="management")
     broker.delayed_exchange()
     broker.admin.queue_declare("", exclusive=True)
-    exported = api.get("definitions")
+    again = api.get("definitions")
     broker.server.flags = ["--data", "second"]
     broker.restart()
-    (idle,) = api.call("POST", "definitions", json=exported).json()["skipped"]
+    (idle,) = api.call("POST", "definitions", json=again).json()["skipped"]
     assert "queue-leader-locator" in idle
-    assert api.get("definitions") == exported
+    assert api.get("definitions") == again
     assert api.call("GET", "whoami", auth=("new", "slowly hashed")).status_code == 200
 
 
@@ -109,9 +99,9 @@ def test_a_bad_file_is_refused_by_name_and_changes_nothing(broker, api):
         ("permissions", permission | {"user": "absent"}, "absent"),
         ("users", {"name": "u", "password_hash": "AAAA", "tags": []}, "password_hash"),
     ]:
-        definitions = supported_part()
+        definitions = exported()
         definitions[section].append(item)
         answer = api.call("POST", "definitions", json=definitions)
         assert (answer.status_code, named in answer.json()["reason"]) == (400, True), answer.text
         assert api.get("definitions") == before
-    assert api.call("POST", "definitions", json=supported_part()).json()["unsupported"] == []
+    assert api.call("POST", "definitions", json=exported()).json()["unsupported"] == []

@@ -23,20 +23,31 @@ async function declareExchange(form: Entries): Promise<string> {
   return `Declared the exchange “${form.text("name")}”.`;
 }
 
+const exchangeTypes = [
+  "direct",
+  "topic",
+  "fanout",
+  "headers",
+  "x-consistent-hash",
+  "x-modulus-hash",
+  "x-random",
+  "x-local-random",
+];
+
 function askForExchange() {
   const body = (
     <>
       <Field label="Name" name="name" required />
       <div class="columns">
         <VhostChoice />
-        <Choice label="Type" name="type" options={["direct", "topic", "fanout", "headers"]} />
+        <Choice label="Type" name="type" options={exchangeTypes} />
       </div>
       <Check label="Durable" name="durable" initial />
       <Check label="Delayed: holds messages that have an x-delay header" name="delayed" />
       <TableField
         label="Arguments"
         name="arguments"
-        keys={["alternate-exchange", "x-parked-ttl"]}
+        keys={["alternate-exchange", "x-parked-ttl", "hash-header", "hash-property"]}
       />
     </>
   );

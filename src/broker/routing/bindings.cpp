@@ -22,10 +22,14 @@ std::string sorted_by_name(amqp::Table table) {
 
 Result<> Bindings::bind(Exchange& source, Holder& destination, std::string_view routing_key,
                         amqp::Table arguments) {
+  if (auto valid = source.router().check_route(destination.kind(), routing_key); !valid)
+    return valid;
   return source.router().check(arguments).map([&] {
     const Binding* linked =
         link({&source, &destination, std::string(routing_key), sorted_by_name(arguments)});
-    if (linked != nullptr) Definitions::save(*linked);
+    if (linked == nullptr) return;
+    Definitions::save(*linked);
+    source.broker().events().emit("binding.created", *linked);
   });
 }
 
@@ -65,6 +69,7 @@ void Bindings::unlink(const Binding& binding) {
   Exchange& source = *binding.source;
   source.store().meter().add(cost::kObject / 2);
   Definitions::erase(binding);
+  source.broker().events().emit("binding.deleted", binding);
   source.router().remove(binding);
   binding.destination->inbound_.erase(&binding);
   source.bindings_.erase(source.bindings_.find(binding));

@@ -58,6 +58,7 @@ Exchange::Exchange(Vhost& vhost, ObjectId id, Declaration declaration)
     : Holder(vhost, Kind::exchange, id, std::move(declaration)),
       delayed_(delays(this->declaration())),
       topic_(routing_type(this->declaration()) == "topic"),
+      shard_key_(*shard_key_of(this->declaration())),
       router_(make_router(routing_type(this->declaration()))) {}
 
 std::string_view Exchange::routing_type(const Declaration& declaration) {
@@ -79,13 +80,14 @@ Result<> Exchange::check(const Declaration& declaration) {
   if (flag && !flag->as_flag()) {
     return fail(Fault::invalid, "invalid arg 'x-delayed-exchange': expected true or false");
   }
+  if (const auto key = shard_key_of(declaration); !key) return tl::unexpected(key.error());
   if (make_router(routing_type(declaration))) return {};
   if (declaration.type != amqp::kDelayedExchangeType) {
     return fail(Fault::invalid, "unknown exchange type '{}'", declaration.type);
   }
   return fail(Fault::invalid,
-              "Invalid argument, 'x-delayed-type' must be an existing exchange type: direct, "
-              "fanout, topic or headers");
+              "Invalid argument, 'x-delayed-type' must be an existing exchange type, such as "
+              "direct or topic");
 }
 
 void Exchange::release(const Row& row, const Message& due) {

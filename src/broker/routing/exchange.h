@@ -7,6 +7,7 @@
 
 #include "broker/holder.h"
 #include "broker/routing/router.h"
+#include "broker/routing/shard_key.h"
 
 namespace waybill::broker {
 
@@ -31,6 +32,10 @@ class Exchange final : public Holder {
 
   /// The type that it routes by: never "x-delayed-message".
   [[nodiscard]] static std::string_view routing_type(const Declaration& declaration);
+  [[nodiscard]] static Result<std::optional<ShardKey>> shard_key_of(
+      const Declaration& declaration) {
+    return ShardKey::of(routing_type(declaration), declaration.table());
+  }
   [[nodiscard]] static bool delays(const Declaration& declaration);
 
   [[nodiscard]] bool delayed() const { return delayed_; }
@@ -38,6 +43,8 @@ class Exchange final : public Holder {
   [[nodiscard]] bool routes_by_key() const {
     return topic_ || routing_type(declaration()) == "direct";
   }
+  /// If there is one, its router takes that in place of the routing key.
+  [[nodiscard]] const std::optional<ShardKey>& shard_key() const { return shard_key_; }
   [[nodiscard]] bool is_default() const { return name().empty(); }
   /// The destination of one may be `deleted`.
   [[nodiscard]] const std::set<Binding, BindingOrder>& bindings() const { return bindings_; }
@@ -52,6 +59,7 @@ class Exchange final : public Holder {
 
   bool delayed_;
   bool topic_;
+  std::optional<ShardKey> shard_key_;
   std::unique_ptr<Router> router_;
   std::set<Binding, BindingOrder> bindings_;
 };

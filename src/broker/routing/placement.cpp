@@ -43,7 +43,9 @@ void Placement::match(Exchange& exchange, RouteSearch& search) {
   const auto add_matches = [&](std::string_view key) {
     return search.add_found([&](Matches& found) { match_key(exchange, key, found); });
   };
-  bool any = add_matches(message_->routing_key);
+  const auto& shard_key = exchange.shard_key();
+  const std::string shard = shard_key ? shard_key->in(properties_) : std::string();
+  bool any = add_matches(shard_key ? shard : message_->routing_key);
   if (has_more_keys() && exchange.routes_by_key()) {
     const amqp::Array hidden = directives_.bcc.value_or(amqp::Array(message_->notes.hidden_keys));
     const auto shown = message_->has(Message::kRekeyed) ? std::nullopt : directives_.cc;

@@ -44,7 +44,7 @@ std::unique_ptr<Router> make_router(std::string_view type) {
   if (type == "fanout") return std::make_unique<FanoutRouter>();
   if (type == "topic") return make_topic_router();
   if (type == "headers") return make_headers_router();
-  return nullptr;
+  return make_sharding_router(type);
 }
 
 }  // namespace waybill::broker

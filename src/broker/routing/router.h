@@ -7,9 +7,15 @@
 
 #include "base/work.h"
 #include "broker/routing/binding.h"
+#include "broker/settings.h"
 #include "wire/amqp091/table.h"
 
 namespace waybill::broker {
+
+inline constexpr std::string_view kConsistentHashType = "x-consistent-hash";
+inline constexpr std::string_view kModulusHashType = "x-modulus-hash";
+inline constexpr std::string_view kRandomType = "x-random";
+inline constexpr std::string_view kLocalRandomType = "x-local-random";
 
 /// The bindings of one exchange, arranged for its type. It does not own them.
 class Router {
@@ -17,6 +23,10 @@ class Router {
   virtual ~Router() = default;
 
   [[nodiscard]] virtual Result<> check(amqp::Table /*binding_arguments*/) const { return {}; }
+  [[nodiscard]] virtual Result<> check_route(Kind /*destination*/,
+                                             std::string_view /*routing_key*/) const {
+    return {};
+  }
   virtual void add(const Binding& binding) = 0;
   virtual void remove(const Binding& binding) = 0;
 
@@ -29,5 +39,7 @@ class Router {
 
 [[nodiscard]] std::unique_ptr<Router> make_topic_router();
 [[nodiscard]] std::unique_ptr<Router> make_headers_router();
+/// Null unless it is one of the four types above.
+[[nodiscard]] std::unique_ptr<Router> make_sharding_router(std::string_view type);
 
 }  // namespace waybill::broker

@@ -48,6 +48,7 @@ struct Options {
   std::uint32_t queues = 1;
   std::uint32_t bindings = 0;
   bool fanout = false;
+  std::uint32_t hashed_keys = 0;
 
   std::string via;
   std::chrono::milliseconds delay_min{};

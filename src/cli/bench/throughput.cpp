@@ -75,6 +75,13 @@ Layout declare_layout(Topology& topology, const Options& options) {
       topology.bind(layout.queues[index % options.queues], exchange, topic_pattern(index));
       layout.destinations.push_back({.exchange = exchange, .routing_key = topic_key(index)});
     }
+  } else if (options.hashed_keys != 0) {
+    const std::string exchange = topology.add_exchange("x-consistent-hash");
+    for (const std::string& queue : layout.queues) topology.bind(queue, exchange, "1");
+    for (std::uint32_t index = 0; index < options.hashed_keys; ++index) {
+      layout.destinations.push_back(
+          {.exchange = exchange, .routing_key = fmt::format("k{}", index)});
+    }
   } else {
     for (const std::string& queue : layout.queues) {
       layout.destinations.push_back({.routing_key = queue});

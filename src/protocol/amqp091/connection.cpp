@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "protocol/amqp091/channel.h"
+#include "protocol/amqp091/client_events.h"
 #include "protocol/amqp091/connections.h"
 
 namespace waybill::protocol::amqp091 {
@@ -62,6 +63,7 @@ void Connection::open(broker::Vhost& vhost, session::Quotas::ConnectionPlaces pl
   state_ = State::running;
   send(amqp::ConnectionOpenOk{});
   watchdog_.start_heartbeats();
+  emit_connection("connection.created", *this);
 }
 
 void Connection::note_blocked() {
@@ -266,6 +268,7 @@ Progress Connection::wind_down() {
     if (channels_.release(ending_) != Progress::done || session_->close() != Progress::done) {
       return Progress::more;
     }
+    emit_connection("connection.closed", *this);
     close_at_offset_ = state_ == State::draining ? store.request_sync() : store::Offset{};
   }
   if (state_ == State::draining) {

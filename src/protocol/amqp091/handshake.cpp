@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/version.h"
+#include "protocol/amqp091/client_events.h"
 #include "protocol/amqp091/connection.h"
 #include "wire/amqp091/table_builder.h"
 
@@ -145,6 +146,7 @@ void Handshake::on_login(const Parsed<void>& outcome) {
   stage_ = Stage::tuning;
   connection_.wake();
   if (connection_.state() != Connection::State::opening) return;
+  emit_login(connection_, outcome);
   if (!outcome) {
     log::warn("login of user '{}' from {} refused: {}", info_.user, to_string(info_.peer.remote),
               outcome.error());

@@ -1,5 +1,6 @@
 #include "protocol/amqp091/open_channel.h"
 
+#include "protocol/amqp091/client_events.h"
 #include "protocol/amqp091/connections.h"
 
 namespace waybill::protocol::amqp091 {
@@ -19,6 +20,7 @@ OpenChannel::OpenChannel(Channel& channel, session::Quotas::Place place)
       consuming_(channel, declaring_),
       publishing_(channel, consuming_, transaction_) {
   ++channel.connection().connections().churn().channels_opened;
+  emit_channel("channel.created", channel.connection(), channel.number());
 }
 
 template <typename... Methods, typename Part>
@@ -97,6 +99,7 @@ Progress OpenChannel::release(broker::Return how) {
     released_as_ = how;
     place_.reset();
     ++channel_.connection().connections().churn().channels_closed;
+    emit_channel("channel.closed", channel_.connection(), channel_.number());
     publishing_.drop_arriving();
     if (transaction_) transaction_->roll_back();
   }
