@@ -93,6 +93,7 @@ using Endpoints = std::vector<Endpoint>;
 [[nodiscard]] Endpoints binding_endpoints();
 [[nodiscard]] Endpoints message_endpoints();
 [[nodiscard]] Endpoints action_endpoints();
+[[nodiscard]] Endpoints handover_endpoints();
 [[nodiscard]] Endpoints peek_endpoints();
 [[nodiscard]] Endpoints schedule_endpoints();
 [[nodiscard]] Endpoints publish_endpoints();

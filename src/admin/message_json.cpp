@@ -31,16 +31,16 @@ Writer payload_writer(std::string body, bool is_text) {
   };
 }
 
-Writer unread_payload_writer(Core& core, std::shared_ptr<store::BodyStream> stream,
-                             std::size_t left) {
-  return [&core, stream = std::move(stream), left](std::string& out) mutable {
+Writer unread_body_writer(Core& core, std::shared_ptr<store::BodyStream> stream, std::size_t left,
+                          bool as_base64) {
+  return [&core, stream = std::move(stream), left, as_base64](std::string& out) mutable {
     std::string piece(std::min(left, 4 * kPayloadPieceBytes), '\0');
     core.look_in_slices([&] {
       if (stream->read(piece)) return broker::Progress::done;
       if (stream->failed()) throw unavailable("a message was damaged while it was being read");
       return broker::Progress::waiting;
     });
-    out += to_base64(piece);
+    out += as_base64 ? to_base64(piece) : piece;
     left -= piece.size();
     return left > 0;
   };
@@ -72,7 +72,7 @@ std::string checked_match(std::string_view text) {
 
 std::size_t memory_of(const broker::Peeked& message, std::size_t truncate) {
   return (2 * sizeof(message)) + message.exchange.size() + message.routing_key.size() +
-         message.properties.size() +
+         message.properties.size() + message.parcel.size() +
          (message.body_stream ? std::min<std::size_t>(message.body_bytes, truncate)
                               : message.body.size());
 }
@@ -100,6 +100,16 @@ broker::Progress read_body(broker::Peeked& message, std::size_t truncate, WorkMe
   return broker::Progress::done;
 }
 
+Writer body_writer(Core& core, broker::Peeked message) {
+  if (message.body_stream) {
+    return unread_body_writer(core, message.body_stream, message.body_bytes, false);
+  }
+  return [body = std::move(message.body), at = std::size_t{0}](std::string& out) mutable {
+    out.append(body, at, kBodyStepBytes);
+    return (at += kBodyStepBytes) < body.size();
+  };
+}
+
 Writer message_writer(Core& core, broker::Peeked message, std::size_t truncate,
                       json::object members, bool always_base64) {
   const auto text = always_base64 || message.body_stream
@@ -116,7 +126,7 @@ Writer message_writer(Core& core, broker::Peeked message, std::size_t truncate,
     const std::size_t bytes = std::min<std::size_t>(message.body_bytes, truncate);
     payload.push_back(
         {"payload",
-         in_sequence({literal("\""), unread_payload_writer(core, message.body_stream, bytes),
+         in_sequence({literal("\""), unread_body_writer(core, message.body_stream, bytes, true),
                       literal("\"")})});
   } else {
     payload.push_back({"payload", payload_writer(std::move(message.body), text.has_value())});

@@ -33,6 +33,9 @@ inline constexpr std::int64_t kAnswerMessagesMax = 10'000;
 [[nodiscard]] broker::Progress read_body(broker::Peeked& message, std::size_t truncate,
                                          WorkMeter& meter);
 
+/// The bytes of its body, whether or not its `body_stream` has been read.
+[[nodiscard]] Writer body_writer(Core& core, broker::Peeked message);
+
 /// A JSON object with `members`, and the message's address, properties and payload.
 ///
 /// Leave the `body_stream` unread if the body could never fit in memory. It is then read as the

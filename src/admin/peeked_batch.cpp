@@ -49,11 +49,15 @@ PeekedBatch::End PeekedBatch::fetch(const std::function<broker::Holder*()>& find
   at_ = 0;
   call_.memory.shrink(call_.memory.bytes() - held_before_);
   broker::PeekPage page;
-  const broker::PeekLimits limits{.messages = std::min(kPeekBatchMessages, request.messages_max),
-                                  .body_bytes = truncate_,
-                                  .page_bytes = kPeekBatchBytes,
-                                  .whole_body_bytes = kWholeBodyBytesMax,
-                                  .work = request.work_max};
+  // Each batch of parcels waits for a commit.
+  const std::size_t scale = as_parcels_ ? 8 : 1;
+  const broker::PeekLimits limits{
+      .messages = std::min(scale * kPeekBatchMessages, request.messages_max),
+      .body_bytes = truncate_,
+      .page_bytes = scale * kPeekBatchBytes,
+      .whole_body_bytes = kWholeBodyBytesMax,
+      .work = request.work_max,
+      .as_parcels = as_parcels_};
   call_.core.await([&](const Core::Done& done) {
     broker::Holder* holder = find_holder();
     if (holder == nullptr) return done();
@@ -75,9 +79,13 @@ PeekedBatch::End PeekedBatch::fetch(const std::function<broker::Holder*()>& find
   return {page.next, page.work};
 }
 
+broker::Peeked PeekedBatch::take_peeked() {
+  bytes_taken_ += memory_of(messages_[at_], truncate_);
+  return std::move(messages_[at_++]);
+}
+
 Writer PeekedBatch::take(json::object item) {
-  broker::Peeked& message = messages_[at_++];
-  bytes_taken_ += memory_of(message, truncate_);
+  broker::Peeked message = take_peeked();
   json::object members = describe_peeked(message, std::move(item));
   return message_writer(call_.core, std::move(message), truncate_, std::move(members), false);
 }

@@ -29,11 +29,15 @@ class PeekedBatch {
   PeekedBatch(const Call& call, const Fields& query)
       : call_(call), truncate_(query.integer("truncate", 0, INT64_MAX, INT64_MAX)) {}
 
+  /// For whole messages as parcels.
+  explicit PeekedBatch(const Call& call) : call_(call), truncate_(INT64_MAX), as_parcels_(true) {}
+
   /// Replaces the messages. `find_holder` runs on the core, and may give null for no messages.
   [[nodiscard]] End fetch(const std::function<broker::Holder*()>& find_holder,
                           const Request& request);
 
   [[nodiscard]] bool empty() const { return at_ == messages_.size(); }
+  [[nodiscard]] broker::Peeked take_peeked();
   /// The next message as a JSON object, which also has the members of `item`.
   [[nodiscard]] Writer take(json::object item = {});
   /// About how much has been taken, of all batches.
@@ -42,6 +46,7 @@ class PeekedBatch {
  private:
   const Call& call_;
   const std::size_t truncate_;
+  const bool as_parcels_ = false;
   const std::uint64_t held_before_ = call_.memory.bytes();
   std::vector<broker::Peeked> messages_;
   std::size_t at_ = 0;

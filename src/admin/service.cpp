@@ -22,7 +22,8 @@ Pool pool_for(const http::Request& request) {
   if (request.path.size() == 1 && (last == "healthz" || last == "readyz" || last == "syncz")) {
     return Pool::probes;
   }
-  if (request.method == "DELETE" || (request.method == "POST" && last == "discard")) {
+  if (request.method == "DELETE" ||
+      (request.method == "POST" && (last == "discard" || last == "settle"))) {
     return Pool::freeing;
   }
   // These may wait for memory.

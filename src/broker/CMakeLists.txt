@@ -2,7 +2,7 @@ find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
 find_path(CCTZ_INCLUDE_DIR cctz/time_zone.h REQUIRED)
 find_library(CCTZ_LIBRARY cctz REQUIRED)
 
-waybill_library(broker groups history inspection queues routing streams timers)
+waybill_library(broker groups handover history inspection queues routing streams timers)
 target_link_libraries(waybill_broker PUBLIC waybill_store waybill_amqp waybill_access ${CCTZ_LIBRARY})
 target_link_libraries(waybill_broker PRIVATE Boost::json)
 target_include_directories(waybill_broker SYSTEM PUBLIC ${CCTZ_INCLUDE_DIR})

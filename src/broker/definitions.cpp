@@ -25,6 +25,7 @@ enum Section : char {
   kBinding = 'M',
   kGrouping = 'N',
   kPause = 'P',
+  kLineages = 'W',
 };
 
 /// In every queue's entry but those of 0.1.0. See `SparedQueues`.
@@ -164,6 +165,8 @@ void Definitions::mark_deleted(const Holder& holder) {
 }
 
 void Definitions::erase(const Vhost& vhost) {
+  if (!vhost.lineages().empty())
+    vhost.broker().store().define(entry_name(kLineages, vhost.id()), {});
   vhost.broker().store().define(entry_name(kVhost, vhost.id()), {});
 }
 
@@ -208,6 +211,15 @@ WallTime Definitions::pause_of(const Queue& queue) {
   return time_of(find_fields(kPause, queue).value_or(Fields{}).number("until"));
 }
 
+void Definitions::save_lineages(const Queue& queue) {
+  if (!queue.stored()) return;
+  queue.store().define(entry_name(kLineages, queue.id()), queue.lineages().encoded());
+}
+
+void Definitions::save_lineages(const Vhost& vhost) {
+  vhost.broker().store().define(entry_name(kLineages, vhost.id()), vhost.lineages().encoded());
+}
+
 void Definitions::save_access(store::Store& store, std::string_view key,
                               std::optional<std::string_view> value) {
   // The mark keeps an empty value from reading as none.
@@ -248,6 +260,7 @@ std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& cat
     if (section == kParameter) return id != ObjectId{} && !vhosts.contains(id);
     if (section == kPolicy || section == kOperatorPolicy) return !vhosts.contains(id);
     if (section == kGrouping || section == kPause) return !labels.contains(id);
+    if (section == kLineages) return !labels.contains(id) && !vhosts.contains(id);
     if (section == kBinding) return !labels.contains(id) || !labels.contains(ObjectId{key.u64()});
     if (section != kExchange && section != kQueue) return false;
     const auto vhost = vhosts.find(static_cast<ObjectId>(fields.number("vhost")));
@@ -286,6 +299,8 @@ class Definitions::Loader {
       add_holder(section == kQueue ? Kind::queue : Kind::exchange, id, fields);
     } else if (section == kBinding) {
       add_binding(name, id, key);
+    } else if (section == kLineages) {
+      add_lineages(id, value);
     }
   }
 
@@ -337,6 +352,13 @@ class Definitions::Loader {
     if (kind == Kind::queue && !fields.flag(kLowerWinsField) && !vhost.deleted()) {
       earlier_queues_.push_back(static_cast<Queue*>(&holder));
     }
+  }
+
+  void add_lineages(ObjectId owner, std::string_view value) {
+    auto lineages = Lineages::decode(value);
+    auto* queue = dynamic_cast<Queue*>(broker_.registry().find(owner));
+    (queue != nullptr ? queue->lineages() : defined(vhosts_[owner]).lineages()) =
+        defined(lineages ? &*lineages : nullptr);
   }
 
   void add_binding(const std::string& name, ObjectId source_id, amqp::Reader key) {

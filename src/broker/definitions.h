@@ -46,6 +46,9 @@ class Definitions {
   static void save_pause(const Queue& queue, WallTime until);
   [[nodiscard]] static WallTime pause_of(const Queue& queue);
 
+  static void save_lineages(const Queue& queue);
+  static void save_lineages(const Vhost& vhost);
+
   /// Without a value, erases the key.
   static void save_access(store::Store& store, std::string_view key,
                           std::optional<std::string_view> value);

@@ -116,6 +116,10 @@ class Holder : public boost::intrusive::set_base_hook<
   /// False if none of its timers is due by then.
   [[nodiscard]] bool may_be_due(WallTime by) const { return wake_.rank <= ticks(by); }
 
+  /// See `lend`.
+  [[nodiscard]] WallTime lent_until() const { return lent_until_; }
+  void set_lent_until(WallTime until) { lent_until_ = until; }
+
   /// For rates and history: call it before the ready or unacknowledged messages change.
   void note_activity() {
     if (active_in_ == sampler_.second()) return;
@@ -180,6 +184,7 @@ class Holder : public boost::intrusive::set_base_hook<
   Place wake_ = store::kLastPlace;  ///< No later than this, timers have to ask for `next_due`.
   Duration fired_at_ = Duration::min();
   std::uint64_t last_route_ = 0;  ///< The last search that came by here.
+  WallTime lent_until_;
 };
 
 struct NameOfHolder {

@@ -3,33 +3,10 @@
 #include "broker/broker.h"
 #include "broker/definitions.h"
 #include "broker/routing/directives.h"
+#include "broker/window_key.h"
 
 namespace waybill::broker {
 namespace {
-
-/// A dedupe key with a window, or a publish id.
-struct WindowKey {
-  /// Stored on disk by number.
-  enum class State : std::uint32_t {
-    known = 0,
-    forgotten = 1,  ///< It cancels the keys with that hash before it.
-    partly = 2,     ///< See `Known::partly`.
-  };
-
-  WallTime until;
-  Duration span{};  ///< Its own, since a policy may change the queue's. It is 0 from 0.1.0.
-  State state = State::known;
-
-  [[nodiscard]] static WindowKey from(const store::TimedKey& key) {
-    return {key.until, Duration(key.value[0]), static_cast<State>(key.value[1] >> 32U)};
-  }
-  [[nodiscard]] store::TimedKey under(KeyHash hash, store::Owner owner) const {
-    return {hash,
-            until,
-            {static_cast<std::uint64_t>(span.count()), static_cast<std::uint64_t>(state) << 32U},
-            owner};
-  }
-};
 
 store::LookUp<WindowKey> find_current(Broker& broker, KeyHash hash, IfCold if_cold) {
   const auto [found, deferred] = broker.store().keys().find_timed(hash, if_cold);
@@ -51,6 +28,23 @@ struct PresenceKey {
     return row;
   }
 };
+
+std::optional<amqp::Value> dedupe_value(const Settings& settings,
+                                        const amqp::Properties& properties) {
+  if (!settings.dedupes()) return std::nullopt;
+  const auto value = find_header(
+      properties, settings.dedupe_header ? *settings.dedupe_header : header::kDedupeKey);
+  if (value && !value->raw.empty()) return value;
+  if (!settings.dedupe_window || properties.message_id.value_or("").empty()) return std::nullopt;
+  return amqp::Value{amqp::FieldType::string, *properties.message_id};
+}
+
+void forget_window_key(Queue& queue, KeyHash key, WallTime known_by, bool durable) {
+  auto found = find_current(queue.broker(), key, IfCold::wait).found;
+  if (!found || (found->span != Duration::zero() && found->accepted_at() > known_by)) return;
+  found->state = WindowKey::State::forgotten;
+  queue.store().keys().add(found->under(key, queue.key_owner()), durable);
+}
 
 }  // namespace
 
@@ -81,17 +75,20 @@ void remember_publish_id(const Vhost& vhost, KeyHash key, Known how) {
 
 std::optional<KeyHash> dedupe_key(const Queue& queue, const amqp::Properties& properties) {
   const Settings& settings = queue.settings();
-  if (!settings.dedupes()) return std::nullopt;
+  const auto value = dedupe_value(settings, properties);
+  if (!value) return std::nullopt;
   const KeySpace space = settings.dedupes_by_presence() ? KeySpace::presence : KeySpace::window;
-  const auto value = find_header(
-      properties, settings.dedupe_header ? *settings.dedupe_header : header::kDedupeKey);
-  if (value && !value->raw.empty()) return hash_key(queue.id(), space, *value);
-  if (!settings.dedupe_window || properties.message_id.value_or("").empty()) return std::nullopt;
-  return hash_key(queue.id(), space, *properties.message_id);
+  return hash_key(queue.id(), space, *value);
 }
 
-Known is_duplicate(const Queue& queue, KeyHash key, IfCold if_cold) {
-  if (!queue.settings().dedupes_by_presence()) return is_remembered(queue.broker(), key, if_cold);
+Known is_duplicate(const Queue& queue, KeyHash key, const amqp::Properties& properties,
+                   IfCold if_cold) {
+  if (!queue.settings().dedupes_by_presence()) {
+    const Known known = is_remembered(queue.broker(), key, if_cold);
+    if (known != Known::no || queue.lineages().empty()) return known;
+    return queue.lineages().knows(queue.broker(), KeySpace::window,
+                                  *dedupe_value(queue.settings(), properties), if_cold);
+  }
   const auto [row, deferred] = queue.store().keys().find_message(key, if_cold);
   if (!row) return deferred ? Known::later : Known::no;
   const auto [message, area] = PresenceKey::from_row(*row);
@@ -106,12 +103,13 @@ Known is_duplicate(const Queue& queue, KeyHash key, IfCold if_cold) {
 }
 
 void forget_dedupe_key(Queue& queue, const amqp::Properties& properties, WallTime known_by) {
-  const auto key = dedupe_key(queue, properties);
-  if (!key || queue.settings().dedupes_by_presence()) return;
-  auto found = find_current(queue.broker(), *key, IfCold::wait).found;
-  if (!found || (found->span != Duration::zero() && found->until - found->span > known_by)) return;
-  found->state = WindowKey::State::forgotten;
-  queue.store().keys().add(found->under(*key, queue.key_owner()), queue.stored());
+  const auto value = dedupe_value(queue.settings(), properties);
+  if (!value || queue.settings().dedupes_by_presence()) return;
+  forget_window_key(queue, hash_key(queue.id(), KeySpace::window, *value), known_by,
+                    queue.stored());
+  for (const Lineage& lineage : queue.lineages().all()) {
+    forget_window_key(queue, lineage.hash(KeySpace::window, *value), known_by, true);
+  }
 }
 
 }  // namespace waybill::broker

@@ -25,6 +25,7 @@ enum class KeySpace : std::uint8_t {
   group_rates = 11,
   errors = 12,
   recurring = 20,
+  adopted = 40,
 };
 
 [[nodiscard]] inline KeyHash hash_key(ObjectId owner, KeySpace space, std::string_view key) {
@@ -49,7 +50,9 @@ void remember_publish_id(const Vhost& vhost, KeyHash key, Known how = Known::yes
 /// Empty if the queue does not dedupe, or the message has no key.
 [[nodiscard]] std::optional<KeyHash> dedupe_key(const Queue& queue,
                                                 const amqp::Properties& properties);
-[[nodiscard]] Known is_duplicate(const Queue& queue, KeyHash key, IfCold if_cold);
+/// `key` is the `dedupe_key` of `properties`.
+[[nodiscard]] Known is_duplicate(const Queue& queue, KeyHash key,
+                                 const amqp::Properties& properties, IfCold if_cold);
 
 /// Makes a key last while the message in `row` does. Each move within the queue repeats this.
 void mark_present(Queue& queue, const amqp::Properties& properties, const Row& row);

@@ -47,6 +47,9 @@ class Vhost : public std::enable_shared_from_this<Vhost> {
   [[nodiscard]] Timers& timers() { return timers_; }
   [[nodiscard]] ReplyAddresses& reply_addresses() { return reply_addresses_; }
   [[nodiscard]] RouteSearch& route_search() { return route_search_; }
+  /// Of the publish ids that have come from other brokers.
+  [[nodiscard]] Lineages& lineages() { return lineages_; }
+  [[nodiscard]] const Lineages& lineages() const { return lineages_; }
 
   /// In no order. To visit many, use a `HolderWalk`.
   [[nodiscard]] const ByName<Queue>& queues() const { return queues_; }
@@ -108,6 +111,7 @@ class Vhost : public std::enable_shared_from_this<Vhost> {
   Removal removal_{*this, id_};
   ReplyAddresses reply_addresses_;
   RouteSearch route_search_;
+  Lineages lineages_;
   std::unique_ptr<Sampler::Sum> history_;
 };
 

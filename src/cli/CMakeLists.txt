@@ -1,6 +1,7 @@
 add_subdirectory(framework)
 add_subdirectory(api)
 add_subdirectory(bench)
+add_subdirectory(migrate)
 add_subdirectory(repair)
 
 # Apart from the program, so that the tests can link a second one from it.
@@ -11,7 +12,7 @@ waybill_configure(waybill_commands)
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
 target_link_libraries(waybill_commands PUBLIC
   waybill_cli waybill_cli_api waybill_amqp Boost::json
-  waybill_admin waybill_cluster waybill_repair waybill_server waybill_broker waybill_store
+  waybill_admin waybill_cluster waybill_migrate waybill_repair waybill_server waybill_broker waybill_store
   waybill_bench waybill_checker waybill_outbox waybill_sql_all waybill_http waybill_client)
 
 add_executable(waybill)

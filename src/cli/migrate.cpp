@@ -1,24 +1,14 @@
-#include <algorithm>
 #include <memory>
-#include <set>
-#include <thread>
 
 #include "admin/encoding.h"
-#include "cli/api/api.h"
 #include "cli/commands.h"
-#include "cli/framework/signals.h"
-#include "cli/migrate_report.h"
-#include "cli/migration.h"
-#include "wire/amqp091/names.h"
+#include "cli/migrate/plan.h"
+#include "library/client/session.h"
 
 namespace waybill::cli {
 namespace {
 
 constexpr int kApiPortOffset = 10'000;
-
-/// RabbitMQ samples quorum queues and streams every five seconds, and a busy one later.
-constexpr std::chrono::seconds kSamplingWait{6};
-constexpr std::chrono::seconds kSamplingTimeout{20};
 
 struct MigrateArguments {
   std::string from;
@@ -26,6 +16,7 @@ struct MigrateArguments {
   std::string from_api;
   std::vector<std::string> queues;
   std::uint16_t window = 256;
+  bool follow = false;
   bool json = false;
 };
 
@@ -45,128 +36,15 @@ Api source_api(const MigrateArguments& arguments) {
   return api;
 }
 
-/// One run of the command: what to move, and what is left after that.
-class MigrateRun {
- public:
-  explicit MigrateRun(const MigrateArguments& arguments)
-      : as_json_(arguments.json),
-        named_(arguments.queues.begin(), arguments.queues.end()),
-        api_(source_api(arguments)),
-        migration_(arguments.from, arguments.to, arguments.window, stop_) {}
-
-  int run() {
-    const auto api_has = [this](const std::string& queue) {
-      const std::vector<Holding> holdings = look();
-      return std::ranges::count(holdings, queue, &Holding::name) > 0;
-    };
-    if (!migration_.is_source(api_has)) {
-      return fail("the HTTP API is another broker's; give the source's as --from-api");
-    }
-    for (const Holding& queue : queues_to_move()) {
-      carried_[queue.name] = migration_.move(queue);
-    }
-    return conclude(remains());
-  }
-
- private:
-  std::vector<Holding> look() const {
-    try {
-      return survey(api_);
-    } catch (const Failure& failure) {
-      throw std::runtime_error(fmt::format(
-          "cannot see what the source holds; is --from-api its HTTP API? {}", failure.what()));
-    }
-  }
-
-  [[nodiscard]] bool is_chosen(const Holding& holding) const {
-    return !holding.is_exchange && (named_.empty() || named_.contains(holding.name));
-  }
-
-  std::vector<Holding> queues_to_move() {
-    std::vector<Holding> queues = look();
-    std::erase_if(queues, [&](const Holding& one) { return !is_chosen(one); });
-    for (const std::string& name : named_) {
-      if (std::ranges::count(queues, name, &Holding::name) == 0) {
-        throw std::runtime_error(fmt::format("the source has no queue '{}'", name));
-      }
-    }
-    std::erase_if(queues, [&](const Holding& queue) { return !can_move(queue); });
-    return queues;
-  }
-
-  /// Throws if the target lacks a queue that an import would have made.
-  bool can_move(const Holding& queue) {
-    if (!queue.stays_because.empty()) {
-      return false;
-    }
-    carried_[queue.name] = {};
-    if ((queue.counted && !queue.lags && queue.ready == 0) ||
-        migration_.ready_in_source(queue.name).value_or(0) == 0) {
-      return false;
-    }
-    const bool in_target = migration_.target_has(queue.name);
-    if (!in_target && !amqp::is_server_named(queue.name)) {
-      throw std::runtime_error(
-          fmt::format("the target has no queue '{}'; import the definitions first", queue.name));
-    }
-    return in_target;
-  }
-
-  /// Waits for samples that were taken after the last move.
-  std::vector<Holding> remains() {
-    const client::Time moved_at = client::Clock::now();
-    std::vector<Holding> holdings = look();
-    bool settled = std::ranges::none_of(holdings, &Holding::lags);
-    for (client::Time next = moved_at + kSamplingWait;
-         !settled && !stop_.stop_requested() && next < moved_at + kSamplingTimeout;
-         next = client::Clock::now() + std::chrono::seconds(1)) {
-      std::this_thread::sleep_until(next);
-      holdings = look();
-      settled = true;
-      for (Holding& holding : holdings) {
-        settled &= !holding.lags || check_sample(holding);
-      }
-    }
-    return holdings;
-  }
-
-  /// Corrects it by AMQP's count, which is current. False if it was out of date.
-  bool check_sample(Holding& queue) {
-    // Asking would put off the `x-expires` of a queue whose messages stay.
-    if (queue.is_stream || (queue.ready > 0 && !carried_.contains(queue.name))) {
-      return queue.counted;
-    }
-    const std::uint64_t sampled = queue.ready;
-    const std::uint64_t ready = migration_.ready_in_source(queue.name).value_or(0);
-    queue.ready = std::max(sampled, ready);
-    return queue.counted && ready == sampled;
-  }
-
-  int conclude(const std::vector<Holding>& holdings) const {
-    print_migration(holdings, carried_, as_json_);
-    if (std::ranges::any_of(holdings, &Holding::scheduled) && has_recurring_messages(api_)) {
-      print_error(
-          "recurring messages are not carried: publish them at the target, and cancel them at the "
-          "source");
-    }
-    if (!migration_.failure().empty()) {
-      return fail("stopped at a message that the target did not confirm: {}", migration_.failure());
-    }
-    if (stop_.stop_requested()) {
-      return fail("interrupted; run it again to move the rest");
-    }
-    return std::ranges::all_of(holdings, &Holding::surely_empty)
-               ? kExitOk
-               : fail("the source still holds messages; keep it running, and run this again");
-  }
-
-  const bool as_json_;
-  const std::set<std::string> named_;
-  const std::stop_token stop_ = stop_on_signals();
-  const Api api_;
-  Migration migration_;
-  CarriedByQueue carried_;
-};
+MigrationPlan plan_of(const MigrateArguments& arguments) {
+  return {.from = arguments.from,
+          .to = arguments.to,
+          .source_api = source_api(arguments),
+          .queues = {arguments.queues.begin(), arguments.queues.end()},
+          .window = arguments.window,
+          .follows = arguments.follow,
+          .as_json = arguments.json};
+}
 
 }  // namespace
 
@@ -174,7 +52,7 @@ std::vector<Command> migrate_commands() {
   auto arguments = std::make_shared<MigrateArguments>();
   return {
       {.name = "migrate",
-       .summary = "Move queued messages from one broker to another",
+       .summary = "Move a vhost's messages, timers and streams from one broker to another",
        .details = "Each message is removed from the source only once the target has confirmed it. "
                   "The target must already have the queues. It is safe to interrupt and run again. "
                   "It exits with 0 only if the source's vhost holds nothing more, in any state.",
@@ -186,9 +64,11 @@ std::vector<Command> migrate_commands() {
             {"to", &arguments->to, "The target and its vhost; also WAYBILL_TO", "URL", true, true},
             {"from-api", &arguments->from_api,
              "The source's HTTP API; by default, its AMQP port plus 10000", "URL", false, true},
+            {"follow", &arguments->follow,
+             "Go on carrying what arrives, until the source is empty"},
             {"window", integer(&arguments->window, 1), "The most messages under way at once"},
             {"json", &arguments->json, "Print JSON"}},
-       .run = [arguments] { return MigrateRun(*arguments).run(); }}};
+       .run = [arguments] { return migrate(plan_of(*arguments)); }}};
 }
 
 }  // namespace waybill::cli

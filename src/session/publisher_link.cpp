@@ -1,5 +1,8 @@
 #include "session/publisher_link.h"
 
+#include "session/handover.h"
+#include "wire/amqp091/names.h"
+
 namespace waybill::session {
 
 Result<> PublisherLink::find_exchange(std::string_view name) {
@@ -12,6 +15,14 @@ Result<> PublisherLink::find_exchange(std::string_view name) {
           version_ = current_version();
         });
       });
+}
+
+Result<broker::Published> PublisherLink::publish_elsewhere(std::string_view exchange,
+                                                           const broker::Publication& message,
+                                                           broker::Commit commit,
+                                                           broker::Error refusal) {
+  if (exchange == amqp::kHandoverExchange) return take_handover(session_, message, commit);
+  return tl::unexpected(std::move(refusal));
 }
 
 /// What frees the memory of a transaction or of half a message may come behind this publish.

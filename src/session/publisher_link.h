@@ -39,8 +39,9 @@ class PublisherLink {
     Result<> allowed = authorize(exchange, message);
     throttle_.start();
     // With one return, the result is not copied, which would wait for its stores.
-    Result<broker::Published> published = allowed ? broker::publish(*exchange_, message, commit)
-                                                  : tl::unexpected(std::move(allowed.error()));
+    Result<broker::Published> published =
+        allowed ? broker::publish(*exchange_, message, commit)
+                : publish_elsewhere(exchange, message, commit, std::move(allowed.error()));
     throttle_.charge();
     if (published && !published->deferred && commit != broker::Commit::never) {
       has_published_ = true;
@@ -88,6 +89,10 @@ class PublisherLink {
     return broker_.registry().deletions() + broker_.users().version();
   }
   [[nodiscard, gnu::noinline]] Result<> find_exchange(std::string_view name);
+  /// For a publish that no exchange takes. It fails with `refusal`, unless it is a handover.
+  [[nodiscard, gnu::noinline]] Result<broker::Published> publish_elsewhere(
+      std::string_view exchange, const broker::Publication& message, broker::Commit commit,
+      broker::Error refusal);
   [[nodiscard, gnu::noinline]] bool passes_alarm() const;
 
   Session& session_;

@@ -74,8 +74,34 @@ std::vector<Row> KeyIndex::all(ListId high) const {
   return rows;
 }
 
+std::uint64_t KeyIndex::visit_memory(std::uint64_t first, std::size_t limit,
+                                     const Visit& visit) const {
+  const bool is_frozen = frozen_ && first < rows_before_memtable_;
+  const std::span<const Row> rows = is_frozen ? frozen_->rows() : memtable_.rows();
+  const std::uint64_t start = rows_before_memtable_ - (is_frozen ? rows.size() : 0);
+  const std::size_t skipped = std::max(first, start) - start;
+  const std::size_t count = std::min(limit, rows.size() - skipped);
+  std::ranges::for_each(rows.subspan(skipped, count), visit);
+  meter_.add(count * cost::kRow);
+  return start + skipped + count;
+}
+
+KeyScan KeyIndex::visit_runs(RowKey after, std::size_t limit, const Visit& visit) const {
+  constexpr std::size_t kPagesPerRead = 8;
+  Merge merge(reader_, IfCold::defer, after, {ListId{~0ULL}, kLastPlace}, kPagesPerRead);
+  for (const auto& run : runs_) merge.add(*run);
+  std::size_t visited = 0;
+  for (const Row* row = nullptr; visited < limit && (row = merge.next()) != nullptr; ++visited) {
+    after = key_of(*row);
+    visit(*row);
+  }
+  meter_.add((visited * cost::kRow) + (merge.reads() * cost::kSystemCall));
+  return {after, visited < limit && !merge.deferred(), merge.deferred()};
+}
+
 std::shared_ptr<const KeyTable> KeyIndex::freeze() {
   if (memtable_.rows().empty()) return nullptr;
+  rows_before_memtable_ += memtable_rows();
   frozen_ = std::make_shared<KeyTable>(std::exchange(memtable_, std::exchange(spare_, {})));
   return frozen_;
 }

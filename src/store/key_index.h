@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -37,6 +38,13 @@ struct KeyLookup {
   bool deferred = false;
 };
 
+/// How far a scan of the keys has come.
+struct KeyScan {
+  RowKey reached;
+  bool at_end = false;
+  bool deferred = false;
+};
+
 /// Rows by hash, for dedupe keys, schedule keys and traces. Its memory is fixed: rows move to runs,
 /// and an absent key almost never costs a read, since each run has a Bloom filter.
 class KeyIndex {
@@ -68,6 +76,16 @@ class KeyIndex {
 
   /// Every row with that half of a hash, in no order. Some may have lapsed.
   [[nodiscard]] std::vector<Row> all(ListId high) const;
+
+  using Visit = std::function<void(const Row&)>;
+  /// How many rows have come since the start.
+  [[nodiscard]] std::uint64_t rows_added() const { return rows_before_memtable_ + memtable_rows(); }
+  /// Visits up to `limit` of the rows from number `first` on that are not in a run yet. Returns the
+  /// number to go on from.
+  [[nodiscard]] std::uint64_t visit_memory(std::uint64_t first, std::size_t limit,
+                                           const Visit& visit) const;
+  /// Visits up to `limit` rows after `after`, in order.
+  [[nodiscard]] KeyScan visit_runs(RowKey after, std::size_t limit, const Visit& visit) const;
 
   /// Whether `newest` has been called since the start.
   [[nodiscard]] bool asked() const { return asked_; }
@@ -101,6 +119,7 @@ class KeyIndex {
   KeyTable spare_;
   std::vector<Recent> recent_ = std::vector<Recent>(kRecentKeys);
   RunList runs_;
+  std::uint64_t rows_before_memtable_ = 0;
   mutable bool asked_ = false;
   mutable std::vector<Row> page_;
 };

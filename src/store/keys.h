@@ -92,7 +92,26 @@ class Keys {
     return keys;
   }
 
+  /// No key has this serial or a higher one yet.
+  [[nodiscard]] std::uint64_t next_serial() const { return state_.next_serial; }
+  [[nodiscard]] std::uint64_t rows_added() const { return state_.keys.rows_added(); }
+  /// These two visit every timed key, outdated ones too. See `KeyIndex`.
+  [[nodiscard]] std::uint64_t visit_timed_in_memory(std::uint64_t first, std::size_t limit,
+                                                    const auto& visit) const {
+    return state_.keys.visit_memory(first, limit, if_timed(visit));
+  }
+  [[nodiscard]] KeyScan visit_timed_in_runs(RowKey after, std::size_t limit,
+                                            const auto& visit) const {
+    return state_.keys.visit_runs(after, limit, if_timed(visit));
+  }
+
  private:
+  static KeyIndex::Visit if_timed(const auto& visit) {
+    return [&visit](const Row& row) {
+      if (row.stamp != 0) visit(TimedKey::from_row(row));
+    };
+  }
+
   State& state_;
   Journal& journal_;
 };

@@ -10,6 +10,10 @@ class Actor final : public Visitor {
   Actor(Broker& broker, ActionRequest request, std::function<void(const Acted&)> done)
       : broker_(broker), request_(std::move(request)), done_(std::move(done)) {}
 
+  [[nodiscard]] bool wants_more(Work /*work*/) const override {
+    return !request_.ids || seen_ < request_.ids->size();
+  }
+
   Step visit(Holder& holder, const Row& row, const Message& message) override {
     if (came_later(row, message)) return Step::next;
     const Attempt attempt = act_on(holder, row, message);
@@ -36,6 +40,11 @@ class Actor final : public Visitor {
     // A discard frees space, so it never waits for any.
     if (request_.action == Action::discard) {
       discard(holder, row, message);
+      return {};
+    }
+    if (request_.action == Action::hand_over) {
+      holder.trace(message, {Event::moved});
+      take_out(holder, request_.state, row, message);
       return {};
     }
     // Whoever got it could not tell that it is not what was published.

@@ -14,6 +14,7 @@ namespace waybill::broker {
 
 enum class Action : std::uint8_t {
   discard,
+  hand_over,  ///< Removes messages that another broker has taken in.
   move,
   release,              ///< Only for scheduled messages.
   replay,               ///< Only for parked ones.

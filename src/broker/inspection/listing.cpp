@@ -45,6 +45,9 @@ Progress Listing::turn_page(Holder& holder) {
   page_end_ = page_.at_end ? Cursor{cursor_.lane + 1} : Cursor{cursor_.lane, page_.reached};
   holder.store().meter().add(cost::kLookUp +
                              (page_.rows.size() * (ids_ ? cost::kRow : cost::kRowScan)));
+  if (state_ == State::retrying) {
+    std::erase_if(page_.rows, [](const Row& row) { return row.stamp == 0; });
+  }
   if (ids_) {
     std::erase_if(page_.rows,
                   [this](const Row& row) { return !recurs(row) && !is_chosen(row.id); });

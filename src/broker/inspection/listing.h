@@ -14,16 +14,16 @@
 
 namespace waybill::broker {
 
+/// A `Parcel` has it by number.
 enum class State : std::uint8_t {
   ready,
   scheduled,
   parked,
-  recurring,  ///< Only to peek at: those of the scheduled messages that recur.
+  recurring,  ///< Those of the scheduled messages that recur.
+  retrying,   ///< Those of the scheduled messages that wait for a retry.
 };
 
-constexpr bool is_scheduled(State state) {
-  return state == State::scheduled || state == State::recurring;
-}
+constexpr bool is_scheduled(State state) { return state != State::ready && state != State::parked; }
 
 /// Where a page of messages ends.
 struct Cursor {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/broker.h"
+#include "broker/handover/parcel.h"
 #include "broker/inspection/walk.h"
 
 namespace waybill::broker {
@@ -23,15 +24,20 @@ class PageMaker final : public Visitor {
         std::min<std::size_t>(row.body_bytes, limits_.body_bytes) > limits_.whole_body_bytes &&
         !store.stalled();
     if (streams && !items_.empty()) return Step::stop;
-    Peeked item = describe(store, row, message);
+    Peeked item = limits_.as_parcels ? Peeked{.id = row.id,
+                                              .body_bytes = message.body.size,
+                                              .reason = message.parked_for,
+                                              .parcel = Parcel::pack(holder, row, message)}
+                                     : describe(store, row, message);
     if (state_ == State::ready && holder.settings().stream) item.offset = row.rank;
     if (!streams && !row.has_body_apart()) {
       item.body = message.body.bytes.substr(0, limits_.body_bytes);
     } else if (!add_body(store.contents(), row, streams, item)) {
       return Step::wait;
     }
-    bytes_ += item.body_stream ? limits_.page_bytes : item.body.size() + item.properties.size();
-    store.meter().add(cost::kMove + item.body.size() + item.properties.size());
+    const std::size_t bytes = item.body.size() + item.properties.size() + item.parcel.size();
+    bytes_ += item.body_stream ? limits_.page_bytes : bytes;
+    store.meter().add(cost::kMove + bytes);
     items_.push_back(std::move(item));
     return Step::next;
   }

@@ -27,6 +27,7 @@ struct Peeked {
   std::optional<std::uint32_t> delivery_count;
   Reason reason = Reason::none;
   std::shared_ptr<store::BodyStream> body_stream;  ///< In place of `body`: see `PeekLimits`.
+  std::string parcel;                              ///< See `Parcel`. It stands for the head.
 };
 
 struct PeekPage {
@@ -42,6 +43,7 @@ struct PeekLimits {
   /// A message of which more is wanted has a page to itself, and its body is left to be read.
   std::size_t whole_body_bytes = SIZE_MAX;
   Work work = std::numeric_limits<Work>::max();  ///< A page also ends early once it has taken this.
+  bool as_parcels = false;
 };
 
 /// Makes a page of messages in a walk, and changes nothing. With a `match`, only those that have

@@ -25,7 +25,7 @@ void drop_directives(Message& message, std::string& edited) {
 }  // namespace
 
 void take_out(Holder& holder, State state, const Row& row, const Message& message) {
-  if (state == State::scheduled) return holder.scheduled().remove(row, message);
+  if (is_scheduled(state)) return holder.scheduled().remove(row, message);
   if (state == State::parked) return holder.parked().remove(row, message);
   auto& queue = static_cast<Queue&>(holder);
   queue.note_activity();

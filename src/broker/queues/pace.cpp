@@ -31,7 +31,7 @@ QueueState Pace::state() const {
   Broker& broker = queue_.broker();
   if (rule_.in_flight_max && queue_.unacked().count >= rule_.in_flight_max) return true;
   if (paused_until_ == kNever) return true;
-  Duration wait = is_paused() ? paused_until_ - broker.now() : Duration{};
+  Duration wait = std::max({paused_until_, queue_.lent_until(), broker.now()}) - broker.now();
   if (waiting_since_) {
     const Duration probe_at = *waiting_since_ + rule_.breaker_wait.value_or(kDefaultBreakerWait);
     wait = std::max(wait, probe_at - broker.uptime());

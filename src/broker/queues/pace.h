@@ -29,7 +29,8 @@ constexpr std::string_view name_of(QueueState state) {
   return kNames[static_cast<std::size_t>(state)];
 }
 
-/// Holds back a queue's deliveries: for its rate, its in-flight limit, a pause or its breaker.
+/// Holds back a queue's deliveries: for its rate, its in-flight limit, a pause, a loan or its
+/// breaker.
 class Pace {
  public:
   Pace(Queue& queue, WallTime paused_until);

@@ -14,11 +14,12 @@ store::List& ParkedMessages::list() {
   return *list_;
 }
 
-void ParkedMessages::add(Message message, Reason reason, std::string_view targets, bool durable) {
-  const WallTime now = holder_.broker().now();
+void ParkedMessages::add(Message message, Reason reason, std::string_view targets, bool durable,
+                         std::optional<WallTime> since) {
+  const WallTime parked_at = since.value_or(holder_.broker().now());
   message.parked_for = reason;
   message.notes.targets = targets;
-  const store::Copy copy{&list(), 0, ticks(now)};
+  const store::Copy copy{&list(), 0, ticks(parked_at)};
   const Row row = message.add_to(holder_.store(), {&copy, 1}, durable && holder_.stored());
   holder_.on_parked(row, message);
   holder_.count(&Counters::parked);
@@ -30,7 +31,7 @@ void ParkedMessages::add(Message message, Reason reason, std::string_view target
     holder_.trace(message, {.event = Event::parked, .reason = reason, .id = row.id});
   }
   if (const auto lifetime = holder_.settings().parked_ttl) {
-    holder_.vhost().timers().wake_by(holder_, {ticks(now + *lifetime), row.id});
+    holder_.vhost().timers().wake_by(holder_, {ticks(parked_at + *lifetime), row.id});
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "broker/message.h"
@@ -24,7 +25,9 @@ class ParkedMessages {
   [[nodiscard]] store::Tally tally() const { return list_ ? list_->waiting() : store::Tally{}; }
   [[nodiscard]] store::List& list();
 
-  void add(Message message, Reason reason, std::string_view targets, bool durable);
+  /// `since` is when it was parked, if that was not now.
+  void add(Message message, Reason reason, std::string_view targets, bool durable,
+           std::optional<WallTime> since = {});
   /// For one that was read from `row` as damaged. The caller removes that.
   [[gnu::noinline]] void add_damaged(Message message, const Row& row);
   /// It leaves no trace event.

@@ -159,6 +159,7 @@ void Queue::on_deleted() {
   Holder::on_deleted();
   Groups::remove(*this, groups_);
   if (pace_) Definitions::save_pause(*this, {});
+  if (!std::exchange(lineages_, {}).empty()) Definitions::save_lineages(*this);
   if (error_texts_) std::exchange(error_texts_, nullptr)->close();
   for (store::List* lane : std::exchange(lanes_, {})) store().close(*lane);
   expiry_.close();

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "broker/handover/lineage.h"
 #include "broker/history/copies.h"
 #include "broker/holder.h"
 #include "broker/keys.h"
@@ -52,6 +53,9 @@ class Queue final : public Holder {
   [[nodiscard]] Expiry& expiry() { return expiry_; }
   [[nodiscard]] RequeueWatch& requeue_watch() { return requeue_watch_; }
   [[nodiscard]] PendingMoves& pending_moves() { return pending_moves_; }
+  /// Of the dedupe keys that have come from other brokers.
+  [[nodiscard]] Lineages& lineages() { return lineages_; }
+  [[nodiscard]] const Lineages& lineages() const { return lineages_; }
   /// See `RequeueWatch::loop`.
   [[nodiscard]] const RequeueLoop* requeue_loop() const;
 
@@ -155,6 +159,7 @@ class Queue final : public Holder {
   Expiry expiry_{*this};
   RequeueWatch requeue_watch_;
   PendingMoves pending_moves_;
+  Lineages lineages_;
   Duration last_used_;  ///< The broker's uptime then, which a step of the clock leaves alone.
 };
 

@@ -155,9 +155,14 @@ bool move_back(const Returned& returned, IfCold if_cold) {
 }
 
 void schedule_retry(Queue& queue, const Row& row, const Message& message, WallTime deadline) {
+  schedule_retry(queue, message, time_of(row.stamp), deadline, row.durable());
+}
+
+void schedule_retry(Queue& queue, const Message& message, WallTime since, WallTime deadline,
+                    bool durable) {
   const store::Copy copy{&queue.scheduled().list(),
-                         std::min(message.notes.retry_at, ticks(deadline)), row.stamp};
-  const Row scheduled = message.add_to(queue.store(), {&copy, 1}, row.durable());
+                         std::min(message.notes.retry_at, ticks(deadline)), ticks(since)};
+  const Row scheduled = message.add_to(queue.store(), {&copy, 1}, durable);
   const amqp::Properties properties = message.parsed();
   queue.scheduled().on_added(scheduled, properties);
   if (Groups* groups = queue.groups()) groups->on_added(scheduled, message, properties);

@@ -29,6 +29,10 @@ struct Returned {
 /// when its wait ends, or at `deadline`.
 void schedule_retry(Queue& queue, const Row& row, const Message& message, WallTime deadline);
 
+/// The same, for one that first became ready at `since`.
+void schedule_retry(Queue& queue, const Message& message, WallTime since, WallTime deadline,
+                    bool durable);
+
 /// For a retry that is due, and has been removed from `row`.
 void release_retry(Queue& queue, const Row& row, const Message& message);
 

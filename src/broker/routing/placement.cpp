@@ -174,7 +174,8 @@ bool Placement::plan_queue(Target& target, IfCold if_cold) {
   target.durable = queue.keeps(properties_);
   if (queue.settings().dedupes() && origin_ <= Origin::release) {
     if (const auto key = dedupe_key(queue, properties_)) {
-      const Known known = directives_.moving ? Known::no : is_duplicate(queue, *key, if_cold);
+      const Known known =
+          directives_.moving ? Known::no : is_duplicate(queue, *key, properties_, if_cold);
       if (known == Known::yes) target.admission = Admission::duplicate;
       if (known != Known::no) return known == Known::yes;
       target.keyed = true;

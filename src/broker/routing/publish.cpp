@@ -45,7 +45,11 @@ Message message_of(const Exchange& exchange, const Publication& publication) {
   KeyHash publish_id;
   if (directives.publish_id) {
     publish_id = hash_key(vhost.id(), KeySpace::publish_ids, *directives.publish_id);
-    const Known known = is_remembered(broker, publish_id, if_cold);
+    Known known = is_remembered(broker, publish_id, if_cold);
+    if (known == Known::no && !vhost.lineages().empty()) {
+      known =
+          vhost.lineages().knows(broker, KeySpace::publish_ids, *directives.publish_id, if_cold);
+    }
     if (known == Known::yes && commit != Commit::never) placement.drop_as_duplicate();
     if (known == Known::yes) return Published{.durable = true};
     if (known == Known::later || (known == Known::partly && !placement.pass_over_takers(if_cold))) {

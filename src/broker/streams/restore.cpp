@@ -16,18 +16,22 @@ struct Original {
   WallTime arrived;
   std::string_view exchange;
   std::string_view routing_key;
+  std::optional<std::int64_t> previous;  ///< The offset at which the stream must end now.
 
   [[nodiscard]] Result<> read(amqp::Table headers) {
     using std::chrono::milliseconds;
     for (const auto [name, value] : headers) {
       const std::int64_t number = value.as_integer().value_or(-1);
-      if (name == header::kStreamOffset || name == header::kStreamTime) {
+      if (name == header::kStreamOffset || name == header::kStreamTime ||
+          name == header::kStreamPrevious) {
         if (number < 0 || number > kRestoredOffsetMax) {
           return fail(Fault::invalid, "invalid header '{}': expected an integer from 0 to {}", name,
                       kRestoredOffsetMax);
         }
         if (name == header::kStreamOffset) {
           offset = number;
+        } else if (name == header::kStreamPrevious) {
+          previous = number;
         } else if (milliseconds(number) <= floor<milliseconds>(arrived).time_since_epoch()) {
           arrived = WallTime{milliseconds(number)};
         }
@@ -47,7 +51,8 @@ void store_original(Queue& queue, const Original& original, Message message,
                     amqp::Properties properties) {
   amqp::TableBuilder headers;
   headers.add_all_except(*properties.headers, amqp::kMovingName, header::kStreamOffset,
-                         header::kStreamTime, header::kStreamExchange, header::kStreamRoutingKey);
+                         header::kStreamTime, header::kStreamExchange, header::kStreamRoutingKey,
+                         header::kStreamPrevious);
   properties.headers = headers.view();
   const std::string encoded = encode_properties(properties);
   message.properties = encoded;
@@ -88,7 +93,8 @@ std::optional<Result<Published>> restore_in_stream(Exchange& exchange,
   if (auto valid = original.read(*properties.headers); !valid) return tl::unexpected(valid.error());
   if (commit == Commit::never) return Published{};
 
-  const bool is_taken = original.offset < queue->stream()->next_offset();
+  const std::int64_t next = queue->stream()->next_offset();
+  const bool is_taken = original.offset < next || original.previous.value_or(next - 1) != next - 1;
   if (!is_taken) store_original(*queue, original, message, properties);
   ++broker.statistics().totals.published;
   exchange.count(&Counters::taken_in);

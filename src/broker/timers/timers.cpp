@@ -116,6 +116,10 @@ Progress Timers::serve_in_order(Place now) {
 Progress Timers::serve(Holder& holder, Place until, std::size_t fires_max) {
   WorkMeter& meter = broker_.meter();
   meter.add(2 * cost::kLookUp);
+  if (holder.lent_until() > broker_.now()) {
+    set(holder, {ticks(holder.lent_until())});
+    return Progress::done;
+  }
   for (std::size_t fired = 0; !holder.deleted(); ++fired) {
     const Due due = holder.next_due();
     if (due.what == Due::What::unknown) return Progress::waiting;

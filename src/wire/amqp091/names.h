@@ -28,6 +28,13 @@ inline constexpr std::string_view kDelayedExchangeType = "x-delayed-message";
 inline constexpr std::string_view kFailureExchange = "amq.waybill.failure";
 inline constexpr std::string_view kFailureNotesCapability = "waybill_failure_notes";
 
+/// Where `waybill migrate` publishes what another Waybill hands over. `header::kHandover` says
+/// which of these it is.
+inline constexpr std::string_view kHandoverExchange = "amq.waybill.handover";
+inline constexpr std::string_view kHandoverOfMessage = "message";
+inline constexpr std::string_view kHandoverOfKeys = "keys";
+inline constexpr std::string_view kHandoverOfLineages = "lineages";
+
 /// The headers of a message.
 namespace header {
 
@@ -41,6 +48,7 @@ inline constexpr std::string_view kScheduleCron = "x-schedule-cron";
 inline constexpr std::string_view kScheduleZone = "x-schedule-zone";
 inline constexpr std::string_view kPublishId = "x-publish-id";
 inline constexpr std::string_view kDedupeKey = "x-deduplication-header";
+inline constexpr std::string_view kHandover = "x-handover";
 
 // Of a stream's messages. All but the first also say where a message that moves had been.
 inline constexpr std::string_view kStreamFilterValue = "x-stream-filter-value";
@@ -48,6 +56,7 @@ inline constexpr std::string_view kStreamOffset = "x-stream-offset";
 inline constexpr std::string_view kStreamTime = "x-stream-time";
 inline constexpr std::string_view kStreamExchange = "x-stream-exchange";
 inline constexpr std::string_view kStreamRoutingKey = "x-stream-routing-key";
+inline constexpr std::string_view kStreamPrevious = "x-stream-previous";
 
 // What a failure note asks of it.
 inline constexpr std::string_view kRetryAfter = "x-retry-after";

@@ -1,4 +1,4 @@
-#include "cli/migrate_report.h"
+#include "cli/migrate/report.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,6 @@
 
 #include "cli/framework/command.h"
 #include "cli/framework/output.h"
-#include "wire/amqp091/names.h"
 
 namespace waybill::cli {
 namespace {
@@ -24,18 +23,10 @@ std::string states_of(const Holding& holding) {
   return holding.counted ? fmt::format("{}", fmt::join(parts, ", ")) : "the source gives no count";
 }
 
-/// Why ready messages are still there. Empty if they have only just come, or the run was cut short.
+/// Why messages are still there. Empty if they have only just come, or the run was cut short.
 std::string cause_of(const Holding& holding, const Carried* carried) {
-  if (holding.ready == 0 || !holding.stays_because.empty()) {
-    return std::string(holding.stays_because);
-  }
-  if (carried == nullptr) {
-    return "it was not among those to move";
-  }
-  if (carried->left_to_fire > 0) {
-    return fmt::format("{} will expire into a dead-letter exchange", carried->left_to_fire);
-  }
-  return amqp::is_server_named(holding.name) && carried->moved == 0 ? "it is server-named" : "";
+  if (carried == nullptr) return "it was not among those to move";
+  return holding.counted && holding.total() == holding.unacked ? "" : carried->stays_because;
 }
 
 /// Also tells what is amiss with it. `carried` is null if it was not to be moved.
@@ -51,7 +42,7 @@ boost::json::object migration_record(const Holding& holding, const Carried* carr
     const std::string cause = cause_of(holding, carried);
     const std::string note = states_of(holding) + (cause.empty() ? "" : "; " + cause);
     record["note"] = note;
-    print_error(fmt::format("left in {} '{}': {}", kind, holding.name, note));
+    print_error(fmt::format("left in {}: {}", holding.label(), note));
   }
   if (done.ttl_restarted > 0) {
     print_error(fmt::format(
@@ -63,20 +54,24 @@ boost::json::object migration_record(const Holding& holding, const Carried* carr
 
 }  // namespace
 
-void print_migration(const std::vector<Holding>& remains, CarriedByQueue carried, bool as_json) {
+void print_migration(const std::vector<Holding>& remains, CarriedByHolder carried, bool as_json) {
   boost::json::array records;
+  const auto add = [&](const Holding& holding, const Carried* done) {
+    const bool was_tried =
+        done != nullptr &&
+        (done->moved > 0 || (done->stays_because.empty() && !holding.is_exchange));
+    if (!was_tried && holding.surely_empty()) return;
+    boost::json::object record = migration_record(holding, done);
+    if (!as_json && holding.is_exchange) record["queue"] = holding.label();
+    records.push_back(std::move(record));
+  };
   for (const Holding& holding : remains) {
-    const auto entry =
-        holding.is_exchange ? CarriedByQueue::node_type() : carried.extract(holding.name);
-    if (entry || !holding.surely_empty()) {
-      boost::json::object record = migration_record(holding, entry ? &entry.mapped() : nullptr);
-      if (as_json || !holding.is_exchange) {
-        records.push_back(std::move(record));
-      }
-    }
+    const auto entry = carried.extract(holding.key());
+    add(holding, entry ? &entry.mapped() : nullptr);
   }
   for (const auto& [deleted_since, done] : carried) {
-    records.push_back(migration_record({.name = deleted_since, .counted = true}, &done));
+    add({.name = deleted_since.name, .is_exchange = deleted_since.is_exchange, .counted = true},
+        &done);
   }
   print_records(records, {"queue", "moved", "left"}, as_json);
 }

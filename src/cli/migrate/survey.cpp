@@ -1,4 +1,4 @@
-#include "cli/migrate_survey.h"
+#include "cli/migrate/survey.h"
 
 #include <algorithm>
 #include <boost/json/array.hpp>
@@ -74,32 +74,21 @@ struct QueueRows {
   }
 };
 
-std::string_view hindrance_of(const json::object& row, const Holding& queue) {
-  if (queue.is_stream) {
-    return "it is a stream";
-  }
-  if (member_of(row, "exclusive") == true) {
-    return "it is exclusive to a connection";
-  }
-  if (member_of(row, "auto_delete") == true) {
-    return "it is auto-delete, so reading it would delete it";
-  }
-  return queue.has_ttl && queue.dead_letters ? "its messages expire into a dead-letter exchange"
-                                             : "";
-}
-
 Holding queue_holding(const std::string& name, const QueueRows& rows) {
   Holding queue{.name = name,
+                .is_stream = member_of(rows.live, "type") == "stream",
+                .is_exclusive = member_of(rows.live, "exclusive") == true,
+                .is_auto_delete = member_of(rows.live, "auto_delete") == true,
                 .has_ttl = rows.has_setting("message-ttl"),
                 .dead_letters = rows.has_setting("dead-letter-exchange"),
-                .delivery_limit = rows.delivery_limit(),
-                .is_stream = member_of(rows.live, "type") == "stream"};
-  queue.stays_because = hindrance_of(rows.live, queue);
-  const json::object& figures = queue.is_stream ? rows.sampled : rows.live;
+                .delivery_limit = rows.delivery_limit()};
+  queue.next_offset = figure_of(rows.live, "next_offset");
+  const json::object& figures = queue.is_stream && !queue.next_offset ? rows.sampled : rows.live;
   const auto messages = figure_of(figures, "messages");
   const auto scheduled = figure_of(figures, "messages_scheduled");
   queue.counted = messages.has_value();
-  queue.lags = !scheduled && (queue.is_stream || member_of(rows.live, "type") == "quorum");
+  queue.lags = !scheduled && !queue.next_offset &&
+               (queue.is_stream || member_of(rows.live, "type") == "quorum");
   queue.ready = figure_of(figures, "messages_ready").value_or(0);
   // This includes the dead letters that a quorum queue has yet to hand on.
   queue.unacked = std::max(messages.value_or(0), queue.ready) - queue.ready;

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+
+#include "cli/api/api.h"
+
+namespace waybill::cli {
+
+/// What `waybill migrate` has been asked to do.
+struct MigrationPlan {
+  std::string from;
+  std::string to;
+  Api source_api;
+  std::set<std::string> queues;  ///< Empty for all, and for the delayed exchanges too.
+  std::uint16_t window = 0;      ///< The most messages under way at once.
+  bool follows = false;
+  bool as_json = false;
+};
+
+/// Carries it out, prints the report, and returns the exit status.
+[[nodiscard]] int migrate(const MigrationPlan& plan);
+
+}  // namespace waybill::cli
