@@ -60,7 +60,12 @@ broker::Parameter parameter_from(std::string_view component, std::string_view na
   const Component* found = find_component(component);
   if (found == nullptr) throw bad_request("Waybill has no component '{}'", component);
   broker::Parameter parameter = unchecked_parameter(component, name, value);
-  found->check(name, *value);
+  try {
+    found->check(name, *value);
+  } catch (const Refusal& refusal) {
+    // Clients know a bad parameter by these words of RabbitMQ's.
+    throw bad_request("Validation failed: {}", refusal.what());
+  }
   return parameter;
 }
 

@@ -1,6 +1,7 @@
 """The HTTP calls that operators' scripts make. Statistics may lag, so they are polled."""
 
 import base64
+from urllib.parse import unquote
 
 import pika
 import pytest
@@ -248,3 +249,19 @@ def test_tools_find_the_version_the_flags_and_the_metadata_store(api):
     phases = {item["name"]: item["deprecation_phase"] for item in api.get("deprecated-features")}
     assert phases["global_qos"] == "permitted_by_default"
     assert api.get("health", "checks", "metadata-store", "initialized") == {"status": "ok"}
+
+
+def test_terraform_finds_a_binding_by_the_location_of_its_post(api, broker):
+    path = ("bindings", VHOST, "e", broker.exchange("topic"), "q", broker.queue())
+    location = api.call("POST", *path, json={"routing_key": "a.#"}).headers["Location"]
+    assert location.endswith("/a.%2523")
+    key = unquote(location.rpartition("/")[2])
+    assert api.get(*path, key)["routing_key"] == "a.#"
+    assert api.call("DELETE", *path, key).status_code == 204
+
+
+def test_telegraf_finds_the_figures_of_a_node(api):
+    node = api.get("overview")["node"]
+    eventually(lambda: api.get("nodes", node).keys() >= {"fd_used", "fd_total", "mem_used"}, True)
+    assert api.get("nodes", node, "memory")["memory"]["total"]["rss"] > 0
+    assert isinstance(api.get("federation-links"), list)

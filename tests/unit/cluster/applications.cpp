@@ -67,6 +67,13 @@ void declare_topology(broker::Vhost& vhost) {
        .arguments = TableBuilder().add("x-delayed-type", "topic").release()});
   broker::Queue& ranked = declare_queue(vhost, "ranked", TableBuilder().add("x-max-priority", 2));
   std::ignore = broker::Bindings::bind(*later.value(), ranked, "a.#", {});
+  const auto hashed =
+      vhost.declare_exchange({.name = "hashed", .type = "x-consistent-hash", .durable = true});
+  std::ignore = broker::Bindings::bind(*hashed.value(), ranked, "1", {});
+  std::ignore = broker::Bindings::bind(*hashed.value(), *vhost.find_queue("dead"), "2", {});
+  std::ignore = broker::Bindings::bind(
+      *vhost.find_exchange(broker::kEventExchange),
+      declare_queue(vhost, "audit", TableBuilder().add("x-max-length", 5)), "#", {});
 }
 
 void replay_parked(broker::Vhost& vhost) {
@@ -132,7 +139,7 @@ void Publisher::publish_any() {
   const milliseconds delay(random.between(1, 3000));
   const WallTime due = world_.now + delay;
   const auto priority = static_cast<std::uint8_t>(random.below(3));
-  switch (random.below(17)) {
+  switch (random.below(18)) {
     case 0:
       return (void)publish(
           {"", "ordered"}, to({"ordered"}),
@@ -171,6 +178,8 @@ void Publisher::publish_any() {
       return transact();
     case 13:
       return (void)publish({"", "paced"}, to({"paced"}));
+    case 14:
+      return (void)publish({"hashed", std::to_string(random.below(9))}, to({"ranked", "dead"}));
     default:
       return publish_keyed(to({"grouped"}));
   }

@@ -161,6 +161,7 @@ class Installation {
             0) {
       replay_parked(vhost);
     }
+    std::ignore = vhost.find_queue("audit")->purge();
     recurring_.check_and_remove(vhost);
     streams_.check_and_remove(vhost);
     std::uint64_t left = vhost.find_exchange("later")->scheduled().tally().count;
