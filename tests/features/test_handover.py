@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from features.clock import recurring
+from features.flow import fail
 from features.kit import (
     DAY,
     DELAY,
@@ -50,13 +51,6 @@ def contents(api, name, kind="queues"):
     }
 
 
-def fail(broker, queue, error, how="nack", **headers):
-    channel = broker.channel()
-    message = broker.take(queue, channel)
-    publish(channel, "amq.waybill.failure", str(message.method.delivery_tag), error, headers)
-    settle(channel, message, how)
-
-
 def fill(broker, queue, count, headers=None):
     channel = broker.channel()
     for number in range(count):
@@ -81,9 +75,9 @@ def test_every_state_looks_the_same_at_the_target(
     broker.admin.queue_bind(queue, "amq.topic", "#")
     for body, headers in [("parked", {"x-park": True}), ("retry", {"x-retry-after": "1h"})]:
         broker.send(queue, body)
-        fail(broker, queue, f"{body} failed", **headers)
+        fail(broker, queue, broker.admin, f"{body} failed", headers=headers)
     broker.send(queue, "requeued")
-    fail(broker, queue, "once")
+    fail(broker, queue, broker.admin, "once")
     broker.publish("amq.topic", "a.b", "ready", {"n": 7}, expiration=str(DAY), priority=1)
     broker.send(queue, "x" * 300_000, {DELAY: 7 * DAY, KEY: "week"})
     broker.send(queue, "cron", recurring("0 9 * * MON", zone="Europe/Oslo"))
@@ -138,8 +132,8 @@ def test_a_key_stays_held_and_in_order(broker, target, there, queue_in_both, mig
     queue = queue_in_both({"x-group-by": "header:k"})
     for body in ("a1", "b1", "a2", "b2", "c1"):
         broker.send(queue, body, {"k": body[0]})
-    fail(broker, queue, "bad", **{"x-park": True})
-    fail(broker, queue, "busy", **{"x-retry-after": "1h"})
+    fail(broker, queue, broker.admin, "bad", headers={"x-park": True})
+    fail(broker, queue, broker.admin, "busy", headers={"x-retry-after": "1h"})
     inbox = target.inbox(queue)
     migrate("--window", 1)
     assert bodies(inbox.exactly(1)) == ["c1"]

@@ -14,7 +14,7 @@ ONWARD = {"x-dead-letter-exchange": "amq.fanout"}
 
 @pytest.fixture
 def migrate_ready(target, migrate):
-    """As a user from whom the target takes no handover, which is how it goes with any other broker."""
+    """As a user from whom the target takes no handover, as if it were any other broker."""
     rights = {"configure": ".*", "write": r"^(?!amq\.waybill)", "read": ".*"}
     Api(target.server).put("users", "plain", password="guest", tags="")
     Api(target.server).put("permissions", "/", "plain", **rights)

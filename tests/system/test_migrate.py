@@ -143,6 +143,7 @@ def test_all_that_is_left_is_reported_though_the_figures_lag(rabbitmq, old, new,
         **{"perishable": (1, 0), "mixed": (1, 1)},
     }
     assert report["taken-quorum"]["note"] == "1 unacknowledged"
+    assert "not a stream" in report["history"]["note"]
     assert report["perishable"]["ttl_restarted"] == 1
     assert new.basic_get("mixed")[2] == b"plain"
 

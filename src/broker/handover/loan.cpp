@@ -17,10 +17,20 @@ bool has_retrying_keys(const Queue& queue) {
   return !page.rows.empty() || !page.at_end;
 }
 
+/// A listing starts where `front` last was, and would otherwise pass all that has gone since.
+void forget_those_gone(Holder& holder) {
+  for (const Area area : {Area::scheduled, Area::recurring, Area::parked}) {
+    if (store::List* list = holder.store().find_list(holder.list_id(area))) (void)list->front();
+  }
+  if (holder.kind() != Kind::queue || holder.settings().stream) return;
+  for (store::List* lane : static_cast<Queue&>(holder).lanes()) (void)lane->front();
+}
+
 }  // namespace
 
 void lend(Holder& holder) {
   holder.set_lent_until(holder.broker().now() + kLoanSpan);
+  forget_those_gone(holder);
   // It is what holds the deliveries back.
   if (holder.kind() == Kind::queue) (void)static_cast<Queue&>(holder).pace();
 }

@@ -54,6 +54,21 @@ boost::json::object migration_record(const Holding& holding, const Carried* carr
 
 }  // namespace
 
+void StatusLine::print(const std::vector<Holding>& holdings, std::uint64_t moved) {
+  constexpr std::size_t kNamedMax = 3;
+  std::string line = fmt::format("{} moved", moved);
+  std::size_t left_in = 0;
+  for (const Holding& holding : holdings) {
+    if (holding.surely_empty() || ++left_in > kNamedMax) continue;
+    line += fmt::format("; left in {}: {}", holding.label(), states_of(holding));
+  }
+  if (left_in > kNamedMax) line += fmt::format("; and in {} more", left_in - kNamedMax);
+  const auto now = std::chrono::steady_clock::now();
+  if (left_in == 0 || now < next_at_ || line == last_) return;
+  print_error(last_ = line);
+  next_at_ = now + std::chrono::seconds(10);
+}
+
 void print_migration(const std::vector<Holding>& remains, CarriedByHolder carried, bool as_json) {
   boost::json::array records;
   const auto add = [&](const Holding& holding, const Carried* done) {

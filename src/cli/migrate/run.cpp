@@ -191,6 +191,7 @@ class MigrateRun {
       keys_due_ = began + (10 * (client::Clock::now() - began));
     }
     for (Holding& holding : holdings) discount_copy(holding);
+    status_.print(holdings, progress_.moved());
     const auto is_done = [this](const Holding& one) {
       return !is_chosen(one) || one.surely_empty();
     };
@@ -265,6 +266,7 @@ class MigrateRun {
   Ends ends_{plan_, progress_};
   KeyCarrier keys_{ends_};
   client::Time keys_due_;
+  StatusLine status_;
   std::string no_handover_because_;  ///< To the target.
   bool hands_over_ = false;
   std::optional<Carrier> carrier_;

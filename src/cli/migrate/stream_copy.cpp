@@ -20,7 +20,7 @@ constexpr std::uint16_t kStreamPrefetch = 2048;
 
 constexpr std::string_view kNoStreamInTarget = "the target's queue is not a stream";
 constexpr std::string_view kOtherMessagesInTarget =
-    "the target's stream has other messages at its offsets; delete that one and declare it again";
+    "the target's stream has other messages at its offsets";
 
 }  // namespace
 
@@ -81,25 +81,15 @@ void StreamCopy::copy(const Holding& stream) {
     complete_ = stream.surely_empty();
     return;
   }
-  for (bool again = true; again;) {
-    const bool starts_afresh = !agrees_;
-    const std::uint64_t copied_before = copied_;
-    if (starts_afresh) find_targets_end(stream);
-    bool reached_end = false;
-    try {
-      reached_end = copy_from(stream, newest->offset);
-    } catch (const Error&) {
-      ends_.flush();
-      agrees_ = false;
-      throw;
-    }
-    const bool all_answered = ends_.flush();
-    // A copy is nacked if its place is taken, which may be by itself before a lost connection.
-    const bool was_nacked = nacked_.exchange(false);
-    if (was_nacked && starts_afresh && copied_ == copied_before) obstacle_ = kOtherMessagesInTarget;
-    agrees_ &= all_answered && !was_nacked;
-    complete_ = reached_end && agrees_;
-    again = was_nacked && obstacle_.empty();
+  // A copy is nacked if its place is taken. That may be by itself before a lost connection, or by
+  // another run, and then the target's end has moved.
+  std::optional<std::int64_t> nacked_after;
+  while (obstacle_.empty()) {
+    if (!agrees_) find_targets_end(stream);
+    if (nacked_after == last_.value_or(-1)) obstacle_ = kOtherMessagesInTarget;
+    nacked_after = last_.value_or(-1);
+    complete_ = copy_and_flush(stream, newest->offset);
+    if (!nacked_.exchange(false)) break;
   }
   ends_.progress().update(stream, [this](Carried& carried) {
     carried.moved += std::exchange(copied_, 0);
@@ -130,6 +120,18 @@ void StreamCopy::find_targets_end(const Holding& stream) {
   const auto last = reader->next(client::kAnswerTimeout);
   if (!last) throw Error(fmt::format("the target does not deliver from queue '{}'", stream.name));
   last_ = last->offset;
+}
+
+bool StreamCopy::copy_and_flush(const Holding& stream, std::int64_t newest) {
+  try {
+    const bool reached_end = copy_from(stream, newest);
+    agrees_ &= ends_.flush() && !nacked_;
+    return reached_end && agrees_;
+  } catch (const Error&) {
+    ends_.flush();
+    agrees_ = false;
+    throw;
+  }
 }
 
 bool StreamCopy::copy_from(const Holding& stream, std::int64_t newest) {

@@ -26,7 +26,8 @@ class StreamCopy {
   class Reader;
 
   void find_targets_end(const Holding& stream);
-  /// True if it has reached the end of the source.
+  /// These are true if they have reached the end of the source.
+  bool copy_and_flush(const Holding& stream, std::int64_t newest);
   bool copy_from(const Holding& stream, std::int64_t newest);
   /// Whether the target's messages are copies, as far as the last that both should have tells.
   bool check_agreement(const Holding& stream, const std::optional<Entry>& common);
