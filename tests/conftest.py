@@ -11,7 +11,7 @@ from support.wire import Wire
 def pytest_addoption(parser):
     parser.addoption(
         "--peer",
-        metavar="AMQP_PORT,HTTP_PORT",
+        metavar="AMQP_PORT,HTTP_PORT[,METRICS_PORT]",
         help="run tests/compat against a broker that already runs on loopback, as guest",
     )
 

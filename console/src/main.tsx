@@ -9,8 +9,9 @@ import "./lib/theme";
 
 import { render } from "preact";
 import { token } from "./api/client";
+import { endSignOn } from "./api/sign-on";
 import { Shell } from "./app/shell";
-import { SignIn } from "./app/sign-in";
+import { SignIn, signOnFailure } from "./app/sign-in";
 import { useStore } from "./lib/store";
 
 function App() {
@@ -18,4 +19,6 @@ function App() {
   return current ? <Shell key={current} /> : <SignIn />;
 }
 
-render(<App />, document.body);
+void endSignOn()
+  .catch((failure: Error) => signOnFailure.set(failure.message))
+  .then(() => render(<App />, document.body));

@@ -64,7 +64,8 @@ std::optional<store::BodyBuffer> edited_payload(const Call& call, const json::ob
 broker::ObjectId target_of_move(const Call& call, const broker::Holder& from,
                                 const std::string& name) {
   broker::Vhost& vhost = call.vhost();
-  or_refuse(session::Rights(vhost, call.user.name).check(Access::write, broker::Kind::queue, name));
+  or_refuse(
+      session::Rights(vhost, call.user.identity()).check(Access::write, broker::Kind::queue, name));
   const broker::Queue* to = vhost.find_queue(name);
   if (to == nullptr) {
     throw refusal_of({broker::Fault::not_found, "no " + vhost.label(broker::Kind::queue, name)});
@@ -75,7 +76,7 @@ broker::ObjectId target_of_move(const Call& call, const broker::Holder& from,
 
 /// A dead letter's headers may be its publisher's, so it goes only where the user could send it.
 bool may_send_to(const Call& call, const broker::Holder& to, std::string_view routing_key) {
-  const session::Rights rights(to.vhost(), call.user.name);
+  const session::Rights rights(to.vhost(), call.user.identity());
   if (!rights.check(Access::write, to.kind(), to.name())) return false;
   if (to.kind() == broker::Kind::queue) return true;
   const auto& exchange = static_cast<const broker::Exchange&>(to);

@@ -55,22 +55,23 @@ void Call::require(Role role) const {
 
 bool Call::sees(std::string_view vhost) const {
   if (has(Role::administrator)) return true;
+  if (user.granted.token) return user.granted.token->allows_vhost(vhost);
   const access::User* present = broker().users().find(user.name);
   return present != nullptr && present->grant_in(vhost) != nullptr;
 }
 
 bool Call::may(access::Access access, broker::Kind kind, std::string_view name) const {
   const broker::Vhost* found = broker().find_vhost((*this)["vhost"]);
-  return found != nullptr && session::Rights(*found, user.name).check(access, kind, name);
+  return found != nullptr && session::Rights(*found, user.identity()).check(access, kind, name);
 }
 
 void Call::require(access::Access access) const {
-  or_refuse(session::Rights(vhost(), user.name).check(access, kind(), name()));
+  or_refuse(session::Rights(vhost(), user.identity()).check(access, kind(), name()));
 }
 
 session::Session Call::open_session() const {
   session::Sessions& sessions = node.server.sessions();
-  return {sessions, sessions.new_id(), vhost(), user.name};
+  return {sessions, sessions.new_id(), vhost(), user.identity()};
 }
 
 broker::Vhost& Call::vhost() const { return or_not_found(broker().find_vhost((*this)["vhost"])); }

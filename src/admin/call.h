@@ -26,7 +26,7 @@ enum class Role { management, monitoring, policymaker, administrator };
 /// inside work for `core`. Refusals are thrown. The call lives until its answer has been sent.
 struct Call {
   const http::Request& request;
-  access::User user;  ///< Without its permissions, which may be many and are looked up when needed.
+  Caller user;  ///< Without its permissions, which may be many and are looked up when needed.
   http::Fields variables;  ///< The path's segments, by the names in the endpoint.
   Core& core;
   const Node& node;

@@ -6,6 +6,7 @@
 
 #include "admin/amqp_json.h"
 #include "admin/encoding.h"
+#include "admin/rates.h"
 #include "protocol/amqp091/open_channel.h"
 
 namespace waybill::admin {
@@ -27,19 +28,6 @@ struct ConsumerInfo {
   Duration timeout{};
 };
 
-struct ChannelInfo {
-  std::uint16_t number = 0;
-  bool confirms = false;
-  bool transactional = false;
-  std::uint32_t prefetch = 0;
-  std::uint32_t global_prefetch = 0;
-  std::uint64_t unacked = 0;
-  std::uint64_t unconfirmed = 0;
-  std::uint64_t uncommitted = 0;
-  std::uint64_t uncommitted_acks = 0;
-  std::size_t consumers = 0;
-};
-
 /// What a channel or a consumer shows of its connection.
 struct Origin {
   std::string name;
@@ -48,11 +36,14 @@ struct Origin {
   HostPort peer;
 };
 
-struct ConnectionInfo : protocol::amqp091::ClientInfo, Connection::Traffic {
+struct ConnectionInfo : protocol::amqp091::ClientInfo {
   std::string name;
   std::string vhost;
   bool blocked = false;
   std::size_t channels = 0;
+  session::OctetCounts::Reading octets;
+  session::MessageCounts::Reading counts;
+  std::chrono::duration<double> span{};
 };
 
 /// About what the names in one copy take.
@@ -67,35 +58,32 @@ bool is_running(const Connection& connection) {
   return connection.state() == Connection::State::running;
 }
 
-std::string channel_name(std::string_view connection, std::uint16_t number) {
-  return fmt::format("{} ({})", connection, number);
-}
-
 json::object describe_connection(const Call& call, const ConnectionInfo& connection) {
   const json::object properties = to_json(amqp::Table(connection.client_properties));
   const json::value* given_name = properties.if_contains("connection_name");
-  return {{"name", connection.name},
-          {"user_provided_name", given_name != nullptr ? *given_name : json::value()},
-          {"node", call.node.name},
-          {"user", connection.user},
-          {"vhost", connection.vhost},
-          {"state", connection.blocked ? "blocked" : "running"},
-          {"type", "network"},
-          {"auth_mechanism", connection.mechanism},
-          {"recv_oct", connection.bytes_received},
-          {"send_oct", connection.bytes_sent},
-          {"protocol", "AMQP 0-9-1"},
-          {"ssl", connection.peer.tls},
-          {"host", connection.peer.local.host},
-          {"port", connection.peer.local.port},
-          {"peer_host", connection.peer.remote.host},
-          {"peer_port", connection.peer.remote.port},
-          {"connected_at", epoch_ms(connection.connected_at)},
-          {"timeout", connection.heartbeat.count()},
-          {"frame_max", connection.frame_max},
-          {"channel_max", connection.channel_max},
-          {"channels", connection.channels},
-          {"client_properties", properties}};
+  json::object object{{"name", connection.name},
+                      {"user_provided_name", given_name != nullptr ? *given_name : json::value()},
+                      {"node", call.node.name},
+                      {"user", connection.user},
+                      {"vhost", connection.vhost},
+                      {"state", connection.blocked ? "blocked" : "running"},
+                      {"type", "network"},
+                      {"auth_mechanism", connection.mechanism},
+                      {"message_stats", message_stats(connection.counts, connection.span)},
+                      {"protocol", "AMQP 0-9-1"},
+                      {"ssl", connection.peer.tls},
+                      {"host", connection.peer.local.host},
+                      {"port", connection.peer.local.port},
+                      {"peer_host", connection.peer.remote.host},
+                      {"peer_port", connection.peer.remote.port},
+                      {"connected_at", epoch_ms(connection.connected_at)},
+                      {"timeout", connection.heartbeat.count()},
+                      {"frame_max", connection.frame_max},
+                      {"channel_max", connection.channel_max},
+                      {"channels", connection.channels},
+                      {"client_properties", properties}};
+  add_octets(object, connection.octets, connection.span);
+  return object;
 }
 
 json::object describe_channel(const Call& call, const Origin& origin, const ChannelInfo& channel) {
@@ -114,6 +102,7 @@ json::object describe_channel(const Call& call, const Origin& origin, const Chan
           {"global_prefetch_count", channel.global_prefetch},
           {"messages_uncommitted", channel.uncommitted},
           {"acks_uncommitted", channel.uncommitted_acks},
+          {"message_stats", message_stats(channel.counts, channel.span)},
           {"connection_details", json::object{{"name", origin.name},
                                               {"peer_host", origin.peer.host},
                                               {"peer_port", origin.peer.port}}}};
@@ -144,29 +133,19 @@ ItemCopy copy_connection(const Call& call, const Connection& connection) {
   call.broker().meter().add(connection.channels().all().size() * cost::kMessage);
   ConnectionInfo info{
       connection.info(),
-      connection.traffic(),
       connection.info().name(),
       connection.vhost().name(),
       connection.blocked(),
-      static_cast<std::size_t>(std::ranges::count_if(connection.channels().all(), is_open))};
+      static_cast<std::size_t>(std::ranges::count_if(connection.channels().all(), is_open)),
+      connection.octets().read(),
+      connection.message_counts(),
+      call.broker().sampler().span()};
   const std::size_t bytes = sizeof(info) + kClientNamesBytes + info.client_properties.size();
   return {bytes, [&call, info = std::move(info)] { return describe_connection(call, info); }};
 }
 
 ItemCopy copy_channel(const Call& call, const Connection& connection, const Channel& channel) {
-  const protocol::amqp091::OpenChannel& open = *channel.opened();
-  const session::PublisherLink& publisher = open.publishing().link();
-  const session::ConsumerLinks& links = open.consuming().links();
-  const ChannelInfo info{channel.number(),
-                         publisher.is_confirming(),
-                         open.transaction() != nullptr,
-                         open.consuming().prefetch(),
-                         links.shared_prefetch(),
-                         links.deliveries().size(),
-                         publisher.unconfirmed(),
-                         open.transaction() != nullptr ? open.transaction()->messages() : 0,
-                         links.deliveries().deferred_answers(),
-                         links.all().size()};
+  const ChannelInfo info = channel_info(channel);
   return {sizeof(info) + sizeof(Origin) + kClientNamesBytes,
           [&call, origin = origin_of(connection), info] {
             return describe_channel(call, origin, info);
@@ -228,7 +207,7 @@ class EachChannel {
  public:
   EachChannel(const Call& call, Inner fresh) : call_(call), fresh_(std::move(fresh)) {}
 
-  bool operator()(const Connection& connection, const Visit<Item>& visit) {
+  bool operator()(const Connection& connection, const auto& visit) {
     if (!numbers_) list_numbers(connection);
     if (numbers_->empty()) return false;
     const auto found = connection.channels().all().find(numbers_->back());
@@ -362,6 +341,39 @@ http::Response list_consumers(const Call& call) {
 }
 
 }  // namespace
+
+std::string channel_name(std::string_view connection, std::uint16_t number) {
+  return fmt::format("{} ({})", connection, number);
+}
+
+ChannelInfo channel_info(const Channel& channel) {
+  const protocol::amqp091::OpenChannel& open = *channel.opened();
+  const session::PublisherLink& publisher = open.publishing().link();
+  const session::ConsumerLinks& links = open.consuming().links();
+  return {channel.number(),
+          publisher.is_confirming(),
+          open.transaction() != nullptr,
+          open.consuming().prefetch(),
+          links.shared_prefetch(),
+          links.deliveries().size(),
+          publisher.unconfirmed(),
+          open.transaction() != nullptr ? open.transaction()->messages() : 0,
+          links.deliveries().deferred_answers(),
+          links.all().size(),
+          open.message_counts(),
+          channel.connection().sessions().broker().sampler().span()};
+}
+
+Walk<Connection> all_connections(const Call& call) { return connections_of(call, {}); }
+
+Walk<Channel> all_channels(const Call& call) {
+  const auto visit_one = [](const Connection& /*owner*/, const Channel& channel,
+                            const Visit<Channel>& visit) {
+    visit(channel);
+    return false;
+  };
+  return in_connections<Channel>(call, {}, EachChannel(call, visit_one));
+}
 
 Listing consumer_listing(const Call& call) { return chosen_consumers(call, {}); }
 

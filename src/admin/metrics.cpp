@@ -1,14 +1,13 @@
-// The broker's figures in Prometheus's text format.
+#include "admin/metrics.h"
 
 #include <fmt/format.h>
 
 #include <deque>
-#include <iterator>
 #include <memory>
 
 #include "admin/call.h"
 #include "admin/clients.h"
-#include "admin/encoding.h"
+#include "admin/exposition.h"
 #include "admin/figures.h"
 #include "admin/listing.h"
 #include "base/version.h"
@@ -19,7 +18,7 @@ namespace {
 using broker::Counters;
 
 constexpr std::uint64_t kCensusBatchBytes = 128U << 10U;
-constexpr std::size_t kSamplesPerWrite = 32;
+constexpr std::string_view kOwnPrefix = "waybill_";
 
 struct CounterMetric {
   std::string_view name;
@@ -54,41 +53,6 @@ constexpr std::array<DamageMetric, 3> kDamageMetrics{{
 }};
 
 double as_seconds(Duration span) { return std::chrono::duration<double>(span).count(); }
-
-std::string label_value(std::string_view name) {
-  std::string escaped;
-  for (const char byte : as_text(name)) {
-    if (byte == '\\' || byte == '"' || byte == '\n') {
-      escaped += '\\';
-    }
-    escaped += byte == '\n' ? 'n' : byte;
-  }
-  return escaped;
-}
-
-class Exposition {
- public:
-  /// A name that ends in "_total" is a counter, and any other a gauge.
-  void begin(std::string_view name, std::string_view help) {
-    name_ = fmt::format("waybill_{}", name);
-    fmt::format_to(std::back_inserter(text_), "# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help,
-                   name.ends_with("_total") ? "counter" : "gauge");
-  }
-  void sample(std::string_view labels, auto value) {
-    text_.append(name_).append(labels).append(" ").append(fmt::to_string(value)).append("\n");
-  }
-  void single(std::string_view name, std::string_view help, auto value) {
-    begin(name, help);
-    sample("", value);
-  }
-
-  /// What has been written since the last call.
-  [[nodiscard]] std::string take() { return std::exchange(text_, {}); }
-
- private:
-  std::string text_;
-  std::string name_;
-};
 
 /// The figures of one queue or delayed exchange. The format wants all samples of a metric together,
 /// so every holder's are kept until the last metric has been written.
@@ -250,7 +214,7 @@ void expose_cluster(const server::ClusterStatus& status, Exposition& out) {
 template <typename Value>
 Writer holder_metric(const std::shared_ptr<const Census>& census, broker::Kind kind,
                      const auto& metric, Value value) {
-  Exposition text;
+  Exposition text(kOwnPrefix);
   text.begin(fmt::format("{}_{}", name_of(kind), metric.name), metric.help);
   return [census, kind, value, text, at = std::size_t{0}](std::string& out) mutable {
     const auto& all = kind == broker::Kind::queue ? census->queues : census->exchanges;
@@ -283,8 +247,14 @@ void add_holder_metrics(const std::shared_ptr<const Census>& census, broker::Kin
 
 http::Response show_metrics(const Call& call) {
   const bool per_queue = Fields(query_of(call.request)).flag("per_queue", true);
+  return metrics_response(waybill_metrics(call, per_queue));
+}
+
+}  // namespace
+
+Writer waybill_metrics(const Call& call, bool per_queue) {
   const auto census = std::make_shared<const Census>(take_census(call, per_queue));
-  Exposition totals;
+  Exposition totals(kOwnPrefix);
   call.core.look([&] {
     expose_totals(call, *census, totals);
     if (const server::Membership* cluster = call.node.server.membership) {
@@ -296,11 +266,8 @@ http::Response show_metrics(const Call& call) {
     add_holder_metrics(census, broker::Kind::queue, parts);
     add_holder_metrics(census, broker::Kind::exchange, parts);
   }
-  return written_response(in_sequence(std::move(parts)),
-                          "text/plain; version=0.0.4; charset=utf-8");
+  return in_sequence(std::move(parts));
 }
-
-}  // namespace
 
 Endpoints metrics_endpoints() { return {{"GET", "metrics", Role::monitoring, show_metrics}}; }
 

@@ -12,7 +12,7 @@
 namespace waybill::admin {
 
 struct Listener {
-  std::string protocol;  ///< RabbitMQ's word: amqp, amqp/ssl, http or https.
+  std::string protocol;  ///< RabbitMQ's word: amqp, amqp/ssl, http, https or http/prometheus.
   HostPort address;
 };
 

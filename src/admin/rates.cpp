@@ -5,11 +5,31 @@
 namespace waybill::admin {
 namespace {
 
+json::object details_of(auto change, std::chrono::duration<double> span) {
+  return {{"rate", std::round(static_cast<double>(change) / span.count() * 10) / 10}};
+}
+
+/// Returns a function that sets one sum of a client's counts in `object`.
+template <typename Figure>
+auto count_setter(json::object& object,
+                  const typename session::RecentCounts<Figure>::Reading& counts,
+                  std::chrono::duration<double> span) {
+  return [&object, &counts, span](std::string_view name, std::initializer_list<Figure> figures) {
+    std::uint64_t total = 0;
+    std::uint64_t recent = 0;
+    for (const Figure figure : figures) {
+      total += counts.totals[figure];
+      recent += counts.recent[figure];
+    }
+    object[name] = total;
+    object[fmt::format("{}_details", name)] = details_of(recent, span);
+  };
+}
+
 /// Returns a function that sets one figure in `object`.
 auto figure_setter(json::object& object, const Rated& rated, const Samples& samples) {
   return [&](std::string_view name, FigureSum figures) {
-    const double rate = static_cast<double>(sum_of(rated.trend, figures)) / rated.span.count();
-    json::object details{{"rate", std::round(rate * 10) / 10}};
+    json::object details = details_of(sum_of(rated.trend, figures), rated.span);
     samples.describe(figures, details);
     object[name] = sum_of(rated.now, figures);
     object[fmt::format("{}_details", name)] = std::move(details);
@@ -36,6 +56,33 @@ json::object message_stats(broker::Kind kind, const Rated& rated, const Samples&
   set("redeliver", {redelivered});
   set("ack", {acked});
   return stats;
+}
+
+json::object message_stats(const session::MessageCounts::Reading& counts,
+                           std::chrono::duration<double> span) {
+  using enum session::Counted;
+  json::object stats;
+  const auto set = count_setter<session::Counted>(stats, counts, span);
+  set("publish", {published});
+  set("confirm", {confirmed});
+  set("return_unroutable", {returned});
+  set("drop_unroutable", {dropped});
+  set("deliver_get", {pushed, pushed_no_ack, got, got_no_ack});
+  set("deliver", {pushed});
+  set("deliver_no_ack", {pushed_no_ack});
+  set("get", {got});
+  set("get_no_ack", {got_no_ack});
+  set("get_empty", {got_nothing});
+  set("redeliver", {redelivered});
+  set("ack", {acked});
+  return stats;
+}
+
+void add_octets(json::object& object, const session::OctetCounts::Reading& octets,
+                std::chrono::duration<double> span) {
+  const auto set = count_setter<session::Octets>(object, octets, span);
+  set("recv_oct", {session::Octets::received});
+  set("send_oct", {session::Octets::sent});
 }
 
 void add_depths(json::object& object, const Rated& rated, const Samples& samples) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,7 +13,8 @@
 
 namespace waybill::http {
 class Server;
-}
+struct Options;
+}  // namespace waybill::http
 namespace waybill::tls {
 class ServerContext;
 }
@@ -28,6 +30,7 @@ using Answerer = std::function<std::optional<http::Response>(const http::Request
 struct Options {
   HostPort http{"127.0.0.1", 15672};
   std::optional<HostPort> https;
+  std::optional<HostPort> metrics;
   std::shared_ptr<const tls::ServerContext> tls;
   std::vector<std::string> hosts;
   std::uint64_t body_bytes_max = std::uint64_t{64} << 20U;
@@ -55,15 +58,21 @@ class Service {
   void close_site();
 
   /// What a follower tells its leader, which answers for it. Any thread may call it.
-  [[nodiscard]] std::string report(const server::Resources::Figures& used,
-                                   std::size_t sockets) const;
+  [[nodiscard]] std::string report(const server::Resources::Figures& used, std::size_t sockets);
 
  private:
   void listen(const Options& options, const HostPort& address, bool over_tls);
+  void listen_for_scrapes(const HostPort& address);
+  void add_listener(std::string protocol, http::Options options,
+                    std::function<http::Response(const http::Request&)> handler);
+  /// Each node answers for itself, whether or not it has the broker.
+  [[nodiscard]] http::Response scrape(const http::Request& request);
 
   Node node_;
   std::vector<std::string> hosts_;
+  std::mutex mutex_;  ///< For the two below, which scrapes read.
   std::shared_ptr<Site> site_;
+  server::Resources::Figures reported_;
   Answerer answer_;
   std::vector<std::unique_ptr<http::Server>> servers_;
 };

@@ -7,6 +7,8 @@
 #include <span>
 
 #include "admin/origin.h"
+#include "admin/rabbitmq_metrics.h"
+#include "admin/sign_on.h"
 #include "base/log.h"
 #include "console/assets.h"
 
@@ -74,6 +76,14 @@ std::shared_ptr<http::Reservation> memory_for(const http::Request& request, Ledg
   return memory;
 }
 
+/// Has the call live until its answer has been sent.
+http::Response keeping(const std::shared_ptr<Call>& call, http::Response response) {
+  if (response.stream) {
+    response.stream->next = [call, next = std::move(response.stream->next)] { return next(); };
+  }
+  return response;
+}
+
 http::Response refused(const http::Request& request, const Refusal& refusal) {
   http::Response response = http::error_response(refusal);
   // The console has its own login form, and does not want the browser's.
@@ -89,7 +99,7 @@ Site::Site(const Node& node, std::vector<std::string> hosts)
     : node_(node),
       hosts_(std::move(hosts)),
       core_(node.server),
-      logins_(node.server.passwords(), [this](const std::string& name) {
+      logins_(node.server.passwords(), node.server.issuer(), [this](const std::string& name) {
         access::User user;
         core_.look([&] {
           const access::Users& users = core_.broker().users();
@@ -145,19 +155,29 @@ http::Response Site::respond(const http::Request& request) {
   if (api_path(request).empty()) {
     return console_file(request);
   }
+  if (begins_sign_on(request)) {
+    check_origin(request, hosts_);
+    return begin_sign_on(node_.server.issuer(), request);
+  }
   const auto [endpoint, call] = admit(request);
   const Core::Caller caller(call->user.name);
-  http::Response response = endpoint->handle(*call);
-  if (response.stream) {
-    response.stream->next = [kept = call, next = std::move(response.stream->next)] {
-      return next();
-    };
-  }
+  http::Response response = keeping(call, endpoint->handle(*call));
   if (is_administration(*endpoint) && !response.changed_nothing) {
     log::info("user '{}' did {} /{}", call->user.name, request.method,
               fmt::join(request.path, "/"));
   }
   return response;
+}
+
+http::Response Site::scrape(const http::Request& request) {
+  const auto call = std::make_shared<Call>(Call{request,
+                                                Caller{{.tags = {"monitoring"}}},
+                                                {},
+                                                core_,
+                                                node_,
+                                                logins_,
+                                                memory_for(request, node_.server.ledger())});
+  return keeping(call, scrape_broker(*call));
 }
 
 http::Response Site::probe(bool for_publishers) {

@@ -21,6 +21,9 @@ class Site {
   /// The refusal that a request would get whatever its body.
   [[nodiscard]] std::optional<http::Response> screen(const http::Request& request);
 
+  /// For the metrics listener, which needs no login. It may throw a `Refusal`.
+  [[nodiscard]] http::Response scrape(const http::Request& request);
+
   /// See `Core::stop`.
   void stop() { core_.stop(); }
   [[nodiscard]] bool stopped() { return core_.stopped(); }

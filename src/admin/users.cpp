@@ -24,8 +24,9 @@ json::object with_limits(const Call& call, const access::User& user) {
 }
 
 http::Response who_am_i(const Call& call) {
-  return json_response(json::object{
-      {"name", call.user.name}, {"tags", to_json(call.user)["tags"]}, {"is_internal_user", true}});
+  return json_response(json::object{{"name", call.user.name},
+                                    {"tags", to_json(call.user)["tags"]},
+                                    {"is_internal_user", !call.user.granted.token}});
 }
 
 http::Response begin_session(const Call& call) {
@@ -261,6 +262,7 @@ Endpoints user_endpoints() {
   return {
       {"GET", "whoami", management, who_am_i},
       {"POST", "session", management, begin_session},
+      {"POST", "sign-on/session", management, begin_session},
       {"DELETE", "session", management, end_session},
       {"GET", "users", administrator, list_users<false>},
       {"GET", "users/without-permissions", administrator, list_users<true>},

@@ -1,5 +1,6 @@
 #include "base/base64.h"
 
+#include <algorithm>
 #include <boost/beast/core/detail/base64.hpp>
 
 namespace waybill {
@@ -23,6 +24,21 @@ std::optional<std::string> from_base64(std::string_view text) {
   }
   bytes.resize(written);
   return bytes;
+}
+
+std::string to_base64_url(std::string_view bytes) {
+  std::string text = to_base64(bytes);
+  std::erase(text, '=');
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  return text;
+}
+
+std::optional<std::string> from_base64_url(std::string_view text) {
+  std::string digits(text);
+  std::ranges::replace(digits, '-', '+');
+  std::ranges::replace(digits, '_', '/');
+  return from_base64(digits);
 }
 
 }  // namespace waybill

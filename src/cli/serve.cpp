@@ -46,8 +46,21 @@ Binding test_clock(broker::Options* options) {
           }};
 }
 
+Binding login_from(tls::LoginFrom* from) {
+  return {from, "PART", "", [](std::string_view text) -> Parsed<tls::LoginFrom> {
+            using enum tls::LoginFrom;
+            if (text.empty()) return nothing;
+            if (text == "common_name") return common_name;
+            if (text == "distinguished_name") return distinguished_name;
+            if (text == "subject_alternative_name") return subject_alternative_name;
+            return tl::unexpected(fmt::format(
+                "'{}' is not common_name, distinguished_name or subject_alternative_name", text));
+          }};
+}
+
 std::vector<Option> access_options(ServeSettings& settings) {
   admin::Provision& first = settings.provision;
+  oauth::Settings& oauth = settings.server.oauth;
   return {
       {"amqps", &settings.amqps, "Where to listen for AMQP over TLS"},
       {"https", &settings.admin.https, "Where to serve HTTP over TLS"},
@@ -57,6 +70,14 @@ std::vector<Option> access_options(ServeSettings& settings) {
       {"tls-client-ca", &settings.tls.client_ca, "The authorities for client certificates", "FILE"},
       {"tls-require-client-cert", &settings.tls.require_client_certificate,
        "Refuse TLS clients that show no certificate"},
+      {"tls-login-from", login_from(&settings.tls.login_from),
+       "Log clients in by their certificate's common_name, distinguished_name or "
+       "subject_alternative_name"},
+      {"oauth-issuer", &oauth.issuer, "The OpenID issuer whose tokens serve as passwords", "URL"},
+      {"oauth-audience", &oauth.audience, "The tokens' audience, and their scopes' prefix", "NAME"},
+      {"oauth-ca", &oauth.ca_file, "The issuer's authority, in place of the system's", "FILE"},
+      {"oauth-client-id", &oauth.client_id, "The console's client, for single sign-on", "NAME"},
+      {"oauth-scopes", &oauth.scopes, "The scopes that the console asks for, with spaces", "TEXT"},
       {"http-hosts", &settings.admin.hosts, "Host names by which HTTP may be reached", "NAME"},
       {"http-body-max", byte_size(&settings.admin.body_bytes_max, 1), "The largest HTTP body"},
       {"admin-user", &first.admin_user, "The first administrator, in place of guest", "NAME"},
@@ -74,6 +95,10 @@ std::shared_ptr<tls::ServerContext> load_tls(const ServeSettings& settings) {
   }
   if (!wanted && (!settings.tls.client_ca.empty() || settings.tls.require_client_certificate)) {
     throw Failure(kExitUsage, "tls-client-ca and tls-require-client-cert need amqps or https");
+  }
+  if (settings.tls.login_from != tls::LoginFrom::nothing &&
+      (settings.tls.client_ca.empty() || !settings.amqps)) {
+    throw Failure(kExitUsage, "tls-login-from needs tls-client-ca and amqps");
   }
   if (!wanted) return nullptr;
   auto context = tls::ServerContext::load(settings.tls);
@@ -138,6 +163,9 @@ int serve(ServeSettings& settings) {
   if (settings.server.broker.has_test_clock && settings.cluster.is_given()) {
     throw Failure(kExitUsage, "test-clock is for a single node, not for a cluster");
   }
+  if (const auto valid = settings.server.oauth.check(); !valid) {
+    throw Failure(kExitUsage, valid.error());
+  }
   const std::shared_ptr<tls::ServerContext> tls = load_tls(settings);
   const std::stop_token signalled = stop_on_signals([tls] { reload_tls(tls.get()); });
   settings.server.endpoints = {{settings.amqp}};
@@ -174,6 +202,8 @@ std::vector<Command> serve_commands() {
       .options = {{"data", &options.data_directory, "The data directory", "DIR"},
                   {"amqp", &settings->amqp, "Where to listen for AMQP"},
                   {"http", &settings->admin.http, "Where to serve the console and the HTTP API"},
+                  {"metrics", &settings->admin.metrics,
+                   "Where to serve this node's metrics for Prometheus, with no login"},
                   {"product", &options.limits.product, "The product name in the AMQP handshake"},
                   {"io-threads", by_machine(integer(&options.io_threads, 0, 64)),
                    "Threads for sockets and TLS; by default none below four cores"},

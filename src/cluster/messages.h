@@ -42,7 +42,7 @@ enum class Kind : std::uint32_t {
   fetched = 19,   ///< That number, and the Offset and checked bytes of the first good part, if any.
   standing = 24,  ///< 1 if the leader now counts the follower as in sync, or else 0.
 
-  client = 20,   ///< An AMQP client's addresses. After `adopted`, the connection carries its bytes.
+  client = 20,   ///< Who an AMQP client is. After `adopted`, the connection carries its bytes.
   adopted = 21,  ///< Empty.
   request = 22,  ///< The head of an HTTP request, or of its answer. `body` frames follow.
   body = 23,

@@ -26,7 +26,7 @@ class Tunnels::Tunnel {
       : owner_(owner),
         client_(std::move(client)),
         peer_(std::move(peer)),
-        client_watch_(owner.server_.loop(), [this] { pump(true); }),
+        client_watch_(owner.server_.loop(), [this] { adopted_ ? pump(true) : shake_hands(); }),
         wire_watch_(owner.server_.loop(), [this] { pump(false); }) {}
 
   /// False once it is over.
@@ -44,18 +44,28 @@ class Tunnels::Tunnel {
       dial_at_ = now + kStepEvery / 2;
     }
     if (serving) {
+      client_watch_.want(client_.fd(), 0);
       owner_.server_.adopt(std::move(client_), std::move(peer_));
       return false;
     }
     if (!wire_ && leader && !leader->address.empty() && now >= dial_at_) {
       leader_ = leader;
       wire_.emplace(leader->address, owner_.security_);
-      pump(false);
+      shake_hands();
     }
     return true;
   }
 
  private:
+  /// The leader has to be told whom the client's certificate names.
+  void shake_hands() {
+    if (client_.awaits_name()) client_.shake_hands();
+    if (client_.ended()) close_at_ = {};
+    const std::uint32_t events = client_.read_wants_write() ? EPOLLOUT : EPOLLIN;
+    client_watch_.want(client_.fd(), client_.awaits_name() && !client_.ended() ? events : 0);
+    if (wire_) pump(false);
+  }
+
   void pump(bool from_client) {
     PeerConnection& connection = *wire_->connection();
     if (!from_client) wire_->receive(kTunnelBytes);
@@ -75,12 +85,13 @@ class Tunnels::Tunnel {
   /// Nothing is read from the client until a leader has taken it, so it can still go to another.
   void introduce(PeerConnection& connection) {
     if (!connection.open) introduced_ = false;
-    if (!connection.open || connection.ended) return;
+    if (!connection.open || connection.ended || client_.awaits_name()) return;
     if (!std::exchange(introduced_, true)) {
       FrameWriter frame(connection.output, Kind::client);
       write_address(frame, peer_.remote);
       write_address(frame, peer_.local);
       frame.value<std::uint8_t>(peer_.loopback).value<std::uint8_t>(peer_.tls);
+      if (const auto name = client_.certified_name()) frame.text(*name);
     }
     if (Frame::peek(connection.input) != Kind::adopted) return;
     (void)Frame::take(connection.input);
@@ -140,6 +151,7 @@ void Tunnels::adopt(std::unique_ptr<Wire>& wire) {
   Frame frame = Frame::take(connection.input).value();
   net::Peer peer{read_address(frame), read_address(frame), frame.value<std::uint8_t>() != 0,
                  frame.value<std::uint8_t>() != 0};
+  if (!frame.rest().empty()) peer.certified_name = frame.text();
   (void)FrameWriter(connection.output, Kind::adopted);
   wire->send();
   if (connection.output.empty()) server_.adopt(std::move(wire->stream()), std::move(peer));

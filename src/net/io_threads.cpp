@@ -104,6 +104,9 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
     if (reads) readable_ = stream_->receive(received, read_bytes) > 0;
 
     lock.lock();
+    if (!received.empty() && !std::exchange(has_received_, true)) {
+      certified_name = stream_->certified_name();
+    }
     inbox.append(received.view());
     sending_bytes_ = sending_.capacity();
     update_charges();
@@ -136,6 +139,7 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
   bool ends_output = false;
   bool closed = false;
   bool core_told = false;
+  std::optional<std::string> certified_name;
 
   // For the core thread.
   EventLoop::Watcher* watcher = nullptr;
@@ -151,6 +155,7 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
   Buffer sending_;
   std::size_t sending_bytes_ = 0;  ///< Its memory, for the thread that may not look at it.
   bool readable_ = false;
+  bool has_received_ = false;
 };
 
 class IoThreads::Thread {
@@ -241,6 +246,11 @@ class IoThreads::ThreadedSocket final : public Socket {
   }
 
   [[nodiscard]] Status status() const override { return status_; }
+
+  [[nodiscard]] std::optional<std::string> certified_name() const override {
+    const std::lock_guard lock(pipe_->mutex);
+    return pipe_->certified_name;
+  }
 
  private:
   std::shared_ptr<Pipe> pipe_;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "base/host_port.h"
 
 namespace waybill::net {
@@ -10,6 +13,9 @@ struct Peer {
   HostPort local;
   bool loopback = false;
   bool tls = false;
+  /// The user that its verified certificate names, if `tls-login-from` is on and it has shown one.
+  /// It is "" for a certificate without that kind of name.
+  std::optional<std::string> certified_name;
 };
 
 }  // namespace waybill::net

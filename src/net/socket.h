@@ -29,6 +29,7 @@ class Socket {
 
   virtual void watch(std::uint32_t events) = 0;
   [[nodiscard]] virtual Status status() const = 0;
+  [[nodiscard]] virtual std::optional<std::string> certified_name() const = 0;
 };
 
 /// The core thread does the work itself, which is quickest where cores are few.
@@ -47,6 +48,9 @@ class DirectSocket final : public Socket {
   void watch(std::uint32_t events) override { loop_.rewatch(stream_.fd(), events, watcher_); }
   [[nodiscard]] Status status() const override {
     return {stream_.ended(), stream_.broken(), stream_.read_wants_write(), stream_.in_handshake()};
+  }
+  [[nodiscard]] std::optional<std::string> certified_name() const override {
+    return stream_.certified_name();
   }
 
  private:

@@ -50,6 +50,18 @@ Stream::Stream(Descriptor socket, tls::Session session)
 
 bool Stream::in_handshake() const { return tls_ && SSL_is_init_finished(tls_.get()) == 0; }
 
+bool Stream::awaits_name() const { return in_handshake() && tls::gives_login_name(*tls_); }
+
+void Stream::shake_hands() {
+  const int result = SSL_do_handshake(tls_.get());
+  read_wants_write_ = result <= 0 && SSL_get_error(tls_.get(), result) == SSL_ERROR_WANT_WRITE;
+  if (result <= 0) on_tls_failure(result);
+}
+
+std::optional<std::string> Stream::certified_name() const {
+  return tls_ ? tls::login_name(*tls_) : std::nullopt;
+}
+
 std::size_t Stream::receive(Buffer& into, std::size_t limit) {
   char* room = into.reserve(limit + kTlsRecordBytes);
   std::size_t received = 0;

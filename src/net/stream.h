@@ -38,6 +38,13 @@ class Stream {
   [[nodiscard]] bool is_encrypted() const { return tls_ != nullptr; }
   [[nodiscard]] bool in_handshake() const;
 
+  /// Whether the handshake is not over, and may yet give a `certified_name`.
+  [[nodiscard]] bool awaits_name() const;
+  /// Goes on with the handshake, and reads nothing behind it.
+  void shake_hands();
+  /// See `Peer::certified_name`.
+  [[nodiscard]] std::optional<std::string> certified_name() const;
+
  private:
   std::size_t receive_tls(char* into, std::size_t limit);
   void on_tls_failure(int result);

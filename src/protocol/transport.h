@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
+#include <string>
 
 #include "base/buffer.h"
 
@@ -26,6 +28,8 @@ class Transport {
   /// Consumes as much as it can take now.
   virtual void send(Buffer& from) = 0;
   [[nodiscard]] virtual Status status() const = 0;
+  /// See `net::Peer::certified_name`. It is known once any bytes have been received.
+  [[nodiscard]] virtual std::optional<std::string> certified_name() const { return std::nullopt; }
 
   /// At first it watches for input only.
   virtual void watch(bool input, bool output) = 0;

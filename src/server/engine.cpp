@@ -9,7 +9,7 @@ Engine::Engine(const Environment& environment, const Limits& limits, const broke
     : started_at_(now.steady),
       broker_(environment.store, options, now.wall),
       sessions_(broker_, environment.ledger, limits, now.steady),
-      connections_(sessions_, environment.workers, environment.passwords) {}
+      connections_(sessions_, environment.workers, environment.passwords, environment.tokens) {}
 
 Engine::~Engine() { sessions_.stop(); }
 

@@ -33,6 +33,7 @@ class Engine {
     store::Workers& workers;
     Ledger& ledger;
     access::PasswordChecker& passwords;
+    session::TokenChecker tokens;  ///< Empty if there is no issuer.
   };
 
   /// What its owner has to say about one turn. Each call may be left out.

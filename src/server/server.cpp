@@ -41,6 +41,7 @@ Server::Server(Options options)
   for (Endpoint& endpoint : options_.endpoints) {
     endpoint.address = acceptors_.emplace_back(*this, endpoint).listener.address();
   }
+  if (!options_.oauth.issuer.empty()) issuer_ = std::make_unique<oauth::Issuer>(options_.oauth);
 }
 
 Server::~Server() { tear_down(); }
@@ -83,14 +84,25 @@ void Server::open() {
   start_broker(*store_);
 }
 
+session::TokenChecker Server::token_checker() {
+  if (!issuer_) return nullptr;
+  return [this](std::string token, oauth::Issuer::Done on_verdict) {
+    issuer_->check(std::move(token),
+                   [this, on_verdict = std::move(on_verdict)](const auto& verdict) {
+                     post([on_verdict, verdict] { on_verdict(verdict); });
+                   });
+  };
+}
+
 void Server::start_broker(store::Store& store) {
   options_.broker.seed = random_number();
   options_.broker.group_cache_bytes =
       std::min(limits().memory_bytes_max / 16, broker::Options().group_cache_bytes);
   options_.broker.history_bytes_max =
       std::min(limits().memory_bytes_max / 8, broker::Options().history_bytes_max);
-  engine_ = std::make_unique<Engine>(Engine::Environment{store, workers_, ledger_, passwords_},
-                                     options_.limits, options_.broker, read_time());
+  engine_ = std::make_unique<Engine>(
+      Engine::Environment{store, workers_, ledger_, passwords_, token_checker()}, options_.limits,
+      options_.broker, read_time());
   sockets_ = std::make_unique<Sockets>(
       loop_, *engine_, options_.io_threads,
       Sockets::Clocks{[this] { read_clocks(); }, [this] { return workers_.sync_time(); }});

@@ -10,6 +10,7 @@
 
 #include "base/ledger.h"
 #include "net/event_loop.h"
+#include "oauth/issuer.h"
 #include "server/engine.h"
 #include "server/membership.h"
 #include "server/resources.h"
@@ -34,13 +35,14 @@ struct Options {
   std::uint64_t scrub_bytes_per_second = store::Options().scrub_bytes_per_second;
   Limits limits;
   broker::Options broker;
+  oauth::Settings oauth;
 };
 
 /// Gives an engine its disk, sockets, threads and clocks, and runs its turns.
 ///
 /// All of it belongs to the core thread, which calls `open` and `run`. Other threads use only
-/// `post`, `stop`, `passwords`, `ledger` and `limits`. Every failure throws one line that names the
-/// cause.
+/// `post`, `stop`, `passwords`, `issuer`, `ledger` and `limits`. Every failure throws one line that
+/// names the cause.
 class Server {
  public:
   /// Takes the ports, and touches no file.
@@ -65,6 +67,8 @@ class Server {
   [[nodiscard]] session::Sessions& sessions() { return engine_->sessions(); }
   [[nodiscard]] Connections& connections() { return engine_->connections(); }
   [[nodiscard]] access::PasswordChecker& passwords() { return passwords_; }
+  /// Null unless tokens are taken.
+  [[nodiscard]] oauth::Issuer* issuer() const { return issuer_.get(); }
   [[nodiscard]] Ledger& ledger() { return ledger_; }
   [[nodiscard]] const Limits& limits() const { return options_.limits; }
   [[nodiscard]] const Resources::Figures& resources() const { return resources_.figures(); }
@@ -120,6 +124,7 @@ class Server {
     std::shared_ptr<const tls::ServerContext> tls;
   };
 
+  [[nodiscard]] session::TokenChecker token_checker();
   void read_clocks();
   void set_accepting(bool accepting);
   void shut_down();
@@ -133,6 +138,7 @@ class Server {
   std::function<void(net::Stream, net::Peer)> admit_;
   Resources resources_;
   access::PasswordChecker passwords_;
+  std::unique_ptr<oauth::Issuer> issuer_;
   std::unique_ptr<store::Disk> disk_;
   ThreadWorkers workers_;
   std::unique_ptr<store::Store> store_;

@@ -76,6 +76,10 @@ class Sockets::Client final : public protocol::Transport, public net::EventLoop:
     return {status.ended, status.broken};
   }
 
+  [[nodiscard]] std::optional<std::string> certified_name() const override {
+    return socket_->certified_name();
+  }
+
   void watch(bool input, bool output) override {
     const std::uint32_t wanted =
         (input ? EPOLLIN : 0U) | (output || socket_->status().read_wants_write ? EPOLLOUT : 0U);

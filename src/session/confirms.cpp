@@ -6,8 +6,11 @@
 
 namespace waybill::session {
 
-Confirms::Confirms(Session& session, Listener listener)
-    : session_(session), store_(session.broker().store()), listener_(std::move(listener)) {}
+Confirms::Confirms(Session& session, MessageCounts& counts, Listener listener)
+    : session_(session),
+      store_(session.broker().store()),
+      counts_(counts),
+      listener_(std::move(listener)) {}
 
 void Confirms::enlist() {
   session_.sessions().note_unsealed(*this);
@@ -21,7 +24,8 @@ void Confirms::add_refused(bool durable) {
 }
 
 void Confirms::end_group(bool taken) {
-  if (std::exchange(sealed_, published_) == published_) return;
+  if (sealed_ == published_) return;
+  session_.sessions().totals().to_confirm += published_ - std::exchange(sealed_, published_);
   const store::Offset commit_offset =
       std::exchange(durable_, false) ? store_.request_sync() : store::Offset{};
   if (!groups_.empty() && groups_.back().taken == taken &&
@@ -47,6 +51,10 @@ void Confirms::tell_due() {
       continue;
     }
     store_.meter().add(cost::kMessage);
+    if (group->taken) {
+      counts_.add(Counted::confirmed, group->through - confirmed_);
+      session_.sessions().totals().confirmed += group->through - confirmed_;
+    }
     listener_({std::exchange(confirmed_, group->through) + 1, group->through, group->taken});
   }
   groups_.erase(groups_.begin(), group);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "session/agenda.h"
+#include "session/recent_counts.h"
 #include "session/types.h"
 #include "store/store.h"
 
@@ -36,7 +37,7 @@ class Confirms {
   /// It must not call back.
   using Listener = std::function<void(const Range&)>;
 
-  Confirms(Session& session, Listener listener);
+  Confirms(Session& session, MessageCounts& counts, Listener listener);
 
   void add(bool taken, bool durable) {
     if (!taken) return add_refused(durable);
@@ -65,6 +66,7 @@ class Confirms {
 
   Session& session_;
   store::Store& store_;
+  MessageCounts& counts_;
   Listener listener_;
   Agenda<store::Offset>::Entry commit_wait_{[this] { tell_due(); }};
   std::vector<Group> groups_;

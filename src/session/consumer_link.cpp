@@ -53,6 +53,9 @@ bool ConsumerLink::takes_whole(std::size_t body_bytes) {
   --credit_;
   last_tag_ = deliveries.next_tag();
   links_.sink_.deliver(*this, last_tag_, message, redelivered);
+  deliveries.counts().add(kind_ == Kind::get ? (no_ack ? Counted::got_no_ack : Counted::got)
+                                             : (no_ack ? Counted::pushed_no_ack : Counted::pushed));
+  if (redelivered) deliveries.counts().add(Counted::redelivered);
   if (no_ack) return;
   ++unacked;
   deliveries.add(delivery, kind_ == Kind::consume ? this : nullptr);

@@ -41,6 +41,7 @@ ConsumerLinks::~ConsumerLinks() {
   const bool stopping = session_.sessions().is_stopping();
   while (close(stopping ? broker::Return::untouched : broker::Return::lost) != Progress::done) {
   }
+  session_.past_counts().absorb(deliveries_.counts());
 }
 
 Result<> ConsumerLinks::attach(ConsumerLink& link) {
@@ -148,7 +149,11 @@ Result<broker::Dispatcher::Outcome> ConsumerLinks::get(std::string_view queue, b
   broker::Dispatcher& dispatcher = (*found)->dispatcher();
   ConsumerLink getter(*this, ConsumerLink::Kind::get, *found, {.no_ack = no_ack});
   const Outcome outcome = sink_.has_room() ? dispatcher.take(getter) : Outcome::waiting;
-  return outcome == Outcome::waiting && dispatcher.withholds() ? Outcome::empty : outcome;
+  const bool is_withheld = outcome == Outcome::waiting && dispatcher.withholds();
+  if (outcome != Outcome::empty && !is_withheld) return outcome;
+  deliveries_.counts().add(Counted::got_nothing);
+  ++session_.sessions().totals().got_nothing;
+  return Outcome::empty;
 }
 
 void ConsumerLinks::set_shared_prefetch(std::uint32_t count, bool stops_no_ack) {
@@ -181,6 +186,8 @@ void ConsumerLinks::review() {
 
 Progress ConsumerLinks::run() {
   WorkMeter& meter = session_.broker().meter();
+  // They outlast a token, since the next may be a moment late.
+  if (session_.rights().has_expired()) return Progress::done;
   while (!is_closing()) {
     const auto next = reviewed_to_ ? by_tag_.upper_bound(*reviewed_to_) : by_tag_.begin();
     if (next == by_tag_.end()) break;

@@ -81,8 +81,13 @@ void Deliveries::take_answer(Unacked::Found found, Answer how) {
     return;
   }
   if (how) return session_.changes().add_return(remove_returned(found, *how));
+  acknowledge(found);
+}
+
+void Deliveries::acknowledge(Unacked::Found found) {
   const broker::Delivery delivery = remove(found);
   delivery.queue->ack(delivery);
+  counts_.add(Counted::acked);
 }
 
 void Deliveries::end_answer(Answer how) {
@@ -157,8 +162,7 @@ void Deliveries::commit_answers() {
     if (how) {
       broker::give_back_now(remove_returned(unacked_.first_from(tag), *how));
     } else {
-      const broker::Delivery delivery = remove(unacked_.first_from(tag));
-      delivery.queue->ack(delivery);
+      acknowledge(unacked_.first_from(tag));
     }
   }
   defer_answers();

@@ -24,6 +24,8 @@ class Deliveries {
   /// Those of them that went to consumers, and not to gets.
   [[nodiscard]] std::uint32_t prefetched() const { return prefetched_; }
   [[nodiscard]] bool any_made() const { return last_tag_ > 0; }
+  [[nodiscard]] MessageCounts& counts() { return counts_; }
+  [[nodiscard]] const MessageCounts& counts() const { return counts_; }
 
   /// Keeps a note for when that delivery comes back. An unknown tag is ignored.
   void note_failure(std::uint64_t tag, broker::FailureNote note);
@@ -81,6 +83,7 @@ class Deliveries {
   template <typename Visit>
   [[nodiscard]] Progress visit_range(const Visit& visit);
   void take_answer(Unacked::Found found, Answer how);
+  void acknowledge(Unacked::Found found);
   void end_answer(Answer how);
   [[nodiscard]] broker::Delivery remove(Unacked::Found found);
   [[nodiscard]] broker::Returned remove_returned(Unacked::Found found, broker::Return how);
@@ -95,6 +98,7 @@ class Deliveries {
   Unacked unacked_;
   std::map<std::uint64_t, std::shared_ptr<const broker::FailureNote>> notes_;  ///< By tag.
   AckTimeouts timeouts_;
+  MessageCounts counts_{session_.broker().sampler()};
   std::uint64_t last_tag_ = 0;
   std::uint32_t prefetched_ = 0;
   bool spares_attempts_ = false;

@@ -1,20 +1,32 @@
 #include "session/login.h"
 
 namespace waybill::session {
+namespace {
+
+using LoginRefusal = tl::unexpected<std::string>;
+
+Parsed<access::Identity> admit_user(const access::User& user, bool from_loopback) {
+  if (user.loopback_only() && !from_loopback) {
+    return LoginRefusal("it may connect only from loopback");
+  }
+  return access::Identity{user.name};
+}
+
+}  // namespace
 
 void Login::start(const Request& request, Done done) {
+  if (tokens_ && access::looks_like_token(request.password)) {
+    return check_token(request.password, std::move(done));
+  }
   const access::PasswordHash hash = users_.password_of(request.user);
   const auto conclude = [&users = users_, name = std::string(request.user), hash,
                          from_loopback = request.from_loopback, done = std::move(done)](bool fits) {
     // The user may have changed during the check.
     const access::User* user = users.find(name);
     if (!fits || user == nullptr || user->password != hash) {
-      return done(tl::unexpected<std::string>("invalid credentials"));
+      return done(LoginRefusal("invalid credentials"));
     }
-    if (user->loopback_only() && !from_loopback) {
-      return done(tl::unexpected<std::string>("it may connect only from loopback"));
-    }
-    done({});
+    done(admit_user(*user, from_loopback));
   };
   if (const auto fits = passwords_.check_quickly(hash, request.password)) return conclude(*fits);
 
@@ -29,6 +41,26 @@ void Login::start(const Request& request, Done done) {
       [conclude, fits, alive](const std::exception_ptr& /*error*/) {
         if (!alive.expired()) conclude(*fits);
       });
+}
+
+Parsed<access::Identity> Login::by_certificate(const std::string& name, bool from_loopback) const {
+  if (name.empty()) return LoginRefusal("its certificate lacks the name that tls-login-from takes");
+  const access::User* user = users_.find(name);
+  if (user == nullptr) return LoginRefusal("no user has the name in its certificate");
+  return admit_user(*user, from_loopback);
+}
+
+void Login::check_token(std::string_view token, Done done) {
+  alive_ = std::make_shared<bool>();
+  tokens_(std::string(token), [alive = std::weak_ptr(alive_),
+                               done = std::move(done)](const Parsed<access::SharedToken>& verdict) {
+    if (alive.expired()) return;
+    done(verdict.map([](const auto& valid) { return access::Identity{valid->user, valid}; }));
+  });
+}
+
+std::string_view without_token(std::string_view name) {
+  return access::looks_like_token(name) ? "(a token)" : name;
 }
 
 }  // namespace waybill::session

@@ -5,6 +5,19 @@
 
 namespace waybill::session {
 
+PublisherLink::~PublisherLink() {
+  if (has_published_) --session_.sessions().totals().publishers;
+  session_.past_counts().absorb(counts_);
+}
+
+void PublisherLink::count_rare(bool routed, bool mandatory) {
+  LinkTotals& totals = session_.sessions().totals();
+  if (!std::exchange(has_published_, true)) ++totals.publishers;
+  if (routed) return;
+  counts_.add(mandatory ? Counted::returned : Counted::dropped);
+  ++(mandatory ? totals.returned : totals.dropped);
+}
+
 Result<> PublisherLink::find_exchange(std::string_view name) {
   return session_.rights()
       .check(access::Access::write, broker::Kind::exchange, name)

@@ -25,6 +25,9 @@ class PublisherLink {
  public:
   explicit PublisherLink(Session& session)
       : session_(session), broker_(session.broker()), throttle_(broker_.store().congestion()) {}
+  PublisherLink(const PublisherLink&) = delete;
+  PublisherLink& operator=(const PublisherLink&) = delete;
+  ~PublisherLink();
 
   /// Ask before each message. It is never `refused`.
   [[nodiscard]] Admission admit() {
@@ -44,7 +47,10 @@ class PublisherLink {
                 : publish_elsewhere(exchange, message, commit, std::move(allowed.error()));
     throttle_.charge();
     if (published && !published->deferred && commit != broker::Commit::never) {
-      has_published_ = true;
+      if (!has_published_ || !published->routed) [[unlikely]] {
+        count_rare(published->routed, message.mandatory);
+      }
+      counts_.add(Counted::published);
       if (published->durable) session_.changes().note();
       if (confirms_) confirms_->add(!published->nacked, published->durable);
     }
@@ -58,7 +64,7 @@ class PublisherLink {
 
   /// Has every later publish confirmed. Only the first call counts.
   void enable_confirms(Confirms::Listener listener) {
-    if (!confirms_) confirms_.emplace(session_, std::move(listener));
+    if (!confirms_) confirms_.emplace(session_, counts_, std::move(listener));
   }
   /// Tells of the confirms that are due now, and not later in the turn.
   void tell_confirms() {
@@ -70,6 +76,7 @@ class PublisherLink {
     return confirms_ ? confirms_->outstanding() : 0;
   }
   [[nodiscard]] bool has_published() const { return has_published_; }
+  [[nodiscard]] const MessageCounts& counts() const { return counts_; }
 
  private:
   [[nodiscard]] Result<> authorize(std::string_view exchange, const broker::Publication& message) {
@@ -86,7 +93,7 @@ class PublisherLink {
   }
   /// Never 0, and grows with each deletion and each change of rights.
   [[nodiscard]] std::uint64_t current_version() const {
-    return broker_.registry().deletions() + broker_.users().version();
+    return broker_.registry().deletions() + session_.rights().version();
   }
   [[nodiscard, gnu::noinline]] Result<> find_exchange(std::string_view name);
   /// For a publish that no exchange takes. It fails with `refusal`, unless it is a handover.
@@ -94,12 +101,15 @@ class PublisherLink {
       std::string_view exchange, const broker::Publication& message, broker::Commit commit,
       broker::Error refusal);
   [[nodiscard, gnu::noinline]] bool passes_alarm() const;
+  /// Counts its first publish, and one that is unroutable.
+  [[gnu::noinline]] void count_rare(bool routed, bool mandatory);
 
   Session& session_;
   broker::Broker& broker_;
   store::Throttle throttle_;
   broker::Exchange* exchange_ = nullptr;  ///< That of the last publish, valid in `version_`.
   std::uint64_t version_ = 0;
+  MessageCounts counts_{broker_.sampler()};
   std::optional<Confirms> confirms_;
   bool has_published_ = false;
 };

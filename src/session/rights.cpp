@@ -1,5 +1,7 @@
 #include "session/rights.h"
 
+#include <algorithm>
+
 #include "broker/broker.h"
 
 namespace waybill::session {
@@ -7,10 +9,37 @@ namespace waybill::session {
 using access::Access;
 using broker::Kind;
 
-Rights::Rights(const broker::Vhost& vhost, std::string user)
-    : vhost_(vhost), users_(vhost.broker().users()), name_(std::move(user)) {}
+Rights::Rights(const broker::Vhost& vhost, access::Identity identity)
+    : vhost_(vhost),
+      users_(vhost.broker().users()),
+      name_(std::move(identity.name)),
+      token_(std::move(identity.token)) {}
+
+void Rights::expire_token() {
+  has_expired_ = true;
+  ++token_changes_;
+}
+
+Result<> Rights::renew_token(access::SharedToken token) {
+  if (token->user != name_) return fail(Fault::forbidden, "the token is another user's");
+  if (!token->allows_vhost(vhost_.name())) {
+    return fail(Fault::forbidden, "the token has no scope in vhost '{}'", vhost_.name());
+  }
+  token_ = std::move(token);
+  has_expired_ = false;
+  ++token_changes_;
+  return {};
+}
+
+bool Rights::token_allows(Access access, std::string_view name,
+                          std::optional<std::string_view> routing_key) const {
+  vhost_.broker().meter().add(token_->scopes.size() * cost::kRow);
+  return !has_expired_ && !vhost_.deleted() &&
+         token_->allows(vhost_.name(), access, name, routing_key);
+}
 
 void Rights::refresh() const {
+  if (token_) return;
   if (std::exchange(version_, users_.version()) != users_.version()) {
     user_ = users_.find(name_);
     grant_ = user_ != nullptr ? user_->grant_in(vhost_.name()) : nullptr;
@@ -23,7 +52,8 @@ Result<> Rights::check_entry() const {
   refresh();
   if (grant_ != nullptr) return {};
   if (vhost_.deleted()) return fail(Fault::not_found, "vhost '{}' is deleted", vhost_.name());
-  if (user_ == nullptr) return fail(Fault::forbidden, "user '{}' is deleted", name_);
+  if (token_ && token_->allows_vhost(vhost_.name())) return {};
+  if (!token_ && user_ == nullptr) return fail(Fault::forbidden, "user '{}' is deleted", name_);
   return fail(Fault::forbidden, "access to vhost '{}' is revoked for user '{}'", vhost_.name(),
               name_);
 }
@@ -33,17 +63,21 @@ Result<> Rights::check(Access access, Kind kind, std::string_view name) const {
   if (kind == Kind::exchange && name.empty()) name = kDefaultExchangeAlias;
   vhost_.broker().meter().add(cost::kLookUp);
   if (grant_ != nullptr && grant_->allows(access, name)) return {};
-  return fail(Fault::forbidden, "{} access to {} refused for user '{}'", to_string(access),
-              vhost_.label(kind, name), name_);
+  if (token_ && token_allows(access, name, std::nullopt)) return {};
+  return fail(Fault::forbidden, "{} access to {} refused for user '{}'{}", to_string(access),
+              vhost_.label(kind, name), name_, has_expired_ ? ": its token has expired" : "");
 }
 
 Result<> Rights::check_topic(Access access, const broker::Exchange& exchange,
                              std::string_view routing_key) const {
   refresh();
-  if (user_ == nullptr) return check_entry();
-  if (!exchange.is_topic() || user_->topic_grants.empty()) return {};
+  if (!token_ && user_ == nullptr) return check_entry();
+  if (!exchange.is_topic() || (!token_ && user_->topic_grants.empty())) return {};
   vhost_.broker().meter().add(cost::kLookUp);
-  if (user_->allows_topic(vhost_.name(), exchange.name(), access, routing_key)) return {};
+  if (token_ ? token_allows(access, exchange.name(), routing_key)
+             : user_->allows_topic(vhost_.name(), exchange.name(), access, routing_key)) {
+    return {};
+  }
   return fail(Fault::forbidden, "{} access to topic '{}' in {} refused for user '{}'",
               to_string(access), routing_key, exchange.label(), name_);
 }
@@ -61,6 +95,7 @@ Result<> Rights::check_onward(Kind kind, const broker::Declaration& declaration)
 Result<> Rights::check_user_id(std::string_view user_id) const {
   refresh();
   if (user_id == name_ || (user_ != nullptr && user_->has_tag("impersonator"))) return {};
+  if (token_ && std::ranges::count(token_->tags, "impersonator") != 0) return {};
   return fail(Fault::invalid, "user_id property set to '{}' but authenticated user was '{}'",
               user_id, name_);
 }

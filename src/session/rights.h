@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "access/users.h"
+#include "access/token.h"
 #include "broker/vhost.h"
 #include "session/types.h"
 
@@ -13,16 +13,26 @@ namespace waybill::session {
 inline constexpr std::string_view kDefaultExchangeAlias = "amq.default";
 
 /// What one user may do in one vhost, over any protocol. It follows every change of the user's
-/// permissions, and allows nothing once the user or the vhost is deleted. The refusals are in
-/// RabbitMQ's words.
+/// permissions, and allows nothing once the user or the vhost is deleted. The bearer of a token has
+/// that token's rights instead. The refusals are in RabbitMQ's words.
 class Rights {
  public:
   /// `vhost` must outlive it.
-  Rights(const broker::Vhost& vhost, std::string user);
+  Rights(const broker::Vhost& vhost, access::Identity identity);
+  Rights(const broker::Vhost& vhost, std::string user)
+      : Rights(vhost, access::Identity{std::move(user)}) {}
 
   [[nodiscard]] const std::string& user_name() const { return name_; }
   /// An answer holds for as long as this stays the same.
-  [[nodiscard]] std::uint64_t version() const { return users_.version(); }
+  [[nodiscard]] std::uint64_t version() const { return users_.version() + token_changes_; }
+
+  /// Null for a stored user.
+  [[nodiscard]] const access::Token* token() const { return token_.get(); }
+  /// From then on the user may stay in the vhost, but do nothing.
+  void expire_token();
+  [[nodiscard]] bool has_expired() const { return has_expired_; }
+  /// Refuses a token that is another user's, or has no scope in the vhost.
+  [[nodiscard]] Result<> renew_token(access::SharedToken token);
 
   /// Whether the user may be in the vhost at all. The error says what has been taken away.
   [[nodiscard]] Result<> check_entry() const;
@@ -41,10 +51,15 @@ class Rights {
 
  private:
   void refresh() const;
+  [[nodiscard]] bool token_allows(access::Access access, std::string_view name,
+                                  std::optional<std::string_view> routing_key) const;
 
   const broker::Vhost& vhost_;
   const access::Users& users_;
   std::string name_;
+  access::SharedToken token_;
+  std::uint64_t token_changes_ = 0;
+  bool has_expired_ = false;
   mutable std::uint64_t version_ = 0;
   mutable const access::User* user_ = nullptr;
   mutable const access::Grant* grant_ = nullptr;

@@ -1,5 +1,7 @@
 #include "session/session.h"
 
+#include "base/log.h"
+
 namespace waybill::session {
 
 std::string random_name(std::string_view prefix) {
@@ -12,15 +14,16 @@ std::string random_name(std::string_view prefix) {
   return name;
 }
 
-Session::Session(Sessions& sessions, std::uint64_t id, broker::Vhost& vhost, std::string user,
-                 OnEvicted on_evicted)
+Session::Session(Sessions& sessions, std::uint64_t id, broker::Vhost& vhost,
+                 access::Identity identity, OnEvicted on_evicted)
     : sessions_(sessions),
       id_(id),
       vhost_(vhost.shared_from_this()),
-      rights_(vhost, std::move(user)),
+      rights_(vhost, std::move(identity)),
       changes_(sessions, vhost.id()),
       on_evicted_(std::move(on_evicted)) {
   sessions_.all_.emplace(id_, this);
+  watch_token();
 }
 
 Session::~Session() {
@@ -43,6 +46,28 @@ void Session::review() {
     broker().meter().add(cost::kMessage);
     part.review();
   }
+}
+
+void Session::watch_token() {
+  token_expiry_.unlink();
+  if (const access::Token* token = rights_.token()) {
+    sessions_.call_by(token_expiry_, token->expires_at);
+  }
+}
+
+void Session::on_token_expired() {
+  rights_.expire_token();
+  if (consumers_ == 0 || closing_) return;
+  log::warn("the token of user '{}' has expired: its consumers get nothing until it is renewed",
+            rights_.user_name());
+  broker().meter().add(cost::kSystemCall);
+}
+
+Result<> Session::renew_token(access::SharedToken token) {
+  return rights_.renew_token(std::move(token)).map([this] {
+    watch_token();
+    review();
+  });
 }
 
 void Session::tell_confirms() {

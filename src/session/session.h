@@ -7,6 +7,7 @@
 #include <string>
 
 #include "session/client_changes.h"
+#include "session/recent_counts.h"
 #include "session/rights.h"
 #include "session/sessions.h"
 
@@ -32,8 +33,11 @@ class Session {
   using OnEvicted = std::function<void(const Error&)>;
 
   /// `id` comes from `Sessions::new_id`, and is what its exclusive queues name as their owner.
-  Session(Sessions& sessions, std::uint64_t id, broker::Vhost& vhost, std::string user,
+  Session(Sessions& sessions, std::uint64_t id, broker::Vhost& vhost, access::Identity identity,
           OnEvicted on_evicted = nullptr);
+  Session(Sessions& sessions, std::uint64_t id, broker::Vhost& vhost, std::string user,
+          OnEvicted on_evicted = nullptr)
+      : Session(sessions, id, vhost, access::Identity{std::move(user)}, std::move(on_evicted)) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -47,6 +51,12 @@ class Session {
   [[nodiscard]] ClientChanges& changes() { return changes_; }
   [[nodiscard]] std::size_t consumers() const { return consumers_; }
   [[nodiscard]] bool is_closing() const { return closing_; }
+  /// Of the links that it no longer has.
+  [[nodiscard]] MessageCounts& past_counts() { return past_counts_; }
+  [[nodiscard]] const MessageCounts& past_counts() const { return past_counts_; }
+
+  /// Gives it the rights of a new token, on all its links. Requires that it began with one.
+  [[nodiscard]] Result<> renew_token(access::SharedToken token);
 
   /// Calls `OnEvicted` if that is due. It happens by itself too, but maybe some turns later.
   void check_entry();
@@ -78,6 +88,8 @@ class Session {
   friend class Sessions;
 
   void review();
+  void watch_token();
+  void on_token_expired();
 
   Sessions& sessions_;
   std::uint64_t id_;
@@ -92,6 +104,8 @@ class Session {
   std::size_t consumers_ = 0;
   std::uint64_t arriving_messages_ = 0;
   bool closing_ = false;
+  Deadline token_expiry_{[this] { on_token_expired(); }};
+  MessageCounts past_counts_{broker().sampler()};
 };
 
 /// A name that no client can guess, such as "amq.gen-Jzt7…".

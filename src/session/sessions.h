@@ -22,6 +22,16 @@ using Deadline = Agenda<SteadyTime>::Entry;
 using CommitWait = Agenda<store::Offset>::Entry;
 using ReliefWait = Agenda<std::uint64_t>::Entry;
 
+/// What only the links of all sessions can count, since the start.
+struct LinkTotals {
+  std::uint64_t publishers = 0;  ///< The links that there are now, and that have published.
+  std::uint64_t to_confirm = 0;
+  std::uint64_t confirmed = 0;
+  std::uint64_t returned = 0;  ///< These two were unroutable.
+  std::uint64_t dropped = 0;
+  std::uint64_t got_nothing = 0;
+};
+
 /// What the sessions of one broker share: the time, the alarms, the memory, and the things that
 /// they can wait for. It reads no clock, and must outlive every session.
 class Sessions {
@@ -39,6 +49,7 @@ class Sessions {
   [[nodiscard]] Quotas& quotas() { return quotas_; }
   [[nodiscard]] Ledger& ledger() const { return memory_.ledger(); }
   [[nodiscard]] Unacked::Spares& spare_pages() { return spare_pages_; }
+  [[nodiscard]] LinkTotals& totals() { return totals_; }
   /// Why publishers are blocked; empty if they are not.
   [[nodiscard]] const std::string& alarm() const { return alarm_; }
   /// Whether the broker is going away, so that nothing needs to be given back to it.
@@ -81,6 +92,7 @@ class Sessions {
   Memory memory_;
   Quotas quotas_;
   Unacked::Spares spare_pages_;
+  LinkTotals totals_;
   std::string alarm_;
   std::map<std::uint64_t, Session*> all_;
   std::uint64_t last_id_ = 0;

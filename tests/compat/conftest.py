@@ -4,6 +4,7 @@ import pika
 import pytest
 
 from compat.kit import Broker, Management
+from harness.ports import free_ports
 from support.server import Server
 
 
@@ -11,10 +12,18 @@ from support.server import Server
 def shared_server(request, tmp_path_factory):
     with Server(tmp_path_factory.mktemp("broker")) as server:
         if peer := request.config.getoption("--peer"):
-            server.amqp_port, server.http_port = map(int, peer.split(","))
+            server.amqp_port, server.http_port, *server.metrics_ports = map(int, peer.split(","))
         else:
+            server.metrics_ports = free_ports(1)
+            server.flags += ["--metrics", f"127.0.0.1:{server.metrics_ports[0]}"]
             server.start()
         yield server
+
+
+@pytest.fixture
+def metrics_port(shared_server):
+    assert shared_server.metrics_ports, "give --peer the port for Prometheus too, as the third"
+    return shared_server.metrics_ports[0]
 
 
 @pytest.fixture

@@ -1,10 +1,22 @@
 """One browser tab, driven by Playwright, looking at a broker's console."""
 
+import shutil
 from urllib.parse import quote
 
-from playwright.sync_api import expect
+import pytest
+from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module", name="chromium")
+def chromium_fixture():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert program, "chromium is not on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-gpu", "--disable-quic"]
+        )
 
 
 class Console:

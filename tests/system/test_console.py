@@ -1,13 +1,12 @@
 """The console in real Chromium, against a real broker."""
 
 import re
-import shutil
 import signal
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from browser import Console
+from browser import Console, chromium_fixture  # noqa: F401
 from features.kit import DELAY, HOUR, KEY, payloads, publish
 from harness.cluster import Cluster, Etcd
 from harness.ports import free_ports
@@ -15,16 +14,6 @@ from operating import api_fixture, broker_fixture, park  # noqa: F401
 from support.waiting import eventually
 
 DLX, DLK = "x-dead-letter-exchange", "x-dead-letter-routing-key"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "chromium is not on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--disable-gpu", "--disable-quic"]
-        )
 
 
 @pytest.fixture

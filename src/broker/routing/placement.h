@@ -72,6 +72,7 @@ class Placement {
   [[nodiscard]] bool routed() const {
     return directives_.cancel ? !replaced_.empty() : !targets_.empty() || replied_ || taken_before_;
   }
+  [[nodiscard]] std::size_t targets() const { return targets_.size(); }
   [[nodiscard]] bool nacked() const { return nacked_ || refused_; }
   [[nodiscard]] bool refused() const { return refused_; }
 

@@ -63,6 +63,8 @@ Message message_of(const Exchange& exchange, const Publication& publication) {
   Published published{false, placement.routed(), placement.nacked(), placement.refused(),
                       placement.durable()};
   ++broker.statistics().totals.published;
+  broker.statistics().targets_reached += placement.targets();
+  broker.statistics().body_sizes.add(publication.body.size());
   exchange.count(&Counters::taken_in);
   exchange.count(published.routed ? &Counters::routed_on : &Counters::unroutable);
   if (directives.publish_id && (published.nacked ? placement.remember_takers()

@@ -32,6 +32,7 @@ tl::expected<Context, std::string> read_context(const Settings& settings) {
   Context owner = new_context();
   SSL_CTX* context = owner.get();
   apply_safe_defaults(context);
+  set_login_from(*context, settings.login_from);
 
   if (SSL_CTX_use_certificate_chain_file(context, settings.certificate.c_str()) != 1) {
     return unusable("certificate", settings.certificate);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/tls.h"
+#include "net/tls/login_name.h"
 
 namespace waybill::tls {
 
@@ -17,6 +18,7 @@ struct Settings {
   std::string key;
   std::string client_ca;  ///< If set, a certificate that a client shows must chain to one of these.
   bool require_client_certificate = false;
+  LoginFrom login_from = LoginFrom::nothing;
 };
 
 /// When each certificate that is in use stops being valid.

@@ -4,6 +4,7 @@
 #include "protocol/amqp091/channel.h"
 #include "protocol/amqp091/client_events.h"
 #include "protocol/amqp091/connections.h"
+#include "protocol/amqp091/open_channel.h"
 
 namespace waybill::protocol::amqp091 {
 namespace {
@@ -41,7 +42,7 @@ Connection::Connection(Connections& connections, std::uint64_t id, Transport& tr
       transport_(&transport),
       info_{std::move(peer), sessions_.broker().now()},
       input_(sessions_, connections.inputs()),
-      output_(connections.outputs(), transport, [this] { flush(); }),
+      output_(connections.outputs(), transport, octets_, [this] { flush(); }),
       handshake_(*this, info_, std::move(login)),
       unblocking_([this] {
         // Others may have left room for more of its input, which may hold acks.
@@ -55,9 +56,24 @@ Connection::Connection(Connections& connections, std::uint64_t id, Transport& tr
 
 Connection::~Connection() = default;
 
-void Connection::open(broker::Vhost& vhost, session::Quotas::ConnectionPlaces places) {
+session::MessageCounts::Reading Connection::message_counts() const {
+  session::MessageCounts::Reading sum = session_->past_counts().read();
+  for (const auto& [number, channel] : channels_.all()) {
+    if (channel->opened() != nullptr) sum += channel->opened()->message_counts();
+  }
+  sessions_.broker().meter().add(channels_.all().size() * cost::kMessage);
+  return sum;
+}
+
+std::optional<std::string> Connection::certified_name() const {
+  // Where another node has forwarded the client, TLS has ended there.
+  return info_.peer.certified_name ? info_.peer.certified_name : transport_->certified_name();
+}
+
+void Connection::open(broker::Vhost& vhost, access::Identity identity,
+                      session::Quotas::ConnectionPlaces places) {
   places_ = std::move(places);
-  session_.emplace(sessions_, id_, vhost, info_.user,
+  session_.emplace(sessions_, id_, vhost, std::move(identity),
                    [this](const broker::Error& error) { force_close(error.text); });
   set_vhost(vhost.id());
   state_ = State::running;
@@ -107,7 +123,11 @@ Progress Connection::run() {
 }
 
 Progress Connection::take_input() {
-  if (!frames_left_ && can_read()) watchdog_.on_read(input_.receive(*transport_, !wants_input()));
+  if (!frames_left_ && can_read()) {
+    const std::size_t bytes = input_.receive(*transport_, !wants_input());
+    octets_.add(session::Octets::received, bytes);
+    watchdog_.on_read(bytes);
+  }
   frames_left_ = !handle_frames();
   sessions_.seal_confirms();
   const bool is_waiting = frames_left_ && handshake_.is_checking_password();
@@ -137,6 +157,11 @@ bool Connection::handle_frames() {
   if (handshake_.awaits_header() && state_ == State::opening) {
     rest.remove_prefix(handshake_.on_header(rest));
   }
+  // What follows connection.update-secret has the new token's rights.
+  const auto awaits_token = [this] {
+    return state_ == State::running && handshake_.is_checking_password();
+  };
+  if (awaits_token()) return rest.empty();
   bool all_handled = true;
   while (!rest.empty()) {
     if (state_ != State::running) [[unlikely]] {
@@ -158,6 +183,8 @@ bool Connection::handle_frames() {
       rest.remove_prefix(channels_.at(number).receive(split.frame, rest));
     } else {
       on_other_frame(split);
+      all_handled = rest.empty() || !awaits_token();
+      if (!all_handled) break;
     }
   }
   input_.consume(size - rest.size());
@@ -197,9 +224,8 @@ Result<> Connection::on_own_method(amqp::MethodId method, std::string_view paylo
   }
   if (state_ != State::running) return handshake_.on_method(method, payload);
   if (method == amqp::ConnectionUpdateSecret::kId) {
-    // A password is checked only at login, so there is nothing to renew.
     return amqp::decode<amqp::ConnectionUpdateSecret>(payload).map(
-        [this](const auto& /*secret*/) { send(amqp::ConnectionUpdateSecretOk{}); });
+        [this](const auto& update) { handshake_.renew(update.new_secret); });
   }
   if (amqp::method_name(method).empty()) return refuse_method(method);
   return fail(ReplyCode::channel_error, "unexpected method in connection state running");

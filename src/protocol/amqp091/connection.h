@@ -27,11 +27,6 @@ class Connection final : public TransportListener, private broker::Task {
     finished,  ///< Only the output is left to send.
   };
 
-  struct Traffic {
-    std::uint64_t bytes_received = 0;
-    std::uint64_t bytes_sent = 0;
-  };
-
   Connection(Connections& connections, std::uint64_t id, Transport& transport, net::Peer peer,
              session::Login login);
   ~Connection() override;
@@ -40,9 +35,9 @@ class Connection final : public TransportListener, private broker::Task {
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] bool blocked() const { return blocked_; }
   [[nodiscard]] const ClientInfo& info() const { return info_; }
-  [[nodiscard]] Traffic traffic() const {
-    return {watchdog_.bytes_received(), output_.bytes_sent()};
-  }
+  [[nodiscard]] const session::OctetCounts& octets() const { return octets_; }
+  /// Of all the channels that it has had. Requires that it has been open.
+  [[nodiscard]] session::MessageCounts::Reading message_counts() const;
   [[nodiscard]] Connections& connections() const { return connections_; }
   [[nodiscard]] session::Sessions& sessions() const { return sessions_; }
   /// These two require that it has been open.
@@ -69,7 +64,10 @@ class Connection final : public TransportListener, private broker::Task {
   }
   /// Has it look at what has changed.
   void wake() { sessions_.broker().scheduler().wake(*this); }
-  void open(broker::Vhost& vhost, session::Quotas::ConnectionPlaces places);
+  void open(broker::Vhost& vhost, access::Identity identity,
+            session::Quotas::ConnectionPlaces places);
+  /// See `Transport::certified_name`. Only while it is opening.
+  [[nodiscard]] std::optional<std::string> certified_name() const;
   /// Tells the client that it is blocked, and later that it no longer is.
   [[gnu::noinline]] void note_blocked();
   /// Whether it is the broker that keeps its input waiting.
@@ -102,6 +100,7 @@ class Connection final : public TransportListener, private broker::Task {
   Transport* transport_;  ///< Null once it is closed.
   ClientInfo info_;
   State state_ = State::opening;
+  session::OctetCounts octets_{sessions_.broker().sampler()};
   Input input_;
   Output output_;
   Watchdog watchdog_{*this, input_};

@@ -19,9 +19,9 @@ Connection& Connections::open(Transport& transport, net::Peer peer) {
   broker::Broker& broker = sessions_.broker();
   broker.meter().add(cost::kObject);
   const std::uint64_t id = sessions_.new_id();
-  return *(all_[id] =
-               std::make_unique<Connection>(*this, id, transport, std::move(peer),
-                                            session::Login(broker.users(), passwords_, workers_)));
+  return *(all_[id] = std::make_unique<Connection>(
+               *this, id, transport, std::move(peer),
+               session::Login(broker.users(), passwords_, workers_, tokens_)));
 }
 
 void Connections::send_early() {

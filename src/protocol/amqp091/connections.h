@@ -24,8 +24,12 @@ class Connections {
   };
 
   Connections(session::Sessions& sessions, store::Workers& workers,
-              access::PasswordChecker& passwords)
-      : sessions_(sessions), workers_(workers), passwords_(passwords), outputs_(sessions) {}
+              access::PasswordChecker& passwords, session::TokenChecker tokens)
+      : sessions_(sessions),
+        workers_(workers),
+        passwords_(passwords),
+        tokens_(std::move(tokens)),
+        outputs_(sessions) {}
 
   /// By id, in the order in which they came. Some may not be `running`.
   [[nodiscard]] const All& all() const { return all_; }
@@ -59,6 +63,7 @@ class Connections {
   session::Sessions& sessions_;
   store::Workers& workers_;
   access::PasswordChecker& passwords_;
+  session::TokenChecker tokens_;
   Input::Shared inputs_;
   Outputs outputs_;
   amqp::Properties parsed_properties_;

@@ -95,8 +95,11 @@ std::size_t Handshake::on_header(std::string_view input) {
   if (header.size() < amqp::kProtocolHeader.size()) return 0;
   sessions_.broker().meter().add(cost::kObject);
   const std::string properties = server_properties(sessions_);
+  info_.peer.certified_name = connection_.certified_name();
+  const char* mechanisms =
+      info_.peer.certified_name ? "EXTERNAL PLAIN AMQPLAIN ANONYMOUS" : "PLAIN AMQPLAIN ANONYMOUS";
   connection_.send(amqp::ConnectionStart{.server_properties = amqp::Table(properties),
-                                         .mechanisms = "PLAIN AMQPLAIN ANONYMOUS"});
+                                         .mechanisms = mechanisms});
   stage_ = Stage::starting;
   return header.size();
 }
@@ -123,6 +126,11 @@ Result<> Handshake::on_method(amqp::MethodId method, std::string_view payload) {
 Result<> Handshake::on(const amqp::ConnectionStartOk& method) {
   info_.client_properties = method.client_properties.raw();
   info_.mechanism = method.mechanism;
+  if (method.mechanism == "EXTERNAL" && info_.peer.certified_name) {
+    info_.user = *info_.peer.certified_name;
+    on_login(login_.by_certificate(info_.user, info_.peer.loopback));
+    return {};
+  }
   if (method.mechanism != "PLAIN" && method.mechanism != "AMQPLAIN" &&
       method.mechanism != "ANONYMOUS") {
     return fail(ReplyCode::command_invalid, "unknown authentication mechanism '{}'",
@@ -130,19 +138,19 @@ Result<> Handshake::on(const amqp::ConnectionStartOk& method) {
   }
   const auto credentials = credentials_in(method);
   if (!credentials) return fail(ReplyCode::syntax_error, "malformed {} response", method.mechanism);
-  info_.user = credentials->user;
+  info_.user = session::without_token(credentials->user);
   stage_ = Stage::authenticating;
   const auto time_left = give_up_at_ - sessions_.now();
   set_deadline(sessions_.now() + kPasswordCheckTimeout);
   login_.start({credentials->user, credentials->password, info_.peer.loopback},
-               [this, time_left](const Parsed<void>& outcome) {
+               [this, time_left](const Parsed<access::Identity>& outcome) {
                  set_deadline(sessions_.now() + time_left);
                  on_login(outcome);
                });
   return {};
 }
 
-void Handshake::on_login(const Parsed<void>& outcome) {
+void Handshake::on_login(const Parsed<access::Identity>& outcome) {
   stage_ = Stage::tuning;
   connection_.wake();
   if (connection_.state() != Connection::State::opening) return;
@@ -158,6 +166,8 @@ void Handshake::on_login(const Parsed<void>& outcome) {
                      info_.mechanism)},
         0, broker::Return::lost);
   }
+  identity_ = *outcome;
+  info_.user = identity_.name;
   const session::Limits& limits = sessions_.limits();
   const auto heartbeat = ceil<std::chrono::seconds>(limits.heartbeat).count();
   connection_.send(
@@ -190,17 +200,42 @@ Result<> Handshake::on(const amqp::ConnectionOpen& method) {
   if (vhost == nullptr) {
     return fail(ReplyCode::not_allowed, "vhost {} not found", method.virtual_host);
   }
-  if (!session::Rights(*vhost, info_.user).check_entry()) {
+  if (!session::Rights(*vhost, identity_).check_entry()) {
     return fail(ReplyCode::not_allowed, "access to vhost '{}' refused for user '{}'", vhost->name(),
                 info_.user);
   }
   auto places = sessions_.quotas().admit_connection(*vhost, info_.user);
   if (!places) return fail(ReplyCode::not_allowed, "{}", places.error().text);
   deadline_.unlink();
-  connection_.open(*vhost, std::move(*places));
+  connection_.open(*vhost, std::move(identity_), std::move(*places));
   log::debug("connection {} is open: user '{}', vhost '{}'", info_.name(), info_.user,
              vhost->name());
   return {};
+}
+
+void Handshake::renew(std::string_view secret) {
+  // A password is checked only at login, so there is nothing to renew.
+  if (connection_.session().rights().token() == nullptr) {
+    return connection_.send(amqp::ConnectionUpdateSecretOk{});
+  }
+  stage_ = Stage::authenticating;
+  login_.check_token(secret, [this](const auto& outcome) { on_renewal(outcome); });
+}
+
+void Handshake::on_renewal(const Parsed<access::Identity>& outcome) {
+  stage_ = Stage::opening;
+  connection_.wake();
+  if (connection_.state() != Connection::State::running) return;
+  const Parsed<void> renewed = outcome.and_then([this](const access::Identity& identity) {
+    return connection_.session().renew_token(identity.token).map_error([](const auto& error) {
+      return error.text;
+    });
+  });
+  if (renewed) return connection_.send(amqp::ConnectionUpdateSecretOk{});
+  log::warn("the new token of user '{}' is refused: {}", info_.user, renewed.error());
+  connection_.fail_with(
+      {ReplyCode::not_allowed, "New secret was refused. For details see the broker logfile."},
+      amqp::ConnectionUpdateSecret::kId);
 }
 
 }  // namespace waybill::protocol::amqp091

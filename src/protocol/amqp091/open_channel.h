@@ -23,6 +23,9 @@ class OpenChannel {
   [[nodiscard]] bool has_carried_messages() const {
     return publishing_.link().has_published() || consuming_.links().deliveries().any_made();
   }
+  [[nodiscard]] session::MessageCounts::Reading message_counts() const {
+    return publishing_.link().counts().read() += consuming_.links().deliveries().counts().read();
+  }
 
   /// Whether its next request may have to wait for what it has given back.
   [[nodiscard]] bool has_returned() const { return has_returned_; }

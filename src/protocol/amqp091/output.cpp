@@ -26,9 +26,11 @@ constexpr std::size_t kSpareBufferBytesMax = 512U << 10U;
 
 }  // namespace
 
-Output::Output(Outputs& outputs, Transport& transport, std::function<void()> flush)
+Output::Output(Outputs& outputs, Transport& transport, session::OctetCounts& octets,
+               std::function<void()> flush)
     : outputs_(outputs),
       transport_(&transport),
+      octets_(octets),
       flush_(std::move(flush)),
       charge_(outputs.sessions_.ledger().charge(Account::output, 0)) {
   ++outputs_.count_;
@@ -93,7 +95,7 @@ void Output::transmit(Buffer& bytes) {
   transport_->send(bytes);
   const std::size_t sent = before - bytes.size();
   outputs_.meter_.add(cost::kSystemCall + cost::bytes(sent));
-  bytes_sent_ += sent;
+  octets_.add(session::Octets::sent, sent);
   if (sent > 0) last_progress_ = outputs_.sessions_.now();
 }
 

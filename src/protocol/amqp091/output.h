@@ -25,7 +25,8 @@ class Output : public boost::intrusive::list_base_hook<
 
   /// `flush` is called towards the end of each turn in which it has changed, and has to call
   /// `send`.
-  Output(Outputs& outputs, Transport& transport, std::function<void()> flush);
+  Output(Outputs& outputs, Transport& transport, session::OctetCounts& octets,
+         std::function<void()> flush);
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   ~Output();
@@ -74,7 +75,6 @@ class Output : public boost::intrusive::list_base_hook<
   /// Drops it, and all that is written later.
   void discard();
 
-  [[nodiscard]] std::uint64_t bytes_sent() const { return bytes_sent_; }
   /// When the transport last took any.
   [[nodiscard]] session::SteadyTime last_progress() const { return last_progress_; }
 
@@ -103,6 +103,7 @@ class Output : public boost::intrusive::list_base_hook<
 
   Outputs& outputs_;
   Transport* transport_;
+  session::OctetCounts& octets_;
   std::function<void()> flush_;
   Buffer frames_;
   std::list<Body> bodies_;  ///< They go out before `frames_`.
@@ -114,7 +115,6 @@ class Output : public boost::intrusive::list_base_hook<
   Ledger::Charge charge_;
   session::Agenda<std::uint64_t> room_waits_;
   std::uint64_t deliveries_ = 0;
-  std::uint64_t bytes_sent_ = 0;
   session::SteadyTime last_progress_;
 };
 

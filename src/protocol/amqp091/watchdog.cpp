@@ -29,7 +29,6 @@ session::SteadyTime Watchdog::silent_at() const {
 }
 
 void Watchdog::on_read(std::size_t bytes) {
-  bytes_received_ += bytes;
   if (bytes > 0) last_received_ = sessions_.now();
   if (!std::exchange(seems_silent_, false) || sessions_.now() < silent_at()) return;
   log::warn("closing connection {}: no heartbeat for {} s", connection_.info().name(),

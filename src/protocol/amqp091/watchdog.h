@@ -23,8 +23,6 @@ class Watchdog {
   /// Call when it may have come to hold a reservation or many unread answers.
   void watch_memory();
 
-  [[nodiscard]] std::uint64_t bytes_received() const { return bytes_received_; }
-
  private:
   [[nodiscard]] session::SteadyTime silent_at() const;
   void keep_heartbeat();
@@ -34,7 +32,6 @@ class Watchdog {
   Input& input_;
   session::Sessions& sessions_;
   std::chrono::milliseconds period_{};
-  std::uint64_t bytes_received_ = 0;
   session::SteadyTime last_received_;
   session::SteadyTime last_beat_;
   bool seems_silent_ = false;
