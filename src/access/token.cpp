@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <span>
 
+#include "access/packing.h"
 #include "base/base64.h"
 
 namespace waybill::access {
@@ -21,6 +22,10 @@ bool matches_parts(std::span<const std::string> parts, std::string_view text) {
     text.remove_prefix(at + part.size());
   }
   return text.ends_with(parts.back());
+}
+
+std::string pack_texts(const std::vector<std::string>& texts) {
+  return pack({texts.begin(), texts.end()});
 }
 
 }  // namespace
@@ -47,6 +52,31 @@ bool Token::allows(std::string_view vhost, Access access, std::string_view name,
            scope.name.matches(name, vhost) &&
            (!routing_key || scope.routing_key.matches(*routing_key, vhost));
   });
+}
+
+std::string Identity::packed_rights() const {
+  if (!token) return "";
+  std::vector<std::string> fields{pack_texts(token->tags)};
+  for (const Scope& scope : token->scopes) {
+    fields.push_back(
+        pack({std::to_string(static_cast<int>(scope.access)), pack_texts(scope.vhost.parts),
+              pack_texts(scope.name.parts), pack_texts(scope.routing_key.parts)}));
+  }
+  return pack_texts(fields);
+}
+
+Identity Identity::restore(std::string name, std::string_view packed_rights) {
+  if (packed_rights.empty()) return {std::move(name)};
+  const std::vector<std::string> fields = unpack(packed_rights);
+  Token token{name, unpack(fields.front())};
+  for (const std::string& packed : std::span(fields).subspan(1)) {
+    const std::vector<std::string> scope = unpack(packed);
+    token.scopes.push_back({static_cast<Access>(std::stoi(scope.at(0))),
+                            {unpack(scope.at(1))},
+                            {unpack(scope.at(2))},
+                            {unpack(scope.at(3))}});
+  }
+  return {std::move(name), std::make_shared<const Token>(std::move(token))};
 }
 
 bool looks_like_token(std::string_view text) {

@@ -48,6 +48,12 @@ using SharedToken = std::shared_ptr<const Token>;
 struct Identity {
   std::string name;
   SharedToken token;  ///< Null for a stored user.
+
+  /// For work that goes on after its author has left, such as a shovel: the token's tags and
+  /// scopes, fit to store. It is empty for a stored user.
+  [[nodiscard]] std::string packed_rights() const;
+  /// A token that is made from those never expires.
+  [[nodiscard]] static Identity restore(std::string name, std::string_view packed_rights);
 };
 
 /// Whether the text has the form of a JWT, which tells it from a password or a name.

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
+#include "access/packing.h"
 #include "base/check.h"
 
-// Keys and values are lists of fields, each written as LENGTH:BYTES.
+// Keys and values are packed lists of fields.
 //
 //   key                     value
 //   user                    algorithm, hash, tags...
@@ -16,29 +16,6 @@
 //   user, vhost, exchange   (empty), write, read
 namespace waybill::access {
 namespace {
-
-using Fields = std::vector<std::string_view>;
-
-std::string pack(const Fields& fields) {
-  std::string bytes;
-  for (const std::string_view field : fields) {
-    bytes += fmt::format("{}:{}", field.size(), field);
-  }
-  return bytes;
-}
-
-std::vector<std::string> unpack(std::string_view bytes) {
-  std::vector<std::string> fields;
-  while (!bytes.empty()) {
-    std::size_t size = 0;
-    std::from_chars(bytes.begin(), bytes.end(), size);
-    const std::size_t start = bytes.find(':') + 1;
-    check(start > 0 && size <= bytes.size() - start, "a stored user is well formed");
-    fields.emplace_back(bytes.substr(start, size));
-    bytes.remove_prefix(start + size);
-  }
-  return fields;
-}
 
 /// Puts `text` in a pattern in place of `variable`, so that it matches only itself.
 void substitute(std::string& pattern, std::string_view variable, std::string_view text) {

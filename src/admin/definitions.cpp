@@ -146,7 +146,7 @@ http::Response import_definitions(const Call& call) {
     if (!fails && !std::exchange(has_room, true)) {
       require_room(call, import->new_bytes(), "nothing was imported");
     }
-    return !fails && !upload.dry_run && import->apply_next(call.user.stored_name());
+    return !fails && !upload.dry_run && import->apply_next(call.user.identity());
   };
   call.core.change_in_slices([&] {
     std::optional<WorkMeter::Slice> first;

@@ -53,7 +53,8 @@ bool is_of_user(const broker::Parameter& parameter) {
 /// Makes one item's change. It refuses, and changes nothing, if what the item needs has gone.
 class ItemApplier {
  public:
-  ItemApplier(broker::Broker& broker, std::string_view maker) : broker_(broker), maker_(maker) {}
+  ItemApplier(broker::Broker& broker, const access::Identity& maker)
+      : broker_(broker), maker_(maker) {}
 
   void operator()(const DefinitionsFile::Vhost& item) const {
     put_vhost(broker_, item.name, merged_info(broker_.find_vhost(item.name), item), maker_);
@@ -96,7 +97,7 @@ class ItemApplier {
     // One that is there already keeps the rights of whoever set it.
     const auto before = all.find(parameter.component, parameter.name);
     if (before && value_of(*before) == value_of(parameter)) return;
-    parameter.user = maker_;
+    parameter.set_author(maker_);
     all.put(std::move(parameter));
   }
 
@@ -108,7 +109,7 @@ class ItemApplier {
   }
 
   broker::Broker& broker_;
-  std::string_view maker_;
+  const access::Identity& maker_;
 };
 
 }  // namespace
@@ -155,7 +156,7 @@ bool Import::check_next() {
   return true;
 }
 
-bool Import::apply_next(std::string_view maker) {
+bool Import::apply_next(const access::Identity& maker) {
   if (applied_ < end_) {
     was_overtaken_ |= fits_[applied_] && !attempt(applied_, ItemApplier(broker_, maker));
     ++applied_;
@@ -171,7 +172,7 @@ bool Import::apply_next(std::string_view maker) {
 }
 
 void Import::apply_all(std::string_view maker) {
-  while (applied_ < end_) std::ignore = apply_next(maker);
+  while (applied_ < end_) std::ignore = apply_next({std::string(maker)});
 }
 
 Omissions Import::omissions() const {

@@ -43,7 +43,7 @@ class Import {
 
   /// False once all that fits is applied, and its policies have spread. `maker` gets every right in
   /// the vhosts that are new.
-  [[nodiscard]] bool apply_next(std::string_view maker);
+  [[nodiscard]] bool apply_next(const access::Identity& maker);
   /// Within one turn, so that it reaches the disk wholly or not at all. Policies go on spreading.
   void apply_all(std::string_view maker);
   /// Whether an item that fitted no longer did when its turn came.

@@ -18,10 +18,6 @@ struct Caller : access::User {
   oauth::Granted granted;  ///< Has no token for a stored user.
 
   [[nodiscard]] access::Identity identity() const { return {name, granted.token}; }
-  /// Empty for a bearer, who is not the stored user of that name.
-  [[nodiscard]] std::string_view stored_name() const {
-    return granted.token ? std::string_view() : name;
-  }
 };
 
 /// Tells who is calling, from a password, an OAuth 2 token or a session that stands for one of

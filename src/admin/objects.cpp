@@ -175,11 +175,11 @@ json::object to_json(std::string_view name, const broker::Vhost::Info& info) {
 }
 
 bool put_vhost(broker::Broker& broker, std::string_view name, const broker::Vhost::Info& info,
-               std::string_view maker) {
+               const access::Identity& maker) {
   const bool is_new = broker.find_vhost(name) == nullptr;
   broker.put_vhost(name, info);
-  if (is_new && broker.users().find(maker) != nullptr) {
-    broker.users().grant(maker, name, {".*", ".*", ".*"});
+  if (is_new && !maker.token && broker.users().find(maker.name) != nullptr) {
+    broker.users().grant(maker.name, name, {".*", ".*", ".*"});
   }
   return is_new;
 }

@@ -68,7 +68,7 @@ inline constexpr std::string_view kOperatorPolicyComponent = "operator_policy";
 }
 /// As in RabbitMQ, whoever makes a vhost gets every right in it. True if it is new.
 bool put_vhost(broker::Broker& broker, std::string_view name, const broker::Vhost::Info& info,
-               std::string_view maker);
+               const access::Identity& maker);
 
 /// From `password`, which is slow, or from `password_hash`. Empty if there is neither.
 [[nodiscard]] std::optional<access::PasswordHash> password_from(const Fields& fields);

@@ -81,7 +81,7 @@ http::Response store_parameter(const Call& call) {
                                           Fields(Fields(body).object("value"))));
   }
   auto parameter = parameter_from(call["component"], call["key"], body.if_contains("value"));
-  parameter.user = call.user.name;
+  parameter.set_author(call.user.identity());
   const auto admit = find_component(parameter.component)->admit;
   bool is_new = false;
   call.core.change([&] {

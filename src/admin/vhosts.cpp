@@ -59,7 +59,7 @@ http::Response store_vhost(const Call& call) {
       or_refuse(
           call.node.server.sessions().memory().admit_object("vhost", info.description.size()));
     }
-    is_new = put_vhost(call.broker(), name, info, call.user.stored_name());
+    is_new = put_vhost(call.broker(), name, info, call.user.identity());
   });
   return stored(is_new);
 }

@@ -143,6 +143,7 @@ void Definitions::save(const Vhost& vhost, const Policy& policy) {
 void Definitions::save(store::Store& store, const Vhost* vhost, const Parameter& parameter) {
   amqp::TableBuilder fields;
   fields.add("value", parameter.value).add("user", parameter.user);
+  if (!parameter.token_rights.empty()) fields.add("token-rights", parameter.token_rights);
   store.define(entry_name(vhost, parameter), fields.view().raw());
 }
 
@@ -332,8 +333,8 @@ class Definitions::Loader {
   static void add_parameter(Parameters& parameters, amqp::Reader key, const Fields& fields) {
     const std::string component(key.long_string());
     const std::string name(key.rest());
-    parameters.all_[component][name] = std::make_shared<const Parameter>(
-        Parameter{component, name, fields.text("value"), fields.text("user")});
+    parameters.all_[component][name] = std::make_shared<const Parameter>(Parameter{
+        component, name, fields.text("value"), fields.text("user"), fields.text("token-rights")});
   }
 
   static void add_policy(Vhost& vhost, Tier tier, const std::string& name, const Fields& fields) {

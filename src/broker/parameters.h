@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "access/token.h"
 #include "broker/types.h"
 
 namespace waybill::broker {
@@ -16,6 +17,15 @@ struct Parameter {
   std::string name;
   std::string value;  ///< JSON, which its component has accepted. It may hold a password.
   std::string user;   ///< Who set it. Empty if it came from the definitions given at the start.
+  std::string token_rights;  ///< If that user bore a token: its `packed_rights`.
+
+  void set_author(const access::Identity& author) {
+    user = author.name;
+    token_rights = author.packed_rights();
+  }
+  [[nodiscard]] access::Identity author() const {
+    return access::Identity::restore(user, token_rights);
+  }
 
   bool operator==(const Parameter&) const = default;
 };

@@ -25,7 +25,7 @@ void emit_by_user(std::string_view key, const Connection& connection, const auto
 
 }  // namespace
 
-void emit_login(const Connection& connection, const Parsed<void>& outcome) {
+void emit_login(const Connection& connection, const Parsed<access::Identity>& outcome) {
   const ClientInfo& info = connection.info();
   connection.sessions().broker().events().emit(
       outcome ? "user.authentication.success" : "user.authentication.failure",

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "access/token.h"
 #include "base/parsed.h"
 
 /// What `amq.rabbitmq.event` tells of clients.
@@ -10,7 +11,7 @@ namespace waybill::protocol::amqp091 {
 
 class Connection;
 
-void emit_login(const Connection& connection, const Parsed<void>& outcome);
+void emit_login(const Connection& connection, const Parsed<access::Identity>& outcome);
 /// These two require that the connection has been open.
 void emit_connection(std::string_view key, const Connection& connection);
 void emit_channel(std::string_view key, const Connection& connection, std::uint16_t number);

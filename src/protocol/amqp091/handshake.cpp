@@ -154,6 +154,7 @@ void Handshake::on_login(const Parsed<access::Identity>& outcome) {
   stage_ = Stage::tuning;
   connection_.wake();
   if (connection_.state() != Connection::State::opening) return;
+  if (outcome) info_.user = outcome->name;
   emit_login(connection_, outcome);
   if (!outcome) {
     log::warn("login of user '{}' from {} refused: {}", info_.user, to_string(info_.peer.remote),
@@ -167,7 +168,6 @@ void Handshake::on_login(const Parsed<access::Identity>& outcome) {
         0, broker::Return::lost);
   }
   identity_ = *outcome;
-  info_.user = identity_.name;
   const session::Limits& limits = sessions_.limits();
   const auto heartbeat = ceil<std::chrono::seconds>(limits.heartbeat).count();
   connection_.send(
