@@ -17,7 +17,6 @@ namespace {
 
 using broker::Counters;
 
-constexpr std::uint64_t kCensusBatchBytes = 128U << 10U;
 constexpr std::string_view kOwnPrefix = "waybill_";
 
 struct CounterMetric {
@@ -117,15 +116,7 @@ Census take_census(const Call& call, bool with_samples) {
   Census census{.clients = count_clients(call)};
   const Walk<broker::Holder> walk = holders_of(call, Reach::monitored, std::nullopt);
   const Visit<broker::Holder> add = [&](const auto& one) { census.add(call, one, with_samples); };
-  std::uint64_t charged = 0;
-  for (bool more = true; more;) {
-    call.memory.grow(kCensusBatchBytes);
-    charged += kCensusBatchBytes;
-    call.core.look_in_steps([&] {
-      more = walk(add);
-      return more && census.bytes < charged;
-    });
-  }
+  visit_and_charge(call, walk, add, [&] { return census.bytes; });
   return census;
 }
 

@@ -111,23 +111,13 @@ class Tabulator {
           Figures::of(object).cells(), [&] { return Figures::labels(object); },
           call_->broker().meter());
     };
-    std::uint64_t charged = 0;
-    for (bool more = true; more;) {
-      call_->memory.grow(kBatchBytes);
-      charged += kBatchBytes;
-      call_->core.look_in_steps([&] {
-        more = walk(visit);
-        return more && table->bytes() < charged;
-      });
-    }
+    visit_and_charge(*call_, walk, visit, [&] { return table->bytes(); });
     return *table;
   }
 
   [[nodiscard]] Writer finish() { return in_sequence(std::move(writers_)); }
 
  private:
-  static constexpr std::uint64_t kBatchBytes = 128U << 10U;
-
   const Call* call_;
   const Scrape& scrape_;
   std::vector<Writer> writers_;

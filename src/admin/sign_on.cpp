@@ -40,6 +40,7 @@ bool ends_sign_on(const http::Request& request) {
 }
 
 oauth::Granted end_sign_on(oauth::Issuer* issuer, const http::Request& request) {
+  if (!has_sign_on(issuer)) throw not_authorised("There is no single sign-on.");
   const json::object body = sign_on_body(issuer, request);
   const Fields fields(body);
   auto granted = oauth::redeem(*issuer, fields.text("code"), fields.text("verifier"),

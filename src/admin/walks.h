@@ -107,4 +107,22 @@ void visit_all(const Call& call, const Walk<T>& walk, const std::type_identity_t
   call.core.look_in_steps([&] { return walk(visit); });
 }
 
+/// The same for a visit that keeps something of each object. `kept_bytes` tells how much in all,
+/// which is charged a batch ahead.
+template <typename T>
+void visit_and_charge(const Call& call, const Walk<T>& walk, const Visit<T>& visit,
+                      const std::function<std::uint64_t()>& kept_bytes) {
+  constexpr std::uint64_t kBatchBytes = 128U << 10U;
+  bool more = true;
+  std::uint64_t charged = 0;
+  while (more) {
+    call.memory.grow(kBatchBytes);
+    charged += kBatchBytes;
+    call.core.look_in_steps([&] {
+      more = walk(visit);
+      return more && kept_bytes() < charged;
+    });
+  }
+}
+
 }  // namespace waybill::admin

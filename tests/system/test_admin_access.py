@@ -89,6 +89,7 @@ FOR_NEITHER = """
     GET parameters/{component}/{vhost}/{key}, DELETE parameters/{component}/{vhost}/{key}
     GET global-parameters/{key}, DELETE global-parameters/{key}
     PUT global-parameters/{key}, PUT feature-flags/{key}/enable
+    POST sign-on/session
     GET definitions, POST definitions, GET definitions/{vhost}, POST definitions/{vhost}
 """
 ROUTES = {

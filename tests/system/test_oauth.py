@@ -294,7 +294,7 @@ def test_without_an_issuer_a_token_is_a_wrong_password(server, issuer):
     assert not logs_in(server.start(), issuer.token(), user=issuer.token())
     assert as_bearer(Api(server), issuer.token(MANAGER), "whoami").status_code == 401
     assert Api(server).call("GET", "sign-on", auth=None).json() == {"enabled": False}
-    assert Api(server).call("POST", "sign-on", "session", auth=None, json={}).status_code == 404
+    assert Api(server).call("POST", "sign-on", "session", auth=None, json={}).status_code == 401
     assert "eyJ" not in server.log.read_text()
 
 
