@@ -72,6 +72,10 @@ def qos(prefetch: int) -> bytes:
     return method((60, 10), struct.pack(">IHB", 0, prefetch, 0))
 
 
+def ack_all() -> bytes:
+    return method(ACK, struct.pack(">Q?", 0, True))
+
+
 def reject(tag: int, requeue: bool) -> bytes:
     return method((60, 90), struct.pack(">Q?", tag, requeue))
 
@@ -202,7 +206,7 @@ class Client:
         return tag, bytes(body)
 
     def skim(self, count: int) -> None:
-        """Reads `count` deliveries as fast as any consumer could. Only `close` may follow."""
+        """Reads `count` deliveries as fast as any consumer could. After it, no frame parses."""
         seen, data = 0, bytes(self._input)
         while (seen := seen + data.count(MARK)) < count:
             data = data[1 - len(MARK) :] + self._read()

@@ -13,6 +13,7 @@ from harness.rows import Row
 from harness.scene import Scene
 
 STREAM = "--queue-type stream"
+ROUNDS = 50
 
 
 def fill_and_replay(broker: Broker, count: int, size: str) -> tuple[float, float]:
@@ -71,19 +72,20 @@ def long_stream(lab: Lab) -> Iterator[Row]:
 
 @Incident("stream-readers", "1,000 readers replay one stream", rabbitmq_share=0.2)
 def readers(scene: Scene) -> None:
-    count, size = scene.scaled(5000), 256
+    prefetch, size = scene.scaled(100), 256
+    count = ROUNDS * prefetch
     scene.client.send(amqp.declare("log", {"x-queue-type": "stream"}))
     scene.fill(["log"], count, size)
     clients = [scene.connect() for _ in range(scene.scaled(1000))]
-    start = amqp.qos(count) + amqp.consume("log", False, {"x-stream-offset": "first"})
+    start = amqp.qos(prefetch) + amqp.consume("log", False, {"x-stream-offset": "first"})
     scene.await_quiet()
     before = scene.written_bytes() if scene.node else 0
     with scene.incident(f"{len(clients):,} readers replay a stream of {count:,}"):
         for client in clients:
             client.send(start)
-        for client in clients:
-            client.skim(count)
-            client.close()
+        for client in clients * ROUNDS:
+            client.skim(prefetch)
+            client.send(amqp.ack_all())
         if scene.client.depth("log") != count:
             raise Failure("reading has changed the stream")
     if scene.node:

@@ -71,7 +71,8 @@ constexpr AgeMetric kOldestReadyMetric{"oldest_ready_age_seconds",
                                        "How long the oldest ready message has been ready"};
 
 Duration oldest_ready_age(const broker::Holder& holder) {
-  if (holder.kind() != broker::Kind::queue) return {};
+  // What a stream keeps is not waiting for anyone.
+  if (holder.kind() != broker::Kind::queue || holder.settings().stream) return {};
   const WallTime now = holder.broker().now();
   const auto since = broker::oldest_ready(static_cast<const broker::Queue&>(holder)).since;
   return now - std::min(since.value_or(now), now);

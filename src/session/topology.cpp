@@ -70,7 +70,12 @@ Result<broker::Queue*> Topology::declare_queue(broker::Declaration declaration, 
   const auto actor = session_.act();
   std::string& name = declaration.name;
   const bool named_here = name.empty();
+  declaration.exclusive_to = exclusive ? session_.id() : 0;
   if (named_here) {
+    // Unlike a quorum queue, a stream is refused also where it is only the default.
+    if (vhost_.info().default_queue_type == "stream") {
+      declaration.arguments = broker::with_queue_type("stream", declaration).arguments;
+    }
     const auto type = declaration.table().find("x-queue-type").value_or(amqp::Value()).raw;
     if (type == "quorum" || type == "stream") {
       return fail(Fault::invalid, "Cannot declare a server-named queue for type rabbit_{}_queue",
@@ -79,7 +84,6 @@ Result<broker::Queue*> Topology::declare_queue(broker::Declaration declaration, 
     name = random_name(amqp::kServerNamedPrefix);
     session_.broker().meter().add(cost::kSystemCall);
   }
-  declaration.exclusive_to = exclusive ? session_.id() : 0;
   auto declared =
       rights_.check(Access::configure, Kind::queue, name)
           .and_then([&] { return named_here ? Result<>() : check_new_name(Kind::queue, name); })

@@ -274,3 +274,5 @@ def test_stream_can_be_a_vhosts_default_type(broker, api):
     channel.queue_declare("own", exclusive=True)
     types = {name: api.get("queues", vhost, name)["type"] for name in ("log", "own")}
     assert types == {"log": "stream", "own": "classic"}
+    with channel_error(406, "PRECONDITION_FAILED - Cannot declare a server-named queue"):
+        channel.queue_declare("", durable=True)

@@ -325,6 +325,28 @@ def test_definitions_and_commands_carry_streams(broker, api, waybill):
     )
 
 
+def test_consume_command_starts_where_it_is_told(broker, waybill):
+    stream = broker.queue(STREAM)
+    send_many(broker, stream, "abcd")
+    consume = ("consume", stream, "--broker", broker.server.amqp_url, "--count", 2, "--from")
+    assert [waybill(*consume, start).stdout for start in ("first", 1)] == ["a\nb\n", "b\nc\n"]
+    assert OFFSET in waybill(*consume, "soon", status=1).stderr
+
+
+def test_repair_keeps_offsets_also_of_a_stream_that_is_empty(broker, api, waybill):
+    kept, emptied = broker.queue(STREAM), broker.queue(STREAM | {"x-max-length-bytes": 0})
+    for stream in (kept, emptied):
+        broker.send(stream, "a", MOVING | {OFFSET: 300})
+    broker.wait_depth(emptied, 0)
+    broker.server.stop("SIGTERM")
+    data, repaired = (broker.server.directory / name for name in ("data", "repaired"))
+    waybill("repair", "--data", data, "--into", repaired)
+    broker.server.flags = ["--data", str(repaired)]
+    broker.start()
+    assert (span(api, kept), span(api, emptied)) == ((300, 301, 1), (301, 301, 0))
+    assert Reader(broker, kept, "1h").next().body == "a"
+
+
 def test_kombu_reads_a_fanout_stream_as_openstack_does(broker):
     with kombu.Connection(broker.server.amqp_url) as connection:
         channel, seen = connection.channel(), []

@@ -161,6 +161,12 @@ def test_recurring_messages_are_timed(tmp_path):
     assert "p99 lateness, 11 due at each second" in table
 
 
+def test_streams_are_measured(tmp_path):
+    names = "stream stream-20g stream-readers"
+    table = run_scenarios(tmp_path, f"{names} --alone --scale 0.0001 --seconds 0.15")
+    assert "Replaying them from a cold disk" in table and "A seek by time" in table
+
+
 def test_a_bystander_is_timed_through_incidents(tmp_path):
     names = (
         "backlogs full-disk delayed-fanout deploy dead-consumer interleaved wide-fanout large-json "

@@ -11,7 +11,9 @@ from support.server import ROOT, environment
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["delays", "retry", "dedupe", "groups", "recurring", "exchanges"])
+@pytest.mark.parametrize(
+    "page", ["delays", "retry", "dedupe", "groups", "recurring", "exchanges", "streams"]
+)
 def test_the_examples_of_a_page_print_what_it_shows(server, page):
     text = (ROOT / "docs" / f"{page}.md").read_text()
     program = "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))

@@ -8,6 +8,8 @@ namespace {
 
 /// What a reader gets at a time.
 constexpr Work kReaderQuantum = 40'000;
+/// Each reader is likely to have a socket of its own, and a process to wake behind it.
+constexpr Work kReaderSwitch = 6 * cost::kSystemCall;
 
 }  // namespace
 
@@ -51,7 +53,7 @@ Progress Readers::deliver() {
   while (!ready_.empty()) {
     Reader& reader = ready_.front();
     ready_.pop_front();
-    meter.add(cost::kLookUp);
+    meter.add(ready_.empty() ? cost::kLookUp : kReaderSwitch);
     const Reader::Halt halt = [&] {
       const WorkMeter::Slice slice(meter, kReaderQuantum);
       return reader.deliver();

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <boost/json/serialize.hpp>
+#include <boost/lexical_cast/try_lexical_convert.hpp>
 #include <condition_variable>
 #include <iostream>
 #include <memory>
@@ -22,6 +23,7 @@
 #include "library/client/convert.h"
 #include "waybill/consumer.h"
 #include "waybill/publisher.h"
+#include "wire/amqp091/names.h"
 
 namespace waybill::cli {
 namespace {
@@ -141,7 +143,15 @@ struct Consuming {
   std::uint64_t count = 0;
   milliseconds idle{0};
   std::string then = "ack";
+  std::string from;
 };
+
+Table consumer_arguments(const Consuming& job) {
+  if (job.from.empty()) return {};
+  std::int64_t offset = 0;
+  const bool is_number = boost::conversion::try_lexical_convert(job.from, offset);
+  return {{std::string(amqp::header::kStreamOffset), is_number ? Value(offset) : Value(job.from)}};
+}
 
 std::string delivery_line(const Delivery& delivery, bool as_json) {
   if (!as_json) {
@@ -168,7 +178,8 @@ class DeliveryPrinter {
   bool take(Connection& connection, std::uint64_t limit, const std::stop_token& stop) {
     const std::uint64_t goal = printed_ + limit;
     const Handler handler = [this](const Delivery& delivery) { return print(delivery); };
-    const Consumer consumer(connection, job_.queue, handler, {.limit = limit});
+    const Consumer consumer(connection, job_.queue, handler,
+                            {.limit = limit, .arguments = consumer_arguments(job_)});
     const auto done = [&] { return broken_ || (limit > 0 && printed_ == goal); };
     const milliseconds timeout = job_.idle.count() > 0 ? job_.idle : std::chrono::hours(24);
     std::unique_lock lock(mutex_);
@@ -214,6 +225,9 @@ class DeliveryPrinter {
 };
 
 int consume_messages(const Consuming& job, const std::string& url, bool as_json) {
+  if (!job.from.empty() && job.then != "ack") {
+    return fail_usage("--from is for a stream, where --then has no effect");
+  }
   const std::stop_token stop = stop_on_signals();
   Connection connection(url, {.name = "waybill consume"});
   DeliveryPrinter printer(job, as_json);
@@ -268,10 +282,14 @@ Command consume_command() {
        .examples = {"waybill consume mail --count 1", "waybill consume mail --idle 2s --json",
                     "waybill consume mail --count 3 --then requeue"},
        .positionals = {{"queue", &job->queue, "The queue's name", "", true}},
-       .options = {{"count", integer(&job->count), "Stop after this many; 0 is never"},
-                   {"idle", &job->idle, "Stop when nothing came for this long; 0 is never"},
-                   {"then", choice(&job->then, {"ack", "requeue", "reject"}),
-                    "The answer to each; requeue fails it, so that it is retried"}}},
+       .options =
+           {{"count", integer(&job->count), "Stop after this many; 0 is never"},
+            {"idle", &job->idle, "Stop when nothing came for this long; 0 is never"},
+            {"from", &job->from,
+             "Where to start in a stream: first, last, next, an offset, or an age such as 1D",
+             "START"},
+            {"then", choice(&job->then, {"ack", "requeue", "reject"}),
+             "The answer to each; requeue fails it, so that it is retried"}}},
       [job](const std::string& url, bool as_json) { return consume_messages(*job, url, as_json); });
 }
 
