@@ -44,7 +44,7 @@ TROUBLED = {
         item("sound"),
         item("sound", durable=True),
         item("clashing", arguments={"x-message-ttl": 5}),
-        item("history", type="rabbit_stream_queue"),
+        item("history", type="rabbit_stream_queue", durable=False),
         item("twice"),
         item("twice", arguments={"x-max-length": 5}),
         item("amq.reserved"),
