@@ -9,13 +9,16 @@ namespace waybill::cli {
 namespace {
 
 constexpr int kApiPortOffset = 10'000;
+/// A kill may repeat a window of messages that were consumed, and hardly any that were handed over.
+constexpr std::uint16_t kWindowDefault = 256;
+constexpr std::uint16_t kHandoverWindowDefault = 2048;
 
 struct MigrateArguments {
   std::string from;
   std::string to;
   std::string from_api;
   std::vector<std::string> queues;
-  std::uint16_t window = 256;
+  std::uint16_t window = 0;
   bool follow = false;
   bool json = false;
 };
@@ -41,7 +44,8 @@ MigrationPlan plan_of(const MigrateArguments& arguments) {
           .to = arguments.to,
           .source_api = source_api(arguments),
           .queues = {arguments.queues.begin(), arguments.queues.end()},
-          .window = arguments.window,
+          .window = arguments.window > 0 ? arguments.window : kWindowDefault,
+          .handover_window = arguments.window > 0 ? arguments.window : kHandoverWindowDefault,
           .follows = arguments.follow,
           .as_json = arguments.json};
 }
@@ -58,16 +62,18 @@ std::vector<Command> migrate_commands() {
                   "It exits with 0 only if the source's vhost holds nothing more, in any state.",
        .examples = {"waybill migrate --from amqp://admin:secret@old --to amqp://admin:secret@new"},
        .positionals = {{"queue", &arguments->queues, "Only these queues; by default, all"}},
-       .options =
-           {{"from", &arguments->from, "The source and its vhost; also WAYBILL_FROM", "URL", true,
-             true},
-            {"to", &arguments->to, "The target and its vhost; also WAYBILL_TO", "URL", true, true},
-            {"from-api", &arguments->from_api,
-             "The source's HTTP API; by default, its AMQP port plus 10000", "URL", false, true},
-            {"follow", &arguments->follow,
-             "Go on carrying what arrives, until the source is empty"},
-            {"window", integer(&arguments->window, 1), "The most messages under way at once"},
-            {"json", &arguments->json, "Print JSON"}},
+       .options = {{"from", &arguments->from, "The source and its vhost; also WAYBILL_FROM", "URL",
+                    true, true},
+                   {"to", &arguments->to, "The target and its vhost; also WAYBILL_TO", "URL", true,
+                    true},
+                   {"from-api", &arguments->from_api,
+                    "The source's HTTP API; by default, its AMQP port plus 10000", "URL", false,
+                    true},
+                   {"follow", &arguments->follow,
+                    "Go on carrying what arrives, until the source is empty"},
+                   {"window", integer(&arguments->window),
+                    "The most messages under way at once; 0 is 256, or 2048 between Waybills"},
+                   {"json", &arguments->json, "Print JSON"}},
        .run = [arguments] { return migrate(plan_of(*arguments)); }}};
 }
 

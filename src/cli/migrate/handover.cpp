@@ -60,7 +60,7 @@ std::uint64_t hand_over_window(Ends& ends, const Holding& holding) {
     outcome.confirmed() ? (void)receipts.emplace_back(receipt) : ends.give_up(outcome);
   };
   const bool whole = relay_records(
-      ends, handover_call(api, holding, {{"limit", ends.plan().window}}), keep_receipt);
+      ends, handover_call(api, holding, {{"limit", ends.plan().handover_window}}), keep_receipt);
   Call settle = handover_call(api, holding, {{"receipts", receipts}});
   settle.path.emplace_back("settle");
   const auto count = api.request(settle).at("count").to_number<std::uint64_t>();

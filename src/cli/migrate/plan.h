@@ -14,7 +14,9 @@ struct MigrationPlan {
   std::string to;
   Api source_api;
   std::set<std::string> queues;  ///< Empty for all, and for the delayed exchanges too.
-  std::uint16_t window = 0;      ///< The most messages under way at once.
+  /// The most messages under way at once: those that are consumed, and those that are handed over.
+  std::uint16_t window = 0;
+  std::uint16_t handover_window = 0;
   bool follows = false;
   bool as_json = false;
 };
