@@ -218,7 +218,7 @@ class DefinitionsReader {
   void keep_policy(const std::string& vhost, const broker::Policy& policy) {
     keep(file_.policies, {vhost, policy}, to_json(vhost, policy));
     for (const amqp::Field field : amqp::Table(policy.definition)) {
-      if (!broker::policy_key_has_effect(field.name)) {
+      if (!policy.has_effect(field.name)) {
         skip(fmt::format("the key {} is kept, and sets nothing", field.name));
       }
     }

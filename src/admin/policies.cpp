@@ -110,7 +110,7 @@ Listing policies_with_same_pattern(const Call& call, const broker::Policy& polic
 json::array keys_without_effect(const broker::Policy& policy) {
   json::array keys;
   for (const amqp::Field field : amqp::Table(policy.definition)) {
-    if (!broker::policy_key_has_effect(field.name)) {
+    if (!policy.has_effect(field.name)) {
       keys.emplace_back(field.name);
     }
   }

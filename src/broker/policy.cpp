@@ -56,6 +56,11 @@ std::optional<std::string_view> Policy::foreign_key(const Holder& holder) const 
   return std::nullopt;
 }
 
+bool Policy::has_effect(std::string_view key) const {
+  const Kind other = apply_to == "exchanges" ? Kind::queue : Kind::exchange;
+  return policy_key_has_effect(key) && (apply_to == "all" || !is_only_for(other, key));
+}
+
 bool Policy::has_pattern_of(const Policy& other) const {
   const auto includes = [](std::string_view wide, std::string_view narrow) {
     return wide == "all" || narrow.ends_with(wide) || (wide == "queues" && narrow == "streams");

@@ -37,6 +37,9 @@ struct Policy {
     return names(holder) && !foreign_key(holder);
   }
 
+  /// Whether that key of it does something to the kind of object that it applies to.
+  [[nodiscard]] bool has_effect(std::string_view key) const;
+
   /// Whether the two have one pattern, for some kind of object that both apply to.
   [[nodiscard]] bool has_pattern_of(const Policy& other) const;
 

@@ -492,6 +492,11 @@ std::optional<BadSetting> check_policy(amqp::Table definition) {
   return check_together(settings, "");
 }
 
+bool is_only_for(Kind kind, std::string_view policy_key) {
+  const Rule* rule = policy_rule(policy_key);
+  return rule != nullptr && !rule->serves(kind == Kind::queue ? Kind::exchange : Kind::queue);
+}
+
 bool is_ignored_argument(Kind kind, std::string_view name) {
   const auto* rule = std::ranges::find(kRules, name, &Rule::argument);
   if (rule != kRules.end()) return !rule->serves(kind);

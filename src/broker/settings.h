@@ -113,6 +113,8 @@ inline constexpr std::string_view kDurationForm =
 /// Arguments that Waybill does not know are allowed, and have no effect.
 [[nodiscard]] std::optional<BadSetting> check_arguments(Kind kind, amqp::Table arguments);
 
+[[nodiscard]] bool is_only_for(Kind kind, std::string_view policy_key);
+
 /// Whether it is for the other kind, or is a queue's and unknown. An exchange's type has its own.
 [[nodiscard]] bool is_ignored_argument(Kind kind, std::string_view name);
 

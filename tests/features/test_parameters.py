@@ -140,9 +140,11 @@ def test_a_setting_that_would_do_nothing_is_refused_or_logged(broker, api):
     broker.exchange("direct", {"x-max-length": 1})
     api.policy(broker.queue(), {"retry-jitter": 10})
     api.put("global-parameters", "mqtt_default_vhosts", value={})
+    api.policy(broker.queue(), {"alternate-exchange": "spare"})
     log = broker.server.log.read_text()
     for name in ("mesage-ttl", "overflow", "hash-header", "max-length", "jitter", "mqtt_default"):
         assert re.search(f"{name}.* (has no effect|does nothing without)", log), name
+    assert 'these keys have no effect: ["alternate-exchange"]' in log
 
 
 def test_events_go_on_after_a_restart_and_in_a_new_default_vhost(broker, api):

@@ -297,6 +297,13 @@ def test_policy_user_and_connection_are_managed(console, broker, api):
     console.press("Edit", console.row("运维"))
     console.dialog.get_by_label("monitoring").check()
     console.confirm("Save")
+    console.press("Limit a vhost")
+    console.fill({"At most": "7"})
+    console.confirm("Save")
+    assert api.get("vhost-limits") == [{"vhost": "/", "value": {"max-queues": 7}}]
+    console.press("Remove", console.row("max-queues"))
+    console.confirm("Remove")
+    assert api.get("vhost-limits") == []
 
     console.open("connections")
     console.row("running").get_by_role("link").click()

@@ -7,6 +7,7 @@ import { ask } from "../ui/dialog";
 import { Check, Choice, type Entries, Field, VhostChoice } from "../ui/form";
 import { Await, Badge, Card, PageHeader } from "../ui/layout";
 import { type Column, LongTable } from "../ui/table";
+import { LimitsCard } from "./limits";
 
 const knownTags = ["administrator", "monitoring", "policymaker", "management"];
 const rights = ["configure", "write", "read"] as const;
@@ -213,6 +214,8 @@ export function UsersPage() {
           empty="There are no vhosts."
         />
       </Card>
+      <LimitsCard kind="vhost" owners={vhosts} />
+      <LimitsCard kind="user" owners={names} />
     </>
   );
 }
