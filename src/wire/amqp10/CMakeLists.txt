@@ -1,0 +1,3 @@
+waybill_library(amqp10)
+target_link_libraries(waybill_amqp10 PUBLIC waybill_amqp)
+waybill_tune(waybill_amqp10)
