@@ -135,13 +135,14 @@ Parsed<void> validate(const Value& value, int nesting_max) {
     case Fault::none:
       return {};
     case Fault::unknown_code:
-      return tl::unexpected("a value has an unknown type code");
+      return tl::unexpected<std::string>("a value has an unknown type code");
     case Fault::too_deep:
       return tl::unexpected(fmt::format("nesting is deeper than the limit of {}", nesting_max));
     case Fault::malformed:
       break;
   }
-  return tl::unexpected("the size or count of a list, map or array does not match its items");
+  return tl::unexpected<std::string>(
+      "the size or count of a list, map or array does not match its items");
 }
 
 }  // namespace waybill::amqp10
