@@ -16,7 +16,7 @@ include(cmake/Library.cmake)
 
 if(WAYBILL_BUILD_BROKER)
   add_subdirectory(console)
-  foreach(part access oauth net store broker session protocol/amqp091 server cluster admin library/checker cli)
+  foreach(part access oauth net store broker session protocol/amqp091 links server cluster admin library/checker cli)
     add_subdirectory(src/${part})
   endforeach()
 endif()

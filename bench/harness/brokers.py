@@ -162,7 +162,11 @@ def install_rabbitmq() -> Path:
 
 @contextlib.contextmanager
 def run_rabbitmq_nodes(
-    server: Path, directory: Path, settings: Sequence[str], plugins: Sequence[str] = ()
+    server: Path,
+    directory: Path,
+    settings: Sequence[str],
+    plugins: Sequence[str] = (),
+    clustered: bool = True,
 ) -> Iterator[list[Broker]]:
     """A node for each text of `settings`, otherwise with the defaults."""
     epmd_port, *ports = free_ports(1 + 2 * len(settings))
@@ -193,7 +197,7 @@ def run_rabbitmq_nodes(
             variables["RABBITMQ_CONFIG_FILE"] = str(file)
             running.enter_context(Process([server], log, variables)).await_port(port)
             brokers.append(Broker(loopback_url(port, False)))
-        if len(settings) > 1:
+        if clustered and len(settings) > 1:
             control = [
                 str(server.with_name("rabbitmqctl")),
                 "await_online_nodes",

@@ -13,21 +13,8 @@
 namespace waybill::admin {
 namespace {
 
+using amqp::kTextProperties;
 using amqp::Properties;
-using TextProperty = std::optional<std::string_view> Properties::*;
-
-constexpr std::array<std::pair<std::string_view, TextProperty>, 10> kTextProperties{{
-    {"content_type", &Properties::content_type},
-    {"content_encoding", &Properties::content_encoding},
-    {"correlation_id", &Properties::correlation_id},
-    {"reply_to", &Properties::reply_to},
-    {"expiration", &Properties::expiration},
-    {"message_id", &Properties::message_id},
-    {"type", &Properties::type},
-    {"user_id", &Properties::user_id},
-    {"app_id", &Properties::app_id},
-    {"cluster_id", &Properties::cluster_id},
-}};
 
 json::value json_of(const amqp::Value& value) {
   if (const auto text = value.as_string()) {

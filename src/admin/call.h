@@ -105,6 +105,7 @@ using Endpoints = std::vector<Endpoint>;
 [[nodiscard]] Endpoints user_endpoints();
 [[nodiscard]] Endpoints definition_endpoints();
 [[nodiscard]] Endpoints backup_endpoints();
+[[nodiscard]] Endpoints link_endpoints();
 
 [[nodiscard]] http::Response json_response(const json::value& value, unsigned status = 200);
 [[nodiscard]] inline http::Response no_content() { return {.status = 204}; }

@@ -11,6 +11,7 @@
 #include "admin/objects.h"
 #include "broker/cluster_name.h"
 #include "broker/limits.h"
+#include "links/definitions.h"
 
 namespace waybill::admin {
 namespace {
@@ -33,9 +34,36 @@ void check_vhost_limits(std::string_view name, const json::value& value) {
   check_limits(value, {broker::kMaxConnections, broker::kMaxQueues});
 }
 
+template <auto kCheck>
+links::LocalVhosts checked_link(std::string_view name, const json::value& value) {
+  auto vhosts = kCheck(name, value);
+  if (!vhosts) throw refusal_of(vhosts.error());
+  return std::move(*vhosts);
+}
+
+/// Its value may hold a password, so only those who may set it see it.
+template <auto kCheck>
+constexpr Component link_component(std::string_view component) {
+  return {
+      component, Role::policymaker, Role::policymaker,
+      [](std::string_view name, const json::value& value) { checked_link<kCheck>(name, value); },
+      [](const broker::Vhost& own, const broker::Parameter& parameter) {
+        for (const std::string& name : checked_link<kCheck>(parameter.name, value_of(parameter))) {
+          const broker::Vhost* vhost = own.broker().find_vhost(name);
+          if (vhost != nullptr && session::Rights(*vhost, parameter.author()).check_entry())
+            continue;
+          throw bad_request(R"(Validation failed: user "{}" may not connect to vhost "{}")",
+                            parameter.user, name);
+        }
+      }};
+}
+
 constexpr std::array kComponents{
     Component{broker::kVhostLimitsComponent, Role::management, Role::administrator,
               check_vhost_limits},
+    link_component<links::check_shovel>(links::kShovelComponent),
+    link_component<links::check_upstream>(links::kUpstreamComponent),
+    link_component<links::check_upstream_set>(links::kUpstreamSetComponent),
 };
 
 broker::Parameter unchecked_parameter(std::string_view component, std::string_view name,

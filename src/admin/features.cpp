@@ -108,10 +108,6 @@ Endpoints feature_endpoints() {
       {"GET", "stream/publishers/{vhost}", management, list_nothing},
       {"GET", "stream/consumers", management, list_nothing},
       {"GET", "stream/consumers/{vhost}", management, list_nothing},
-      {"GET", "federation-links", management, list_nothing},
-      {"GET", "federation-links/{vhost}", management, list_nothing},
-      {"GET", "shovels", management, list_nothing},
-      {"GET", "shovels/{vhost}", management, list_nothing},
   };
 }
 

@@ -9,6 +9,7 @@
 #include "admin/clients.h"
 #include "admin/exposition.h"
 #include "admin/figures.h"
+#include "admin/links.h"
 #include "admin/listing.h"
 #include "base/version.h"
 
@@ -253,7 +254,7 @@ Writer waybill_metrics(const Call& call, bool per_queue) {
       expose_cluster(cluster->status(), totals);
     }
   });
-  std::vector<Writer> parts{literal(totals.take())};
+  std::vector<Writer> parts{literal(totals.take()), link_metrics(call, per_queue)};
   if (per_queue) {
     add_holder_metrics(census, broker::Kind::queue, parts);
     add_holder_metrics(census, broker::Kind::exchange, parts);

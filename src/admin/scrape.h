@@ -16,6 +16,7 @@ class Scrape {
 
   /// Throws a `Refusal` for any other path or method.
   explicit Scrape(const http::Request& request);
+  explicit Scrape(Detail detail) : detail_(detail) {}
 
   [[nodiscard]] Detail detail() const { return detail_; }
   /// The label `rabbitmq_endpoint`.

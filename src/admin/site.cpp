@@ -115,7 +115,8 @@ Site::Site(const Node& node, std::vector<std::string> hosts)
         message_endpoints,  peek_endpoints,     publish_endpoints,   get_endpoints,
         vhost_endpoints,    policy_endpoints,   user_endpoints,      definition_endpoints,
         backup_endpoints,   feature_endpoints,  action_endpoints,    clock_endpoints,
-        schedule_endpoints, handover_endpoints, parameter_endpoints, limit_endpoints}) {
+        schedule_endpoints, handover_endpoints, parameter_endpoints, limit_endpoints,
+        link_endpoints}) {
     std::ranges::copy(group(), std::back_inserter(endpoints_));
   }
 }

@@ -16,6 +16,7 @@ Ledger::Ledger(std::uint64_t memory_bytes_max, std::uint64_t descriptors_max) {
   allow(Account::output, memory_bytes_max / 8);
   allow(Account::unacked, memory_bytes_max / 6);
   allow(Account::http, memory_bytes_max / 2);
+  allow(Account::links, memory_bytes_max / 16);
 
   // A few are left for listeners, etcd and the log.
   const std::uint64_t others = std::min<std::uint64_t>(descriptors_max / 4, 48);

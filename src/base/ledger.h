@@ -19,6 +19,7 @@ enum class Account : std::uint8_t {
   output,        ///< Bytes that clients have not read.
   unacked,       ///< Bytes that keep track of unacknowledged deliveries.
   http,          ///< Bytes of HTTP requests and answers, with their parsed forms.
+  links,         ///< Bytes of messages that shovels and federation links have under way.
   sockets,       ///< Descriptors of AMQP clients and peers.
   http_sockets,  ///< Descriptors of HTTP clients.
   files,         ///< Descriptors of the store's files.

@@ -89,6 +89,7 @@ void Policies::apply(Holder& holder, Winners winners) {
   vhost_.broker().meter().add(cost::kObject);
   holder.settings_ = vhost_.broker().spared_queues().soften(holder, std::move(settings));
   holder.on_settings_changed();
+  if (auto* watcher = vhost_.broker().registry().watcher()) watcher->on_changed(holder);
 }
 
 }  // namespace waybill::broker

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "broker/random.h"
+#include "broker/topology_watcher.h"
 #include "broker/types.h"
 
 namespace waybill::broker {
@@ -24,6 +25,10 @@ class Registry {
   /// Grows with each deletion, so that whoever keeps a pointer knows when to look again.
   [[nodiscard]] std::uint64_t deletions() const { return deletions_; }
 
+  /// Null if there is none.
+  [[nodiscard]] TopologyWatcher* watcher() const { return watcher_; }
+  void watch(TopologyWatcher* watcher) { watcher_ = watcher; }
+
   [[nodiscard]] ObjectId new_id();
   void add(Holder& holder);
   /// It is destroyed at the end of the first turn in which nothing retains it.
@@ -38,6 +43,7 @@ class Registry {
   };
 
   Random& random_;
+  TopologyWatcher* watcher_ = nullptr;
   boost::unordered_flat_map<ObjectId, Holder*> holders_;
   boost::unordered_flat_map<ObjectId, Retired> retired_;
   std::vector<ObjectId> released_;

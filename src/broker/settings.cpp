@@ -5,7 +5,9 @@
 #include <charconv>
 #include <cmath>
 
+#include "access/pattern.h"
 #include "base/units.h"
+#include "wire/amqp091/names.h"
 #include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
@@ -260,9 +262,13 @@ constexpr std::array kRules = {
        [](auto& v, auto& s) { return read_name(v, s.alternate_exchange); }},
 };
 
-/// RabbitMQ's keys that concern its own storage and replication, or plugins.
-constexpr std::array<std::string_view, 18> kIdlePolicyKeys = {
-  "federation-upstream", "federation-upstream-set", "ha-mode", "ha-params",
+/// A policy may have one of them. No argument stands for them.
+constexpr std::array<std::string_view, 3> kFederationKeys = {
+  amqp::federation::kUpstreamKey, amqp::federation::kSetKey, amqp::federation::kPatternKey};
+
+/// RabbitMQ's keys that concern its own storage and replication.
+constexpr std::array<std::string_view, 16> kIdlePolicyKeys = {
+  "ha-mode", "ha-params",
   "ha-promote-on-failure", "ha-promote-on-shutdown", "ha-sync-batch-size", "ha-sync-mode",
   "initial-cluster-size", "max-in-memory-bytes", "max-in-memory-length",
   "queue-leader-locator", "queue-master-locator", "queue-mode", "queue-version",
@@ -341,6 +347,17 @@ std::optional<BadSetting> check_together(const Settings& settings, std::string_v
                     fmt::format("expected at least {}delayed-retry-min", prefix)};
 }
 
+std::optional<BadSetting> check_federation(const amqp::Field& field, Settings& into) {
+  const std::string name(field.name);
+  if (std::exchange(into.federated, true)) {
+    return BadSetting{name, "a policy can have only one of federation's keys"};
+  }
+  if (!field.value.as_string()) return BadSetting{name, "expected a string"};
+  if (name != amqp::federation::kPatternKey) return std::nullopt;
+  const auto pattern = access::Pattern::compile(field.value.raw);
+  return pattern ? std::nullopt : std::optional(BadSetting{name, pattern.error()});
+}
+
 std::string shown(const Value& value) {
   if (const auto flag = value.as_bool()) return *flag ? "true" : "false";
   if (const auto number = value.as_integer()) return std::to_string(*number);
@@ -405,6 +422,9 @@ Settings resolve_settings(Kind kind, amqp::Table arguments, amqp::Table policy,
     if (!rule.serves(kind)) continue;
     const auto value = value_in_force(rule, arguments, policy, operator_policy);
     if (value && rule.read(*value, settings)) says_on_reject |= rule.argument == kOnReject;
+  }
+  for (const amqp::Field field : policy) {
+    settings.federated |= is_among(field.name, kFederationKeys) && !settings.stream;
   }
   // Whoever asks for retries means to keep the message, and Spring rejects without being asked to.
   if (!says_on_reject && settings.retry.has_wait()) settings.retry.on_reject = OnReject::park;
@@ -485,6 +505,8 @@ std::optional<BadSetting> check_policy(amqp::Table definition) {
   for (const amqp::Field field : definition) {
     if (const Rule* rule = policy_rule(field.name)) {
       if (auto bad = check_value(*rule, field.name, field.value, settings)) return bad;
+    } else if (is_among(field.name, kFederationKeys)) {
+      if (auto bad = check_federation(field, settings)) return bad;
     } else if (std::ranges::find(kIdlePolicyKeys, field.name) == kIdlePolicyKeys.end()) {
       return BadSetting{std::string(field.name), "not a recognised policy setting"};
     }
@@ -513,7 +535,9 @@ bool is_operator_key(std::string_view key) {
          std::ranges::find(kOperatorKeys, key) != kOperatorKeys.end();
 }
 
-bool policy_key_has_effect(std::string_view key) { return policy_rule(key) != nullptr; }
+bool policy_key_has_effect(std::string_view key) {
+  return policy_rule(key) != nullptr || is_among(key, kFederationKeys);
+}
 
 bool is_for_other_queues(std::string_view policy_key, const Settings& queue) {
   if (queue.stream) return is_unfit_for_streams(policy_key);

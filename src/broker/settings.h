@@ -25,6 +25,7 @@ struct Settings {
   std::uint64_t max_bytes = kNoLimit;
   Overflow overflow = Overflow::drop_head;
   bool plugin_dedupe = false;
+  bool federated = false;  ///< Its policy names upstreams.
   std::optional<Duration> dedupe_window;
   std::optional<Duration> cache_ttl;
   std::optional<std::string> dedupe_header;

@@ -84,6 +84,7 @@ void Vhost::retire(ByName<T>& all, T& retired) {
   last_found_ = nullptr;
   broker_.meter().add(2 * cost::kObject);
   holder.on_deleted();
+  if (auto* watcher = broker_.registry().watcher()) watcher->on_changed(holder);
   removal_.take_apart(holder);
 }
 

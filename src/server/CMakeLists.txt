@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
 
 waybill_library(server)
-target_link_libraries(waybill_server PUBLIC waybill_protocol_amqp091 waybill_net waybill_oauth Threads::Threads)
+target_link_libraries(waybill_server
+  PUBLIC waybill_protocol_amqp091 waybill_links waybill_net waybill_oauth Threads::Threads)
 waybill_tune(waybill_server)

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "broker/definitions.h"
+#include "links/links.h"
 
 namespace waybill::server {
 namespace {
@@ -106,6 +107,7 @@ void Server::start_broker(store::Store& store) {
   sockets_ = std::make_unique<Sockets>(
       loop_, *engine_, options_.io_threads,
       Sockets::Clocks{[this] { read_clocks(); }, [this] { return workers_.sync_time(); }});
+  links_ = std::make_unique<links::Links>(links::Environment{sessions(), loop_, dials_});
 }
 
 void Server::listen(std::function<void(net::Stream, net::Peer)> admit) {
@@ -211,6 +213,8 @@ void Server::close_clients(std::string_view reason) { engine_->close_clients(rea
 
 void Server::end_broker() {
   loop_.close();
+  if (engine_) sessions().stop();
+  links_.reset();
   sockets_.reset();
   engine_.reset();
 }

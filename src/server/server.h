@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/ledger.h"
+#include "links/ends/dials.h"
 #include "net/event_loop.h"
 #include "oauth/issuer.h"
 #include "server/engine.h"
@@ -16,6 +17,10 @@
 #include "server/resources.h"
 #include "server/sockets.h"
 #include "server/thread_workers.h"
+
+namespace waybill::links {
+class Links;
+}
 
 namespace waybill::server {
 
@@ -66,6 +71,7 @@ class Server {
   [[nodiscard]] broker::Broker& broker() { return engine_->broker(); }
   [[nodiscard]] session::Sessions& sessions() { return engine_->sessions(); }
   [[nodiscard]] Connections& connections() { return engine_->connections(); }
+  [[nodiscard]] links::Links& links() { return *links_; }
   [[nodiscard]] access::PasswordChecker& passwords() { return passwords_; }
   /// Null unless tokens are taken.
   [[nodiscard]] oauth::Issuer* issuer() const { return issuer_.get(); }
@@ -144,6 +150,8 @@ class Server {
   std::unique_ptr<store::Store> store_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Sockets> sockets_;
+  links::Dials dials_{loop_};
+  std::unique_ptr<links::Links> links_;
   SteadyTime accept_again_at_ = SteadyTime::max();
   std::atomic<bool> stopping_ = false;
 };

@@ -54,6 +54,8 @@ Result<> ConsumerLinks::attach(ConsumerLink& link) {
   }
   const amqp::Table arguments(link.arguments());
   if (auto valid = check_consumer_arguments(*link.queue(), arguments); !valid) return valid;
+  link.is_link = arguments.find(amqp::kLinkName).value_or(amqp::Value()).as_flag() == true;
+  if (link.is_link) deliveries_.spare_attempts();
   if (broker::Stream* stream = link.queue()->stream()) {
     return broker::StreamRequest::of(*link.queue(), arguments).and_then([&](auto request) {
       return link.queue()->dispatcher().attach(link).map(

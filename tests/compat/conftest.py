@@ -4,6 +4,7 @@ import pika
 import pytest
 
 from compat.kit import Broker, Management
+from compat.sites import make_site  # noqa: F401
 from harness.ports import free_ports
 from support.server import Server
 
@@ -47,3 +48,13 @@ def api(shared_server):
     client = Management(shared_server.api_url)
     yield client
     client.clean_up()
+
+
+@pytest.fixture
+def there(shared_server, api, make_site):  # noqa: F811
+    return make_site(shared_server)
+
+
+@pytest.fixture
+def here(shared_server, there, make_site):  # noqa: F811
+    return make_site(shared_server)

@@ -141,7 +141,8 @@ def start_single_node(folder):
         f"ssl_options.certfile = {folder}/cert.pem",
         f"ssl_options.keyfile = {folder}/key.pem",
     ]
-    node = Node(folder, epmd_port, settings, "rabbitmq_management", amqp_port)
+    plugins = "rabbitmq_management,rabbitmq_shovel_management,rabbitmq_federation_management"
+    node = Node(folder, epmd_port, settings, plugins, amqp_port)
     try:
         node.start()
     except BaseException:

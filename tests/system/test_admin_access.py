@@ -24,7 +24,7 @@ FOR_BOTH = """
     GET health/checks/protocol-listener/{protocols}, GET parameters, GET global-parameters
     GET operator-policies, GET vhost-limits, GET user-limits, GET feature-flags
     GET parameters/{component}, GET deprecated-features, GET deprecated-features/used
-    GET federation-links, GET shovels, GET clock
+    GET clock
     GET version, GET stream/connections, GET stream/publishers, GET stream/consumers
     GET health/checks/metadata-store/initialized
     GET health/checks/metadata-store/initialized/with-data
@@ -45,9 +45,13 @@ FOR_THE_READER = """
     GET stream/connections/{vhost}, GET stream/publishers/{vhost}, GET stream/consumers/{vhost}
     GET schedules/{vhost}, GET queues/{vhost}/{queue}/groups
     GET aliveness-test/{vhost}, GET vhost-limits/{vhost}, GET operator-policies/{vhost}
-    GET federation-links/{vhost}, GET shovels/{vhost}, GET parameters/{component}/{vhost}
+    GET parameters/{component}/{vhost}
 """
 FOR_NEITHER = """
+    GET shovels, GET shovels/{vhost}, GET shovels/vhost/{vhost}/{key}
+    DELETE shovels/vhost/{vhost}/{key}, DELETE shovels/vhost/{vhost}/{key}/restart
+    GET federation-links, GET federation-links/{vhost}
+    DELETE federation-links/vhost/{vhost}/{key}/{node}/restart
     GET nodes, GET nodes/{node}, GET nodes/{node}/memory, GET metrics, POST backup
     DELETE nodes/{node}, GET cluster, POST cluster/handover, POST clock/advance
     GET connections/{connection}, DELETE connections/{connection}

@@ -80,6 +80,7 @@ class Consumer {
   bool exclusive = false;
   bool attached = false;  ///< Set by its queue. One that is not takes messages as basic.get does.
   bool wants_ttl_left = false;  ///< See `amqp::kTtlLeftName`.
+  bool is_link = false;         ///< See `amqp::kLinkName`.
 
  private:
   friend class Consumers;
@@ -122,6 +123,10 @@ class Consumers {
     return !single_active_ || &consumer == active_;
   }
   [[nodiscard]] bool any_in_turn() const { return !turns_.empty(); }
+  /// Of those that may have room, one with the highest priority.
+  [[nodiscard]] const Consumer* first_in_turn() const {
+    return any_in_turn() ? &*turns_.begin() : nullptr;
+  }
 
   /// With `preempts`, a higher priority also takes over from a single active consumer.
   void add(Consumer& consumer, bool preempts);

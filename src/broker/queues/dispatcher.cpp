@@ -6,6 +6,7 @@
 #include "broker/groups/groups.h"
 #include "broker/queues/dead_letters.h"
 #include "broker/queues/error_texts.h"
+#include "broker/queues/link_id.h"
 #include "broker/routing/directives.h"
 #include "broker/streams/stream.h"
 #include "wire/amqp091/names.h"
@@ -41,6 +42,7 @@ void Dispatcher::detach(Consumer& consumer) {
   consumers_.remove(consumer);
   if (Stream* stream = queue_.stream()) stream->readers().remove(consumer);
   queue_.touch();
+  if (queue_.settings().federated) tell_demand();
   if (consumers_.any_in_turn()) wake();
 }
 
@@ -150,7 +152,8 @@ Dispatcher::Outcome Dispatcher::take_front(const Front& front, Consumer& consume
                                            LastError* error) {
   using State = store::Content::State;
   store::Store& store = queue_.store();
-  if (!store.deliverable(*front.row)) {
+  if (!store.deliverable(*front.row) ||
+      (consumer.is_link && front.row->durable() && front.row->offset >= store.commit_offset())) {
     (void)store.request_sync();
     return Outcome::waiting;
   }
@@ -244,6 +247,7 @@ void Dispatcher::hand_over(Consumer& consumer, Delivery& delivery, Message& mess
   }
   count_delivery(consumer, message);
   if (consumer.wants_ttl_left) tell_ttl_left(delivery, message, counted);
+  if (consumer.is_link) message.properties = counted = with_link_id(queue_, delivery.row, message);
   if (settings.track) {
     delivery.trace = queue_.trace_key(message.parsed());
     queue_.trace(delivery.trace,
@@ -258,6 +262,10 @@ void Dispatcher::hand_over(Consumer& consumer, Delivery& delivery, Message& mess
   consumer.deliver(delivery, message, redelivered);
 }
 
+void Dispatcher::tell_demand() {
+  if (auto* watcher = queue_.broker().registry().watcher()) watcher->on_demand_changed(queue_);
+}
+
 Progress Dispatcher::run_readers() {
   Pace* pace = queue_.find_pace();
   if (queue_.deleted() || (pace != nullptr && pace->holds_back())) return Progress::done;
@@ -267,6 +275,9 @@ Progress Dispatcher::run_readers() {
 [[gnu::flatten]] Progress Dispatcher::run() {
   if (queue_.stream() != nullptr) [[unlikely]] {
     return run_readers();
+  }
+  if (queue_.settings().federated) [[unlikely]] {
+    tell_demand();
   }
   if (returns_expected_ > 0) return Progress::done;
   WorkMeter& meter = queue_.store().meter();

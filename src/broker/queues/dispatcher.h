@@ -69,6 +69,7 @@ class Dispatcher final : public Task {
 
  private:
   [[nodiscard, gnu::noinline]] Progress run_readers();
+  [[gnu::noinline]] void tell_demand();
   [[nodiscard]] store::List* next_lane() const;
   [[nodiscard]] store::List& lane_to_trim() const;
   [[nodiscard]] Front next_front() const;

@@ -18,6 +18,11 @@ std::string sorted_by_name(amqp::Table table) {
   return sorted.release();
 }
 
+void tell_watcher(const Binding& binding, bool added) {
+  TopologyWatcher* watcher = binding.source->broker().registry().watcher();
+  if (watcher != nullptr) watcher->on_binding(binding, added);
+}
+
 }  // namespace
 
 Result<> Bindings::bind(Exchange& source, Holder& destination, std::string_view routing_key,
@@ -52,6 +57,7 @@ const Binding* Bindings::link(Binding binding) {
   if (!is_new) return nullptr;
   linked->source->router().add(*linked);
   linked->destination->inbound_.insert(&*linked);
+  tell_watcher(*linked, true);
   return &*linked;
 }
 
@@ -69,6 +75,7 @@ void Bindings::unlink(const Binding& binding) {
   Exchange& source = *binding.source;
   source.store().meter().add(cost::kObject / 2);
   Definitions::erase(binding);
+  tell_watcher(binding, false);
   source.broker().events().emit("binding.deleted", binding);
   source.router().remove(binding);
   binding.destination->inbound_.erase(&binding);

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "broker/queues/link_id.h"
 #include "broker/timers/recurrence.h"
 #include "wire/amqp091/names.h"
 #include "wire/amqp091/table_builder.h"
@@ -177,6 +178,11 @@ std::string Directives::properties_for_queue(amqp::Properties properties, bool s
                          due ? header::kDeliveryDelay : header::kPublishId,
                          due ? header::kDeliveryTime : header::kPublishId);
   if (due) headers.add(header::kDeliveryTime, floor<milliseconds>(*due).time_since_epoch().count());
+  if (headers.empty() && publish_id && is_link_id(*publish_id)) {
+    // The table was made only to carry that.
+    properties.headers.reset();
+    return encode_properties(properties);
+  }
   return with_headers(properties, headers);
 }
 

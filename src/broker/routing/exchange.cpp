@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "broker/broker.h"
+#include "broker/routing/federation_router.h"
 #include "broker/routing/placement.h"
 
 namespace waybill::broker {
@@ -59,7 +60,7 @@ Exchange::Exchange(Vhost& vhost, ObjectId id, Declaration declaration)
       delayed_(delays(this->declaration())),
       topic_(routing_type(this->declaration()) == "topic"),
       shard_key_(*shard_key_of(this->declaration())),
-      router_(make_router(routing_type(this->declaration()))) {}
+      router_(make_router(routing_type(this->declaration()), this->declaration().table())) {}
 
 std::string_view Exchange::routing_type(const Declaration& declaration) {
   if (declaration.type != amqp::kDelayedExchangeType) return declaration.type;
@@ -81,6 +82,9 @@ Result<> Exchange::check(const Declaration& declaration) {
     return fail(Fault::invalid, "invalid arg 'x-delayed-exchange': expected true or false");
   }
   if (const auto key = shard_key_of(declaration); !key) return tl::unexpected(key.error());
+  if (routing_type(declaration) == amqp::federation::kExchangeType) {
+    return check_federation_arguments(declaration.table());
+  }
   if (make_router(routing_type(declaration))) return {};
   if (declaration.type != amqp::kDelayedExchangeType) {
     return fail(Fault::invalid, "unknown exchange type '{}'", declaration.type);

@@ -1,5 +1,8 @@
 #include "broker/routing/router.h"
 
+#include "broker/routing/federation_router.h"
+#include "wire/amqp091/names.h"
+
 namespace waybill::broker {
 namespace {
 
@@ -39,11 +42,12 @@ class FanoutRouter final : public Router {
 
 }  // namespace
 
-std::unique_ptr<Router> make_router(std::string_view type) {
+std::unique_ptr<Router> make_router(std::string_view type, amqp::Table arguments) {
   if (type == "direct") return std::make_unique<DirectRouter>();
   if (type == "fanout") return std::make_unique<FanoutRouter>();
   if (type == "topic") return make_topic_router();
   if (type == "headers") return make_headers_router();
+  if (type == amqp::federation::kExchangeType) return make_federation_router(arguments);
   return make_sharding_router(type);
 }
 

@@ -35,7 +35,8 @@ class Router {
 };
 
 /// Null for an unknown type.
-[[nodiscard]] std::unique_ptr<Router> make_router(std::string_view type);
+[[nodiscard]] std::unique_ptr<Router> make_router(std::string_view type,
+                                                  amqp::Table arguments = {});
 
 [[nodiscard]] std::unique_ptr<Router> make_topic_router();
 [[nodiscard]] std::unique_ptr<Router> make_headers_router();

@@ -1,6 +1,7 @@
 #include "broker/streams/reader.h"
 
 #include "broker/broker.h"
+#include "broker/queues/link_id.h"
 #include "broker/routing/directives.h"
 #include "broker/streams/stream.h"
 
@@ -105,6 +106,7 @@ void Reader::hand_over(const Row& row, Message& message) {
     const auto time = floor<std::chrono::milliseconds>(Duration(row.stamp));
     message.properties = timed = with_header(message.parsed(), header::kStreamTime, time.count());
   }
+  if (consumer_.is_link) message.properties = timed = with_link_id(queue_, row, message);
   if (headers_ != Headers::none) {
     message.properties = queue_.broker().offset_header().add_to(message.properties, row.rank);
   }

@@ -4,6 +4,7 @@
 
 #include "broker/broker.h"
 #include "broker/checks.h"
+#include "broker/queues/link_id.h"
 #include "broker/routing/directives.h"
 
 namespace waybill::broker {
@@ -77,6 +78,15 @@ Result<StreamRequest> StreamRequest::of(const Queue& stream, amqp::Table argumen
                      "first, last, next, an integer, a timestamp, or an age such as \"1D\"");
     }
     request.start = *start;
+  }
+  if (const auto table = arguments.find(amqp::kLinkPlaceName).value_or(amqp::Value()).as_table()) {
+    const StreamPlace place = StreamPlace::decode(*table);
+    if (place.next >= 0) {
+      // All of a stream that has been declared again is new to the link.
+      request.start = place.stream == stream.id() ? place.next : std::int64_t{0};
+    } else if (request.start == Start(Mark::next)) {
+      request.start = place.since;
+    }
   }
   const auto unfiltered = argument_in(arguments, kUnfilteredArgument);
   if (unfiltered && !unfiltered->as_flag()) return invalid(kUnfilteredArgument, "true or false");

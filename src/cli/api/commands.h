@@ -18,6 +18,8 @@ Command move_command();
 Command release_command();
 Command trace_command();
 Command policy_command();
+Command shovel_command();
+Command federation_command();
 Command limit_command();
 Command parameter_command();
 Command user_command();

@@ -48,6 +48,7 @@ std::string server_properties(const session::Sessions& sessions) {
     capabilities.add(name, true);
   }
   capabilities.add(amqp::kFailureNotesCapability, true);
+  capabilities.add(amqp::kLinksCapability, true);
   amqp::TableBuilder properties;
   properties.add("capabilities", capabilities.view())
       .add("cluster_name", sessions.cluster_name())

@@ -21,6 +21,36 @@ inline constexpr std::string_view kMovingName = "x-moving";
 /// The header with the milliseconds that a message has left before it expires.
 inline constexpr std::string_view kTtlLeftName = "x-ttl-left";
 
+/// The consumer argument of a shovel or federation link. Its channel spends no attempts when it
+/// closes, and each message is delivered only once it is safe, with a `header::kPublishId` that
+/// stays the same when it is delivered again.
+inline constexpr std::string_view kLinkName = "x-link";
+/// Beside that, a table that tells a stream where the link goes on.
+inline constexpr std::string_view kLinkPlaceName = "x-link-place";
+inline constexpr std::string_view kLinksCapability = "waybill_links";
+
+/// As RabbitMQ's federation spells them.
+namespace federation {
+
+inline constexpr std::string_view kUpstreamKey = "federation-upstream";
+inline constexpr std::string_view kSetKey = "federation-upstream-set";
+inline constexpr std::string_view kPatternKey = "federation-upstream-pattern";
+
+inline constexpr std::string_view kExchangeType = "x-federation-upstream";
+inline constexpr std::string_view kMaxHops = "x-max-hops";
+inline constexpr std::string_view kDownstreamName = "x-downstream-name";
+inline constexpr std::string_view kDownstreamVhost = "x-downstream-vhost";
+inline constexpr std::string_view kPurpose = "x-internal-purpose";
+inline constexpr std::string_view kPurposeValue = "federation";
+
+// A header and a binding argument, and two fields of their entries.
+inline constexpr std::string_view kReceivedFrom = "x-received-from";
+inline constexpr std::string_view kBoundFrom = "x-bound-from";
+inline constexpr std::string_view kClusterName = "cluster-name";
+inline constexpr std::string_view kVhost = "vhost";
+
+}  // namespace federation
+
 /// The type of an exchange that holds messages for their `header::kExchangeDelay`.
 inline constexpr std::string_view kDelayedExchangeType = "x-delayed-message";
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -38,6 +39,22 @@ struct Properties {
 
   bool operator==(const Properties&) const = default;
 };
+
+using TextProperty = std::optional<std::string_view> Properties::*;
+
+/// By their names in RabbitMQ's API.
+inline constexpr std::array<std::pair<std::string_view, TextProperty>, 10> kTextProperties{{
+    {"content_type", &Properties::content_type},
+    {"content_encoding", &Properties::content_encoding},
+    {"correlation_id", &Properties::correlation_id},
+    {"reply_to", &Properties::reply_to},
+    {"expiration", &Properties::expiration},
+    {"message_id", &Properties::message_id},
+    {"type", &Properties::type},
+    {"user_id", &Properties::user_id},
+    {"app_id", &Properties::app_id},
+    {"cluster_id", &Properties::cluster_id},
+}};
 
 /// The bits of the flags that open the wire form.
 namespace property_flag {

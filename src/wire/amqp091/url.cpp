@@ -43,7 +43,8 @@ Parsed<Url> parse_url(std::string_view text) {
     url.user = parts->user();
     url.password = parts->password();
   }
-  if (!parts->encoded_host().empty()) {
+  url.has_host = !parts->encoded_host().empty();
+  if (url.has_host) {
     url.host = parts->host_address();
   }
   if (!parts->port().empty()) {

@@ -16,6 +16,7 @@ struct Url {
   std::string user = "guest";
   std::string password = "guest";
   std::string host = "localhost";  ///< IPv6 without its brackets.
+  bool has_host = true;
   std::uint16_t port = 5672;
   std::string vhost = "/";
   std::vector<std::pair<std::string, std::string>> query;

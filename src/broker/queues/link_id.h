@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "broker/message.h"
+
+/// What a broker does for a consumer that is a link. See `amqp::kLinkName`.
+namespace waybill::broker {
+
+/// The properties with an `x-publish-id` that names this message for good, through requeues,
+/// retries, restarts and failovers. Requires that it is committed or transient, since a crash may
+/// otherwise give its id to another.
+[[nodiscard, gnu::noinline]] std::string with_link_id(const Queue& queue, const Row& row,
+                                                      const Message& message);
+
+[[nodiscard]] bool is_link_id(const amqp::Value& publish_id);
+/// Empty unless it is the link id of a message in a stream.
+[[nodiscard]] std::optional<ObjectId> stream_in_link_id(const amqp::Value& publish_id);
+
+/// Where a link goes on in a stream. See `amqp::kLinkPlaceName`.
+struct StreamPlace {
+  WallTime since;  ///< When the link was made, which is what the start `next` means to it.
+  ObjectId stream{};
+  std::int64_t next = -1;  ///< An offset in that stream, once the link has had a message.
+
+  /// A field table.
+  [[nodiscard]] std::string encode() const;
+  [[nodiscard]] static StreamPlace decode(amqp::Table table);
+};
+
+}  // namespace waybill::broker
