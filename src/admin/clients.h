@@ -24,12 +24,12 @@ struct ChannelInfo {
 };
 
 /// Requires that it is open.
-[[nodiscard]] ChannelInfo channel_info(const protocol::amqp091::Channel& channel);
+[[nodiscard]] ChannelInfo channel_info(const protocol::Channel& channel);
 [[nodiscard]] std::string channel_name(std::string_view connection, std::uint16_t number);
 
 /// Those that are open, whoever's they are.
-[[nodiscard]] Walk<protocol::amqp091::Connection> all_connections(const Call& call);
-[[nodiscard]] Walk<protocol::amqp091::Channel> all_channels(const Call& call);
+[[nodiscard]] Walk<protocol::Connection> all_connections(const Call& call);
+[[nodiscard]] Walk<protocol::Channel> all_channels(const Call& call);
 
 struct ClientCounts {
   std::uint64_t connections = 0;

@@ -29,6 +29,8 @@ class ArrivingMessage {
   [[nodiscard]] std::uint64_t missing() const { return missing_; }
   /// Requires that it is no more than is `missing`.
   void append(std::string_view piece);
+  /// Adds bytes that were not announced to the properties, if they are admitted.
+  [[nodiscard]] Result<Admission> extend_properties(std::string_view piece);
 
  private:
   void check_progress();
@@ -41,7 +43,8 @@ class ArrivingMessage {
   std::uint64_t body_bytes_;
   std::uint64_t charged_bytes_;
   std::uint64_t missing_;
-  std::optional<std::uint64_t> missing_before_;  ///< At the last look, unless it was held up.
+  std::uint64_t arrived_ = 0;
+  std::optional<std::uint64_t> arrived_before_ = 0;  ///< At the last look, unless it was held up.
   Deadline next_look_{[this] { check_progress(); }};
 };
 

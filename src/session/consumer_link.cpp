@@ -9,6 +9,7 @@ ConsumerLink::ConsumerLink(ConsumerLinks& links, Kind kind, broker::Queue* queue
       kind_(kind),
       queue_(queue),
       prefetch_(options.prefetch),
+      handle_(options.handle),
       credit_(options.credit),
       rights_version_(links.session_.rights().version()),
       arguments_(std::move(options.arguments)) {

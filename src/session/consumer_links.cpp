@@ -11,6 +11,8 @@ namespace {
 /// A session may have so many during a memory alarm, since consuming may be what ends it.
 constexpr std::size_t kConsumersAssured = 4;
 
+std::string new_reply_address() { return random_name(fmt::format("{}.", broker::kReplyQueue)); }
+
 void emit_consumer(std::string_view key, const Session& session, const ConsumerLink& link) {
   if (link.queue() == nullptr) return;
   const auto actor = session.act();
@@ -44,20 +46,24 @@ ConsumerLinks::~ConsumerLinks() {
   session_.past_counts().absorb(deliveries_.counts());
 }
 
-Result<> ConsumerLinks::attach(ConsumerLink& link) {
-  if (link.kind() == ConsumerLink::Kind::reply) {
-    if (!link.no_ack) return fail(Fault::invalid, "reply consumer cannot acknowledge");
-    if (!reply_address_.empty()) return fail(Fault::invalid, "reply consumer already set");
-    reply_address_ = random_name(fmt::format("{}.", broker::kReplyQueue));
-    session_.vhost().reply_addresses().add(reply_address_, link);
-    return {};
-  }
+Result<> ConsumerLinks::attach_to_replies(ConsumerLink& link) {
+  if (!link.no_ack) return fail(Fault::invalid, "reply consumer cannot acknowledge");
+  if (!reply_address_.empty()) return fail(Fault::invalid, "reply consumer already set");
+  reply_address_ = new_reply_address();
+  session_.vhost().reply_addresses().add(reply_address_, link);
+  return {};
+}
+
+Result<> ConsumerLinks::attach_to_queue(ConsumerLink& link, std::optional<broker::StreamRequest> request) {
   const amqp::Table arguments(link.arguments());
   if (auto valid = check_consumer_arguments(*link.queue(), arguments); !valid) return valid;
+  link.is_link = arguments.find(amqp::kLinkName).value_or(amqp::Value()).as_flag() == true;
+  if (link.is_link) deliveries_.spare_attempts();
   if (broker::Stream* stream = link.queue()->stream()) {
-    return broker::StreamRequest::of(*link.queue(), arguments).and_then([&](auto request) {
+    auto asked = request ? Result<broker::StreamRequest>(std::move(*request)) : broker::StreamRequest::of(*link.queue(), arguments);
+    return asked.and_then([&](broker::StreamRequest& valid) {
       return link.queue()->dispatcher().attach(link).map(
-          [&] { stream->readers().add(link, std::move(request)); });
+          [&] { stream->readers().add(link, std::move(valid)); });
     });
   }
   if (const auto priority = arguments.find("x-priority")) {
@@ -73,20 +79,15 @@ Result<> ConsumerLinks::attach(ConsumerLink& link) {
   return link.queue()->dispatcher().attach(link);
 }
 
-Result<ConsumerLink*> ConsumerLinks::subscribe(std::string_view queue,
-                                               ConsumerLink::Options options) {
-  using Kind = ConsumerLink::Kind;
-  const Kind kind = queue == broker::kReplyQueue ? Kind::reply : Kind::consume;
-  const auto found = kind == Kind::reply ? Result<broker::Queue*>(nullptr)
-                                         : Topology(session_).readable_queue(queue);
-  if (!found) return tl::unexpected(found.error());
+Result<ConsumerLink*> ConsumerLinks::add(broker::Queue* queue, ConsumerLink::Options options, const auto& attach) {
+  const auto kind = queue == nullptr ? ConsumerLink::Kind::reply : ConsumerLink::Kind::consume;
   if (session_.consumers() >= kConsumersAssured) {
     auto admitted = session_.sessions().memory().admit_object("consumer", options.arguments.size());
     if (!admitted) return tl::unexpected(std::move(admitted.error()));
   }
   session_.broker().meter().add(cost::kObject);
   if (options.tag.empty()) options.tag = random_name("amq.ctag-");
-  ConsumerLink& link = links_.emplace_front(*this, kind, *found, std::move(options));
+  ConsumerLink& link = links_.emplace_front(*this, kind, queue, std::move(options));
   link.place_ = links_.begin();
   if (auto attached = attach(link); !attached) {
     destroy(link);
@@ -99,13 +100,31 @@ Result<ConsumerLink*> ConsumerLinks::subscribe(std::string_view queue,
   return &link;
 }
 
+Result<ConsumerLink*> ConsumerLinks::subscribe(std::string_view queue, ConsumerLink::Options options, std::optional<broker::StreamRequest> request) {
+  if (queue == broker::kReplyQueue) {
+    return add(nullptr, std::move(options), [this](ConsumerLink& link) { return attach_to_replies(link); });
+  }
+  return Topology(session_).readable_queue(queue).and_then([&](broker::Queue* found) {
+    return add(found, std::move(options), [&](ConsumerLink& link) { return attach_to_queue(link, std::move(request)); });
+  });
+}
+
+Result<ConsumerLink*> ConsumerLinks::subscribe_to_replies(ConsumerLink::Options options) {
+  options.tag = new_reply_address();
+  return add(nullptr, std::move(options), [this](ConsumerLink& link) {
+    session_.vhost().reply_addresses().add(link.tag, link);
+    return Result<>();
+  });
+}
+
 void ConsumerLinks::unsubscribe(std::string_view tag) {
   if (const auto found = by_tag_.find(tag); found != by_tag_.end()) detach(*found->second, true);
 }
 
 void ConsumerLinks::detach(ConsumerLink& link, bool may_delete_queue) {
   if (link.queue() == nullptr) {
-    session_.vhost().reply_addresses().remove(std::exchange(reply_address_, {}));
+    broker::ReplyAddresses& addresses = session_.vhost().reply_addresses();
+    addresses.remove(addresses.find(link.tag) == &link ? link.tag : std::exchange(reply_address_, {}));
   } else if (may_delete_queue) {
     session_.vhost().detach(*link.queue(), link);
   } else {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "broker/queues/dispatcher.h"
+#include "broker/streams/request.h"
 #include "session/deliveries.h"
 
 namespace waybill::session {
@@ -28,9 +29,11 @@ class ConsumerLinks final : private Reviewed, private broker::Task {
   /// Where direct replies reach it. Empty unless it consumes `broker::kReplyQueue`.
   [[nodiscard]] const std::string& reply_address() const { return reply_address_; }
 
-  /// Requires a tag that is not in use.
+  /// Requires a tag that is not in use. A stream goes by `request`, or else by the arguments.
   [[nodiscard]] Result<ConsumerLink*> subscribe(std::string_view queue,
-                                                ConsumerLink::Options options);
+                                                ConsumerLink::Options options, std::optional<broker::StreamRequest> request = {});
+  /// One of any number of consumers of direct replies. Its tag is made up, and is its address.
+  [[nodiscard]] Result<ConsumerLink*> subscribe_to_replies(ConsumerLink::Options options);
   /// Its deliveries stay, to be answered. An unknown tag is no error.
   void unsubscribe(std::string_view tag);
   /// Delivers one message. Unless it is `taken` or `empty`, it has to be tried again.
@@ -58,7 +61,10 @@ class ConsumerLinks final : private Reviewed, private broker::Task {
     }
     return sink_.has_room();
   }
-  [[nodiscard]] Result<> attach(ConsumerLink& link);
+  /// `attach` ties the new link to what it consumes. `queue` is null for direct replies.
+  [[nodiscard]] Result<ConsumerLink*> add(broker::Queue* queue, ConsumerLink::Options options, const auto& attach);
+  [[nodiscard]] Result<> attach_to_replies(ConsumerLink& link);
+  [[nodiscard]] Result<> attach_to_queue(ConsumerLink& link, std::optional<broker::StreamRequest> request);
   void detach(ConsumerLink& link, bool may_delete_queue);
   void forget(ConsumerLink& link);
   [[gnu::noinline]] void destroy(ConsumerLink& link);

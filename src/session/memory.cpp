@@ -81,6 +81,14 @@ void Memory::remove_message(std::uint64_t bytes) {
   arriving_.resize(arriving_.amount() - bytes);
 }
 
+Admission Memory::admit_growth(const void* message, std::uint64_t bytes, Holdings holdings) {
+  if (arriving_.amount() + bytes <= share_bytes_ && has_room_for(bytes)) return Admission::admitted;
+  if (overdrawn_by_ == nullptr) overdrawn_by_ = message;
+  if (overdrawn_by_ == message) return Admission::admitted;
+  note_contended();
+  return holdings.messages > 1 ? Admission::refused : Admission::later;
+}
+
 Result<> Memory::admit_object(std::string_view what, std::uint64_t bytes) {
   if (!is_low()) return {};
   if (reserve_used_bytes_ + kObjectBytes + bytes > bytes_max_ / 64) {

@@ -46,6 +46,13 @@ class Memory {
   /// Messages take turns to arrive, so that together they fit. A session that is sending one cannot
   /// wait, since the rest of that may come behind this one.
   [[nodiscard]] Admission admit_message(std::uint64_t bytes, Holdings holdings);
+  /// For more of a message whose size was not known. Where there is no room, the one that asked
+  /// first goes on alone, so that they never all wait for each other.
+  [[nodiscard]] Admission admit_growth(const void* message, std::uint64_t bytes, Holdings holdings);
+  /// Call when such a message is over.
+  void end_growth(const void* message) {
+    if (overdrawn_by_ == message) overdrawn_by_ = nullptr;
+  }
   /// For a message that was admitted: as it starts, as its bytes come, and when it is over.
   void add_message(std::uint64_t bytes);
   void note_arrived(std::uint64_t bytes) { missing_bytes_ -= bytes; }
@@ -76,6 +83,7 @@ class Memory {
   std::uint64_t large_weight_ = 0;
   std::uint64_t small_weight_ = 0;
   std::uint64_t reserve_used_bytes_ = 0;
+  const void* overdrawn_by_ = nullptr;
   SteadyTime short_until_;
   SteadyTime contended_until_;
 };

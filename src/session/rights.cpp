@@ -100,6 +100,10 @@ Result<> Rights::check_user_id(std::string_view user_id) const {
               user_id, name_);
 }
 
+bool is_missing_permission(const Error& error) {
+  return error.fault == Fault::forbidden && error.text.find(" refused for user '") != std::string::npos;
+}
+
 Result<> check_unreserved(Kind kind, std::string_view name) {
   if (!name.starts_with("amq.")) return {};
   return fail(Fault::forbidden, "{} name '{}' contains reserved prefix 'amq.*'", name_of(kind),

@@ -1,8 +1,5 @@
 #include "protocol/amqp091/open_channel.h"
 
-#include "protocol/amqp091/client_events.h"
-#include "protocol/amqp091/connections.h"
-
 namespace waybill::protocol::amqp091 {
 namespace {
 
@@ -12,16 +9,12 @@ tl::unexpected<amqp::Error> refuse_outside_transaction() {
 
 }  // namespace
 
-OpenChannel::OpenChannel(Channel& channel, session::Quotas::Place place)
+OpenChannel::OpenChannel(Channel& channel)
     : channel_(channel),
-      place_(std::move(place)),
       session_(channel.connection().session()),
       declaring_(channel),
       consuming_(channel, declaring_),
-      publishing_(channel, consuming_, transaction_) {
-  ++channel.connection().connections().churn().channels_opened;
-  emit_channel("channel.created", channel.connection(), channel.number());
-}
+      publishing_(channel, consuming_, transaction_) {}
 
 template <typename... Methods, typename Part>
 std::optional<Result<>> OpenChannel::dispatch(Part& part, amqp::MethodId id,
@@ -95,15 +88,9 @@ Result<> OpenChannel::on_request(amqp::MethodId id, std::string_view payload) {
 }
 
 Progress OpenChannel::release(broker::Return how) {
-  if (!released_as_) {
-    released_as_ = how;
-    place_.reset();
-    ++channel_.connection().connections().churn().channels_closed;
-    emit_channel("channel.closed", channel_.connection(), channel_.number());
-    publishing_.drop_arriving();
-    if (transaction_) transaction_->roll_back();
-  }
-  return consuming_.links().close(*released_as_);
+  publishing_.drop_arriving();
+  if (transaction_) transaction_->roll_back();
+  return consuming_.links().close(how);
 }
 
 Result<> OpenChannel::on(const amqp::ChannelOpen& /*method*/) {

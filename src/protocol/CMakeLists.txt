@@ -1,0 +1,3 @@
+waybill_library(protocol)
+target_link_libraries(waybill_protocol PUBLIC waybill_session waybill_amqp10)
+waybill_tune(waybill_protocol)
