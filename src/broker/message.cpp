@@ -7,7 +7,7 @@ namespace waybill::broker {
 amqp::Cursor Message::encode_notes(amqp::Cursor cursor) const {
   amqp::Writer writer(cursor);
   writer.u32(notes.tries.attempts);
-  writer.u32(notes.tries.returns);
+  writer.u32((std::uint32_t{notes.tries.nacks} << 20U) | notes.tries.returns);
   writer.u64(static_cast<std::uint64_t>(notes.retry_at));
   writer.long_string(notes.hidden_keys);
   writer.long_string(notes.targets);
@@ -18,7 +18,9 @@ amqp::Cursor Message::encode_notes(amqp::Cursor cursor) const {
 
 amqp::Reader Message::decode_notes(amqp::Reader reader) {
   notes.tries.attempts = reader.u32();
-  notes.tries.returns = reader.u32();
+  const std::uint32_t nacks_and_returns = reader.u32();
+  notes.tries.returns = nacks_and_returns & Tries::kReturnsMax;
+  notes.tries.nacks = nacks_and_returns >> 20U;
   notes.retry_at = static_cast<std::int64_t>(reader.u64());
   notes.hidden_keys = reader.long_string();
   notes.targets = reader.long_string();

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "broker/types.h"
@@ -15,8 +17,17 @@ namespace waybill::broker {
 
 /// How often a message has come back from consumers.
 struct Tries {
+  static constexpr std::uint32_t kReturnsMax = (1U << 20U) - 1;
+  static constexpr std::uint32_t kNacksMax = (1U << 12U) - 1;
+
   std::uint32_t attempts = 0;  ///< The returns that count towards the delivery limit.
-  std::uint32_t returns = 0;
+  std::uint32_t returns : 20 = 0;
+  std::uint32_t nacks : 12 = 0;  ///< Of the attempts.
+
+  /// What AMQP 1.0 calls the delivery count.
+  [[nodiscard]] std::uint32_t failures() const {
+    return attempts - std::min<std::uint32_t>(attempts, nacks);
+  }
 
   bool operator==(const Tries&) const = default;
 };
@@ -34,8 +45,14 @@ struct Message {
     kMoreNotes = 128,
   };
 
-  /// The protocol whose form `properties` and `body` have. Stored on disk by number.
-  enum class Format : std::uint8_t { amqp091 = 0 };
+  /// The protocol that it came by. Stored on disk by number.
+  enum class Format : std::uint8_t { amqp091 = 0, amqp10 = 1 };
+
+  /// Keeps what an edit has made anew.
+  struct Edited {
+    std::string properties;
+    std::string envelope;
+  };
 
   /// What few messages need. Stored only if some of it is set.
   struct Notes {
@@ -47,7 +64,7 @@ struct Message {
     std::string_view annotations;  ///< A field table that the broker keeps beside the message.
 
     [[nodiscard]] bool any() const {
-      return (tries.attempts | tries.returns | static_cast<std::uint64_t>(retry_at) |
+      return (std::bit_cast<std::uint64_t>(tries) | static_cast<std::uint64_t>(retry_at) |
               hidden_keys.size() | targets.size() | raw(first_id) | annotations.size()) != 0;
     }
     /// What lasts when a message starts afresh, as a dead letter or by a replay.
@@ -58,13 +75,16 @@ struct Message {
 
   std::string_view exchange;
   std::string_view routing_key;
-  std::string_view properties;  ///< In wire form.
-  store::Body body;             ///< Its bytes are left out where only the head was read.
+  /// In AMQP 0-9-1's wire form, whatever the `format`: the one view that the broker reads and
+  /// edits.
+  std::string_view properties;
+  store::Body body;  ///< Its bytes are left out where only the head was read.
   std::uint8_t flags = 0;
   Reason parked_for = Reason::none;
   Format format = Format::amqp091;
   bool damaged = false;  ///< It has just failed its checksum, and is only good for parking.
   Notes notes;
+  std::string_view envelope;  ///< For AMQP 1.0, what makes `body` the message that was sent.
 
   [[nodiscard]] bool has(Flags flag) const { return (flags & flag) != 0; }
   [[nodiscard]] amqp::Properties parsed() const { return amqp::view_properties(properties); }
@@ -102,7 +122,7 @@ struct Message {
 
   [[nodiscard]] std::size_t head_size() const {
     return 4 + exchange.size() + routing_key.size() + properties.size() +
-           (notes.any() ? notes_size() : 0);
+           (notes.any() ? notes_size() : 0) + (format == Format::amqp10 ? 4 + envelope.size() : 0);
   }
 
   void encode_head(char* out) const {
@@ -115,6 +135,7 @@ struct Message {
     writer.short_string(exchange);
     writer.short_string(routing_key);
     if (noted) cursor = encode_notes(cursor);
+    if (format == Format::amqp10) writer.long_string(envelope);
     writer.bytes(properties);
   }
 
@@ -129,6 +150,7 @@ struct Message {
     exchange = reader.short_string();
     routing_key = reader.short_string();
     if (has(kNotes)) reader = decode_notes(reader);
+    if (format == Format::amqp10) envelope = reader.long_string();
     properties = reader.rest();
     return reader.ok();
   }

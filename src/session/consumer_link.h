@@ -6,9 +6,11 @@
 #include <limits>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "broker/queues/consumer.h"
+#include "broker/streams/request.h"
 #include "session/types.h"
 
 namespace waybill::session {
@@ -46,6 +48,8 @@ class ConsumerLink final : public broker::Consumer {
     bool exclusive = false;
     std::uint32_t prefetch = 0;               ///< The most unanswered deliveries; 0 for no limit.
     std::uint64_t credit = kUnlimitedCredit;  ///< See `set_credit`.
+    /// For a stream. Without it, the `arguments` say.
+    std::optional<broker::StreamRequest> stream;
   };
 
   ConsumerLink(ConsumerLinks& links, Kind kind, broker::Queue* queue, Options options);

@@ -44,7 +44,7 @@ ConsumerLinks::~ConsumerLinks() {
   session_.past_counts().absorb(deliveries_.counts());
 }
 
-Result<> ConsumerLinks::attach(ConsumerLink& link) {
+Result<> ConsumerLinks::attach(ConsumerLink& link, std::optional<broker::StreamRequest> asked) {
   if (link.kind() == ConsumerLink::Kind::reply) {
     if (!link.no_ack) return fail(Fault::invalid, "reply consumer cannot acknowledge");
     if (!reply_address_.empty()) return fail(Fault::invalid, "reply consumer already set");
@@ -57,7 +57,8 @@ Result<> ConsumerLinks::attach(ConsumerLink& link) {
   link.is_link = arguments.find(amqp::kLinkName).value_or(amqp::Value()).as_flag() == true;
   if (link.is_link) deliveries_.spare_attempts();
   if (broker::Stream* stream = link.queue()->stream()) {
-    return broker::StreamRequest::of(*link.queue(), arguments).and_then([&](auto request) {
+    auto wanted = asked ? std::move(*asked) : broker::StreamRequest::of(*link.queue(), arguments);
+    return std::move(wanted).and_then([&](auto request) {
       return link.queue()->dispatcher().attach(link).map(
           [&] { stream->readers().add(link, std::move(request)); });
     });
@@ -88,9 +89,10 @@ Result<ConsumerLink*> ConsumerLinks::subscribe(std::string_view queue,
   }
   session_.broker().meter().add(cost::kObject);
   if (options.tag.empty()) options.tag = random_name("amq.ctag-");
+  auto stream = std::move(options.stream);
   ConsumerLink& link = links_.emplace_front(*this, kind, *found, std::move(options));
   link.place_ = links_.begin();
-  if (auto attached = attach(link); !attached) {
+  if (auto attached = attach(link, std::move(stream)); !attached) {
     destroy(link);
     return tl::unexpected(std::move(attached.error()));
   }

@@ -58,7 +58,7 @@ class ConsumerLinks final : private Reviewed, private broker::Task {
     }
     return sink_.has_room();
   }
-  [[nodiscard]] Result<> attach(ConsumerLink& link);
+  [[nodiscard]] Result<> attach(ConsumerLink& link, std::optional<broker::StreamRequest> asked);
   void detach(ConsumerLink& link, bool may_delete_queue);
   void forget(ConsumerLink& link);
   [[gnu::noinline]] void destroy(ConsumerLink& link);

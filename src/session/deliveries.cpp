@@ -61,9 +61,13 @@ std::shared_ptr<const broker::FailureNote> Deliveries::take_note(std::uint64_t t
 
 void Deliveries::note_failure(std::uint64_t tag, broker::FailureNote note) {
   if (!find_unanswered(tag)) return;
-  if (is_far_over(ledger_)) note.error = whole_characters(note.error, kShortErrorBytes);
+  if (is_far_over(ledger_)) {
+    note.error = whole_characters(note.error, kShortErrorBytes);
+    if (note.annotations.size() > kShortErrorBytes) std::string().swap(note.annotations);
+  }
   note.error.shrink_to_fit();
-  auto charge = ledger_.charge(Account::unacked, (2 * sizeof(ChargedNote)) + note.error.size());
+  auto charge = ledger_.charge(
+      Account::unacked, (2 * sizeof(ChargedNote)) + note.error.size() + note.annotations.size());
   notes_[tag] = std::make_shared<ChargedNote>(ChargedNote{std::move(note), std::move(charge)});
 }
 

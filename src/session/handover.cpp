@@ -1,5 +1,6 @@
 #include "session/handover.h"
 
+#include "broker/amqp10/edits.h"
 #include "broker/handover/carried_keys.h"
 #include "broker/handover/intake.h"
 #include "broker/routing/directives.h"
@@ -43,7 +44,9 @@ Result<broker::Published> take_parcel(Session& session, broker::Parcel parcel,
         if (parcel.kind == broker::Kind::exchange) holder = session.vhost().find_exchange(name);
         if (holder == nullptr) return broker::Published{.routed = false};
         std::string edited;
+        std::string envelope;
         disown(rights, parcel.message, edited);
+        broker::drop_unchecked_user_id(parcel.message, envelope);
         return check_parcel(rights, *holder, parcel.message).and_then([&] {
           return broker::take_in(*holder, parcel, commit);
         });

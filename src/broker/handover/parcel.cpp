@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "broker/amqp10/edits.h"
 #include "broker/broker.h"
 #include "broker/routing/directives.h"
 #include "wire/amqp091/table_builder.h"
@@ -63,11 +64,14 @@ Message read_message(ParcelFields& fields, std::int64_t latest) {
           .properties = fields.bytes("properties", string),
           .flags = static_cast<std::uint8_t>(fields.count("flags") & kCarriedFlags),
           .parked_for = fields.choice("reason", Reason::damaged),
-          .format = fields.choice("format", Message::Format::amqp091),
-          .notes = {.tries = {fields.count("attempts"), fields.count("returns")},
+          .format = fields.choice("format", Message::Format::amqp10),
+          .notes = {.tries = {fields.count("attempts"),
+                              std::min(fields.count("returns"), Tries::kReturnsMax),
+                              std::min(fields.count("nacks"), Tries::kNacksMax)},
                     .retry_at = fields.number("retry-at", latest),
                     .hidden_keys = fields.bytes("hidden-keys", array),
-                    .targets = fields.bytes("targets", array)}};
+                    .targets = fields.bytes("targets", array)},
+          .envelope = fields.bytes("envelope", string)};
 }
 
 /// Names the field that does not go with the others, if any.
@@ -78,6 +82,7 @@ std::string_view misfit_of(const Parcel& parcel, WallTime now) {
       (properties.expiration && !parse_expiration(*properties.expiration))) {
     return "properties";
   }
+  if (!has_sound_envelope(message)) return "envelope";
   if ((parcel.state == State::parked) != (message.parked_for != Reason::none)) return "reason";
   if (parcel.kind == Kind::exchange) {
     if (parcel.state == State::ready || parcel.state == State::retrying) return "state";
@@ -110,6 +115,7 @@ std::string Parcel::pack(Holder& holder, const Row& row, const Message& message)
       .add("exchange", message.exchange)
       .add("routing-key", message.routing_key)
       .add("properties", message.properties);
+  if (!message.envelope.empty()) fields.add("envelope", message.envelope);
   add_number("kind", holder.kind());
   add_number("holder", holder.id());
   add_number("state", state);
@@ -117,7 +123,8 @@ std::string Parcel::pack(Holder& holder, const Row& row, const Message& message)
   add_number("flags", (message.flags & kCarriedFlags) | (was_taken ? Message::kRedelivered : 0));
   add_number("reason", message.parked_for);
   add_number("attempts", tries.attempts);
-  add_number("returns", tries.returns);
+  add_number("returns", std::uint32_t{tries.returns});
+  add_number("nacks", std::uint32_t{tries.nacks});
   add_number("retry-at", message.notes.retry_at);
   add_number("since", row.stamp);
   add_number("due", is_scheduled(state) ? row.rank : 0);
@@ -133,7 +140,7 @@ std::string Parcel::pack(Holder& holder, const Row& row, const Message& message)
 
 std::string Parcel::as_damaged(amqp::Table fields) {
   return amqp::TableBuilder()
-      .add_all_except(fields, "state", "reason")
+      .add_all_except(fields, "state", "reason", "format", "envelope")
       .add("state", static_cast<std::int64_t>(State::parked))
       .add("reason", static_cast<std::int64_t>(Reason::damaged))
       .release();

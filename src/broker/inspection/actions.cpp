@@ -1,5 +1,6 @@
 #include "broker/inspection/actions.h"
 
+#include "broker/amqp10/edits.h"
 #include "broker/broker.h"
 
 namespace waybill::broker {
@@ -79,7 +80,8 @@ class Actor final : public Visitor {
       return to != nullptr ? transfers_.move(holder, row, message, *to) : Attempt{Skip::unroutable};
     }
     Message edited = message;
-    edited.body = request_.body.value_or(message.body);
+    std::string envelope;
+    if (request_.body) replace_body(edited, *request_.body, envelope);
     return {holder.replay(row, edited)};
   }
 

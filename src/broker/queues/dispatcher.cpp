@@ -213,7 +213,8 @@ void Dispatcher::count_delivery(const Consumer& consumer, const Message& message
   queue_.count(&Counters::delivered);
   queue_.count(consumer.counter());
   queue_.store().meter().add(cost::kMessage +
-                             cost::bytes(message.properties.size() + message.body.bytes.size()));
+                             cost::bytes(message.properties.size() + message.body.bytes.size()) +
+                             message.envelope.size());
 }
 
 void Dispatcher::take_from_lane(const Row& row, bool no_ack) {
@@ -239,7 +240,7 @@ void Dispatcher::hand_over(Consumer& consumer, Delivery& delivery, Message& mess
   std::string counted;
   if (redelivered) {
     queue_.count(&Counters::redelivered);
-    delivery.tries = tries_of(queue_.store(), delivery.row, message);
+    message.notes.tries = delivery.tries = tries_of(queue_.store(), delivery.row, message);
     if (settings.retry.counts() || delivery.tries.attempts > 0) {
       counted = with_header(message.parsed(), header::kDeliveryCount, delivery.tries.attempts);
       message.properties = counted;

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "broker/broker.h"
-#include "broker/queues/failure_note.h"
 
 namespace waybill::broker {
 namespace {
@@ -46,11 +45,12 @@ store::LookUp<std::string> ErrorTexts::read(store::KeyHash key, IfCold if_cold) 
   return {std::string(content.head)};
 }
 
+bool ErrorTexts::is_congested() const {
+  return queue_.store().congestion().exceeds(2) || queue_.broker().moves().are_held_up();
+}
+
 void ErrorTexts::put(store::KeyHash key, std::int64_t stamp, bool durable, std::string_view error) {
   store::Store& store = queue_.store();
-  if (store.congestion().exceeds(2) || queue_.broker().moves().are_held_up()) {
-    error = whole_characters(error, kCongestedErrorBytesMax);
-  }
   const store::Copy copy{&list_, 0, stamp};
   const auto added = store.add({&copy, 1}, durable, error.size(), {});
   error.copy(added.head, error.size());
@@ -58,10 +58,17 @@ void ErrorTexts::put(store::KeyHash key, std::int64_t stamp, bool durable, std::
   plan_review();
 }
 
-void ErrorTexts::set_for(const Row& message, std::string_view error) {
+void ErrorTexts::set_for(const Row& message, FailureNote note) {
   const store::KeyHash key = key_of(message.id);
+  if (is_congested()) {
+    note.error.resize(whole_characters(note.error, kCongestedErrorBytesMax).size());
+    if (note.annotations.size() > kCongestedErrorBytesMax) note.annotations.clear();
+  }
+  const auto before = read(key, note.annotations.empty() ? IfCold::defer : IfCold::wait).found;
+  if (before) note.follow(FailureNote::decode(*before));
+  const std::string error = note.encode();
   // A message that spins has the same error each time.
-  if (read(key, IfCold::defer).found == error) return;
+  if (before == error) return;
   if (const auto earlier = find(key, IfCold::wait).found) {
     if (queue_.store().is_overwhelmed()) return;
     queue_.store().remove(list_, *earlier, store::Standing::waiting);
@@ -75,6 +82,7 @@ store::LookUp<std::string> ErrorTexts::of_message(MessageId id, IfCold if_cold) 
 
 void ErrorTexts::set_for(TraceKey trace, std::string_view error) {
   if (!has_room_for(queue_, Event::returned)) return;
+  if (is_congested()) error = whole_characters(error, kCongestedErrorBytesMax);
   const WallTime now = queue_.broker().now();
   put(key_of(trace, now), ticks(now + *queue_.settings().track), queue_.stored(), error);
 }
@@ -127,12 +135,12 @@ LastError::LastError(const Queue& queue, const Row& row, IfCold if_cold) {
   const ErrorTexts* texts = queue.find_error_texts();
   if (texts == nullptr || !queue.store().was_taken(queue.lane_of(row), row)) return;
   auto [found, deferred] = texts->of_message(row.id, if_cold);
-  error_ = std::move(found);
+  if (found) note_ = FailureNote::decode(*found);
   deferred_ = deferred;
 }
 
 [[gnu::noinline]] void LastError::add_to(Message& message) {
-  if (error_ && !message.damaged) set_last_error(message, *error_, properties_);
+  if (note_ && !message.damaged) note_->add_to(message, edited_);
 }
 
 }  // namespace waybill::broker

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "broker/history/trace.h"
-#include "broker/message.h"
+#include "broker/queues/failure_note.h"
 #include "broker/scheduler.h"
 
 namespace waybill::broker {
@@ -17,7 +17,8 @@ class ErrorTexts final : public Task {
  public:
   explicit ErrorTexts(Queue& queue);
 
-  void set_for(const Row& message, std::string_view error);
+  void set_for(const Row& message, FailureNote note);
+  /// As `FailureNote::encode` gives it.
   [[nodiscard]] store::LookUp<std::string> of_message(MessageId id, IfCold if_cold) const;
 
   /// For the events of this instant. Requires `x-track`.
@@ -33,6 +34,7 @@ class ErrorTexts final : public Task {
   [[nodiscard]] store::KeyHash key_of(TraceKey trace, WallTime at) const;
   [[nodiscard]] store::LookUp<Row> find(store::KeyHash key, IfCold if_cold) const;
   [[nodiscard]] store::LookUp<std::string> read(store::KeyHash key, IfCold if_cold) const;
+  [[nodiscard]] bool is_congested() const;
   void put(store::KeyHash key, std::int64_t stamp, bool durable, std::string_view error);
   [[nodiscard]] bool is_needed(const Row& text) const;
   void plan_review();
@@ -54,12 +56,12 @@ class LastError {
   LastError(const Queue& queue, const Row& row, IfCold if_cold);
 
   [[nodiscard]] bool is_deferred() const { return deferred_; }
-  /// Makes it the message's header, for as long as this lives.
+  /// Puts it in the message's headers, with any annotations, for as long as this lives.
   void add_to(Message& message);
 
  private:
-  std::optional<std::string> error_;
-  std::string properties_;
+  std::optional<FailureNote> note_;
+  Message::Edited edited_;
   bool deferred_ = false;
 };
 

@@ -19,7 +19,7 @@ struct Fate {
   bool parks = false;  ///< Whether or not there is a dead-letter exchange.
   bool waits = false;
   std::optional<Duration> asked_wait;
-  std::string_view error;
+  const FailureNote* note = nullptr;  ///< If it edits the message.
 };
 
 Fate fate_of(const Returned& returned) {
@@ -31,7 +31,7 @@ Fate fate_of(const Returned& returned) {
   if (const FailureNote* note = returned.note.get()) {
     fate.parks = note->parks;
     fate.asked_wait = note->retry_after;
-    fate.error = note->error;
+    if (note->edits_message()) fate.note = note;
   }
   fate.tries = rule.after(delivery.tries, how, fate.asked_wait.has_value());
   // Each of a great many keys may have a message requeued, and a move keeps that out of memory.
@@ -53,8 +53,9 @@ Fate fate_of(const Returned& returned) {
 /// Call it last, so that the message's group never seems to have its place free.
 void end_delivery(const Delivery& delivery, const Fate& fate, bool requeued) {
   Queue& queue = *delivery.queue;
-  if (!fate.error.empty() && delivery.trace != TraceKey{} && queue.settings().track) {
-    queue.error_texts().set_for(delivery.trace, fate.error);
+  if (fate.note != nullptr && !fate.note->error.empty() && delivery.trace != TraceKey{} &&
+      queue.settings().track) {
+    queue.error_texts().set_for(delivery.trace, fate.note->error);
   }
   if (Groups* groups = queue.groups()) groups->on_settled(delivery.row, requeued);
   if (Pace* pace = queue.find_pace()) {
@@ -68,8 +69,8 @@ void move_on(const Delivery& delivery, const Fate& fate, Message& message) {
   Queue& queue = *delivery.queue;
   const Row& row = delivery.row;
   if (message.damaged) return queue.parked().add_damaged(message, row);
-  std::string properties;
-  if (!fate.error.empty()) set_last_error(message, fate.error, properties);
+  Message::Edited edited;
+  if (fate.note != nullptr) fate.note->add_to(message, edited);
   message.notes.tries = fate.tries;
   if (message.notes.first_id == MessageId{}) message.notes.first_id = row.id;
   if (fate.death == Reason::rejected) {
@@ -113,7 +114,7 @@ bool put_back(const Returned& returned) {
     store.is_overwhelmed() ? store.set_attempts_in_memory(row, tries)
                            : store.set_attempts(row, tries);
   }
-  if (!fate.error.empty()) queue.error_texts().set_for(row, fate.error);
+  if (fate.note != nullptr) queue.error_texts().set_for(row, *fate.note);
   queue.trace(delivery.trace, {.event = Event::returned, .delivery_count = fate.tries.attempts});
   if (fate.how == Return::nack || fate.how == Return::reject) {
     queue.requeue_watch().note(queue.store(), row, queue.broker().now());

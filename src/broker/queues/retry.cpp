@@ -18,9 +18,10 @@ bool RetryRule::is_failure(Return how) const {
 
 Tries RetryRule::after(Tries tries, Return how, bool has_own_wait) const {
   if ((!counts() && !has_own_wait) || (!is_failure(how) && how != Return::nack)) return tries;
-  const auto one_more = [](std::uint32_t count) { return std::max(count, count + 1); };
-  tries.returns = one_more(tries.returns);
-  if (is_failure(how)) tries.attempts = one_more(tries.attempts);
+  if (tries.returns < Tries::kReturnsMax) ++tries.returns;
+  if (!is_failure(how)) return tries;
+  if (tries.attempts < UINT32_MAX) ++tries.attempts;
+  if (how == Return::nack && tries.nacks < Tries::kNacksMax) ++tries.nacks;
   return tries;
 }
 
@@ -47,7 +48,7 @@ bool RetryRule::waits(Return how) const {
 
 Duration RetryRule::wait(Tries tries, double chance) const {
   const auto micros = [](Duration span) { return static_cast<double>(span.count()); };
-  const std::size_t returns = std::max(tries.returns, 1U);
+  const std::size_t returns = std::max<std::size_t>(tries.returns, 1);
   double span = 0;
   if (!schedule.empty()) {
     span = micros(schedule[std::min(returns, schedule.size()) - 1]);

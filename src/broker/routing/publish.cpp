@@ -14,7 +14,12 @@ Message message_of(const Exchange& exchange, const Publication& publication) {
            publication.body,
            {},
            publication.buffer},
-          publication.properties.expiration ? std::uint8_t{Message::kExpires} : std::uint8_t{}};
+          publication.properties.expiration ? std::uint8_t{Message::kExpires} : std::uint8_t{},
+          Reason::none,
+          publication.envelope != nullptr ? Message::Format::amqp10 : Message::Format::amqp091,
+          false,
+          {},
+          publication.envelope != nullptr ? *publication.envelope : std::string_view()};
 }
 
 [[gnu::flatten]] Result<Published> publish(Exchange& exchange, const Publication& publication,
@@ -28,6 +33,7 @@ Message message_of(const Exchange& exchange, const Publication& publication) {
                 *properties.expiration);
   }
   broker.meter().add(cost::kMessage + (properties.headers ? properties.headers->raw().size() : 0));
+  if (publication.envelope != nullptr) broker.meter().add(2 * publication.envelope->size());
   Directives directives;
   if (properties.headers) {
     auto valid = directives.read(*properties.headers, broker.now());

@@ -17,6 +17,7 @@ struct Publication {
   std::string_view body;
   bool mandatory = false;
   store::BodyBuffer* buffer = nullptr;  ///< If it holds `body`. The store may take its memory over.
+  const std::string_view* envelope = nullptr;  ///< If it came by AMQP 1.0: see `Message`.
 };
 
 struct Published {

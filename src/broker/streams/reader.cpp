@@ -105,6 +105,10 @@ void Reader::hand_over(const Row& row, Message& message) {
   if (headers_ == Headers::offset_and_time) {
     const auto time = floor<std::chrono::milliseconds>(Duration(row.stamp));
     message.properties = timed = with_header(message.parsed(), header::kStreamTime, time.count());
+    if (message.format == Message::Format::amqp10) {
+      message.properties = timed =
+          with_header(message.parsed(), header::kStreamEnvelope, message.envelope);
+    }
   }
   if (consumer_.is_link) message.properties = timed = with_link_id(queue_, row, message);
   if (headers_ != Headers::none) {

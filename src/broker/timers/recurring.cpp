@@ -1,6 +1,7 @@
 #include "broker/timers/recurring.h"
 
 #include "base/log.h"
+#include "broker/amqp10/edits.h"
 #include "broker/broker.h"
 #include "broker/routing/placement.h"
 #include "broker/timers/recurrence.h"
@@ -52,6 +53,8 @@ Skip release_run(Holder& holder, const Row& row, const Message& message, std::st
   run.properties = encoded;
   run.notes = message.notes.lasting();
   const amqp::Properties properties = run.parsed();
+  std::string envelope;
+  set_message_id(run, *properties.message_id, envelope);
   const Directives directives = Directives::of_dead_letter(properties);
   Placement placement(holder.vhost(), run, properties, directives, Origin::moved);
   if (holder.kind() == Kind::queue) {

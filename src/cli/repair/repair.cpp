@@ -69,7 +69,7 @@ class Rebuilder {
     auto* queue = dynamic_cast<Queue*>(broker_.registry().find(broker::owner_of(target.list)));
     const auto id = new_id_of(static_cast<store::MessageId>(-target.stamp));
     if (queue == nullptr || target.stamp > 0 || !id) return;
-    queue->error_texts().set_for(Row{.id = *id}, error);
+    queue->error_texts().set_for(Row{.id = *id}, broker::FailureNote::decode(error));
     if (store_.congestion().exceeds(1)) write_out();
   }
 

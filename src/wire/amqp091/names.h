@@ -87,6 +87,7 @@ inline constexpr std::string_view kStreamTime = "x-stream-time";
 inline constexpr std::string_view kStreamExchange = "x-stream-exchange";
 inline constexpr std::string_view kStreamRoutingKey = "x-stream-routing-key";
 inline constexpr std::string_view kStreamPrevious = "x-stream-previous";
+inline constexpr std::string_view kStreamEnvelope = "x-stream-envelope";
 
 // What a failure note asks of it.
 inline constexpr std::string_view kRetryAfter = "x-retry-after";
