@@ -92,6 +92,16 @@ def prepare_rabbit_hole(into: Path) -> None:
     run("go", "test", "-c", "-o", "suite", where=into)
 
 
+def prepare_amqp10_go(into: Path) -> None:
+    from_go_proxy("github.com/rabbitmq/rabbitmq-amqp-go-client@v1.2.0", into)
+    package = into / "pkg/rabbitmqamqp"
+    # These are about TLS, an issuer, WebSockets and other hosts.
+    for name in ("oauth2", "uri", "amqp_environment", "example", "websocket"):
+        for file in package.glob(f"*{name}*_test.go"):
+            file.unlink()
+    run("go", "test", "-c", "-o", "../../suite", where=package)
+
+
 def set_up_rabbit_hole() -> None:
     """What its own script does with rabbitmqctl."""
     everything = {"configure": ".*", "write": ".*", "read": ".*"}
@@ -142,6 +152,11 @@ SUITES = {
         product="RabbitMQ",
     ),
     "amqp091-go": Suite(prepare_go, go_tests, r"^--- PASS", product="RabbitMQ"),
+    "amqp10-go": Suite(
+        prepare_amqp10_go,
+        lambda _folder: ["./suite", "-ginkgo.no-color", "-ginkgo.skip=TLS", "-test.timeout=20m"],
+        r"-- (\d+) Passed",
+    ),
     "rabbit-hole": Suite(
         prepare_rabbit_hole,
         lambda _folder: ["./suite", "-ginkgo.no-color"],

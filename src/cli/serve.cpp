@@ -141,7 +141,6 @@ std::vector<Option> limit_options(server::Limits& limits) {
 bool serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
                       const admin::Provisioner& provisioner, const std::stop_token& signalled) {
   settings.server.limits.cluster_name = options.etcd.cluster;
-  settings.server.limits.node_name = options.node.name;
   server::Server server(settings.server);
   cluster::Process process(server, options);
   settings.admin.node_name = process.name();

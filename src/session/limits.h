@@ -16,7 +16,6 @@ inline constexpr std::string_view kRabbitMqVersion = "4.2.0";
 struct Limits {
   std::string product = "Waybill";
   std::string cluster_name = "waybill";  ///< Only how the default name begins.
-  std::string node_name = "waybill";
   std::uint32_t message_bytes_max = 128U << 20U;
   std::uint32_t frame_bytes_max = 128U << 10U;
   int table_nesting_max = 64;

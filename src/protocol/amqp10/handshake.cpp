@@ -127,7 +127,7 @@ Result<> Handshake::on(const wire::Open& open) {
 
 void Handshake::write_properties(wire::Writer& writer) const {
   const session::Limits& limits = sessions_.limits();
-  writer.symbol("node").string(limits.node_name);
+  writer.symbol("node").string(limits.cluster_name);
   writer.symbol("cluster_name").string(sessions_.cluster_name());
   writer.symbol("platform").string("C++20");
   writer.symbol("product").string(limits.product);
@@ -140,7 +140,7 @@ void Handshake::send_open() {
   const session::Limits& limits = sessions_.limits();
   write_frame(connection_.output().frames(), wire::FrameType::amqp, 0, [&](wire::Writer& writer) {
     writer.fields(number_of(wire::Type::open), [&] {
-      writer.string(limits.node_name).null().uint(limits.frame_bytes_max).ushort(info_.channel_max);
+      writer.string(limits.cluster_name).null().uint(limits.frame_bytes_max).ushort(info_.channel_max);
       // As the specification advises, the client is told half of the real limit.
       writer.uint(static_cast<std::uint32_t>(limits.heartbeat.count() / 2));
       writer.null().null().symbols(kCapabilities).null().map([&] { write_properties(writer); });

@@ -133,7 +133,7 @@ struct QueueFacts {
 
 Response describe(Response response, const QueueFacts& queue, const session::Session& session) {
   const broker::Declaration& declared = queue.declaration;
-  const std::string& node = session.sessions().limits().node_name;
+  const std::string& node = session.sessions().limits().cluster_name;
   wire::Writer writer(response.body);
   writer.map([&] {
     writer.string("name").string(declared.name).string("vhost").string(session.vhost().name());

@@ -7,9 +7,9 @@
 namespace waybill::amqp10 {
 namespace {
 
-using TypeName = std::pair<Type, std::string_view>;
+using ListName = std::pair<Type, std::string_view>;
 
-constexpr auto kTypeNames = std::to_array<TypeName>({
+constexpr auto kListNames = std::to_array<ListName>({
     {Type::open, "open"},
     {Type::begin, "begin"},
     {Type::attach, "attach"},
@@ -35,8 +35,8 @@ constexpr auto kTypeNames = std::to_array<TypeName>({
 }  // namespace
 
 std::string_view name_of(Type type) {
-  const auto* found = std::ranges::find(kTypeNames, type, &TypeName::first);
-  return found != kTypeNames.end() ? found->second : "unknown";
+  const auto* found = std::ranges::find(kListNames, type, &ListName::first);
+  return found != kListNames.end() ? found->second : "unknown";
 }
 
 Type type_described_by(const Value& descriptor) {
@@ -50,8 +50,8 @@ Type type_described_by(const Value& descriptor) {
   name.remove_prefix(kBefore.size());
   if (!name.ends_with(kAfter)) return Type::unknown;
   name.remove_suffix(kAfter.size());
-  const auto* found = std::ranges::find(kTypeNames, name, &TypeName::second);
-  return found != kTypeNames.end() ? found->first : Type::unknown;
+  const auto* found = std::ranges::find(kListNames, name, &ListName::second);
+  return found != kListNames.end() ? found->first : Type::unknown;
 }
 
 bool Condition::read(const Value& value) {
