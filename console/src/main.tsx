@@ -20,5 +20,5 @@ function App() {
 }
 
 void endSignOn()
-  .catch((failure: Error) => signOnFailure.set(failure.message))
+  .catch((failure: unknown) => signOnFailure.set((failure as Error).message))
   .then(() => render(<App />, document.body));

@@ -45,7 +45,9 @@ export async function endSignOn(): Promise<void> {
     throw new Error("That sign-on was not started in this tab. Try again.");
   }
   if (answer.has("error")) {
-    throw new Error(`The issuer refused: ${answer.get("error_description") ?? answer.get("error")}`);
+    throw new Error(
+      `The issuer refused: ${answer.get("error_description") ?? answer.get("error")}`,
+    );
   }
   const body = {
     code: answer.get("code"),
