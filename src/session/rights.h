@@ -19,8 +19,6 @@ class Rights {
  public:
   /// `vhost` must outlive it.
   Rights(const broker::Vhost& vhost, access::Identity identity);
-  Rights(const broker::Vhost& vhost, std::string user)
-      : Rights(vhost, access::Identity{std::move(user)}) {}
 
   [[nodiscard]] const std::string& user_name() const { return name_; }
   /// An answer holds for as long as this stays the same.

@@ -35,9 +35,6 @@ class Session {
   /// `id` comes from `Sessions::new_id`, and is what its exclusive queues name as their owner.
   Session(Sessions& sessions, std::uint64_t id, broker::Vhost& vhost, access::Identity identity,
           OnEvicted on_evicted = nullptr);
-  Session(Sessions& sessions, std::uint64_t id, broker::Vhost& vhost, std::string user,
-          OnEvicted on_evicted = nullptr)
-      : Session(sessions, id, vhost, access::Identity{std::move(user)}, std::move(on_evicted)) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();

@@ -176,11 +176,14 @@ def test_a_bearer_is_not_the_stored_user_of_its_name(broker, api, issuer):
 
 
 def test_at_expiry_work_stops_until_the_token_is_renewed(broker, api, issuer):
-    queue = broker.queue()
+    queue, stream = broker.queue(), broker.queue({"x-queue-type": "stream"})
     token = issuer.token(MANAGER, life=1.5)
     connection = connect(broker.server, ("", token))
     session = as_bearer(api, token, "session", verb="POST").json()["token"]
     inbox, kept = Inbox(connection.channel(), queue), confirming(connection)
+    reader = connection.channel()
+    reader.basic_qos(prefetch_count=1)
+    of_stream = Inbox(reader, stream)
     refused = confirming(connect(broker.server, ("", token)))
     for channel in (refused, kept):
         channel.basic_publish("amq.direct", "nowhere", "m")
@@ -190,16 +193,36 @@ def test_at_expiry_work_stops_until_the_token_is_renewed(broker, api, issuer):
     assert as_bearer(api, session, "whoami").status_code == 401
     add_user(api, "causes-a-review", "")
     broker.send(queue, "waited")
+    broker.send(stream, "streamed")
     inbox.quiet()
+    of_stream.quiet()
 
     connection.update_secret(issuer.token(), "renewal")
     kept.basic_publish("", queue, "next")
     assert [inbox.next().body, inbox.next().body] == ["waited", "next"]
+    assert of_stream.next().body == "streamed"
 
     connection.update_secret(issuer.token(["configure:*/*"]), "fewer rights")
     assert api.get("consumers") == []
     with forbidden():
         kept.basic_publish("", queue, "m")
+
+
+def test_a_shovel_keeps_the_rights_of_the_token_that_set_it(broker, api, issuer):
+    source, allowed, other = (broker.queue(name=name) for name in ("from", "allowed", "other"))
+    add_user(api, "till", "administrator")
+    token = issuer.token(["tag:policymaker", "read:%2F/from", "write:*/amq.default"], life=1)
+    for name, ends in {"good": (source, allowed), "bad": (other, allowed)}.items():
+        value = {"src-uri": "amqp://", "dest-uri": "amqp://"}
+        value |= dict(zip(["src-queue", "dest-queue"], ends, strict=True))
+        path = "parameters", "shovel", "/", name
+        assert as_bearer(api, token, *path, verb="PUT", json={"value": value}).ok
+    eventually(lambda: as_bearer(api, token, "whoami").status_code, 401, interval=0.1)
+    broker.restart("SIGTERM")
+    broker.send(other, "kept")
+    broker.send(source, "moved")
+    assert [message.body for message in broker.inbox(allowed).exactly(1)] == ["moved"]
+    assert api.figures(other)[0] == 1
 
 
 def test_what_follows_an_update_has_the_new_rights(dial, issuer):

@@ -33,7 +33,7 @@ class InProcess : public testing::Test {
 
   sim::SimEngine sim_;
   Sessions& sessions_ = sim_.engine().sessions();
-  Session session_{sessions_, sessions_.new_id(), sim_.vhost(), "guest"};
+  Session session_{sessions_, sessions_.new_id(), sim_.vhost(), {"guest"}};
   broker::Queue& queue_ = **Topology(session_).declare_queue({.name = "q", .durable = true}, false);
   PublisherLink publisher_{session_};
   Bodies bodies_;
