@@ -42,6 +42,9 @@ struct ConnectionOptions {
   /// Gets one line for each lost or regained connection and each exception from a handler. It is
   /// called on any of the library's threads and must not block. The default writes to stderr.
   std::function<void(std::string_view)> log{};
+  /// If set, it is called in place of dialling a URL's host. It returns a connected non-blocking
+  /// socket, which the connection then owns, or throws `Error`.
+  std::function<int()> open_socket{};
 };
 
 struct Exchange {

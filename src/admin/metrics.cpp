@@ -255,6 +255,7 @@ Writer waybill_metrics(const Call& call, bool per_queue) {
     }
   });
   std::vector<Writer> parts{literal(totals.take()), link_metrics(call, per_queue)};
+  if (call.node.more_metrics) parts.push_back(literal(call.node.more_metrics()));
   if (per_queue) {
     add_holder_metrics(census, broker::Kind::queue, parts);
     add_holder_metrics(census, broker::Kind::exchange, parts);

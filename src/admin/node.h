@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ struct Node {
   server::Server& server;
   const std::string name;
   const std::shared_ptr<const tls::ServerContext> tls;  ///< Null without a TLS listener.
+  /// Other parts' figures, in Prometheus's text format. It may block, and may be empty.
+  const std::function<std::string()> more_metrics;
   std::vector<Listener> listeners;  ///< Complete before the broker's first turn.
   const server::SteadyTime started_at = std::chrono::steady_clock::now();
 

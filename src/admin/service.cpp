@@ -52,7 +52,7 @@ std::size_t callers_afforded(const Ledger& ledger, const Options& options) {
 }  // namespace
 
 Service::Service(server::Server& server, const Options& options)
-    : node_{server, options.node_name, options.tls},
+    : node_{server, options.node_name, options.tls, options.more_metrics},
       hosts_(options.hosts),
       answer_(options.relay ? options.relay : open_site()) {
   for (const auto& [address, tls] : server.endpoints()) {

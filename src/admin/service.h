@@ -35,6 +35,7 @@ struct Options {
   std::vector<std::string> hosts;
   std::uint64_t body_bytes_max = std::uint64_t{64} << 20U;
   std::string node_name = "waybill";
+  std::function<std::string()> more_metrics;  ///< See `Node`.
 
   /// For a server that has a broker only at times: it gets every request. See `Service::open_site`.
   Answerer relay;

@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <memory>
 #include <stop_token>
 
@@ -6,6 +7,7 @@
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/version.h"
+#include "cli/built_in_relay.h"
 #include "cli/cluster_settings.h"
 #include "cli/commands.h"
 #include "cli/framework/signals.h"
@@ -24,6 +26,7 @@ struct ServeSettings {
   admin::Options admin;
   admin::Provision provision;
   ClusterSettings cluster;
+  BuiltInRelay::Settings relay;
 };
 
 Binding by_machine(Binding binding) {
@@ -137,26 +140,54 @@ std::vector<Option> limit_options(server::Limits& limits) {
   };
 }
 
+/// The relay goes first, so that it gets its last confirms.
+void stop_in_order(BuiltInRelay& relay, server::Server& server) {
+  std::ignore = relay.stop();
+  server.stop();
+}
+
 /// False if it has to start again.
 bool serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
-                      const admin::Provisioner& provisioner, const std::stop_token& signalled) {
+                      const admin::Provisioner& provisioner, BuiltInRelay& relay,
+                      const std::stop_token& signalled) {
   settings.server.limits.cluster_name = options.etcd.cluster;
   server::Server server(settings.server);
   cluster::Process process(server, options);
   settings.admin.node_name = process.name();
   settings.admin.relay = std::bind_front(&cluster::Relay::answer, &process.relay());
   admin::Service service(server, settings.admin);
-  const std::stop_callback on_signal(signalled, [&server] { server.stop(); });
+  const std::stop_callback on_signal(signalled, [&] { stop_in_order(relay, server); });
   log::info("Waybill {} is node {} of the cluster '{}'", version(), process.name(),
             options.etcd.cluster);
   service.announce();
+  relay.start();
+  BuiltInRelay::Attachment attachment;
   return process.run({.open =
                           [&] {
                             provisioner.provision_leader(server.broker());
+                            attachment = relay.attach(server);
                             return service.open_site();
                           },
-                      .close = [&service] { service.close_site(); },
+                      .close =
+                          [&] {
+                            attachment.reset();
+                            service.close_site();
+                          },
                       .report = std::bind_front(&admin::Service::report, &service)});
+}
+
+void serve_alone(const ServeSettings& settings, const admin::Provisioner& provisioner,
+                 BuiltInRelay& relay, const std::stop_token& signalled) {
+  server::Server server(settings.server);
+  const admin::Service service(server, settings.admin);
+  server.open();
+  provisioner.provision(server.broker());
+  log::info("Waybill {} has opened {}", version(), settings.server.data_directory);
+  service.announce();
+  const BuiltInRelay::Attachment attachment = relay.attach(server);
+  relay.start();
+  const std::stop_callback on_signal(signalled, [&] { stop_in_order(relay, server); });
+  server.run();
 }
 
 int serve(ServeSettings& settings) {
@@ -172,21 +203,19 @@ int serve(ServeSettings& settings) {
   if (settings.amqps) settings.server.endpoints.push_back({*settings.amqps, tls});
   settings.admin.tls = tls;
   const admin::Provisioner provisioner(settings.provision);
+  BuiltInRelay relay(settings.relay);
+  settings.admin.more_metrics = [&relay] { return relay.metrics(); };
   if (const auto node = settings.cluster.node()) {
-    while (!serve_in_cluster(settings, *node, provisioner, signalled) &&
+    while (!serve_in_cluster(settings, *node, provisioner, relay, signalled) &&
            !signalled.stop_requested()) {
     }
-    return kExitOk;
+  } else {
+    serve_alone(settings, provisioner, relay, signalled);
   }
-  server::Server server(settings.server);
-  const admin::Service service(server, settings.admin);
-  server.open();
-  provisioner.provision(server.broker());
-  log::info("Waybill {} has opened {}", version(), settings.server.data_directory);
-  service.announce();
-  const std::stop_callback on_signal(signalled, [&server] { server.stop(); });
-  server.run();
-  return kExitOk;
+  if (relay.stop()) return kExitOk;
+  // All else is closed, and a relay may end at any moment.
+  log::warn("relay: the database does not answer, so the broker stops without it");
+  std::_Exit(kExitOk);
 }
 
 }  // namespace
@@ -215,8 +244,9 @@ std::vector<Command> serve_commands() {
                    "For tests: start a clock that the API can advance, at epoch ms or now"}},
       .has_settings = true,
       .run = [settings] { return serve(*settings); }};
-  for (const auto& more : {access_options(*settings), limit_options(options.limits),
-                           settings->cluster.etcd_options(), settings->cluster.node_options()}) {
+  for (const auto& more :
+       {access_options(*settings), limit_options(options.limits), settings->cluster.etcd_options(),
+        settings->cluster.node_options(), settings->relay.all_options()}) {
     command.options.insert(command.options.end(), more.begin(), more.end());
   }
   return {command};

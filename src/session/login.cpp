@@ -59,6 +59,11 @@ void Login::check_token(std::string_view token, Done done) {
   });
 }
 
+access::Identity own_publisher(const std::string& name) {
+  access::Token rights{.user = name, .scopes = {{.access = access::Access::write}}};
+  return {name, std::make_shared<const access::Token>(std::move(rights))};
+}
+
 std::string_view without_token(std::string_view name) {
   return access::looks_like_token(name) ? "(a token)" : name;
 }

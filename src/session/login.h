@@ -48,6 +48,9 @@ class Login {
   std::shared_ptr<bool> alive_;
 };
 
+/// For a part of this process: it may publish anywhere, and do nothing else.
+[[nodiscard]] access::Identity own_publisher(const std::string& name);
+
 /// A name that a client has claimed, fit for the log: some put their token in its place.
 [[nodiscard]] std::string_view without_token(std::string_view name);
 

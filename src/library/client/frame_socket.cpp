@@ -39,6 +39,7 @@ Address parse_address(std::string_view text, const ConnectionOptions& options) {
     throw std::invalid_argument(url.error());
   }
   Address address{std::move(*url), options.heartbeat, options.connect_timeout};
+  address.open_socket = options.open_socket;
   TlsOptions tls = options.tls;
   for (const auto& [name, value] : address.url.query) {
     if (name == "heartbeat") {
@@ -122,6 +123,10 @@ FrameSocket FrameSocket::open(const Address& address, std::string_view client_na
       throw Error(fmt::format("no answer within {} ms", address.connect_timeout.count()));
     }
   };
+  if (address.open_socket) {
+    deadline = after(Clock::now(), address.connect_timeout);
+    return {Descriptor(address.open_socket()), address, client_name, await};
+  }
   Dialer dialer({address.url.host, address.url.port}, address.connect_timeout);
   // What went wrong with an address that accepted says more than that another one did not.
   std::optional<Error> first_failure;

@@ -31,6 +31,7 @@ struct Address {
   std::chrono::seconds heartbeat{};
   std::chrono::milliseconds connect_timeout{};
   std::shared_ptr<ssl_ctx_st> tls;
+  std::function<int()> open_socket;
 };
 
 /// Throws `std::invalid_argument`.

@@ -26,4 +26,9 @@ void refuse_spilled_password(std::string_view url);
 
 [[noreturn]] void refuse_malformed_url();
 
+/// These throw for a URL that `open` would refuse before it connects. Each comes with its driver.
+void check_url(std::string_view url);
+void check_postgresql_url(const std::string& url);
+ServerUrl checked_mysql_url(std::string_view url);
+
 }  // namespace waybill::sql

@@ -127,6 +127,10 @@ Result<> Handshake::on_method(amqp::MethodId method, std::string_view payload) {
 Result<> Handshake::on(const amqp::ConnectionStartOk& method) {
   info_.client_properties = method.client_properties.raw();
   info_.mechanism = method.mechanism;
+  if (!info_.peer.own_publisher.empty()) {
+    on_login(session::own_publisher(info_.peer.own_publisher));
+    return {};
+  }
   if (method.mechanism == "EXTERNAL" && info_.peer.certified_name) {
     info_.user = *info_.peer.certified_name;
     on_login(login_.by_certificate(info_.user, info_.peer.loopback));

@@ -141,15 +141,20 @@ void check_params(const ServerUrl& server) {
 
 }  // namespace
 
-std::unique_ptr<Connection> open_mysql(std::string_view url, const OpenOptions& options) {
-  if (dialect_of(url) != Dialect::mysql) {
-    throw Error(Error::Kind::refused, "the database URL must begin with mysql://");
-  }
-  const ServerUrl server = parse_server_url(url, 3306);
+ServerUrl checked_mysql_url(std::string_view url) {
+  ServerUrl server = parse_server_url(url, 3306);
   if (server.path.empty()) {
     throw Error(Error::Kind::refused, "the mysql:// URL must end with a database name");
   }
   check_params(server);
+  return server;
+}
+
+std::unique_ptr<Connection> open_mysql(std::string_view url, const OpenOptions& options) {
+  if (dialect_of(url) != Dialect::mysql) {
+    throw Error(Error::Kind::refused, "the database URL must begin with mysql://");
+  }
+  const ServerUrl server = checked_mysql_url(url);
   Handle handle(mysql_init(nullptr), mysql_close);
   MYSQL* native = handle.get();
   const auto timeout = static_cast<unsigned>(options.timeout.count());

@@ -185,6 +185,8 @@ class PostgresqlConnection final : public Connection {
   int timeout_ms_ = -1;
 };
 
+}  // namespace
+
 /// libpq's complaints about a URL quote it, password and all.
 void check_postgresql_url(const std::string& url) {
   refuse_spilled_password(url);
@@ -204,8 +206,6 @@ void check_postgresql_url(const std::string& url) {
     refuse_malformed_url();
   }
 }
-
-}  // namespace
 
 std::unique_ptr<Connection> open_postgresql(std::string_view url, const OpenOptions& options) {
   if (dialect_of(url) != Dialect::postgresql) {
