@@ -215,9 +215,7 @@ void Leader::mend() {
 void Leader::advance_commit_offset() {
   Offset reached = store_.mirror().sealed();
   for (const auto& [id, follower] : followers_) {
-    if (record_.has(id) || proposed_.contains(id) || follower.joining) {
-      reached = std::min(reached, follower.synced);
-    }
+    if (awaits(id, follower)) reached = std::min(reached, follower.synced);
   }
   if (record_.in_sync.size() >= min_copies_) replicated_ = std::max(replicated_, reached);
   store_.mirror().set_mirrored(replicated_);
@@ -237,7 +235,7 @@ void Leader::ship() {
     if (!follower.stream) continue;
     try {
       follower.stream->set_in_sync(in_sync(id, follower));
-      follower.stream->send(now_);
+      follower.stream->send(now_, awaits(id, follower));
     } catch (const PeerError& error) {
       unreadable_ = std::max(unreadable_, follower.stream->unreadable());
       drop(follower, error.what());

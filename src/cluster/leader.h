@@ -104,6 +104,9 @@ class Leader {
     return now_ - follower.kept_up_at < kProgressTimeout;
   }
 
+  [[nodiscard]] bool awaits(std::uint64_t id, const FollowerState& follower) const {
+    return record_.has(id) || proposed_.contains(id) || follower.joining;
+  }
   [[nodiscard]] bool in_sync(std::uint64_t id, const FollowerState& follower) const {
     return follower.stream && !follower.replica && record_.has(id) && keeps_up(follower);
   }

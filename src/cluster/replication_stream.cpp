@@ -33,9 +33,24 @@ void ReplicationStream::limit_held_files(Time now) {
   if (feed_ && feed_->retired_bytes() > std::min(worth_keeping, room - for_copy)) feed_.reset();
 }
 
-void ReplicationStream::send(Time now) {
+/// A round allows twice what it commits, so that a follower can catch up with any publisher. It
+/// also ends with time, so that a slow disk does not stop a copy.
+bool ReplicationStream::has_used_round(Time now) {
+  constexpr std::uint64_t kRoundBytesMin = 2U << 20U;
+  constexpr Milliseconds kRoundMax{20};
+  const store::Offset committed = store_.commit_offset();
+  if (std::exchange(round_from_, committed) != committed || committed >= store_.sync_requested() ||
+      store_.stalled() || now - round_began_at_ >= kRoundMax) {
+    round_began_at_ = now;
+    round_bytes_ = 0;
+  }
+  return round_bytes_ >= kRoundBytesMin + (2 * store_.mirror().bytes_after(committed));
+}
+
+void ReplicationStream::send(Time now, bool awaited) {
   if (feed_) feed_->pin_segments();
   held_back_ = false;
+  if (!awaited && has_used_round(now)) return;
   while (has_room() && turn_bytes_ < kTurnBytesMax) {
     const std::size_t before = connection_->output.size();
     const bool beat_is_due = now - sent_at_ >= kBeatEvery;
@@ -45,6 +60,7 @@ void ReplicationStream::send(Time now) {
     // They are copied here, encrypted, and copied into the kernel.
     store_.meter().add(3 * cost::bytes(bytes));
     turn_bytes_ += bytes;
+    round_bytes_ += bytes;
     sent_at_ = now;
   }
   held_back_ = true;

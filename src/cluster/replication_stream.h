@@ -36,8 +36,9 @@ class ReplicationStream {
   /// Each turn may send only so much, since encrypting and writing it is the core's work.
   void begin_turn() { turn_bytes_ = 0; }
 
-  /// Fills the connection. Throws PeerError if damage keeps it from going on.
-  void send(Time now);
+  /// Fills the connection. Throws PeerError if damage keeps it from going on. One that is not
+  /// `awaited` sends only so much while a confirm waits for the others.
+  void send(Time now, bool awaited);
 
   /// Whether that stopped with more to send, and there is room for it.
   [[nodiscard]] bool can_send() const { return held_back_ && has_room(); }
@@ -49,6 +50,7 @@ class ReplicationStream {
   static constexpr std::size_t kTurnBytesMax = 4 * kPieceBytes;
 
   [[nodiscard]] bool has_room() const { return connection_->output.size() < kTurnBytesMax; }
+  [[nodiscard]] bool has_used_round(Time now);
   void send_copy(bool beat_is_due);
   void send_log(bool beat_is_due);
   void announce_damage(const store::Findings& findings);
@@ -60,6 +62,9 @@ class ReplicationStream {
   std::optional<store::LogFeed> feed_;
   std::size_t segments_max_ = 0;
   std::size_t turn_bytes_ = 0;
+  store::Offset round_from_{};  ///< A round lasts until the commit offset moves on from here.
+  Time round_began_at_;
+  std::uint64_t round_bytes_ = 0;
   Time sent_at_;
   Time weigh_at_;
   bool in_sync_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -22,13 +23,19 @@ class Pacing {
 
   [[nodiscard]] Offset sync_requested() const { return requested_; }
 
+  /// Call it while other stores have yet to sync what is sealed.
+  void note_busy_mirrors(WallTime now) { mirrors_busy_at_ = now; }
+
   /// Never, while there is nothing to seal or a sync is under way.
   [[nodiscard]] WallTime seal_at(WallTime now) {
     if (log_.open_bytes() == 0) return kNever;
     if (!open_since_ || *open_since_ > now) open_since_ = now;
     if (!log_.can_seal()) return kNever;
     if (log_.open_bytes() >= options_.unsynced_bytes / 16) return now;
-    if (requested_ <= log_.sealed()) return *open_since_ + kUnrequestedWait;
+    if (requested_ <= log_.sealed()) {
+      return std::clamp(mirrors_busy_at_, *open_since_, *open_since_ + kMirrorsWaitMax) +
+             kUnrequestedWait;
+    }
 
     // A publisher whose small window has split in two pays for two syncs a round. The half that has
     // just been confirmed is about to come back, and waiting for it joins the two again.
@@ -49,6 +56,8 @@ class Pacing {
  private:
   /// So that a sync of mere acks is rarely what a publisher's sync has to queue behind.
   static constexpr Duration kUnrequestedWait = std::chrono::milliseconds(2);
+  /// For the same reason, that wait starts only when the mirrors' disks are free too.
+  static constexpr Duration kMirrorsWaitMax = std::chrono::milliseconds(18);
   static constexpr std::uint64_t kWindowMessagesMin = 8;
   static constexpr std::uint64_t kSmallBatchBytes = 16U << 10U;
 
@@ -56,6 +65,7 @@ class Pacing {
   const Options& options_;
   Offset requested_{};
   bool requested_during_sync_ = false;
+  WallTime mirrors_busy_at_;
   std::optional<WallTime> open_since_;
   std::optional<WallTime> free_since_;
   MessageId next_id_{};

@@ -164,6 +164,7 @@ Offset Store::add_body(const Body& body, bool durable, std::size_t copies) {
 }
 
 WallTime Store::commit(WallTime now) {
+  if (mirror_.mirrored_ < log_.sealed()) pacing_.note_busy_mirrors(now);
   if (const WallTime at = pacing_.seal_at(now); at > now) return at;
   log_.seal();
   pacing_.on_seal(state_.next_id);
