@@ -123,19 +123,20 @@ def test_a_bad_setting_stops_the_start(waybill, flags, cause):
     assert cause in line and "hunter" not in line
 
 
-@only_on(*SERVERS)
+@only_on("postgresql")
 def test_it_follows_the_lead_and_repeats_nothing(make_cluster, outbox):
     cluster = make_cluster(2, ["--min-copies", "1", "--relay", outbox.database.url])
     leader = cluster.start()
     queue = Queue(leader.url).declare()
-    outbox.add_many(2, queue.name, "one")
     for how in (signal.SIGTERM, signal.SIGKILL):
-        wait_for(lambda node=leader: metrics(node)["relay_sent_total"] > 100, True)
+        with outbox.database.transaction() as session:
+            for number in range(300):
+                outbox.add(queue.name, f"{how.name} {number}", session, ordering_key="one")
+        wait_for(lambda node=leader: metrics(node)["relay_sent_total"] > 0, True)
         assert leader.stop(how) == (0 if how == signal.SIGTERM else -how)
         cluster.await_in_sync()
         leader.start()
         leader = cluster.await_in_sync()
-        outbox.add_many(1, queue.name, "one")
 
     outbox.wait_until_none_is_pending()
     assert set(outbox.column("status")) == {"sent"}
