@@ -75,7 +75,7 @@ class SampleTable {
 
  private:
   void add_row(std::string labels) {
-    bytes_ += sizeof(labels) + (2 * labels.size()) + (wanted_.size() * sizeof(std::uint64_t));
+    bytes_ += sizeof(std::string) + (2 * labels.size()) + (wanted_.size() * sizeof(std::uint64_t));
     labels_.push_back(std::move(labels));
     values_.resize(values_.size() + wanted_.size());
   }

@@ -523,7 +523,7 @@ bool is_ignored_argument(Kind kind, std::string_view name) {
   const auto* rule = std::ranges::find(kRules, name, &Rule::argument);
   if (rule != kRules.end()) return !rule->serves(kind);
   // Federation marks its own queues with the first. The others are tuning hints.
-  const bool is_hint = name == "x-internal-purpose" || name.starts_with("x-ha-") ||
+  const bool is_hint = name == amqp::federation::kPurpose || name.starts_with("x-ha-") ||
                        name.ends_with("-locator") || name.ends_with("-group-size") ||
                        name.starts_with("x-max-in-memory-");
   return kind == Kind::queue && !is_hint;
