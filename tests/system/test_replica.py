@@ -109,7 +109,8 @@ def test_a_promoted_replica_has_all_up_to_its_lag(sites, waybill, tmp_path):
     # Every confirm comes while the link has carried only a part of the messages.
     sites.link.bytes_per_second = 200_000
     sent = numbered(0, 2000)
-    publish(leader, *sent)
+    for start in range(0, len(sent), 25):  # The lag falls by whole batches, so they are kept small.
+        publish(leader, *sent[start : start + 25])
     first = sites.row()["lag_bytes"]
     assert first > 10 * MIB
     eventually(lambda: sites.row()["lag_bytes"] < first - 100_000, True, PATIENCE)
