@@ -54,7 +54,7 @@ std::size_t callers_afforded(const Ledger& ledger, const Options& options) {
 Service::Service(server::Server& server, const Options& options)
     : node_{server, options.node_name, options.tls, options.more_metrics},
       hosts_(options.hosts),
-      answer_(options.relay ? options.relay : open_site()) {
+      answer_(options.forwarder ? options.forwarder : open_site()) {
   for (const auto& [address, tls] : server.endpoints()) {
     node_.listeners.push_back({tls ? "amqp/ssl" : "amqp", address});
   }

@@ -38,7 +38,7 @@ struct Options {
   std::function<std::string()> more_metrics;  ///< See `Node`.
 
   /// For a server that has a broker only at times: it gets every request. See `Service::open_site`.
-  Answerer relay;
+  Answerer forwarder;
 };
 
 /// The HTTP listeners and their threads. Make it on the broker's thread before the server runs,
@@ -54,7 +54,7 @@ class Service {
   /// Logs its addresses. Left for later, so that a start that is refused prints only the reason.
   void announce() const;
 
-  /// With a relay, call these at the start of each broker, and after its last turn.
+  /// With a forwarder, call these at the start of each broker, and after its last turn.
   [[nodiscard]] Answerer open_site();
   void close_site();
 

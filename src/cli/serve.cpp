@@ -154,7 +154,7 @@ bool serve_in_cluster(ServeSettings& settings, const cluster::Options& options,
   server::Server server(settings.server);
   cluster::Process process(server, options);
   settings.admin.node_name = process.name();
-  settings.admin.relay = std::bind_front(&cluster::Relay::answer, &process.relay());
+  settings.admin.forwarder = std::bind_front(&cluster::Forwarder::answer, &process.forwarder());
   admin::Service service(server, settings.admin);
   const std::stop_callback on_signal(signalled, [&] { stop_in_order(relay, server); });
   log::info("Waybill {} is node {} of the cluster '{}'", version(), process.name(),

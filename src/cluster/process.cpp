@@ -21,7 +21,7 @@ Process::Process(server::Server& server, const Options& options)
       peers_(server.loop(), options.peer, security_),
       settings_(settings_of(options, peers_.address())),
       tunnels_(server, security_),
-      relay_(settings_.name, security_),
+      forwarder_(settings_.name, security_),
       etcd_(options.etcd, [&server] { server.loop().wake(); }),
       etcd_monitor_(options.etcd),
       resources_(server.limits()) {}
@@ -67,8 +67,8 @@ std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds timeout) {
   peers_.tend(now);  // Connections that the node has let go of are closed at once.
 
   const auto leader = node_->leader_address();
-  relay_.set_leader(leader, site_);
-  relay_.set_in_sync_until(node_->in_sync() ? now + kProgressTimeout : Time{});
+  forwarder_.set_leader(leader, site_);
+  forwarder_.set_in_sync_until(node_->in_sync() ? now + kProgressTimeout : Time{});
   tunnels_.tend(leader, node_->serving(), now);
   server_.owners_descriptors = peers_.size() + 2 * tunnels_.size();
   if (!site_ && now >= report_at_) refresh_report(now);
@@ -89,7 +89,7 @@ void Process::on_call(Kind kind, std::unique_ptr<Wire>& wire) {
   if (!node_->serving()) return;
   try {
     if (kind == Kind::client) tunnels_.adopt(wire);
-    if (kind == Kind::request) relay_.serve(std::move(wire));
+    if (kind == Kind::request) forwarder_.serve(std::move(wire));
   } catch (const PeerError& error) {
     log::warn("refused a forwarded client: {}", error.what());
   }
@@ -127,7 +127,7 @@ void Process::start_serving(store::Store& store) {
 
 void Process::stop_serving() {
   etcd_monitor_.set_active(false);
-  relay_.set_leader(std::nullopt, nullptr);
+  forwarder_.set_leader(std::nullopt, nullptr);
   hooks_.close();
   site_ = nullptr;
   server_.close_clients(server_.stopping() ? "shutdown" : "the leader changes");
@@ -137,7 +137,7 @@ void Process::stop_serving() {
 /// In the order in which they depend on each other, and with no job running.
 void Process::tear_down() {
   if (site_) hooks_.close();
-  relay_.stop();
+  forwarder_.stop();
   if (directory_->store() != nullptr) directory_->store()->cancel_long_jobs();
   server_.workers().stop();
   server_.end_broker();

@@ -7,9 +7,9 @@
 
 #include "cluster/etcd_monitor.h"
 #include "cluster/etcd_threads.h"
+#include "cluster/forwarder.h"
 #include "cluster/node.h"
 #include "cluster/peers.h"
-#include "cluster/relay.h"
 #include "cluster/tunnels.h"
 #include "server/server.h"
 
@@ -22,7 +22,7 @@ class Process final : Environment {
   /// What the program does when this node starts and stops leading.
   struct LeaderHooks {
     /// Called in the broker's first turn. Returns what answers HTTP for it.
-    std::function<Relay::Site()> open;
+    std::function<Forwarder::Site()> open;
     /// Called after its last turn.
     std::function<void()> close;
     /// What this node tells a leader of itself. Called on another thread, while it has no broker.
@@ -33,7 +33,7 @@ class Process final : Environment {
   Process(server::Server& server, const Options& options);
 
   [[nodiscard]] const std::string& name() const { return settings_.name; }
-  [[nodiscard]] Relay& relay() { return relay_; }
+  [[nodiscard]] Forwarder& forwarder() { return forwarder_; }
 
   /// Locks the data directory and takes part until the server is stopped. False if it ended
   /// because its store showed damage: a new process on the same directory then takes a new copy.
@@ -61,13 +61,13 @@ class Process final : Environment {
   Peers peers_;
   NodeSettings settings_;
   Tunnels tunnels_;
-  Relay relay_;
+  Forwarder forwarder_;
   EtcdThreads etcd_;
   EtcdMonitor etcd_monitor_;
   server::Resources resources_;
   Time report_at_;
   LeaderHooks hooks_;
-  Relay::Site site_;
+  Forwarder::Site site_;
   std::unique_ptr<store::Disk> disk_;
   std::optional<DataDirectory> directory_;
   std::optional<Node> node_;

@@ -16,17 +16,17 @@
 namespace waybill::cluster {
 
 /// Brings each HTTP request to the leader, with the client's own address and this node's name.
-class Relay {
+class Forwarder {
  public:
   /// Answers a request on this node, or with `screening` gives only the refusal that it would get
   /// whatever its body. It may block.
   using Site = std::function<std::optional<http::Response>(const http::Request&, bool screening)>;
 
-  Relay(std::string node_name, const PeerSecurity& security)
+  Forwarder(std::string node_name, const PeerSecurity& security)
       : node_name_(std::move(node_name)), security_(security) {}
-  Relay(const Relay&) = delete;
-  Relay& operator=(const Relay&) = delete;
-  ~Relay() { stop(); }
+  Forwarder(const Forwarder&) = delete;
+  Forwarder& operator=(const Forwarder&) = delete;
+  ~Forwarder() { stop(); }
 
   /// Like a `Site`, on any thread but the core's. Answers 503 if no leader turns up soon.
   [[nodiscard]] std::optional<http::Response> answer(const http::Request& request, bool screening);

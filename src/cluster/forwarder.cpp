@@ -1,4 +1,4 @@
-#include "cluster/relay.h"
+#include "cluster/forwarder.h"
 
 #include <poll.h>
 
@@ -47,10 +47,10 @@ http::Response unavailable(std::string_view reason) {
 
 /// One request and its answer on a wire, waiting as need be. It throws PeerError once the
 /// connection has ended or the leader has changed.
-class Relay::Exchange {
+class Forwarder::Exchange {
  public:
-  Exchange(Relay& relay, LeaderAddress leader, std::unique_ptr<Wire> wire)
-      : relay_(relay),
+  Exchange(Forwarder& forwarder, LeaderAddress leader, std::unique_ptr<Wire> wire)
+      : forwarder_(forwarder),
         leader_(std::move(leader)),
         wire_(std::move(wire)),
         connection_(*wire_->connection()) {}
@@ -113,7 +113,7 @@ class Relay::Exchange {
           RequestHead{request.body.size(), screening, request.from_loopback, request.over_tls});
       write_fields(frame.text(request.method), request.query);
       http::Fields headers = request.headers;
-      headers.emplace_back(server::kForwardedByHeader, relay_.node_name_);
+      headers.emplace_back(server::kForwardedByHeader, forwarder_.node_name_);
       write_fields(frame, headers);
       frame.text(request.peer);
       for (const std::string& segment : request.path) frame.text(segment);
@@ -164,23 +164,23 @@ class Relay::Exchange {
     wire_->send();
     pollfd watched{wire_->stream().fd(), static_cast<short>(wire_->wanted(2 * kFrameBytesMax)), 0};
     const bool ready = connection_.ended || ::poll(&watched, 1, kStepEvery.count()) > 0;
-    if (!ready && !relay_.holds(leader_)) throw PeerError("it no longer leads");
+    if (!ready && !forwarder_.holds(leader_)) throw PeerError("it no longer leads");
     wire_->receive(2 * kFrameBytesMax);
     wire_->send();
   }
 
-  Relay& relay_;
+  Forwarder& forwarder_;
   LeaderAddress leader_;
   std::unique_ptr<Wire> wire_;
   PeerConnection& connection_;
 };
 
-bool Relay::holds(const LeaderAddress& leader) {
+bool Forwarder::holds(const LeaderAddress& leader) {
   const std::lock_guard lock(mutex_);
   return leader_ == leader;
 }
 
-std::optional<http::Response> Relay::answer(const http::Request& request, bool screening) {
+std::optional<http::Response> Forwarder::answer(const http::Request& request, bool screening) {
   // A node without a leader is not one to restart.
   if (request.path == std::vector<std::string>{"healthz"}) return {{200, "text/plain", "ok\n"}};
   if (request.path == std::vector<std::string>{"syncz"}) {
@@ -212,7 +212,7 @@ std::optional<http::Response> Relay::answer(const http::Request& request, bool s
   }
 }
 
-void Relay::set_leader(const std::optional<LeaderAddress>& leader, const Site& site) {
+void Forwarder::set_leader(const std::optional<LeaderAddress>& leader, const Site& site) {
   if (leader == leader_ || stopped_) return;
   const std::lock_guard lock(mutex_);
   leader_ = leader;
@@ -220,7 +220,7 @@ void Relay::set_leader(const std::optional<LeaderAddress>& leader, const Site& s
   changed_.notify_all();
 }
 
-void Relay::serve(std::unique_ptr<Wire> wire) {
+void Forwarder::serve(std::unique_ptr<Wire> wire) {
   workers_.remove_if([](const Worker& worker) { return worker.done.load(); });
   if (!leader_ || !leader_->address.empty()) return;
   Worker& worker = workers_.emplace_back();
@@ -229,7 +229,7 @@ void Relay::serve(std::unique_ptr<Wire> wire) {
     try {
       exchange->answer(site);
     } catch (const PeerError& error) {
-      log::debug("a relayed HTTP request was cut short: {}", error.what());
+      log::debug("a forwarded HTTP request was cut short: {}", error.what());
     } catch (const std::exception& error) {
       log::error("an HTTP request failed: {}", error.what());
     }
@@ -238,7 +238,7 @@ void Relay::serve(std::unique_ptr<Wire> wire) {
   });
 }
 
-void Relay::stop() {
+void Forwarder::stop() {
   set_leader(std::nullopt, nullptr);
   {
     const std::lock_guard lock(mutex_);
