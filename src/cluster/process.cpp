@@ -1,6 +1,7 @@
 #include "cluster/process.h"
 
 #include "base/log.h"
+#include "base/time_slice.h"
 
 namespace waybill::cluster {
 namespace {
@@ -33,6 +34,11 @@ bool Process::run(LeaderHooks hooks) {
   node_.emplace(settings_, *directory_, static_cast<Environment&>(*this),
                 std::chrono::steady_clock::now());
   server_.membership = &*node_;
+  // Every confirm waits for a little work by these two threads of each follower.
+  set_time_slice(TimeSlice::brief);
+  server_.workers().submit(
+      store::JobKind::log, [] { set_time_slice(TimeSlice::brief); },
+      [](const std::exception_ptr&) {});
   peers_.listen([this](Kind kind, std::unique_ptr<Wire>& wire) { on_call(kind, wire); });
   server_.listen([this](net::Stream client, net::Peer peer) {
     tunnels_.admit(std::move(client), std::move(peer));
@@ -119,6 +125,7 @@ void Process::replace(std::int64_t revision, const Record& record) {
 }
 
 void Process::start_serving(store::Store& store) {
+  set_time_slice(TimeSlice::usual);
   server_.loop().reopen();
   server_.start_broker(store);
   site_ = hooks_.open();
@@ -132,10 +139,12 @@ void Process::stop_serving() {
   site_ = nullptr;
   server_.close_clients(server_.stopping() ? "shutdown" : "the leader changes");
   server_.end_broker();
+  set_time_slice(TimeSlice::brief);
 }
 
 /// In the order in which they depend on each other, and with no job running.
 void Process::tear_down() {
+  set_time_slice(TimeSlice::usual);  // Or the next server's threads would inherit it.
   if (site_) hooks_.close();
   forwarder_.stop();
   if (directory_->store() != nullptr) directory_->store()->cancel_long_jobs();
