@@ -3,9 +3,11 @@
 import json
 import signal
 import socket
+import struct
 import time
 
 import pytest
+from pika import spec
 
 from compat.kit import QUIET, Inbox, bodies
 from compat.sites import make_site  # noqa: F401
@@ -151,6 +153,49 @@ def test_a_list_of_uris_is_tried_in_turn_without_a_wait(here, there):
         ]
         here.shovel(src_uri=here.local, dest_uri=uris, **QUEUES | {"reconnect_delay": 0})
     assert here.status()["dest_uri"] == there.shown.replace("127.0.0.1", "localhost")
+
+
+def frame(kind, channel, payload):
+    return struct.pack(">BHI", kind, channel, len(payload)) + payload + b"\xce"
+
+
+def method(channel, which):
+    return frame(1, channel, struct.pack(">I", which.INDEX) + b"".join(which.encode()))
+
+
+GREETING = method(0, spec.Connection.Start(server_properties={}, mechanisms="PLAIN"))
+OPEN = GREETING + method(0, spec.Connection.Tune(9, 4096, 0)) + method(0, spec.Connection.OpenOk())
+OPEN += method(1, spec.Channel.OpenOk())
+RETURN = method(1, spec.Basic.Return(312, "", "", ""))
+
+
+def test_a_peer_that_breaks_the_protocol_only_stops_the_link(here):
+    for answer, reason in [
+        (b"AMQP\0\1\0\0", "not AMQP 0-9-1"),
+        (frame(1, 0, struct.pack(">I", spec.Connection.Start.INDEX)), "cannot decode"),
+        (GREETING + method(0, spec.Connection.Tune(9, 8, 0)), "frame_max of 8"),
+        (OPEN + frame(3, 1, b"body"), "out of turn"),
+        (OPEN + method(2, spec.Queue.BindOk()), "not asked"),
+        (OPEN + method(1, spec.Basic.Deliver("t", 1, False, "", "")), "not asked"),
+        (OPEN + RETURN + frame(2, 1, struct.pack(">HHQH", 60, 0, 1, 0)) + frame(3, 1, b"xx"), "long"),
+    ]:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            uri = f"amqp://127.0.0.1:{listener.getsockname()[1]}"
+            here.shovel(src_uri=uri, dest_uri=here.local, **QUEUES | {"reconnect_delay": 0}, state=None)
+            with listener.accept()[0] as peer:
+                peer.sendall(answer)
+                await_reason(here, reason)
+
+
+def test_a_message_that_waits_for_a_retry_keeps_its_id(here):
+    here.declare("in", **{"x-retry-schedule": "10ms"})
+    here.fill("in", ["a", "b"], delivery_mode=2)
+    inbox = Inbox(here.channel(), "in", arguments={"x-link": True})
+    first, other = inbox.wait(2)
+    inbox.channel.basic_reject(first.method.delivery_tag, requeue=True)
+    again = inbox.wait(3)[-1]
+    ids = [message.props.headers["x-publish-id"] for message in (first, again, other)]
+    assert ids[0] == ids[1] != ids[2]
 
 
 def test_a_uri_without_a_host_has_the_rights_of_whoever_set_it(here, make_site):  # noqa: F811

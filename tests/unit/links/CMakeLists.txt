@@ -1,0 +1,1 @@
+waybill_unit_test(links waybill_links)
