@@ -109,7 +109,10 @@ void Follower::on_frame(Frame frame) {
 void Follower::on_streamed(Frame frame) {
   if (mending_->on_frame(frame, connection_)) return;
   if (frame.kind() == Kind::damaged) return (void)damaged_.insert(frame.value<Offset>());
-  if (frame.kind() == Kind::standing) return (void)(in_sync_ = frame.value<std::uint8_t>() != 0);
+  if (frame.kind() == Kind::standing) {
+    in_sync_since_ = frame.value<std::uint8_t>() != 0 ? std::optional(heard_at_) : std::nullopt;
+    return;
+  }
   frame.expect(Kind::log);
   directory_.store()->mirror().set_mirrored(frame.value<Offset>());
   log_.append(frame.rest());

@@ -33,8 +33,8 @@ class Follower {
 
   [[nodiscard]] Time heard_at() const { return heard_at_; }
   [[nodiscard]] bool accepted() const { return stage_ > Stage::asked; }
-  /// What the leader last said.
-  [[nodiscard]] bool in_sync() const { return in_sync_; }
+  /// When the leader said so. Empty unless that is its last word.
+  [[nodiscard]] std::optional<Time> in_sync_since() const { return in_sync_since_; }
 
   /// Removes the files of a copy that is not whole. Call nothing else afterwards.
   void discard_copy() {
@@ -71,7 +71,7 @@ class Follower {
   Time acknowledged_at_;
   std::string report_;
   bool report_is_new_ = false;
-  bool in_sync_ = false;
+  std::optional<Time> in_sync_since_;
   std::size_t unread_bytes_ = 0;
   Time heard_at_;
 };

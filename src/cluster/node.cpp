@@ -202,7 +202,10 @@ void Node::stop() {
 
 bool Node::in_sync() const {
   if (term_) return true;
-  return follower_ && follower_->in_sync() && now_ - follower_->heard_at() < kProgressTimeout &&
+  const auto since = follower_ ? follower_->in_sync_since() : std::nullopt;
+  if (!since || now_ - follower_->heard_at() >= kProgressTimeout) return false;
+  // The leader's word may be stuck behind the log, so a later view of etcd overrules it.
+  return etcd_.viewed_at() < *since + kCalmReadEvery ||
          etcd_.view()->record->has(directory_.identity().id);
 }
 

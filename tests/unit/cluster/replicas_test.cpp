@@ -182,7 +182,11 @@ TEST_F(Replicas, CanBeMadeOfMembersAndBack) {
   replica.kill();
   replica.replica = false;
   replica.start();
-  ASSERT_TRUE(cluster.run_until([&] { return replica.node->in_sync(); }));
+  ASSERT_TRUE(cluster.run_until([&] { return cluster.status_of(replica).in_sync; }));
+  replica.reaches_etcd = false;
+  cluster.run_for(2 * SimCluster::kTick);
+  EXPECT_TRUE(replica.node->in_sync()) << "it should know as soon as the leader shows it";
+  cluster.heal();
   EXPECT_TRUE(cluster.etcd.record->replicas.empty());
   replica.kill();
   replica.replica = true;
