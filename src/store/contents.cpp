@@ -115,6 +115,16 @@ Contents::Stream Contents::stream(const Row& row) {
   return {Content::State::sound, std::move(body)};
 }
 
+Offset Contents::fetch_log(Offset from, std::size_t bytes) {
+  const BodyFile* file = bodies_.find(from);
+  // The segment that is being written is cached, and a pack has its records in other places.
+  if (file == nullptr || !file->is_segment() || from >= segment_of(log_.synced())) return from;
+  const std::uint64_t position = position_of(from);
+  const std::uint64_t left = file->size() - std::min(position, file->size());
+  if (left > 0) bodies_.reader().fetch(file->file(), position, std::min<std::size_t>(bytes, left));
+  return bytes < left ? from + bytes : segment_of(from) + kLogSegmentSpan;
+}
+
 void Contents::read_ahead(std::span<const Row> rows, bool with_bodies) {
   std::size_t bytes = 0;
   Offset fetched_to{};

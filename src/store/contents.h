@@ -65,6 +65,8 @@ class Contents {
 
   /// After a deferred read: starts to fetch the rows that come next.
   void read_ahead(std::span<const Row> rows, bool with_bodies);
+  /// Starts to fetch up to that much of a segment, whatever is there. Returns where to go on.
+  [[nodiscard]] Offset fetch_log(Offset from, std::size_t bytes);
 
  private:
   [[nodiscard]] const char* find_in_memory(Offset offset) const {

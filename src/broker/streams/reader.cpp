@@ -47,6 +47,8 @@ std::optional<Reader::Halt> Reader::seek() {
   const RowCache::Stretch stretch = queue_.broker().row_cache().rows_from(log, next_);
   if (stretch.deferred) return Halt::disk;
 
+  read_ahead_.go_on(store.contents(), stretch.rows, queue_.consumers().size());
+
   const store::Offset committed = store.commit_offset();
   for (auto rows = stretch.rows; !rows.empty(); rows = rows.subspan(1)) {
     const Row& row = rows.front();
@@ -56,9 +58,12 @@ std::optional<Reader::Halt> Reader::seek() {
     }
     store.meter().add(cost::kRowScan);
     if (log.holds(row) && !is_too_early(row)) {
-      if (const auto halt = offer(rows)) return halt;
+      const auto halt = offer(rows);
+      if (halt == Halt::disk) read_ahead_.on_deferred();
+      if (halt) return halt;
     }
     next_ = row.rank + 1;
+    read_ahead_.on_read(row);
     if (store.meter().slice_is_used()) return Halt::slice;
   }
   next_ = stretch.end;

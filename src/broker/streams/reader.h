@@ -6,6 +6,7 @@
 #include <span>
 
 #include "broker/queues/consumer.h"
+#include "broker/streams/read_ahead.h"
 #include "broker/streams/request.h"
 #include "broker/streams/time_index.h"
 
@@ -46,6 +47,7 @@ class Reader : public boost::intrusive::list_base_hook<
   StreamRequest::Headers headers_;
   std::int64_t joined_at_;  ///< The stream's next offset then.
   std::int64_t next_ = joined_at_;
+  ReadAhead read_ahead_;
   WallTime since_ = WallTime::min();
   std::optional<TimeIndex::Seek> seek_;  ///< Until it has found its start.
 };
