@@ -60,6 +60,10 @@ void Entrance::log_in_by_certificate(const Done& done) {
   on_login(login_.by_certificate(info_.user, info_.peer.loopback), done);
 }
 
+void Entrance::log_in_as_own_publisher(const Done& done) {
+  on_login(session::own_publisher(info_.peer.own_publisher), done);
+}
+
 void Entrance::on_login(const Parsed<access::Identity>& outcome, const Done& done) {
   is_checking_ = false;
   connection_.wake();

@@ -37,6 +37,7 @@ class Entrance {
   /// `done` is not called once the connection is closing.
   void log_in(const Credentials& credentials, Done done);
   void log_in_by_certificate(const Done& done);
+  void log_in_as_own_publisher(const Done& done);
   /// Opens the connection. Requires a login.
   [[nodiscard]] broker::Result<> enter(std::string_view vhost);
   void renew(std::string_view secret, Done done);

@@ -96,6 +96,10 @@ Result<> Handshake::on(const amqp::ConnectionStartOk& method) {
   info_.client_properties = method.client_properties.raw();
   info_.mechanism = method.mechanism;
   const auto on_verdict = [this](bool accepted) { on_login(accepted); };
+  if (!info_.peer.own_publisher.empty()) {
+    connection_.entrance().log_in_as_own_publisher(on_verdict);
+    return {};
+  }
   if (method.mechanism == "EXTERNAL" && info_.peer.certified_name) {
     connection_.entrance().log_in_by_certificate(on_verdict);
     return {};
