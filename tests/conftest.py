@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from support.amqp10 import Client, Peer
 from support.server import WAYBILL, Server, environment
 from support.wire import Wire
 
@@ -67,3 +68,32 @@ def dial(wire_options):
 def wire(dial):
     """A logged-in frame-level connection with channel 1 open."""
     return dial().open()
+
+
+def _closing(kind, wire_options):
+    made = []
+
+    def make(*arguments, port=None, **options):
+        made.append(kind(port or wire_options()["params"].port, *arguments, **options))
+        return made[-1]
+
+    yield make
+    for connection in made:
+        connection.close()
+
+
+@pytest.fixture
+def connect10(wire_options):
+    """Makes AMQP 1.0 connections through Proton's stock client."""
+    yield from _closing(Client, wire_options)
+
+
+@pytest.fixture
+def client10(connect10):
+    return connect10()
+
+
+@pytest.fixture
+def dial10(wire_options):
+    """Makes frame-level AMQP 1.0 connections that have not sent a byte yet."""
+    yield from _closing(Peer, wire_options)

@@ -7,7 +7,8 @@
 #include "admin/amqp_json.h"
 #include "admin/encoding.h"
 #include "admin/rates.h"
-#include "protocol/channel.h"
+#include "admin/sessions.h"
+#include "protocol/amqp10/links.h"
 
 namespace waybill::admin {
 namespace {
@@ -56,6 +57,12 @@ Origin origin_of(const Connection& connection) {
 
 bool is_running(const Connection& connection) {
   return connection.state() == Connection::State::running;
+}
+
+/// Null in a connection of AMQP 0-9-1.
+const protocol::amqp10::Channel* as_session(const Channel& channel) {
+  const bool is_session = channel.connection().info().version == protocol::Version::amqp10;
+  return is_session ? static_cast<const protocol::amqp10::Channel*>(&channel) : nullptr;
 }
 
 json::object describe_connection(const Call& call, const ConnectionInfo& connection) {
@@ -338,6 +345,17 @@ http::Response show_channel(const Call& call) {
                   {{"consumer_details", whole_list(call, chosen_consumers(call, choice))}}));
 }
 
+http::Response list_sessions(const Call& call) {
+  const auto describe = [](const Connection& /*owner*/, const Channel& channel,
+                           const Visit<Item>& visit) {
+    if (const auto* session = as_session(channel))
+      visit({"", [&] { return copy_session(*session); }});
+    return false;
+  };
+  return list_response(call, in_connections<Item>(call, reachable(call, Role::monitoring),
+                                                  EachChannel(call, describe)));
+}
+
 http::Response list_consumers(const Call& call) {
   return list_response(call, consumer_listing(call));
 }
@@ -386,6 +404,14 @@ ClientCounts count_clients(const Call& call) {
   visit_all(call, connections_of(call, choice), [&](const Connection& one) {
     ++counts.connections;
     counts.channels += one.channels().all().size();
+    if (one.info().version != protocol::Version::amqp10) return;
+    ++counts.amqp10_connections;
+    call.broker().meter().add(one.channels().all().size() * cost::kMessage);
+    for (const auto& [number, channel] : one.channels().all()) {
+      if (!channel->is_open()) continue;
+      ++counts.amqp10_sessions;
+      counts.amqp10_links += as_session(*channel)->links().size();
+    }
   });
   return counts;
 }
@@ -402,6 +428,7 @@ Endpoints client_endpoints() {
       {"GET", "channels", management, list_channels},
       {"GET", "vhosts/{vhost}/channels", management, list_channels},
       {"GET", "connections/{connection}/channels", management, list_channels},
+      {"GET", "connections/{connection}/sessions", management, list_sessions},
       {"GET", "channels/{channel}", management, show_channel},
       {"GET", "consumers", management, list_consumers},
       {"GET", "consumers/{vhost}", management, list_consumers},

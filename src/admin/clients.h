@@ -34,6 +34,9 @@ struct ChannelInfo {
 struct ClientCounts {
   std::uint64_t connections = 0;
   std::uint64_t channels = 0;
+  std::uint64_t amqp10_connections = 0;  ///< These and their sessions are among the two above.
+  std::uint64_t amqp10_sessions = 0;
+  std::uint64_t amqp10_links = 0;
 };
 
 /// Of all users for one who monitors, and otherwise of the caller. Not inside work for the core.

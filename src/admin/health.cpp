@@ -196,9 +196,8 @@ http::Response check_protocols(const Call& call) {
   const json::object path{{"protocols", as_text(call["protocols"])}};
   json::array missing;
   for (const std::string& word : Fields(path).words("protocols")) {
-    const json::value name = json::string(word == "amqps"     ? "amqp/ssl"
-                                          : word == "amqp091" ? "amqp"
-                                                              : word);
+    const bool is_amqp = word == "amqp091" || word == "amqp10";
+    const json::value name = json::string(word == "amqps" ? "amqp/ssl" : is_amqp ? "amqp" : word);
     if (std::ranges::count(active, name) == 0) {
       missing.push_back(name);
     }

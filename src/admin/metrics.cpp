@@ -141,6 +141,11 @@ void expose_totals(const Call& call, const Census& census, Exposition& out) {
   out.single("queues", "Queues", census.queue_count);
   out.single("connections", "AMQP connections", census.clients.connections);
   out.single("channels", "AMQP channels", census.clients.channels);
+  out.single("amqp10_connections", "Those connections that speak AMQP 1.0",
+             census.clients.amqp10_connections);
+  out.single("amqp10_sessions", "Their sessions, which count as channels too",
+             census.clients.amqp10_sessions);
+  out.single("amqp10_links", "The links of those sessions", census.clients.amqp10_links);
 
   const broker::Lateness::Figures timers = broker.statistics().lateness.figures(broker.now());
   out.single("timers_fired_total", "Delays, waits and expiries that fired", timers.fired);

@@ -118,6 +118,8 @@ export interface Binding {
 export interface Connection extends Named {
   user: string;
   state: string;
+  protocol: string;
+  container_id?: string;
   ssl: boolean;
   channels: number;
   connected_at: number;
@@ -131,6 +133,24 @@ export interface Channel {
   consumer_count: number;
   prefetch_count: number;
   messages_unacknowledged: number;
+}
+
+export interface SessionLink {
+  handle: number;
+  link_name: string;
+  delivery_count: number;
+  credit: number;
+  source_address?: string;
+  target_address?: string | null;
+}
+
+export interface Session {
+  channel_number: number;
+  incoming_window: number;
+  remote_incoming_window: number;
+  outgoing_unsettled_deliveries: number;
+  incoming_links: SessionLink[];
+  outgoing_links: SessionLink[];
 }
 
 export interface Policy extends Named {

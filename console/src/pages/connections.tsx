@@ -8,9 +8,12 @@ import { Await, Badge, Card, Facts, PageHeader, tableFacts } from "../ui/layout"
 import { PagedList } from "../ui/paged-list";
 import { type Column, LongTable } from "../ui/table";
 import { Count, RelativeTime } from "../ui/values";
+import { Sessions } from "./sessions";
 
-function clientName({ client_properties: client = {} }: Connection): string {
-  return showValue(client.connection_name ?? client.product ?? "");
+const AMQP_1_0 = "AMQP 1-0";
+
+function clientName({ client_properties: client = {}, container_id }: Connection): string {
+  return showValue(client.connection_name ?? client.product ?? container_id ?? "");
 }
 
 function clientFacts({ capabilities, ...rest }: Table = {}): [string, string | undefined][] {
@@ -21,10 +24,11 @@ function clientFacts({ capabilities, ...rest }: Table = {}): [string, string | u
   ];
 }
 
-function StateBadges({ connection: { state, ssl } }: { connection: Connection }) {
+function StateBadges({ connection: { state, ssl, protocol } }: { connection: Connection }) {
   return (
     <span class="badges">
       {state && <Badge tone={state === "running" ? "good" : "unacked"}>{state}</Badge>}
+      {protocol === AMQP_1_0 && <Badge>AMQP 1.0</Badge>}
       {ssl && <Badge>TLS</Badge>}
     </span>
   );
@@ -120,9 +124,9 @@ export function ConnectionPage({ name }: Named) {
         )}
       </PageHeader>
       <Await loaded={loaded}>
-        {({ user, vhost, connected_at, client_properties }) => (
+        {({ user, vhost, connected_at, client_properties, protocol, container_id }) => (
           <>
-            <Channels name={name} />
+            {protocol === AMQP_1_0 ? <Sessions name={name} /> : <Channels name={name} />}
             <div class="columns">
               <Card title="Login">
                 <Facts
@@ -134,7 +138,7 @@ export function ConnectionPage({ name }: Named) {
                 />
               </Card>
               <Card title="Client">
-                <Facts facts={clientFacts(client_properties)} />
+                <Facts facts={[["container", container_id], ...clientFacts(client_properties)]} />
               </Card>
             </div>
           </>

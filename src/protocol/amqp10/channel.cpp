@@ -13,7 +13,7 @@ Channel::Parts Channel::parts() const {
   return {links_->publishing().link(), links_->consuming().links()};
 }
 
-void Channel::receive(wire::Frame frame, const Body& body) {
+bool Channel::receive(wire::Frame frame, const Body& body) {
   if (is_busy()) [[unlikely]] {
     return receive_while_busy(frame, body);
   }
@@ -22,6 +22,7 @@ void Channel::receive(wire::Frame frame, const Body& body) {
     wake();
     put_aside(frame, body);
   }
+  return true;
 }
 
 /// A session's consumers have to go on while an alarm holds up its publishes, as they may end it.
@@ -30,23 +31,31 @@ bool Channel::may_overtake(const Body& body) const {
   if (wire::Detach detach; body.type == wire::Type::detach) {
     return detach.read(body.performative) && !links_->publishing().has(detach.handle);
   }
-  return body.type == wire::Type::disposition || body.type == wire::Type::flow || body.type == wire::Type::attach;
+  return body.type == wire::Type::disposition || body.type == wire::Type::flow ||
+         body.type == wire::Type::attach;
 }
 
-void Channel::receive_while_busy(wire::Frame frame, const Body& body) {
-  if (!may_overtake(body)) return put_aside(frame, body);
+bool Channel::receive_while_busy(wire::Frame frame, const Body& body) {
+  if (!may_overtake(body)) {
+    put_aside(frame, body);
+    return true;
+  }
   retry(Wait::none);
   handle(body);
-  const bool is_unfinished = is_retrying();
+  // Put aside, the rest of a long answer would wait for the alarm that it may end.
+  const bool has_stopped = wait() == Wait::slice;
+  const bool has_to_wait = is_retrying() && !has_stopped;
   if (is_open() && wait() != Wait::commit) retry(Wait::relief);
-  if (is_unfinished) put_aside(frame, body);
+  if (has_to_wait) put_aside(frame, body);
+  return !has_stopped;
 }
 
 void Channel::put_aside(wire::Frame frame, const Body& body) {
   ++kept_like(body);
   keep(frame.bytes);
   if (kept_transfers_ > Windows::kIncomingFrames && is_open()) {
-    fail_with({Scope::session, condition::kWindowViolation, "more transfers were sent than the session's window allows"});
+    fail_with({Scope::session, condition::kWindowViolation,
+               "more transfers were sent than the session's window allows"});
   }
 }
 
@@ -74,7 +83,8 @@ Result<> Channel::handle_unopened(const Body& body) {
   }
   end();
   if (body.type != wire::Type::begin) {
-    return fail(Scope::connection, condition::kIllegalState, "{} on channel {}, which has no session", name_of(body.type), number());
+    return fail(Scope::connection, condition::kIllegalState,
+                "{} on channel {}, which has no session", name_of(body.type), number());
   }
   return decode<wire::Begin>(body.performative, connection().sessions().limits().table_nesting_max)
       .and_then([this](const wire::Begin& begin) { return on(begin); });
@@ -82,7 +92,8 @@ Result<> Channel::handle_unopened(const Body& body) {
 
 Result<> Channel::on(const wire::Begin& begin) {
   if (begin.remote_channel) {
-    return fail(Scope::connection, condition::kIllegalState, "begin answers one that the broker has not sent");
+    return fail(Scope::connection, condition::kIllegalState,
+                "begin answers one that the broker has not sent");
   }
   if (const auto opened = open(); !opened) {
     return fail(Scope::connection, condition::kResourceLimitExceeded, "{}", opened.error().text);

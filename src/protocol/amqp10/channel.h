@@ -37,7 +37,8 @@ class Channel final : public protocol::Channel {
   /// Requires that it is open.
   [[nodiscard]] const Links& links() const { return *links_; }
 
-  void receive(wire::Frame frame, const Body& body);
+  /// False if it has stopped to let others run, and has to be given the same frame again.
+  [[nodiscard]] bool receive(wire::Frame frame, const Body& body);
 
   /// Calls `then` once the store has committed `offset`. Until then nothing else is carried out.
   void when_committed(store::Offset offset, std::function<void()> then);
@@ -53,7 +54,7 @@ class Channel final : public protocol::Channel {
   [[nodiscard, gnu::noinline]] Result<> handle_unopened(const Body& body);
   [[nodiscard]] Result<> on(const wire::Begin& begin);
   [[gnu::noinline]] void on_end();
-  [[gnu::noinline]] void receive_while_busy(wire::Frame frame, const Body& body);
+  [[nodiscard, gnu::noinline]] bool receive_while_busy(wire::Frame frame, const Body& body);
   [[nodiscard]] bool may_overtake(const Body& body) const;
   void put_aside(wire::Frame frame, const Body& body);
   [[nodiscard]] std::uint32_t& kept_like(const Body& body) {

@@ -15,6 +15,8 @@ struct Link {
   std::uint32_t sender_settles = wire::kMixed;
   std::uint64_t message_bytes_max = UINT64_MAX;
   bool is_management = false;
+  std::uint32_t delivery_count = 0;
+  std::uint32_t credit = 0;
 };
 
 /// Ends links on the broker's side.

@@ -19,6 +19,9 @@ class Links final : private Detacher {
   [[nodiscard]] Publishing& publishing() { return publishing_; }
   [[nodiscard]] const Publishing& publishing() const { return publishing_; }
   [[nodiscard]] const Consuming& consuming() const { return consuming_; }
+  [[nodiscard]] std::size_t size() const {
+    return publishing_.all().size() + consuming_.all().size();
+  }
 
   [[nodiscard]] Result<> on_frame(const Body& body);
   /// Gives back all that it holds.

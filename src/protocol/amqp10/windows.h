@@ -48,12 +48,19 @@ class Windows {
   /// Refuses when the client goes on asking for answers that its window holds back.
   [[nodiscard]] Result<> check_held() const;
 
-  void send(const auto& performative) { write_performative(output_.frames(), number_, performative); }
+  void send(const auto& performative) {
+    write_performative(output_.frames(), number_, performative);
+  }
   /// Adds the session's fields.
   void send_flow(wire::Flow flow);
   /// These two follow the deliveries so far.
   void send_in_order(const wire::Flow& flow);
   void send_in_order(const wire::Detach& detach);
+  /// These two follow the detaches so far, since the client may have used the handle again.
+  void send_after_detaches(const wire::Attach& attach);
+  void send_after_detaches(const wire::Flow& flow) {
+    holds_detach_ ? send_in_order(flow) : send_flow(flow);
+  }
 
   /// `write_message` appends the sections to a buffer. False, with nothing sent, if they are
   /// longer than `bytes_max`.
@@ -86,11 +93,13 @@ class Windows {
     Ledger::Charge charge;
   };
 
-  [[gnu::noinline]] bool deliver_in_pieces(const wire::TransferHead& head, std::uint64_t bytes_max, std::size_t start);
+  [[gnu::noinline]] bool deliver_in_pieces(const wire::TransferHead& head, std::uint64_t bytes_max,
+                                           std::size_t start);
   void count_outgoing(std::uint32_t frames) {
     now_.next_outgoing_id += frames;
     now_.remote_incoming_window -= frames;
   }
+  void hold_frame(const auto& performative);
   void hold(Held held, std::size_t bytes);
   void send_held();
   void send_pieces(Held& held);
@@ -102,6 +111,7 @@ class Windows {
   std::size_t piece_bytes_;
   Figures now_;
   std::list<Held> held_;
+  bool holds_detach_ = false;  ///< Or has, since `held_` was last empty.
 };
 
 }  // namespace waybill::protocol::amqp10

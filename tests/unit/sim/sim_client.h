@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -33,6 +34,8 @@ class SimClient : public SimTransport {
   };
 
   Heard heard;
+  /// If it is set, it takes what the broker has sent. See `SimPeer`.
+  std::function<void()> other_reader;
 
   /// While it does not read, the broker can send only a little more.
   void set_reading(bool reading) {
@@ -81,6 +84,7 @@ class SimClient : public SimTransport {
 
   /// Takes the whole frames that the broker has sent.
   void read() {
+    if (other_reader) return reading_ ? other_reader() : void();
     while (reading_ && !from_broker.view().starts_with("AMQP")) {
       const amqp::Split split = amqp::split_frame(from_broker.view(), 2 * kFrameMax);
       if (split.status == amqp::SplitStatus::need_more) break;
