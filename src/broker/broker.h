@@ -11,6 +11,7 @@
 #include "broker/groups/group_cache.h"
 #include "broker/history/sampler.h"
 #include "broker/history/statistics.h"
+#include "broker/ignored_arguments.h"
 #include "broker/moves.h"
 #include "broker/queues/spared_queues.h"
 #include "broker/registry.h"
@@ -55,6 +56,7 @@ class Broker {
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
   [[nodiscard]] Events& events() { return events_; }
+  [[nodiscard]] IgnoredArguments& ignored_arguments() { return ignored_arguments_; }
   [[nodiscard]] Moves& moves() { return moves_; }
   [[nodiscard]] GroupCache& group_cache() { return group_cache_; }
   [[nodiscard]] RowCache& row_cache() { return row_cache_; }
@@ -142,6 +144,7 @@ class Broker {
   Scheduler scheduler_;
   PreparedRuns prepared_runs_{*this};
   Events events_{*this};
+  IgnoredArguments ignored_arguments_;
   bool is_new_ = false;
   std::uint64_t consumer_timeout_changes_ = 0;
   std::function<void(const Vhost&)> on_deleting_vhost_;

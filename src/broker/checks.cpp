@@ -114,21 +114,6 @@ bool warn_of_idle_setting(const Holder& holder) {
   return idle.has_value();
 }
 
-void warn_of_ignored_argument(const Holder& holder) {
-  const Declaration& declaration = holder.declaration();
-  if (!holder.stored()) return;
-  for (const amqp::Field field : declaration.table()) {
-    const bool is_of_other_type = holder.kind() == Kind::exchange &&
-                                  ((field.name.starts_with("hash-") &&
-                                    Exchange::routing_type(declaration) != kConsistentHashType) ||
-                                   (field.name == amqp::argument::kDelayedType &&
-                                    declaration.type != amqp::kDelayedExchangeType));
-    if (is_of_other_type || is_ignored_argument(holder.kind(), field.name)) {
-      return log::warn("the argument {} of {} has no effect", field.name, holder.label());
-    }
-  }
-}
-
 Result<> check_delete(const Queue& queue, bool if_unused, bool if_empty) {
   if (if_empty &&
       queue.ready().count + queue.scheduled().tally().count + queue.parked().tally().count > 0) {

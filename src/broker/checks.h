@@ -25,10 +25,7 @@ namespace waybill::broker {
 [[nodiscard]] Result<> check_delete(const Queue& queue, bool if_unused, bool if_empty);
 [[nodiscard]] Result<> check_delete(const Exchange& exchange, bool if_unused);
 
-/// These only log, since clients count on RabbitMQ's taking any argument, and a policy may bring
-/// what is missing later. The first is true if it has logged. The second leaves out what is not
-/// stored, which clients make in great numbers.
+/// It only logs, since a policy may bring what is missing later. True if it has logged.
 bool warn_of_idle_setting(const Holder& holder);
-void warn_of_ignored_argument(const Holder& holder);
 
 }  // namespace waybill::broker

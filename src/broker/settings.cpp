@@ -526,7 +526,7 @@ bool is_ignored_argument(Kind kind, std::string_view name) {
   const bool is_hint = name == amqp::federation::kPurpose || name.starts_with("x-ha-") ||
                        name.ends_with("-locator") || name.ends_with("-group-size") ||
                        name.starts_with("x-max-in-memory-");
-  return kind == Kind::queue && !is_hint;
+  return !is_hint;
 }
 
 bool is_operator_key(std::string_view key) {

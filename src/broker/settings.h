@@ -116,7 +116,7 @@ inline constexpr std::string_view kDurationForm =
 
 [[nodiscard]] bool is_only_for(Kind kind, std::string_view policy_key);
 
-/// Whether it is for the other kind, or is a queue's and unknown. An exchange's type has its own.
+/// Whether it is for the other kind, or unknown. An exchange's type may yet know it.
 [[nodiscard]] bool is_ignored_argument(Kind kind, std::string_view name);
 
 /// Refuses a key that neither Waybill nor RabbitMQ knows.

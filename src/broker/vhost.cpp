@@ -51,7 +51,7 @@ Result<Queue*> Vhost::declare_queue(Declaration declaration) {
     Definitions::save(*queue);
     ++churn.created;
     warn_of_idle_setting(*queue);
-    warn_of_ignored_argument(*queue);
+    broker_.ignored_arguments().warn_of(*queue);
     broker_.events().emit("queue.created", *queue);
   }
   ++churn.declared;
@@ -67,7 +67,7 @@ Result<Exchange*> Vhost::declare_exchange(Declaration declaration) {
   if (Exchange* exchange = find_exchange(declaration.name)) return exchange;
   Holder& exchange = add(Kind::exchange, broker_.registry().new_id(), std::move(declaration));
   Definitions::save(exchange);
-  warn_of_ignored_argument(exchange);
+  broker_.ignored_arguments().warn_of(exchange);
   broker_.events().emit("exchange.created", exchange);
   return static_cast<Exchange*>(&exchange);
 }

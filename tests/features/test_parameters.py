@@ -138,12 +138,17 @@ def test_a_setting_that_would_do_nothing_is_refused_or_logged(broker, api):
     broker.queue({"x-overflow": "reject-publish"})
     broker.exchange("direct", {"hash-header": "h"})
     broker.exchange("direct", {"x-max-length": 1})
+    broker.exchange("direct", {"alternate_exchange": "spare"})
+    for _ in range(3):
+        broker.admin.queue_declare("", exclusive=True, arguments={"x-expire": 5})
     api.policy(broker.queue(), {"retry-jitter": 10})
     api.put("global-parameters", "mqtt_default_vhosts", value={})
     api.policy(broker.queue(), {"alternate-exchange": "spare"})
     log = broker.server.log.read_text()
     for name in ("mesage-ttl", "overflow", "hash-header", "max-length", "jitter", "mqtt_default"):
         assert re.search(f"{name}.* (has no effect|does nothing without)", log), name
+    assert "argument alternate_exchange of" in log
+    assert log.count("argument x-expire of") == 1
     assert 'these keys have no effect: ["alternate-exchange"]' in log
 
 

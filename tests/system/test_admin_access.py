@@ -45,7 +45,7 @@ FOR_THE_READER = """
     GET stream/connections/{vhost}, GET stream/publishers/{vhost}, GET stream/consumers/{vhost}
     GET schedules/{vhost}, GET queues/{vhost}/{queue}/groups
     GET aliveness-test/{vhost}, GET vhost-limits/{vhost}, GET operator-policies/{vhost}
-    GET parameters/{component}/{vhost}
+    GET parameters/{component}/{vhost}, POST vhosts/{vhost}/handover
 """
 FOR_NEITHER = """
     GET shovels, GET shovels/{vhost}, GET shovels/vhost/{vhost}/{key}
@@ -94,6 +94,8 @@ FOR_NEITHER = """
     GET global-parameters/{key}, DELETE global-parameters/{key}
     PUT global-parameters/{key}, PUT feature-flags/{key}/enable
     POST sign-on/session
+    POST queues/{vhost}/{queue}/handover, POST queues/{vhost}/{queue}/handover/settle
+    POST exchanges/{vhost}/{exchange}/handover, POST exchanges/{vhost}/{exchange}/handover/settle
     GET definitions, POST definitions, GET definitions/{vhost}, POST definitions/{vhost}
 """
 ROUTES = {
@@ -169,7 +171,7 @@ def attempt(api, verb, route, login):
     }
     path = [segment.format(**names) for segment in route.split("/")]
     own = {"replay": {}, "discard": {}, "release": {}, "match": {}, "move": {"to": "inner-spare"}}
-    own["pause"] = own["resume"] = {}
+    own["pause"] = own["resume"] = own["handover"] = own["settle"] = {}
     body = None if verb == "GET" else own.get(path[-1], BODY)
     return api.call(verb, *path, auth=login, json=body)
 
@@ -196,7 +198,7 @@ def test_each_route_answers_only_those_it_should_and_a_refusal_changes_nothing(a
 
 
 def test_seeing_a_message_needs_the_right_to_read_it(api):
-    calls = "messages get due summary replay discard move release contents"
+    calls = "messages get due summary replay discard move release contents settle"
     for verb, route in ROUTES:
         if route.rpartition("/")[2] in calls.split():
             assert attempt(api, verb, route, ("blind", "blind")).status_code == 401, route
