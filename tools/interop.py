@@ -93,10 +93,10 @@ def prepare_rabbit_hole(into: Path) -> None:
 
 
 def prepare_amqp10_go(into: Path) -> None:
-    from_go_proxy("github.com/rabbitmq/rabbitmq-amqp-go-client@v1.2.0", into)
+    from_go_proxy("github.com/rabbitmq/rabbitmq-amqp-go-client@v0.4.0", into)
     package = into / "pkg/rabbitmqamqp"
-    # These are about TLS, an issuer, WebSockets and other hosts.
-    for name in ("oauth2", "uri", "amqp_environment", "example", "websocket"):
+    # These are about an issuer and other hosts.
+    for name in ("oauth2", "uri", "amqp_environment", "example"):
         for file in package.glob(f"*{name}*_test.go"):
             file.unlink()
     run("go", "test", "-c", "-o", "../../suite", where=package)

@@ -1,4 +1,4 @@
-"""Two AMQP 1.0 clients on Qpid Proton: `Client` is its stock one, and `Peer` sends single frames."""
+"""AMQP 1.0 on Qpid Proton: `Client` is its stock client, and `Peer` sends single frames."""
 
 import contextlib
 import socket
