@@ -70,11 +70,12 @@ def wire(dial):
     return dial().open()
 
 
-def _closing(kind, wire_options):
+def _closing(kind, request):
     made = []
 
     def make(*arguments, port=None, **options):
-        made.append(kind(port or wire_options()["params"].port, *arguments, **options))
+        port = port or request.getfixturevalue("wire_options")()["params"].port
+        made.append(kind(port, *arguments, **options))
         return made[-1]
 
     yield make
@@ -83,9 +84,9 @@ def _closing(kind, wire_options):
 
 
 @pytest.fixture
-def connect10(wire_options):
+def connect10(request):
     """Makes AMQP 1.0 connections through Proton's stock client."""
-    yield from _closing(Client, wire_options)
+    yield from _closing(Client, request)
 
 
 @pytest.fixture
@@ -94,6 +95,6 @@ def client10(connect10):
 
 
 @pytest.fixture
-def dial10(wire_options):
+def dial10(request):
     """Makes frame-level AMQP 1.0 connections that have not sent a byte yet."""
-    yield from _closing(Peer, wire_options)
+    yield from _closing(Peer, request)

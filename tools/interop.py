@@ -154,8 +154,9 @@ SUITES = {
     "amqp091-go": Suite(prepare_go, go_tests, r"^--- PASS", product="RabbitMQ"),
     "amqp10-go": Suite(
         prepare_amqp10_go,
-        lambda _folder: ["./suite", "-ginkgo.no-color", "-ginkgo.skip=TLS", "-test.timeout=20m"],
+        lambda _folder: ["./suite", "-ginkgo.no-color", "-ginkgo.skip=TLS", "-ginkgo.timeout=5m"],
         r"-- (\d+) Passed",
+        product="RabbitMQ",
     ),
     "rabbit-hole": Suite(
         prepare_rabbit_hole,

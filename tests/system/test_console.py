@@ -319,6 +319,15 @@ def test_policy_user_and_connection_are_managed(console, broker, api):
     expect(console.link("Users")).to_be_hidden()
 
 
+def test_an_amqp_1_0_connection_shows_its_links(console, broker, connect10):
+    queue = broker.queue()
+    connect10(port=broker.server.amqp_port).receiver(queue, name="reader", credit=7)
+    console.open("connections")
+    console.row("AMQP 1.0").get_by_role("link").click()
+    expect(console.row("reader")).to_contain_text(f"receives{queue}07")
+    expect(console.region("Sessions")).to_contain_text("window")
+
+
 def test_the_cluster_page_shows_the_nodes_removes_one_and_hands_over(console, tmp_path):
     console.open("cluster")
     expect(console.main).to_contain_text("runs alone")

@@ -26,7 +26,8 @@ class ValueFilter final : public StreamFilter {
 
   [[nodiscard]] bool matches(const Message& message) const override {
     const auto value = find_header(message.parsed(), header::kStreamFilterValue);
-    return value && value->as_string() ? values_.contains(value->raw) : takes_unfiltered_;
+    const bool has_value = value && value->as_string() && !value->raw.empty();
+    return has_value ? values_.contains(value->raw) : takes_unfiltered_;
   }
 
  private:

@@ -14,13 +14,13 @@ class Outcomes {
  public:
   explicit Outcomes(Windows& windows) : windows_(windows) {}
 
-  /// Call it for each publish that will be confirmed.
-  void expect(std::uint32_t delivery_id, bool routed) {
+  /// Call it for each publish that will be confirmed. With `unknown`, the client is told nothing.
+  void expect(std::uint32_t delivery_id, wire::Type if_taken) {
     if (!runs_.empty() && runs_.back().first + runs_.back().count == delivery_id &&
-        runs_.back().routed == routed) {
+        runs_.back().if_taken == if_taken) {
       ++runs_.back().count;
     } else {
-      runs_.push_back({delivery_id, 1, routed});
+      runs_.push_back({delivery_id, 1, if_taken});
     }
   }
 
@@ -28,8 +28,8 @@ class Outcomes {
     for (std::uint64_t left = range.last - range.first + 1; left > 0;) {
       Run& run = runs_.front();
       const auto count = static_cast<std::uint32_t>(std::min<std::uint64_t>(left, run.count));
-      const wire::Type taken_as = run.routed ? wire::Type::accepted : wire::Type::released;
-      settle(run.first, run.first + count - 1, {range.taken ? taken_as : wire::Type::rejected});
+      const wire::Type type = range.taken ? run.if_taken : wire::Type::rejected;
+      if (type != wire::Type::unknown) settle(run.first, run.first + count - 1, {type});
       left -= count;
       run.first += count;
       run.count -= count;
@@ -45,7 +45,7 @@ class Outcomes {
   struct Run {
     std::uint32_t first = 0;
     std::uint32_t count = 0;
-    bool routed = true;
+    wire::Type if_taken = wire::Type::accepted;
   };
 
   Windows& windows_;

@@ -206,8 +206,8 @@ Result<bool> Publishing::publish(IncomingLink& link, Delivery delivery, store::B
       broker::Commit::if_warm, !delivery.settled);
   if (!published) return on_refused(link, delivery, published.error());
   if (published->deferred) return channel_.proceeds(Progress::waiting);
-  if (!delivery.settled) outcomes_.expect(delivery.id, published->routed);
-  if (!published->routed) return on_unrouted(link);
+  if (!published->routed) return on_unrouted(link, delivery);
+  if (!delivery.settled) outcomes_.expect(delivery.id, wire::Type::accepted);
   return true;
 }
 
@@ -218,12 +218,15 @@ Result<bool> Publishing::manage(const IncomingLink& link, Delivery delivery) {
   return done;
 }
 
-Result<bool> Publishing::on_unrouted(const IncomingLink& link) const {
+Result<bool> Publishing::on_unrouted(const IncomingLink& link, Delivery delivery) {
   const std::string& queue = link.target.routing_key;
-  if (link.address.empty() || !link.target.is_queue() || broker::is_reply_address(queue) ||
-      session_.vhost().find_queue(queue) != nullptr) {
-    return true;
-  }
+  const bool is_deleted = !link.address.empty() && link.target.is_queue() &&
+                          !broker::is_reply_address(queue) &&
+                          session_.vhost().find_queue(queue) == nullptr;
+  // Given an outcome first, clients would not report the link's error.
+  if (!delivery.settled)
+    outcomes_.expect(delivery.id, is_deleted ? wire::Type::unknown : wire::Type::released);
+  if (!is_deleted) return true;
   return fail(Scope::link, condition::kResourceDeleted, "{} is deleted",
               session_.vhost().label(broker::Kind::queue, queue));
 }

@@ -72,7 +72,8 @@ class Publishing {
   [[nodiscard, gnu::noinline]] Result<bool> on_refused(const IncomingLink& link, Delivery delivery,
                                                        const broker::Error& error);
   [[nodiscard, gnu::noinline]] Result<bool> reject(Delivery delivery, Error error);
-  [[nodiscard, gnu::noinline]] Result<bool> on_unrouted(const IncomingLink& link) const;
+  [[nodiscard, gnu::noinline]] Result<bool> on_unrouted(const IncomingLink& link,
+                                                        Delivery delivery);
 
   Channel& channel_;
   session::Session& session_;
