@@ -7,10 +7,9 @@ import requests
 from proton import ConnectionException, SSLDomain
 from proton.utils import ConnectionClosed
 
-from features.kit import Api
+from compat.kit import Management
 from harness.ports import free_ports
 from issuer import issuer_fixture  # noqa: F401
-from operating import EVERYTHING
 from support.amqp10 import RELEASED
 from support.waiting import eventually
 from test_certificate_logins import pki, start, tls_flags  # noqa: F401
@@ -30,8 +29,8 @@ def external(folder, identity):
 
 
 def add_till(api):
-    api.put("users", "till", password_hash="", tags="")
-    api.put("permissions", "/", "till", **EVERYTHING)
+    api.create("users", "till", password_hash="", tags="")
+    api.grant("/", "till")
 
 
 def go_round(client, body=b"m"):
@@ -45,7 +44,8 @@ def go_round(client, body=b"m"):
 @pytest.mark.parametrize("io_threads", ["0", "1"])
 def test_every_mechanism_logs_in_over_tls(server, pki, connect10, io_threads):  # noqa: F811
     server.flags += ["--io-threads", io_threads]
-    port, api = start(server, pki, "common_name"), Api(server)
+    port, api = start(server, pki, "common_name"), Management(server.api_url)
+    server.wait_for(server.http_port)
     add_till(api)
     for options in (external(pki, "till"), tls(pki), tls(pki) | {"login": None}):
         go_round(connect10(port=port, **options), bytes(range(256)) * 2000)
@@ -55,7 +55,7 @@ def test_every_mechanism_logs_in_over_tls(server, pki, connect10, io_threads):  
     for identity in ("nobody", "forger", None):
         with pytest.raises(ConnectionException):
             connect10(port=port, **external(pki, identity))
-    api.put("users", "guest", password="changed", tags="administrator")
+    assert api.call("PUT", "users", "guest", json={"password": "changed", "tags": ""}).ok
     with pytest.raises(ConnectionException):
         connect10(None, port=server.amqp_port)
 
@@ -86,7 +86,7 @@ def test_any_node_serves_and_what_was_accepted_outlives_the_leader(make_cluster,
     for node, port in zip(cluster.nodes, ports, strict=True):
         node.command += tls_flags(pki, port, "common_name")
     leader = cluster.start()
-    add_till(Api(leader))
+    add_till(Management(leader.api_url))
     for port in ports:
         go_round(connect10(port=port, **external(pki, "till")), bytes(range(256)) * 2000)
     follower = cluster.followers(leader)[0]

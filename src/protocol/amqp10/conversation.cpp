@@ -126,9 +126,12 @@ void Conversation::close_with(const Error& error, broker::Return how) {
 }
 
 void Conversation::close_for(Closure closure, std::string_view reason, broker::Return how) {
-  const auto name =
-      closure == Closure::forced ? condition::kConnectionForced : condition::kResourceLimitExceeded;
-  close_with(error_of(Scope::connection, name, reason), how);
+  close_with(
+      closure == Closure::forced
+          ? fail(Scope::connection, condition::kConnectionForced, "Connection forced: {}", reason)
+                .value()
+          : error_of(Scope::connection, condition::kResourceLimitExceeded, reason),
+      how);
 }
 
 void Conversation::fail_with(const Error& error) {
