@@ -39,6 +39,7 @@ std::vector<Option> every_bench_option(BenchRun& run, const std::vector<std::str
       {"ca-file", &o.target.ca_file, "The authorities to trust with amqps://", "FILE"},
       {"patience", duration(&o.target.timeout, 1ms), "How long the broker may stall"},
       {"json", &run.json, "Print the figures as JSON"},
+      {"protocol", choice(&o.protocol, {"0-9-1", "1.0"}), "The AMQP of producers and consumers"},
       {"name", &o.name, "Use the queue bench.NAME, so that another run can find it", "NAME"},
       {"keep", &o.keep, "Leave the queues on the broker"},
       {"queue-type", choice(&o.queue_type, {"classic", "quorum", "stream"}),
@@ -172,7 +173,7 @@ const std::string kBenchMessageOptions = "queue-type count window size persisten
 const std::string kBenchFlowOptions =
     kBenchMessageOptions +
     "duration rate ahead priorities ack-every prefetch producers consumers queues bindings fanout "
-    "hashed-keys message-ids";
+    "hashed-keys message-ids protocol";
 
 std::vector<BenchScenario> bench_scenarios() {
   const auto confirmed = [](bench::Options options) {

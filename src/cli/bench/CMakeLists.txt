@@ -1,4 +1,4 @@
 find_package(OpenSSL 3 REQUIRED)
 
 waybill_library(bench)
-target_link_libraries(waybill_bench PUBLIC waybill_amqp PRIVATE OpenSSL::SSL)
+target_link_libraries(waybill_bench PUBLIC waybill_amqp10 PRIVATE OpenSSL::SSL)

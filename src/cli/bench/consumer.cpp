@@ -11,18 +11,18 @@ namespace waybill::bench {
 
 Consumer::Consumer(const Options& options, const std::vector<Subscription>& subscriptions,
                    Ledger& ledger)
-    : Peer(options.target), options_(options), ledger_(ledger) {
+    : options_(options), ledger_(ledger), connection_(options.target) {
   if (options.ack_every != 0) {
-    connection().call<amqp::BasicQosOk>(amqp::BasicQos{.prefetch_count = options.prefetch});
+    connection_.call<amqp::BasicQosOk>(amqp::BasicQos{.prefetch_count = options.prefetch});
   }
   amqp::TableBuilder arguments;
   if (options.queue_type == "stream") arguments.add(amqp::header::kStreamOffset, "first");
   for (const Subscription& subscription : subscriptions) {
     const std::string tag = fmt::format("{}.{}", subscription.copy, unanswered_++);
-    connection().write(amqp::BasicConsume{.queue = subscription.queue,
-                                          .consumer_tag = tag,
-                                          .no_ack = options.ack_every == 0,
-                                          .arguments = arguments.view()});
+    connection_.write(amqp::BasicConsume{.queue = subscription.queue,
+                                         .consumer_tag = tag,
+                                         .no_ack = options.ack_every == 0,
+                                         .arguments = arguments.view()});
   }
 }
 
@@ -30,14 +30,14 @@ void Consumer::finish() {
   if (unacked_ != 0) {
     acknowledge();
   }
-  connection().write(amqp::BasicQos{.prefetch_count = options_.prefetch});
+  connection_.write(amqp::BasicQos{.prefetch_count = options_.prefetch});
   ++unanswered_;
 }
 
 [[gnu::flatten]] void Consumer::read() {
   // Taken after the read, so that no message seems to arrive before it did.
   Time now;
-  connection().receive([&](const amqp::Frame& frame) {
+  connection_.receive([&](const amqp::Frame& frame) {
     if (frame.type == amqp::FrameType::method) {
       on_method(frame.payload);
     } else if (frame.type == amqp::FrameType::header) {
@@ -102,7 +102,7 @@ void Consumer::on_body(std::string_view part, Time now) {
 }
 
 void Consumer::acknowledge() {
-  connection().write(amqp::BasicAck{last_whole_tag_, unacked_ > 1});
+  connection_.write(amqp::BasicAck{last_whole_tag_, unacked_ > 1});
   unacked_ = 0;
 }
 

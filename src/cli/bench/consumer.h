@@ -16,19 +16,29 @@ struct Subscription {
 };
 
 /// Consumes on one connection, and enters each delivery in the ledger.
-class Consumer final : public Peer {
+class Subscriber : public Peer {
  public:
-  /// Subscribes once a loop runs it.
-  Consumer(const Options& options, const std::vector<Subscription>& subscriptions, Ledger& ledger);
-
   /// Acks the rest, and asks for a reply that follows every delivery already on its way.
-  void finish();
+  virtual void finish() = 0;
 
   /// Whether the broker has answered all that the constructor and `finish` asked.
   [[nodiscard]] bool answered() const { return unanswered_ == 0; }
 
+ protected:
+  std::size_t unanswered_ = 0;
+};
+
+/// Over AMQP 0-9-1.
+class Consumer final : public Subscriber {
+ public:
+  /// Subscribes once a loop runs it.
+  Consumer(const Options& options, const std::vector<Subscription>& subscriptions, Ledger& ledger);
+
+  void finish() override;
   void read() override;
-  Wish write() override { return {.to_write = !connection().flush()}; }
+  Wish write() override { return {.to_write = !connection_.flush()}; }
+  [[nodiscard]] Socket& socket() override { return connection_.socket(); }
+  void close() override { connection_.close(); }
 
  private:
   void on_method(std::string_view payload);
@@ -38,7 +48,7 @@ class Consumer final : public Peer {
 
   const Options& options_;
   Ledger& ledger_;
-  std::size_t unanswered_ = 0;
+  Connection connection_;
 
   std::uint64_t delivery_tag_ = 0;
   std::uint64_t last_whole_tag_ = 0;

@@ -27,7 +27,7 @@ void Loop::remove(Peer& peer) {
 void Loop::watch(int operation, const Entry& entry) {
   epoll_event event{.events = EPOLLIN | (entry.waits_for_room ? EPOLLOUT : 0U),
                     .data = {.u64 = static_cast<std::uint64_t>(&entry - entries_.data())}};
-  if (epoll_ctl(epoll_.get(), operation, entry.peer->connection().socket().fd(), &event) != 0) {
+  if (epoll_ctl(epoll_.get(), operation, entry.peer->socket().fd(), &event) != 0) {
     throw_errno("epoll");
   }
 }

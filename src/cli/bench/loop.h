@@ -15,7 +15,6 @@ using Time = Clock::time_point;
 /// One connection that a `Loop` drives.
 class Peer {
  public:
-  explicit Peer(const Target& target) : connection_(target) {}
   virtual ~Peer() = default;
 
   /// Handles what has arrived.
@@ -28,10 +27,9 @@ class Peer {
   /// Sends one batch at most. Called on every turn, unless the peer waits for room.
   virtual Wish write() = 0;
 
-  [[nodiscard]] Connection& connection() { return connection_; }
-
- private:
-  Connection connection_;
+  [[nodiscard]] virtual Socket& socket() = 0;
+  /// Blocks until the broker has agreed.
+  virtual void close() = 0;
 };
 
 /// Runs peers on the calling thread. They must outlive its last `run_until`.

@@ -24,6 +24,7 @@ struct Target {
 /// What the scenarios can vary. Each reads only some; `waybill bench --help` describes them.
 struct Options {
   Target target;
+  std::string protocol = "0-9-1";  ///< Of producers and consumers.
   std::string name;
   std::string queue_type = "classic";
   bool keep = false;

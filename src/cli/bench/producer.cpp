@@ -8,30 +8,22 @@ namespace waybill::bench {
 using std::chrono::milliseconds;
 using Seconds = std::chrono::duration<double>;
 
-Producer::Producer(const Options& options, const Shape& shape,
-                   const std::vector<Destination>& destinations, Ledger& ledger,
-                   std::uint32_t index)
-    : Peer(options.target),
-      options_(options),
-      ledger_(ledger),
-      index_(index),
-      ring_(options, shape, destinations, connection().frame_max()) {
+Publisher::Publisher(const Options& options, const std::vector<Destination>& destinations,
+                     Ledger& ledger, std::uint32_t index)
+    : options_(options), ledger_(ledger), index_(index) {
   for (const Destination& destination : destinations) {
     ledger.streams[destination.stream].producer = index;
   }
-  if (options.window != 0) {
-    connection().call<amqp::ConfirmSelectOk>(amqp::ConfirmSelect{});
-  }
 }
 
-void Producer::follow(const Plan& plan) {
+void Publisher::follow(const Plan& plan) {
   plan_ = plan;
   published_before_plan_ = published_;
   exhausted_ = false;
 }
 
-std::uint64_t Producer::credit() const {
-  std::uint64_t credit = plan_.count - (published_ - published_before_plan_);
+std::uint64_t Publisher::credit() const {
+  std::uint64_t credit = std::min(allowance(), plan_.count - (published_ - published_before_plan_));
   if (options_.window != 0) {
     credit = std::min(credit, options_.window - unconfirmed());
   }
@@ -44,12 +36,12 @@ std::uint64_t Producer::credit() const {
   return credit;
 }
 
-Time Producer::planned_time(std::uint64_t number) const {
+Time Publisher::planned_time(std::uint64_t number) const {
   const Seconds offset(static_cast<double>(number - published_before_plan_) / plan_.rate);
   return plan_.start + std::chrono::duration_cast<Clock::duration>(offset);
 }
 
-Peer::Wish Producer::write() {
+Peer::Wish Publisher::write() {
   if (unsent_.empty()) {
     exhausted_ = exhausted_ || published_ - published_before_plan_ == plan_.count;
     if (exhausted_ || credit() == 0) {
@@ -71,14 +63,14 @@ Peer::Wish Producer::write() {
     }
     stage(count, now);
   }
-  unsent_.remove_prefix(connection().socket().send(unsent_));
+  unsent_.remove_prefix(socket().send(unsent_));
   if (!unsent_.empty()) {
     return {.to_write = true};
   }
   return {.wake_at = credit() == 0 && options_.window != 0 ? Time::max() : Time::min()};
 }
 
-void Producer::stage(std::uint64_t count, Time now) {
+void Publisher::stage(std::uint64_t count, Time now) {
   const auto delays = static_cast<std::uint64_t>((options_.delay_max - options_.delay_min).count());
   const auto slots = std::span(ring_.slots()).subspan(next_slot_, count);
   for (const Ring::Slot& slot : slots) {
@@ -96,6 +88,7 @@ void Producer::stage(std::uint64_t count, Time now) {
       const auto key = plan_.first_key + ((published_ - published_before_plan_) * plan_.key_stride);
       slot.set_key(options_.keys == 0 ? key : key % options_.keys);
     }
+    if (slot.delivery_id != nullptr) slot.set_delivery_id(static_cast<std::uint32_t>(published_));
     Stamp{slot.stream, ledger_.streams[slot.stream].published++, due}.write(slot.stamp);
     ++published_;
   }
@@ -104,9 +97,51 @@ void Producer::stage(std::uint64_t count, Time now) {
   unsent_ = {slots.front().begin, slots.back().end};
 }
 
-void Producer::read() {
+void Publisher::read() {
   confirms_.last = Clock::now();
-  connection().receive([this](const amqp::Frame& frame) {
+  receive();
+}
+
+void Publisher::settle(std::uint64_t tag, bool multiple) {
+  if (tag > published_ ||
+      (!multiple && (tag <= settled_through_ || settled_ahead_.contains(tag)))) {
+    throw std::runtime_error("the broker confirmed a message twice, or one that was never sent");
+  }
+  if (!multiple && tag != settled_through_ + 1) {
+    settled_ahead_.insert(tag);
+    count_settled(tag);
+    return;
+  }
+  while (settled_through_ < tag) {
+    ++settled_through_;
+    if (settled_ahead_.empty() || settled_ahead_.erase(settled_through_) == 0) {
+      count_settled(settled_through_);
+    }
+  }
+  while (settled_ahead_.erase(settled_through_ + 1) != 0) {
+    ++settled_through_;
+  }
+}
+
+void Publisher::count_settled(std::uint64_t tag) {
+  ++confirms_.settled;
+  if (plan_.rate != 0) {
+    confirms_.latency.push_back(confirms_.last - planned_time(tag - 1));
+  }
+}
+
+Producer::Producer(const Options& options, const Shape& shape,
+                   const std::vector<Destination>& destinations, Ledger& ledger,
+                   std::uint32_t index)
+    : Publisher(options, destinations, ledger, index), connection_(options.target) {
+  use(Ring(options, shape, destinations, connection_.frame_max()));
+  if (options.window != 0) {
+    connection_.call<amqp::ConfirmSelectOk>(amqp::ConfirmSelect{});
+  }
+}
+
+void Producer::receive() {
+  connection_.receive([this](const amqp::Frame& frame) {
     if (frame.type == amqp::FrameType::method) {
       on_method(frame.payload);
     }
@@ -132,34 +167,6 @@ void Producer::on_method(std::string_view payload) {
       break;
     default:
       Connection::reject_close(payload);
-  }
-}
-
-void Producer::settle(std::uint64_t tag, bool multiple) {
-  if (tag > published_ ||
-      (!multiple && (tag <= settled_through_ || settled_ahead_.contains(tag)))) {
-    throw std::runtime_error("the broker confirmed a message twice, or one that was never sent");
-  }
-  if (!multiple && tag != settled_through_ + 1) {
-    settled_ahead_.insert(tag);
-    count_settled(tag);
-    return;
-  }
-  while (settled_through_ < tag) {
-    ++settled_through_;
-    if (settled_ahead_.empty() || settled_ahead_.erase(settled_through_) == 0) {
-      count_settled(settled_through_);
-    }
-  }
-  while (settled_ahead_.erase(settled_through_ + 1) != 0) {
-    ++settled_through_;
-  }
-}
-
-void Producer::count_settled(std::uint64_t tag) {
-  ++confirms_.settled;
-  if (plan_.rate != 0) {
-    confirms_.latency.push_back(confirms_.last - planned_time(tag - 1));
   }
 }
 

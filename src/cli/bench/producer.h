@@ -38,12 +38,8 @@ struct Confirms {
 };
 
 /// Publishes on one connection, with confirms if the options have a window.
-class Producer final : public Peer {
+class Publisher : public Peer {
  public:
-  /// `index` is this producer's number in the ledger. It publishes nothing before `follow`.
-  Producer(const Options& options, const Shape& shape, const std::vector<Destination>& destinations,
-           Ledger& ledger, std::uint32_t index = 0);
-
   /// Replaces the plan. Its count is in addition to what was published before.
   void follow(const Plan& plan);
   void stop() { plan_.until = Time::min(); }
@@ -55,15 +51,30 @@ class Producer final : public Peer {
   }
   [[nodiscard]] const Confirms& confirms() const { return confirms_; }
 
-  void read() override;
-  Wish write() override;
+  void read() final;
+  Wish write() final;
+
+ protected:
+  /// `index` is this producer's number in the ledger. It publishes nothing before `follow`.
+  Publisher(const Options& options, const std::vector<Destination>& destinations, Ledger& ledger,
+            std::uint32_t index);
+
+  void use(Ring ring) { ring_ = std::move(ring); }
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] std::uint64_t published() const { return published_; }
+  /// Tags count from 1.
+  void settle(std::uint64_t tag, bool multiple);
+
+  Confirms confirms_;
 
  private:
+  virtual void receive() = 0;
+  /// How many more the broker will take.
+  [[nodiscard]] virtual std::uint64_t allowance() const { return UINT64_MAX; }
+
   [[nodiscard]] std::uint64_t credit() const;
   [[nodiscard]] Time planned_time(std::uint64_t number) const;
   void stage(std::uint64_t count, Time now);
-  void on_method(std::string_view payload);
-  void settle(std::uint64_t tag, bool multiple);
   void count_settled(std::uint64_t tag);
 
   const Options& options_;
@@ -78,9 +89,24 @@ class Producer final : public Peer {
   std::uint64_t published_ = 0;
   std::uint64_t published_before_plan_ = 0;
 
-  Confirms confirms_;
   std::uint64_t settled_through_ = 0;
   std::set<std::uint64_t> settled_ahead_;
+};
+
+/// Over AMQP 0-9-1.
+class Producer final : public Publisher {
+ public:
+  Producer(const Options& options, const Shape& shape, const std::vector<Destination>& destinations,
+           Ledger& ledger, std::uint32_t index = 0);
+
+  [[nodiscard]] Socket& socket() override { return connection_.socket(); }
+  void close() override { connection_.close(); }
+
+ private:
+  void receive() override;
+  void on_method(std::string_view payload);
+
+  Connection connection_;
 };
 
 }  // namespace waybill::bench

@@ -36,7 +36,7 @@ void Report::add_fault(const std::string& name, std::uint64_t count) {
   faults_.emplace_back(name, count);
 }
 
-void Report::add_faults(const Producer& producer) {
+void Report::add_faults(const Publisher& producer) {
   add_fault("unconfirmed", producer.unconfirmed());
   add_fault("nacked", producer.confirms().nacked);
 }

@@ -10,7 +10,7 @@
 namespace waybill::bench {
 
 class Ledger;
-class Producer;
+class Publisher;
 
 /// The named figures of one run, in the order in which they are shown.
 class Report {
@@ -24,7 +24,7 @@ class Report {
 
   /// Adds to a count that must be zero.
   void add_fault(const std::string& name, std::uint64_t count);
-  void add_faults(const Producer& producer);
+  void add_faults(const Publisher& producer);
   void add_faults(const Ledger& ledger, bool order_is_promised);
 
   [[nodiscard]] const auto& figures() const { return figures_; }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,12 +41,30 @@ class Ring {
     char* expiration = nullptr;
     char* time = nullptr;
     char* key = nullptr;
+    char* delivery_id = nullptr;  ///< AMQP 1.0's, which its delivery tag follows.
 
+    void set_delivery_id(std::uint32_t id) const;
     void set_milliseconds(std::uint64_t milliseconds) const;
     /// Different numbers give different keys, which look as random as UUIDs.
     void set_key(std::uint64_t number) const;
   };
 
+  /// Where the fields of a `Slot` lie in the frames, or 0.
+  struct Places {
+    std::size_t stamp = 0;
+    std::size_t expiration = 0;
+    std::size_t time = 0;
+    std::size_t key = 0;
+    std::size_t delivery_id = 0;
+  };
+  /// Appends the frames of one publish.
+  using Encode = std::function<Places(Buffer& frames, const Destination&, std::string_view body)>;
+
+  static constexpr std::size_t kKeyDigits = 32;
+
+  Ring() = default;
+  Ring(const Options& options, const std::vector<Destination>& destinations, const Encode& encode);
+  /// Of AMQP 0-9-1 publishes.
   Ring(const Options& options, const Shape& shape, const std::vector<Destination>& destinations,
        std::uint32_t frame_max);
 
@@ -53,8 +72,6 @@ class Ring {
   [[nodiscard]] std::size_t bytes_per_slot() const { return frames_.size() / slots_.size(); }
 
  private:
-  Slot locate(char* begin, const Shape& shape);
-
   Buffer frames_;
   std::vector<Slot> slots_;
 };

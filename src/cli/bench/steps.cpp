@@ -58,20 +58,20 @@ void publish_in_slices(const Options& options, const Path& path, Report& report)
   report.add_rate("rate_last_tenth", slice, slices.back());
   report.add_rate("rate_slowest_tenth", slice, std::ranges::max(slices));
   report.add_faults(producer);
-  producer.connection().close();
+  producer.close();
 }
 
-void await_answers(Loop& loop, const Consumer& consumer) {
+void await_answers(Loop& loop, const Subscriber& consumer) {
   if (!loop.run_until([&] { return consumer.answered(); })) {
     throw std::runtime_error("the broker stopped answering a consumer");
   }
 }
 
-void close_consumer(Loop& loop, Consumer& consumer) {
+void close_consumer(Loop& loop, Subscriber& consumer) {
   consumer.finish();
   await_answers(loop, consumer);
   loop.remove(consumer);
-  consumer.connection().close();
+  consumer.close();
 }
 
 }  // namespace waybill::bench

@@ -32,9 +32,9 @@ Clock::duration carry_out(Loop& loop, Producer& producer, const Plan& plan);
 void publish_in_slices(const Options& options, const Path& path, Report& report);
 
 /// Runs the loop until the broker has answered the consumer. Throws if it does not.
-void await_answers(Loop& loop, const Consumer& consumer);
+void await_answers(Loop& loop, const Subscriber& consumer);
 
 /// Acks what is left, takes in any last duplicates, and closes.
-void close_consumer(Loop& loop, Consumer& consumer);
+void close_consumer(Loop& loop, Subscriber& consumer);
 
 }  // namespace waybill::bench

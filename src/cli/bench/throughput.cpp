@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <deque>
+#include <memory>
 
+#include "cli/bench/amqp10_consumer.h"
+#include "cli/bench/amqp10_producer.h"
 #include "cli/bench/scenarios.h"
 #include "cli/bench/steps.h"
 #include "wire/amqp091/names.h"
@@ -131,15 +133,15 @@ Plan share_of_plan(const Options& options, std::uint32_t producer, Time start) {
 }
 
 Report report_flow(const Layout& layout, const Ledger& ledger,
-                   const std::deque<Producer>& producers, Time start) {
+                   const std::vector<std::unique_ptr<Publisher>>& producers, Time start) {
   Report report;
   Time end = ledger.last_arrival;
   std::vector<Clock::duration> confirm_latency;
-  for (const Producer& producer : producers) {
-    const Confirms& confirms = producer.confirms();
+  for (const auto& producer : producers) {
+    const Confirms& confirms = producer->confirms();
     end = std::max(end, confirms.last);
     confirm_latency.insert(confirm_latency.end(), confirms.latency.begin(), confirms.latency.end());
-    report.add_faults(producer);
+    report.add_faults(*producer);
   }
   report.add("published", static_cast<double>(ledger.published));
   report.add("delivered", static_cast<double>(ledger.received));
@@ -150,6 +152,13 @@ Report report_flow(const Layout& layout, const Ledger& ledger,
   return report;
 }
 
+/// Of the class for the options' protocol.
+template <typename Base, typename Amqp091, typename Amqp10>
+std::unique_ptr<Base> connect(const Options& options, auto&&... rest) {
+  if (options.protocol == "1.0") return std::make_unique<Amqp10>(options, rest...);
+  return std::make_unique<Amqp091>(options, rest...);
+}
+
 Report run_flow(const Options& options, const Layout& layout) {
   Ledger ledger(
       std::max<std::size_t>(options.producers, layout.destinations.size()) * options.priorities,
@@ -158,28 +167,30 @@ Report run_flow(const Options& options, const Layout& layout) {
   ledger.order_by_key(options.keys);
 
   Loop loop(options.target);
-  std::deque<Consumer> consumers;
+  std::vector<std::unique_ptr<Subscriber>> consumers;
   for (const auto& subscriptions : deal_queues(layout, options)) {
-    loop.add(consumers.emplace_back(options, subscriptions, ledger));
-    await_answers(loop, consumers.back());
+    loop.add(*consumers.emplace_back(
+        connect<Subscriber, Consumer, Amqp10Consumer>(options, subscriptions, ledger)));
+    await_answers(loop, *consumers.back());
   }
-  std::deque<Producer> producers;
+  std::vector<std::unique_ptr<Publisher>> producers;
   for (const auto& destinations : deal_streams(layout, options)) {
-    loop.add(producers.emplace_back(options, layout.shape, destinations, ledger, producers.size()));
+    loop.add(*producers.emplace_back(connect<Publisher, Producer, Amqp10Producer>(
+        options, layout.shape, destinations, ledger, producers.size())));
   }
 
   const Time start = Clock::now();
   for (std::uint32_t index = 0; index < options.producers; ++index) {
-    producers[index].follow(share_of_plan(options, index, start));
+    producers[index]->follow(share_of_plan(options, index, start));
   }
   const bool complete = loop.run_until(
-      [&] { return ledger.missing() == 0 && std::ranges::all_of(producers, &Producer::done); });
+      [&] { return ledger.missing() == 0 && std::ranges::all_of(producers, &Publisher::done); });
   if (complete) {
-    for (Consumer& consumer : consumers) {
-      close_consumer(loop, consumer);
+    for (const auto& consumer : consumers) {
+      close_consumer(loop, *consumer);
     }
-    for (Producer& producer : producers) {
-      producer.connection().close();
+    for (const auto& producer : producers) {
+      producer->close();
     }
   }
   return report_flow(layout, ledger, producers, start);
