@@ -1,6 +1,7 @@
 #include "cluster/process.h"
 
 #include "base/log.h"
+#include "base/time_slice.h"
 
 namespace waybill::cluster {
 namespace {
@@ -21,7 +22,7 @@ Process::Process(server::Server& server, const Options& options)
       peers_(server.loop(), options.peer, security_),
       settings_(settings_of(options, peers_.address())),
       tunnels_(server, security_),
-      relay_(settings_.name, security_),
+      forwarder_(settings_.name, security_),
       etcd_(options.etcd, [&server] { server.loop().wake(); }),
       etcd_monitor_(options.etcd),
       resources_(server.limits()) {}
@@ -33,6 +34,11 @@ bool Process::run(LeaderHooks hooks) {
   node_.emplace(settings_, *directory_, static_cast<Environment&>(*this),
                 std::chrono::steady_clock::now());
   server_.membership = &*node_;
+  // Every confirm waits for a little work by these two threads of each follower.
+  set_time_slice(TimeSlice::brief);
+  server_.workers().submit(
+      store::JobKind::log, [] { set_time_slice(TimeSlice::brief); },
+      [](const std::exception_ptr&) {});
   peers_.listen([this](Kind kind, std::unique_ptr<Wire>& wire) { on_call(kind, wire); });
   server_.listen([this](net::Stream client, net::Peer peer) {
     tunnels_.admit(std::move(client), std::move(peer));
@@ -67,8 +73,8 @@ std::chrono::nanoseconds Process::turn(std::chrono::nanoseconds timeout) {
   peers_.tend(now);  // Connections that the node has let go of are closed at once.
 
   const auto leader = node_->leader_address();
-  relay_.set_leader(leader, site_);
-  relay_.set_in_sync_until(node_->in_sync() ? now + kProgressTimeout : Time{});
+  forwarder_.set_leader(leader, site_);
+  forwarder_.set_in_sync_until(node_->in_sync() ? now + kProgressTimeout : Time{});
   tunnels_.tend(leader, node_->serving(), now);
   server_.owners_descriptors = peers_.size() + 2 * tunnels_.size();
   if (!site_ && now >= report_at_) refresh_report(now);
@@ -89,7 +95,7 @@ void Process::on_call(Kind kind, std::unique_ptr<Wire>& wire) {
   if (!node_->serving()) return;
   try {
     if (kind == Kind::client) tunnels_.adopt(wire);
-    if (kind == Kind::request) relay_.serve(std::move(wire));
+    if (kind == Kind::request) forwarder_.serve(std::move(wire));
   } catch (const PeerError& error) {
     log::warn("refused a forwarded client: {}", error.what());
   }
@@ -119,6 +125,7 @@ void Process::replace(std::int64_t revision, const Record& record) {
 }
 
 void Process::start_serving(store::Store& store) {
+  set_time_slice(TimeSlice::usual);
   server_.loop().reopen();
   server_.start_broker(store);
   site_ = hooks_.open();
@@ -127,17 +134,19 @@ void Process::start_serving(store::Store& store) {
 
 void Process::stop_serving() {
   etcd_monitor_.set_active(false);
-  relay_.set_leader(std::nullopt, nullptr);
+  forwarder_.set_leader(std::nullopt, nullptr);
   hooks_.close();
   site_ = nullptr;
   server_.close_clients(server_.stopping() ? "shutdown" : "the leader changes");
   server_.end_broker();
+  set_time_slice(TimeSlice::brief);
 }
 
 /// In the order in which they depend on each other, and with no job running.
 void Process::tear_down() {
+  set_time_slice(TimeSlice::usual);  // Or the next server's threads would inherit it.
   if (site_) hooks_.close();
-  relay_.stop();
+  forwarder_.stop();
   if (directory_->store() != nullptr) directory_->store()->cancel_long_jobs();
   server_.workers().stop();
   server_.end_broker();
