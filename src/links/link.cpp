@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "broker/amqp10/carrying.h"
 #include "broker/queues/link_id.h"
 #include "broker/routing/directives.h"
 
@@ -169,6 +170,7 @@ bool Link::open_target() {
   if (!target_->is_ready()) return false;
   if (plan_.ack_mode == AckMode::on_confirm) target_->enable_confirms();
   target_dedupes_ = target_->peer().dedupes;
+  envelope_frame_max_ = target_->peer().knows_links ? target_->peer().frame_max : 0;
   enter(Phase::running);
   return true;
 }
@@ -309,6 +311,7 @@ void Link::on_delivery(const Head& head, std::uint64_t tag, bool redelivered) {
   draft_.begin(head, redelivered);
   const bool is_forwarded = edit(draft_);
   adapt_publish_id();
+  adapt_envelope(head);
   Message message(is_forwarded ? draft_.finish() : Head(), tag);
   message.stream_offset = draft_.stream_offset;
   skips_body_ = message.is_dropped = !is_forwarded;
@@ -331,6 +334,15 @@ void Link::adapt_publish_id() {
   if ((is_link_id && !broker::stream_in_link_id(id)) || !target_dedupes_) return;
   publish_id_.assign(store::bytes_of(identity())).append(broker::key_text(id));
   draft_.set_header(amqp::header::kPublishId, publish_id_);
+}
+
+void Link::adapt_envelope(const Head& head) {
+  // For the frame's own bytes, and the headers that a link adds.
+  constexpr std::size_t kSpareBytes = 2U << 10U;
+  if (head.properties.size() + kSpareBytes > envelope_frame_max_ &&
+      draft_.header(broker::kEnvelopeHeader).as_string()) {
+    draft_.remove_header(broker::kEnvelopeHeader);
+  }
 }
 
 void Link::hide_user_id(const Message& message) {

@@ -126,6 +126,8 @@ class Link : private broker::Task, private End::Listener {
 
   [[nodiscard]] Progress forward();
   void adapt_publish_id();
+  /// Leaves an AMQP 1.0 message converted, unless the target can take it as it was sent.
+  void adapt_envelope(const Head& head);
   void hide_user_id(const Message& message);
   void settle();
   [[nodiscard]] bool takes_deliveries() const;
@@ -164,6 +166,7 @@ class Link : private broker::Task, private End::Listener {
   std::optional<session::SteadyTime> retry_at_;
   session::Deadline retry_{[this] { wake(); }};
 
+  std::size_t envelope_frame_max_ = 0;  ///< 0 unless the target knows of envelopes.
   bool cleans_up_ = false;
   bool target_dedupes_ = false;
   bool hides_user_id_ = false;

@@ -177,11 +177,16 @@ def test_a_peer_that_breaks_the_protocol_only_stops_the_link(here):
         (OPEN + frame(3, 1, b"body"), "out of turn"),
         (OPEN + method(2, spec.Queue.BindOk()), "not asked"),
         (OPEN + method(1, spec.Basic.Deliver("t", 1, False, "", "")), "not asked"),
-        (OPEN + RETURN + frame(2, 1, struct.pack(">HHQH", 60, 0, 1, 0)) + frame(3, 1, b"xx"), "long"),
+        (
+            OPEN + RETURN + frame(2, 1, struct.pack(">HHQH", 60, 0, 1, 0)) + frame(3, 1, b"xx"),
+            "long",
+        ),
     ]:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             uri = f"amqp://127.0.0.1:{listener.getsockname()[1]}"
-            here.shovel(src_uri=uri, dest_uri=here.local, **QUEUES | {"reconnect_delay": 0}, state=None)
+            here.shovel(
+                src_uri=uri, dest_uri=here.local, **QUEUES | {"reconnect_delay": 0}, state=None
+            )
             with listener.accept()[0] as peer:
                 peer.sendall(answer)
                 await_reason(here, reason)

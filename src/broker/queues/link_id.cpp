@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "broker/amqp10/carrying.h"
 #include "broker/queues/queue.h"
 #include "wire/amqp091/names.h"
 #include "wire/amqp091/table_builder.h"
@@ -36,7 +37,11 @@ std::string with_link_id(const Queue& queue, const Row& row, const Message& mess
   amqp::TableBuilder headers;
   headers.reserve(given.raw().size() + (2 * kLinkIdBytes));
   headers.add(amqp::header::kPublishId, amqp::Value{amqp::FieldType::bytes, {id.data(), id.size()}})
-      .add_all_except(given, amqp::header::kPublishId);
+      .add_all_except(given, amqp::header::kPublishId, kEnvelopeHeader);
+  if (message.format == Message::Format::amqp10 &&
+      message.properties.size() + message.envelope.size() <= kLinkPropertiesBytesMax) {
+    headers.add(kEnvelopeHeader, amqp::Value{amqp::FieldType::bytes, message.envelope});
+  }
   properties.headers = headers.view();
   queue.store().meter().add(2 * cost::kMessage);
   return encode_properties(properties);

@@ -11,7 +11,7 @@ namespace waybill::broker {
 
 /// The properties with an `x-publish-id` that names this message for good, through requeues,
 /// retries, restarts and failovers. Requires that it is committed or transient, since a crash may
-/// otherwise give its id to another.
+/// otherwise give its id to another. They also have an AMQP 1.0 message's `kEnvelopeHeader`.
 [[nodiscard, gnu::noinline]] std::string with_link_id(const Queue& queue, const Row& row,
                                                       const Message& message);
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "broker/amqp10/carrying.h"
 #include "broker/queues/link_id.h"
 #include "broker/timers/recurrence.h"
 #include "wire/amqp091/names.h"
@@ -137,6 +138,8 @@ amqp::TableBuilder headers_without(const amqp::Properties& properties, std::stri
       has_zone = true;
     } else if (field.name == amqp::kMovingName) {
       valid = read_switch(field, moving);
+    } else if (field.name == kEnvelopeHeader) {
+      has_envelope = true;
     }
     if (!valid) return valid;
   }

@@ -18,7 +18,8 @@ struct Directives {
   std::optional<amqp::Value> schedule_key;
   std::optional<amqp::Value> publish_id;
   bool cancel = false;
-  bool moving = false;  ///< See `amqp::kMovingName`.
+  bool moving = false;        ///< See `amqp::kMovingName`.
+  bool has_envelope = false;  ///< See `kEnvelopeHeader`.
   std::optional<amqp::Array> cc;
   std::optional<amqp::Array> bcc;
 

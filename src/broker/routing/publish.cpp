@@ -1,5 +1,6 @@
 #include "broker/routing/publish.h"
 
+#include "broker/amqp10/carrying.h"
 #include "broker/broker.h"
 #include "broker/routing/placement.h"
 #include "broker/streams/restore.h"
@@ -37,7 +38,10 @@ Message message_of(const Exchange& exchange, const Publication& publication) {
   Directives directives;
   if (properties.headers) {
     auto valid = directives.read(*properties.headers, broker.now());
-    if (!valid || directives.moving) [[unlikely]] {
+    if (!valid || directives.moving || directives.has_envelope) [[unlikely]] {
+      if (find_header(properties, kEnvelopeHeader)) {
+        return publish_with_envelope(exchange, publication, commit);
+      }
       if (auto restored = restore_in_stream(exchange, publication, commit)) return *restored;
       if (!valid) return tl::unexpected(std::move(valid.error()));
     }

@@ -1,5 +1,6 @@
 #include "broker/streams/reader.h"
 
+#include "broker/amqp10/carrying.h"
 #include "broker/broker.h"
 #include "broker/queues/link_id.h"
 #include "broker/routing/directives.h"
@@ -111,8 +112,7 @@ void Reader::hand_over(const Row& row, Message& message) {
     const auto time = floor<std::chrono::milliseconds>(Duration(row.stamp));
     message.properties = timed = with_header(message.parsed(), header::kStreamTime, time.count());
     if (message.format == Message::Format::amqp10) {
-      message.properties = timed =
-          with_header(message.parsed(), header::kStreamEnvelope, message.envelope);
+      message.properties = timed = with_header(message.parsed(), kEnvelopeHeader, message.envelope);
     }
   }
   if (consumer_.is_link) message.properties = timed = with_link_id(queue_, row, message);

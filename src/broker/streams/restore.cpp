@@ -1,6 +1,5 @@
 #include "broker/streams/restore.h"
 
-#include "broker/amqp10/edits.h"
 #include "broker/broker.h"
 #include "broker/routing/placement.h"
 #include "broker/streams/stream.h"
@@ -53,14 +52,12 @@ void store_original(Queue& queue, const Original& original, Message message,
   amqp::TableBuilder headers;
   headers.add_all_except(*properties.headers, amqp::kMovingName, header::kStreamOffset,
                          header::kStreamTime, header::kStreamExchange, header::kStreamRoutingKey,
-                         header::kStreamPrevious, header::kStreamEnvelope);
+                         header::kStreamPrevious);
   properties.headers = headers.view();
   const std::string encoded = encode_properties(properties);
   message.properties = encoded;
   message.exchange = original.exchange;
   message.routing_key = original.routing_key;
-  std::string envelope;
-  drop_unchecked_user_id(message, envelope);
 
   store::Copy copy = queue.stream()->next_copy(original.arrived);
   copy.rank = original.offset;
@@ -82,7 +79,7 @@ std::optional<Result<Published>> restore_in_stream(Exchange& exchange,
     return std::nullopt;
   }
   Broker& broker = exchange.broker();
-  Message message = message_of(exchange, publication);
+  const Message message = message_of(exchange, publication);
   const Directives none;
   Placement placement(exchange.vhost(), message, properties, none, Origin::publish);
   (void)placement.route(exchange);
@@ -94,15 +91,6 @@ std::optional<Result<Published>> restore_in_stream(Exchange& exchange,
   }
   Original original{0, broker.now(), message.exchange, message.routing_key};
   if (auto valid = original.read(*properties.headers); !valid) return tl::unexpected(valid.error());
-  if (const auto envelope = find_header(properties, header::kStreamEnvelope)) {
-    message.format = Message::Format::amqp10;
-    message.envelope = envelope->raw;
-    if (!has_sound_envelope(message)) {
-      return fail(Fault::invalid,
-                  "invalid header '{}': expected the AMQP 1.0 sections of this body",
-                  header::kStreamEnvelope);
-    }
-  }
   if (commit == Commit::never) return Published{};
 
   const std::int64_t next = queue->stream()->next_offset();

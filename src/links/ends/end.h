@@ -92,6 +92,7 @@ class End {
     std::string cluster_name;
     bool dedupes = false;      ///< By `x-publish-id`.
     bool knows_links = false;  ///< See `amqp::kLinkName`.
+    std::size_t frame_max = SIZE_MAX;
   };
   /// What the last `Find` has found.
   struct Found {

@@ -142,6 +142,7 @@ void RemoteEnd::on_channel_method(amqp::MethodId method, std::string_view payloa
     case ChannelOpenOk::kId:
       handshake_deadline_.unlink();
       peer_ = handshake_.peer();
+      peer_.frame_max = handshake_.frame_max();
       is_open_ = true;
       return;
     case BasicConsumeOk::kId:

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "broker/amqp10/carrying.h"
 #include "links/keys.h"
 
 namespace waybill::links {
@@ -32,6 +33,12 @@ std::string source_queue(const broker::Vhost& vhost, const std::string& shovel,
   constexpr std::size_t kNameBytesMax = 200;
   return fmt::format("shovel: {} {}", whole_characters(shovel, kNameBytesMax),
                      digest_of(vhost, {shovel, *source.exchange, source.routing_key.value_or("")}));
+}
+
+/// AMQP 1.0 has the other properties in its header, which is not kept.
+bool changes_bare_message(std::string_view properties) {
+  using namespace amqp::property_flag;
+  return (amqp::property_flags(properties) & ~(kDeliveryMode | kPriority | kExpiration)) != 0;
 }
 
 Find find_queue(const std::string& name, const std::string& arguments, bool predeclared) {
@@ -151,7 +158,12 @@ bool Shovel::edit(Draft& draft) {
   }
   if (target.exchange) draft.exchange = *target.exchange;
   if (target.routing_key) draft.routing_key = *target.routing_key;
-  if (!definition_.publish_properties.empty()) set_properties(draft.edit_properties());
+  if (!definition_.publish_properties.empty()) {
+    set_properties(draft.edit_properties());
+    if (changes_bare_message(definition_.publish_properties)) {
+      draft.remove_header(broker::kEnvelopeHeader);
+    }
+  }
   if (definition_.adds_forward_headers) {
     draft.prepend_to_header(kShovelled, route_.view(), items_of(draft.header(kShovelled)));
   }
