@@ -7,13 +7,13 @@
 #include "admin/amqp_json.h"
 #include "admin/encoding.h"
 #include "admin/rates.h"
-#include "protocol/amqp091/open_channel.h"
+#include "protocol/channel.h"
 
 namespace waybill::admin {
 namespace {
 
-using protocol::amqp091::Channel;
-using protocol::amqp091::Connection;
+using protocol::Channel;
+using protocol::Connection;
 
 // Plain copies, which are turned into JSON off the broker's thread.
 
@@ -36,7 +36,7 @@ struct Origin {
   HostPort peer;
 };
 
-struct ConnectionInfo : protocol::amqp091::ClientInfo {
+struct ConnectionInfo : protocol::ClientInfo {
   std::string name;
   std::string vhost;
   bool blocked = false;
@@ -61,6 +61,7 @@ bool is_running(const Connection& connection) {
 json::object describe_connection(const Call& call, const ConnectionInfo& connection) {
   const json::object properties = to_json(amqp::Table(connection.client_properties));
   const json::value* given_name = properties.if_contains("connection_name");
+  const bool is_amqp10 = connection.version == protocol::Version::amqp10;
   json::object object{{"name", connection.name},
                       {"user_provided_name", given_name != nullptr ? *given_name : json::value()},
                       {"node", call.node.name},
@@ -70,7 +71,7 @@ json::object describe_connection(const Call& call, const ConnectionInfo& connect
                       {"type", "network"},
                       {"auth_mechanism", connection.mechanism},
                       {"message_stats", message_stats(connection.counts, connection.span)},
-                      {"protocol", "AMQP 0-9-1"},
+                      {"protocol", is_amqp10 ? "AMQP 1-0" : "AMQP 0-9-1"},
                       {"ssl", connection.peer.tls},
                       {"host", connection.peer.local.host},
                       {"port", connection.peer.local.port},
@@ -82,6 +83,7 @@ json::object describe_connection(const Call& call, const ConnectionInfo& connect
                       {"channel_max", connection.channel_max},
                       {"channels", connection.channels},
                       {"client_properties", properties}};
+  if (is_amqp10) object["container_id"] = as_text(connection.container_id);
   add_octets(object, connection.octets, connection.span);
   return object;
 }
@@ -129,7 +131,7 @@ json::object describe_consumer(const Call& call, const Origin& origin, std::uint
 }
 
 ItemCopy copy_connection(const Call& call, const Connection& connection) {
-  const auto is_open = [](const auto& entry) { return entry.second->opened() != nullptr; };
+  const auto is_open = [](const auto& entry) { return entry.second->is_open(); };
   call.broker().meter().add(connection.channels().all().size() * cost::kMessage);
   ConnectionInfo info{
       connection.info(),
@@ -230,7 +232,7 @@ class EachChannel {
 
   [[nodiscard]] bool is_wanted(const Connection& connection, const Channel& channel) const {
     const std::string* name = call_.variable("channel");
-    return channel.opened() != nullptr &&
+    return channel.is_open() &&
            (name == nullptr || *name == channel_name(connection.info().name(), channel.number()));
   }
 
@@ -296,7 +298,7 @@ Listing chosen_consumers(const Call& call, const Choice& choice) {
   auto in_channel = [describe, last = std::optional<std::string>()](
                         const Connection& connection, const Channel& channel,
                         const Visit<Item>& visit) mutable {
-    const auto& all = channel.opened()->consuming().links().all();
+    const auto& all = channel.parts().consumers.all();
     const auto next = last ? all.upper_bound(*last) : all.begin();
     if (next == all.end()) return false;
     last = next->first;
@@ -347,20 +349,20 @@ std::string channel_name(std::string_view connection, std::uint16_t number) {
 }
 
 ChannelInfo channel_info(const Channel& channel) {
-  const protocol::amqp091::OpenChannel& open = *channel.opened();
-  const session::PublisherLink& publisher = open.publishing().link();
-  const session::ConsumerLinks& links = open.consuming().links();
+  const Channel::Parts parts = channel.parts();
+  const session::PublisherLink& publisher = parts.publisher;
+  const session::ConsumerLinks& links = parts.consumers;
   return {channel.number(),
           publisher.is_confirming(),
-          open.transaction() != nullptr,
-          open.consuming().prefetch(),
+          parts.transaction != nullptr,
+          parts.prefetch,
           links.shared_prefetch(),
           links.deliveries().size(),
           publisher.unconfirmed(),
-          open.transaction() != nullptr ? open.transaction()->messages() : 0,
+          parts.transaction != nullptr ? parts.transaction->messages() : 0,
           links.deliveries().deferred_answers(),
           links.all().size(),
-          open.message_counts(),
+          parts.message_counts(),
           channel.connection().sessions().broker().sampler().span()};
 }
 

@@ -3,7 +3,7 @@
 #include "admin/clients.h"
 #include "admin/figures.h"
 #include "admin/sample_table.h"
-#include "protocol/amqp091/open_channel.h"
+#include "protocol/channel.h"
 
 namespace waybill::admin {
 namespace {
@@ -119,7 +119,7 @@ std::string client_labels(std::string_view name) {
 }
 
 struct ConnectionFigures {
-  using Object = protocol::amqp091::Connection;
+  using Object = protocol::Connection;
 
   static std::string labels(const Object& one) { return client_labels(one.info().name()); }
   static ConnectionFigures of(const Object& one) {
@@ -141,7 +141,7 @@ struct ConnectionFigures {
 };
 
 struct ChannelFigures {
-  using Object = protocol::amqp091::Channel;
+  using Object = protocol::Channel;
 
   static std::string labels(const Object& one) {
     return client_labels(channel_name(one.connection().info().name(), one.number()));

@@ -6,12 +6,12 @@
 
 #include "base/ledger.h"
 #include "broker/broker.h"
-#include "protocol/amqp091/connections.h"
+#include "protocol/connections.h"
 #include "session/sessions.h"
 
 namespace waybill::server {
 
-using protocol::amqp091::Connections;
+using protocol::Connections;
 using session::Limits;
 using session::SteadyTime;
 

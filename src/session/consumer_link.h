@@ -6,11 +6,9 @@
 #include <limits>
 #include <list>
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "broker/queues/consumer.h"
-#include "broker/streams/request.h"
 #include "session/types.h"
 
 namespace waybill::session {
@@ -48,8 +46,7 @@ class ConsumerLink final : public broker::Consumer {
     bool exclusive = false;
     std::uint32_t prefetch = 0;               ///< The most unanswered deliveries; 0 for no limit.
     std::uint64_t credit = kUnlimitedCredit;  ///< See `set_credit`.
-    /// For a stream. Without it, the `arguments` say.
-    std::optional<broker::StreamRequest> stream;
+    std::uint32_t handle = 0;  ///< The sink's own number for it.
   };
 
   ConsumerLink(ConsumerLinks& links, Kind kind, broker::Queue* queue, Options options);
@@ -59,6 +56,10 @@ class ConsumerLink final : public broker::Consumer {
   [[nodiscard]] broker::Queue* queue() const { return queue_; }
   [[nodiscard]] const std::string& arguments() const { return arguments_; }
   [[nodiscard]] std::uint32_t prefetch() const { return prefetch_; }
+  [[nodiscard]] std::uint32_t handle() const { return handle_; }
+  [[nodiscard]] bool is_cancelled() const { return cancelled_; }
+  /// Whether it waits for room in its sink or in memory.
+  [[nodiscard]] bool is_starved() const { return among_starved_.is_linked(); }
 
   /// Allows that many more deliveries, whether or not they are answered.
   void set_credit(std::uint64_t credit);
@@ -83,6 +84,7 @@ class ConsumerLink final : public broker::Consumer {
   bool cancelled_ = false;  ///< It stays until its deliveries are answered.
   broker::Queue* queue_;
   std::uint32_t prefetch_;
+  std::uint32_t handle_;
   std::uint64_t credit_;
   std::uint64_t rights_version_;  ///< The last in which it was allowed to read.
   std::uint64_t last_tag_ = 0;

@@ -135,13 +135,34 @@ Progress Deliveries::visit_range(const Visit& visit) {
   return progress;
 }
 
-Progress Deliveries::recover() {
+Progress Deliveries::answer_between(std::uint64_t first, std::uint64_t last, Answer how, const std::optional<broker::FailureNote>& note) {
+  if (!range_) range_ = {first, last};
+  const Progress progress = visit_range([&](Unacked::Found found) {
+    if (note) {
+      meter_.add(cost::kLookUp + cost::bytes(note->error.size()));
+      note_failure(found.entry->tag, *note);
+    }
+    take_answer(found, how);
+  });
+  if (progress == Progress::done || !how) end_answer(how);
+  return progress;
+}
+
+Progress Deliveries::recover_if(const auto& is_wanted) {
   const auto how = spares_attempts_ ? broker::Return::untouched : broker::Return::closed;
   if (!range_) range_ = {0, last_tag_};
   const Progress progress = visit_range(
-      [&](Unacked::Found found) { session_.changes().add_return(remove_returned(found, how)); });
+      [&](Unacked::Found found) { if (is_wanted(found.entry->link)) session_.changes().add_return(remove_returned(found, how)); });
   if (progress == Progress::done) end_answer(how);
   return progress;
+}
+
+Progress Deliveries::recover() {
+  return recover_if([](const ConsumerLink* /*link*/) { return true; });
+}
+
+Progress Deliveries::recover_cancelled() {
+  return recover_if([](const ConsumerLink* link) { return link != nullptr && link->is_cancelled(); });
 }
 
 Progress Deliveries::close(broker::Return how) {

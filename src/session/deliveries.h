@@ -23,6 +23,7 @@ class Deliveries {
   [[nodiscard]] std::size_t size() const { return unacked_.size(); }
   /// Those of them that went to consumers, and not to gets.
   [[nodiscard]] std::uint32_t prefetched() const { return prefetched_; }
+  [[nodiscard]] std::uint64_t last_tag() const { return last_tag_; }
   [[nodiscard]] bool any_made() const { return last_tag_ > 0; }
   [[nodiscard]] MessageCounts& counts() { return counts_; }
   [[nodiscard]] const MessageCounts& counts() const { return counts_; }
@@ -34,6 +35,11 @@ class Deliveries {
   [[nodiscard]] Result<Progress> answer_through(std::uint64_t tag, Answer how);
   /// The same for all, and at once even in a transaction.
   [[nodiscard]] Progress recover();
+  /// The same for those of the links that are cancelled.
+  [[nodiscard]] Progress recover_cancelled();
+  /// Answers those from `first` to `last` that are still open, each with `note`. Until it is done,
+  /// answer nothing else. Not for a transaction.
+  [[nodiscard]] Progress answer_between(std::uint64_t first, std::uint64_t last, Answer how, const std::optional<broker::FailureNote>& note);
 
   // For a transaction.
 
@@ -82,6 +88,7 @@ class Deliveries {
   [[nodiscard]] Result<Unacked::Found> find_unanswered(std::uint64_t tag);
   template <typename Visit>
   [[nodiscard]] Progress visit_range(const Visit& visit);
+  [[nodiscard]] Progress recover_if(const auto& is_wanted);
   void take_answer(Unacked::Found found, Answer how);
   void acknowledge(Unacked::Found found);
   void end_answer(Answer how);

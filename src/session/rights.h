@@ -63,6 +63,9 @@ class Rights {
   mutable const access::Grant* grant_ = nullptr;
 };
 
+/// Whether `Rights::check` or `check_topic` has refused, and not a rule that binds every user.
+[[nodiscard]] bool is_missing_permission(const Error& error);
+
 // What no user may do.
 
 [[nodiscard]] Result<> check_unreserved(broker::Kind kind, std::string_view name);

@@ -1,3 +1,3 @@
 waybill_library(protocol_amqp091)
-target_link_libraries(waybill_protocol_amqp091 PUBLIC waybill_session waybill_amqp)
+target_link_libraries(waybill_protocol_amqp091 PUBLIC waybill_protocol waybill_amqp)
 waybill_tune(waybill_protocol_amqp091)

@@ -1,50 +1,41 @@
 #include "protocol/amqp091/channel.h"
 
-#include "base/log.h"
-#include "protocol/amqp091/connections.h"
 #include "protocol/amqp091/open_channel.h"
 
 namespace waybill::protocol::amqp091 {
-namespace {
 
-/// A connection may have so many during a memory alarm, since their work may be what ends it.
-constexpr std::size_t kChannelsAssured = 4;
-
-}  // namespace
-
-Channel::Channel(Connection& connection, std::uint16_t number)
-    : Task(broker::Stage::input, connection.session().vhost().id()),
-      connection_(connection),
-      broker_(connection.sessions().broker()),
-      number_(number),
-      commit_wait_([this] {
-        wait_ = Wait::none;
-        send_reply();
-        backlog_.empty() ? update_busy() : wake();
-      }),
-      relief_wait_([this] { broker_.scheduler().wake(*this, broker::Scheduler::Size::lengthy); }) {}
+Channel::Channel(Conversation& conversation, std::uint16_t number)
+    : protocol::Channel(conversation.connection(), number),
+      conversation_(conversation),
+      meter_(connection().sessions().broker().meter()) {}
 
 Channel::~Channel() = default;
 
+Channel::Parts Channel::parts() const {
+  const Consuming& consuming = opened_->consuming();
+  return {opened_->publishing().link(), consuming.links(), opened_->transaction(), consuming.prefetch()};
+}
+
 std::size_t Channel::receive(const amqp::Frame& frame, std::string_view following) {
-  if (!busy_) [[likely]] {
+  if (!is_busy()) [[likely]] {
     const std::size_t taken = handle(frame, following);
     if (!is_retrying()) [[likely]] {
       return taken;
     }
     wake();
   }
-  keep(frame);
+  // The payload lies between the frame's header and its end byte.
+  keep({frame.payload.data() - (amqp::kFrameOverhead - 1), frame.payload.size() + amqp::kFrameOverhead});
   return 0;
 }
 
 std::size_t Channel::handle(const amqp::Frame& frame, std::string_view following) {
-  broker_.meter().add(cost::kRow);
+  meter_.add(cost::kRow);
   const amqp::MethodId method =
       frame.type == amqp::FrameType::method ? amqp::peek_method_id(frame.payload) : 0;
-  if (state_ != State::open) [[unlikely]] {
+  if (!is_open()) [[unlikely]] {
     if (const auto done = handle_unopened(frame); !done)
-      connection_.fail_with(done.error(), method);
+      conversation_.fail_with(done.error(), method);
     return 0;
   }
   Publishing& publishing = opened_->publishing();
@@ -70,12 +61,12 @@ std::size_t Channel::handle(const amqp::Frame& frame, std::string_view following
 Result<> Channel::handle_unopened(const amqp::Frame& frame) {
   const bool is_method = frame.type == amqp::FrameType::method;
   const amqp::MethodId method = is_method ? amqp::peek_method_id(frame.payload) : 0;
-  if (state_ == State::closing) {
+  if (state() == State::closing) {
     if (method == amqp::ChannelClose::kId) send(amqp::ChannelCloseOk{});
     if (method == amqp::ChannelCloseOk::kId) end();
     return {};
   }
-  if (method == amqp::ChannelOpen::kId) return open();
+  if (method == amqp::ChannelOpen::kId) return on_open();
   end();
   if (!is_method) return refuse_frame(frame, "method frame");
   // Both sides may close a channel at once, and the answers then cross.
@@ -83,147 +74,43 @@ Result<> Channel::handle_unopened(const amqp::Frame& frame) {
   return fail(ReplyCode::channel_error, "expected 'channel.open'");
 }
 
-Result<> Channel::open() {
-  broker_.meter().add(cost::kObject);
+Result<> Channel::on_open() {
   opened_.reset();
-  ends_with_reply_ = false;
-  if (connection_.channels().all().size() > kChannelsAssured) {
-    if (const auto admitted = connection_.sessions().memory().admit_object("channel", 0);
-        !admitted) {
-      // As on RabbitMQ, since a channel that is not open cannot be closed.
-      return fail(ReplyCode::not_allowed, "{}", admitted.error().text);
-    }
-  }
-  auto place = connection_.sessions().quotas().admit_channel(broker_, connection_.info().user);
-  if (!place) return fail(ReplyCode::not_allowed, "{}", place.error().text);
-  opened_ = std::make_unique<OpenChannel>(*this, std::move(*place));
-  state_ = State::open;
+  // As on RabbitMQ, this closes the connection, since a channel that is not open cannot be closed.
+  if (const auto opened = open(); !opened) return fail(ReplyCode::not_allowed, "{}", opened.error().text);
+  opened_ = std::make_unique<OpenChannel>(*this);
   send(amqp::ChannelOpenOk{});
   return {};
 }
 
 void Channel::on_close() {
-  session::ClientChanges& changes = connection_.session().changes();
-  if (!opened_->is_released() && !changes.all_made()) return retry(Wait::turn);
-  if (!proceeds(opened_->release(broker::Return::closed))) return;
-  if (!changes.are_visible()) return retry(Wait::turn);
-  ends_with_reply_ = true;
-  send_when_committed(
-      changes.to_await(opened_->has_carried_messages() ? broker_.store().end() : store::Offset{}),
-      amqp::ChannelCloseOk{});
+  if (!is_ready_to_close()) return;
+  write_method(reply(), number(), amqp::ChannelCloseOk{});
+  close_with_reply();
 }
 
 void Channel::close_with(const amqp::Error& error, amqp::MethodId method) {
-  if (closes_connection(error.code)) return connection_.fail_with(error, method);
-  if (state_ != State::open || opened_->is_released()) return;
-  log::info("closing channel {} of connection {}: {}", number_, connection_.info().name(),
-            error.reply_text());
-  broker_.meter().add(cost::kSystemCall);
-  state_ = State::failing;
-  wait_ = Wait::none;
-  write_method(reply_, number_, amqp::ChannelClose{error.code, error.reply_text(), method});
-  send_close();
-  if (state_ == State::failing) wake();
-  update_busy();
+  if (closes_connection(error.code)) return conversation_.fail_with(error, method);
+  if (!is_open() || is_released()) return;
+  write_method(reply(), number(), amqp::ChannelClose{error.code, error.reply_text(), method});
+  fail_with_reply(error.reply_text());
 }
 
-void Channel::send_close() {
-  if (opened_->release(broker::Return::lost) != Progress::done) return;
-  state_ = State::closing;
-  // The confirms that are owed go first, so the publisher learns which message was at fault.
-  await_commit(opened_->publishing().link().unconfirmed() > 0 ? broker_.store().end() : reply_at_);
+std::size_t Channel::handle_kept(std::string_view frames) {
+  const auto split = amqp::split_frame(frames, frames.size());
+  return split.size + handle(split.frame, frames.substr(split.size));
 }
 
-bool Channel::put_off(session::Admission admission) {
-  if (admission == session::Admission::blocked) connection_.note_blocked();
-  retry(admission == session::Admission::blocked ? Wait::relief : Wait::turn);
-  return false;
-}
+Progress Channel::release_parts(broker::Return how) { return opened_->release(how); }
 
-bool Channel::proceeds(Progress progress) {
-  if (progress != Progress::done) retry(progress == Progress::more ? Wait::slice : Wait::turn);
-  return progress == Progress::done;
-}
+void Channel::before_reply() { opened_->publishing().link().tell_confirms(); }
 
-void Channel::keep(const amqp::Frame& frame) {
-  const std::size_t size = frame.payload.size();
-  frame.payload.copy(append_frame(backlog_, frame.type, number_, size), size);
-  broker_.meter().add(cost::kRow + cost::bytes(size));
-  update_busy();
-}
-
-void Channel::update_busy() {
-  if (backlog_.empty()) backlog_.shrink_to_fit();
-  Channels& channels = connection_.channels();
-  const bool was_held_up = connection_.is_held_up();
-  channels.note_backlog(std::exchange(backlog_charged_, backlog_.size()), backlog_.size());
-  if (was_held_up && !connection_.is_held_up()) connection_.output().note_changed();
-  const bool busy = wait_ != Wait::none || state_ == State::failing || !backlog_.empty();
-  if (std::exchange(busy_, busy) == busy) return;
-  channels.note_busy(busy);
-  if (busy) return;
-  // Other connections may have filled the ledger's account, and so stopped this one's input.
-  connection_.output().note_changed();
-  if (connection_.state() == Connection::State::draining) connection_.sessions().ask_for_turn();
-  if (state_ == State::closed) end();
-}
-
-void Channel::await_commit(store::Offset offset) {
-  reply_at_ = offset;
-  store::Store& store = broker_.store();
-  if (offset <= store.commit_offset()) return send_reply();
-  (void)store.request_sync();
-  wait_ = Wait::commit;
-  connection_.sessions().call_on_commit(commit_wait_, offset);
-  if (!busy_) update_busy();
-}
-
-void Channel::send_reply() {
-  if (!is_heard()) return;
-  opened_->publishing().link().tell_confirms();
-  connection_.output().frames().append(std::exchange(reply_, {}).view());
-  if (ends_with_reply_) end();
-}
-
-void Channel::end() {
-  state_ = State::closed;
-  connection_.channels().note_closed(number_);
-  connection_.wake();
-}
-
-void Channel::wake() { broker_.scheduler().wake(*this); }
-
-Progress Channel::run() {
-  connection_.session().check_entry();
-  if (connection_.state() > Connection::State::draining || wait_ == Wait::commit) {
-    return Progress::done;
-  }
-  wait_ = Wait::none;
-  if (state_ == State::failing) send_close();
-  const auto can_go_on = [this] {
-    return !backlog_.empty() && wait_ == Wait::none && state_ != State::failing &&
-           connection_.state() <= Connection::State::draining;
-  };
-  while (can_go_on()) {
-    const auto split = amqp::split_frame(backlog_.view(), backlog_.size());
-    const std::size_t taken = handle(split.frame, backlog_.view().substr(split.size));
-    if (!is_retrying()) backlog_.consume(split.size + taken);
-    if (broker_.meter().slice_is_used()) break;
-  }
-  connection_.sessions().seal_confirms();
-  update_busy();
-  if (wait_ == Wait::relief) connection_.sessions().call_on_relief(relief_wait_);
-  if (wait_ == Wait::slice || state_ == State::failing || can_go_on()) return Progress::more;
-  return wait_ == Wait::turn ? Progress::waiting : Progress::done;
-}
-
-Progress Channel::release(broker::Return how) {
-  cancel();
-  relief_wait_.unlink();
-  commit_wait_.unlink();
-  backlog_ = {};
-  connection_.channels().note_backlog(std::exchange(backlog_charged_, 0), 0);
-  return opened_ ? opened_->release(how) : Progress::done;
+Output::Framing Channel::body_framing() const {
+  const std::size_t frame_bytes = connection().output().body_frame_bytes(connection().info().frame_max);
+  return {frame_bytes - amqp::kFrameOverhead,
+          [number = number()](Buffer& out, std::size_t bytes, bool /*is_last*/) {
+            return append_frame(out, amqp::FrameType::body, number, bytes);
+          }};
 }
 
 }  // namespace waybill::protocol::amqp091

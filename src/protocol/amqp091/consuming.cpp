@@ -73,7 +73,8 @@ void Consuming::deliver_large(session::ConsumerLink& link, const broker::Message
     write_message(output_.frames(), number, properties, message.body.bytes, frame_max_);
   }
   last_delivery_ = output_.note_delivery();
-  if (link.body_stream) output_.add_body(number, frame_max_, std::move(link.body_stream));
+  if (!link.body_stream) return;
+  output_.add_body(channel_.body_framing(), Output::Source::of(std::shared_ptr(std::move(link.body_stream))), message.body.size);
 }
 
 void Consuming::on_cancelled(const session::ConsumerLink& link) {

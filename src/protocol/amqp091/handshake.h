@@ -3,25 +3,19 @@
 #include <cstdint>
 #include <string_view>
 
-#include "protocol/amqp091/client_info.h"
 #include "protocol/amqp091/errors.h"
-#include "session/login.h"
-#include "session/sessions.h"
+#include "protocol/connection.h"
 
 namespace waybill::protocol::amqp091 {
 
-class Connection;
+class Conversation;
 
-/// Takes a connection from the protocol header to connection.open-ok, within a time limit, and
-/// later renews its token.
+/// Takes a connection from the protocol header to connection.open-ok, and later renews its token.
 class Handshake {
  public:
-  /// It fills `info` in.
-  Handshake(Connection& connection, ClientInfo& info, session::Login login);
+  explicit Handshake(Conversation& conversation);
 
   [[nodiscard]] bool awaits_header() const { return stage_ == Stage::greeting; }
-  /// Nothing can be read meanwhile.
-  [[nodiscard]] bool is_checking_password() const { return stage_ == Stage::authenticating; }
 
   /// Returns how many bytes it has taken.
   [[nodiscard]] std::size_t on_header(std::string_view input);
@@ -35,19 +29,13 @@ class Handshake {
   [[nodiscard]] Result<> on(const amqp::ConnectionStartOk& method);
   [[nodiscard]] Result<> on(const amqp::ConnectionTuneOk& method);
   [[nodiscard]] Result<> on(const amqp::ConnectionOpen& method);
-  void on_login(const Parsed<access::Identity>& outcome);
-  void on_renewal(const Parsed<access::Identity>& outcome);
-  void set_deadline(session::SteadyTime at);
-  void on_deadline();
+  void on_login(bool accepted);
 
+  Conversation& conversation_;
   Connection& connection_;
   session::Sessions& sessions_;
   ClientInfo& info_;
-  session::Login login_;
-  access::Identity identity_;  ///< From the login until the connection is open.
   Stage stage_ = Stage::greeting;
-  session::SteadyTime give_up_at_;
-  session::Deadline deadline_{[this] { on_deadline(); }};
 };
 
 }  // namespace waybill::protocol::amqp091

@@ -13,29 +13,21 @@ namespace waybill::protocol::amqp091 {
 /// for, and keeps the transaction, which spans them.
 class OpenChannel {
  public:
-  OpenChannel(Channel& channel, session::Quotas::Place place);
+  explicit OpenChannel(Channel& channel);
 
   [[nodiscard]] Publishing& publishing() { return publishing_; }
   [[nodiscard]] const Publishing& publishing() const { return publishing_; }
   [[nodiscard]] const Consuming& consuming() const { return consuming_; }
   /// Null unless the channel is transactional.
   [[nodiscard]] const session::Transaction* transaction() const { return transaction_.get(); }
-  [[nodiscard]] bool has_carried_messages() const {
-    return publishing_.link().has_published() || consuming_.links().deliveries().any_made();
-  }
-  [[nodiscard]] session::MessageCounts::Reading message_counts() const {
-    return publishing_.link().counts().read() += consuming_.links().deliveries().counts().read();
-  }
 
   /// Whether its next request may have to wait for what it has given back.
   [[nodiscard]] bool has_returned() const { return has_returned_; }
 
   [[nodiscard]] Result<> on_method(amqp::MethodId id, std::string_view payload);
 
-  /// Gives back all that it holds. The first call says how.
+  /// Gives back all that it holds.
   [[nodiscard]] Progress release(broker::Return how);
-  /// Whether that has begun.
-  [[nodiscard]] bool is_released() const { return released_as_.has_value(); }
 
  private:
   /// Empty if it is none of those methods.
@@ -54,13 +46,11 @@ class OpenChannel {
   [[nodiscard]] Result<> on(const amqp::TxRollback& method);
 
   Channel& channel_;
-  session::Quotas::Place place_;
   session::Session& session_;
   Declaring declaring_;
   Consuming consuming_;
   Publishing publishing_;
   std::unique_ptr<session::Transaction> transaction_;
-  std::optional<broker::Return> released_as_;
   bool has_returned_ = false;
 };
 

@@ -1,7 +1,7 @@
 #include "protocol/amqp091/publishing.h"
 
 #include "broker/routing/directives.h"
-#include "protocol/amqp091/connections.h"
+#include "protocol/connections.h"
 
 namespace waybill::protocol::amqp091 {
 
@@ -110,7 +110,7 @@ Result<> Publishing::on_content_header(std::string_view payload) {
   if (header->body_size == 0) return complete({});
   pieces_->arriving.emplace(session_, consuming_, pieces_->message, header->body_size,
                             [this](const broker::Error& error) {
-                              channel_.connection().fail_with(refuse(error).value(),
+                              channel_.conversation().fail_with(refuse(error).value(),
                                                               amqp::BasicPublish::kId);
                             });
   return {};
@@ -189,7 +189,7 @@ void Publishing::send_return(std::string_view exchange, std::string_view routing
   Output& output = channel_.connection().output();
   if (buffer && body.size() >= session::Memory::kLargeMessageBytes) {
     amqp::write_content_header(output.frames(), channel_.number(), {body.size(), properties});
-    return output.add_body(channel_.number(), frame_max_, std::move(*buffer));
+    return output.add_body(channel_.body_framing(), std::move(*buffer));
   }
   session_.broker().meter().add(cost::kMessage + cost::bytes(properties.size() + body.size()));
   write_message(output.frames(), channel_.number(), properties, body, frame_max_);

@@ -6,14 +6,14 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "protocol/transport.h"
 #include "session/sessions.h"
 #include "store/body_buffer.h"
-#include "store/body_stream.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 
 class Outputs;
 
@@ -22,6 +22,24 @@ class Output : public boost::intrusive::list_base_hook<
                    boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
  public:
   using RoomWait = session::Agenda<std::uint64_t>::Entry;
+
+  /// How a protocol cuts a body into frames.
+  struct Framing {
+    std::size_t piece_bytes = 0;
+    /// Adds a frame for a piece of that size, and returns where the piece goes.
+    std::function<char*(Buffer& out, std::size_t bytes, bool is_last)> append;
+  };
+
+  /// A body that is read as it is sent. See `store::BodyStream`.
+  struct Source {
+    std::function<bool(std::span<char>)> read;
+    std::function<bool()> failed;
+
+    template <typename Stream>
+    [[nodiscard]] static Source of(const std::shared_ptr<Stream>& stream) {
+      return {[stream](std::span<char> out) { return stream->read(out); }, [stream] { return stream->failed(); }};
+    }
+  };
 
   /// `flush` is called towards the end of each turn in which it has changed, and has to call
   /// `send`.
@@ -38,9 +56,11 @@ class Output : public boost::intrusive::list_base_hook<
   }
   [[gnu::noinline]] void note_changed();
   /// These send a body after the frames so far, and frame it only as fast as the client reads.
-  void add_body(std::uint16_t channel, std::size_t frame_max,
-                std::unique_ptr<store::BodyStream> body);
-  void add_body(std::uint16_t channel, std::size_t frame_max, store::BodyBuffer body);
+  /// Of a stream, the next `bytes` are sent.
+  void add_body(Framing framing, Source body, std::uint64_t bytes);
+  void add_body(Framing framing, store::BodyBuffer body);
+  /// The largest frame that should be cut from such a body.
+  [[nodiscard]] std::size_t body_frame_bytes(std::size_t frame_max) const;
 
   /// Whether a delivery may be written.
   [[nodiscard]] bool has_room() { return frames_.size() < high_water_ || make_room(); }
@@ -84,16 +104,16 @@ class Output : public boost::intrusive::list_base_hook<
   /// A body with the frames that come before it, and then those that are cut from it.
   struct Body {
     Buffer frames;
-    std::uint16_t channel = 0;
-    std::size_t frame_max = 0;
+    Framing framing;
+    std::uint64_t bytes_left = 0;
     std::size_t held_bytes = 0;
     std::size_t answer_bytes = 0;
-    std::unique_ptr<store::BodyStream> stream;
+    std::optional<Source> stream;
     std::optional<store::BodyBuffer> buffer;
     std::string_view unsent;  ///< Of `buffer`.
   };
 
-  Body& start_body(std::uint16_t channel, std::size_t frame_max, std::size_t buffer_bytes);
+  Body& start_body(Framing framing, std::uint64_t bytes, std::size_t buffer_bytes);
   /// False if some is left.
   [[nodiscard]] bool send_body(Body& body);
   void transmit(Buffer& bytes);
@@ -146,4 +166,4 @@ class Outputs {
   std::size_t count_ = 0;
 };
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

@@ -9,12 +9,16 @@
 #include "store/types.h"
 #include "wire/amqp091/table.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
+
+enum class Version : std::uint8_t { amqp091, amqp10 };
 
 /// Who a client is, and what its handshake has settled.
 struct ClientInfo {
   net::Peer peer;
   WallTime connected_at;
+  Version version = Version::amqp091;
+  std::string container_id;  ///< Only in AMQP 1.0.
   std::string user;
   std::string mechanism;
   std::string client_properties;  ///< A field table.
@@ -33,4 +37,4 @@ struct ClientInfo {
   }
 };
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

@@ -4,7 +4,7 @@
 
 #include "session/sessions.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 
 class Connection;
 class Input;
@@ -15,7 +15,13 @@ class Watchdog {
  public:
   Watchdog(Connection& connection, Input& input);
 
-  void start_heartbeats();
+  /// Each may be 0, for never.
+  struct Heartbeats {
+    std::chrono::milliseconds send_after{};
+    std::chrono::milliseconds give_up_after{};
+  };
+
+  void start_heartbeats(Heartbeats times);
   /// Call after each read. It may drop the connection.
   void on_read(std::size_t bytes);
   /// Has the connection dropped if it is still there then. Heartbeats end.
@@ -31,7 +37,7 @@ class Watchdog {
   Connection& connection_;
   Input& input_;
   session::Sessions& sessions_;
-  std::chrono::milliseconds period_{};
+  Heartbeats times_;
   session::SteadyTime last_received_;
   session::SteadyTime last_beat_;
   bool seems_silent_ = false;
@@ -40,4 +46,4 @@ class Watchdog {
   session::Deadline end_;
 };
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

@@ -1,11 +1,11 @@
-#include "protocol/amqp091/watchdog.h"
+#include "protocol/watchdog.h"
 
 #include <algorithm>
 
 #include "base/log.h"
-#include "protocol/amqp091/connection.h"
+#include "protocol/connection.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 namespace {
 
 constexpr std::size_t kHoardedBytesMin = 1U << 20U;
@@ -18,21 +18,22 @@ Watchdog::Watchdog(Connection& connection, Input& input)
       sessions_(connection.sessions()),
       end_([&connection] { connection.drop(); }) {}
 
-void Watchdog::start_heartbeats() {
-  period_ = connection_.info().heartbeat;
+void Watchdog::start_heartbeats(Heartbeats times) {
+  times_ = times;
   last_received_ = last_beat_ = sessions_.now();
-  if (period_.count() > 0) keep_heartbeat();
+  if (times.send_after.count() > 0 || times.give_up_after.count() > 0) keep_heartbeat();
 }
 
 session::SteadyTime Watchdog::silent_at() const {
-  return last_received_ + (2 * period_) + (period_ / 2);
+  if (times_.give_up_after.count() == 0) return session::SteadyTime::max();
+  return last_received_ + times_.give_up_after;
 }
 
 void Watchdog::on_read(std::size_t bytes) {
   if (bytes > 0) last_received_ = sessions_.now();
   if (!std::exchange(seems_silent_, false) || sessions_.now() < silent_at()) return;
   log::warn("closing connection {}: no heartbeat for {} s", connection_.info().name(),
-            2 * connection_.info().heartbeat.count());
+            floor<std::chrono::seconds>(times_.give_up_after).count());
   connection_.drop();
 }
 
@@ -45,11 +46,13 @@ void Watchdog::keep_heartbeat() {
 
   Output& output = connection_.output();
   last_beat_ = std::max(last_beat_, output.last_progress());
-  if (now - last_beat_ >= period_ / 2) {
-    if (output.empty()) amqp::write_heartbeat(output.frames());
+  const bool beats = times_.send_after.count() > 0;
+  const auto period = beats ? times_.send_after : times_.give_up_after;
+  if (now - last_beat_ >= period) {
+    if (beats && output.empty()) connection_.conversation().send_heartbeat();
     last_beat_ = now;
   }
-  const session::SteadyTime next_beat = last_beat_ + (period_ / 2);
+  const session::SteadyTime next_beat = last_beat_ + period;
   sessions_.call_by(heartbeat_, seems_silent_ ? next_beat : std::min(next_beat, silent_at()));
 }
 
@@ -77,13 +80,10 @@ void Watchdog::check_memory() {
     return connection_.drop();
   }
   if (input_.is_stuck() && !input_.is_readable() && (memory.is_contended() || memory.is_low())) {
-    connection_.fail_with(
-        {ReplyCode::resource_error,
-         "a frame has stopped arriving, and other clients wait for the memory it holds"},
-        0);
+    connection_.fail_for(Closure::stalled, "a frame has stopped arriving, and other clients wait for the memory it holds");
     return connection_.finish();
   }
   watch_memory();
 }
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

@@ -1,11 +1,9 @@
-#include "protocol/amqp091/output.h"
+#include "protocol/output.h"
 
 #include <algorithm>
 #include <limits>
 
-#include "wire/amqp091/frame.h"
-
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 namespace {
 
 constexpr std::size_t kOutputShareBytesMin = 4U << 10U;
@@ -48,7 +46,7 @@ void Output::note_changed() {
 
 void Output::update_charge() { charge_.resize(frames_.capacity() + pending_bytes_); }
 
-Output::Body& Output::start_body(std::uint16_t channel, std::size_t frame_max,
+Output::Body& Output::start_body(Framing framing, std::uint64_t bytes,
                                  std::size_t buffer_bytes) {
   note_changed();
   const std::size_t answers = frames_.size() - std::exchange(delivered_bytes_, 0) + buffer_bytes;
@@ -56,18 +54,21 @@ Output::Body& Output::start_body(std::uint16_t channel, std::size_t frame_max,
   pending_answer_bytes_ += answers;
   pending_bytes_ += held;
   high_water_ = 0;
-  bodies_.push_back({std::exchange(frames_, {}), channel, frame_max, held, answers});
+  bodies_.push_back({std::exchange(frames_, {}), std::move(framing), bytes, held, answers});
   update_charge();
   return bodies_.back();
 }
 
-void Output::add_body(std::uint16_t channel, std::size_t frame_max,
-                      std::unique_ptr<store::BodyStream> body) {
-  start_body(channel, frame_max, 0).stream = std::move(body);
+std::size_t Output::body_frame_bytes(std::size_t frame_max) const {
+  return std::min(frame_max, outputs_.share_bytes());
 }
 
-void Output::add_body(std::uint16_t channel, std::size_t frame_max, store::BodyBuffer body) {
-  Body& added = start_body(channel, frame_max, body.view().size());
+void Output::add_body(Framing framing, Source body, std::uint64_t bytes) {
+  start_body(std::move(framing), bytes, 0).stream = std::move(body);
+}
+
+void Output::add_body(Framing framing, store::BodyBuffer body) {
+  Body& added = start_body(std::move(framing), body.view().size(), body.view().size());
   added.unsent = added.buffer.emplace(std::move(body)).view();
 }
 
@@ -100,15 +101,14 @@ void Output::transmit(Buffer& bytes) {
 }
 
 bool Output::send_body(Body& body) {
-  const auto piece_max = std::min(body.frame_max, outputs_.share_bytes()) - amqp::kFrameOverhead;
+  const std::size_t piece_max = body.framing.piece_bytes;
   for (std::size_t sent = 0; sent < kBodyBytesPerSend; sent += piece_max) {
     transmit(body.frames);
     if (!body.frames.empty()) return false;
-    const auto piece = std::min<std::size_t>(
-        body.stream ? body.stream->bytes_left() : body.unsent.size(), piece_max);
+    const auto piece = std::min<std::size_t>(body.bytes_left, piece_max);
     if (piece == 0) return true;
     if (sent > 0 && outputs_.meter_.slice_is_used()) return false;
-    char* payload = append_frame(body.frames, amqp::FrameType::body, body.channel, piece);
+    char* payload = body.framing.append(body.frames, piece, piece == body.bytes_left);
     outputs_.meter_.add(cost::kSystemCall + cost::bytes(piece));
     if (!body.stream) {
       body.unsent.remove_prefix(body.unsent.copy(payload, piece));
@@ -116,6 +116,7 @@ bool Output::send_body(Body& body) {
       body.frames.clear();
       return false;
     }
+    body.bytes_left -= piece;
   }
   return false;
 }
@@ -205,4 +206,4 @@ void Outputs::return_buffer(Buffer buffer) {
   }
 }
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

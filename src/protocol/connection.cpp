@@ -1,35 +1,16 @@
-#include "protocol/amqp091/connection.h"
+#include "protocol/connection.h"
 
 #include "base/log.h"
-#include "protocol/amqp091/channel.h"
-#include "protocol/amqp091/client_events.h"
-#include "protocol/amqp091/connections.h"
-#include "protocol/amqp091/open_channel.h"
+#include "protocol/channel.h"
+#include "protocol/client_events.h"
+#include "protocol/connections.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 namespace {
 
 /// A client that reads only now and then should still learn why it was closed.
 constexpr auto kCloseOkTimeout = std::chrono::seconds(30);
 constexpr auto kLastOutputTimeout = std::chrono::seconds(5);
-
-amqp::Error error_of_bad_frame(const amqp::Split& split, std::uint32_t frame_max) {
-  if (split.status == amqp::SplitStatus::bad_end) {
-    return {ReplyCode::frame_error, "a frame does not end with 0xCE"};
-  }
-  return {
-      ReplyCode::frame_error,
-      fmt::format("frame_too_large: {} bytes is over the frame_max of {}", split.size, frame_max)};
-}
-
-amqp::Error error_of_bad_channel(std::uint16_t number, bool is_open, std::uint16_t channel_max) {
-  if (!is_open) {
-    return {ReplyCode::channel_error,
-            fmt::format("channel {} is used before connection.open", number)};
-  }
-  return {ReplyCode::not_allowed,
-          fmt::format("channel {} is over the negotiated channel_max ({})", number, channel_max)};
-}
 
 }  // namespace
 
@@ -43,15 +24,13 @@ Connection::Connection(Connections& connections, std::uint64_t id, Transport& tr
       info_{std::move(peer), sessions_.broker().now()},
       input_(sessions_, connections.inputs()),
       output_(connections.outputs(), transport, octets_, [this] { flush(); }),
-      handshake_(*this, info_, std::move(login)),
+      entrance_(*this, info_, std::move(login)),
       unblocking_([this] {
         // Others may have left room for more of its input, which may hold acks.
         if (session_->consumers() > 0) output_.note_changed();
         if (!sessions_.alarm().empty()) return sessions_.call_on_relief(unblocking_);
         blocked_ = false;
-        if (state_ == State::running && info_.can("connection.blocked")) {
-          send(amqp::ConnectionUnblocked{});
-        }
+        if (state_ == State::running) conversation_->on_blocked(false);
       }) {}
 
 Connection::~Connection() = default;
@@ -59,15 +38,10 @@ Connection::~Connection() = default;
 session::MessageCounts::Reading Connection::message_counts() const {
   session::MessageCounts::Reading sum = session_->past_counts().read();
   for (const auto& [number, channel] : channels_.all()) {
-    if (channel->opened() != nullptr) sum += channel->opened()->message_counts();
+    if (channel->is_open()) sum += channel->parts().message_counts();
   }
   sessions_.broker().meter().add(channels_.all().size() * cost::kMessage);
   return sum;
-}
-
-std::optional<std::string> Connection::certified_name() const {
-  // Where another node has forwarded the client, TLS has ended there.
-  return info_.peer.certified_name ? info_.peer.certified_name : transport_->certified_name();
 }
 
 void Connection::open(broker::Vhost& vhost, access::Identity identity,
@@ -77,8 +51,6 @@ void Connection::open(broker::Vhost& vhost, access::Identity identity,
                    [this](const broker::Error& error) { force_close(error.text); });
   set_vhost(vhost.id());
   state_ = State::running;
-  send(amqp::ConnectionOpenOk{});
-  watchdog_.start_heartbeats();
   emit_connection("connection.created", *this);
 }
 
@@ -86,13 +58,11 @@ void Connection::note_blocked() {
   if (std::exchange(blocked_, true)) return;
   sessions_.call_on_relief(unblocking_);
   output_.note_changed();
-  if (state_ == State::running && info_.can("connection.blocked")) {
-    send(amqp::ConnectionBlocked{sessions_.alarm()});
-  }
+  if (state_ == State::running) conversation_->on_blocked(true);
 }
 
 bool Connection::wants_input() const {
-  if (input_ended_ || dropped_ || lacks_frame_memory_ || handshake_.is_checking_password()) {
+  if (input_ended_ || dropped_ || lacks_frame_memory_ || entrance_.is_checking()) {
     return false;
   }
   return state_ != State::running ||
@@ -130,7 +100,7 @@ Progress Connection::take_input() {
   }
   frames_left_ = !handle_frames();
   sessions_.seal_confirms();
-  const bool is_waiting = frames_left_ && handshake_.is_checking_password();
+  const bool is_waiting = frames_left_ && entrance_.is_checking();
   const bool lacked_memory = std::exchange(lacks_frame_memory_, false);
   lacks_frame_memory_ = !frames_left_ && wants_input() && !input_.reserve_frame();
   input_.keep(frames_left_);
@@ -151,89 +121,27 @@ Progress Connection::take_input() {
 }
 
 bool Connection::handle_frames() {
-  const WorkMeter& meter = sessions_.broker().meter();
-  const std::size_t size = input_.bytes().size();
   std::string_view rest = input_.bytes();
-  if (handshake_.awaits_header() && state_ == State::opening) {
-    rest.remove_prefix(handshake_.on_header(rest));
+  if (!conversation_ && state_ == State::opening) [[unlikely]] {
+    conversation_ = connections_.detector()(*this, rest);
+    if (!conversation_) return true;
+    input_.set_framing(*conversation_);
+    // Where another node has forwarded the client, TLS has ended there.
+    if (!info_.peer.certified_name) info_.peer.certified_name = transport_->certified_name();
   }
-  // What follows connection.update-secret has the new token's rights.
-  const auto awaits_token = [this] {
-    return state_ == State::running && handshake_.is_checking_password();
-  };
-  if (awaits_token()) return rest.empty();
-  bool all_handled = true;
-  while (!rest.empty()) {
-    if (state_ != State::running) [[unlikely]] {
-      if (state_ == State::draining || state_ == State::finished) rest = {};
-      all_handled = rest.empty() || !handshake_.is_checking_password();
-      if (rest.empty() || !all_handled || handshake_.awaits_header()) break;
-    }
-    // Some clients take the limit to be that of the payload alone.
-    const amqp::Split split = amqp::split_frame(rest, info_.frame_max + amqp::kFrameOverhead);
-    if (split.status == amqp::SplitStatus::need_more) break;
-    if (meter.slice_is_used() && rest.size() < size) {
-      all_handled = false;
-      break;
-    }
-    const std::uint16_t number = split.frame.channel;
-    rest.remove_prefix(std::min(split.size, rest.size()));
-    if (split.status == amqp::SplitStatus::complete && state_ == State::running && number != 0 &&
-        number <= info_.channel_max) [[likely]] {
-      rest.remove_prefix(channels_.at(number).receive(split.frame, rest));
-    } else {
-      on_other_frame(split);
-      all_handled = rest.empty() || !awaits_token();
-      if (!all_handled) break;
-    }
-  }
-  input_.consume(size - rest.size());
+  const bool all_handled = !conversation_ || conversation_->handle_frames(rest);
+  input_.consume(input_.bytes().size() - (conversation_ ? rest.size() : 0));
   return all_handled;
 }
 
-void Connection::on_other_frame(const amqp::Split& split) {
-  sessions_.broker().meter().add(cost::kMessage);
-  if (split.status != amqp::SplitStatus::complete) {
-    fail_with(error_of_bad_frame(split, info_.frame_max), 0);
-    // Where the next frame starts is not known, so the client's close-ok cannot be read.
-    return finish();
-  }
-  const amqp::Frame& frame = split.frame;
-  const bool is_method = frame.type == amqp::FrameType::method;
-  const amqp::MethodId method = is_method ? amqp::peek_method_id(frame.payload) : 0;
-  if (state_ == State::closing) {
-    if (frame.channel != 0) return;
-    if (method == amqp::ConnectionClose::kId) send(amqp::ConnectionCloseOk{});
-    if (method == amqp::ConnectionClose::kId || method == amqp::ConnectionCloseOk::kId) finish();
-  } else if (frame.channel != 0) {
-    fail_with(error_of_bad_channel(frame.channel, state_ == State::running, info_.channel_max),
-              method);
-  } else if (frame.type != amqp::FrameType::heartbeat) {
-    const Result<> result =
-        is_method ? on_own_method(method, frame.payload) : refuse_frame(frame, "method frame");
-    if (!result) fail_with(result.error(), method);
-  }
+void Connection::start_draining() {
+  state_ = State::draining;
+  ending_ = broker::Return::closed;
+  closed_by_client_ = true;
 }
 
-Result<> Connection::on_own_method(amqp::MethodId method, std::string_view payload) {
-  if (method == amqp::ConnectionClose::kId) {
-    state_ = State::draining;
-    ending_ = broker::Return::closed;
-    closed_by_client_ = true;
-    return {};
-  }
-  if (state_ != State::running) return handshake_.on_method(method, payload);
-  if (method == amqp::ConnectionUpdateSecret::kId) {
-    return amqp::decode<amqp::ConnectionUpdateSecret>(payload).map(
-        [this](const auto& update) { handshake_.renew(update.new_secret); });
-  }
-  if (amqp::method_name(method).empty()) return refuse_method(method);
-  return fail(ReplyCode::channel_error, "unexpected method in connection state running");
-}
-
-void Connection::close_with(const amqp::Error& error, amqp::MethodId method, broker::Return how) {
-  if (state_ >= State::closing) return;
-  if (handshake_.awaits_header()) return finish();
+bool Connection::start_closing(broker::Return how) {
+  if (state_ >= State::closing) return false;
   watchdog_.give_up_after(state_ == State::running ? kCloseOkTimeout : kLastOutputTimeout);
   if (session_) {
     session_->tell_confirms();
@@ -242,25 +150,33 @@ void Connection::close_with(const amqp::Error& error, amqp::MethodId method, bro
   state_ = State::closing;
   places_ = {};
   ending_ = how;
-  send(amqp::ConnectionClose{error.code, error.reply_text(), method});
   wake();
   if (input_ended_) finish();
+  return true;
 }
 
-void Connection::fail_with(const amqp::Error& error, amqp::MethodId method) {
+void Connection::close_for(Closure closure, std::string_view reason, broker::Return how) {
+  conversation_ ? conversation_->close_for(closure, reason, how) : finish();
+}
+
+void Connection::log_fault(std::string_view reason) const {
   if (state_ >= State::closing) return;
-  log::warn("closing connection {}: {}", info_.name(), error.reply_text());
+  log::warn("closing connection {}: {}", info_.name(), reason);
   sessions_.broker().meter().add(cost::kSystemCall);
-  close_with(error, method, broker::Return::lost);
+}
+
+void Connection::fail_for(Closure closure, std::string_view reason) {
+  log_fault(reason);
+  close_for(closure, reason, broker::Return::lost);
 }
 
 void Connection::force_close(std::string_view reason) {
-  close_with({ReplyCode::connection_forced, std::string(reason)}, 0, broker::Return::closed);
+  close_for(Closure::forced, reason, broker::Return::closed);
 }
 
 void Connection::shut_down(std::string_view reason) {
   const auto text = fmt::format("broker forced connection closure with reason '{}'", reason);
-  close_with({ReplyCode::connection_forced, text}, 0, broker::Return::untouched);
+  close_for(Closure::forced, text, broker::Return::untouched);
   finish();
   while (wind_down() == Progress::more) {
   }
@@ -307,7 +223,7 @@ Progress Connection::wind_down() {
       }
       session_->tell_confirms();
     }
-    if (closed_by_client_) send(amqp::ConnectionCloseOk{});
+    if (closed_by_client_) conversation_->confirm_close();
     finish();
   }
   if (channels_.clear() != Progress::done) return Progress::more;
@@ -336,4 +252,4 @@ void Connection::flush() {
   if (unsent) watchdog_.watch_memory();
 }
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

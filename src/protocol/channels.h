@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "broker/queues/retry.h"
-#include "protocol/amqp091/errors.h"
 #include "session/sessions.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
+
+using broker::Progress;
 
 class Channel;
 class Connection;
@@ -26,9 +27,15 @@ class Channels {
 
   /// Some of them may not be open.
   [[nodiscard]] const All& all() const { return all_; }
-  /// Makes it if need be, as a closed one. Requires a number within channel_max, and not 0.
-  [[nodiscard]] Channel& at(std::uint16_t number) {
-    return number == last_number_ ? *last_ : find_or_make(number);
+  /// Makes it if need be, as a closed one. Requires a number within channel_max.
+  template <typename Kind, typename Owner>
+  [[nodiscard]] Kind& at(std::uint16_t number, Owner& owner) {
+    if (number != last_number_) [[unlikely]] {
+      std::unique_ptr<Channel>& channel = slot_of(number);
+      if (!channel) channel = std::make_unique<Kind>(owner, number);
+      last_ = channel.get();
+    }
+    return static_cast<Kind&>(*last_);
   }
 
   /// Whether some channel has still to carry out or answer a frame.
@@ -54,7 +61,9 @@ class Channels {
   void note_closed(std::uint16_t number) { closed_.push_back(number); }
 
  private:
-  [[nodiscard, gnu::noinline]] Channel& find_or_make(std::uint16_t number);
+  static constexpr std::int32_t kNone = -1;
+
+  [[nodiscard, gnu::noinline]] std::unique_ptr<Channel>& slot_of(std::uint16_t number);
 
   Connection& connection_;
   Ledger::Charge backlog_;
@@ -62,8 +71,8 @@ class Channels {
   std::vector<std::uint16_t> closed_;
   All all_;
   Channel* last_ = nullptr;
-  std::uint16_t last_number_ = 0;
-  std::uint16_t released_to_ = 0;
+  std::int32_t last_number_ = kNone;
+  std::uint16_t release_from_ = 0;
 };
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

@@ -1,6 +1,6 @@
-#include "protocol/amqp091/connections.h"
+#include "protocol/connections.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 namespace {
 
 constexpr Work kEarlySendShare = 300'000;
@@ -42,4 +42,4 @@ void Connections::shut_down(std::string_view reason) {
   outputs_.flush();
 }
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

@@ -3,10 +3,11 @@
 #include <cstddef>
 #include <string_view>
 
+#include "protocol/conversation.h"
 #include "protocol/transport.h"
 #include "session/sessions.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 
 /// What a connection has received and not yet handled. It reads only when its turn has come, so
 /// most of what waits does so in the kernel, and an idle connection holds no memory.
@@ -23,6 +24,8 @@ class Input {
   Input& operator=(const Input&) = delete;
   ~Input();
 
+  /// Says who knows where frames end.
+  void set_framing(const Conversation& conversation) { framing_ = &conversation; }
   void set_readable() {
     readable_ = true;
     count_reader(true);
@@ -56,6 +59,7 @@ class Input {
   session::Sessions& sessions_;
   WorkMeter& meter_;
   Shared& shared_;
+  const Conversation* framing_ = nullptr;
   Buffer own_;
   Buffer* current_ = &own_;
   Ledger::Charge charge_;
@@ -66,4 +70,4 @@ class Input {
   bool looked_at_ = false;
 };
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

@@ -7,7 +7,7 @@
 #include "base/parsed.h"
 
 /// What `amq.rabbitmq.event` tells of clients.
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 
 class Connection;
 
@@ -16,4 +16,4 @@ void emit_login(const Connection& connection, const Parsed<access::Identity>& ou
 void emit_connection(std::string_view key, const Connection& connection);
 void emit_channel(std::string_view key, const Connection& connection, std::uint16_t number);
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

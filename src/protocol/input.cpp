@@ -1,11 +1,8 @@
-#include "protocol/amqp091/input.h"
+#include "protocol/input.h"
 
 #include <algorithm>
-#include <limits>
 
-#include "wire/amqp091/frame.h"
-
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 namespace {
 
 /// All who have input together read about this much at a time, so that it stays in the CPU's cache.
@@ -26,9 +23,8 @@ Input::Input(session::Sessions& sessions, Shared& shared)
 Input::~Input() { count_reader(false); }
 
 std::size_t Input::missing_bytes() const {
-  if (bytes().size() < amqp::kFrameOverhead) return 0;
-  const auto split = amqp::split_frame(bytes(), std::numeric_limits<std::size_t>::max());
-  return split.size - std::min(split.size, bytes().size());
+  const std::size_t size = framing_ != nullptr ? framing_->frame_size(bytes()) : 0;
+  return size - std::min(size, bytes().size());
 }
 
 std::size_t Input::read_limit() const {
@@ -82,4 +78,4 @@ void Input::keep(bool frames_left) {
   count_reader(frames_left || readable_);
 }
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

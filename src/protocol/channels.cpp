@@ -1,8 +1,8 @@
-#include "protocol/amqp091/channels.h"
+#include "protocol/channels.h"
 
-#include "protocol/amqp091/open_channel.h"
+#include "protocol/channel.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 namespace {
 
 constexpr std::size_t kBacklogBytesMax = 64U << 10U;
@@ -19,12 +19,10 @@ Channels::Channels(Connection& connection)
 
 Channels::~Channels() = default;
 
-Channel& Channels::find_or_make(std::uint16_t number) {
-  std::unique_ptr<Channel>& channel = all_[number];
-  if (!channel) channel = std::make_unique<Channel>(connection_, number);
+std::unique_ptr<Channel>& Channels::slot_of(std::uint16_t number) {
   connection_.sessions().broker().meter().add(cost::kMessage);
   last_number_ = number;
-  return *(last_ = channel.get());
+  return all_[number];
 }
 
 bool Channels::are_backed_up(bool blocked) const {
@@ -43,7 +41,7 @@ void Channels::sweep() {
   for (const auto number : closed_) {
     const auto found = all_.find(number);
     if (found == all_.end() || !found->second->is_over()) continue;
-    last_number_ = 0;
+    last_number_ = kNone;
     all_.erase(found);
   }
   closed_.clear();
@@ -51,18 +49,19 @@ void Channels::sweep() {
 
 Progress Channels::release(broker::Return how) {
   WorkMeter& meter = connection_.sessions().broker().meter();
-  for (auto next = all_.upper_bound(released_to_); next != all_.end();) {
+  for (auto next = all_.lower_bound(release_from_); next != all_.end();) {
     if (next->second->release(how) != Progress::done) return Progress::more;
-    released_to_ = next->first;
     meter.add(cost::kLookUp);
-    if (++next != all_.end() && meter.slice_is_used()) return Progress::more;
+    if (++next == all_.end()) break;
+    release_from_ = next->first;
+    if (meter.slice_is_used()) return Progress::more;
   }
   return Progress::done;
 }
 
 Progress Channels::clear() {
   WorkMeter& meter = connection_.sessions().broker().meter();
-  last_number_ = 0;
+  last_number_ = kNone;
   while (!all_.empty()) {
     all_.erase(all_.begin());
     meter.add(cost::kMove);
@@ -71,4 +70,4 @@ Progress Channels::clear() {
   return all_.empty() ? Progress::done : Progress::more;
 }
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

@@ -1,29 +1,30 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 
-#include "protocol/amqp091/channels.h"
-#include "protocol/amqp091/handshake.h"
-#include "protocol/amqp091/input.h"
-#include "protocol/amqp091/output.h"
-#include "protocol/amqp091/watchdog.h"
+#include "protocol/channels.h"
+#include "protocol/entrance.h"
+#include "protocol/input.h"
+#include "protocol/output.h"
+#include "protocol/watchdog.h"
 #include "session/session.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 
 class Connections;
 
-/// One client. As a task, it splits the input into frames for its channels, and in the end gives
-/// back what they hold.
+/// One client. As a task, it reads for its `Conversation`, and in the end gives back what its
+/// channels hold.
 class Connection final : public TransportListener, private broker::Task {
  public:
   enum class State : std::uint8_t {
     opening,
     running,
     draining,  ///< The client has closed. Its channels finish what they had put off.
-    closing,   ///< The broker has sent connection.close.
+    closing,   ///< The broker has told it why it is closed.
     finished,  ///< Only the output is left to send.
   };
 
@@ -51,32 +52,35 @@ class Connection final : public TransportListener, private broker::Task {
   void on_writable() override { output_.note_changed(); }
   void on_hang_up() override { drop(); }
 
-  /// Closes it with 320, as for an operator. That spends no attempt.
+  /// Closes it as for an operator. That spends no attempt.
   void force_close(std::string_view reason);
   /// Closes it at once and in one go. That spends no attempt, and deletes no auto-delete queue.
   void shut_down(std::string_view reason);
 
   // For its parts.
 
-  template <typename Method>
-  void send(const Method& method) {
-    write_method(output_.frames(), 0, method);
-  }
+  [[nodiscard]] ClientInfo& info() { return info_; }
+  [[nodiscard]] Entrance& entrance() { return entrance_; }
+  [[nodiscard]] Watchdog& watchdog() { return watchdog_; }
+  /// Requires that the client has sent its header.
+  [[nodiscard]] Conversation& conversation() { return *conversation_; }
   /// Has it look at what has changed.
   void wake() { sessions_.broker().scheduler().wake(*this); }
   void open(broker::Vhost& vhost, access::Identity identity,
             session::Quotas::ConnectionPlaces places);
-  /// See `Transport::certified_name`. Only while it is opening.
-  [[nodiscard]] std::optional<std::string> certified_name() const;
   /// Tells the client that it is blocked, and later that it no longer is.
   [[gnu::noinline]] void note_blocked();
   /// Whether it is the broker that keeps its input waiting.
   [[nodiscard]] bool is_held_up() const;
 
-  /// Sends connection.close, and gives its deliveries back as `how` says.
-  void close_with(const amqp::Error& error, amqp::MethodId method, broker::Return how);
-  /// The same for a fault of the client's, which is logged.
-  void fail_with(const amqp::Error& error, amqp::MethodId method);
+  /// The client has asked to close it.
+  void start_draining();
+  /// The broker closes it, and gives its deliveries back as `how` says. False if it is too late to
+  /// tell the client why, which otherwise has to follow.
+  [[nodiscard]] bool start_closing(broker::Return how);
+  /// Logs that it is about to be closed for a fault of the client's.
+  void log_fault(std::string_view reason) const;
+  void fail_for(Closure closure, std::string_view reason);
   /// Ends it once the output is sent.
   void finish();
   /// Ends it with or without that.
@@ -87,8 +91,7 @@ class Connection final : public TransportListener, private broker::Task {
   [[nodiscard]] Progress take_input();
   /// False if it has stopped before the last whole frame.
   [[nodiscard]] bool handle_frames();
-  [[gnu::noinline]] void on_other_frame(const amqp::Split& split);
-  [[nodiscard]] Result<> on_own_method(amqp::MethodId method, std::string_view payload);
+  void close_for(Closure closure, std::string_view reason, broker::Return how);
   [[nodiscard]] bool wants_input() const;
   [[nodiscard]] bool can_read() const;
   [[nodiscard]] Progress wind_down();
@@ -104,9 +107,10 @@ class Connection final : public TransportListener, private broker::Task {
   Input input_;
   Output output_;
   Watchdog watchdog_{*this, input_};
-  Handshake handshake_;
+  Entrance entrance_;
   std::optional<session::Session> session_;
   session::Quotas::ConnectionPlaces places_;
+  std::unique_ptr<Conversation> conversation_;
   Channels channels_{*this};
   session::ReliefWait unblocking_;
 
@@ -122,4 +126,4 @@ class Connection final : public TransportListener, private broker::Task {
   bool dropped_ = false;
 };
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

@@ -6,15 +6,19 @@
 #include <string_view>
 #include <vector>
 
-#include "protocol/amqp091/connection.h"
+#include "protocol/connection.h"
 #include "wire/amqp091/properties.h"
+#include "wire/amqp10/incoming.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 
-/// The AMQP 0-9-1 connections of one broker. It has no sockets and reads no clock.
+/// The connections of one broker. It has no sockets and reads no clock.
 class Connections {
  public:
   using All = std::map<std::uint64_t, std::unique_ptr<Connection>>;
+
+  /// Starts the protocol that a client's first bytes ask for. Null if there are too few to tell.
+  using Detector = std::unique_ptr<Conversation> (*)(Connection& connection, std::string_view input);
 
   /// Counts since the start.
   struct Churn {
@@ -24,11 +28,12 @@ class Connections {
   };
 
   Connections(session::Sessions& sessions, store::Workers& workers,
-              access::PasswordChecker& passwords, session::TokenChecker tokens)
+              access::PasswordChecker& passwords, session::TokenChecker tokens, Detector detector)
       : sessions_(sessions),
         workers_(workers),
         passwords_(passwords),
         tokens_(std::move(tokens)),
+        detector_(detector),
         outputs_(sessions) {}
 
   /// By id, in the order in which they came. Some may not be `running`.
@@ -52,10 +57,12 @@ class Connections {
   // For connections.
 
   [[nodiscard]] session::Sessions& sessions() const { return sessions_; }
+  [[nodiscard]] Detector detector() const { return detector_; }
   [[nodiscard]] Input::Shared& inputs() { return inputs_; }
   [[nodiscard]] Outputs& outputs() { return outputs_; }
-  /// Each publish is parsed into this one, which is cheaper than making a new one.
+  /// Each publish is parsed into one of these, which is cheaper than making a new one.
   [[nodiscard]] amqp::Properties& parsed_properties() { return parsed_properties_; }
+  [[nodiscard]] waybill::amqp10::Incoming& incoming() { return incoming_; }
   /// Has it destroyed by the next `flush`.
   void retire(const Connection& connection) { retired_.push_back(connection.id()); }
 
@@ -64,12 +71,14 @@ class Connections {
   store::Workers& workers_;
   access::PasswordChecker& passwords_;
   session::TokenChecker tokens_;
+  Detector detector_;
   Input::Shared inputs_;
   Outputs outputs_;
   amqp::Properties parsed_properties_;
+  waybill::amqp10::Incoming incoming_;
   Churn churn_;
   std::vector<std::uint64_t> retired_;
   All all_;
 };
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol

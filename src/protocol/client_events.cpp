@@ -1,8 +1,8 @@
-#include "protocol/amqp091/client_events.h"
+#include "protocol/client_events.h"
 
-#include "protocol/amqp091/connection.h"
+#include "protocol/connection.h"
 
-namespace waybill::protocol::amqp091 {
+namespace waybill::protocol {
 namespace {
 
 void add_client(amqp::TableBuilder& headers, const ClientInfo& info) {
@@ -12,7 +12,7 @@ void add_client(amqp::TableBuilder& headers, const ClientInfo& info) {
       .add("peer_host", info.peer.remote.host)
       .add("peer_port", std::int32_t{info.peer.remote.port})
       .add("ssl", info.peer.tls)
-      .add("protocol", "{0,9,1}");
+      .add("protocol", info.version == Version::amqp10 ? "{1,0}" : "{0,9,1}");
 }
 
 void emit_by_user(std::string_view key, const Connection& connection, const auto& describe) {
@@ -57,4 +57,4 @@ void emit_channel(std::string_view key, const Connection& connection, std::uint1
   });
 }
 
-}  // namespace waybill::protocol::amqp091
+}  // namespace waybill::protocol
