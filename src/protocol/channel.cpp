@@ -53,7 +53,9 @@ Progress Channel::give_back(broker::Return how) {
 
 bool Channel::is_ready_to_close() {
   session::ClientChanges& changes = connection_.session().changes();
-  const auto once = [this](bool is_so) { return proceeds(is_so ? Progress::done : Progress::waiting); };
+  const auto once = [this](bool is_so) {
+    return proceeds(is_so ? Progress::done : Progress::waiting);
+  };
   return once(is_released() || changes.all_made()) && proceeds(give_back(broker::Return::closed)) &&
          once(changes.are_visible());
 }
@@ -62,7 +64,8 @@ void Channel::close_with_reply() {
   const Parts own = parts();
   const bool has_carried = own.publisher.has_published() || own.consumers.deliveries().any_made();
   ends_with_reply_ = true;
-  await_commit(connection_.session().changes().to_await(has_carried ? broker_.store().end() : store::Offset{}));
+  await_commit(connection_.session().changes().to_await(has_carried ? broker_.store().end()
+                                                                    : store::Offset{}));
 }
 
 void Channel::fail_with_reply(std::string_view reason) {

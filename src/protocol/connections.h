@@ -18,7 +18,8 @@ class Connections {
   using All = std::map<std::uint64_t, std::unique_ptr<Connection>>;
 
   /// Starts the protocol that a client's first bytes ask for. Null if there are too few to tell.
-  using Detector = std::unique_ptr<Conversation> (*)(Connection& connection, std::string_view input);
+  using Detector = std::unique_ptr<Conversation> (*)(Connection& connection,
+                                                     std::string_view input);
 
   /// Counts since the start.
   struct Churn {

@@ -46,8 +46,7 @@ void Output::note_changed() {
 
 void Output::update_charge() { charge_.resize(frames_.capacity() + pending_bytes_); }
 
-Output::Body& Output::start_body(Framing framing, std::uint64_t bytes,
-                                 std::size_t buffer_bytes) {
+Output::Body& Output::start_body(Framing framing, std::uint64_t bytes, std::size_t buffer_bytes) {
   note_changed();
   const std::size_t answers = frames_.size() - std::exchange(delivered_bytes_, 0) + buffer_bytes;
   const std::size_t held = frames_.capacity() + buffer_bytes;

@@ -37,7 +37,8 @@ class Output : public boost::intrusive::list_base_hook<
 
     template <typename Stream>
     [[nodiscard]] static Source of(const std::shared_ptr<Stream>& stream) {
-      return {[stream](std::span<char> out) { return stream->read(out); }, [stream] { return stream->failed(); }};
+      return {[stream](std::span<char> out) { return stream->read(out); },
+              [stream] { return stream->failed(); }};
     }
   };
 

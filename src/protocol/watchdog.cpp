@@ -80,7 +80,9 @@ void Watchdog::check_memory() {
     return connection_.drop();
   }
   if (input_.is_stuck() && !input_.is_readable() && (memory.is_contended() || memory.is_low())) {
-    connection_.fail_for(Closure::stalled, "a frame has stopped arriving, and other clients wait for the memory it holds");
+    connection_.fail_for(
+        Closure::stalled,
+        "a frame has stopped arriving, and other clients wait for the memory it holds");
     return connection_.finish();
   }
   watch_memory();

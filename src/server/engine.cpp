@@ -9,8 +9,10 @@ namespace waybill::server {
 namespace {
 
 /// A header that is neither's is answered with that of AMQP 0-9-1.
-std::unique_ptr<protocol::Conversation> detect_protocol(protocol::Connection& connection, std::string_view input) {
-  if (!amqp10::may_be_header(input)) return std::make_unique<protocol::amqp091::Conversation>(connection);
+std::unique_ptr<protocol::Conversation> detect_protocol(protocol::Connection& connection,
+                                                        std::string_view input) {
+  if (!amqp10::may_be_header(input))
+    return std::make_unique<protocol::amqp091::Conversation>(connection);
   if (input.size() < amqp10::kSaslHeader.size()) return nullptr;
   return std::make_unique<protocol::amqp10::Conversation>(connection);
 }
@@ -22,7 +24,8 @@ Engine::Engine(const Environment& environment, const Limits& limits, const broke
     : started_at_(now.steady),
       broker_(environment.store, options, now.wall),
       sessions_(broker_, environment.ledger, limits, now.steady),
-      connections_(sessions_, environment.workers, environment.passwords, environment.tokens, detect_protocol) {}
+      connections_(sessions_, environment.workers, environment.passwords, environment.tokens,
+                   detect_protocol) {}
 
 Engine::~Engine() { sessions_.stop(); }
 

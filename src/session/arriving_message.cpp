@@ -7,11 +7,11 @@ namespace {
 constexpr std::uint64_t kProgressBytesMin = 256U << 10U;
 
 Result<Admission> unless_refused(Admission admission, std::uint64_t body_bytes) {
-        if (admission != Admission::refused) return admission;
-        return fail(Fault::exhausted,
-                    "memory-max has no room for a message of {} bytes beside the others that this "
-                    "connection is still sending; send it again once they are whole",
-                    body_bytes);
+  if (admission != Admission::refused) return admission;
+  return fail(Fault::exhausted,
+              "memory-max has no room for a message of {} bytes beside the others that this "
+              "connection is still sending; send it again once they are whole",
+              body_bytes);
 }
 
 }  // namespace
@@ -63,7 +63,8 @@ void ArrivingMessage::append(std::string_view piece) {
 
 Result<Admission> ArrivingMessage::extend_properties(std::string_view piece) {
   const Admission admission = memory_.admit_growth(this, piece.size(), session_.holdings());
-  if (admission != Admission::admitted) return unless_refused(admission, charged_bytes_ + piece.size());
+  if (admission != Admission::admitted)
+    return unless_refused(admission, charged_bytes_ + piece.size());
   memory_.remove_message(charged_bytes_);
   memory_.add_message(charged_bytes_ += piece.size());
   memory_.note_arrived(charged_bytes_);

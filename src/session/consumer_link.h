@@ -46,7 +46,7 @@ class ConsumerLink final : public broker::Consumer {
     bool exclusive = false;
     std::uint32_t prefetch = 0;               ///< The most unanswered deliveries; 0 for no limit.
     std::uint64_t credit = kUnlimitedCredit;  ///< See `set_credit`.
-    std::uint32_t handle = 0;  ///< The sink's own number for it.
+    std::uint32_t handle = 0;                 ///< The sink's own number for it.
   };
 
   ConsumerLink(ConsumerLinks& links, Kind kind, broker::Queue* queue, Options options);

@@ -54,13 +54,15 @@ Result<> ConsumerLinks::attach_to_replies(ConsumerLink& link) {
   return {};
 }
 
-Result<> ConsumerLinks::attach_to_queue(ConsumerLink& link, std::optional<broker::StreamRequest> request) {
+Result<> ConsumerLinks::attach_to_queue(ConsumerLink& link,
+                                        std::optional<broker::StreamRequest> request) {
   const amqp::Table arguments(link.arguments());
   if (auto valid = check_consumer_arguments(*link.queue(), arguments); !valid) return valid;
   link.is_link = arguments.find(amqp::kLinkName).value_or(amqp::Value()).as_flag() == true;
   if (link.is_link) deliveries_.spare_attempts();
   if (broker::Stream* stream = link.queue()->stream()) {
-    auto asked = request ? Result<broker::StreamRequest>(std::move(*request)) : broker::StreamRequest::of(*link.queue(), arguments);
+    auto asked = request ? Result<broker::StreamRequest>(std::move(*request))
+                         : broker::StreamRequest::of(*link.queue(), arguments);
     return asked.and_then([&](broker::StreamRequest& valid) {
       return link.queue()->dispatcher().attach(link).map(
           [&] { stream->readers().add(link, std::move(valid)); });
@@ -79,7 +81,8 @@ Result<> ConsumerLinks::attach_to_queue(ConsumerLink& link, std::optional<broker
   return link.queue()->dispatcher().attach(link);
 }
 
-Result<ConsumerLink*> ConsumerLinks::add(broker::Queue* queue, ConsumerLink::Options options, const auto& attach) {
+Result<ConsumerLink*> ConsumerLinks::add(broker::Queue* queue, ConsumerLink::Options options,
+                                         const auto& attach) {
   const auto kind = queue == nullptr ? ConsumerLink::Kind::reply : ConsumerLink::Kind::consume;
   if (session_.consumers() >= kConsumersAssured) {
     auto admitted = session_.sessions().memory().admit_object("consumer", options.arguments.size());
@@ -100,12 +103,16 @@ Result<ConsumerLink*> ConsumerLinks::add(broker::Queue* queue, ConsumerLink::Opt
   return &link;
 }
 
-Result<ConsumerLink*> ConsumerLinks::subscribe(std::string_view queue, ConsumerLink::Options options, std::optional<broker::StreamRequest> request) {
+Result<ConsumerLink*> ConsumerLinks::subscribe(std::string_view queue,
+                                               ConsumerLink::Options options,
+                                               std::optional<broker::StreamRequest> request) {
   if (queue == broker::kReplyQueue) {
-    return add(nullptr, std::move(options), [this](ConsumerLink& link) { return attach_to_replies(link); });
+    return add(nullptr, std::move(options),
+               [this](ConsumerLink& link) { return attach_to_replies(link); });
   }
   return Topology(session_).readable_queue(queue).and_then([&](broker::Queue* found) {
-    return add(found, std::move(options), [&](ConsumerLink& link) { return attach_to_queue(link, std::move(request)); });
+    return add(found, std::move(options),
+               [&](ConsumerLink& link) { return attach_to_queue(link, std::move(request)); });
   });
 }
 
@@ -124,7 +131,8 @@ void ConsumerLinks::unsubscribe(std::string_view tag) {
 void ConsumerLinks::detach(ConsumerLink& link, bool may_delete_queue) {
   if (link.queue() == nullptr) {
     broker::ReplyAddresses& addresses = session_.vhost().reply_addresses();
-    addresses.remove(addresses.find(link.tag) == &link ? link.tag : std::exchange(reply_address_, {}));
+    addresses.remove(addresses.find(link.tag) == &link ? link.tag
+                                                       : std::exchange(reply_address_, {}));
   } else if (may_delete_queue) {
     session_.vhost().detach(*link.queue(), link);
   } else {

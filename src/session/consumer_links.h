@@ -31,7 +31,8 @@ class ConsumerLinks final : private Reviewed, private broker::Task {
 
   /// Requires a tag that is not in use. A stream goes by `request`, or else by the arguments.
   [[nodiscard]] Result<ConsumerLink*> subscribe(std::string_view queue,
-                                                ConsumerLink::Options options, std::optional<broker::StreamRequest> request = {});
+                                                ConsumerLink::Options options,
+                                                std::optional<broker::StreamRequest> request = {});
   /// One of any number of consumers of direct replies. Its tag is made up, and is its address.
   [[nodiscard]] Result<ConsumerLink*> subscribe_to_replies(ConsumerLink::Options options);
   /// Its deliveries stay, to be answered. An unknown tag is no error.
@@ -62,9 +63,11 @@ class ConsumerLinks final : private Reviewed, private broker::Task {
     return sink_.has_room();
   }
   /// `attach` ties the new link to what it consumes. `queue` is null for direct replies.
-  [[nodiscard]] Result<ConsumerLink*> add(broker::Queue* queue, ConsumerLink::Options options, const auto& attach);
+  [[nodiscard]] Result<ConsumerLink*> add(broker::Queue* queue, ConsumerLink::Options options,
+                                          const auto& attach);
   [[nodiscard]] Result<> attach_to_replies(ConsumerLink& link);
-  [[nodiscard]] Result<> attach_to_queue(ConsumerLink& link, std::optional<broker::StreamRequest> request);
+  [[nodiscard]] Result<> attach_to_queue(ConsumerLink& link,
+                                         std::optional<broker::StreamRequest> request);
   void detach(ConsumerLink& link, bool may_delete_queue);
   void forget(ConsumerLink& link);
   [[gnu::noinline]] void destroy(ConsumerLink& link);

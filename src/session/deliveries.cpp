@@ -135,7 +135,8 @@ Progress Deliveries::visit_range(const Visit& visit) {
   return progress;
 }
 
-Progress Deliveries::answer_between(std::uint64_t first, std::uint64_t last, Answer how, const std::optional<broker::FailureNote>& note) {
+Progress Deliveries::answer_between(std::uint64_t first, std::uint64_t last, Answer how,
+                                    const std::optional<broker::FailureNote>& note) {
   if (!range_) range_ = {first, last};
   const Progress progress = visit_range([&](Unacked::Found found) {
     if (note) {
@@ -151,8 +152,9 @@ Progress Deliveries::answer_between(std::uint64_t first, std::uint64_t last, Ans
 Progress Deliveries::recover_if(const auto& is_wanted) {
   const auto how = spares_attempts_ ? broker::Return::untouched : broker::Return::closed;
   if (!range_) range_ = {0, last_tag_};
-  const Progress progress = visit_range(
-      [&](Unacked::Found found) { if (is_wanted(found.entry->link)) session_.changes().add_return(remove_returned(found, how)); });
+  const Progress progress = visit_range([&](Unacked::Found found) {
+    if (is_wanted(found.entry->link)) session_.changes().add_return(remove_returned(found, how));
+  });
   if (progress == Progress::done) end_answer(how);
   return progress;
 }
@@ -162,7 +164,8 @@ Progress Deliveries::recover() {
 }
 
 Progress Deliveries::recover_cancelled() {
-  return recover_if([](const ConsumerLink* link) { return link != nullptr && link->is_cancelled(); });
+  return recover_if(
+      [](const ConsumerLink* link) { return link != nullptr && link->is_cancelled(); });
 }
 
 Progress Deliveries::close(broker::Return how) {

@@ -39,7 +39,8 @@ class Deliveries {
   [[nodiscard]] Progress recover_cancelled();
   /// Answers those from `first` to `last` that are still open, each with `note`. Until it is done,
   /// answer nothing else. Not for a transaction.
-  [[nodiscard]] Progress answer_between(std::uint64_t first, std::uint64_t last, Answer how, const std::optional<broker::FailureNote>& note);
+  [[nodiscard]] Progress answer_between(std::uint64_t first, std::uint64_t last, Answer how,
+                                        const std::optional<broker::FailureNote>& note);
 
   // For a transaction.
 

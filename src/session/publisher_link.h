@@ -38,7 +38,8 @@ class PublisherLink {
   /// A message that is `deferred` has to be published again on a later turn.
   [[nodiscard]] Result<broker::Published> publish(std::string_view exchange,
                                                   const broker::Publication& message,
-                                                  broker::Commit commit = broker::Commit::if_warm, bool wants_confirm = true) {
+                                                  broker::Commit commit = broker::Commit::if_warm,
+                                                  bool wants_confirm = true) {
     Result<> allowed = authorize(exchange, message);
     throttle_.start();
     // With one return, the result is not copied, which would wait for its stores.

@@ -101,7 +101,8 @@ Result<> Rights::check_user_id(std::string_view user_id) const {
 }
 
 bool is_missing_permission(const Error& error) {
-  return error.fault == Fault::forbidden && error.text.find(" refused for user '") != std::string::npos;
+  return error.fault == Fault::forbidden &&
+         error.text.find(" refused for user '") != std::string::npos;
 }
 
 Result<> check_unreserved(Kind kind, std::string_view name) {

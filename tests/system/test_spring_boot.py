@@ -2,9 +2,6 @@
 
 import contextlib
 import itertools
-import os
-import shutil
-import subprocess
 
 import pytest
 import requests
@@ -12,12 +9,11 @@ import requests
 from databases import sqlite_database
 from features.kit import Api, not_early
 from harness.ports import free_port
+from maven import QUICK_START, package
 from rabbitmq import fresh_vhost
 from relays import Process, relay_command, wait_for
-from support.server import ROOT, Server
+from support.server import Server
 from support.waiting import eventually
-
-QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
 class Shop:
@@ -61,11 +57,7 @@ class Shop:
 
 @pytest.fixture(scope="module")
 def jar(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("maven") / "shop"
-    shutil.copytree(ROOT / "examples/spring-boot", folder, ignore=shutil.ignore_patterns("target"))
-    variables = os.environ | {"MAVEN_OPTS": f"{os.environ.get('MAVEN_OPTS', '')} {QUICK_START}"}
-    subprocess.run(["mvn", "--batch-mode", "-q", "package"], cwd=folder, env=variables, check=True)
-    return folder / "target/shop.jar"
+    return package("spring-boot", tmp_path_factory) / "target/shop.jar"
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,8 @@ Channel::~Channel() = default;
 
 Channel::Parts Channel::parts() const {
   const Consuming& consuming = opened_->consuming();
-  return {opened_->publishing().link(), consuming.links(), opened_->transaction(), consuming.prefetch()};
+  return {opened_->publishing().link(), consuming.links(), opened_->transaction(),
+          consuming.prefetch()};
 }
 
 std::size_t Channel::receive(const amqp::Frame& frame, std::string_view following) {
@@ -25,7 +26,8 @@ std::size_t Channel::receive(const amqp::Frame& frame, std::string_view followin
     wake();
   }
   // The payload lies between the frame's header and its end byte.
-  keep({frame.payload.data() - (amqp::kFrameOverhead - 1), frame.payload.size() + amqp::kFrameOverhead});
+  keep({frame.payload.data() - (amqp::kFrameOverhead - 1),
+        frame.payload.size() + amqp::kFrameOverhead});
   return 0;
 }
 
@@ -77,7 +79,8 @@ Result<> Channel::handle_unopened(const amqp::Frame& frame) {
 Result<> Channel::on_open() {
   opened_.reset();
   // As on RabbitMQ, this closes the connection, since a channel that is not open cannot be closed.
-  if (const auto opened = open(); !opened) return fail(ReplyCode::not_allowed, "{}", opened.error().text);
+  if (const auto opened = open(); !opened)
+    return fail(ReplyCode::not_allowed, "{}", opened.error().text);
   opened_ = std::make_unique<OpenChannel>(*this);
   send(amqp::ChannelOpenOk{});
   return {};
@@ -106,7 +109,8 @@ Progress Channel::release_parts(broker::Return how) { return opened_->release(ho
 void Channel::before_reply() { opened_->publishing().link().tell_confirms(); }
 
 Output::Framing Channel::body_framing() const {
-  const std::size_t frame_bytes = connection().output().body_frame_bytes(connection().info().frame_max);
+  const std::size_t frame_bytes =
+      connection().output().body_frame_bytes(connection().info().frame_max);
   return {frame_bytes - amqp::kFrameOverhead,
           [number = number()](Buffer& out, std::size_t bytes, bool /*is_last*/) {
             return append_frame(out, amqp::FrameType::body, number, bytes);

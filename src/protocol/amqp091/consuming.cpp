@@ -74,7 +74,9 @@ void Consuming::deliver_large(session::ConsumerLink& link, const broker::Message
   }
   last_delivery_ = output_.note_delivery();
   if (!link.body_stream) return;
-  output_.add_body(channel_.body_framing(), Output::Source::of(std::shared_ptr(std::move(link.body_stream))), message.body.size);
+  output_.add_body(channel_.body_framing(),
+                   Output::Source::of(std::shared_ptr(std::move(link.body_stream))),
+                   message.body.size);
 }
 
 void Consuming::on_cancelled(const session::ConsumerLink& link) {

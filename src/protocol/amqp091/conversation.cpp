@@ -44,7 +44,8 @@ bool Conversation::handle_frames(std::string_view& input) {
   bool all_handled = true;
   while (!rest.empty()) {
     if (connection_.state() != State::running) [[unlikely]] {
-      if (connection_.state() == State::draining || connection_.state() == State::finished) rest = {};
+      if (connection_.state() == State::draining || connection_.state() == State::finished)
+        rest = {};
       all_handled = rest.empty() || !connection_.entrance().is_checking();
       if (rest.empty() || !all_handled || handshake_.awaits_header()) break;
     }
@@ -57,9 +58,10 @@ bool Conversation::handle_frames(std::string_view& input) {
     }
     const std::uint16_t number = split.frame.channel;
     rest.remove_prefix(std::min(split.size, rest.size()));
-    if (split.status == amqp::SplitStatus::complete && connection_.state() == State::running && number != 0 &&
-        number <= info_.channel_max) [[likely]] {
-      rest.remove_prefix(connection_.channels().at<Channel>(number, *this).receive(split.frame, rest));
+    if (split.status == amqp::SplitStatus::complete && connection_.state() == State::running &&
+        number != 0 && number <= info_.channel_max) [[likely]] {
+      rest.remove_prefix(
+          connection_.channels().at<Channel>(number, *this).receive(split.frame, rest));
     } else {
       on_other_frame(split);
       all_handled = rest.empty() || !awaits_token();
@@ -83,9 +85,11 @@ void Conversation::on_other_frame(const amqp::Split& split) {
   if (connection_.state() == State::closing) {
     if (frame.channel != 0) return;
     if (method == amqp::ConnectionClose::kId) send(amqp::ConnectionCloseOk{});
-    if (method == amqp::ConnectionClose::kId || method == amqp::ConnectionCloseOk::kId) connection_.finish();
+    if (method == amqp::ConnectionClose::kId || method == amqp::ConnectionCloseOk::kId)
+      connection_.finish();
   } else if (frame.channel != 0) {
-    fail_with(error_of_bad_channel(frame.channel, connection_.state() == State::running, info_.channel_max),
+    fail_with(error_of_bad_channel(frame.channel, connection_.state() == State::running,
+                                   info_.channel_max),
               method);
   } else if (frame.type != amqp::FrameType::heartbeat) {
     const Result<> result =
@@ -120,13 +124,15 @@ void Conversation::on_blocked(bool blocked) {
 }
 
 void Conversation::close_for(Closure closure, std::string_view reason, broker::Return how) {
-  const ReplyCode code = closure == Closure::forced ? ReplyCode::connection_forced : ReplyCode::resource_error;
+  const ReplyCode code =
+      closure == Closure::forced ? ReplyCode::connection_forced : ReplyCode::resource_error;
   close_with({code, std::string(reason)}, 0, how);
 }
 
 void Conversation::close_with(const amqp::Error& error, amqp::MethodId method, broker::Return how) {
   if (handshake_.awaits_header()) return connection_.finish();
-  if (connection_.start_closing(how)) send(amqp::ConnectionClose{error.code, error.reply_text(), method});
+  if (connection_.start_closing(how))
+    send(amqp::ConnectionClose{error.code, error.reply_text(), method});
 }
 
 void Conversation::fail_with(const amqp::Error& error, amqp::MethodId method) {

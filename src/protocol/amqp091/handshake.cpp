@@ -68,7 +68,7 @@ std::size_t Handshake::on_header(std::string_view input) {
   const char* mechanisms =
       info_.peer.certified_name ? "EXTERNAL PLAIN AMQPLAIN ANONYMOUS" : "PLAIN AMQPLAIN ANONYMOUS";
   conversation_.send(amqp::ConnectionStart{.server_properties = amqp::Table(properties),
-                                         .mechanisms = mechanisms});
+                                           .mechanisms = mechanisms});
   stage_ = Stage::starting;
   return header.size();
 }

@@ -111,7 +111,7 @@ Result<> Publishing::on_content_header(std::string_view payload) {
   pieces_->arriving.emplace(session_, consuming_, pieces_->message, header->body_size,
                             [this](const broker::Error& error) {
                               channel_.conversation().fail_with(refuse(error).value(),
-                                                              amqp::BasicPublish::kId);
+                                                                amqp::BasicPublish::kId);
                             });
   return {};
 }

@@ -39,8 +39,10 @@ Result<Address> Address::parse(std::string_view text) {
       return Address{std::move(*exchange), std::move(*key)};
     }
   }
-  return fail(Scope::link, condition::kInvalidField,
-              "bad address '{}': expected /queues/QUEUE, /exchanges/EXCHANGE[/KEY] or a queue's name", text);
+  return fail(
+      Scope::link, condition::kInvalidField,
+      "bad address '{}': expected /queues/QUEUE, /exchanges/EXCHANGE[/KEY] or a queue's name",
+      text);
 }
 
 }  // namespace waybill::protocol::amqp10

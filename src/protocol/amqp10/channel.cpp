@@ -30,7 +30,8 @@ bool Channel::may_overtake(const Body& body) const {
   if (wire::Detach detach; body.type == wire::Type::detach) {
     return detach.read(body.performative) && !links_->publishing().has(detach.handle);
   }
-  return body.type == wire::Type::disposition || body.type == wire::Type::flow || body.type == wire::Type::attach;
+  return body.type == wire::Type::disposition || body.type == wire::Type::flow ||
+         body.type == wire::Type::attach;
 }
 
 void Channel::receive_while_busy(wire::Frame frame, const Body& body) {
@@ -46,7 +47,8 @@ void Channel::put_aside(wire::Frame frame, const Body& body) {
   ++kept_like(body);
   keep(frame.bytes);
   if (kept_transfers_ > Windows::kIncomingFrames && is_open()) {
-    fail_with({Scope::session, condition::kWindowViolation, "more transfers were sent than the session's window allows"});
+    fail_with({Scope::session, condition::kWindowViolation,
+               "more transfers were sent than the session's window allows"});
   }
 }
 
@@ -74,7 +76,8 @@ Result<> Channel::handle_unopened(const Body& body) {
   }
   end();
   if (body.type != wire::Type::begin) {
-    return fail(Scope::connection, condition::kIllegalState, "{} on channel {}, which has no session", name_of(body.type), number());
+    return fail(Scope::connection, condition::kIllegalState,
+                "{} on channel {}, which has no session", name_of(body.type), number());
   }
   return decode<wire::Begin>(body.performative, connection().sessions().limits().table_nesting_max)
       .and_then([this](const wire::Begin& begin) { return on(begin); });
@@ -82,7 +85,8 @@ Result<> Channel::handle_unopened(const Body& body) {
 
 Result<> Channel::on(const wire::Begin& begin) {
   if (begin.remote_channel) {
-    return fail(Scope::connection, condition::kIllegalState, "begin answers one that the broker has not sent");
+    return fail(Scope::connection, condition::kIllegalState,
+                "begin answers one that the broker has not sent");
   }
   if (const auto opened = open(); !opened) {
     return fail(Scope::connection, condition::kResourceLimitExceeded, "{}", opened.error().text);

@@ -27,8 +27,10 @@ session::Answer answer_of(const wire::Outcome& outcome) {
   return outcome.failed ? reject : nack;
 }
 
-broker::Result<std::optional<broker::FailureNote>> note_of(const wire::Outcome& outcome, WallTime now) {
-  if (!outcome.error.name.empty()) return broker::note_of_rejected(outcome.error.name, outcome.error.description);
+broker::Result<std::optional<broker::FailureNote>> note_of(const wire::Outcome& outcome,
+                                                           WallTime now) {
+  if (!outcome.error.name.empty())
+    return broker::note_of_rejected(outcome.error.name, outcome.error.description);
   if (outcome.annotations.is_null()) return std::nullopt;
   return broker::note_of_modified(outcome.annotations, now);
 }
@@ -52,32 +54,41 @@ Consuming::Consuming(Channel& channel, Windows& windows, Detacher& detacher)
 
 Result<session::ConsumerLink*> Consuming::subscribe(const Link& link, const wire::Terminus& source,
                                                     const wire::Value& properties, Buffer& filter) {
-  session::ConsumerLink::Options options{.no_ack = link.sender_settles == wire::kSettled, .credit = 0, .handle = link.handle};
+  session::ConsumerLink::Options options{
+      .no_ack = link.sender_settles == wire::kSettled, .credit = 0, .handle = link.handle};
   if (link.address.empty()) {
-    if (!options.no_ack) return fail(Scope::link, condition::kNotImplemented, "a link for direct replies has to be pre-settled");
+    if (!options.no_ack)
+      return fail(Scope::link, condition::kNotImplemented,
+                  "a link for direct replies has to be pre-settled");
     const auto consumer = links_.subscribe_to_replies(std::move(options));
     if (!consumer) return refuse(consumer.error());
     return *consumer;
   }
   const auto address = Address::parse(link.address);
   if (!address) return tl::unexpected(address.error());
-  if (!address->is_queue()) return fail(Scope::link, condition::kInvalidField, "the source '{}' is not a queue", link.address);
+  if (!address->is_queue())
+    return fail(Scope::link, condition::kInvalidField, "the source '{}' is not a queue",
+                link.address);
   if (link.name.size() <= UINT8_MAX && !links_.all().contains(link.name)) options.tag = link.name;
-  const auto consumer = session::Topology(session_).readable_queue(address->routing_key)
+  const auto consumer =
+      session::Topology(session_)
+          .readable_queue(address->routing_key)
           .and_then([&](broker::Queue* queue) {
             if (queue->stream() == nullptr) {
               options.arguments = consumer_arguments(properties);
               return links_.subscribe(queue->name(), std::move(options));
             }
-            return broker::stream_request_of(*queue, source.filter, filter).and_then([&](broker::StreamRequest request) {
-              return links_.subscribe(queue->name(), std::move(options), std::move(request));
-            });
+            return broker::stream_request_of(*queue, source.filter, filter)
+                .and_then([&](broker::StreamRequest request) {
+                  return links_.subscribe(queue->name(), std::move(options), std::move(request));
+                });
           });
   if (!consumer) return refuse(consumer.error());
   return *consumer;
 }
 
-Result<> Consuming::attach(Link link, wire::Terminus source, const wire::Value& properties, wire::Attach answer) {
+Result<> Consuming::attach(Link link, wire::Terminus source, const wire::Value& properties,
+                           wire::Attach answer) {
   Buffer filter;
   const auto consumer = link.is_management ? nullptr : subscribe(link, source, properties, filter);
   if (!consumer) return tl::unexpected(consumer.error());
@@ -108,16 +119,23 @@ Progress Consuming::release(broker::Return how) {
 
 void Consuming::on_cancelled(const session::ConsumerLink& consumer) {
   const broker::Queue& queue = *consumer.queue();
-  detacher_.detach(all_.at(consumer.handle()),
-                   queue.deleted() ? fail(Scope::link, condition::kResourceDeleted, "{} is deleted", queue.label()).value()
-                                   : fail(Scope::link, condition::kUnauthorized, "the user may no longer read {}", queue.label()).value());
+  detacher_.detach(
+      all_.at(consumer.handle()),
+      queue.deleted()
+          ? fail(Scope::link, condition::kResourceDeleted, "{} is deleted", queue.label()).value()
+          : fail(Scope::link, condition::kUnauthorized, "the user may no longer read {}",
+                 queue.label())
+                .value());
   draining_.erase(consumer.handle());
   all_.erase(consumer.handle());
 }
 
 void Consuming::on_timeout(std::chrono::milliseconds timeout) {
-  channel_.fail_with(fail(Scope::session, condition::kPreconditionFailed,
-                          "a delivery was not settled within {} ms, which x-consumer-timeout can change", timeout.count()).value());
+  channel_.fail_with(
+      fail(Scope::session, condition::kPreconditionFailed,
+           "a delivery was not settled within {} ms, which x-consumer-timeout can change",
+           timeout.count())
+          .value());
 }
 
 bool Consuming::has_room() {
@@ -133,19 +151,24 @@ bool Consuming::has_room_for_reply() {
   return !failure_ && output_.has_room_for_reply() && windows_.may_hold_reply();
 }
 
-[[gnu::flatten]] void Consuming::deliver(session::ConsumerLink& consumer, std::uint64_t tag, const broker::Message& message, bool redelivered) {
+[[gnu::flatten]] void Consuming::deliver(session::ConsumerLink& consumer, std::uint64_t tag,
+                                         const broker::Message& message, bool redelivered) {
   OutgoingLink& link = all_.find(consumer.handle())->second;
-  const wire::TransferHead head{channel_.number(), link.handle, delivery_id_of(tag), consumer.no_ack};
+  const wire::TransferHead head{channel_.number(), link.handle, delivery_id_of(tag),
+                                consumer.no_ack};
   const wire::Outgoing sections = broker::outgoing_of(message, redelivered);
-  const bool fits = consumer.body_stream ? deliver_streamed(link, head, sections)
-                                         : windows_.deliver(head, link.message_bytes_max, [&](Buffer& out) { sections.write(out); });
+  const bool fits = consumer.body_stream
+                        ? deliver_streamed(link, head, sections)
+                        : windows_.deliver(head, link.message_bytes_max,
+                                           [&](Buffer& out) { sections.write(out); });
   if (!fits) return refuse_too_large(link);
   ++link.delivery_count;
   --link.credit;
   last_delivery_ = output_.note_delivery();
 }
 
-bool Consuming::deliver_streamed(OutgoingLink& link, const wire::TransferHead& head, const wire::Outgoing& message) {
+bool Consuming::deliver_streamed(OutgoingLink& link, const wire::TransferHead& head,
+                                 const wire::Outgoing& message) {
   broker::SectionStream sections(message, std::move(link.consumer->body_stream));
   if (sections.bytes_left() > link.message_bytes_max) return false;
   windows_.deliver(head, std::move(sections));
@@ -153,19 +176,25 @@ bool Consuming::deliver_streamed(OutgoingLink& link, const wire::TransferHead& h
 }
 
 void Consuming::refuse_too_large(const OutgoingLink& link) {
-  failure_ = fail(Scope::session, condition::kMessageSizeExceeded, "a message is larger than the max-message-size of link '{}', {} bytes",
-                  link.name, link.message_bytes_max).value();
+  failure_ = fail(Scope::session, condition::kMessageSizeExceeded,
+                  "a message is larger than the max-message-size of link '{}', {} bytes", link.name,
+                  link.message_bytes_max)
+                 .value();
   session_.sessions().call_by(failing_, session_.sessions().now());
 }
 
 Result<std::uint32_t> Consuming::response_handle(std::string_view name) {
   if (auto room = windows_.check_held(); !room) return tl::unexpected(std::move(room.error()));
-  const auto found = std::ranges::find_if(all_, [&](const auto& entry) { return entry.second.is_management && entry.second.name == name; });
+  const auto found = std::ranges::find_if(all_, [&](const auto& entry) {
+    return entry.second.is_management && entry.second.name == name;
+  });
   if (found == all_.end()) {
-    return fail(Scope::session, condition::kPreconditionFailed, "management link '{}' has no link of that name for its responses", name);
+    return fail(Scope::session, condition::kPreconditionFailed,
+                "management link '{}' has no link of that name for its responses", name);
   }
   if (found->second.credit == 0) {
-    return fail(Scope::session, condition::kPreconditionFailed, "management link '{}' has no credit for the response", name);
+    return fail(Scope::session, condition::kPreconditionFailed,
+                "management link '{}' has no credit for the response", name);
   }
   return found->first;
 }
@@ -174,15 +203,21 @@ void Consuming::send_response(std::uint32_t handle, std::string_view message) {
   OutgoingLink& link = all_.at(handle);
   ++link.delivery_count;
   --link.credit;
-  const wire::TransferHead head{channel_.number(), handle, delivery_id_of(links_.deliveries().next_tag()), true};
+  const wire::TransferHead head{channel_.number(), handle,
+                                delivery_id_of(links_.deliveries().next_tag()), true};
   windows_.deliver(head, UINT64_MAX, [&](Buffer& out) { out.append(message); });
 }
 
 void Consuming::send_flow(const OutgoingLink& link) {
   const broker::Queue* queue = link.consumer != nullptr ? link.consumer->queue() : nullptr;
-  const std::uint64_t available = queue != nullptr && queue->consumers().is_active(*link.consumer) ? queue->ready().count : 0;
-  windows_.send_in_order(wire::Flow{.handle = link.handle, .delivery_count = link.delivery_count, .credit = link.credit,
-                          .available = static_cast<std::uint32_t>(std::min<std::uint64_t>(available, UINT32_MAX)), .drain = link.drains});
+  const std::uint64_t available =
+      queue != nullptr && queue->consumers().is_active(*link.consumer) ? queue->ready().count : 0;
+  windows_.send_in_order(wire::Flow{
+      .handle = link.handle,
+      .delivery_count = link.delivery_count,
+      .credit = link.credit,
+      .available = static_cast<std::uint32_t>(std::min<std::uint64_t>(available, UINT32_MAX)),
+      .drain = link.drains});
 }
 
 void Consuming::on(OutgoingLink& link, const wire::Flow& flow) {
@@ -202,7 +237,8 @@ void Consuming::on(OutgoingLink& link, const wire::Flow& flow) {
 
 bool Consuming::may_get_more(const OutgoingLink& link) {
   broker::Queue* queue = link.consumer != nullptr ? link.consumer->queue() : nullptr;
-  if (queue == nullptr || link.credit == 0 || !queue->consumers().is_active(*link.consumer)) return false;
+  if (queue == nullptr || link.credit == 0 || !queue->consumers().is_active(*link.consumer))
+    return false;
   const broker::Dispatcher& dispatcher = queue->dispatcher();
   if (dispatcher.expects_returns()) return true;
   return queue->ready().count > 0 && (dispatcher.is_scheduled() || link.consumer->is_starved());
@@ -221,26 +257,31 @@ void Consuming::end_drains() {
   });
   if (draining_.empty()) return;
   const bool is_held = !windows_.is_open() || !output_.empty();
-  session_.sessions().call_by(drain_look_, session_.sessions().now() + (is_held ? kHeldDrainLookEvery : kDrainLookEvery));
+  session_.sessions().call_by(
+      drain_look_, session_.sessions().now() + (is_held ? kHeldDrainLookEvery : kDrainLookEvery));
 }
 
 Result<Progress> Consuming::on(const wire::Disposition& disposition) {
   const wire::Outcome& outcome = disposition.outcome;
   const bool is_terminal = outcome.type >= wire::Type::accepted;
   // What the client sends is settled by the broker first, so there is nothing to learn about that.
-  if (disposition.role == wire::kSender || (!is_terminal && !disposition.settled)) return Progress::done;
+  if (disposition.role == wire::kSender || (!is_terminal && !disposition.settled))
+    return Progress::done;
   const auto note = note_of(outcome, session_.broker().now());
   if (!note) return refuse(note.error(), Scope::session);
 
   session::Deliveries& deliveries = links_.deliveries();
   // An id has 32 bits, so it stands for the nearest tag with those.
   const auto newest = static_cast<std::int64_t>(deliveries.last_tag());
-  const std::int64_t first = newest + static_cast<std::int32_t>(disposition.first - delivery_id_of(deliveries.last_tag()));
+  const std::int64_t first =
+      newest + static_cast<std::int32_t>(disposition.first - delivery_id_of(deliveries.last_tag()));
   const std::int64_t last = first + (disposition.last - disposition.first);
-  const Progress progress = deliveries.answer_between(static_cast<std::uint64_t>(std::max<std::int64_t>(first, 0)),
-                                                      static_cast<std::uint64_t>(std::max<std::int64_t>(last, 0)), answer_of(outcome), *note);
+  const Progress progress = deliveries.answer_between(
+      static_cast<std::uint64_t>(std::max<std::int64_t>(first, 0)),
+      static_cast<std::uint64_t>(std::max<std::int64_t>(last, 0)), answer_of(outcome), *note);
   if (progress == Progress::done && !disposition.settled) {
-    windows_.send(wire::Disposition{wire::kSender, disposition.first, disposition.last, true, {outcome.type}});
+    windows_.send(wire::Disposition{
+        wire::kSender, disposition.first, disposition.last, true, {outcome.type}});
   }
   return progress;
 }

@@ -35,7 +35,8 @@ class Consuming final : public session::DeliverySink {
   }
 
   /// Sends `answer`, with the source as it is in force, unless it refuses.
-  [[nodiscard]] Result<> attach(Link link, wire::Terminus source, const wire::Value& properties, wire::Attach answer);
+  [[nodiscard]] Result<> attach(Link link, wire::Terminus source, const wire::Value& properties,
+                                wire::Attach answer);
   /// Its deliveries stay until `Deliveries::recover_cancelled`.
   void forget(std::uint32_t handle);
   [[nodiscard]] Progress release(broker::Return how);
@@ -50,15 +51,22 @@ class Consuming final : public session::DeliverySink {
   [[nodiscard]] bool is_held_up() const override { return channel_.is_held_up(); }
   [[nodiscard]] bool has_room() override;
   [[nodiscard]] bool has_room_for_reply() override;
-  [[nodiscard]] bool takes_whole(std::size_t body_bytes) override { return output_.affords(body_bytes); }
-  void deliver(session::ConsumerLink& consumer, std::uint64_t tag, const broker::Message& message, bool redelivered) override;
+  [[nodiscard]] bool takes_whole(std::size_t body_bytes) override {
+    return output_.affords(body_bytes);
+  }
+  void deliver(session::ConsumerLink& consumer, std::uint64_t tag, const broker::Message& message,
+               bool redelivered) override;
   void on_cancelled(const session::ConsumerLink& consumer) override;
   void on_timeout(std::chrono::milliseconds timeout) override;
 
  private:
-  [[nodiscard]] Result<session::ConsumerLink*> subscribe(const Link& link, const wire::Terminus& source,
-                                                         const wire::Value& properties, Buffer& filter);
-  [[nodiscard, gnu::noinline]] bool deliver_streamed(OutgoingLink& link, const wire::TransferHead& head, const wire::Outgoing& message);
+  [[nodiscard]] Result<session::ConsumerLink*> subscribe(const Link& link,
+                                                         const wire::Terminus& source,
+                                                         const wire::Value& properties,
+                                                         Buffer& filter);
+  [[nodiscard, gnu::noinline]] bool deliver_streamed(OutgoingLink& link,
+                                                     const wire::TransferHead& head,
+                                                     const wire::Outgoing& message);
   [[gnu::noinline]] void refuse_too_large(const OutgoingLink& link);
   void send_flow(const OutgoingLink& link);
   /// Whether its queue may still have something for it.

@@ -34,7 +34,8 @@ bool Conversation::handle_frames(std::string_view& input) {
     if (!first && meter.slice_is_used()) return false;
     const wire::Frame frame{input.substr(0, size)};
     input.remove_prefix(size);
-    const bool is_usual = state == State::running && frame.is_sound() && frame.type() == wire::FrameType::amqp &&
+    const bool is_usual = state == State::running && frame.is_sound() &&
+                          frame.type() == wire::FrameType::amqp &&
                           frame.channel() <= connection_.info().channel_max;
     const Body body = is_usual ? Body::of(frame) : Body();
     if (body.type >= wire::Type::begin && body.type <= wire::Type::end) [[likely]] {
@@ -48,8 +49,10 @@ bool Conversation::handle_frames(std::string_view& input) {
 }
 
 void Conversation::on_bad_size(std::size_t size, std::size_t size_max) {
-  fail_with(fail(Scope::connection, condition::kFramingError, "a frame's size of {} bytes is not from {} to {}", size,
-                 wire::kFrameHeaderBytes, size_max).value());
+  fail_with(fail(Scope::connection, condition::kFramingError,
+                 "a frame's size of {} bytes is not from {} to {}", size, wire::kFrameHeaderBytes,
+                 size_max)
+                .value());
   // Where the next frame starts is not known, so the client's close cannot be read.
   connection_.finish();
 }
@@ -57,10 +60,12 @@ void Conversation::on_bad_size(std::size_t size, std::size_t size_max) {
 void Conversation::on_own_frame(wire::Frame frame) {
   connection_.sessions().broker().meter().add(cost::kMessage);
   if (!frame.is_sound()) {
-    return fail_with({Scope::connection, condition::kFramingError, "a frame's data offset lies outside it"});
+    return fail_with(
+        {Scope::connection, condition::kFramingError, "a frame's data offset lies outside it"});
   }
   if (frame.body().empty()) return;
-  if (const auto done = on_own_body(frame, wire::Reader(frame.body()).next()); !done) fail_with(done.error());
+  if (const auto done = on_own_body(frame, wire::Reader(frame.body()).next()); !done)
+    fail_with(done.error());
 }
 
 Result<> Conversation::on_own_body(wire::Frame frame, const wire::Value& body) {
@@ -75,17 +80,19 @@ Result<> Conversation::on_own_body(wire::Frame frame, const wire::Value& body) {
     return {};
   }
   if (frame.type() != wire::FrameType::amqp) {
-    return fail(Scope::connection, condition::kFramingError, "unexpected frame type {}", static_cast<int>(frame.type()));
+    return fail(Scope::connection, condition::kFramingError, "unexpected frame type {}",
+                static_cast<int>(frame.type()));
   }
   if (type == wire::Type::close) {
     connection_.start_draining();
     return {};
   }
   if (frame.channel() > connection_.info().channel_max) {
-    return fail(Scope::connection, condition::kFramingError, "channel {} is over channel-max ({})", frame.channel(),
-                connection_.info().channel_max);
+    return fail(Scope::connection, condition::kFramingError, "channel {} is over channel-max ({})",
+                frame.channel(), connection_.info().channel_max);
   }
-  if (type == wire::Type::open) return fail(Scope::connection, condition::kIllegalState, "second open");
+  if (type == wire::Type::open)
+    return fail(Scope::connection, condition::kIllegalState, "second open");
   return fail(Scope::connection, condition::kDecodeError, "a frame's body is not a performative");
 }
 
@@ -118,7 +125,8 @@ void Conversation::close_with(const Error& error, broker::Return how) {
 }
 
 void Conversation::close_for(Closure closure, std::string_view reason, broker::Return how) {
-  const auto name = closure == Closure::forced ? condition::kConnectionForced : condition::kResourceLimitExceeded;
+  const auto name =
+      closure == Closure::forced ? condition::kConnectionForced : condition::kResourceLimitExceeded;
   close_with(error_of(Scope::connection, name, reason), how);
 }
 

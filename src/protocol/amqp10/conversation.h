@@ -39,7 +39,8 @@ class Conversation final : public protocol::Conversation {
   Connection& connection_;
   Handshake handshake_;
   session::Deadline token_expiry_{[this] {
-    close_with({Scope::connection, condition::kUnauthorized, "credential expired"}, broker::Return::closed);
+    close_with({Scope::connection, condition::kUnauthorized, "credential expired"},
+               broker::Return::closed);
   }};
 };
 

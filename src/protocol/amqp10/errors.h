@@ -51,18 +51,21 @@ using Result = tl::expected<T, Error>;
 template <typename... Args>
 [[nodiscard, gnu::cold, gnu::noinline]] tl::unexpected<Error> fail(
     Scope scope, std::string_view condition, fmt::format_string<Args...> format, Args&&... args) {
-  return tl::unexpected(error_of(scope, condition, fmt::vformat(format, fmt::make_format_args(args...))));
+  return tl::unexpected(
+      error_of(scope, condition, fmt::vformat(format, fmt::make_format_args(args...))));
 }
 
 /// The broker's error with its condition. A missing permission ends the session, whatever `scope`.
-[[nodiscard, gnu::cold, gnu::noinline]] tl::unexpected<Error> refuse(const broker::Error& error, Scope scope = Scope::link);
+[[nodiscard, gnu::cold, gnu::noinline]] tl::unexpected<Error> refuse(const broker::Error& error,
+                                                                     Scope scope = Scope::link);
 [[nodiscard, gnu::cold, gnu::noinline]] tl::unexpected<Error> refuse_malformed(wire::Type type);
 
 /// Checks it to every depth first.
 template <typename Performative>
 [[nodiscard]] Result<Performative> decode(const wire::Value& value, int nesting_max) {
   if (const auto valid = validate(value, nesting_max); !valid) {
-    return fail(Scope::connection, condition::kDecodeError, "malformed {}: {}", name_of(type_of(value)), valid.error());
+    return fail(Scope::connection, condition::kDecodeError, "malformed {}: {}",
+                name_of(type_of(value)), valid.error());
   }
   Performative performative;
   if (!performative.read(value)) return refuse_malformed(type_of(value));

@@ -15,7 +15,8 @@ Result<Admission> Gathering::add(std::string_view piece) {
   if (!arriving_) {
     auto data = wire::Incoming::find_data(piece).value_or(wire::Incoming::Extent());
     if (data.offset + data.size <= piece.size()) data = {piece.size(), 0};
-    if (auto fits = check_message_size(data.offset + data.size, limits); !fits) return tl::unexpected(std::move(fits.error()));
+    if (auto fits = check_message_size(data.offset + data.size, limits); !fits)
+      return tl::unexpected(std::move(fits.error()));
     const auto admission = session::ArrivingMessage::admit(session_, data.offset, data.size);
     if (!admission) return refuse(admission.error());
     if (*admission != Admission::admitted) return *admission;
@@ -27,7 +28,8 @@ Result<Admission> Gathering::add(std::string_view piece) {
   }
   const std::string_view data = piece.substr(0, arriving_->missing());
   if (const std::string_view rest = piece.substr(data.size()); !rest.empty()) {
-    auto fits = check_message_size(message_.properties.size() + arriving_->body_bytes() + rest.size(), limits);
+    auto fits = check_message_size(
+        message_.properties.size() + arriving_->body_bytes() + rest.size(), limits);
     if (!fits) return tl::unexpected(std::move(fits.error()));
     const auto admission = arriving_->extend_properties(rest);
     if (!admission) return refuse(admission.error());
@@ -42,7 +44,8 @@ Parsed<void> Gathering::read_into(wire::Incoming& incoming) const {
   const std::string_view around = message_.properties;
   if (arriving_->body_bytes() == 0) return incoming.read(around, nesting_max);
   if (arriving_->missing() > 0) return tl::unexpected("the message ends within its data section");
-  return incoming.read(around.substr(0, data_offset_), message_.body_view(), around.substr(data_offset_), nesting_max);
+  return incoming.read(around.substr(0, data_offset_), message_.body_view(),
+                       around.substr(data_offset_), nesting_max);
 }
 
 }  // namespace waybill::protocol::amqp10

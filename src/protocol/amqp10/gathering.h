@@ -15,7 +15,8 @@ namespace waybill::protocol::amqp10 {
 class Gathering {
  public:
   /// `owner` must outlive it.
-  Gathering(session::Session& session, const session::LinkOwner& owner, session::ArrivingMessage::OnStalled on_stalled)
+  Gathering(session::Session& session, const session::LinkOwner& owner,
+            session::ArrivingMessage::OnStalled on_stalled)
       : session_(session), owner_(owner), on_stalled_(std::move(on_stalled)) {}
 
   /// Unless it is admitted, nothing has changed.

@@ -51,7 +51,8 @@ void Handshake::on_header(std::string_view header) {
   }
   stage_ = is_first ? Stage::sasl_init : Stage::open;
   if (!is_first) return;
-  send_sasl(wire::Type::sasl_mechanisms, [this](wire::Writer& writer) { writer.symbols(mechanisms_for(info_)); });
+  send_sasl(wire::Type::sasl_mechanisms,
+            [this](wire::Writer& writer) { writer.symbols(mechanisms_for(info_)); });
 }
 
 Result<> Handshake::on_frame(wire::FrameType frame_type, const wire::Value& body) {
@@ -71,7 +72,8 @@ Result<> Handshake::on_frame(wire::FrameType frame_type, const wire::Value& body
       return decode<wire::Open>(body, nesting_max).and_then(handle);
     }
   }
-  return fail(Scope::connection, condition::kIllegalState, "unexpected {} before open", name_of(type));
+  return fail(Scope::connection, condition::kIllegalState, "unexpected {} before open",
+              name_of(type));
 }
 
 Result<> Handshake::on(const wire::SaslInit& init) {
@@ -97,7 +99,8 @@ void Handshake::log_in(std::string_view response) {
 }
 
 void Handshake::send_outcome(bool accepted) {
-  send_sasl(wire::Type::sasl_outcome, [=](wire::Writer& writer) { writer.ubyte(accepted ? 0 : 1); });
+  send_sasl(wire::Type::sasl_outcome,
+            [=](wire::Writer& writer) { writer.ubyte(accepted ? 0 : 1); });
   stage_ = Stage::amqp_header;
   if (!accepted) connection_.finish();
 }
@@ -111,17 +114,21 @@ Result<> Handshake::on(const wire::Open& open) {
   info_.container_id = open.container_id;
   info_.client_properties = table_of(open.properties);
   info_.frame_max = std::min(open.frame_max, limits.frame_bytes_max);
-  info_.channel_max = static_cast<std::uint16_t>(std::min<std::uint32_t>(open.channel_max, limits.channels_max));
+  info_.channel_max =
+      static_cast<std::uint16_t>(std::min<std::uint32_t>(open.channel_max, limits.channels_max));
   info_.heartbeat = ceil<std::chrono::seconds>(limits.heartbeat);
   const bool names_vhost = open.hostname.starts_with(kVhostPrefix);
-  const auto entered = connection_.entrance().enter(names_vhost ? open.hostname.substr(kVhostPrefix.size()) : "/");
+  const auto entered =
+      connection_.entrance().enter(names_vhost ? open.hostname.substr(kVhostPrefix.size()) : "/");
   if (!entered) {
     const bool is_missing = entered.error().fault == broker::Fault::not_found;
-    return fail(Scope::connection, is_missing ? condition::kNotFound : condition::kNotAllowed, "{}", entered.error().text);
+    return fail(Scope::connection, is_missing ? condition::kNotFound : condition::kNotAllowed, "{}",
+                entered.error().text);
   }
   send_open();
   const milliseconds idle{open.idle_timeout_ms};
-  connection_.watchdog().start_heartbeats({idle.count() > 0 ? std::max(idle / 2, kBeatPeriodMin) : idle, limits.heartbeat});
+  connection_.watchdog().start_heartbeats(
+      {idle.count() > 0 ? std::max(idle / 2, kBeatPeriodMin) : idle, limits.heartbeat});
   return {};
 }
 
@@ -140,7 +147,10 @@ void Handshake::send_open() {
   const session::Limits& limits = sessions_.limits();
   write_frame(connection_.output().frames(), wire::FrameType::amqp, 0, [&](wire::Writer& writer) {
     writer.fields(number_of(wire::Type::open), [&] {
-      writer.string(limits.cluster_name).null().uint(limits.frame_bytes_max).ushort(info_.channel_max);
+      writer.string(limits.cluster_name)
+          .null()
+          .uint(limits.frame_bytes_max)
+          .ushort(info_.channel_max);
       // As the specification advises, the client is told half of the real limit.
       writer.uint(static_cast<std::uint32_t>(limits.heartbeat.count() / 2));
       writer.null().null().symbols(kCapabilities).null().map([&] { write_properties(writer); });

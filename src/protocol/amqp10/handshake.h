@@ -26,7 +26,14 @@ class Handshake {
   void send_open();
 
  private:
-  enum class Stage : std::uint8_t { sasl_header, sasl_init, sasl_response, amqp_header, open, done };
+  enum class Stage : std::uint8_t {
+    sasl_header,
+    sasl_init,
+    sasl_response,
+    amqp_header,
+    open,
+    done
+  };
 
   [[nodiscard]] Result<> on(const wire::SaslInit& init);
   [[nodiscard]] Result<> on(const wire::Open& open);

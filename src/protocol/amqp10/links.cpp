@@ -38,7 +38,9 @@ Result<> Links::on_disposition(const wire::Value& performative) {
   wire::Disposition disposition;
   if (!disposition.read(performative)) return refuse_malformed(wire::Type::disposition);
   session_.broker().meter().add(performative.raw.size());
-  return consuming_.on(disposition).map([this](Progress progress) { (void)channel_.proceeds(progress); });
+  return consuming_.on(disposition).map([this](Progress progress) {
+    (void)channel_.proceeds(progress);
+  });
 }
 
 Result<> Links::on_other(const Body& body) {
@@ -54,14 +56,16 @@ Result<> Links::on_other(const Body& body) {
     case wire::Type::detach:
       return decode<wire::Detach>(body.performative, nesting_max).and_then(handle);
     default:
-      return fail(Scope::connection, condition::kIllegalState, "channel {} has a session already", channel_.number());
+      return fail(Scope::connection, condition::kIllegalState, "channel {} has a session already",
+                  channel_.number());
   }
 }
 
 Result<> Links::check_detaching(std::uint32_t handle) const {
   const auto slot = slots_.find(handle);
   if (slot != slots_.end() && slot->second.detach_sent) return {};
-  return fail(Scope::session, condition::kUnattachedHandle, "handle {} has no link that takes this frame", handle);
+  return fail(Scope::session, condition::kUnattachedHandle,
+              "handle {} has no link that takes this frame", handle);
 }
 
 Result<> Links::on(const wire::Flow& flow) {
@@ -82,10 +86,12 @@ Result<> Links::on(const wire::Flow& flow) {
 Result<> Links::on(const wire::Attach& attach) {
   session_.broker().meter().add(cost::kObject);
   if (attach.handle > Windows::kHandleMax) {
-    return fail(Scope::connection, condition::kFramingError, "handle {} is over handle-max ({})", attach.handle, Windows::kHandleMax);
+    return fail(Scope::connection, condition::kFramingError, "handle {} is over handle-max ({})",
+                attach.handle, Windows::kHandleMax);
   }
   if (!slots_.try_emplace(attach.handle).second) {
-    return fail(Scope::session, condition::kHandleInUse, "handle {} is already associated with a link", attach.handle);
+    return fail(Scope::session, condition::kHandleInUse,
+                "handle {} is already associated with a link", attach.handle);
   }
   wire::Attach answer{attach.name, attach.handle, !attach.role, attach.sender_settles};
   if (answer.role == wire::kSender) {
@@ -107,30 +113,38 @@ Result<> Links::on(const wire::Attach& attach) {
 Result<> Links::open_link(const wire::Attach& attach, wire::Attach answer) {
   const bool consumes = attach.role == wire::kReceiver;
   const wire::Value& own_end = consumes ? attach.source : attach.target;
-  if (type_of(own_end) == wire::Type::coordinator) return fail(Scope::link, condition::kNotImplemented, "Transactions not supported");
+  if (type_of(own_end) == wire::Type::coordinator)
+    return fail(Scope::link, condition::kNotImplemented, "Transactions not supported");
   wire::Terminus terminus;
-  if (type_of(own_end) != (consumes ? wire::Type::source : wire::Type::target) || !terminus.read(own_end)) {
-    return fail(Scope::link, condition::kInvalidField, "the link has no valid {}", consumes ? "source" : "target");
+  if (type_of(own_end) != (consumes ? wire::Type::source : wire::Type::target) ||
+      !terminus.read(own_end)) {
+    return fail(Scope::link, condition::kInvalidField, "the link has no valid {}",
+                consumes ? "source" : "target");
   }
   if (attach.name.size() > kLinkNameBytesMax) {
-    return fail(Scope::link, condition::kInvalidField, "a link's name may have {} bytes at most", kLinkNameBytesMax);
+    return fail(Scope::link, condition::kInvalidField, "a link's name may have {} bytes at most",
+                kLinkNameBytesMax);
   }
   if (slots_.size() > kLinksAssured) {
     const auto admitted = session_.sessions().memory().admit_object("link", attach.name.size());
     if (!admitted) return refuse(admitted.error());
   }
-  Link link{attach.handle, std::string(attach.name), std::string(terminus.dynamic ? "" : terminus.address.value_or("")), answer.sender_settles};
+  Link link{attach.handle, std::string(attach.name),
+            std::string(terminus.dynamic ? "" : terminus.address.value_or("")),
+            answer.sender_settles};
   link.is_management = link.address == kManagementAddress;
   if (link.is_management) answer.properties = attach.properties;
   if (consumes && attach.message_bytes_max > 0) link.message_bytes_max = attach.message_bytes_max;
 
-  const bool takes_replies = consumes && terminus.dynamic && terminus.capabilities.has_symbol("rabbitmq:volatile-queue");
+  const bool takes_replies =
+      consumes && terminus.dynamic && terminus.capabilities.has_symbol("rabbitmq:volatile-queue");
   if (terminus.dynamic && !takes_replies) {
     if (auto made = make_own_queue(link); !made) return made;
     terminus.address = link.address;
   }
   if (consumes) {
-    if (link.address.empty() && !takes_replies) return fail(Scope::link, condition::kInvalidField, "the source has no address");
+    if (link.address.empty() && !takes_replies)
+      return fail(Scope::link, condition::kInvalidField, "the source has no address");
     if (link.is_management) link.sender_settles = answer.sender_settles = wire::kSettled;
     return consuming_.attach(std::move(link), terminus, attach.properties, answer);
   }
@@ -157,7 +171,8 @@ void Links::delete_own_queue(Slot& slot) {
 }
 
 void Links::detach(const Link& link, const Error& error) {
-  log::info("detaching a link of connection {}: {}", channel_.connection().info().name(), error.text);
+  log::info("detaching a link of connection {}: {}", channel_.connection().info().name(),
+            error.text);
   session_.broker().meter().add(cost::kSystemCall);
   slots_[link.handle].detach_sent = true;
   windows_.send_in_order(wire::Detach{link.handle, true, error.on_wire()});
@@ -184,9 +199,10 @@ Result<> Links::on(const wire::Detach& detach) {
   if (is_answer) return {};
   // If that has deleted a durable queue, it must stay deleted.
   const bool waits = owes_outcomes || defined != store.catalog_end();
-  channel_.when_committed(waits ? store.end() : store::Offset{}, [this, answer = wire::Detach{detach.handle, detach.closed}] {
-    windows_.send_in_order(answer);
-  });
+  channel_.when_committed(waits ? store.end() : store::Offset{},
+                          [this, answer = wire::Detach{detach.handle, detach.closed}] {
+                            windows_.send_in_order(answer);
+                          });
   return {};
 }
 

@@ -21,7 +21,9 @@ std::string message_of(const Response& response, const wire::Value& request_id) 
   writer.fields(number_of(Section::properties), [&] {
     writer.null().null().null().string(std::to_string(response.status)).null().value(request_id);
   });
-  writer.descriptor(number_of(Section::application_properties)).map([&] { writer.string("http:response").string("1.1"); });
+  writer.descriptor(number_of(Section::application_properties)).map([&] {
+    writer.string("http:response").string("1.1");
+  });
   writer.descriptor(number_of(Section::value));
   response.body.empty() ? writer.null() : writer.encoded(response.body.view());
   return std::string(message.view());
@@ -39,7 +41,9 @@ std::optional<broker::Result<Response>> Management::carry_out(const Request& req
   if (!session_.changes().are_visible()) return std::nullopt;
   session_.broker().scheduler().run_quick_deliveries(session_.vhost().id());
   Resources resources(session_);
-  if (broker::Queue* queue = resources.emptied_by(request); queue != nullptr && !owed_moves_.are_made(*queue)) return std::nullopt;
+  if (broker::Queue* queue = resources.emptied_by(request);
+      queue != nullptr && !owed_moves_.are_made(*queue))
+    return std::nullopt;
   owed_moves_ = {};
   return resources.answer(request);
 }
@@ -48,17 +52,24 @@ Result<bool> Management::on_request(std::string_view link_name, const wire::Inco
   session_.broker().meter().add(cost::kObject + (4 * message.payload().size()));
   const auto handle = consuming_.response_handle(link_name);
   if (!handle) return tl::unexpected(handle.error());
-  const Request request{message.subject().value_or(""), message.to().value_or(""), wire::Reader(message.payload()).next()};
+  const Request request{message.subject().value_or(""), message.to().value_or(""),
+                        wire::Reader(message.payload()).next()};
   const auto valid = validate(request.body, session_.sessions().limits().table_nesting_max);
-  auto outcome = valid ? carry_out(request) : broker::fail(broker::Fault::malformed, "malformed body: {}", valid.error());
+  auto outcome = valid
+                     ? carry_out(request)
+                     : broker::fail(broker::Fault::malformed, "malformed body: {}", valid.error());
   if (!outcome) return channel_.proceeds(Progress::waiting);
-  if (!*outcome && session::is_missing_permission(outcome->error())) return refuse(outcome->error());
+  if (!*outcome && session::is_missing_permission(outcome->error()))
+    return refuse(outcome->error());
 
-  const Response response = *outcome ? std::move(**outcome) : response_to(outcome->error(), request);
-  const wire::Value id = wire::Envelope::of(message.envelope()).property(wire::Property::message_id);
-  channel_.when_committed(response.safe_at, [this, handle = *handle, bytes = message_of(response, id)] {
-    consuming_.send_response(handle, bytes);
-  });
+  const Response response =
+      *outcome ? std::move(**outcome) : response_to(outcome->error(), request);
+  const wire::Value id =
+      wire::Envelope::of(message.envelope()).property(wire::Property::message_id);
+  channel_.when_committed(response.safe_at,
+                          [this, handle = *handle, bytes = message_of(response, id)] {
+                            consuming_.send_response(handle, bytes);
+                          });
   return true;
 }
 

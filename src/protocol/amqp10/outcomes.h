@@ -16,7 +16,8 @@ class Outcomes {
 
   /// Call it for each publish that will be confirmed.
   void expect(std::uint32_t delivery_id, bool routed) {
-    if (!runs_.empty() && runs_.back().first + runs_.back().count == delivery_id && runs_.back().routed == routed) {
+    if (!runs_.empty() && runs_.back().first + runs_.back().count == delivery_id &&
+        runs_.back().routed == routed) {
       ++runs_.back().count;
     } else {
       runs_.push_back({delivery_id, 1, routed});

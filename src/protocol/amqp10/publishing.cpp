@@ -14,17 +14,21 @@ tl::unexpected<Error> refuse_unreadable(const std::string& reason) {
 }
 
 Result<> check_first(const wire::Transfer& transfer) {
-  if (transfer.resume) return fail(Scope::link, condition::kNotImplemented, "a delivery cannot be resumed");
+  if (transfer.resume)
+    return fail(Scope::link, condition::kNotImplemented, "a delivery cannot be resumed");
   if (!transfer.delivery_id) {
-    return fail(Scope::session, condition::kInvalidField, "the first transfer of a delivery lacks its delivery-id");
+    return fail(Scope::session, condition::kInvalidField,
+                "the first transfer of a delivery lacks its delivery-id");
   }
   if (transfer.format == 0) return {};
-  return fail(Scope::link, condition::kNotImplemented, "message-format {} is not supported", transfer.format);
+  return fail(Scope::link, condition::kNotImplemented, "message-format {} is not supported",
+              transfer.format);
 }
 
 }  // namespace
 
-Publishing::Publishing(Channel& channel, Windows& windows, Detacher& detacher, const session::LinkOwner& owner, Management& management)
+Publishing::Publishing(Channel& channel, Windows& windows, Detacher& detacher,
+                       const session::LinkOwner& owner, Management& management)
     : channel_(channel),
       session_(channel.connection().session()),
       limits_(session_.sessions().limits()),
@@ -43,20 +47,26 @@ Publishing::Publishing(Channel& channel, Windows& windows, Detacher& detacher, c
 Result<> Publishing::check_target(const Address& target) const {
   const broker::Vhost& vhost = session_.vhost();
   const auto valid = session_.rights()
-          .check(access::Access::write, broker::Kind::exchange, target.exchange)
-          .and_then([&] { return vhost.exchange(target.exchange); })
-          .and_then([](const broker::Exchange* found) { return session::check_publishable(*found); })
-          .and_then([&]() -> broker::Result<> {
-            if (!target.is_queue() || broker::is_reply_address(target.routing_key)) return {};
-            return vhost.queue(target.routing_key).map([](const auto* /*found*/) {});
-          });
+                         .check(access::Access::write, broker::Kind::exchange, target.exchange)
+                         .and_then([&] { return vhost.exchange(target.exchange); })
+                         .and_then([](const broker::Exchange* found) {
+                           return session::check_publishable(*found);
+                         })
+                         .and_then([&]() -> broker::Result<> {
+                           if (!target.is_queue() || broker::is_reply_address(target.routing_key))
+                             return {};
+                           return vhost.queue(target.routing_key).map([](const auto* /*found*/) {});
+                         });
   return valid ? Result<>() : refuse(valid.error());
 }
 
-Result<> Publishing::attach(const Link& link, std::uint32_t delivery_count, const wire::Attach& answer) {
+Result<> Publishing::attach(const Link& link, std::uint32_t delivery_count,
+                            const wire::Attach& answer) {
   Address target;
   if (!link.is_management && !link.address.empty()) {
-    auto valid = Address::parse(link.address).and_then([&](Address parsed) { return check_target(target = std::move(parsed)); });
+    auto valid = Address::parse(link.address).and_then([&](Address parsed) {
+      return check_target(target = std::move(parsed));
+    });
     if (!valid) return valid;
   }
   windows_.send(answer);
@@ -65,12 +75,14 @@ Result<> Publishing::attach(const Link& link, std::uint32_t delivery_count, cons
 }
 
 void Publishing::send_flow(const IncomingLink& link) {
-  windows_.send_flow({.handle = link.handle, .delivery_count = link.delivery_count, .credit = link.credit});
+  windows_.send_flow(
+      {.handle = link.handle, .delivery_count = link.delivery_count, .credit = link.credit});
 }
 
 void Publishing::on(IncomingLink& link, const wire::Flow& flow) {
   // A sender may give credit up by counting on. One that has overtaken its transfers has not.
-  const bool skips = !channel_.is_held_up() && !link.gathering && flow.delivery_count.value_or(link.delivery_count) != link.delivery_count;
+  const bool skips = !channel_.is_held_up() && !link.gathering &&
+                     flow.delivery_count.value_or(link.delivery_count) != link.delivery_count;
   if (skips) {
     link.delivery_count = *flow.delivery_count;
     link.credit = kLinkCredit;
@@ -78,7 +90,8 @@ void Publishing::on(IncomingLink& link, const wire::Flow& flow) {
   if (skips || flow.echo) send_flow(link);
 }
 
-[[gnu::flatten]] Result<> Publishing::on(IncomingLink& link, const wire::Transfer& transfer, std::string_view payload) {
+[[gnu::flatten]] Result<> Publishing::on(IncomingLink& link, const wire::Transfer& transfer,
+                                         std::string_view payload) {
   Result<bool> taken = take(link, transfer, payload);
   incoming_.trim();
   if (taken == false) return {};
@@ -105,17 +118,23 @@ bool Publishing::is_admitted() {
   return channel_.proceeds(admission);
 }
 
-Result<bool> Publishing::take(IncomingLink& link, const wire::Transfer& transfer, std::string_view payload) {
-  if (link.gathering || transfer.more || transfer.aborted || payload.size() > limits_.message_bytes_max) [[unlikely]] {
+Result<bool> Publishing::take(IncomingLink& link, const wire::Transfer& transfer,
+                              std::string_view payload) {
+  if (link.gathering || transfer.more || transfer.aborted ||
+      payload.size() > limits_.message_bytes_max) [[unlikely]] {
     return take_piece(link, transfer, payload);
   }
   if (auto valid = check_first(transfer); !valid) return tl::unexpected(std::move(valid.error()));
   if (!link.is_management && !is_admitted()) return false;
-  if (const auto valid = incoming_.read(payload, limits_.table_nesting_max); !valid) return refuse_unreadable(valid.error());
-  return publish(link, {*transfer.delivery_id, transfer.settled || link.sender_settles == wire::kSettled}, nullptr);
+  if (const auto valid = incoming_.read(payload, limits_.table_nesting_max); !valid)
+    return refuse_unreadable(valid.error());
+  return publish(link,
+                 {*transfer.delivery_id, transfer.settled || link.sender_settles == wire::kSettled},
+                 nullptr);
 }
 
-Result<bool> Publishing::take_piece(IncomingLink& link, const wire::Transfer& transfer, std::string_view payload) {
+Result<bool> Publishing::take_piece(IncomingLink& link, const wire::Transfer& transfer,
+                                    std::string_view payload) {
   session_.broker().meter().add(cost::kLookUp);
   if (transfer.aborted) {
     link.gathering.reset();
@@ -124,15 +143,18 @@ Result<bool> Publishing::take_piece(IncomingLink& link, const wire::Transfer& tr
   if (!link.gathering) {
     if (auto valid = check_first(transfer); !valid) return tl::unexpected(std::move(valid.error()));
     if (!link.is_management && !is_admitted()) return false;
-  } else if (transfer.delivery_id.value_or(link.gathering->delivery_id) != link.gathering->delivery_id) {
-    return fail(Scope::session, condition::kInvalidField, "delivery {} begins before delivery {} is whole",
-                *transfer.delivery_id, link.gathering->delivery_id);
+  } else if (transfer.delivery_id.value_or(link.gathering->delivery_id) !=
+             link.gathering->delivery_id) {
+    return fail(Scope::session, condition::kInvalidField,
+                "delivery {} begins before delivery {} is whole", *transfer.delivery_id,
+                link.gathering->delivery_id);
   }
   const bool is_first = !link.gathering;
   if (is_first) {
-    link.gathering = std::make_unique<Gathering>(session_, owner_, [this](const broker::Error& error) {
-      channel_.connection().fail_for(Closure::stalled, error.text);
-    });
+    link.gathering =
+        std::make_unique<Gathering>(session_, owner_, [this](const broker::Error& error) {
+          channel_.connection().fail_for(Closure::stalled, error.text);
+        });
     link.gathering->delivery_id = *transfer.delivery_id;
   }
   Gathering& message = *link.gathering;
@@ -148,7 +170,8 @@ Result<bool> Publishing::take_piece(IncomingLink& link, const wire::Transfer& tr
     message.is_whole = !transfer.more;
     if (transfer.more) return true;
   }
-  if (const auto valid = message.read_into(incoming_); !valid) return refuse_unreadable(valid.error());
+  if (const auto valid = message.read_into(incoming_); !valid)
+    return refuse_unreadable(valid.error());
   Result<bool> published = publish(link, {message.delivery_id, message.settled}, message.buffer());
   if (published == true) link.gathering.reset();
   return published;
@@ -156,10 +179,12 @@ Result<bool> Publishing::take_piece(IncomingLink& link, const wire::Transfer& tr
 
 Result<> Publishing::follow_to(IncomingLink& link) {
   if (!incoming_.to()) {
-    return fail(Scope::delivery, condition::kPreconditionFailed, "anonymous terminus requires 'to' address to be set");
+    return fail(Scope::delivery, condition::kPreconditionFailed,
+                "anonymous terminus requires 'to' address to be set");
   }
   auto target = Address::parse(*incoming_.to());
-  if (!target) return fail(Scope::delivery, condition::kPreconditionFailed, "{}", target.error().text);
+  if (!target)
+    return fail(Scope::delivery, condition::kPreconditionFailed, "{}", target.error().text);
   link.target = std::move(*target);
   link.last_to = *incoming_.to();
   return {};
@@ -174,8 +199,10 @@ Result<bool> Publishing::publish(IncomingLink& link, Delivery delivery, store::B
   if (link.address.empty() && (link.last_to.empty() || incoming_.to() != link.last_to)) {
     if (auto found = follow_to(link); !found) return reject(delivery, std::move(found.error()));
   }
-  const auto published = link_.publish(link.target.exchange, broker::publication_of(incoming_, link.target.routing_key, !delivery.settled, buffer),
-                                       broker::Commit::if_warm, !delivery.settled);
+  const auto published = link_.publish(
+      link.target.exchange,
+      broker::publication_of(incoming_, link.target.routing_key, !delivery.settled, buffer),
+      broker::Commit::if_warm, !delivery.settled);
   if (!published) return on_refused(link, delivery, published.error());
   if (published->deferred) return channel_.proceeds(Progress::waiting);
   if (!delivery.settled) outcomes_.expect(delivery.id, published->routed);
@@ -185,26 +212,32 @@ Result<bool> Publishing::publish(IncomingLink& link, Delivery delivery, store::B
 
 Result<bool> Publishing::manage(const IncomingLink& link, Delivery delivery) {
   Result<bool> done = management_.on_request(link.name, incoming_);
-  if (done == true && !delivery.settled) outcomes_.settle(delivery.id, delivery.id, {wire::Type::accepted});
+  if (done == true && !delivery.settled)
+    outcomes_.settle(delivery.id, delivery.id, {wire::Type::accepted});
   return done;
 }
 
 Result<bool> Publishing::on_unrouted(const IncomingLink& link) const {
   const std::string& queue = link.target.routing_key;
-  if (link.address.empty() || !link.target.is_queue() || broker::is_reply_address(queue) || session_.vhost().find_queue(queue) != nullptr) {
+  if (link.address.empty() || !link.target.is_queue() || broker::is_reply_address(queue) ||
+      session_.vhost().find_queue(queue) != nullptr) {
     return true;
   }
-  return fail(Scope::link, condition::kResourceDeleted, "{} is deleted", session_.vhost().label(broker::Kind::queue, queue));
+  return fail(Scope::link, condition::kResourceDeleted, "{} is deleted",
+              session_.vhost().label(broker::Kind::queue, queue));
 }
 
-Result<bool> Publishing::on_refused(const IncomingLink& link, Delivery delivery, const broker::Error& error) {
+Result<bool> Publishing::on_refused(const IncomingLink& link, Delivery delivery,
+                                    const broker::Error& error) {
   const auto& user_id = incoming_.properties().user_id;
-  if (error.fault == broker::Fault::invalid && user_id && !session_.rights().check_user_id(*user_id)) {
+  if (error.fault == broker::Fault::invalid && user_id &&
+      !session_.rights().check_user_id(*user_id)) {
     return fail(Scope::link, condition::kUnauthorized, "{}", error.text);
   }
   const bool is_of_message = link.address.empty() || error.fault == broker::Fault::invalid;
   Error refusal = refuse(error, is_of_message ? Scope::delivery : Scope::link).value();
-  if (refusal.scope == Scope::link && !delivery.settled) outcomes_.settle(delivery.id, delivery.id, {wire::Type::released});
+  if (refusal.scope == Scope::link && !delivery.settled)
+    outcomes_.settle(delivery.id, delivery.id, {wire::Type::released});
   return reject(delivery, std::move(refusal));
 }
 

@@ -30,7 +30,8 @@ class Publishing {
  public:
   using All = std::map<std::uint32_t, IncomingLink>;
 
-  Publishing(Channel& channel, Windows& windows, Detacher& detacher, const session::LinkOwner& owner, Management& management);
+  Publishing(Channel& channel, Windows& windows, Detacher& detacher,
+             const session::LinkOwner& owner, Management& management);
 
   [[nodiscard]] session::PublisherLink& link() { return link_; }
   [[nodiscard]] const session::PublisherLink& link() const { return link_; }
@@ -42,13 +43,15 @@ class Publishing {
   }
 
   /// Sends `answer` unless it refuses.
-  [[nodiscard]] Result<> attach(const Link& link, std::uint32_t delivery_count, const wire::Attach& answer);
+  [[nodiscard]] Result<> attach(const Link& link, std::uint32_t delivery_count,
+                                const wire::Attach& answer);
   void forget(std::uint32_t handle) { all_.erase(handle); }
   void clear() { all_.clear(); }
 
   void on(IncomingLink& link, const wire::Flow& flow);
   /// The channel may have to retry it. It fails only for an error that ends more than the link.
-  [[nodiscard]] Result<> on(IncomingLink& link, const wire::Transfer& transfer, std::string_view payload);
+  [[nodiscard]] Result<> on(IncomingLink& link, const wire::Transfer& transfer,
+                            std::string_view payload);
 
  private:
   struct Delivery {
@@ -59,13 +62,18 @@ class Publishing {
   [[nodiscard]] Result<> check_target(const Address& target) const;
   [[gnu::noinline]] void send_flow(const IncomingLink& link);
   /// These return false if the transfer has to be tried again.
-  [[nodiscard]] Result<bool> take(IncomingLink& link, const wire::Transfer& transfer, std::string_view payload);
-  [[nodiscard, gnu::noinline]] Result<bool> take_piece(IncomingLink& link, const wire::Transfer& transfer, std::string_view payload);
-  [[nodiscard]] Result<bool> publish(IncomingLink& link, Delivery delivery, store::BodyBuffer* buffer);
+  [[nodiscard]] Result<bool> take(IncomingLink& link, const wire::Transfer& transfer,
+                                  std::string_view payload);
+  [[nodiscard, gnu::noinline]] Result<bool> take_piece(IncomingLink& link,
+                                                       const wire::Transfer& transfer,
+                                                       std::string_view payload);
+  [[nodiscard]] Result<bool> publish(IncomingLink& link, Delivery delivery,
+                                     store::BodyBuffer* buffer);
   [[nodiscard, gnu::noinline]] Result<bool> manage(const IncomingLink& link, Delivery delivery);
   [[nodiscard]] bool is_admitted();
   [[nodiscard, gnu::noinline]] Result<> follow_to(IncomingLink& link);
-  [[nodiscard, gnu::noinline]] Result<bool> on_refused(const IncomingLink& link, Delivery delivery, const broker::Error& error);
+  [[nodiscard, gnu::noinline]] Result<bool> on_refused(const IncomingLink& link, Delivery delivery,
+                                                       const broker::Error& error);
   [[nodiscard, gnu::noinline]] Result<bool> reject(Delivery delivery, Error error);
   [[nodiscard, gnu::noinline]] Result<bool> on_unrouted(const IncomingLink& link) const;
 

@@ -18,7 +18,8 @@ constexpr std::string_view kQueuesPath = "/queues/";
 constexpr std::string_view kMessagesPath = "/messages";
 
 /// The name in a path that is `before`, one segment, and `after`.
-std::optional<std::string> name_in(std::string_view path, std::string_view before, std::string_view after = "") {
+std::optional<std::string> name_in(std::string_view path, std::string_view before,
+                                   std::string_view after = "") {
   if (!path.starts_with(before)) return std::nullopt;
   path.remove_prefix(before.size());
   if (!path.ends_with(after)) return std::nullopt;
@@ -29,7 +30,8 @@ std::optional<std::string> name_in(std::string_view path, std::string_view befor
 /// The members of a request's body. The first that is unknown or has the wrong type is its error.
 class Members {
  public:
-  Members(const wire::Value& body, std::initializer_list<std::string_view> known) : map_(body.as_map().value_or(wire::Map())) {
+  Members(const wire::Value& body, std::initializer_list<std::string_view> known)
+      : map_(body.as_map().value_or(wire::Map())) {
     if (!body.as_map() && !body.is_null()) note_bad("body");
     for (const auto& [key, value] : map_) {
       const std::string_view name = key.as_text().value_or("");
@@ -60,7 +62,9 @@ class Members {
   }
 
  private:
-  [[nodiscard]] wire::Value find(std::string_view name) const { return map_.find(name).value_or(wire::Value()); }
+  [[nodiscard]] wire::Value find(std::string_view name) const {
+    return map_.find(name).value_or(wire::Value());
+  }
   void note_bad(std::string_view name) {
     if (checked_) checked_ = broker::fail(Fault::malformed, "bad property '{}'", name);
   }
@@ -78,7 +82,8 @@ class BindingPath {
       text.remove_prefix(std::min(part.size() + 1, text.size()));
       if (separator == '&') std::ranges::replace(part, '+', ' ');
       const std::size_t equals = std::min(part.find('='), part.size());
-      const auto value = decode_name(std::string_view(part).substr(std::min(equals + 1, part.size())));
+      const auto value =
+          decode_name(std::string_view(part).substr(std::min(equals + 1, part.size())));
       if (value) parts_[part.substr(0, equals)] = *value;
     }
   }
@@ -87,9 +92,11 @@ class BindingPath {
   [[nodiscard]] broker::Result<session::Topology::Binding> binding() {
     const bool to_queue = parts_.contains("dstq");
     if (!parts_.contains("src") || !parts_.contains("key") || to_queue == parts_.contains("dste")) {
-      return broker::fail(Fault::malformed, "a binding is named by 'src', 'key', and 'dstq' or 'dste'");
+      return broker::fail(Fault::malformed,
+                          "a binding is named by 'src', 'key', and 'dstq' or 'dste'");
     }
-    return session::Topology::Binding{parts_["src"], to_queue ? Kind::queue : Kind::exchange, parts_[to_queue ? "dstq" : "dste"], parts_["key"]};
+    return session::Topology::Binding{parts_["src"], to_queue ? Kind::queue : Kind::exchange,
+                                      parts_[to_queue ? "dstq" : "dste"], parts_["key"]};
   }
   [[nodiscard]] const std::string& digest() { return parts_["args"]; }
 
@@ -98,12 +105,14 @@ class BindingPath {
 };
 
 std::string digest_of(const broker::Binding& binding) {
-  return binding.arguments.empty() ? "" : fmt::format("{:x}", broker::StringHash()(binding.arguments));
+  return binding.arguments.empty() ? ""
+                                   : fmt::format("{:x}", broker::StringHash()(binding.arguments));
 }
 
 void write_arguments(wire::Writer& writer, amqp::Table arguments) {
   writer.string("arguments").map([&] {
-    for (const amqp::Field field : arguments) write_converted(writer.string(field.name), field.value);
+    for (const amqp::Field field : arguments)
+      write_converted(writer.string(field.name), field.value);
   });
 }
 
@@ -112,10 +121,13 @@ void write_binding(wire::Writer& writer, const broker::Binding& binding, Kind ki
   const std::string& destination = binding.destination->name();
   writer.map([&] {
     writer.string("source").string(source).string("binding_key").string(binding.routing_key);
-    writer.string(kind == Kind::queue ? "destination_queue" : "destination_exchange").string(destination);
+    writer.string(kind == Kind::queue ? "destination_queue" : "destination_exchange")
+        .string(destination);
     write_arguments(writer, amqp::Table(binding.arguments));
-    writer.string("location").string(fmt::format("/bindings/src={};dst{}={};key={};args={}", encode_name(source), kind == Kind::queue ? 'q' : 'e',
-                                                 encode_name(destination), encode_name(binding.routing_key), digest_of(binding)));
+    writer.string("location")
+        .string(fmt::format("/bindings/src={};dst{}={};key={};args={}", encode_name(source),
+                            kind == Kind::queue ? 'q' : 'e', encode_name(destination),
+                            encode_name(binding.routing_key), digest_of(binding)));
   });
 }
 
@@ -127,7 +139,8 @@ struct QueueFacts {
 
   static QueueFacts of(const broker::Queue& queue) {
     const std::string_view unless_stream = queue.settings().quorum ? "quorum" : "classic";
-    return {queue.declaration(), queue.settings().stream ? "stream" : unless_stream, queue.ready().count, queue.consumers().size()};
+    return {queue.declaration(), queue.settings().stream ? "stream" : unless_stream,
+            queue.ready().count, queue.consumers().size()};
   }
 };
 
@@ -137,10 +150,19 @@ Response describe(Response response, const QueueFacts& queue, const session::Ses
   wire::Writer writer(response.body);
   writer.map([&] {
     writer.string("name").string(declared.name).string("vhost").string(session.vhost().name());
-    writer.string("durable").boolean(declared.durable).string("auto_delete").boolean(declared.auto_delete);
-    writer.string("exclusive").boolean(declared.exclusive_to != 0).string("type").string(queue.type);
+    writer.string("durable")
+        .boolean(declared.durable)
+        .string("auto_delete")
+        .boolean(declared.auto_delete);
+    writer.string("exclusive")
+        .boolean(declared.exclusive_to != 0)
+        .string("type")
+        .string(queue.type);
     write_arguments(writer, declared.table());
-    writer.string("leader").string(node).string("replicas").strings(std::array{std::string_view(node)});
+    writer.string("leader")
+        .string(node)
+        .string("replicas")
+        .strings(std::array{std::string_view(node)});
     writer.string("message_count").ulong(queue.messages);
     writer.string("consumer_count").uint(static_cast<std::uint32_t>(queue.consumers));
   });
@@ -180,11 +202,13 @@ broker::Result<Response> Resources::answer(const Request& request) {
     if (verb == "DELETE") return purge_queue(*purged);
   } else if (const auto exchange = name_in(path, "/exchanges/")) {
     if (verb == "PUT") return put_exchange(*exchange, body);
-    if (verb == "DELETE") return topology_.delete_exchange(*exchange, false).map([this] { return no_content(); });
+    if (verb == "DELETE")
+      return topology_.delete_exchange(*exchange, false).map([this] { return no_content(); });
   }
   if (verb == "POST" && path == "/bindings") return post_binding(body);
   if (verb == "GET" && path.starts_with(kQuery)) return get_bindings(path.substr(kQuery.size()));
-  if (verb == "DELETE" && path.starts_with(kLocation)) return delete_binding(path.substr(kLocation.size()));
+  if (verb == "DELETE" && path.starts_with(kLocation))
+    return delete_binding(path.substr(kLocation.size()));
   return broker::fail(Fault::malformed, "unknown request '{} {}'", verb, path);
 }
 
@@ -192,7 +216,8 @@ broker::Result<Response> Resources::get_queue(const std::string& name) {
   broker::Vhost& vhost = session_.vhost();
   // A server asks this to learn whether the client is still waiting for its reply.
   if (vhost.reply_addresses().find(name) != nullptr) {
-    const broker::Declaration declared{.name = name, .durable = false, .auto_delete = true, .exclusive_to = session_.id()};
+    const broker::Declaration declared{
+        .name = name, .durable = false, .auto_delete = true, .exclusive_to = session_.id()};
     return describe({}, {declared, "rabbit_volatile_queue", 0, 1}, session_);
   }
   return vhost.queue(name).map([this](broker::Queue* queue) {
@@ -203,8 +228,10 @@ broker::Result<Response> Resources::get_queue(const std::string& name) {
 
 broker::Result<Response> Resources::put_queue(const std::string& name, const wire::Value& body) {
   Members members(body, {"durable", "exclusive", "auto_delete", "arguments"});
-  broker::Declaration declaration{.name = name, .durable = members.flag("durable", true),
-                                  .auto_delete = members.flag("auto_delete", false), .arguments = members.arguments()};
+  broker::Declaration declaration{.name = name,
+                                  .durable = members.flag("durable", true),
+                                  .auto_delete = members.flag("auto_delete", false),
+                                  .arguments = members.arguments()};
   const bool exclusive = members.flag("exclusive", false);
   const int status = session_.vhost().find_queue(name) != nullptr ? 200 : 201;
   return members.checked()
@@ -212,12 +239,15 @@ broker::Result<Response> Resources::put_queue(const std::string& name, const wir
       .and_then([&] { return topology_.declare_queue(std::move(declaration), exclusive); })
       .map([&](broker::Queue* queue) {
         queue->touch();
-        return describe({status, queue->stored() ? store_.catalog_end() : store::Offset{}}, QueueFacts::of(*queue), session_);
+        return describe({status, queue->stored() ? store_.catalog_end() : store::Offset{}},
+                        QueueFacts::of(*queue), session_);
       });
 }
 
 broker::Result<Response> Resources::delete_queue(const std::string& name) {
-  return topology_.delete_queue(name, false, false).map([this](std::uint64_t ready) { return count_response(ready, store_.catalog_end()); });
+  return topology_.delete_queue(name, false, false).map([this](std::uint64_t ready) {
+    return count_response(ready, store_.catalog_end());
+  });
 }
 
 broker::Result<Response> Resources::purge_queue(const std::string& name) {
@@ -231,8 +261,11 @@ broker::Result<Response> Resources::purge_queue(const std::string& name) {
 
 broker::Result<Response> Resources::put_exchange(const std::string& name, const wire::Value& body) {
   Members members(body, {"type", "durable", "auto_delete", "internal", "arguments"});
-  broker::Declaration declaration{.name = name, .type = std::string(members.text("type", "direct")), .durable = members.flag("durable", true),
-                                  .auto_delete = members.flag("auto_delete", false), .internal = members.flag("internal", false),
+  broker::Declaration declaration{.name = name,
+                                  .type = std::string(members.text("type", "direct")),
+                                  .durable = members.flag("durable", true),
+                                  .auto_delete = members.flag("auto_delete", false),
+                                  .internal = members.flag("internal", false),
                                   .arguments = members.arguments()};
   return members.checked()
       .and_then([&] { return name.empty() ? broker::Result<>() : check_name(name); })
@@ -241,16 +274,21 @@ broker::Result<Response> Resources::put_exchange(const std::string& name, const 
 }
 
 broker::Result<Response> Resources::post_binding(const wire::Value& body) {
-  Members members(body, {"source", "destination_queue", "destination_exchange", "binding_key", "arguments"});
+  Members members(
+      body, {"source", "destination_queue", "destination_exchange", "binding_key", "arguments"});
   const bool to_queue = members.has("destination_queue");
   const std::string arguments = members.arguments();
-  const session::Topology::Binding binding{members.text("source"), to_queue ? Kind::queue : Kind::exchange,
-                                           members.text(to_queue ? "destination_queue" : "destination_exchange"),
-                                           members.text("binding_key"), amqp::Table(arguments)};
-  return members.checked().and_then([&] { return topology_.bind(binding); }).map([this] { return no_content(); });
+  const session::Topology::Binding binding{
+      members.text("source"), to_queue ? Kind::queue : Kind::exchange,
+      members.text(to_queue ? "destination_queue" : "destination_exchange"),
+      members.text("binding_key"), amqp::Table(arguments)};
+  return members.checked().and_then([&] { return topology_.bind(binding); }).map([this] {
+    return no_content();
+  });
 }
 
-std::vector<const broker::Binding*> Resources::bindings_like(const session::Topology::Binding& wanted) const {
+std::vector<const broker::Binding*> Resources::bindings_like(
+    const session::Topology::Binding& wanted) const {
   const broker::Vhost& vhost = session_.vhost();
   const broker::Exchange* source = vhost.find_exchange(wanted.source);
   const broker::Holder* destination = vhost.find_queue(wanted.destination);
@@ -258,9 +296,10 @@ std::vector<const broker::Binding*> Resources::bindings_like(const session::Topo
   std::vector<const broker::Binding*> found;
   if (destination == nullptr) return found;
   session_.broker().meter().add(destination->inbound().size() * cost::kRow);
-  std::ranges::copy_if(destination->inbound(), std::back_inserter(found), [&](const broker::Binding* binding) {
-    return binding->source == source && binding->routing_key == wanted.routing_key;
-  });
+  std::ranges::copy_if(
+      destination->inbound(), std::back_inserter(found), [&](const broker::Binding* binding) {
+        return binding->source == source && binding->routing_key == wanted.routing_key;
+      });
   return found;
 }
 
@@ -270,7 +309,8 @@ broker::Result<Response> Resources::get_bindings(std::string_view query) {
     Response response;
     wire::Writer writer(response.body);
     writer.list([&] {
-      for (const broker::Binding* binding : bindings_like(wanted)) write_binding(writer, *binding, wanted.kind);
+      for (const broker::Binding* binding : bindings_like(wanted))
+        write_binding(writer, *binding, wanted.kind);
     });
     return response;
   });

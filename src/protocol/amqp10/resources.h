@@ -24,7 +24,8 @@ struct Response {
 /// The queues, exchanges and bindings that management requests act on.
 class Resources {
  public:
-  explicit Resources(session::Session& session) : session_(session), topology_(session), store_(session.broker().store()) {}
+  explicit Resources(session::Session& session)
+      : session_(session), topology_(session), store_(session.broker().store()) {}
 
   /// The queue that it purges or deletes, if any.
   [[nodiscard]] broker::Queue* emptied_by(const Request& request) const;
@@ -32,14 +33,17 @@ class Resources {
 
  private:
   [[nodiscard]] broker::Result<Response> get_queue(const std::string& name);
-  [[nodiscard]] broker::Result<Response> put_queue(const std::string& name, const wire::Value& body);
+  [[nodiscard]] broker::Result<Response> put_queue(const std::string& name,
+                                                   const wire::Value& body);
   [[nodiscard]] broker::Result<Response> delete_queue(const std::string& name);
   [[nodiscard]] broker::Result<Response> purge_queue(const std::string& name);
-  [[nodiscard]] broker::Result<Response> put_exchange(const std::string& name, const wire::Value& body);
+  [[nodiscard]] broker::Result<Response> put_exchange(const std::string& name,
+                                                      const wire::Value& body);
   [[nodiscard]] broker::Result<Response> post_binding(const wire::Value& body);
   [[nodiscard]] broker::Result<Response> get_bindings(std::string_view query);
   [[nodiscard]] broker::Result<Response> delete_binding(std::string_view location);
-  [[nodiscard]] std::vector<const broker::Binding*> bindings_like(const session::Topology::Binding& wanted) const;
+  [[nodiscard]] std::vector<const broker::Binding*> bindings_like(
+      const session::Topology::Binding& wanted) const;
   [[nodiscard]] Response no_content() const { return {204, store_.catalog_end()}; }
 
   session::Session& session_;

@@ -37,8 +37,10 @@ Windows::Windows(Channel& channel, const wire::Begin& begin)
       sessions_(channel.connection().sessions()),
       number_(channel.number()),
       piece_bytes_(channel.connection().info().frame_max - TransferHead::kBytes),
-      now_{.next_incoming_id = begin.next_outgoing_id, .remote_incoming_window = begin.incoming_window} {
-  send(wire::Begin{number_, 0, kIncomingFrames, kOutgoingFrames, std::min(kHandleMax, begin.handle_max)});
+      now_{.next_incoming_id = begin.next_outgoing_id,
+           .remote_incoming_window = begin.incoming_window} {
+  send(wire::Begin{number_, 0, kIncomingFrames, kOutgoingFrames,
+                   std::min(kHandleMax, begin.handle_max)});
 }
 
 void Windows::set_incoming(std::uint32_t frames) {
@@ -56,7 +58,8 @@ void Windows::send_flow(wire::Flow flow) {
 Result<> Windows::on_flow(const wire::Flow& flow) {
   const std::uint32_t in_flight = now_.next_outgoing_id - flow.next_incoming_id.value_or(0);
   if (in_flight > INT32_MAX) {
-    return fail(Scope::session, condition::kWindowViolation, "next-incoming-id {} is ahead of next-outgoing-id {}",
+    return fail(Scope::session, condition::kWindowViolation,
+                "next-incoming-id {} is ahead of next-outgoing-id {}",
                 flow.next_incoming_id.value_or(0), now_.next_outgoing_id);
   }
   now_.remote_incoming_window = flow.incoming_window - std::min(in_flight, flow.incoming_window);
@@ -65,13 +68,15 @@ Result<> Windows::on_flow(const wire::Flow& flow) {
 }
 
 bool Windows::may_hold_reply() const {
-  return is_open() || (held_.size() < kHeldMax / 64 && sessions_.ledger().room(Account::output) > 0);
+  return is_open() ||
+         (held_.size() < kHeldMax / 64 && sessions_.ledger().room(Account::output) > 0);
 }
 
 Result<> Windows::check_held() const {
   const bool is_short = sessions_.ledger().room(Account::output) == 0;
   if (held_.size() < (is_short ? kHeldMax / 32 : kHeldMax)) return {};
-  return fail(Scope::session, condition::kResourceLimitExceeded, "too many answers wait for the session's window to open");
+  return fail(Scope::session, condition::kResourceLimitExceeded,
+              "too many answers wait for the session's window to open");
 }
 
 void Windows::send_in_order(const wire::Flow& flow) {
@@ -83,9 +88,11 @@ void Windows::send_in_order(const wire::Detach& detach) {
   if (held_.empty()) return send(detach);
   std::string text(detach.error.description);
   const std::size_t bytes = text.size();
-  hold({.send = [this, detach, text = std::move(text)] {
-    send(wire::Detach{detach.handle, detach.closed, {detach.error.name, text}});
-  }}, bytes);
+  hold({.send =
+            [this, detach, text = std::move(text)] {
+              send(wire::Detach{detach.handle, detach.closed, {detach.error.name, text}});
+            }},
+       bytes);
 }
 
 void Windows::hold(Held held, std::size_t bytes) {
@@ -94,7 +101,8 @@ void Windows::hold(Held held, std::size_t bytes) {
   send_held();
 }
 
-bool Windows::deliver_in_pieces(const TransferHead& head, std::uint64_t bytes_max, std::size_t start) {
+bool Windows::deliver_in_pieces(const TransferHead& head, std::uint64_t bytes_max,
+                                std::size_t start) {
   Buffer& out = output_.frames();
   std::string message(out.view().substr(start + TransferHead::kBytes));
   out.truncate(start);
@@ -108,7 +116,9 @@ bool Windows::deliver_in_pieces(const TransferHead& head, std::uint64_t bytes_ma
 void Windows::deliver(const TransferHead& head, broker::SectionStream sections) {
   const std::uint64_t bytes = sections.bytes_left();
   const std::size_t held_bytes = sections.held_bytes();
-  hold({.head = head, .bytes_left = bytes, .source = Output::Source::of(std::make_shared<WholePieces>(std::move(sections)))},
+  hold({.head = head,
+        .bytes_left = bytes,
+        .source = Output::Source::of(std::make_shared<WholePieces>(std::move(sections)))},
        held_bytes);
 }
 
@@ -126,7 +136,8 @@ void Windows::send_held() {
 
 void Windows::send_pieces(Held& held) {
   while (held.bytes_left > 0 && now_.remote_incoming_window > 0) {
-    const auto piece = std::string_view(held.bytes).substr(held.bytes.size() - held.bytes_left, piece_bytes_);
+    const auto piece =
+        std::string_view(held.bytes).substr(held.bytes.size() - held.bytes_left, piece_bytes_);
     held.bytes_left -= piece.size();
     Buffer& out = output_.frames();
     held.head.store(out.extend(TransferHead::kBytes), piece.size(), held.bytes_left > 0);
@@ -136,11 +147,14 @@ void Windows::send_pieces(Held& held) {
 }
 
 void Windows::stream_pieces(Held& held) {
-  const std::size_t piece = output_.body_frame_bytes(piece_bytes_ + TransferHead::kBytes) - TransferHead::kBytes;
-  const auto bytes = std::min<std::uint64_t>(held.bytes_left, std::uint64_t{now_.remote_incoming_window} * piece);
+  const std::size_t piece =
+      output_.body_frame_bytes(piece_bytes_ + TransferHead::kBytes) - TransferHead::kBytes;
+  const auto bytes =
+      std::min<std::uint64_t>(held.bytes_left, std::uint64_t{now_.remote_incoming_window} * piece);
   held.bytes_left -= bytes;
   count_outgoing(static_cast<std::uint32_t>((bytes + piece - 1) / piece));
-  const auto append = [head = held.head, goes_on = held.bytes_left > 0](Buffer& out, std::size_t size, bool is_last) {
+  const auto append = [head = held.head, goes_on = held.bytes_left > 0](
+                          Buffer& out, std::size_t size, bool is_last) {
     char* frame = out.extend(TransferHead::kBytes + size);
     head.store(frame, size, goes_on || !is_last);
     return frame + TransferHead::kBytes;

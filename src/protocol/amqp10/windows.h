@@ -48,7 +48,9 @@ class Windows {
   /// Refuses when the client goes on asking for answers that its window holds back.
   [[nodiscard]] Result<> check_held() const;
 
-  void send(const auto& performative) { write_performative(output_.frames(), number_, performative); }
+  void send(const auto& performative) {
+    write_performative(output_.frames(), number_, performative);
+  }
   /// Adds the session's fields.
   void send_flow(wire::Flow flow);
   /// These two follow the deliveries so far.
@@ -86,7 +88,8 @@ class Windows {
     Ledger::Charge charge;
   };
 
-  [[gnu::noinline]] bool deliver_in_pieces(const wire::TransferHead& head, std::uint64_t bytes_max, std::size_t start);
+  [[gnu::noinline]] bool deliver_in_pieces(const wire::TransferHead& head, std::uint64_t bytes_max,
+                                           std::size_t start);
   void count_outgoing(std::uint32_t frames) {
     now_.next_outgoing_id += frames;
     now_.remote_incoming_window -= frames;

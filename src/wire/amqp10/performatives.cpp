@@ -10,26 +10,16 @@ namespace {
 using ListName = std::pair<Type, std::string_view>;
 
 constexpr auto kListNames = std::to_array<ListName>({
-    {Type::open, "open"},
-    {Type::begin, "begin"},
-    {Type::attach, "attach"},
-    {Type::flow, "flow"},
-    {Type::transfer, "transfer"},
-    {Type::disposition, "disposition"},
-    {Type::detach, "detach"},
-    {Type::end, "end"},
-    {Type::close, "close"},
-    {Type::error, "error"},
-    {Type::received, "received"},
-    {Type::accepted, "accepted"},
-    {Type::rejected, "rejected"},
-    {Type::released, "released"},
-    {Type::modified, "modified"},
-    {Type::source, "source"},
-    {Type::target, "target"},
-    {Type::coordinator, "coordinator"},
-    {Type::sasl_init, "sasl-init"},
-    {Type::sasl_response, "sasl-response"},
+    {Type::open, "open"},           {Type::begin, "begin"},
+    {Type::attach, "attach"},       {Type::flow, "flow"},
+    {Type::transfer, "transfer"},   {Type::disposition, "disposition"},
+    {Type::detach, "detach"},       {Type::end, "end"},
+    {Type::close, "close"},         {Type::error, "error"},
+    {Type::received, "received"},   {Type::accepted, "accepted"},
+    {Type::rejected, "rejected"},   {Type::released, "released"},
+    {Type::modified, "modified"},   {Type::source, "source"},
+    {Type::target, "target"},       {Type::coordinator, "coordinator"},
+    {Type::sasl_init, "sasl-init"}, {Type::sasl_response, "sasl-response"},
 });
 
 }  // namespace
@@ -122,7 +112,8 @@ bool Attach::read(const Value& value) {
 void Attach::write(Writer& writer) const {
   writer.fields(number_of(Type::attach), [&] {
     writer.string(name).uint(handle).boolean(role);
-    writer.ubyte(static_cast<std::uint8_t>(sender_settles)).ubyte(static_cast<std::uint8_t>(receiver_settles));
+    writer.ubyte(static_cast<std::uint8_t>(sender_settles))
+        .ubyte(static_cast<std::uint8_t>(receiver_settles));
     writer.value(source).value(target).null().null().maybe(&Writer::uint, initial_delivery_count);
     message_bytes_max > 0 ? writer.ulong(message_bytes_max) : writer.null();
     writer.null().null().value(properties);
@@ -186,7 +177,8 @@ void Disposition::write(Writer& writer) const {
 
 bool Detach::read(const Value& value) {
   Value reason;
-  return Fields(value).required(handle).optional(closed).optional(reason).ok() && error.read(reason);
+  return Fields(value).required(handle).optional(closed).optional(reason).ok() &&
+         error.read(reason);
 }
 
 void Detach::write(Writer& writer) const {

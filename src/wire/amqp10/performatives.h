@@ -39,14 +39,17 @@ enum class Type : std::uint8_t {
   sasl_outcome,
 };
 
-[[nodiscard]] constexpr std::uint8_t number_of(Type type) { return static_cast<std::uint8_t>(type); }
+[[nodiscard]] constexpr std::uint8_t number_of(Type type) {
+  return static_cast<std::uint8_t>(type);
+}
 /// Such as "attach", or "unknown".
 [[nodiscard]] std::string_view name_of(Type type);
 /// For a descriptor in any encoding.
 [[nodiscard]] Type type_described_by(const Value& descriptor);
 
 [[nodiscard]] inline Type type_of(const Value& value) {
-  const bool is_short = value.prefix.size() == 3 && value.prefix[1] == static_cast<char>(Code::ulong8);
+  const bool is_short =
+      value.prefix.size() == 3 && value.prefix[1] == static_cast<char>(Code::ulong8);
   return is_short ? static_cast<Type>(value.prefix[2]) : type_described_by(value.descriptor());
 }
 
@@ -81,9 +84,15 @@ class Fields {
   }
   static bool assign(Value& field, const Value& value) { return take(field, std::optional(value)); }
   static bool assign(bool& field, const Value& value) { return take(field, value.as_bool()); }
-  static bool assign(std::uint32_t& field, const Value& value) { return take(field, value.as_uint()); }
-  static bool assign(std::uint64_t& field, const Value& value) { return take(field, value.as_unsigned()); }
-  static bool assign(std::string_view& field, const Value& value) { return take(field, value.as_text()); }
+  static bool assign(std::uint32_t& field, const Value& value) {
+    return take(field, value.as_uint());
+  }
+  static bool assign(std::uint64_t& field, const Value& value) {
+    return take(field, value.as_unsigned());
+  }
+  static bool assign(std::string_view& field, const Value& value) {
+    return take(field, value.as_text());
+  }
   template <typename Field>
   static bool assign(std::optional<Field>& field, const Value& value) {
     return assign(field.emplace(), value);
@@ -210,7 +219,8 @@ struct TransferHead {
 
   /// Fills `kBytes`.
   void store(char* at, std::size_t payload_bytes, bool more) const {
-    constexpr std::string_view kBlank{"\x00\x53\x14\xC0\x14\x06\x70....\x70....\xA0\x04....\x43", 23};
+    constexpr std::string_view kBlank{"\x00\x53\x14\xC0\x14\x06\x70....\x70....\xA0\x04....\x43",
+                                      23};
     store_frame_header(at, kBytes + payload_bytes, FrameType::amqp, channel);
     at += kFrameHeaderBytes;
     kBlank.copy(at, kBlank.size());

@@ -1,0 +1,40 @@
+package example;
+
+import org.springframework.amqp.client.AmqpClient;
+import org.springframework.amqp.client.annotation.AmqpListener;
+import org.springframework.amqp.core.AmqpAcknowledgment;
+import org.springframework.amqp.core.AmqpAcknowledgment.Status;
+import org.springframework.boot.CommandLineRunner;
+import org.springframework.boot.SpringApplication;
+import org.springframework.boot.autoconfigure.SpringBootApplication;
+import org.springframework.context.annotation.Bean;
+
+/** On spring-boot-starter-amqp, which declares nothing: the queue must exist. */
+@SpringBootApplication
+public class Charges {
+  public static void main(String[] arguments) {
+    SpringApplication.run(Charges.class, arguments);
+  }
+
+  @Bean
+  CommandLineRunner send(AmqpClient client) {
+    return arguments -> {
+      client.to("charges").body("now").send().join();
+      System.out.println(System.currentTimeMillis() + " sending later");
+      client.to("charges").body("later").header("x-opt-delivery-delay", 500).send().join();
+      client.to("charges").body("declined").send().join();
+      client.to("charges").body("invalid").send().join();
+    };
+  }
+
+  // By default this starter accepts a message before its listener runs, so nothing is retried.
+  @AmqpListener(addresses = "charges", autoAccept = "false")
+  void charge(String order, AmqpAcknowledgment answer) {
+    System.out.println(System.currentTimeMillis() + " charging " + order);
+    switch (order) {
+      case "declined" -> throw new IllegalStateException("the bank declines");
+      case "invalid" -> answer.acknowledge(Status.REJECT);
+      default -> answer.acknowledge(Status.ACCEPT);
+    }
+  }
+}

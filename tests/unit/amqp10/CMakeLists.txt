@@ -1,0 +1,3 @@
+find_library(PROTON_LIBRARY qpid-proton-core REQUIRED)
+
+waybill_unit_test(amqp10 waybill_amqp10 ${PROTON_LIBRARY})
