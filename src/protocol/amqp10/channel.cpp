@@ -13,7 +13,7 @@ Channel::Parts Channel::parts() const {
   return {links_->publishing().link(), links_->consuming().links()};
 }
 
-void Channel::receive(wire::Frame frame, const Body& body) {
+bool Channel::receive(wire::Frame frame, const Body& body) {
   if (is_busy()) [[unlikely]] {
     return receive_while_busy(frame, body);
   }
@@ -22,6 +22,7 @@ void Channel::receive(wire::Frame frame, const Body& body) {
     wake();
     put_aside(frame, body);
   }
+  return true;
 }
 
 /// A session's consumers have to go on while an alarm holds up its publishes, as they may end it.
@@ -34,13 +35,19 @@ bool Channel::may_overtake(const Body& body) const {
          body.type == wire::Type::attach;
 }
 
-void Channel::receive_while_busy(wire::Frame frame, const Body& body) {
-  if (!may_overtake(body)) return put_aside(frame, body);
+bool Channel::receive_while_busy(wire::Frame frame, const Body& body) {
+  if (!may_overtake(body)) {
+    put_aside(frame, body);
+    return true;
+  }
   retry(Wait::none);
   handle(body);
-  const bool is_unfinished = is_retrying();
+  // Put aside, the rest of a long answer would wait for the alarm that it may end.
+  const bool has_stopped = wait() == Wait::slice;
+  const bool has_to_wait = is_retrying() && !has_stopped;
   if (is_open() && wait() != Wait::commit) retry(Wait::relief);
-  if (is_unfinished) put_aside(frame, body);
+  if (has_to_wait) put_aside(frame, body);
+  return !has_stopped;
 }
 
 void Channel::put_aside(wire::Frame frame, const Body& body) {

@@ -101,7 +101,7 @@ Result<> Consuming::attach(Link link, wire::Terminus source, const wire::Value& 
   wire::Writer writer(encoded);
   source.write(writer, wire::Type::source);
   answer.source = wire::Reader(encoded.view()).next();
-  windows_.send(answer);
+  windows_.send_after_detaches(answer);
   return {};
 }
 

@@ -14,9 +14,7 @@ namespace waybill::protocol::amqp10 {
 /// A link on which the client receives.
 struct OutgoingLink : Link {
   session::ConsumerLink* consumer = nullptr;  ///< Null for management.
-  std::uint32_t delivery_count = 0;
-  std::uint32_t credit = 0;
-  bool drains = false;  ///< As the client last said.
+  bool drains = false;                        ///< As the client last said.
 };
 
 /// A session's outgoing links: their credit, their deliveries and the outcomes of those.

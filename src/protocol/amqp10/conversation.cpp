@@ -33,16 +33,17 @@ bool Conversation::handle_frames(std::string_view& input) {
     if (size > input.size()) return true;
     if (!first && meter.slice_is_used()) return false;
     const wire::Frame frame{input.substr(0, size)};
-    input.remove_prefix(size);
     const bool is_usual = state == State::running && frame.is_sound() &&
                           frame.type() == wire::FrameType::amqp &&
                           frame.channel() <= connection_.info().channel_max;
     const Body body = is_usual ? Body::of(frame) : Body();
     if (body.type >= wire::Type::begin && body.type <= wire::Type::end) [[likely]] {
-      connection_.channels().at<Channel>(frame.channel(), *this).receive(frame, body);
+      if (!connection_.channels().at<Channel>(frame.channel(), *this).receive(frame, body))
+        return false;
     } else {
       on_own_frame(frame);
     }
+    input.remove_prefix(size);
   }
   input = {};
   return true;

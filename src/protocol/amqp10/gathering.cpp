@@ -43,7 +43,8 @@ Parsed<void> Gathering::read_into(wire::Incoming& incoming) const {
   const int nesting_max = session_.sessions().limits().table_nesting_max;
   const std::string_view around = message_.properties;
   if (arriving_->body_bytes() == 0) return incoming.read(around, nesting_max);
-  if (arriving_->missing() > 0) return tl::unexpected("the message ends within its data section");
+  if (arriving_->missing() > 0)
+    return tl::unexpected(std::string("the message ends within its data section"));
   return incoming.read(around.substr(0, data_offset_), message_.body_view(),
                        around.substr(data_offset_), nesting_max);
 }

@@ -105,7 +105,7 @@ Result<> Links::on(const wire::Attach& attach) {
   }
   Result<> opened = open_link(attach, answer);
   if (opened || opened.error().scope > Scope::link) return opened;
-  windows_.send(answer);
+  windows_.send_after_detaches(answer);
   detach({attach.handle, std::string(attach.name)}, opened.error());
   return {};
 }
@@ -152,7 +152,8 @@ Result<> Links::open_link(const wire::Attach& attach, wire::Attach answer) {
   wire::Writer writer(target);
   terminus.write(writer, wire::Type::target);
   answer.target = wire::Reader(target.view()).next();
-  return publishing_.attach(link, attach.initial_delivery_count.value_or(0), answer);
+  link.delivery_count = attach.initial_delivery_count.value_or(0);
+  return publishing_.attach(std::move(link), answer);
 }
 
 Result<> Links::make_own_queue(Link& link) {

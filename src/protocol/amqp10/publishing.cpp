@@ -60,8 +60,7 @@ Result<> Publishing::check_target(const Address& target) const {
   return valid ? Result<>() : refuse(valid.error());
 }
 
-Result<> Publishing::attach(const Link& link, std::uint32_t delivery_count,
-                            const wire::Attach& answer) {
+Result<> Publishing::attach(Link link, const wire::Attach& answer) {
   Address target;
   if (!link.is_management && !link.address.empty()) {
     auto valid = Address::parse(link.address).and_then([&](Address parsed) {
@@ -69,14 +68,16 @@ Result<> Publishing::attach(const Link& link, std::uint32_t delivery_count,
     });
     if (!valid) return valid;
   }
-  windows_.send(answer);
-  send_flow(all_[link.handle] = {link, "", std::move(target), delivery_count, kLinkCredit});
+  windows_.send_after_detaches(answer);
+  link.credit = kLinkCredit;
+  link.message_bytes_max = limits_.message_bytes_max;
+  send_flow(all_[answer.handle] = {std::move(link), "", std::move(target)});
   return {};
 }
 
 void Publishing::send_flow(const IncomingLink& link) {
-  windows_.send_flow(
-      {.handle = link.handle, .delivery_count = link.delivery_count, .credit = link.credit});
+  windows_.send_after_detaches(wire::Flow{
+      .handle = link.handle, .delivery_count = link.delivery_count, .credit = link.credit});
 }
 
 void Publishing::on(IncomingLink& link, const wire::Flow& flow) {

@@ -20,8 +20,6 @@ struct IncomingLink : Link {
   /// Of the anonymous terminus: where the last message went.
   std::string last_to;
   Address target;
-  std::uint32_t delivery_count = 0;
-  std::uint32_t credit = 0;
   std::unique_ptr<Gathering> gathering;
 };
 
@@ -43,8 +41,7 @@ class Publishing {
   }
 
   /// Sends `answer` unless it refuses.
-  [[nodiscard]] Result<> attach(const Link& link, std::uint32_t delivery_count,
-                                const wire::Attach& answer);
+  [[nodiscard]] Result<> attach(Link link, const wire::Attach& answer);
   void forget(std::uint32_t handle) { all_.erase(handle); }
   void clear() { all_.clear(); }
 

@@ -84,15 +84,21 @@ void Windows::send_in_order(const wire::Flow& flow) {
   hold({.send = [this, flow] { send_flow(flow); }}, sizeof flow);
 }
 
+void Windows::hold_frame(const auto& performative) {
+  Buffer frame;
+  write_performative(frame, number_, performative);
+  hold({.send = [this, bytes = std::string(frame.view())] { output_.frames().append(bytes); }},
+       frame.size());
+}
+
 void Windows::send_in_order(const wire::Detach& detach) {
   if (held_.empty()) return send(detach);
-  std::string text(detach.error.description);
-  const std::size_t bytes = text.size();
-  hold({.send =
-            [this, detach, text = std::move(text)] {
-              send(wire::Detach{detach.handle, detach.closed, {detach.error.name, text}});
-            }},
-       bytes);
+  holds_detach_ = true;
+  hold_frame(detach);
+}
+
+void Windows::send_after_detaches(const wire::Attach& attach) {
+  holds_detach_ ? hold_frame(attach) : send(attach);
 }
 
 void Windows::hold(Held held, std::size_t bytes) {
@@ -132,6 +138,7 @@ void Windows::send_held() {
     }
     if (held.bytes_left > 0) return;
   }
+  holds_detach_ = false;
 }
 
 void Windows::send_pieces(Held& held) {

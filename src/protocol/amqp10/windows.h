@@ -56,6 +56,11 @@ class Windows {
   /// These two follow the deliveries so far.
   void send_in_order(const wire::Flow& flow);
   void send_in_order(const wire::Detach& detach);
+  /// These two follow the detaches so far, since the client may have used the handle again.
+  void send_after_detaches(const wire::Attach& attach);
+  void send_after_detaches(const wire::Flow& flow) {
+    holds_detach_ ? send_in_order(flow) : send_flow(flow);
+  }
 
   /// `write_message` appends the sections to a buffer. False, with nothing sent, if they are
   /// longer than `bytes_max`.
@@ -94,6 +99,7 @@ class Windows {
     now_.next_outgoing_id += frames;
     now_.remote_incoming_window -= frames;
   }
+  void hold_frame(const auto& performative);
   void hold(Held held, std::size_t bytes);
   void send_held();
   void send_pieces(Held& held);
@@ -105,6 +111,7 @@ class Windows {
   std::size_t piece_bytes_;
   Figures now_;
   std::list<Held> held_;
+  bool holds_detach_ = false;  ///< Or has, since `held_` was last empty.
 };
 
 }  // namespace waybill::protocol::amqp10
