@@ -108,7 +108,7 @@ def main() -> int:
         importlib.import_module(f"scenarios.{module}")
     if options.list:
         for one in SCENARIOS:
-            print(f"{one.group:<12}{one.name:<16}{one.summary}")
+            print(f"{one.group:<12}{one.name:<21}{one.summary}")
         return 0
 
     options.directory.mkdir(parents=True, exist_ok=True)
