@@ -1,3 +1,3 @@
-find_library(PROTON_LIBRARY qpid-proton-core REQUIRED)
+find_library(PROTON_LIBRARY qpid-proton REQUIRED)
 
 waybill_unit_test(amqp10 waybill_amqp10 ${PROTON_LIBRARY})

@@ -11,9 +11,9 @@ using namespace std::string_view_literals;
 TEST(StoredAmqp10, AMessageHasTheBytesOfTheFormat) {
   constexpr auto kHead =
       "\x90\x10\1x\1k"
-      "\0\0\0\3\0\x10\0\4"                                       // Tries
+      "\0\0\0\3\0\x10\0\4"                                        // Tries
       "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"  // Other notes
-      "\0\0\0\5\0\x53\x75\xA0\4"                                 // Envelope
+      "\0\0\0\5\0\x53\x75\xA0\4"                                  // Envelope
       "\0\0"sv;
   store::Content content;
   content.state = store::Content::State::sound;
@@ -35,7 +35,8 @@ TEST(StoredAmqp10, ANoteHasTheBytesOfTheFormatAndNoErrorPosesAsAnnotations) {
   EXPECT_EQ(note.error, "why");
   EXPECT_EQ(note.encode(), kStored);
   EXPECT_EQ(FailureNote{.error = "why"}.encode(), "why");
-  EXPECT_EQ(FailureNote::decode(FailureNote{.error = std::string(kStored)}.encode()).error, kStored);
+  EXPECT_EQ(FailureNote::decode(FailureNote{.error = std::string(kStored)}.encode()).error,
+            kStored);
 }
 
 TEST(SqlFilter, APatternThatBacktracksHasBoundedWork) {
