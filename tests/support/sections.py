@@ -11,7 +11,7 @@ DATA, SEQUENCE, VALUE, FOOTER = range(0x75, 0x79)
 
 
 def section(number, value):
-    return encode(Described(ulong(number), value))
+    return bytes(encode(Described(ulong(number), value)))
 
 
 def wide(number, code, content, count=None):

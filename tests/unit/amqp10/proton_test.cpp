@@ -124,7 +124,9 @@ class BothWriters {
     const std::string raw(width, static_cast<char>(random.below(100)));
     const std::string bytes = static_cast<char>(code) + raw;
     writer_.value({code, raw});
-    pn_data_decode(theirs.get(), bytes.data(), bytes.size());
+    const Data one = new_data();
+    pn_data_decode(one.get(), bytes.data(), bytes.size());
+    pn_data_put_atom(theirs.get(), pn_data_get_atom(one.get()));
   }
   void simple() {
     const std::uint64_t kind = random.below(8);

@@ -28,13 +28,15 @@ public class Charges {
   }
 
   // By default this starter accepts a message before its listener runs, so nothing is retried.
+  // And without an error handler, an exception ends the listener's thread.
   @AmqpListener(addresses = "charges", autoAccept = "false")
   void charge(String order, AmqpAcknowledgment answer) {
     System.out.println(System.currentTimeMillis() + " charging " + order);
-    switch (order) {
-      case "declined" -> throw new IllegalStateException("the bank declines");
-      case "invalid" -> answer.acknowledge(Status.REJECT);
-      default -> answer.acknowledge(Status.ACCEPT);
-    }
+    answer.acknowledge(
+        switch (order) {
+          case "declined" -> Status.REQUEUE;
+          case "invalid" -> Status.REJECT;
+          default -> Status.ACCEPT;
+        });
   }
 }
