@@ -138,7 +138,9 @@ def test_outcomes_requeue_count_and_dead_letter(broker, client10):
     assert (again.first_acquirer, again.delivery_count) == (False, 0)
     last = receiver.settle(receiver.take(), REJECTED, condition=Condition("app:broken"))
     assert (last.delivery_count, last.annotations["x-opt-why"]) == (1, "x")
-    [death] = client10.receiver(at(dead)).accept().annotations["x-opt-deaths"]
+    letter = client10.receiver(at(dead)).accept()
+    assert letter.delivery_count >= 1
+    [death] = letter.annotations["x-opt-deaths"]
     assert (death["queue"], death["reason"], death["count"]) == (queue, "rejected", 1)
 
 

@@ -5,7 +5,7 @@ import signal
 import pytest
 import requests
 from proton import ConnectionException, SSLDomain
-from proton.utils import ConnectionClosed
+from proton.utils import ConnectionClosed, LinkDetached
 
 from compat.kit import Management
 from harness.ports import free_ports
@@ -55,7 +55,7 @@ def test_every_mechanism_logs_in_over_tls(server, pki, connect10, io_threads):  
     for identity in ("nobody", "forger", None):
         with pytest.raises(ConnectionException):
             connect10(port=port, **external(pki, identity))
-    assert api.call("PUT", "users", "guest", json={"password": "changed", "tags": ""}).ok
+    assert api.call("PUT", "users", "guest", json={"password": "new", "tags": "administrator"}).ok
     with pytest.raises(ConnectionException):
         connect10(None, port=server.amqp_port)
 
@@ -113,6 +113,18 @@ def test_the_metrics_count_connections_sessions_and_links(server, connect10):
     assert counts() == ["1", "1", "3"]
     client.close()
     eventually(counts, ["0", "0", "0"])
+
+
+def test_links_are_detached_when_their_user_loses_the_right(server, connect10):
+    server.start().wait_for(server.http_port)
+    api, client = Management(server.api_url), connect10(port=server.amqp_port)
+    go_round(client)
+    client.receiver("q")
+    for lost, role in [({"write": "^$"}, "sender"), ({"read": "^$"}, "receiver")]:
+        api.grant("/", "guest", **lost)
+        with pytest.raises(LinkDetached, match=f"{role}.*unauthorized-access"):
+            client.idle(10)
+    client.publish("q")
 
 
 def test_a_stop_tells_the_client_why(server, connect10):

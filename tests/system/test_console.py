@@ -321,7 +321,8 @@ def test_policy_user_and_connection_are_managed(console, broker, api):
 
 def test_an_amqp_1_0_connection_shows_its_links(console, broker, connect10):
     queue = broker.queue()
-    connect10(port=broker.server.amqp_port).receiver(queue, name="reader", credit=7)
+    broker.send(queue, "m")
+    connect10(port=broker.server.amqp_port).receiver(queue, name="reader", credit=8).take()
     console.open("connections")
     console.row("AMQP 1.0").get_by_role("link").click()
     expect(console.row("reader")).to_contain_text(f"receives{queue}07")

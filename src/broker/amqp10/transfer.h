@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "broker/queues/death.h"
 #include "broker/routing/publish.h"
 #include "store/body_stream.h"
 #include "wire/amqp10/incoming.h"
@@ -27,7 +28,8 @@ namespace waybill::broker {
 /// For what a consumer is given. Its `write` appends the sections.
 [[nodiscard]] inline amqp10::Outgoing outgoing_of(const Message& message, bool redelivered) {
   const bool own_deaths = message.has(Message::kOwnDeaths);
-  const std::uint32_t failures = redelivered ? message.notes.tries.failures() : 0;
+  const std::uint32_t failures = (redelivered ? message.notes.tries.failures() : 0) +
+                                 (own_deaths ? deaths_by_consumers(message) : 0);
   return {
       message.exchange,
       message.routing_key,

@@ -19,6 +19,15 @@ amqp::Array deaths_in(const amqp::Properties& properties) {
   return array_in(properties.headers.value_or(amqp::Table()), amqp::header::kDeath);
 }
 
+bool is_by_consumer(amqp::Table death) {
+  const std::string_view reason = text_in(death, "reason");
+  return reason == name_of(Reason::rejected) || reason == name_of(Reason::delivery_limit);
+}
+
+std::int64_t laps_of(amqp::Table death) {
+  return death.find("count").value_or(amqp::Value()).as_integer().value_or(0);
+}
+
 amqp::TableBuilder first_lap(const Message& message, const amqp::Properties& properties,
                              std::string_view queue, Reason reason, WallTime now) {
   amqp::ArrayBuilder keys;
@@ -39,9 +48,8 @@ amqp::TableBuilder first_lap(const Message& message, const amqp::Properties& pro
 }
 
 amqp::TableBuilder next_lap(amqp::Table earlier) {
-  const auto count = earlier.find("count").value_or(amqp::Value()).as_integer().value_or(0);
   amqp::TableBuilder death;
-  death.add("count", count + 1).add_all_except(earlier, "count");
+  death.add("count", laps_of(earlier) + 1).add_all_except(earlier, "count");
   return death;
 }
 
@@ -95,14 +103,22 @@ std::string record_death(const Message& message, std::string_view queue, Reason 
   return false;
 }
 
+std::uint32_t deaths_by_consumers(const Message& message) {
+  std::uint32_t count = 0;
+  for (const auto value : deaths_in(message.parsed())) {
+    const amqp::Table death = value.as_table().value_or(amqp::Table());
+    if (is_by_consumer(death)) count += static_cast<std::uint32_t>(laps_of(death));
+  }
+  return count;
+}
+
 std::optional<Death> death_to_undo(const amqp::Properties& properties, std::string_view now_in) {
   const amqp::Array deaths = deaths_in(properties);
   auto death = deaths.empty() ? std::nullopt : (*deaths.begin()).as_table();
   for (const auto value : deaths) {
     const amqp::Table entry = value.as_table().value_or(amqp::Table());
     if (text_in(entry, "queue") == now_in) continue;
-    const std::string_view reason = text_in(entry, "reason");
-    if (reason == name_of(Reason::rejected) || reason == name_of(Reason::delivery_limit)) {
+    if (is_by_consumer(entry)) {
       death = value.as_table();
       break;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,9 @@ namespace waybill::broker {
 
 /// Whether the message has died in `queue` before, and no consumer has rejected it since.
 [[nodiscard]] bool would_cycle(const amqp::Properties& properties, std::string_view queue);
+
+/// How often its history says that it was rejected, or has spent a delivery limit.
+[[nodiscard]] std::uint32_t deaths_by_consumers(const Message& message);
 
 /// Where a message died, and how it had come there.
 struct Death {

@@ -29,7 +29,8 @@ Result<> check_first(const wire::Transfer& transfer) {
 
 Publishing::Publishing(Channel& channel, Windows& windows, Detacher& detacher,
                        const session::LinkOwner& owner, Management& management)
-    : channel_(channel),
+    : Task(broker::Stage::background, channel.connection().vhost().id()),
+      channel_(channel),
       session_(channel.connection().session()),
       limits_(session_.sessions().limits()),
       windows_(windows),
@@ -38,26 +39,58 @@ Publishing::Publishing(Channel& channel, Windows& windows, Detacher& detacher,
       management_(management),
       incoming_(channel.connection().connections().incoming()),
       outcomes_(windows),
-      link_(session_) {
+      link_(session_),
+      rights_version_(session_.rights().version()) {
+  session_.add(*this);
   link_.enable_confirms([this](const session::Confirms::Range& range) {
     if (channel_.is_heard()) outcomes_.on_confirmed(range);
   });
 }
 
+void Publishing::review() {
+  const std::uint64_t version = session_.rights().version();
+  if (std::exchange(rights_version_, version) == version || all_.empty()) return;
+  review_from_ = 0;
+  session_.broker().scheduler().wake(*this);
+}
+
+Progress Publishing::run() {
+  WorkMeter& meter = session_.broker().meter();
+  if (!channel_.is_open() || !channel_.is_heard()) return Progress::done;
+  for (auto next = all_.lower_bound(review_from_); next != all_.end();) {
+    const IncomingLink& link = (next++)->second;
+    review_from_ = link.handle + 1;
+    meter.add(cost::kLookUp);
+    const bool has_target = !link.is_management && !link.address.empty();
+    if (const auto allowed = check_right(link.target); has_target && !allowed) {
+      end(link, error_of(Scope::link, condition::kUnauthorized, allowed.error().text));
+    }
+    if (meter.slice_is_used()) return Progress::more;
+  }
+  return Progress::done;
+}
+
+void Publishing::end(const IncomingLink& link, const Error& error) {
+  link_.tell_confirms();
+  detacher_.detach(link, error);
+  forget(link.handle);
+}
+
+broker::Result<> Publishing::check_right(const Address& target) const {
+  return session_.rights().check(access::Access::write, broker::Kind::exchange, target.exchange);
+}
+
 Result<> Publishing::check_target(const Address& target) const {
   const broker::Vhost& vhost = session_.vhost();
-  const auto valid = session_.rights()
-                         .check(access::Access::write, broker::Kind::exchange, target.exchange)
+  const auto valid = check_right(target)
                          .and_then([&] { return vhost.exchange(target.exchange); })
                          .and_then([](const broker::Exchange* found) {
                            return session::check_publishable(*found);
-                         })
-                         .and_then([&]() -> broker::Result<> {
-                           if (!target.is_queue() || broker::is_reply_address(target.routing_key))
-                             return {};
-                           return vhost.queue(target.routing_key).map([](const auto* /*found*/) {});
                          });
-  return valid ? Result<>() : refuse(valid.error());
+  if (!valid) return refuse(valid.error());
+  if (!target.is_queue() || broker::is_reply_address(target.routing_key)) return {};
+  const auto queue = vhost.queue(target.routing_key);
+  return queue ? Result<>() : refuse(queue.error());
 }
 
 Result<> Publishing::attach(Link link, const wire::Attach& answer) {
@@ -99,9 +132,7 @@ void Publishing::on(IncomingLink& link, const wire::Flow& flow) {
   windows_.count_incoming();
   if (!taken) [[unlikely]] {
     if (taken.error().scope > Scope::link) return tl::unexpected(std::move(taken.error()));
-    link_.tell_confirms();
-    detacher_.detach(link, taken.error());
-    forget(link.handle);
+    end(link, taken.error());
     return {};
   }
   if (link.gathering) return {};

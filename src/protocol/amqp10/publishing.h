@@ -24,7 +24,7 @@ struct IncomingLink : Link {
 };
 
 /// Takes the transfers of a session's incoming links to the session layer, and gives them credit.
-class Publishing {
+class Publishing final : private session::Reviewed, private broker::Task {
  public:
   using All = std::map<std::uint32_t, IncomingLink>;
 
@@ -56,7 +56,13 @@ class Publishing {
     bool settled = false;
   };
 
+  void review() override;
+  /// Detaches the links whose target the user may no longer write to.
+  [[nodiscard]] Progress run() override;
+
+  [[nodiscard]] broker::Result<> check_right(const Address& target) const;
   [[nodiscard]] Result<> check_target(const Address& target) const;
+  [[gnu::noinline]] void end(const IncomingLink& link, const Error& error);
   [[gnu::noinline]] void send_flow(const IncomingLink& link);
   /// These return false if the transfer has to be tried again.
   [[nodiscard]] Result<bool> take(IncomingLink& link, const wire::Transfer& transfer,
@@ -86,6 +92,8 @@ class Publishing {
   Outcomes outcomes_;
   session::PublisherLink link_;
   All all_;
+  std::uint64_t rights_version_;
+  std::uint32_t review_from_ = 0;  ///< A handle.
 };
 
 }  // namespace waybill::protocol::amqp10
