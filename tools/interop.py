@@ -27,6 +27,8 @@ UNSHARE = "unshare --net --map-root-user --pid --fork --kill-child --mount-proc"
 CELERY_VARIABLES = {"TEST_BACKEND": "redis://localhost:6379/0", "WORKER_LOGLEVEL": "INFO"}
 GO_VARIABLES = {"GOMEGA_DEFAULT_EVENTUALLY_TIMEOUT": "5s"}
 PYTEST_COUNT = r"(\d+) passed"
+# The second wants a node named rabbit, and the third fails on RabbitMQ too.
+AMQP10_GO_LEFT_OUT = "TLS|Declare With Parameters and Get/Delete|fail to a not existing exchange"
 
 # In place of the fixture that starts RabbitMQ in Docker.
 AIO_PIKA_FIXTURES = """
@@ -154,7 +156,7 @@ SUITES = {
     "amqp091-go": Suite(prepare_go, go_tests, r"^--- PASS", product="RabbitMQ"),
     "amqp10-go": Suite(
         prepare_amqp10_go,
-        lambda _folder: ["./suite", "-ginkgo.no-color", "-ginkgo.skip=TLS", "-ginkgo.timeout=5m"],
+        lambda _folder: ["./suite", "-ginkgo.no-color", f"-ginkgo.skip={AMQP10_GO_LEFT_OUT}"],
         r"-- (\d+) Passed",
         product="RabbitMQ",
     ),

@@ -20,6 +20,7 @@ import pytest
 from pika import spec
 
 from compat.kit import Broker, bodies, unique
+from support.amqp10 import message
 from support.server import WAYBILL
 from support.waiting import eventually
 from support.wire import BODY, HEADER, METHOD, PROTOCOL_HEADER, Wire
@@ -234,6 +235,27 @@ def test_a_mix_of_loads_stays_near_memory_max(io_threads, server, broker, dial):
         one.result()
     assert broker.depth(queue) == 600 + 2 * sum(map(len, loads))
     assert status_bytes(server, "VmHWM") - status_bytes(server, "RssFile") < 160 * MIB
+
+
+@pytest.mark.parametrize("kind", [bytes, str], ids=["data", "value"])
+def test_large_amqp_1_0_messages_take_turns(broker, dial10, kind):
+    """Only a data section says how long it is."""
+    queue, body = broker.queue(), "x" * (40 * MIB)
+    encoded = message(body if kind is str else body.encode(), durable=True).encode()
+    peers = [dial10().open(window=1 << 30) for _ in range(12)]
+
+    def publish(peer):
+        peer.sock.settimeout(PATIENCE)
+        peer.attach(queue)
+        peer.deliver(encoded, piece=131_000)
+        return peer.expect("disposition").state.kind
+
+    with ThreadPoolExecutor(len(peers)) as pool:
+        assert set(pool.map(publish, peers)) == {"accepted"}
+    for peer in peers:
+        peer.attach(queue, 1, receives=True)
+        peer.flow(handle=1, count=0, credit=1)
+    assert b"".join(frame.payload for frame in peers[-1].delivery()).endswith(body.encode())
 
 
 def test_a_stalled_large_publish_gives_way(broker, dial):

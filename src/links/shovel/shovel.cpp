@@ -19,7 +19,8 @@ Link::Plan shovel_plan(const broker::Vhost& vhost, const broker::Parameter& para
                   {definition.target.addresses, owner_of(parameter)},
                   definition.ack_mode,
                   definition.reconnect_delay};
-  if (definition.needs_amqp10()) plan.obstacle = "this release of Waybill has no AMQP 1.0";
+  if (definition.needs_amqp10())
+    plan.obstacle = "shovels do not speak AMQP 1.0: use amqp091 or local";
   return plan;
 }
 
