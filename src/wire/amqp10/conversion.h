@@ -9,7 +9,7 @@
 #include "wire/amqp10/value.h"
 #include "wire/amqp10/writer.h"
 
-/// How the values, headers and ids of one protocol read in the other. docs/conversion.md has the
+/// How the values, headers and ids of one protocol read in the other. docs/amqp10.md has the
 /// rules. A compound value must have been validated, which bounds the depth of these calls.
 namespace waybill::amqp10 {
 

@@ -22,7 +22,7 @@ std::optional<std::string_view> short_text_in(const Value& value) {
 
 }  // namespace
 
-std::optional<Incoming::Extent> Incoming::find_data(std::string_view start) {
+[[gnu::flatten]] std::optional<Incoming::Extent> Incoming::find_data(std::string_view start) {
   Reader reader(start);
   for (Section last = Section::none; last < Section::data;) {
     if (const auto data = Framing(reader.rest()).next()) {
@@ -55,10 +55,19 @@ Parsed<void> Incoming::read(std::string_view before, std::string_view data, std:
   });
 }
 
+void Incoming::forget() {
+  // Clearing them all would take a tenth of the time of a message that has only a header.
+  if (std::exchange(has_more_than_header_, false)) {
+    properties_ = {};
+    to_ = subject_ = std::nullopt;
+    headers_.clear();
+  }
+  properties_.delivery_mode = properties_.priority = std::nullopt;
+  properties_.expiration = std::nullopt;
+}
+
 Parsed<std::string_view> Incoming::read_front(std::string_view message, int nesting_max) {
-  properties_ = {};
-  to_ = subject_ = std::nullopt;
-  headers_.clear();
+  forget();
   const char* kept = message.data();
   Reader reader(message);
   for (Section last = Section::none; !reader.at_end();) {
@@ -76,7 +85,11 @@ Parsed<std::string_view> Incoming::read_front(std::string_view message, int nest
     const Value value = reader.payload(start);
     if (!reader.ok()) return bad_message("it ends within a section");
     if (message.size() - reader.rest().size() > kEnvelopeBytesMax) return too_much_beside_body();
-    if (auto valid = read_section(section, value, nesting_max); !valid) {
+    if (section == Section::header) {
+      // It is not kept, so only what is read of it matters.
+      if (!value.as_list()) return bad_message("its header is not a list");
+      read_header(Items(value));
+    } else if (auto valid = read_section(section, {value.code, value.raw}, nesting_max); !valid) {
       return tl::unexpected(std::move(valid.error()));
     }
     if (section < Section::message_annotations) kept = reader.rest().data();
@@ -84,13 +97,10 @@ Parsed<std::string_view> Incoming::read_front(std::string_view message, int nest
   return bad_message("it has no body");
 }
 
-Parsed<void> Incoming::read_section(Section section, const Value& value, int nesting_max) {
-  if (section == Section::header) {
-    // It is not kept, so only what is read of it matters.
-    if (!value.as_list()) return bad_message("its header is not a list");
-    read_header(Items(value));
-    return {};
-  }
+[[gnu::noinline, gnu::flatten]] Parsed<void> Incoming::read_section(Section section,
+                                                                    const Value& value,
+                                                                    int nesting_max) {
+  has_more_than_header_ = true;
   if (auto valid = validate(value, nesting_max); !valid) return bad_message(valid.error());
   if (value.is_null() || section == Section::delivery_annotations) return {};
   if (section == Section::properties) {
@@ -185,6 +195,7 @@ Parsed<void> Incoming::read_data(std::string_view start, std::string_view data,
   if (!is_body(body)) return bad_message("its body is malformed, or has too many sections");
   payload_ = body;
   properties_.type = kEncodedBodyType;
+  has_more_than_header_ = true;
   return finish();
 }
 

@@ -55,6 +55,7 @@ class Incoming {
   static constexpr std::size_t kKeptBytesMax = 64U << 10U;
 
   void release();
+  void forget();
   /// Reads up to the body, and returns the bytes from there on.
   [[nodiscard]] Parsed<std::string_view> read_front(std::string_view message, int nesting_max);
   [[nodiscard]] Parsed<void> read_section(Section section, const Value& value, int nesting_max);
@@ -73,6 +74,7 @@ class Incoming {
   std::string_view payload_;
   std::string_view envelope_;
   amqp::Properties properties_;
+  bool has_more_than_header_ = false;
 
   Buffer raw_properties_;
   Buffer headers_;

@@ -38,8 +38,8 @@ bool has_annotations(amqp::Table headers) {
 }
 
 /// Copies the publisher's annotations that are still in force, and returns the broker's headers.
-[[gnu::noinline]] amqp::Table copy_annotations(Writer& writer, const Envelope& envelope,
-                                               amqp::Table headers, bool own_deaths) {
+amqp::Table copy_annotations(Writer& writer, const Envelope& envelope, amqp::Table headers,
+                             bool own_deaths) {
   HeaderMatch match(headers);
   Buffer field;
   for (const Entry& entry : envelope.annotations.as_map().value_or(Map())) {
@@ -61,20 +61,103 @@ bool has_annotations(amqp::Table headers) {
   return match.rest();
 }
 
-[[gnu::noinline]] void write_annotations(Writer& writer, amqp::Table headers, bool own_deaths) {
-  for (const amqp::Field header : headers) {
-    if (is_annotation(header.name)) write_annotation(writer, header, own_deaths);
+/// All but the two that every delivery has. Returns how many keys and values those are.
+[[gnu::noinline]] std::uint32_t write_more_annotations(Buffer& out, const Outgoing& message,
+                                                       amqp::Table headers) {
+  Writer writer(out);
+  if (message.envelope) {
+    headers =
+        copy_annotations(writer, Envelope::of(*message.envelope), headers, message.own_deaths);
+  } else if (const auto type = amqp::view_properties(message.properties).type) {
+    writer.symbol(annotation::kType).string(*type);
   }
+  for (const amqp::Field header : headers) {
+    if (is_annotation(header.name)) write_annotation(writer, header, message.own_deaths);
+  }
+  return writer.count();
 }
 
-std::optional<std::uint32_t> ttl_of(const amqp::Properties& properties) {
-  if (!properties.expiration) return std::nullopt;
-  const std::string_view digits =
-      properties.expiration->substr(properties.expiration->starts_with('+') ? 1 : 0);
+/// The properties that every delivery needs, which are quicker to read than all.
+struct Essentials {
+  amqp::Table headers;
+  bool durable = false;
+  std::optional<std::uint8_t> priority;
+  std::string_view expiration;
+  bool has_type = false;
+
+  explicit Essentials(std::string_view properties) {
+    using namespace amqp::property_flag;
+    amqp::Reader reader(properties);
+    const std::uint16_t flags = reader.u16();
+    const auto has = [flags](std::uint16_t flag) { return (flags & flag) != 0; };
+    const auto text = [&](std::uint16_t flag) { return has(flag) ? reader.short_string() : ""; };
+    text(kContentType);
+    text(kContentEncoding);
+    if (has(kHeaders)) headers = amqp::Table(reader.long_string());
+    durable = has(kDeliveryMode) && reader.u8() == amqp::kDeliveryModePersistent;
+    if (has(kPriority)) priority = reader.u8();
+    text(kCorrelationId);
+    text(kReplyTo);
+    expiration = text(kExpiration);
+    has_type = has(kType);
+  }
+};
+
+[[gnu::noinline]] std::uint32_t ttl_of(std::string_view expiration) {
+  const std::string_view digits = expiration.substr(expiration.starts_with('+') ? 1 : 0);
   std::uint32_t ttl = UINT32_MAX;
   std::from_chars(digits.begin(), digits.end(), ttl);
   return ttl;
 }
+
+/// Writes the start of a delivery into room that is reserved once, as a `Writer` cannot.
+class FrontWriter {
+ public:
+  /// With the longest exchange and routing key.
+  static constexpr std::size_t kBytesMax = 80 + (2 * amqp::kShortStringMax);
+
+  explicit FrontWriter(char* room) : at_(room) {}
+
+  [[nodiscard]] char* end() const { return at_; }
+
+  void header(const Outgoing& message, const Essentials& essentials) {
+    constexpr std::uint8_t kFields = 5;
+    start(Section::header, Code::list8);
+    char* size = at_++;
+    put(kFields, essentials.durable ? Code::true0 : Code::false0);
+    essentials.priority ? put(Code::ubyte, *essentials.priority) : put(Code::null);
+    essentials.expiration.empty() ? put(Code::null) : uint(ttl_of(essentials.expiration));
+    put(message.first_acquirer ? Code::true0 : Code::false0);
+    uint(message.delivery_count);
+    *size = static_cast<char>(at_ - size - 1);
+  }
+
+  /// Returns where the size and the count of their map go.
+  char* first_annotations(const Outgoing& message) {
+    start(Section::message_annotations, Code::map32);
+    char* size = std::exchange(at_, at_ + (2 * sizeof(std::uint32_t)));
+    text(Code::symbol8, annotation::kExchange);
+    text(Code::string8, message.exchange);
+    text(Code::symbol8, annotation::kRoutingKey);
+    text(Code::string8, message.routing_key);
+    return size;
+  }
+
+ private:
+  void put(auto... bytes) { ((*at_++ = static_cast<char>(bytes)), ...); }
+  void start(Section section, Code code) { put(Code::described, Code::ulong8, section, code); }
+  void uint(std::uint32_t value) {
+    if (value == 0) return put(Code::uint0);
+    put(Code::uint32);
+    amqp::store(std::exchange(at_, at_ + sizeof value), value);
+  }
+  void text(Code code, std::string_view bytes) {
+    put(code, std::min(bytes.size(), amqp::kShortStringMax));
+    at_ += bytes.copy(at_, amqp::kShortStringMax);
+  }
+
+  char* at_;
+};
 
 [[gnu::noinline]] void write_properties(Writer& writer, const amqp::Properties& properties) {
   writer.fields(number_of(Section::properties), [&] {
@@ -103,16 +186,15 @@ std::optional<std::uint32_t> ttl_of(const amqp::Properties& properties) {
   if (!any) out.truncate(start);
 }
 
-Outgoing::Rest write_converted_bare(Buffer& out, const Outgoing& message,
-                                    const amqp::Properties& properties) {
+[[gnu::noinline]] void write_converted_bare(Buffer& out, const Outgoing& message) {
+  const amqp::Properties properties = amqp::view_properties(message.properties);
   write_converted_properties(out, properties);
   // A payload that is not at hand has to be taken at its word.
   const bool is_encoded =
       properties.type == kEncodedBodyType &&
       (message.payload.size() < message.payload_bytes || is_body(message.payload));
-  if (!is_encoded)
-    Writer(out).descriptor(number_of(Section::data)).binary_head(message.payload_bytes);
-  return {message.payload_bytes};
+  if (is_encoded) return;
+  Writer(out).descriptor(number_of(Section::data)).binary_head(message.payload_bytes);
 }
 
 }  // namespace
@@ -128,25 +210,24 @@ void write_converted_properties(Buffer& out, const amqp::Properties& properties)
 }
 
 Outgoing::Rest Outgoing::write_front(Buffer& out) const {
-  const amqp::Properties view = amqp::view_properties(properties);
+  const Essentials essentials(properties);
   const Envelope kept = Envelope::of(envelope.value_or(""));
-  Writer writer(out);
-  writer.fields(number_of(Section::header), [&] {
-    writer.boolean(view.persistent()).maybe(&Writer::ubyte, view.priority);
-    writer.maybe(&Writer::uint, ttl_of(view)).boolean(first_acquirer).uint(delivery_count);
-  });
-  writer.descriptor(number_of(Section::message_annotations)).map([&] {
-    writer.symbol(annotation::kExchange).string(exchange);
-    writer.symbol(annotation::kRoutingKey).string(routing_key);
-    amqp::Table headers = view.headers.value_or(amqp::Table());
-    if (!envelope) {
-      if (view.type) writer.symbol(annotation::kType).string(*view.type);
-    } else if (!headers.empty() || !kept.annotations.is_null()) {
-      headers = copy_annotations(writer, kept, headers, own_deaths);
-    }
-    if (!headers.empty()) write_annotations(writer, headers, own_deaths);
-  });
-  if (!envelope) return write_converted_bare(out, *this, view);
+  char* room = out.reserve(FrontWriter::kBytesMax);
+  FrontWriter front(room);
+  front.header(*this, essentials);
+  const std::size_t size_at = front.first_annotations(*this) - out.data();
+  out.commit(front.end() - room);
+  std::uint32_t count = 4;
+  if (!essentials.headers.empty() || essentials.has_type || !kept.annotations.is_null()) {
+    count += write_more_annotations(out, *this, essentials.headers);
+  }
+  char* size = out.data() + size_at;
+  amqp::store(size, static_cast<std::uint32_t>(out.size() - size_at - sizeof count));
+  amqp::store(size + sizeof count, count);
+  if (!envelope) {
+    write_converted_bare(out, *this);
+    return {payload_bytes};
+  }
   Framing framing(kept.framing);
   const auto data = framing.next();
   out.append({kept.bare.data(), framing.rest().data()});

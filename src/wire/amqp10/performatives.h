@@ -50,7 +50,8 @@ enum class Type : std::uint8_t {
 [[nodiscard]] inline Type type_of(const Value& value) {
   const bool is_short =
       value.prefix.size() == 3 && value.prefix[1] == static_cast<char>(Code::ulong8);
-  return is_short ? static_cast<Type>(value.prefix[2]) : type_described_by(value.descriptor());
+  return is_short ? static_cast<Type>(value.prefix[2])
+                  : type_described_by(Value{.prefix = value.prefix}.descriptor());
 }
 
 /// Reads the fields of a list in their order. One that is null or left out keeps its default.

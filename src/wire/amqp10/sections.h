@@ -57,7 +57,8 @@ enum class Property : std::uint8_t {
     const auto section = static_cast<Section>(prefix[2]);
     return section >= Section::header && section <= Section::footer ? section : Section::none;
   }
-  return section_described_by(value.descriptor());
+  // With a copy, so that `value` can stay in registers.
+  return section_described_by(Value{.prefix = prefix}.descriptor());
 }
 
 /// Whether the bytes are one or more body sections, and perhaps a footer. It looks at no more

@@ -20,6 +20,9 @@ class Writer {
  public:
   explicit Writer(Buffer& out) : out_(out) {}
 
+  /// How many values it has written, outside any list or map.
+  [[nodiscard]] std::uint32_t count() const { return level_.count; }
+
   Writer& null() {
     *out_.extend(1) = static_cast<char>(Code::null);
     ++level_.count;
