@@ -4,6 +4,7 @@ import contextlib
 import uuid
 from urllib.parse import quote
 
+import pika
 import pytest
 from proton import (
     UNDESCRIBED,
@@ -18,7 +19,7 @@ from proton import (
 )
 from proton.utils import ConnectionClosed, LinkDetached
 
-from compat.kit import QUIET, bodies
+from compat.kit import QUIET, Inbox, bodies
 from support.amqp10 import ACCEPTED, MODIFIED, REJECTED, RELEASED, message, settled, symbols
 from support.waiting import eventually
 
@@ -236,6 +237,14 @@ def test_direct_replies_cross_the_protocols(broker, client10, connect10):
     assert texts([replies.take(), replies.take()]) == ["from 0-9-1", "from 1.0"]
     replies.close()
     eventually(lambda: server.manage("GET", address)[0], 404)
+
+
+def test_a_client_of_0_9_1_gets_a_direct_reply(broker, ch, client10):
+    queue, pseudo_queue = broker.queue(), "amq.rabbitmq.reply-to"
+    replies = Inbox(ch, pseudo_queue, auto_ack=True)
+    ch.basic_publish("", queue, "request", pika.BasicProperties(reply_to=pseudo_queue))
+    client10.publish(client10.receiver(at(queue)).accept().reply_to, b"reply")
+    assert bodies(replies.wait(1)) == ["reply"]
 
 
 def test_queues_are_managed(broker, client10):

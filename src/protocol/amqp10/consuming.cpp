@@ -93,7 +93,7 @@ Result<> Consuming::attach(Link link, wire::Terminus source, const wire::Value& 
   const auto consumer = link.is_management ? nullptr : subscribe(link, source, properties, filter);
   if (!consumer) return tl::unexpected(consumer.error());
   if (link.address.empty()) link.address = wire::queue_address((*consumer)->tag);
-  const OutgoingLink& added = all_[link.handle] = {std::move(link), *consumer};
+  const OutgoingLink& added = all_[answer.handle] = {std::move(link), *consumer};
 
   source.address = added.address;
   source.filter = wire::Reader(filter.view()).next();
