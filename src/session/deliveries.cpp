@@ -59,7 +59,7 @@ std::shared_ptr<const broker::FailureNote> Deliveries::take_note(std::uint64_t t
   return found ? std::move(found.mapped()) : nullptr;
 }
 
-void Deliveries::note_failure(std::uint64_t tag, broker::FailureNote note) {
+[[gnu::noinline]] void Deliveries::note_failure(std::uint64_t tag, broker::FailureNote note) {
   if (!find_unanswered(tag)) return;
   if (is_far_over(ledger_)) {
     note.error = whole_characters(note.error, kShortErrorBytes);
@@ -135,8 +135,9 @@ Progress Deliveries::visit_range(const Visit& visit) {
   return progress;
 }
 
-Progress Deliveries::answer_between(std::uint64_t first, std::uint64_t last, Answer how,
-                                    const std::optional<broker::FailureNote>& note) {
+[[gnu::flatten]] Progress Deliveries::answer_between(
+    std::uint64_t first, std::uint64_t last, Answer how,
+    const std::optional<broker::FailureNote>& note) {
   if (!range_) range_ = {first, last};
   const Progress progress = visit_range([&](Unacked::Found found) {
     if (note) {

@@ -5,6 +5,7 @@
 #include "broker/amqp10/sql_expression.h"
 #include "broker/amqp10/transfer.h"
 #include "wire/amqp10/conversion.h"
+#include "wire/amqp10/performatives.h"
 
 // AMQP 1.0's messages, both directions of conversion, and SQL filters. An input is a filter, a
 // newline, and bytes that are tried as a message of each protocol.
@@ -44,6 +45,10 @@ void try_as_value(std::string_view bytes) {
   Buffer out;
   amqp10::Writer writer(out);
   rewrite(value, writer, kNestingMax);
+  amqp10::Transfer quick;
+  amqp10::Transfer thorough;
+  check(quick.read(value) == thorough.read_any(value) && quick == thorough,
+        "a transfer has one reading");
   if (!reader.ok() || !validate(value, kNestingMax)) return;
   check(validate(amqp10::Reader(out.view()).next()).has_value(), "a valid value stays valid");
   Buffer table;
@@ -90,8 +95,10 @@ void edit(Message message) {
 }
 
 void try_as_amqp10(std::string_view sql, std::string_view bytes) {
-  Incoming incoming;
+  // As in the broker, one serves for all, and must keep nothing of the last.
+  static Incoming incoming;
   if (!incoming.read(bytes, kNestingMax)) return;
+  check(incoming.raw_properties() == encode_properties(incoming.properties()), "its forms agree");
   amqp::Properties parsed;
   check(parse_properties(incoming.raw_properties(), parsed).has_value(), "it converts validly");
   const Message message{
@@ -111,6 +118,7 @@ void try_as_amqp10(std::string_view sql, std::string_view bytes) {
     Incoming cut;
     check(cut.read(bytes.substr(0, data->offset), bytes.substr(data->offset, data->size),
                    bytes.substr(data->offset + data->size), kNestingMax) &&
+              cut.raw_properties() == incoming.raw_properties() && cut.to() == incoming.to() &&
               cut.payload() == incoming.payload() && cut.envelope() == incoming.envelope(),
           "it reads the same in pieces");
   }

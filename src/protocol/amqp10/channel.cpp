@@ -50,7 +50,7 @@ bool Channel::receive_while_busy(wire::Frame frame, const Body& body) {
   return !has_stopped;
 }
 
-void Channel::put_aside(wire::Frame frame, const Body& body) {
+[[gnu::noinline]] void Channel::put_aside(wire::Frame frame, const Body& body) {
   ++kept_like(body);
   keep(frame.bytes);
   if (kept_transfers_ > Windows::kIncomingFrames && is_open()) {

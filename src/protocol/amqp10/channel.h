@@ -18,7 +18,7 @@ struct Body {
   wire::Value performative;
   std::string_view payload;
 
-  [[nodiscard, gnu::always_inline, gnu::flatten]] static Body of(wire::Frame frame) {
+  [[nodiscard, gnu::always_inline]] static Body of(wire::Frame frame) {
     wire::Reader reader(frame.body());
     const wire::Value performative = reader.next();
     return {type_of(performative), performative, reader.rest()};

@@ -10,7 +10,7 @@ constexpr std::size_t kOpeningFrameBytesMax = 8U << 10U;
 
 }  // namespace
 
-bool Conversation::handle_frames(std::string_view& input) {
+[[gnu::flatten]] bool Conversation::handle_frames(std::string_view& input) {
   using State = Connection::State;
   const WorkMeter& meter = connection_.sessions().broker().meter();
   const std::size_t frame_max = connection_.sessions().limits().frame_bytes_max;

@@ -20,7 +20,7 @@ class Handshake {
   /// Whether SASL and the headers are over, so that a `close` can be sent.
   [[nodiscard]] bool speaks_amqp() const { return stage_ >= Stage::open; }
 
-  void on_header(std::string_view header);
+  [[gnu::noinline]] void on_header(std::string_view header);
   [[nodiscard]] Result<> on_frame(wire::FrameType type, const wire::Value& body);
   /// Does nothing a second time.
   void send_open();

@@ -21,7 +21,7 @@ Links::Links(Channel& channel, const wire::Begin& begin)
       management_(channel, consuming_),
       publishing_(channel, windows_, *this, consuming_, management_) {}
 
-[[gnu::flatten]] Result<> Links::on_frame(const Body& body) {
+[[gnu::flatten, gnu::noinline]] Result<> Links::on_frame(const Body& body) {
   session_.broker().meter().add(cost::kRow);
   if (body.type == wire::Type::disposition) return on_disposition(body.performative);
   if (body.type != wire::Type::transfer) return on_other(body);

@@ -7,6 +7,9 @@
 namespace waybill::amqp10 {
 namespace {
 
+/// AMQP 0-9-1's properties with nothing but `delivery_mode` 2.
+constexpr std::string_view kOnlyPersistent{"\x10\x00\x02", 3};
+
 [[gnu::cold, gnu::noinline]] tl::unexpected<std::string> bad_message(std::string_view why) {
   return tl::unexpected(fmt::format("invalid message: {}", why));
 }
@@ -205,7 +208,11 @@ Parsed<void> Incoming::finish() {
   }
   if (!headers_.empty()) properties_.headers = amqp::Table(headers_.view());
   raw_properties_.clear();
-  write_properties(raw_properties_, properties_);
+  if (has_more_than_header_ || properties_.priority || properties_.expiration) {
+    write_properties(raw_properties_, properties_);
+  } else {
+    raw_properties_.append(properties_.delivery_mode ? kOnlyPersistent : amqp::kNoProperties);
+  }
   return {};
 }
 

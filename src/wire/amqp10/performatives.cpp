@@ -138,6 +138,12 @@ void Flow::write(Writer& writer) const {
   });
 }
 
+[[gnu::flatten]] bool Transfer::read_any(const Value& value) {
+  Fields fields(value);
+  fields.required(handle).optional(delivery_id).skip().optional(format).optional(settled);
+  return fields.optional(more).skip(2).optional(resume).optional(aborted).ok();
+}
+
 bool Outcome::read(const Value& value) {
   if (value.is_null()) return true;
   type = type_of(value);

@@ -201,10 +201,42 @@ struct Transfer {
   bool resume = false;
   bool aborted = false;
 
+  bool operator==(const Transfer&) const = default;
+
   [[nodiscard, gnu::always_inline]] bool read(const Value& value) {
-    Fields fields(value);
-    fields.required(handle).optional(delivery_id).skip().optional(format).optional(settled);
-    return fields.optional(more).skip(2).optional(resume).optional(aborted).ok();
+    return read_usual(value) || read_any(value);
+  }
+  [[nodiscard]] bool read_any(const Value& value);
+
+ private:
+  /// The whole of a delivery, in the encodings that clients choose. Otherwise nothing changes.
+  [[nodiscard, gnu::always_inline]] bool read_usual(const Value& value) {
+    if (value.code != Code::list8 && value.code != Code::list32) return false;
+    amqp::Reader bytes(value.raw);
+    const auto next_code = [&bytes] { return static_cast<Code>(bytes.u8()); };
+    const auto next_uint = [&]() -> std::uint32_t {
+      const Code code = next_code();
+      if (code == Code::uint0) return 0;
+      if (code == Code::uint32) return bytes.u32();
+      if (code != Code::uint8) bytes.fail();
+      return bytes.u8();
+    };
+    const std::uint32_t count = value.code == Code::list8 ? bytes.u8() : bytes.u32();
+    const std::uint32_t link = next_uint();
+    const std::uint32_t id = next_uint();
+    if (next_code() != Code::binary8) return false;
+    bytes.short_string();
+    if (next_uint() != 0 || !bytes.ok() || count != 4 + bytes.rest().size()) return false;
+    const bool is_settled = bytes.rest().starts_with(static_cast<char>(Code::true0));
+    for (const char flag : bytes.rest().substr(is_settled ? 1 : 0)) {
+      if (flag != static_cast<char>(Code::null) && flag != static_cast<char>(Code::false0)) {
+        return false;
+      }
+    }
+    handle = link;
+    delivery_id = id;
+    settled = is_settled;
+    return true;
   }
 };
 

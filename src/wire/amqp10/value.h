@@ -171,6 +171,11 @@ class Reader {
   /// The two halves of `next`. An array has one constructor for all of its elements.
   [[gnu::always_inline]] Value constructor() {
     const char* start = rest().data();
+    // As every performative and section begins, unless its client is unusual.
+    if (rest().size() >= 4 && start[0] == 0 && start[1] == static_cast<char>(Code::ulong8) &&
+        start[3] != 0) {
+      return {static_cast<Code>(bytes_.bytes(4)[3]), {}, {start, 3}};
+    }
     Value value{static_cast<Code>(bytes_.u8())};
     while (value.code == Code::described && ok()) {
       take(static_cast<Code>(bytes_.u8()));
