@@ -9,25 +9,26 @@ namespace waybill::bench {
 
 Amqp10Connection::Amqp10Connection(const Target& target) : socket_(target) {
   using amqp10::Writer;
-  exchange_headers({"AMQP\3\1\0\0", kHeaderBytes});
-  write(kSaslInit, [&](Writer& fields) {
+  exchange_headers(amqp10::kSaslHeader);
+  write(amqp10::Type::sasl_init, [&](Writer& fields) {
     fields.symbol("PLAIN").binary('\0' + target.url.user + '\0' + target.url.password);
   });
-  if (await(kSaslOutcome).fields.next().as_unsigned() != 0) {
+  if (await(amqp10::Type::sasl_outcome).fields().next().as_unsigned() != 0) {
     throw std::runtime_error("the broker refused the login");
   }
-  exchange_headers({"AMQP\0\1\0\0", kHeaderBytes});
-  write(kOpen, [&](Writer& fields) {
+  exchange_headers(amqp10::kAmqpHeader);
+  write(amqp10::Type::open, [&](Writer& fields) {
     fields.string("waybill bench").string("vhost:" + target.url.vhost).uint(kFrameMax);
   });
-  Frame open = await(kOpen);
-  open.fields.skip(2);
-  frame_max_ = std::clamp(open.fields.next().as_uint().value_or(kFrameMax), 512U, kFrameMax);
-  write(kBegin, [](Writer& fields) { fields.null().uint(0).uint(kWindow).uint(kWindow); });
-  Frame begin = await(kBegin);
-  begin.fields.skip();
-  first_transfer_id_ = begin.fields.next().as_uint().value_or(0);
-  first_window_ = begin.fields.next().as_uint().value_or(0);
+  amqp10::Open open;
+  if (!open.read(await(amqp10::Type::open).performative)) throw_bad_answer();
+  frame_max_ = std::clamp(open.frame_max, amqp10::kFrameMaxMin, kFrameMax);
+  write(amqp10::Type::begin,
+        [](Writer& fields) { fields.null().uint(0).uint(kWindow).uint(kWindow); });
+  amqp10::Begin begin;
+  if (!begin.read(await(amqp10::Type::begin).performative)) throw_bad_answer();
+  first_transfer_id_ = begin.next_outgoing_id;
+  first_window_ = begin.incoming_window;
 }
 
 bool Amqp10Connection::flush() {
@@ -53,22 +54,23 @@ void Amqp10Connection::exchange_headers(std::string_view header) {
   input_.consume(header.size());
 }
 
-Amqp10Connection::Frame Amqp10Connection::await(Performative performative) {
+Amqp10Connection::Frame Amqp10Connection::await(amqp10::Type type) {
   Frame frame;
-  while (frame.performative != performative) {
+  while (frame.type != type) {
     if (!take_frame(frame)) read_more();
   }
   return frame;
 }
 
 void Amqp10Connection::close() {
-  write(kClose, [](amqp10::Writer& /*fields*/) {});
-  await(kClose);
+  write(amqp10::Type::close, [](amqp10::Writer& /*fields*/) {});
+  await(amqp10::Type::close);
 }
 
-void Amqp10Connection::reject_error(Frame frame) {
-  if (frame.performative == kDetach) frame.fields.skip(2);
-  if (auto error = frame.fields.next().as_list()) {
+void Amqp10Connection::reject_error(const Frame& frame) {
+  amqp10::Items fields = frame.fields();
+  if (frame.type == amqp10::Type::detach) fields.skip(2);
+  if (auto error = fields.next().as_list()) {
     const std::string_view condition = error->next().raw;
     throw std::runtime_error(
         fmt::format("the broker refused: {} {}", condition, error->next().raw));

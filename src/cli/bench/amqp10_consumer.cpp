@@ -18,17 +18,19 @@ Amqp10Consumer::Amqp10Consumer(const Options& options,
     const auto handle = static_cast<std::uint32_t>(links_.size());
     links_.push_back({subscription.copy});
     ++unanswered_;
-    connection_.write(Amqp10Connection::kAttach, [&](amqp10::Writer& fields) {
+    connection_.write(amqp10::Type::attach, [&](amqp10::Writer& fields) {
       fields.string(std::to_string(handle)).uint(handle).boolean(true);
-      fields.ubyte(options.ack_every == 0 ? 1 : 0).ubyte(0).fields(0x28, [&] {
-        fields.string(amqp10::queue_address(subscription.queue));
-        if (options.queue_type != "stream") return;
-        fields.null().null().null().null().null().null().map([&] {
-          fields.symbol(kOffsetFilter).descriptor({amqp10::Code::symbol8, kOffsetFilter});
-          fields.string("first");
-        });
-      });
-      fields.fields(0x29, [] {});
+      fields.ubyte(options.ack_every == 0 ? 1 : 0)
+          .ubyte(0)
+          .fields(number_of(amqp10::Type::source), [&] {
+            fields.string(amqp10::queue_address(subscription.queue));
+            if (options.queue_type != "stream") return;
+            fields.null().null().null().null().null().null().map([&] {
+              fields.symbol(kOffsetFilter).descriptor({amqp10::Code::symbol8, kOffsetFilter});
+              fields.string("first");
+            });
+          });
+      fields.fields(number_of(amqp10::Type::target), [] {});
     });
   }
 }
@@ -36,7 +38,7 @@ Amqp10Consumer::Amqp10Consumer(const Options& options,
 void Amqp10Consumer::finish() {
   if (unacked_ != 0) acknowledge();
   for (std::uint32_t handle = 0; handle < links_.size(); ++handle, ++unanswered_) {
-    connection_.write(Amqp10Connection::kDetach,
+    connection_.write(amqp10::Type::detach,
                       [&](amqp10::Writer& fields) { fields.uint(handle).boolean(true); });
   }
 }
@@ -44,13 +46,13 @@ void Amqp10Consumer::finish() {
 [[gnu::flatten]] void Amqp10Consumer::read() {
   // Taken after the read, so that no message seems to arrive before it did.
   Time now;
-  connection_.receive([&](Amqp10Connection::Frame& frame) {
-    if (frame.performative == Amqp10Connection::kTransfer) [[likely]] {
+  connection_.receive([&](const Amqp10Connection::Frame& frame) {
+    if (frame.type == amqp10::Type::transfer) [[likely]] {
       if (now == Time()) now = Clock::now();
       on_transfer(frame, now);
-    } else if (frame.performative == Amqp10Connection::kAttach) {
-      on_attach(frame.fields);
-    } else if (frame.performative == Amqp10Connection::kDetach) {
+    } else if (frame.type == amqp10::Type::attach) {
+      on_attach(frame.fields());
+    } else if (frame.type == amqp10::Type::detach) {
       --unanswered_;
     }
   });
@@ -73,25 +75,24 @@ void Amqp10Consumer::finish() {
   --unanswered_;
 }
 
-void Amqp10Consumer::on_transfer(Amqp10Connection::Frame& frame, Time now) {
+void Amqp10Consumer::on_transfer(const Amqp10Connection::Frame& frame, Time now) {
   ++next_transfer_id_;
-  const std::uint32_t handle = handles_.at(frame.fields.next().as_uint().value_or(0));
+  amqp10::Transfer transfer;
+  if (!transfer.read(frame.performative)) throw std::runtime_error("a transfer is malformed");
+  const std::uint32_t handle = handles_.at(transfer.handle);
   Link& link = links_[handle];
-  const auto id = frame.fields.next().as_uint();
-  frame.fields.skip(3);
-  const bool has_more = frame.fields.next().as_bool() == true;
-  if (std::exchange(is_within_message_, has_more)) {
+  if (std::exchange(is_within_message_, transfer.more)) {
     body_received_ += frame.payload.size();
   } else {
     const auto data = amqp10::Incoming::find_data(frame.payload);
     body_received_ = data ? frame.payload.size() - data->offset : 0;
     stamp_ = body_received_ >= kStampSize ? Stamp::read(frame.payload.data() + data->offset)
                                           : Stamp{.stream = UINT32_MAX};
-    delivery_id_ = id.value_or(0);
+    delivery_id_ = transfer.delivery_id.value_or(0);
     ++link.delivery_count;
     if (link.credit_used++ == 0 && options_.ack_every != 0) to_renew_.push_back(handle);
   }
-  if (has_more) return;
+  if (transfer.more) return;
   if (body_received_ == options_.size) [[likely]] {
     ledger_.record(stamp_, link.copy, now);
   } else {
@@ -109,7 +110,7 @@ void Amqp10Consumer::on_transfer(Amqp10Connection::Frame& frame, Time now) {
 [[gnu::noinline]] void Amqp10Consumer::renew_credit(std::uint32_t handle) {
   Link& link = links_[handle];
   link.credit_used = 0;
-  connection_.write(Amqp10Connection::kFlow, [&](amqp10::Writer& fields) {
+  connection_.write(amqp10::Type::flow, [&](amqp10::Writer& fields) {
     fields.uint(next_transfer_id_).uint(Amqp10Connection::kWindow);
     fields.uint(0).uint(Amqp10Connection::kWindow);
     fields.uint(handle).uint(link.delivery_count).uint(credit_);
@@ -117,9 +118,9 @@ void Amqp10Consumer::on_transfer(Amqp10Connection::Frame& frame, Time now) {
 }
 
 [[gnu::noinline]] void Amqp10Consumer::acknowledge() {
-  connection_.write(Amqp10Connection::kDisposition, [this](amqp10::Writer& fields) {
+  connection_.write(amqp10::Type::disposition, [this](amqp10::Writer& fields) {
     fields.boolean(true).uint(first_unacked_id_).uint(last_whole_id_).boolean(true);
-    fields.fields(Amqp10Connection::kAccepted, [] {});
+    fields.fields(number_of(amqp10::Type::accepted), [] {});
   });
   unacked_ = 0;
   for (const std::uint32_t handle : to_renew_) renew_credit(handle);

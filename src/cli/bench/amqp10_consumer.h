@@ -25,7 +25,7 @@ class Amqp10Consumer final : public Subscriber {
   };
 
   void on_attach(amqp10::Items fields);
-  void on_transfer(Amqp10Connection::Frame& frame, Time now);
+  void on_transfer(const Amqp10Connection::Frame& frame, Time now);
   void renew_credit(std::uint32_t handle);
   void acknowledge();
 

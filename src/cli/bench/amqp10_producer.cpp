@@ -31,13 +31,14 @@ Amqp10Producer::Amqp10Producer(const Options& options, const Shape& shape,
   const std::string first = address_of(destinations.front());
   const bool is_anonymous = std::ranges::any_of(
       destinations, [&](const Destination& other) { return address_of(other) != first; });
-  connection_.write(Amqp10Connection::kAttach, [&](amqp10::Writer& fields) {
+  connection_.write(amqp10::Type::attach, [&](amqp10::Writer& fields) {
     fields.string("producer").uint(0).boolean(false).ubyte(options.window == 0 ? 1 : 0).ubyte(0);
-    fields.fields(0x28, [] {});
-    fields.fields(0x29, [&] { is_anonymous ? fields.null() : fields.string(first); });
+    fields.fields(number_of(amqp10::Type::source), [] {});
+    fields.fields(number_of(amqp10::Type::target),
+                  [&] { is_anonymous ? fields.null() : fields.string(first); });
     fields.null().null().uint(0);
   });
-  while (credit_end_ == 0) on_flow(connection_.await(Amqp10Connection::kFlow).fields);
+  while (credit_end_ == 0) on_flow(connection_.await(amqp10::Type::flow).fields());
   use(Ring(options, destinations,
            [&](Buffer& frames, const Destination& destination, std::string_view body) {
              const std::string to = is_anonymous ? address_of(destination) : "";
@@ -94,7 +95,7 @@ Ring::Places Amqp10Producer::write_transfers(Buffer& frames, const Shape& shape,
                               : fields.value({amqp10::Code::uint32, kBlankId}).binary(kBlankId);
       fields.uint(0).boolean(asked.window == 0).boolean(!rest.empty());
     };
-    Amqp10Connection::write_frame(frames, Amqp10Connection::kTransfer, write_fields, piece);
+    Amqp10Connection::write_frame(frames, amqp10::Type::transfer, write_fields, piece);
     if (frames_per_message_ == 0) places.stamp = frames.size() - piece.size() + body_at;
   }
   // The search starts past the frame's size, which could look like anything.
@@ -110,8 +111,8 @@ std::uint64_t Amqp10Producer::allowance() const {
 
 void Amqp10Producer::receive() {
   connection_.receive([this](const Amqp10Connection::Frame& frame) {
-    if (frame.performative == Amqp10Connection::kFlow) on_flow(frame.fields);
-    if (frame.performative == Amqp10Connection::kDisposition) on_disposition(frame.fields);
+    if (frame.type == amqp10::Type::flow) on_flow(frame.fields());
+    if (frame.type == amqp10::Type::disposition) on_disposition(frame.fields());
   });
 }
 
@@ -130,12 +131,12 @@ void Amqp10Producer::on_disposition(amqp10::Items fields) {
   const std::uint32_t first = fields.next().as_uint().value_or(0);
   const std::uint32_t count = fields.next().as_uint().value_or(first) - first + 1;
   fields.skip();
-  const auto outcome = fields.next().descriptor().as_unsigned();
+  const auto outcome = type_of(fields.next());
   // Delivery ids count from 0 and wrap, and tags count from 1.
   const std::uint64_t first_tag = published() + 1 - static_cast<std::uint32_t>(published() - first);
-  for (std::uint64_t tag = first_tag; tag != first_tag + count; ++tag) settle(tag, false);
-  if (outcome == Amqp10Connection::kAccepted) return;
-  (outcome == Amqp10Connection::kReleased ? confirms_.returned : confirms_.nacked) += count;
+  settle_range(first_tag, first_tag + count - 1);
+  if (outcome == amqp10::Type::accepted) return;
+  (outcome == amqp10::Type::released ? confirms_.returned : confirms_.nacked) += count;
 }
 
 }  // namespace waybill::bench

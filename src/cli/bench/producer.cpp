@@ -123,6 +123,12 @@ void Publisher::settle(std::uint64_t tag, bool multiple) {
   }
 }
 
+void Publisher::settle_range(std::uint64_t first, std::uint64_t last) {
+  if (first == settled_through_ + 1 && first <= last && settled_ahead_.empty())
+    return settle(last, true);
+  for (std::uint64_t tag = first; tag <= last; ++tag) settle(tag, false);
+}
+
 void Publisher::count_settled(std::uint64_t tag) {
   ++confirms_.settled;
   if (plan_.rate != 0) {

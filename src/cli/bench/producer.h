@@ -64,6 +64,7 @@ class Publisher : public Peer {
   [[nodiscard]] std::uint64_t published() const { return published_; }
   /// Tags count from 1.
   void settle(std::uint64_t tag, bool multiple);
+  void settle_range(std::uint64_t first, std::uint64_t last);
 
   Confirms confirms_;
 
