@@ -14,7 +14,7 @@ broker::Tries tries_after(const Rules& rules, broker::Tries tries, Return how) {
   if (!rules.limit() || is_without_requeue(how) || (how == Return::closed && rules.waits())) {
     return tries;
   }
-  return {tries.attempts + (how != Return::nack || rules.nack_counts), tries.returns + 1};
+  return {tries.attempts + (how != Return::nack || rules.nack_counts), tries.returns + 1U};
 }
 
 std::string publish_id_in(std::size_t queue, const Publish& publish) {
