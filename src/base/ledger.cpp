@@ -24,6 +24,7 @@ Ledger::Ledger(std::uint64_t memory_bytes_max, std::uint64_t descriptors_max) {
   allow(Account::http_sockets, std::min<std::uint64_t>(descriptors_max / 8, 1024));
   allow(Account::sockets,
         descriptors_max - others - limit(Account::files) - limit(Account::http_sockets));
+  allow(Account::link_sockets, limit(Account::sockets) / 2);
 }
 
 std::optional<Ledger::Charge> Ledger::try_charge(Account account, std::uint64_t amount) {

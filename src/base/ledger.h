@@ -21,6 +21,7 @@ enum class Account : std::uint8_t {
   http,          ///< Bytes of HTTP requests and answers, with their parsed forms.
   links,         ///< Bytes of messages that shovels and federation links have under way.
   sockets,       ///< Descriptors of AMQP clients and peers.
+  link_sockets,  ///< Those of `sockets` that links have opened.
   http_sockets,  ///< Descriptors of HTTP clients.
   files,         ///< Descriptors of the store's files.
 };

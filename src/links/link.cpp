@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "access/secrets.h"
 #include "base/log.h"
 #include "broker/amqp10/carrying.h"
 #include "broker/queues/link_id.h"
@@ -17,6 +18,9 @@ constexpr milliseconds kCleanUpTimeout{30'000};
 constexpr milliseconds kCloseTimeout{5000};
 constexpr milliseconds kRetryWaitMin{20};
 constexpr milliseconds kRetryWaitMax{1000};
+constexpr milliseconds kMemoryWait{10};
+/// Busy links take turns all the time, which is no problem to report.
+constexpr milliseconds kMemoryWaitShown{1000};
 
 bool has_failed(const std::unique_ptr<End>& end) { return end && !end->failure().empty(); }
 
@@ -48,6 +52,9 @@ Link::Status Link::status() const {
   } else if (window_.has_refused()) {
     status.problem = refusal_ == Refusal::nacked ? "the target refuses messages"
                                                  : "messages reach no queue at the target";
+  } else if (short_of_memory_since_ && memory_wait_.is_linked() &&
+             sessions().now() - *short_of_memory_since_ >= kMemoryWaitShown) {
+    status.problem = "a large message waits for memory that other links hold";
   }
   return status;
 }
@@ -149,6 +156,7 @@ bool Link::open_source() {
     source_ = open(plan_.source, source_failures_);
     status_.source_uri = source_->address().shown;
     source_round_ = 0;
+    tag_scope_ = store::hash_key(access::random_bytes(sizeof tag_scope_), 0).low;
     return true;
   }
   if (!source_->is_ready()) return false;
@@ -253,6 +261,7 @@ bool Link::drain() {
   if (is_sound && is_busy && !is_timed_out()) return false;
   // Steps that are under way may be what a source cannot get past.
   if (source_ && !source_->is_ready()) source_.reset();
+  if (is_busy && plan_.ack_mode == AckMode::no_ack) source_.reset();
   source_round_ = 0;
   failures_in_a_row_ = 0;
   cleans_up_ ? enter(Phase::cleaning, kCleanUpTimeout) : enter(Phase::closing, kCloseTimeout);
@@ -299,18 +308,26 @@ bool Link::takes_deliveries() const {
   return phase_ <= Phase::running && (!status_.remaining || window_.size() < *status_.remaining);
 }
 
-bool Link::has_room() {
+bool Link::has_room(std::uint64_t body_bytes) {
   // Those that it no longer takes are read and left unanswered, since a reply may be behind them.
-  return takes_deliveries() ? window_.has_room() : source_ && !source_->address().is_local();
+  if (!takes_deliveries()) return source_ && !source_->address().is_local();
+  if (target_ && !target_->blocked_by().empty()) return false;
+  if (window_.has_room(body_bytes)) return true;
+  if (window_.holds_little()) {
+    if (!short_of_memory_since_) short_of_memory_since_ = sessions().now();
+    sessions().call_by(memory_wait_, sessions().now() + kMemoryWait);
+  }
+  return false;
 }
 
 void Link::on_delivery(const Head& head, std::uint64_t tag, bool redelivered) {
   skips_body_ = !takes_deliveries();
   if (skips_body_) return;
   broker().meter().add(3 * cost::kMessage);
+  short_of_memory_since_.reset();
   draft_.begin(head, redelivered);
   const bool is_forwarded = edit(draft_);
-  adapt_publish_id();
+  adapt_publish_id(tag);
   adapt_envelope(head);
   Message message(is_forwarded ? draft_.finish() : Head(), tag);
   message.stream_offset = draft_.stream_offset;
@@ -322,18 +339,22 @@ void Link::on_body(std::string_view piece) {
   if (!skips_body_) window_.append(piece);
 }
 
-void Link::adapt_publish_id() {
+void Link::adapt_publish_id(std::uint64_t tag) {
   const amqp::Value id = draft_.header(amqp::header::kPublishId);
-  if (id.raw.empty()) return;
   const bool is_link_id = broker::is_link_id(id);
-  if (is_link_id && (!target_dedupes_ || plan_.ack_mode != AckMode::on_confirm)) {
-    return draft_.remove_header(amqp::header::kPublishId);
+  const bool sends_again = plan_.ack_mode == AckMode::on_confirm;
+  if (!target_dedupes_ || (!sends_again && (is_link_id || id.raw.empty()))) {
+    if (is_link_id) draft_.remove_header(amqp::header::kPublishId);
+    return;
   }
   // A queue gives a message to one link. Several may bring that of a stream or a publisher's own id
   // to one vhost, where all but the first would be taken for duplicates.
-  if ((is_link_id && !broker::stream_in_link_id(id)) || !target_dedupes_) return;
-  publish_id_.assign(store::bytes_of(identity())).append(broker::key_text(id));
-  draft_.set_header(amqp::header::kPublishId, publish_id_);
+  if (is_link_id && !broker::stream_in_link_id(id)) return;
+  // Without any id, each new try after a nack would be a new message to the queues that took it.
+  const broker::LinkId made = id.raw.empty()
+                                  ? broker::make_link_id(tag_scope_, store::bytes_of(tag))
+                                  : broker::make_link_id(identity(), broker::key_text(id));
+  draft_.set_header(amqp::header::kPublishId, broker::value_of(made));
 }
 
 void Link::adapt_envelope(const Head& head) {

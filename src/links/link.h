@@ -125,14 +125,14 @@ class Link : private broker::Task, private End::Listener {
   void subscribe();
 
   [[nodiscard]] Progress forward();
-  void adapt_publish_id();
+  void adapt_publish_id(std::uint64_t tag);
   /// Leaves an AMQP 1.0 message converted, unless the target can take it as it was sent.
   void adapt_envelope(const Head& head);
   void hide_user_id(const Message& message);
   void settle();
   [[nodiscard]] bool takes_deliveries() const;
 
-  [[nodiscard]] bool has_room() final;
+  [[nodiscard]] bool has_room(std::uint64_t body_bytes) final;
   void on_delivery(const Head& head, std::uint64_t tag, bool redelivered) final;
   void on_body(std::string_view piece) final;
   void on_confirm(std::uint64_t number, bool multiple, bool taken) final {
@@ -147,7 +147,7 @@ class Link : private broker::Task, private End::Listener {
   Status status_;
   Window window_;
   Draft draft_;
-  std::string publish_id_;
+  std::uint64_t tag_scope_ = 0;  ///< Sets the tags of this source's channel apart from all others.
   std::unique_ptr<End> source_;
   std::unique_ptr<End> target_;
   Phase phase_ = Phase::resting;
@@ -165,6 +165,9 @@ class Link : private broker::Task, private End::Listener {
   std::chrono::milliseconds retry_wait_{};
   std::optional<session::SteadyTime> retry_at_;
   session::Deadline retry_{[this] { wake(); }};
+
+  std::optional<session::SteadyTime> short_of_memory_since_;
+  session::Deadline memory_wait_{[this] { wake(); }};
 
   std::size_t envelope_frame_max_ = 0;  ///< 0 unless the target knows of envelopes.
   bool cleans_up_ = false;

@@ -5,6 +5,15 @@
 
 namespace waybill::links {
 
+bool Window::has_room_for_large(std::uint64_t body_bytes) const {
+  // So that a few links whose targets are stuck do not stop the large messages of all others.
+  constexpr std::uint64_t kOverdraftFactor = 4;
+  const std::uint64_t room = ledger_.room(Account::links);
+  if (body_bytes <= room) return bytes_ < kBytesMax;
+  const std::uint64_t wanted = ledger_.used(Account::links) + body_bytes;
+  return holds_little() && (room > 0 || wanted <= kOverdraftFactor * ledger_.limit(Account::links));
+}
+
 void Window::add(Message message) {
   bytes_ += message.weight();
   if (bytes_ > charge_.amount()) charge_.resize(bytes_ + kAssuredBytes);

@@ -34,9 +34,12 @@ class Window {
 
   explicit Window(Ledger& ledger) : ledger_(ledger), charge_(ledger.charge(Account::links, 0)) {}
 
-  [[nodiscard]] bool has_room() const {
-    return bytes_ < kAssuredBytes || (bytes_ < kBytesMax && ledger_.room(Account::links) > 0);
+  [[nodiscard]] bool has_room(std::uint64_t body_bytes) const {
+    if (body_bytes > kAssuredBytes) return has_room_for_large(body_bytes);
+    return holds_little() || (bytes_ < kBytesMax && ledger_.room(Account::links) > 0);
   }
+  /// If it then has no room, that is the doing of other links.
+  [[nodiscard]] bool holds_little() const { return bytes_ < kAssuredBytes; }
   [[nodiscard]] std::size_t size() const {
     return waiting_.size() + sent_.size() + refused_.size();
   }
@@ -70,6 +73,7 @@ class Window {
   void clear();
 
  private:
+  [[nodiscard]] bool has_room_for_large(std::uint64_t body_bytes) const;
   void put_first(std::deque<Message>& messages);
 
   Ledger& ledger_;

@@ -42,7 +42,7 @@ Result<broker::Published> PublisherLink::publish_elsewhere(std::string_view exch
 bool PublisherLink::passes_alarm() const {
   if (session_.sessions().alarm() != kMemoryAlarm) return false;
   const Memory::Holdings holdings = session_.holdings();
-  return holdings.transaction || holdings.messages > 0;
+  return session_.passes_memory_alarm() || holdings.transaction || holdings.messages > 0;
 }
 
 }  // namespace waybill::session

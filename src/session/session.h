@@ -55,6 +55,10 @@ class Session {
   /// Gives it the rights of a new token, on all its links. Requires that it began with one.
   [[nodiscard]] Result<> renew_token(access::SharedToken token);
 
+  /// For a part of the broker, whose messages take its memory until they are published.
+  void let_pass_memory_alarm() { passes_memory_alarm_ = true; }
+  [[nodiscard]] bool passes_memory_alarm() const { return passes_memory_alarm_; }
+
   /// Calls `OnEvicted` if that is due. It happens by itself too, but maybe some turns later.
   void check_entry();
   /// Tells all its publishers of the confirms that are due.
@@ -101,6 +105,7 @@ class Session {
   std::size_t consumers_ = 0;
   std::uint64_t arriving_messages_ = 0;
   bool closing_ = false;
+  bool passes_memory_alarm_ = false;
   Deadline token_expiry_{[this] { on_token_expired(); }};
   MessageCounts past_counts_{broker().sampler()};
 };

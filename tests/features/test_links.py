@@ -1,6 +1,7 @@
 """What shovels and federation promise here beyond what they do on RabbitMQ."""
 
 import json
+import shutil
 import signal
 import socket
 import struct
@@ -101,6 +102,102 @@ def test_what_a_full_queue_refuses_is_sent_again(here, there, direction):
     got = Inbox(target.channel(), "out", auto_ack=True).exactly(len(TEXTS))
     assert sorted(bodies(got), key=int) == TEXTS
     eventually(lambda: (here.status()["forwarded"], here.status().get("reason")), (30, None))
+
+
+def restart_with(site, *flags):
+    site.server.stop("SIGTERM")
+    site.server.flags += flags
+    start_again(site)
+
+
+@pytest.mark.parametrize("ack_mode", ["on-confirm", "no-ack"])
+def test_many_shovels_move_large_messages_within_little_memory(here, ack_mode):
+    restart_with(here, "--memory-max", "64MiB")
+    body, names = "m" * 2**23, [str(number) for number in range(12)]
+    for name in names:
+        here.declare(f"in{name}")
+        here.fill(f"in{name}", [body, "small", body], delivery_mode=2)
+    ends = {"src_uri": here.local, "dest_uri": here.local, "ack_mode": ack_mode}
+    for name in names:
+        here.shovel(name, None, **ends, src_queue=f"in{name}", dest_queue=f"out{name}")
+    eventually(lambda: [here.status(name)["forwarded"] for name in names], [3] * 12, 60)
+    assert bodies(here.drain("out11", 3)) == [body, "small", body]
+
+
+def test_links_whose_target_is_stuck_leave_memory_and_small_messages_alone(here, there):
+    restart_with(here, "--memory-max", "64MiB")
+    names = [str(number) for number in range(20)]
+    for name in names:
+        ends = {"src_uri": here.local, "dest_uri": there.uri + "?heartbeat=0"}
+        here.shovel(name, **ends, src_queue=f"in{name}", dest_queue="out")
+    here.shovel(src_uri=here.local, dest_uri=here.local, **QUEUES)
+    there.server.process.send_signal(signal.SIGSTOP)
+    for name in names:
+        here.publish("", f"in{name}", "m" * 2**23, delivery_mode=2)
+    eventually(lambda: "waits for memory" in here.status("19").get("reason", ""), True)
+    assert sum(here.status(name)["pending"] for name in names) <= 2
+    here.fill("in", TEXTS)
+    assert bodies(here.drain("out", len(TEXTS))) == TEXTS
+    there.server.process.send_signal(signal.SIGCONT)
+    there.wait_depth("out", len(names))
+
+
+def test_links_leave_half_of_the_open_files_to_clients(here, there):
+    here.server.stop("SIGTERM")
+    here.server.open_files = 128
+    start_again(here)
+    for number in range(100):
+        here.shovel(str(number), None, src_uri=here.local, dest_uri=there.uri, **QUEUES)
+    eventually(lambda: "half of the limit" in here.status("99").get("reason", ""), True)
+    assert all(here.channel().is_open for _ in range(10))
+
+
+def test_a_duplicate_that_the_target_drops_is_not_sent_again(here, there):
+    there.declare("out", **{"x-message-deduplication": True})
+    here.declare("in")
+    for text in "aabc":
+        here.publish("", "in", text, headers={"x-deduplication-header": text})
+    here.shovel(src_uri=here.local, dest_uri=there.uri, **QUEUES)
+    eventually(lambda: here.status()["forwarded"], 4)
+    assert bodies(there.drain("out", 3)) == ["a", "b", "c"]
+
+
+def test_a_port_past_65535_is_refused(here):
+    # It would wrap around to this broker's own.
+    uri = f"amqp://127.0.0.1:{here.server.amqp_port + 65536}"
+    answer = here.put("federation-upstream", "up", {"uri": uri})
+    assert (answer.status_code, "1 to 65535" in answer.text) == (400, True)
+
+
+def test_a_shovel_from_an_exchange_here_finds_its_queue_in_another_broker(here, there):
+    for site in (here, there):
+        source = {"src_uri": site.local, "src_exchange": "amq.fanout"}
+        site.shovel(**source, dest_uri=site.local, dest_queue="out")
+    assert here.names("queues") == there.names("queues")
+
+
+@pytest.mark.parametrize("anew", [1, 600])
+def test_a_shovel_gets_what_is_new_in_a_stream_that_was_restored(here, there, anew):
+    data, backup = there.server.directory / "data", there.server.directory / "backup"
+    old, lost, new = ([f"{what}{n}" for n in range(300)] for what in ("old", "lost", "new"))
+    new = (new * 2)[:anew]
+    there.declare("in", **STREAM)
+    here.shovel(src_uri=there.uri, dest_uri=here.local, **QUEUES)
+    there.fill("in", old)
+    there.server.stop("SIGTERM")
+    shutil.copytree(data, backup)
+    start_again(there)
+    there.fill("in", lost)
+    assert bodies(here.drain("out", 600)) == old + lost
+    here.server.stop("SIGTERM")
+    there.server.stop("SIGTERM")
+    shutil.rmtree(data)
+    backup.rename(data)
+    start_again(there)
+    there.fill("in", new)
+    start_again(here)
+    assert bodies(here.drain("out", anew)) == new
+    eventually(lambda: here.status()["forwarded"], anew)
 
 
 @pytest.mark.parametrize("is_local", [True, False])

@@ -61,6 +61,31 @@ def test_what_rabbitmq_refuses_or_returns_is_sent_again(ours, theirs):
     assert sorted(bodies(got), key=int) == shovels.TEXTS
 
 
+def test_one_full_queue_brings_the_others_no_repeats_from_rabbitmq(ours, theirs):
+    ours.subscriber("events", "", kind="fanout")
+    ours.declare("full", **{"x-max-length": 10, "x-overflow": "reject-publish"})
+    ours.admin.queue_bind("full", "events")
+    theirs.declare("in")
+    theirs.fill("in", shovels.TEXTS)
+    ours.shovel(src_uri=theirs.uri, src_queue="in", dest_uri=ours.local, dest_exchange="events")
+    eventually(lambda: ours.status().get("reason"), "the target refuses messages")
+    Inbox(ours.channel(), "full", auto_ack=True).exactly(len(shovels.TEXTS))
+    assert bodies(ours.drain("out", len(shovels.TEXTS))) == shovels.TEXTS
+
+
+def test_a_stream_that_is_deleted_on_rabbitmq_is_read_from_its_new_start(ours, theirs):
+    stream = {"src_queue_args": {"x-queue-type": "stream"}}
+    stream |= {"src_consumer_args": {"x-stream-offset": "first"}}
+    ours.shovel(src_uri=theirs.uri, dest_uri=ours.local, **shovels.QUEUES, **stream)
+    theirs.fill("in", shovels.TEXTS)
+    ours.drain("out", len(shovels.TEXTS))
+    theirs.admin.queue_delete("in")
+    eventually(lambda: "has stopped" in ours.server.log.read_text(), True)
+    ours.await_shovel("running")
+    theirs.publish("", "in", "anew")
+    assert bodies(ours.drain("out", 1)) == ["anew"]
+
+
 def test_a_failing_target_uses_up_no_delivery_limit_on_rabbitmq(ours, theirs):
     theirs.declare("in", **{"x-queue-type": "quorum", "x-delivery-limit": 1})
     theirs.fill("in", shovels.TEXTS)

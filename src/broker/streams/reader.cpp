@@ -17,6 +17,11 @@ Reader::Reader(Stream& stream, Consumer& consumer, StreamRequest request)
       joined_at_(stream.next_offset()) {
   if (const auto* offset = std::get_if<std::int64_t>(&request.start)) {
     next_ = std::max<std::int64_t>(*offset, 0);
+    if (request.read_through != WallTime::max()) {
+      since_ = time_of(ticks(request.read_through) + 1);
+      joined_at_ = std::min(joined_at_, next_);
+      seek_.emplace();
+    }
   } else if (const auto* time = std::get_if<WallTime>(&request.start)) {
     since_ = *time;
     seek_.emplace();

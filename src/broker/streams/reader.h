@@ -45,7 +45,7 @@ class Reader : public boost::intrusive::list_base_hook<
   Consumer& consumer_;
   std::unique_ptr<const StreamFilter> filter_;
   StreamRequest::Headers headers_;
-  std::int64_t joined_at_;  ///< The stream's next offset then.
+  std::int64_t joined_at_;  ///< From this offset on, it gets a message whatever its time.
   std::int64_t next_ = joined_at_;
   ReadAhead read_ahead_;
   WallTime since_ = WallTime::min();

@@ -85,6 +85,7 @@ Result<StreamRequest> StreamRequest::of(const Queue& stream, amqp::Table argumen
     if (place.next >= 0) {
       // All of a stream that has been declared again is new to the link.
       request.start = place.stream == stream.id() ? place.next : std::int64_t{0};
+      request.read_through = place.last_arrival;
     } else if (request.start == Start(Mark::next)) {
       request.start = place.since;
     }

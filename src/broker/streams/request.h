@@ -30,6 +30,8 @@ struct StreamRequest {
   Start start = Mark::next;
   std::unique_ptr<const StreamFilter> filter;  ///< Null for all messages.
   Headers headers = Headers::none;
+  /// With an offset as the start: it starts before that, at any message that came after this time.
+  WallTime read_through = WallTime::max();
 
   /// By the arguments of an AMQP 0-9-1 consumer.
   [[nodiscard]] static Result<StreamRequest> of(const Queue& stream, amqp::Table arguments);

@@ -17,11 +17,13 @@ ClientSocket::ClientSocket(const Environment& environment, const Address& addres
       meter_(environment.sessions.broker().meter()),
       wake_(std::move(wake)),
       descriptor_(environment.sessions.ledger().try_charge(Account::sockets, 1)),
+      share_(environment.sessions.ledger().try_charge(Account::link_sockets, 1)),
       memory_(environment.sessions.ledger().charge(Account::links, 0)) {
-  if (descriptor_) {
+  if (descriptor_ && share_) {
     dial_ = environment.dials.start(address, wake_);
   } else {
-    failure_ = "the limit of open files is reached";
+    failure_ = descriptor_ ? "links have used their half of the limit of open files"
+                           : "the limit of open files is reached";
   }
 }
 

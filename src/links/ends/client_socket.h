@@ -38,6 +38,7 @@ class ClientSocket final : private net::EventLoop::Watcher {
   WorkMeter& meter_;
   std::function<void()> wake_;
   std::optional<Ledger::Charge> descriptor_;
+  std::optional<Ledger::Charge> share_;
   Ledger::Charge memory_;
   std::shared_ptr<Dials::Dial> dial_;
   std::optional<net::Stream> stream_;

@@ -77,8 +77,8 @@ class End {
 
     virtual void wake() = 0;
 
-    /// Asked before each delivery.
-    [[nodiscard]] virtual bool has_room() = 0;
+    /// Asked before each delivery. After a no, it has the end flushed when that may have changed.
+    [[nodiscard]] virtual bool has_room(std::uint64_t body_bytes) = 0;
     /// The body follows in pieces, unless it is empty. The properties have been checked.
     virtual void on_delivery(const Head& head, std::uint64_t tag, bool redelivered) = 0;
     virtual void on_body(std::string_view piece) = 0;

@@ -17,6 +17,7 @@ LocalEnd::LocalEnd(session::Sessions& sessions, const Address& address, const Ow
   session_.emplace(sessions, sessions.new_id(), *vhost, owner,
                    [this](const broker::Error& error) { fail(error.text); });
   session_->check_entry();
+  session_->let_pass_memory_alarm();
   consumers_.emplace(*session_, static_cast<DeliverySink&>(*this));
   publisher_.emplace(*session_);
   peer_ = {sessions.cluster_name(), true, true};
@@ -63,18 +64,44 @@ Progress LocalEnd::receive() {
     const auto done = std::visit([this](const auto& step) { return take(step); }, steps_.front());
     if (!done) fail(done.error().text);
   }
-  if (sessions_.alarm().empty()) blocked_by_.clear();
+  blocked_by_ = sessions_.alarm();
+  if (!blocked_by_.empty()) sessions_.call_on_relief(relief_);
+  return can_read_streamed() ? read_streamed() : Progress::done;
+}
+
+bool LocalEnd::can_read_streamed() {
+  return streamed_ && failure().empty() &&
+         (streamed_->has_begun || listener_.has_room(streamed_->body->bytes_left()));
+}
+
+Progress LocalEnd::read_streamed() {
+  constexpr std::size_t kPieceBytes = 128U << 10U;
+  auto& [exchange, routing_key, properties, tag, redelivered, body, has_begun] = *streamed_;
+  if (!std::exchange(has_begun, true)) {
+    listener_.on_delivery({exchange, routing_key, properties, body->bytes_left()}, tag,
+                          redelivered);
+  }
+  WorkMeter& meter = sessions_.broker().meter();
+  for (std::string piece; body->bytes_left() > 0;) {
+    if (!piece.empty() && meter.slice_is_used()) return Progress::more;
+    piece.resize(std::min<std::size_t>(body->bytes_left(), kPieceBytes));
+    meter.add(cost::kSystemCall + (2 * cost::bytes(piece.size())));
+    if (!body->read(piece)) {
+      if (body->failed()) fail("a message has been damaged on the disk");
+      return Progress::waiting;
+    }
+    listener_.on_body(piece);
+  }
+  streamed_.reset();
+  if (consuming_ == Consuming::stopping) consuming_ = Consuming::no;
   return Progress::done;
 }
 
 Progress LocalEnd::flush() {
   if (!failure().empty()) return Progress::done;
-  if (lacked_room_ && listener_.has_room()) {
-    lacked_room_ = false;
-    consumers_->resume();
-  }
+  if (lacked_room_ && has_room()) consumers_->resume();
   const bool was_put_off = std::exchange(is_put_off_, false);
-  if (!steps_.empty()) return Progress::more;
+  if (!steps_.empty() || (can_read_streamed() && !streamed_->has_begun)) return Progress::more;
   return was_put_off ? Progress::waiting : Progress::done;
 }
 
@@ -85,12 +112,13 @@ void LocalEnd::subscribe(const Subscription& subscription) {
                                                                .prefetch = subscription.prefetch});
   if (!link) return fail(link.error().text);
   consumer_tag_ = (*link)->tag;
+  no_ack_ = subscription.no_ack;
   consuming_ = Consuming::yes;
 }
 
 void LocalEnd::unsubscribe() {
   consumers_->unsubscribe(consumer_tag_);
-  consuming_ = Consuming::no;
+  consuming_ = streamed_ && no_ack_ ? Consuming::stopping : Consuming::no;
 }
 
 void LocalEnd::ack(std::uint64_t tag, bool multiple) {
@@ -106,17 +134,26 @@ void LocalEnd::ack(std::uint64_t tag, bool multiple) {
 }
 
 bool LocalEnd::has_room() {
-  lacked_room_ = !listener_.has_room();
+  lacked_room_ = streamed_ || !listener_.has_room(0);
   return !lacked_room_;
 }
 
-void LocalEnd::deliver(session::ConsumerLink& /*link*/, std::uint64_t tag,
+void LocalEnd::deliver(session::ConsumerLink& link, std::uint64_t tag,
                        const broker::Message& message, bool redelivered) {
+  listener_.wake();
+  if (link.body_stream) {
+    streamed_ = Streamed{std::string(message.exchange),
+                         std::string(message.routing_key),
+                         std::string(message.properties),
+                         tag,
+                         redelivered,
+                         std::move(link.body_stream)};
+    return;
+  }
   const std::string_view body = message.body.bytes;
   listener_.on_delivery({message.exchange, message.routing_key, message.properties, body.size()},
                         tag, redelivered);
   if (!body.empty()) listener_.on_body(body);
-  listener_.wake();
 }
 
 void LocalEnd::on_cancelled(const session::ConsumerLink& /*link*/) {

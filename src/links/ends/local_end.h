@@ -22,11 +22,28 @@ class LocalEnd final : public End, private session::DeliverySink {
   void close() override { is_closed_ = true; }
 
  private:
+  /// A delivery whose body stays on the disk until the listener has room for it.
+  struct Streamed {
+    std::string exchange;
+    std::string routing_key;
+    std::string properties;
+    std::uint64_t tag = 0;
+    bool redelivered = false;
+    std::unique_ptr<store::BodyStream> body;
+    bool has_begun = false;
+  };
+
   [[nodiscard]] broker::Result<> take(const Find& step);
   [[nodiscard]] broker::Result<> take(const Bind& step);
   [[nodiscard]] broker::Result<> take(const Delete& step);
 
+  [[nodiscard]] bool can_read_streamed();
+  [[nodiscard]] Progress read_streamed();
+
   [[nodiscard]] bool has_room() override;
+  [[nodiscard]] bool takes_whole(std::size_t body_bytes) override {
+    return listener_.has_room(body_bytes);
+  }
   void deliver(session::ConsumerLink& link, std::uint64_t tag, const broker::Message& message,
                bool redelivered) override;
   void on_cancelled(const session::ConsumerLink& link) override;
@@ -40,6 +57,8 @@ class LocalEnd final : public End, private session::DeliverySink {
   session::ReliefWait relief_{[this] { listener_.wake(); }};
   std::string consumer_tag_;
   amqp::Properties parsed_;
+  std::optional<Streamed> streamed_;
+  bool no_ack_ = false;
   bool lacked_room_ = false;
   bool is_put_off_ = false;  ///< A publish has to be tried again on a later turn.
 };

@@ -58,8 +58,10 @@ Progress RemoteEnd::handle_frames() {
       break;
     }
     if (!first && meter_.slice_is_used()) return Progress::more;
-    if (content_.next == Content::Part::header && !content_.is_return && !listener_.has_room()) {
-      return Progress::waiting;
+    if (content_.next == Content::Part::header && !content_.is_return) {
+      const auto header = amqp::decode_content_header(split.frame.payload);
+      content_.body_bytes = header ? header->body_size : 0;
+      if (!listener_.has_room(content_.body_bytes)) return Progress::waiting;
     }
     meter_.add(cost::kRow + cost::bytes(split.size));
     on_frame(split.frame);
@@ -200,7 +202,7 @@ void RemoteEnd::on_content_body(std::string_view piece) {
 
 Progress RemoteEnd::flush() {
   if (is_open_ && !is_closing_ && failure().empty()) commands_.send();
-  const bool is_relieved = is_backed_up_ && listener_.has_room();
+  const bool is_relieved = is_backed_up_ && listener_.has_room(content_.body_bytes);
   socket_.flush(!is_backed_up_ || is_relieved);
   const bool takes_more = output_was_full_ && socket_.output().size() < kOutputBytesMax;
   output_was_full_ = false;

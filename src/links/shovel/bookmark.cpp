@@ -27,17 +27,24 @@ Bookmark::Bookmark(session::Sessions& sessions, broker::Vhost& vhost, std::strin
   }
   place_ = {time_of(fields.at("since").as_int64()),
             static_cast<broker::ObjectId>(fields.at("stream").as_int64()),
-            fields.at("next").as_int64()};
+            fields.at("next").as_int64(), time_of(fields.at("last_arrival").as_int64())};
 }
 
 void Bookmark::erase(broker::Vhost& vhost, std::string_view shovel) {
   vhost.parameters().remove(kBookmarkComponent, shovel);
 }
 
-void Bookmark::note_delivery(broker::ObjectId stream, std::int64_t offset) {
-  if (place_.next >= 0 && place_.stream == stream) return;
-  place_.stream = stream;
+void Bookmark::note_delivery(const broker::StreamArrival& arrival, std::int64_t offset) {
+  place_.last_arrival = arrival.at;
+  if (place_.next >= 0 && place_.next <= offset && place_.stream == arrival.stream) return;
+  place_.stream = arrival.stream;
   place_.next = offset;
+  save_soon();
+}
+
+void Bookmark::rewind() {
+  if (place_.next <= 0) return;
+  place_.next = 0;
   save_soon();
 }
 
@@ -58,7 +65,8 @@ void Bookmark::save() {
   const boost::json::object fields{{"source", source_},
                                    {"since", ticks(place_.since)},
                                    {"stream", raw(place_.stream)},
-                                   {"next", place_.next}};
+                                   {"next", place_.next},
+                                   {"last_arrival", ticks(place_.last_arrival)}};
   vhost_->parameters().put({std::string(kBookmarkComponent), shovel_, serialize(fields), ""});
 }
 

@@ -19,7 +19,9 @@ class Bookmark {
 
   [[nodiscard]] const broker::StreamPlace& place() const { return place_; }
   /// Says that a message has come, and has not got through yet.
-  void note_delivery(broker::ObjectId stream, std::int64_t offset);
+  void note_delivery(const broker::StreamArrival& arrival, std::int64_t offset);
+  /// For a source that has been made anew.
+  void rewind();
   void move_past(std::int64_t offset);
   /// Stores it now, and never again.
   void close();

@@ -32,8 +32,15 @@ std::string source_queue(const broker::Vhost& vhost, const std::string& shovel,
                          const ShovelDefinition::Side& source) {
   if (!source.exchange) return source.queue;
   constexpr std::size_t kNameBytesMax = 200;
-  return fmt::format("shovel: {} {}", whole_characters(shovel, kNameBytesMax),
-                     digest_of(vhost, {shovel, *source.exchange, source.routing_key.value_or("")}));
+  const std::string what =
+      fmt::format("{}\n{}\n{}", shovel, *source.exchange, source.routing_key.value_or(""));
+  // Many sites may set the same shovel on one remote exchange, and each needs its own queue. One in
+  // this broker moves to another with the definitions, and the shovel must find it there.
+  const Address& address = source.addresses.front();
+  const std::string home = address.url.vhost == vhost.name() ? "" : vhost.name();
+  return fmt::format(
+      "shovel: {} {}", whole_characters(shovel, kNameBytesMax),
+      address.is_local() ? hex_digest(home + '\n' + what) : digest_of(vhost, {what}));
 }
 
 /// AMQP 1.0 has the other properties in its header, which is not kept.
@@ -75,6 +82,7 @@ std::optional<Link::OwnQueue> Shovel::own_queue() const {
 bool Shovel::prepare_source(int round) {
   const ShovelDefinition::Side& side = definition_.source;
   if (round > 0) {
+    if (!source().found().existed) bookmark_.rewind();
     if (definition_.delete_after) set_limit(*definition_.delete_after);
     if (definition_.deletes_after_queue_length) set_limit(source().found().messages);
     return true;
@@ -132,7 +140,7 @@ Subscription Shovel::subscription() {
 void Shovel::note_stream_offset(Draft& draft) {
   const auto stream = source().peer().knows_links
                           ? broker::stream_in_link_id(draft.header(amqp::header::kPublishId))
-                      : is_said_to_be_stream_ ? std::optional(broker::ObjectId{})
+                      : is_said_to_be_stream_ ? std::optional(broker::StreamArrival{})
                                               : std::nullopt;
   if (!stream) return;
   const std::int64_t offset = draft.header(amqp::header::kStreamOffset).as_integer().value_or(-1);

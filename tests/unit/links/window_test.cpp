@@ -74,9 +74,20 @@ TEST_F(LinkWindow, ConfirmsForWhatWasNeverSentSettleNothing) {
 
 TEST_F(LinkWindow, ItKeepsAnAssuredShareWhenOtherLinksHaveAllTheMemory) {
   const auto others = ledger_.charge(Account::links, ledger_.limit(Account::links));
-  EXPECT_TRUE(window_.has_room());
+  EXPECT_TRUE(window_.has_room(Window::kAssuredBytes));
   add(std::string(Window::kAssuredBytes, 'm'));
-  EXPECT_FALSE(window_.has_room());
+  EXPECT_FALSE(window_.has_room(0));
+}
+
+TEST_F(LinkWindow, LargeMessagesOfAllLinksOverdrawTheAccountOnlySoFar) {
+  const std::uint64_t limit = ledger_.limit(Account::links);
+  EXPECT_TRUE(window_.has_room(10 * limit));
+  auto others = ledger_.charge(Account::links, limit);
+  EXPECT_TRUE(window_.has_room(3 * limit));
+  EXPECT_FALSE(window_.has_room(10 * limit));
+  others.resize(4 * limit);
+  EXPECT_FALSE(window_.has_room(Window::kAssuredBytes + 1));
+  EXPECT_TRUE(window_.has_room(Window::kAssuredBytes));
 }
 
 TEST_F(LinkWindow, EachMessageIsAckedOnceAndOnlyAfterItWasTaken) {
