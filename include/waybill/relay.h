@@ -23,6 +23,8 @@ struct RelayOptions {
   ConnectionOptions broker{.name = "waybill relay",
                            .heartbeat = std::chrono::seconds{3},
                            .reconnect_wait_max = std::chrono::seconds{1}};
+  /// It reads about so much at a time, or else one row, and holds up to twice as much.
+  std::size_t batch_bytes = std::size_t{32} << 20;
 };
 
 struct RelayStatus {

@@ -51,7 +51,8 @@ std::vector<Option> BuiltInRelay::Settings::all_options() {
   return all;
 }
 
-BuiltInRelay::BuiltInRelay(Settings settings) : settings_(std::move(settings)) {
+BuiltInRelay::BuiltInRelay(Settings settings, std::uint64_t memory_bytes_max)
+    : settings_(std::move(settings)) {
   if (settings_.database_url.empty()) {
     if (settings_.vhost == Settings().vhost && !settings_.has_row_options()) return;
     throw Failure(kExitUsage, "the settings that begin with relay- need --relay");
@@ -64,6 +65,8 @@ BuiltInRelay::BuiltInRelay(Settings settings) : settings_(std::move(settings)) {
   } catch (const sql::Error& error) {
     throw Failure(kExitUsage, fmt::format("relay: {}", error.what()));
   }
+  // Two batches are under way, each in a few copies, and all of it counts towards memory-max.
+  settings_.options.batch_bytes = std::min(settings_.options.batch_bytes, memory_bytes_max / 64);
   settings_.options.broker.open_socket = [this] { return open_socket(); };
   settings_.options.broker.log = [](std::string_view line) { log::info("relay: {}", line); };
   renew_relay();

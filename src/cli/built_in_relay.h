@@ -31,7 +31,7 @@ class BuiltInRelay {
   using Attachment = std::shared_ptr<void>;
 
   /// Throws `Failure` for a malformed URL, or for settings without one.
-  explicit BuiltInRelay(Settings settings);
+  BuiltInRelay(Settings settings, std::uint64_t memory_bytes_max);
   BuiltInRelay(const BuiltInRelay&) = delete;
   BuiltInRelay& operator=(const BuiltInRelay&) = delete;
   ~BuiltInRelay();

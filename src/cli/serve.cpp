@@ -203,7 +203,7 @@ int serve(ServeSettings& settings) {
   if (settings.amqps) settings.server.endpoints.push_back({*settings.amqps, tls});
   settings.admin.tls = tls;
   const admin::Provisioner provisioner(settings.provision);
-  BuiltInRelay relay(settings.relay);
+  BuiltInRelay relay(settings.relay, settings.server.limits.memory_bytes_max);
   settings.admin.more_metrics = [&relay] { return relay.metrics(); };
   if (const auto node = settings.cluster.node()) {
     while (!serve_in_cluster(settings, *node, provisioner, relay, signalled) &&

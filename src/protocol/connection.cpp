@@ -49,6 +49,7 @@ void Connection::open(broker::Vhost& vhost, access::Identity identity,
   places_ = std::move(places);
   session_.emplace(sessions_, id_, vhost, std::move(identity),
                    [this](const broker::Error& error) { force_close(error.text); });
+  if (!info_.peer.own_publisher.empty()) session_->let_pass_memory_alarm();
   set_vhost(vhost.id());
   state_ = State::running;
   emit_connection("connection.created", *this);

@@ -67,6 +67,33 @@ def test_it_needs_no_user_and_waits_for_its_table_and_vhost(server, database, wa
         assert session.get(f"{api}/api/queues/shop%2Fé/q").json()["messages"] == 1
 
 
+@only_on("sqlite")
+@pytest.mark.parametrize(("rows", "size"), [(6, 20 * 2**20), (2000, 50_000)])
+def test_its_own_memory_does_not_stop_it(server, outbox, rows, size):
+    server.flags += ["--memory-max", "64MiB"]
+    name = Queue(server.start().amqp_url).declare().name
+    server.stop("SIGTERM")
+    with outbox.database.transaction() as session:
+        for _ in range(rows):
+            outbox.add(name, "m" * size, session)
+    server.flags += ["--relay", outbox.database.url]
+    server.start()
+    outbox.wait_until_none_is_pending()
+    assert Queue(server.amqp_url, name).length() == rows
+    wait_for(lambda: get(server, "readyz").status_code, 200)
+
+
+@only_on("sqlite")
+def test_no_limit_on_connections_keeps_it_out(server, outbox, waybill):
+    name = Queue(server.start().amqp_url).declare().name
+    waybill("limit", "set", "max-connections", "0", "--vhost", "/", "--api", server.api_url)
+    server.stop("SIGTERM")
+    server.flags += ["--relay", outbox.database.url]
+    server.start()
+    outbox.add(name)
+    outbox.wait_for("status", ["sent"])
+
+
 def test_a_client_cannot_pass_for_the_relay(server):
     with pytest.raises(Exception, match="ACCESS_REFUSED"):
         Queue(server.start().amqp_url.replace("guest:guest", "waybill-relay:x")).declare()

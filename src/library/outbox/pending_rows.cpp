@@ -88,7 +88,10 @@ void fill_message(PendingRow& row, sql::Row& source) {
 
 }  // namespace
 
-PendingRows::PendingRows(sql::Connection& database) : table_(database) {
+PendingRows::PendingRows(sql::Connection& database, std::size_t batch_bytes)
+    : table_(database),
+      batch_bytes_(std::max(batch_bytes, kInlineBodyBytes)),
+      batch_rows_(std::min(batch_bytes_ / kInlineBodyBytes, kBatchRows)) {
   check_columns();
   database.execute("UPDATE waybill_outbox SET tries = tries WHERE 1 = 0");
   latest_id_ = table_.last_id();
@@ -143,11 +146,11 @@ PendingRows::Batch PendingRows::read(std::string_view condition, const Lines& li
     held_after = FailedRows(table_.database()).newly_unmarked();
   }
   std::unordered_map<std::string, Line> grown;
-  Batch batch{.more = result.rows.size() == kBatchRows};
+  Batch batch{.more = result.rows.size() == batch_rows_};
   batch.rows.reserve(result.rows.size());
   std::size_t bytes = 0;
   for (sql::Row& source : result.rows) {
-    if (bytes >= kBatchBytes) {
+    if (bytes >= batch_bytes_) {
       batch.more = true;
       break;
     }
@@ -194,13 +197,13 @@ sql::Result PendingRows::select_batch(std::string_view condition, bool ordered) 
   const std::string short_body =
       fmt::format("CASE WHEN length(o.body) <= {} THEN o.body END", kInlineBodyBytes);
   try {
-    return select(batch_columns(content::columns(short_body), ordered), condition, kBatchRows);
+    return select(batch_columns(content::columns(short_body), ordered), condition, batch_rows_);
   } catch (const sql::Error& error) {
     if (error.kind() != sql::Error::Kind::statement) {
       throw;
     }
     check_columns();
-    return select(batch_columns(content::kLeftOut, ordered), condition, kBatchRows);
+    return select(batch_columns(content::kLeftOut, ordered), condition, batch_rows_);
   }
 }
 

@@ -14,9 +14,6 @@
 
 namespace waybill::outbox {
 
-/// A batch ends with the row that takes it past this.
-inline constexpr std::size_t kBatchBytes = std::size_t{32} << 20;
-
 /// Reads the rows that are ready to be published. Each call throws `sql::Error`.
 ///
 /// Reads keep no cursor. Each starts from the `Floor`, in one snapshot, so it finds a
@@ -38,9 +35,11 @@ class PendingRows {
   /// What the relay already has of a key.
   using Lines = std::function<Line(const std::string& key)>;
 
-  /// Checks that the table may be read and written.
-  explicit PendingRows(sql::Connection& database);
+  /// Checks that the table may be read and written. A batch ends with the row that takes it past
+  /// `batch_bytes`.
+  PendingRows(sql::Connection& database, std::size_t batch_bytes);
 
+  [[nodiscard]] std::size_t batch_bytes() const { return batch_bytes_; }
   [[nodiscard]] Floor& floor() { return floor_; }
 
   /// A guess at whether `read_ordered` would find anything, cheap enough to poll with. It misses a
@@ -77,6 +76,8 @@ class PendingRows {
   std::vector<std::int64_t> ended_waits();
 
   OutboxTable table_;
+  std::size_t batch_bytes_;
+  std::size_t batch_rows_;
   Floor floor_;
   std::int64_t latest_id_ = 0;
 };

@@ -21,11 +21,6 @@ constexpr auto kIdlePoll = 7ms;
 /// What a read that steps over held rows aims to take at most, well short of any time-out.
 constexpr auto kLongRead = 3s;
 
-/// While one batch is read, one is with the broker and up to two are being recorded.
-bool has_room(const RowPublisher::Load& load) {
-  return load.rows + load.sent <= 3 * kBatchRows && load.bytes <= kBatchBytes;
-}
-
 PendingRows::Lines lines_of(const RowPublisher& publisher) {
   return [&publisher](const std::string& key) { return publisher.line(key); };
 }
@@ -34,7 +29,7 @@ PendingRows::Lines lines_of(const RowPublisher& publisher) {
 
 Poller::Poller(const sql::Source& database, const RelayOptions& options)
     : database_(open_relay_session(database)),
-      rows_(*database_),
+      rows_(*database_, options.batch_bytes),
       held_keys_(*database_),
       lease_(*database_, [this] { return rows_.any_waiting(); }),
       background_jobs_(database, options) {}
@@ -60,6 +55,11 @@ bool Poller::hold_lease(bool wanted) {
     rows_.floor().reset();
   }
   return held;
+}
+
+/// While one batch is read, one is with the broker and up to two are being recorded.
+bool Poller::has_room(const RowPublisher::Load& load) const {
+  return load.rows + load.sent <= 3 * kBatchRows && load.bytes <= rows_.batch_bytes();
 }
 
 void Poller::feed(RowPublisher& publisher) {

@@ -46,6 +46,7 @@ class Poller {
   static constexpr std::int64_t kReachIdsMin = 1 << 13;
   static constexpr std::int64_t kReachIdsMax = 1 << 20;
 
+  [[nodiscard]] bool has_room(const RowPublisher::Load& load) const;
   void read_timers(RowPublisher& publisher);
   void read_ordered(RowPublisher& publisher);
   void read_past_held(std::int64_t held_through, RowPublisher& publisher);
