@@ -76,6 +76,24 @@ def test_a_schedule_key_finds_its_message_again_behind_a_random_exchange(broker,
     assert scheduled() == {0: 8}
 
 
+@pytest.mark.http
+@pytest.mark.parametrize("when", [{DELAY: HOUR}, {"x-schedule-cron": "0 0 29 2 *"}])
+def test_a_schedule_key_finds_its_message_wherever_it_was_hashed_to(broker, api, when):
+    exchange = broker.exchange(HASH, {"hash-property": "message_id"})
+    queues = [broker.queue(bind=(exchange, "+1")) for _ in range(4)]
+
+    def scheduled():
+        return sum(api.figures(queue)[1] for queue in queues)
+
+    for number in range(10):
+        broker.publish(exchange, "", headers=when | {KEY: "reminder"}, message_id=str(number))
+        assert scheduled() == 1
+        queues.append(broker.queue(bind=(exchange, "1")))
+        broker.admin.queue_bind(queues[number], exchange, "2")
+    broker.publish(exchange, "", headers={KEY: "reminder", CANCEL: True})
+    assert scheduled() == 0
+
+
 def test_a_redeclare_cannot_change_what_is_hashed(broker):
     exchange = broker.exchange(HASH, {"hash-header": "a"})
     broker.exchange(HASH, name=exchange)

@@ -32,6 +32,7 @@ struct BodySizes {
 /// What the broker has counted since its start.
 struct Statistics {
   Counters totals;
+  std::uint64_t resends = 0;  ///< Dropped by their publish id, and so not among the published.
   std::uint64_t targets_reached = 0;  ///< By publishes: one for each queue.
   BodySizes body_sizes;
   Lateness lateness;

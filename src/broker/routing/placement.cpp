@@ -6,6 +6,7 @@
 
 #include "broker/broker.h"
 #include "broker/queues/death.h"
+#include "broker/queues/link_id.h"
 #include "broker/timers/recurring.h"
 
 namespace waybill::broker {
@@ -46,6 +47,9 @@ void Placement::match(Exchange& exchange, RouteSearch& search) {
   const auto& shard_key = exchange.shard_key();
   const std::string shard = shard_key ? shard_key->in(properties_) : std::string();
   bool any = add_matches(shard_key ? shard : message_->routing_key);
+  if (directives_.schedule_key && exchange.router().shards()) [[unlikely]] {
+    note_shards(exchange, search);
+  }
   if (has_more_keys() && exchange.routes_by_key()) {
     const amqp::Array hidden = directives_.bcc.value_or(amqp::Array(message_->notes.hidden_keys));
     const auto shown = message_->has(Message::kRekeyed) ? std::nullopt : directives_.cc;
@@ -59,6 +63,32 @@ void Placement::match(Exchange& exchange, RouteSearch& search) {
   if (any || !alternate || alternate->empty()) return;
   Exchange* other = vhost_.find_exchange(*alternate);
   if (other != nullptr) search.add(*other);
+}
+
+void Placement::note_shards(const Exchange& exchange, RouteSearch& search) {
+  if (!directives_.cancel && !directives_.due && !directives_.first_run) return;
+  broker_.meter().add(exchange.bindings().size() * cost::kLookUp);
+  for (const Binding& binding : exchange.bindings()) {
+    Holder& shard = *binding.destination;
+    if (shard.deleted()) continue;
+    if (directives_.cancel) {
+      search.add(shard);
+    } else if (shard.kind() == Kind::queue) {
+      shards_.push_back(&shard);
+    }
+  }
+}
+
+bool Placement::plan_shards(IfCold if_cold) {
+  if (std::ranges::count(targets_, Admission::store, &Target::admission) == 0) return true;
+  std::ranges::sort(shards_);
+  shards_.erase(std::ranges::unique(shards_).begin(), shards_.end());
+  bool complete = true;
+  for (Holder* shard : shards_) {
+    if (std::ranges::count(targets_, shard, &Target::holder) > 0) continue;
+    complete &= plan_replacing(*shard, if_cold);
+  }
+  return complete;
 }
 
 Result<bool> Placement::stops_at(Exchange& exchange) {
@@ -137,6 +167,7 @@ bool Placement::pass_over_takers(IfCold if_cold) {
     if (known != Known::yes) return false;
     // It must not replace what it stored itself.
     std::erase(keyed_exchanges_, target.holder);
+    std::erase(shards_, target.holder);
     // The first copy may still be on its way to the disk.
     taken_before_ = durable_ = true;
     return true;
@@ -208,7 +239,7 @@ bool Placement::plan_recurring(IfCold if_cold) {
     if (!listed) continue;
     target.next_run = next_run_if_same(*listed, *properties_.headers).value_or(target.next_run);
   }
-  return complete;
+  return plan_shards(if_cold) && complete;
 }
 
 bool Placement::plan(IfCold if_cold) {
@@ -222,6 +253,7 @@ bool Placement::plan(IfCold if_cold) {
     }
   }
   for (Exchange* exchange : keyed_exchanges_) complete &= plan_replacing(*exchange, if_cold);
+  if (!shards_.empty()) complete &= plan_shards(if_cold);
   return complete;
 }
 
@@ -315,7 +347,9 @@ void Placement::turn_away(Target& target) {
   if (target.admission == Admission::duplicate) {
     queue.count(&Counters::duplicates);
     queue.trace(queue.trace_key(properties_), {Event::duplicate});
-    nacked_ |= settings.dedupes_by_presence();
+    // A link would send it again until the original has left.
+    nacked_ |= settings.dedupes_by_presence() &&
+               !(directives_.publish_id && is_link_id(*directives_.publish_id));
     // The original may still be on its way to the disk.
     durable_ |= queue.stored();
     return;
@@ -379,6 +413,7 @@ void Placement::commit() {
 
 void Placement::drop_as_duplicate() {
   ++broker_.statistics().totals.duplicates;
+  ++broker_.statistics().resends;
   for (const Target& target : targets_) {
     target.holder->trace(target.holder->trace_key(properties_), {Event::duplicate});
   }

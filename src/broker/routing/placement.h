@@ -97,6 +97,10 @@ class Placement {
   }
   void match(Exchange& exchange, RouteSearch& search);
   void match_key(Exchange& exchange, std::string_view key, Matches& found);
+  /// What is scheduled under its key may be behind any binding: it was hashed by something else, or
+  /// before the bindings changed.
+  [[gnu::noinline]] void note_shards(const Exchange& exchange, RouteSearch& search);
+  [[nodiscard, gnu::noinline]] bool plan_shards(IfCold if_cold);
   [[nodiscard, gnu::noinline]] Result<bool> stops_at(Exchange& exchange);
   [[nodiscard]] KeyHash publish_id_in(const Holder& holder) const {
     return hash_key(holder.id(), KeySpace::publish_ids, *directives_.publish_id);
@@ -133,6 +137,7 @@ class Placement {
   Duration exchange_delay_{};
   boost::container::small_vector<Target, 16> targets_;
   std::vector<Exchange*> keyed_exchanges_;  ///< Delayed ones, where its schedule key counts.
+  std::vector<Holder*> shards_;  ///< Where it counts too, though the message goes to only one.
   std::vector<std::pair<Holder*, Row>> replaced_;
   std::vector<Consumer*> reply_consumers_;
   amqp::ArrayBuilder gone_;

@@ -27,6 +27,8 @@ class Router {
                                              std::string_view /*routing_key*/) const {
     return {};
   }
+  /// Whether it gives each message to just one of its destinations.
+  [[nodiscard]] virtual bool shards() const { return false; }
   virtual void add(const Binding& binding) = 0;
   virtual void remove(const Binding& binding) = 0;
 

@@ -10,6 +10,7 @@ namespace {
 
 class LotteryRouter : public Router {
  public:
+  [[nodiscard]] bool shards() const override { return true; }
   void add(const Binding& binding) override { change(binding, 1); }
   void remove(const Binding& binding) override { change(binding, -1); }
 
@@ -34,7 +35,8 @@ class ConsistentHashRouter final : public LotteryRouter {
  private:
   static Result<std::int64_t> weight_in(std::string_view key) {
     std::int64_t weight = 0;
-    const auto [end, error] = std::from_chars(key.begin(), key.end(), weight);
+    const auto [end, error] =
+        std::from_chars(key.begin() + (key.starts_with('+') ? 1 : 0), key.end(), weight);
     if (error != std::errc() || end != key.end()) {
       return fail(Fault::invalid, "The binding key must be an integer: '{}'", key);
     }
