@@ -184,15 +184,26 @@ ItemCopy copy_consumer(const Call& call, const Connection& connection, std::uint
 struct Choice {
   std::optional<std::uint64_t> id;
   std::optional<std::string> user;
+  /// A token's bearer is not the stored user of the same name.
+  std::optional<bool> by_token;
+
+  void narrow_to(const Caller& caller) {
+    user = caller.name;
+    by_token = caller.granted.token != nullptr;
+  }
+  [[nodiscard]] bool covers(const Connection& connection) const {
+    return (!user || connection.info().user == *user) &&
+           (!by_token || connection.info().has_token == *by_token);
+  }
 };
 
 /// Walks the chosen connections in the path's vhost, in the order in which they came, each with a
 /// copy of `inner`.
 template <typename T, typename Inner>
 Walk<T> in_connections(const Call& call, const Choice& choice, Inner inner) {
-  auto in_one = [inner, user = choice.user, vhost = call.variable("vhost")](
+  auto in_one = [inner, choice, vhost = call.variable("vhost")](
                     std::uint64_t /*id*/, const auto& connection, const Visit<T>& visit) mutable {
-    return is_running(*connection) && (!user || connection->info().user == *user) &&
+    return is_running(*connection) && choice.covers(*connection) &&
            (vhost == nullptr || connection->vhost().name() == *vhost) && inner(*connection, visit);
   };
   return [&call, each = each_entry(in_one, choice.id ? &*choice.id : nullptr),
@@ -260,16 +271,18 @@ Choice reachable(const Call& call, Role role) {
     visit_all(call, connections_of(call, {}), [&](const Connection& one) {
       if (name != nullptr ? one.info().name() == *name
                           : channel->starts_with(one.info().name() + " (")) {
-        choice = {one.id(), one.info().user};
+        choice = {one.id(), one.info().user, one.info().has_token};
       }
     });
     if (!choice.id) throw not_found();
   }
   if (!call.has(role)) {
-    if (choice.user.value_or(call.user.name) != call.user.name) {
+    const Choice named = choice;
+    choice.narrow_to(call.user);
+    if ((named.user && named.user != choice.user) ||
+        (named.by_token && named.by_token != choice.by_token)) {
       throw not_authorised("User not authorised to access object");
     }
-    choice.user = call.user.name;
   }
   return choice;
 }
@@ -399,7 +412,7 @@ Listing consumer_listing(const Call& call) { return chosen_consumers(call, {}); 
 
 ClientCounts count_clients(const Call& call) {
   Choice choice;
-  if (!call.has(Role::monitoring)) choice.user = call.user.name;
+  if (!call.has(Role::monitoring)) choice.narrow_to(call.user);
   ClientCounts counts;
   visit_all(call, connections_of(call, choice), [&](const Connection& one) {
     ++counts.connections;

@@ -20,6 +20,7 @@ struct ClientInfo {
   Version version = Version::amqp091;
   std::string container_id;  ///< Only in AMQP 1.0.
   std::string user;
+  bool has_token = false;  ///< Or else `user` is a stored one.
   std::string mechanism;
   std::string client_properties;  ///< A field table.
   std::uint32_t frame_max = 8U << 10U;

@@ -71,6 +71,7 @@ void Entrance::on_login(const Parsed<access::Identity>& outcome, const Done& don
   if (outcome) {
     identity_ = *outcome;
     info_.user = outcome->name;
+    info_.has_token = outcome->token != nullptr;
   } else {
     log::warn("login of user '{}' from {} refused: {}", info_.user, to_string(info_.peer.remote),
               outcome.error());
@@ -86,7 +87,9 @@ broker::Result<> Entrance::enter(std::string_view name) {
   if (!session::Rights(*vhost, identity_).check_entry()) {
     return fail(Fault::forbidden, "access to vhost '{}' refused for user '{}'", name, info_.user);
   }
-  auto places = sessions_.quotas().admit_connection(*vhost, info_.user);
+  auto places = info_.peer.own_publisher.empty()
+                    ? sessions_.quotas().admit_connection(*vhost, info_.user)
+                    : session::Quotas::ConnectionPlaces();
   if (!places) return fail(Fault::exhausted, "{}", places.error().text);
   deadline_.unlink();
   connection_.open(*vhost, std::move(identity_), std::move(*places));

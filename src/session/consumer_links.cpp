@@ -213,15 +213,17 @@ void ConsumerLinks::review() {
 
 Progress ConsumerLinks::run() {
   WorkMeter& meter = session_.broker().meter();
-  // They outlast a token, since the next may be a moment late.
-  if (session_.rights().has_expired()) return Progress::done;
+  // They outlast a token, since the next may be a moment late, unless others would wait for them.
+  const auto may_wait = [this](const ConsumerLink& link) {
+    return session_.rights().has_expired() && !link.queue()->settings().single_active_consumer;
+  };
   while (!is_closing()) {
     const auto next = reviewed_to_ ? by_tag_.upper_bound(*reviewed_to_) : by_tag_.begin();
     if (next == by_tag_.end()) break;
     ConsumerLink& link = *next->second;
     reviewed_to_ = link.tag;
     meter.add(cost::kLookUp);
-    if (!link.may_read()) {
+    if (!link.may_read() && !may_wait(link)) {
       log::info("cancelling a consumer of {}: user '{}' may no longer read it",
                 link.queue()->label(), session_.rights().user_name());
       meter.add(cost::kSystemCall);

@@ -61,6 +61,7 @@ void Session::on_token_expired() {
   log::warn("the token of user '{}' has expired: its consumers get nothing until it is renewed",
             rights_.user_name());
   broker().meter().add(cost::kSystemCall);
+  review();
 }
 
 Result<> Session::renew_token(access::SharedToken token) {

@@ -175,6 +175,30 @@ def test_a_bearer_is_not_the_stored_user_of_its_name(broker, api, issuer):
     connection.channel().exchange_declare("amq.direct", passive=True)
 
 
+def test_an_expired_single_active_consumer_makes_way(broker, issuer):
+    queue = broker.queue({"x-single-active-consumer": True})
+    expiring = Inbox(connect(broker.server, ("", issuer.token(life=1.5))).channel(), queue)
+    standby = Inbox(broker.channel(), queue)
+    eventually(lambda: "has expired" in broker.server.log.read_text(), True)
+    broker.send(queue, "m")
+    assert standby.next().body == "m"
+    expiring.quiet()
+
+
+def test_a_bearer_has_no_say_over_the_connections_of_a_stored_namesake(broker, api, issuer):
+    login, token = add_user(api, "till", "management"), issuer.token(MANAGER)
+    with connect(broker.server, login):
+        [stored] = api.call("GET", "connections", auth=login).json()
+        assert as_bearer(api, token, "connections").json() == []
+        assert (
+            as_bearer(api, token, "connections", stored["name"], verb="DELETE").status_code == 401
+        )
+        as_bearer(api, token, "connections", "username", "till", verb="DELETE")
+        with connect(broker.server, ("", token)):
+            seen = api.call("GET", "connections", auth=login).json()
+            assert [one["name"] for one in seen] == [stored["name"]]
+
+
 def test_at_expiry_work_stops_until_the_token_is_renewed(broker, api, issuer):
     queue, stream = broker.queue(), broker.queue({"x-queue-type": "stream"})
     token = issuer.token(MANAGER, life=1.5)
