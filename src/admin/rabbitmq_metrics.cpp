@@ -14,6 +14,7 @@ struct NodeTotals {
   std::string cluster_name;
   server::Resources::Figures used;
   broker::Counters messages;
+  std::uint64_t resends = 0;
   std::uint64_t targets_reached = 0;
   broker::BodySizes body_sizes;
   broker::QueueChurn queues;
@@ -32,6 +33,7 @@ NodeTotals totals_of(const Call& call) {
   NodeTotals totals{server.sessions().cluster_name(),
                     call.node.resources(),
                     counted.totals,
+                    counted.resends,
                     counted.targets_reached,
                     counted.body_sizes,
                     counted.queue_churn,
@@ -112,7 +114,7 @@ void expose_messages(const NodeTotals& totals, std::uint64_t consumers, Expositi
   const std::initializer_list<NodeSeries> all{
       {"publishers", "Channels that have published", links.publishers},
       {"consumers", "Consumers", consumers},
-      {"messages_received_total", "Publishes", counted.published},
+      {"messages_received_total", "Publishes", counted.published + totals.resends},
       {"messages_received_confirm_total", "Publishes that want a confirm", links.to_confirm},
       {"messages_confirmed_total", "Publishes confirmed", links.confirmed},
       {"messages_routed_total", "Publishes, once for each queue reached", totals.targets_reached},
@@ -170,6 +172,12 @@ Writer node_metrics(const Node& node, const NodeTotals& totals, const Scrape& sc
 
 http::Response scrape_broker(const Call& call) {
   const Scrape scrape(call.request);
+  // These keep every object's figures until they are read, and anyone may ask for them.
+  const Ledger& ledger = call.node.server.ledger();
+  if (scrape.detail() != Scrape::Detail::aggregated &&
+      ledger.used(Account::http) > ledger.limit(Account::http) / 4) {
+    throw call.memory.refusal(0);
+  }
   const ObjectMetrics objects = object_metrics(&call, scrape);
   NodeTotals totals;
   call.core.look([&] { totals = totals_of(call); });

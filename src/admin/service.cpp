@@ -140,7 +140,8 @@ void Service::listen_for_scrapes(const HostPort& address) {
                 .body_bytes_max = 0,
                 .ledger = &ledger,
                 .connections_max = scrapers_afforded(ledger),
-                .pool_threads = {kScrapeThreads}},
+                .pool_threads = {kScrapeThreads},
+                .send_timeout = session::kStallTimeout},
                [this](const http::Request& request) { return scrape(request); });
 }
 

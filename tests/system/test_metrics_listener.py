@@ -1,5 +1,10 @@
 """The listener for Prometheus: on each node of a cluster, and over many queues."""
 
+import contextlib
+import socket
+
+import pika
+
 from clusters import make_leader
 from features.kit import Api
 from harness.ports import free_ports
@@ -36,6 +41,31 @@ def test_every_queue_is_counted_once_whatever_its_name(server):
     scrape = Scrape(port, "/metrics/per-object")
     assert len(scrape.samples["rabbitmq_queue_messages_acked_total"]) == len(names)
     assert scrape.sum("queue_info", queue=r"a\"b\\c\nd", queue_type="rabbit_classic_queue") == 1
+
+
+def test_scrapers_that_stop_reading_hold_little_and_are_cut_off(server):
+    server.flags += ["--memory-max", "96MiB"]
+    port = start(server)
+    queues = [{"vhost": "/", "name": f"{number:0200}"} for number in range(4000)]
+    assert Api(server).call("POST", "definitions", json={"queues": queues}).ok
+    with contextlib.ExitStack() as stack:
+        answers = []
+        for _ in range(8):
+            stalled = stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+            stalled.sendall(b"GET /metrics/per-object HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            answers.append(int(stalled.recv(12)[-3:]))
+        assert answers[0] == 200 and 503 in answers
+        assert Scrape(port).sum("alarms_memory_used_watermark") == 0
+        eventually(lambda: fetch(port, "/metrics/per-object").status_code, 200, 20)
+
+
+def test_a_resend_that_is_dropped_counts_as_received(server):
+    port = start(server)
+    channel = connect(server, ("guest", "guest")).channel()
+    channel.confirm_delivery()
+    for _ in range(3):
+        channel.basic_publish("", "", "m", pika.BasicProperties(headers={"x-publish-id": "a"}))
+    assert Scrape(port).sum("global_messages_received_total") == 3
 
 
 def test_sums_over_a_cluster_count_nothing_twice(make_cluster):

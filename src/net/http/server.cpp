@@ -155,7 +155,7 @@ class Socket : public std::enable_shared_from_this<Socket> {
     const Ledger::Charge unsent = shared_.ledger.charge(Account::http, bytes.size());
     while (!bytes.empty()) {
       const IdleSockets::Entry idle = awaiting(Awaiting::transfer);
-      allow(shared_.options.idle_timeout);
+      allow(std::min(shared_.options.idle_timeout, shared_.options.send_timeout));
       const auto piece = asio::buffer(bytes.substr(0, kWriteBytes));
       auto writing = tls_ ? tls_->async_write_some(piece, use_awaitable)
                           : socket_.async_write_some(piece, use_awaitable);

@@ -36,6 +36,8 @@ struct Options {
   std::chrono::milliseconds header_timeout = std::chrono::seconds(10);
   /// For the next request, and for each further piece of a body in either direction.
   std::chrono::milliseconds idle_timeout = std::chrono::seconds(60);
+  /// For each piece of an answer, if that is less.
+  std::chrono::milliseconds send_timeout = std::chrono::milliseconds::max();
   /// If set, sees a request before a large body is read and may answer in the handler's place, so
   /// that strangers cannot fill memory. Runs as a handler does.
   std::function<std::optional<Response>(const Request&)> screen;
