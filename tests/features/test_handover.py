@@ -170,6 +170,16 @@ def test_dedupe_keys_outlast_their_messages_two_moves_and_a_restart(
         assert bodies(third.drain(other, 1)) == ["its own"]
 
 
+def test_keys_that_cannot_be_carried_fail_the_run(broker, target, migrate):
+    broker.send(queue := broker.queue(DEDUPES), message_id="a")
+    broker.admin.queue_purge(queue)
+    assert "dedupe keys" in migrate(status=1)[1]
+    target.queue(DEDUPES, name=queue)
+    migrate()
+    target.send(queue, message_id="a")
+    assert target.depth(queue) == 0
+
+
 def test_a_reject_at_the_target_forgets_a_carried_key_for_good(
     broker, target, queue_in_both, migrate
 ):

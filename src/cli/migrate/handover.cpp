@@ -108,6 +108,7 @@ bool KeyCarrier::carry() {
     const bool is_lacking = outcome.status == Outcome::Status::returned ||
                             outcome.code == static_cast<int>(amqp::ReplyCode::access_refused);
     if (!is_lacking) return ends_.give_up(outcome);
+    if (amqp::is_server_named(queue)) return;
     if ((chosen.empty() || chosen.contains(queue)) && lacking_.insert(queue).second) {
       print_error(fmt::format("the dedupe keys of queue '{}' are not carried: {}", queue,
                               outcome.status == Outcome::Status::returned

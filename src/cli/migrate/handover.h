@@ -25,6 +25,7 @@ class KeyCarrier {
 
   /// Those that have come since the last call. False if the source gives no handover.
   bool carry();
+  [[nodiscard]] bool has_left_any() const { return !lacking_.empty(); }
 
  private:
   Ends& ends_;

@@ -255,6 +255,8 @@ class MigrateRun {
     if (const std::string failure = progress_.failure(); !failure.empty())
       return fail("{}", failure);
     if (progress_.interrupted()) return fail("interrupted; run it again to move the rest");
+    if (keys_.has_left_any())
+      return fail("not all dedupe keys are carried; mend that, and run this again");
     return std::ranges::all_of(holdings, &Holding::surely_empty)
                ? kExitOk
                : fail("the source still holds messages; keep it running, and run this again{}",
