@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
+#include "base/port.h"
 
 namespace waybill {
 
@@ -19,14 +19,11 @@ Parsed<HostPort> parse_host_port(std::string_view text) {
         "'{}' is not an address: expected HOST:PORT, such as 127.0.0.1:5672 or [::1]:5672", text));
   }
 
-  const std::string_view digits = text.substr(colon + 1);
-  const char* end = digits.data() + digits.size();
-  std::uint16_t port = 0;
-  const auto read = std::from_chars(digits.data(), end, port);
-  if (read.ec != std::errc() || read.ptr != end) {
+  const auto port = parse_port(text.substr(colon + 1));
+  if (!port) {
     return tl::unexpected(fmt::format("'{}' has no valid port: expected 0 to 65535", text));
   }
-  return HostPort{std::string(host), port};
+  return HostPort{std::string(host), *port};
 }
 
 std::string to_string(const HostPort& address) {

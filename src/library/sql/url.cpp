@@ -3,6 +3,7 @@
 #include <boost/url/parse.hpp>
 #include <boost/url/url_view.hpp>
 
+#include "base/port.h"
 #include "waybill/sql.h"
 
 namespace waybill::sql {
@@ -24,7 +25,7 @@ void refuse_spilled_password(std::string_view url) {
 ServerUrl parse_server_url(std::string_view url, std::uint16_t default_port) {
   refuse_spilled_password(url);
   const auto parsed = boost::urls::parse_uri(url);
-  if (!parsed || (parsed->has_port() && parsed->port_number() == 0)) {
+  if (!parsed || (parsed->has_port() && parse_port(parsed->port()).value_or(0) == 0)) {
     refuse_malformed_url();
   }
   const std::string host = parsed->host_address();

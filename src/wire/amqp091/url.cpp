@@ -7,6 +7,7 @@
 #include <boost/url/url_view.hpp>
 
 #include "base/host_port.h"
+#include "base/port.h"
 #include "wire/amqp091/wire.h"
 
 namespace waybill::amqp {
@@ -48,7 +49,7 @@ Parsed<Url> parse_url(std::string_view text) {
     url.host = parts->host_address();
   }
   if (!parts->port().empty()) {
-    url.port = parts->port_number();
+    url.port = parse_port(parts->port()).value_or(0);
   } else if (url.tls) {
     url.port = kTlsPort;
   }
