@@ -36,12 +36,16 @@ bool KeyIndex::replace(const Row& row) {
   return true;
 }
 
+void KeyIndex::prefetch(ListId high) const {
+  memtable_.prefetch(high);
+  if (frozen_) frozen_->prefetch(high);
+  for (const auto& run : std::views::reverse(runs_)) run->prefetch_filter(high);
+}
+
 KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
   asked_ = true;
   meter_.add(cost::kLookUp);
-  memtable_.prefetch(key.high);
-  if (frozen_) frozen_->prefetch(key.high);
-  for (const auto& run : std::views::reverse(runs_)) run->prefetch_filter(key.high);
+  prefetch(key.high);
   for (KeyTable* table : {&memtable_, frozen_.get()}) {
     if (const Row* row = table ? newest_in(*table, key) : nullptr) return {*row};
   }

@@ -71,6 +71,7 @@ class KeyIndex {
     return row.list == high ? &row : nullptr;
   }
 
+  void prefetch(ListId high) const;
   /// The key's last row, which may have lapsed.
   [[nodiscard]] KeyLookup newest(KeyHash key, IfCold if_cold) const;
 

@@ -48,6 +48,9 @@ class Keys {
  public:
   Keys(State& state, Journal& journal) : state_(state), journal_(journal) {}
 
+  /// Some time before a look-up, so that it need not wait for the memory.
+  void prefetch(KeyHash hash) const { state_.keys.prefetch(hash.high); }
+
   /// A key that lasts as long as `message`.
   void add(KeyHash hash, const Row& message) {
     const Row row = key_row(hash, message);

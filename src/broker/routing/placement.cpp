@@ -205,6 +205,7 @@ bool Placement::plan_queue(Target& target, IfCold if_cold) {
   target.durable = queue.keeps(properties_);
   if (queue.settings().dedupes() && origin_ <= Origin::release) {
     if (const auto key = dedupe_key(queue, properties_)) {
+      deduped_in_ = &queue;
       const Known known =
           directives_.moving ? Known::no : is_duplicate(queue, *key, properties_, if_cold);
       if (known == Known::yes) target.admission = Admission::duplicate;

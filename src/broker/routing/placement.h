@@ -76,6 +76,8 @@ class Placement {
   [[nodiscard]] bool nacked() const { return nacked_ || refused_; }
   [[nodiscard]] bool refused() const { return refused_; }
 
+  [[nodiscard]] const Queue* deduped_in() const { return deduped_in_; }
+
   /// Whether a confirm has to wait for the disk.
   [[nodiscard]] bool durable() const { return durable_; }
 
@@ -135,6 +137,7 @@ class Placement {
   bool aimed_ = false;
   bool taken_before_ = false;
   Duration exchange_delay_{};
+  const Queue* deduped_in_ = nullptr;
   boost::container::small_vector<Target, 16> targets_;
   std::vector<Exchange*> keyed_exchanges_;  ///< Delayed ones, where its schedule key counts.
   std::vector<Holder*> shards_;  ///< Where it counts too, though the message goes to only one.

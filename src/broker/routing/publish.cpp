@@ -23,6 +23,17 @@ Message message_of(const Exchange& exchange, const Publication& publication) {
           publication.envelope != nullptr ? *publication.envelope : std::string_view()};
 }
 
+void prefetch_keys(const Vhost& vhost, const Published& like, const amqp::Properties& properties) {
+  const store::Keys& keys = vhost.broker().store().keys();
+  if (like.deduped_in != nullptr) {
+    if (const auto key = dedupe_key(*like.deduped_in, properties)) keys.prefetch(*key);
+  }
+  if (const auto id =
+          like.had_publish_id ? find_header(properties, header::kPublishId) : std::nullopt) {
+    keys.prefetch(hash_key(vhost.id(), KeySpace::publish_ids, *id));
+  }
+}
+
 [[gnu::flatten]] Result<Published> publish(Exchange& exchange, const Publication& publication,
                                            Commit commit) {
   Broker& broker = exchange.broker();
@@ -61,7 +72,7 @@ Message message_of(const Exchange& exchange, const Publication& publication) {
           vhost.lineages().knows(broker, KeySpace::publish_ids, *directives.publish_id, if_cold);
     }
     if (known == Known::yes && commit != Commit::never) placement.drop_as_duplicate();
-    if (known == Known::yes) return Published{.durable = true};
+    if (known == Known::yes) return Published{.durable = true, .had_publish_id = true};
     if (known == Known::later || (known == Known::partly && !placement.pass_over_takers(if_cold))) {
       return Published{.deferred = true};
     }
@@ -70,8 +81,12 @@ Message message_of(const Exchange& exchange, const Publication& publication) {
   if (commit == Commit::never) return Published{};
   placement.commit();
 
-  Published published{false, placement.routed(), placement.nacked(), placement.refused(),
-                      placement.durable()};
+  Published published{.routed = placement.routed(),
+                      .nacked = placement.nacked(),
+                      .refused = placement.refused(),
+                      .durable = placement.durable(),
+                      .had_publish_id = directives.publish_id.has_value(),
+                      .deduped_in = placement.deduped_in()};
   ++broker.statistics().totals.published;
   broker.statistics().targets_reached += placement.targets();
   broker.statistics().body_sizes.add(publication.body.size());

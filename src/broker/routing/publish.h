@@ -26,6 +26,10 @@ struct Published {
   bool nacked = false;
   bool refused = false;  ///< By a full queue. A duplicate may be nacked without that.
   bool durable = false;  ///< A confirm has to wait until the store is safe.
+  bool had_publish_id = false;
+  const Queue* deduped_in = nullptr;  ///< The last that looked its key up. Valid within the slice.
+
+  [[nodiscard]] bool was_keyed() const { return had_publish_id || deduped_in != nullptr; }
 };
 
 /// How far `publish` goes.
@@ -38,6 +42,9 @@ enum class Commit : std::uint8_t {
 /// Routes and stores a message, with all that its headers ask. A bad header stores nothing.
 [[nodiscard]] Result<Published> publish(Exchange& exchange, const Publication& publication,
                                         Commit commit);
+
+/// Has the CPU fetch what the look-ups of a coming message will read, if it goes as `like` went.
+void prefetch_keys(const Vhost& vhost, const Published& like, const amqp::Properties& properties);
 
 [[nodiscard]] Message message_of(const Exchange& exchange, const Publication& publication);
 

@@ -57,7 +57,23 @@ Publishing::Publishing(Channel& channel, Consuming& consuming,
   if (!published->routed && method->mandatory) {
     send_return(method->exchange, method->routing_key, properties, body);
   }
+  if (published->was_keyed()) look_ahead(following.substr(taken), *published);
   return taken;
+}
+
+void Publishing::look_ahead(std::string_view following, const broker::Published& like) {
+  constexpr int kFramesBeforeItsHeader = 4;
+  amqp::Split split;
+  for (int passed = 0; passed <= kFramesBeforeItsHeader; ++passed) {
+    split = amqp::split_frame(following, frame_max_);
+    if (split.status != amqp::SplitStatus::complete) return;
+    following.remove_prefix(split.size);
+  }
+  if (split.frame.type != amqp::FrameType::header) return;
+  const auto content = amqp::decode_content_header(split.frame.payload);
+  if (content && amqp::parse_properties(content->properties, parsed_, limits_.table_nesting_max)) {
+    broker::prefetch_keys(session_.vhost(), like, parsed_);
+  }
 }
 
 Result<> Publishing::read_properties(std::string_view raw, std::string& edited) {

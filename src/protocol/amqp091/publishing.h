@@ -44,6 +44,8 @@ class Publishing {
     std::optional<ArrivingNote> note;                  ///< In place of both.
   };
 
+  /// A key's look-up mostly waits for the memory, so that of the message after next starts now.
+  [[gnu::noinline]] void look_ahead(std::string_view following, const broker::Published& like);
   [[nodiscard]] Result<> on_note_content(const amqp::Frame& frame);
   [[nodiscard]] Result<> on_content_header(std::string_view payload);
   /// `body` is the one that is gathered, or else a whole one that needs no gathering.
