@@ -196,6 +196,8 @@ class Client:
             self.connection.wait(lambda: False, seconds)
 
     def close(self):
+        # Proton would wait for all of its time-out on a connection that is lost.
+        self.connection.timeout = 2
         with contextlib.suppress(ProtonException):
             self.connection.close()
 

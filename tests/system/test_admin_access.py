@@ -55,7 +55,8 @@ FOR_NEITHER = """
     GET nodes, GET nodes/{node}, GET nodes/{node}/memory, GET metrics, POST backup
     DELETE nodes/{node}, GET cluster, POST cluster/handover, POST clock/advance
     GET connections/{connection}, DELETE connections/{connection}
-    GET connections/{connection}/channels, GET channels/{channel}
+    GET connections/{connection}/channels, GET connections/{connection}/sessions
+    GET channels/{channel}
     GET connections/username/{user}, DELETE connections/username/{user}
     PUT exchanges/{vhost}/{exchange}, DELETE exchanges/{vhost}/{exchange}
     POST exchanges/{vhost}/{exchange}/publish, DELETE exchanges/{vhost}/{exchange}/scheduled/{key}

@@ -224,7 +224,9 @@ def test_every_message_arrives_and_timers_keep_their_time(old, partner, server, 
                     eventually(
                         lambda: new.api("GET", "queues/shop/history")["messages"] > 0, True, 60
                     )
-                before.connection.close()
+                # pika rejects what it has not yet handed over, which a stream refuses.
+                with contextlib.suppress(pika.exceptions.ConnectionClosedByBroker):
+                    before.connection.close()
                 running.enter_context(books.consumers(new.channel(), ["history"]))
                 time.sleep(WAIT / 1000)
             copied = r"history +\d+ +0\n"
