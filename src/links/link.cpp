@@ -360,9 +360,16 @@ void Link::adapt_publish_id(std::uint64_t tag) {
 void Link::adapt_envelope(const Head& head) {
   // For the frame's own bytes, and the headers that a link adds.
   constexpr std::size_t kSpareBytes = 2U << 10U;
-  if (head.properties.size() + kSpareBytes > envelope_frame_max_ &&
-      draft_.header(broker::kEnvelopeHeader).as_string()) {
+  const amqp::Table headers = draft_.properties().headers.value_or(amqp::Table());
+  const auto envelope = headers.find(broker::kEnvelopeHeader);
+  if (envelope &&
+      (!envelope->as_string() || head.properties.size() + kSpareBytes > envelope_frame_max_)) {
     draft_.remove_header(broker::kEnvelopeHeader);
+    if (!std::exchange(has_converted_, true)) {
+      log::warn(
+          "{} converts AMQP 1.0 messages to 0-9-1, as its target cannot take them as they are",
+          plan_.label);
+    }
   }
 }
 

@@ -173,6 +173,7 @@ class Link : private broker::Task, private End::Listener {
   bool cleans_up_ = false;
   bool target_dedupes_ = false;
   bool hides_user_id_ = false;
+  bool has_converted_ = false;
   bool skips_body_ = false;
 };
 

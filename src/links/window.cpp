@@ -6,11 +6,11 @@
 namespace waybill::links {
 
 bool Window::has_room_for_large(std::uint64_t body_bytes) const {
-  // So that a few links whose targets are stuck do not stop the large messages of all others.
   constexpr std::uint64_t kOverdraftFactor = 4;
   const std::uint64_t room = ledger_.room(Account::links);
   if (body_bytes <= room) return bytes_ < kBytesMax;
-  const std::uint64_t wanted = ledger_.used(Account::links) + body_bytes;
+  // It leaves as much as it takes, so that links which are stuck do not stop smaller messages.
+  const std::uint64_t wanted = ledger_.used(Account::links) + (2 * body_bytes);
   return holds_little() && (room > 0 || wanted <= kOverdraftFactor * ledger_.limit(Account::links));
 }
 

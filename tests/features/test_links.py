@@ -136,8 +136,9 @@ def test_links_whose_target_is_stuck_leave_memory_and_small_messages_alone(here,
         here.publish("", f"in{name}", "m" * 2**23, delivery_mode=2)
     eventually(lambda: "waits for memory" in here.status("19").get("reason", ""), True)
     assert sum(here.status(name)["pending"] for name in names) <= 2
-    here.fill("in", TEXTS)
-    assert bodies(here.drain("out", len(TEXTS))) == TEXTS
+    smaller = [*TEXTS, "m" * 2**20]
+    here.fill("in", smaller)
+    assert bodies(here.drain("out", len(smaller))) == smaller
     there.server.process.send_signal(signal.SIGCONT)
     there.wait_depth("out", len(names))
 

@@ -49,9 +49,12 @@ std::string with_link_id(const Queue& queue, const Row& row, const Message& mess
   headers.reserve(given.raw().size() + (2 * kLinkIdBytes));
   headers.add(amqp::header::kPublishId, value_of(id))
       .add_all_except(given, amqp::header::kPublishId, kEnvelopeHeader);
-  if (message.format == Message::Format::amqp10 &&
-      message.properties.size() + message.envelope.size() <= kLinkPropertiesBytesMax) {
-    headers.add(kEnvelopeHeader, amqp::Value{amqp::FieldType::bytes, message.envelope});
+  if (message.format == Message::Format::amqp10) {
+    // One with no value tells the link that the message has lost something.
+    const bool fits =
+        message.properties.size() + message.envelope.size() <= kLinkPropertiesBytesMax;
+    headers.add(kEnvelopeHeader, fits ? amqp::Value{amqp::FieldType::bytes, message.envelope}
+                                      : amqp::Value{amqp::FieldType::none});
   }
   properties.headers = headers.view();
   queue.store().meter().add(2 * cost::kMessage);

@@ -83,8 +83,8 @@ TEST_F(LinkWindow, LargeMessagesOfAllLinksOverdrawTheAccountOnlySoFar) {
   const std::uint64_t limit = ledger_.limit(Account::links);
   EXPECT_TRUE(window_.has_room(10 * limit));
   auto others = ledger_.charge(Account::links, limit);
-  EXPECT_TRUE(window_.has_room(3 * limit));
-  EXPECT_FALSE(window_.has_room(10 * limit));
+  EXPECT_TRUE(window_.has_room(limit));
+  EXPECT_FALSE(window_.has_room(2 * limit));
   others.resize(4 * limit);
   EXPECT_FALSE(window_.has_room(Window::kAssuredBytes + 1));
   EXPECT_TRUE(window_.has_room(Window::kAssuredBytes));
