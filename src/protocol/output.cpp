@@ -44,7 +44,26 @@ void Output::note_changed() {
   if (frames_.capacity() == 0) frames_ = outputs_.take_buffer();
 }
 
-void Output::update_charge() { charge_.resize(frames_.capacity() + pending_bytes_); }
+void Output::update_charge() {
+  charge_.resize(frames_.capacity() + pending_bytes_ + withheld_bytes_);
+}
+
+std::shared_ptr<const void> Output::withhold(std::size_t bytes) {
+  withheld_bytes_ += bytes;
+  update_charge();
+  if (has_to_drain_first()) high_water_ = 0;
+  return {this, [this, bytes](const void* /*unowned*/) {
+            withheld_bytes_ -= bytes;
+            update_charge();
+            if (high_water_ == 0) note_changed();
+          }};
+}
+
+/// A message may be larger than a share, so without room the last one has to leave first.
+bool Output::has_to_drain_first() const {
+  return !bodies_.empty() || ((clogged_ || withheld_bytes_ > outputs_.share_bytes()) &&
+                              outputs_.sessions_.ledger().room(Account::output) == 0);
+}
 
 Output::Body& Output::start_body(Framing framing, std::uint64_t bytes, std::size_t buffer_bytes) {
   note_changed();
@@ -131,10 +150,7 @@ void Output::send() {
   if (bodies_.empty()) transmit(frames_);
   delivered_bytes_ -= std::min(delivered_bytes_, before - frames_.size());
   clogged_ = !empty();
-  // A message may be larger than a share, so without room the last one has to leave first.
-  const bool drains_first =
-      !bodies_.empty() || (clogged_ && outputs_.sessions_.ledger().room(Account::output) == 0);
-  high_water_ = drains_first ? 0 : outputs_.share_bytes();
+  high_water_ = has_to_drain_first() ? 0 : outputs_.share_bytes();
 }
 
 void Output::discard() {

@@ -75,6 +75,8 @@ class Output : public boost::intrusive::list_base_hook<
     if (delivered_bytes_ > high_water_) update_charge();
     return ++deliveries_;
   }
+  /// Counts bytes that a protocol's own flow control keeps from the frames, while the result lives.
+  [[nodiscard]] std::shared_ptr<const void> withhold(std::size_t bytes);
   /// Whether a body may be copied whole into the frames.
   [[nodiscard]] bool affords(std::size_t body_bytes) const;
   [[nodiscard]] bool has_room_for_reply() const;
@@ -118,6 +120,7 @@ class Output : public boost::intrusive::list_base_hook<
   /// False if some is left.
   [[nodiscard]] bool send_body(Body& body);
   void transmit(Buffer& bytes);
+  [[nodiscard]] bool has_to_drain_first() const;
   [[nodiscard, gnu::noinline]] bool make_room();
   [[gnu::noinline]] void update_charge();
   void end_flush();
@@ -130,6 +133,7 @@ class Output : public boost::intrusive::list_base_hook<
   std::list<Body> bodies_;  ///< They go out before `frames_`.
   std::size_t pending_bytes_ = 0;
   std::size_t pending_answer_bytes_ = 0;
+  std::size_t withheld_bytes_ = 0;
   std::size_t high_water_ = 0;       ///< Past this, deliveries wait until the client has read some.
   std::size_t delivered_bytes_ = 0;  ///< How much of `frames_` may be deliveries.
   bool clogged_ = false;

@@ -86,7 +86,9 @@ Admission Memory::admit_growth(const void* message, std::uint64_t bytes, Holding
   if (overdrawn_by_ == nullptr) overdrawn_by_ = message;
   if (overdrawn_by_ == message) return Admission::admitted;
   note_contended();
-  return holdings.messages > 1 ? Admission::refused : Admission::later;
+  if (holdings.messages <= 1) return Admission::later;
+  const bool fits = has_room_for(bytes) && arriving_.amount() + bytes <= bytes_max_ / 4;
+  return fits ? Admission::admitted : Admission::refused;
 }
 
 Result<> Memory::admit_object(std::string_view what, std::uint64_t bytes) {

@@ -61,6 +61,16 @@ def test_a_delay_holds_a_message(broker, client10, how):
         assert got.annotations[TIME] == due
 
 
+@pytest.mark.parametrize(
+    "asked", [{PUBLISH_ID: "p"}, {DELAY: 1, KEY: "k"}, {"x-schedule-cron": "* * * * * *", KEY: "k"}]
+)
+def test_an_application_property_that_was_acted_on_is_not_passed_on(broker, client10, asked):
+    queue = broker.queue()
+    client10.publish(queue, properties=asked | {"x-own": 1}, subject="kept")
+    got = client10.receiver(queue).accept()
+    assert (got.properties, got.subject) == ({"x-own": 1}, "kept")
+
+
 def test_a_schedule_key_replaces_and_cancels_and_a_bad_delay_is_rejected(broker, api, client10):
     queue = broker.queue()
     for body, key in [(b"old", "a"), (b"new", "a"), (b"gone", "b")]:

@@ -153,6 +153,16 @@ def test_a_message_too_large_for_its_receiver_stays_in_the_queue(broker, peer):
     broker.wait_depth(queue, 1)
 
 
+def test_a_pre_settled_receiver_loses_no_message_that_is_too_large_for_it(broker, peer):
+    queue = broker.queue()
+    broker.fill(queue, ["fits", "x" * 1000])
+    peer.attach(queue, 1, receives=True, sender_settles=1, size_max=500)
+    peer.flow(handle=1, count=0, credit=2)
+    assert peer.expect("transfer").settled
+    assert peer.error("end") == "amqp:link:message-size-exceeded"
+    assert bodies(broker.drain(queue, 1)) == ["x" * 1000]
+
+
 def test_a_handle_that_is_used_again_is_answered_after_its_detach(broker, dial10):
     queue = broker.queue()
     broker.fill(queue, ["x" * 1000])

@@ -53,7 +53,7 @@ bool Channel::receive_while_busy(wire::Frame frame, const Body& body) {
 [[gnu::noinline]] void Channel::put_aside(wire::Frame frame, const Body& body) {
   ++kept_like(body);
   keep(frame.bytes);
-  if (kept_transfers_ > Windows::kIncomingFrames && is_open()) {
+  if (kept_transfers_ > Windows::kIncomingFramesMax && is_open()) {
     fail_with({Scope::session, condition::kWindowViolation,
                "more transfers were sent than the session's window allows"});
   }

@@ -15,6 +15,8 @@ namespace {
 /// A drain ends within this of its queue's last delivery, or else of the client's making room.
 constexpr auto kDrainLookEvery = std::chrono::milliseconds(1);
 constexpr auto kHeldDrainLookEvery = std::chrono::milliseconds(50);
+/// What a delivery can have beside the message as it was sent.
+constexpr std::uint64_t kSectionBytesMax = 1U << 20U;
 
 /// Deliveries count from 0 here, and from 1 in the session layer.
 std::uint32_t delivery_id_of(std::uint64_t tag) { return static_cast<std::uint32_t>(tag - 1); }
@@ -69,6 +71,9 @@ Result<session::ConsumerLink*> Consuming::subscribe(const Link& link, const wire
   if (!address->is_queue())
     return fail(Scope::link, condition::kInvalidField, "the source '{}' is not a queue",
                 link.address);
+  // One that turns out to be too large for the link has to stay in its queue.
+  options.no_ack &=
+      link.message_bytes_max >= session_.sessions().limits().message_bytes_max + kSectionBytesMax;
   if (link.name.size() <= UINT8_MAX && !links_.all().contains(link.name)) options.tag = link.name;
   const auto consumer =
       session::Topology(session_)
@@ -106,12 +111,14 @@ Result<> Consuming::attach(Link link, wire::Terminus source, const wire::Value& 
 }
 
 void Consuming::forget(std::uint32_t handle) {
+  accept_sent_settled();
   draining_.erase(handle);
   const auto link = all_.extract(handle);
   if (link && link.mapped().consumer != nullptr) links_.unsubscribe(link.mapped().consumer->tag);
 }
 
 Progress Consuming::release(broker::Return how) {
+  accept_sent_settled();
   draining_.clear();
   all_.clear();
   return links_.close(how);
@@ -155,7 +162,7 @@ bool Consuming::has_room_for_reply() {
                                          const broker::Message& message, bool redelivered) {
   OutgoingLink& link = all_.find(consumer.handle())->second;
   const wire::TransferHead head{channel_.number(), link.handle, delivery_id_of(tag),
-                                consumer.no_ack};
+                                link.sender_settles == wire::kSettled};
   const wire::Outgoing sections = broker::outgoing_of(message, redelivered);
   const bool fits = consumer.body_stream
                         ? deliver_streamed(link, head, sections)
@@ -165,6 +172,16 @@ bool Consuming::has_room_for_reply() {
   ++link.delivery_count;
   --link.credit;
   last_delivery_ = output_.note_delivery();
+  if (head.settled && !consumer.no_ack) [[unlikely]] {
+    sent_settled_.push_back(tag);
+    session_.sessions().call_by(accepting_, session_.sessions().now());
+  }
+}
+
+void Consuming::accept_sent_settled() {
+  for (const std::uint64_t tag : std::exchange(sent_settled_, {})) {
+    (void)links_.deliveries().answer(tag, std::nullopt);
+  }
 }
 
 bool Consuming::deliver_streamed(OutgoingLink& link, const wire::TransferHead& head,

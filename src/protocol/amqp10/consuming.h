@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string_view>
+#include <vector>
 
 #include "protocol/amqp10/link.h"
 #include "protocol/amqp10/windows.h"
@@ -66,6 +67,7 @@ class Consuming final : public session::DeliverySink {
                                                      const wire::TransferHead& head,
                                                      const wire::Outgoing& message);
   [[gnu::noinline]] void refuse_too_large(const OutgoingLink& link);
+  void accept_sent_settled();
   void send_flow(const OutgoingLink& link);
   /// Whether its queue may still have something for it.
   [[nodiscard]] bool may_get_more(const OutgoingLink& link);
@@ -81,6 +83,8 @@ class Consuming final : public session::DeliverySink {
   std::uint64_t last_delivery_ = 0;
   std::optional<Error> failure_;  ///< Of a delivery, within which the session cannot be ended.
   session::Deadline failing_{[this] { channel_.fail_with(*failure_); }};
+  std::vector<std::uint64_t> sent_settled_;  ///< Tags that the broker has to accept by itself.
+  session::Deadline accepting_{[this] { accept_sent_settled(); }};
   session::Deadline drain_look_{[this] { end_drains(); }};
   Output::RoomWait room_wait_{[this] { links_.resume(); }};
   session::ConsumerLinks links_;

@@ -31,6 +31,13 @@ Result<Admission> Gathering::add(std::string_view piece) {
     auto fits = check_message_size(
         message_.properties.size() + arriving_->body_bytes() + rest.size(), limits);
     if (!fits) return tl::unexpected(std::move(fits.error()));
+    // It is joined, and then copied to the store.
+    const std::uint64_t in_pieces = message_.properties.size() + rest.size();
+    if (in_pieces > limits.memory_bytes_max / 4) {
+      return fail(
+          Scope::link, condition::kResourceLimitExceeded,
+          "what follows the first section of a body may take a quarter of memory-max at most");
+    }
     const auto admission = arriving_->extend_properties(rest);
     if (!admission) return refuse(admission.error());
     if (*admission != Admission::admitted) return *admission;
@@ -44,7 +51,7 @@ Parsed<void> Gathering::read_into(wire::Incoming& incoming) const {
   const std::string_view around = message_.properties;
   if (arriving_->body_bytes() == 0) return incoming.read(around, nesting_max);
   if (arriving_->missing() > 0)
-    return tl::unexpected(std::string("the message ends within its data section"));
+    return tl::unexpected(std::string("the message ends within its body"));
   return incoming.read(around.substr(0, data_offset_), message_.body_view(),
                        around.substr(data_offset_), nesting_max);
 }

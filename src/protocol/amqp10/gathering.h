@@ -10,7 +10,7 @@
 
 namespace waybill::protocol::amqp10 {
 
-/// A message that comes in several transfers, which do not say how long it is. The first data
+/// A message that comes in several transfers, which do not say how long it is. The first body
 /// section does, so as a rule that is gathered in a buffer which the store can take over.
 class Gathering {
  public:

@@ -30,7 +30,7 @@ Links::Links(Channel& channel, const wire::Begin& begin)
   if (IncomingLink* link = publishing_.find(transfer.handle)) [[likely]] {
     return publishing_.on(*link, transfer, body.payload);
   }
-  windows_.count_incoming();
+  windows_.count_incoming(body.payload.size());
   return check_detaching(transfer.handle);
 }
 

@@ -129,7 +129,7 @@ void Publishing::on(IncomingLink& link, const wire::Flow& flow) {
   Result<bool> taken = take(link, transfer, payload);
   incoming_.trim();
   if (taken == false) return {};
-  windows_.count_incoming();
+  windows_.count_incoming(payload.size());
   if (!taken) [[unlikely]] {
     if (taken.error().scope > Scope::link) return tl::unexpected(std::move(taken.error()));
     end(link, taken.error());
@@ -142,12 +142,6 @@ void Publishing::on(IncomingLink& link, const wire::Flow& flow) {
     send_flow(link);
   }
   return {};
-}
-
-bool Publishing::is_admitted() {
-  const session::Admission admission = link_.admit();
-  if (admission == session::Admission::blocked) windows_.set_incoming(0);
-  return channel_.proceeds(admission);
 }
 
 Result<bool> Publishing::take(IncomingLink& link, const wire::Transfer& transfer,

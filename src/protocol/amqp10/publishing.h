@@ -73,7 +73,7 @@ class Publishing final : private session::Reviewed, private broker::Task {
   [[nodiscard]] Result<bool> publish(IncomingLink& link, Delivery delivery,
                                      store::BodyBuffer* buffer);
   [[nodiscard, gnu::noinline]] Result<bool> manage(const IncomingLink& link, Delivery delivery);
-  [[nodiscard]] bool is_admitted();
+  [[nodiscard]] bool is_admitted() { return channel_.proceeds(link_.admit()); }
   [[nodiscard, gnu::noinline]] Result<> follow_to(IncomingLink& link);
   [[nodiscard, gnu::noinline]] Result<bool> on_refused(const IncomingLink& link, Delivery delivery,
                                                        const broker::Error& error);

@@ -11,6 +11,13 @@ using wire::TransferHead;
 constexpr std::uint32_t kOutgoingFrames = INT32_MAX;
 /// Enough for an answer and a detach on every link.
 constexpr std::size_t kHeldMax = 2 * (std::size_t{Windows::kHandleMax} + 1);
+constexpr std::uint64_t kIncomingBytesMax = 4U << 20U;
+constexpr std::uint32_t kIncomingFramesMin = 8;
+
+std::uint32_t frames_in(std::uint64_t bytes, std::uint64_t frame_bytes) {
+  return std::clamp<std::uint64_t>(bytes / frame_bytes, kIncomingFramesMin,
+                                   Windows::kIncomingFramesMax);
+}
 
 /// Gives only whole pieces, since the frames were counted before they are read.
 class WholePieces {
@@ -33,18 +40,30 @@ class WholePieces {
 }  // namespace
 
 Windows::Windows(Channel& channel, const wire::Begin& begin)
-    : output_(channel.connection().output()),
+    : channel_(channel),
+      output_(channel.connection().output()),
       sessions_(channel.connection().sessions()),
       number_(channel.number()),
       piece_bytes_(channel.connection().info().frame_max - TransferHead::kBytes),
+      incoming_bytes_(std::min(kIncomingBytesMax, sessions_.ledger().limit(Account::backlog) / 2)),
+      granted_(frames_in(incoming_bytes_, channel.connection().info().frame_max)),
       now_{.next_incoming_id = begin.next_outgoing_id,
+           .incoming_window = granted_,
            .remote_incoming_window = begin.incoming_window} {
-  send(wire::Begin{number_, 0, kIncomingFrames, kOutgoingFrames,
-                   std::min(kHandleMax, begin.handle_max)});
+  send(wire::Begin{number_, 0, granted_, kOutgoingFrames, std::min(kHandleMax, begin.handle_max)});
 }
 
-void Windows::set_incoming(std::uint32_t frames) {
-  if (std::exchange(now_.incoming_window, frames) != frames) send_flow({});
+void Windows::grant_incoming() {
+  // A few small frames say little about the next ones.
+  constexpr std::uint32_t kGrowthMax = 4;
+  const std::uint64_t usual =
+      std::exchange(bytes_since_grant_, 0) / std::exchange(frames_since_grant_, 0);
+  granted_ =
+      std::min(frames_in(incoming_bytes_, usual + TransferHead::kBytes), kGrowthMax * granted_);
+  // None is ever taken back: to Proton, a window that ends before what it has sent is a vast one.
+  if (granted_ <= now_.incoming_window) return;
+  now_.incoming_window = granted_;
+  send_flow({});
 }
 
 void Windows::send_flow(wire::Flow flow) {
@@ -102,9 +121,27 @@ void Windows::send_after_detaches(const wire::Attach& attach) {
 }
 
 void Windows::hold(Held held, std::size_t bytes) {
-  held.charge = sessions_.ledger().charge(Account::output, sizeof held + bytes);
+  held.held_bytes = sizeof held + bytes;
   held_.push_back(std::move(held));
   send_held();
+  if (held_.empty()) return;
+  held_.back().charge = output_.withhold(held_.back().held_bytes);
+  if (next_look_.is_linked()) return;
+  sent_by_last_look_ = now_.next_outgoing_id;
+  sessions_.call_by(next_look_, sessions_.now() + session::kStallTimeout);
+}
+
+void Windows::check_progress() {
+  if (held_.empty()) return;
+  const bool has_moved =
+      std::exchange(sent_by_last_look_, now_.next_outgoing_id) != now_.next_outgoing_id;
+  if (!has_moved && held_.front().held_bytes > session::Memory::kAssuredMessageBytes &&
+      sessions_.memory().is_short() && !channel_.is_held_up()) {
+    return channel_.fail_with(
+        {Scope::session, condition::kResourceLimitExceeded,
+         "memory is short, and the session's window keeps half of a message waiting"});
+  }
+  sessions_.call_by(next_look_, sessions_.now() + session::kStallTimeout);
 }
 
 bool Windows::deliver_in_pieces(const TransferHead& head, std::uint64_t bytes_max,

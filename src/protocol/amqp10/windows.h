@@ -15,12 +15,12 @@ namespace waybill::protocol::amqp10 {
 /// back the rest of a delivery that the client's window has no room for.
 class Windows {
  public:
-  static constexpr std::uint32_t kIncomingFrames = 16384;
+  static constexpr std::uint32_t kIncomingFramesMax = 16384;
   static constexpr std::uint32_t kHandleMax = 1023;
 
   struct Figures {
     std::uint32_t next_incoming_id = 0;
-    std::uint32_t incoming_window = kIncomingFrames;
+    std::uint32_t incoming_window = 0;
     std::uint32_t next_outgoing_id = 0;
     std::uint32_t remote_incoming_window = 0;
   };
@@ -31,14 +31,16 @@ class Windows {
   [[nodiscard]] const Figures& figures() const { return now_; }
 
   /// A transfer has been handled.
-  void count_incoming() {
+  void count_incoming(std::size_t payload_bytes) {
     ++now_.next_incoming_id;
-    if (now_.incoming_window-- <= kIncomingFrames / 2) [[unlikely]] {
-      set_incoming(kIncomingFrames);
+    ++frames_since_grant_;
+    bytes_since_grant_ += payload_bytes;
+    now_.incoming_window -= now_.incoming_window > 0 ? 1 : 0;
+    if (now_.incoming_window <= granted_ / 2 || bytes_since_grant_ > incoming_bytes_ / 2)
+        [[unlikely]] {
+      grant_incoming();
     }
   }
-  /// Tells the client if that is a change.
-  [[gnu::noinline]] void set_incoming(std::uint32_t frames);
   [[nodiscard]] Result<> on_flow(const wire::Flow& flow);
 
   /// Whether a delivery may begin.
@@ -90,11 +92,13 @@ class Windows {
     std::string bytes;
     std::optional<Output::Source> source;  ///< In place of `bytes`.
     std::function<void()> send;            ///< In place of a delivery.
-    Ledger::Charge charge;
+    std::size_t held_bytes = 0;
+    std::shared_ptr<const void> charge;
   };
 
   [[gnu::noinline]] bool deliver_in_pieces(const wire::TransferHead& head, std::uint64_t bytes_max,
                                            std::size_t start);
+  [[gnu::noinline]] void grant_incoming();
   void count_outgoing(std::uint32_t frames) {
     now_.next_outgoing_id += frames;
     now_.remote_incoming_window -= frames;
@@ -102,16 +106,26 @@ class Windows {
   void hold_frame(const auto& performative);
   void hold(Held held, std::size_t bytes);
   void send_held();
+  void check_progress();
   void send_pieces(Held& held);
   void stream_pieces(Held& held);
 
+  Channel& channel_;
   Output& output_;
   session::Sessions& sessions_;
   std::uint16_t number_;
   std::size_t piece_bytes_;
+  /// What a client has under way when an alarm begins is put aside, so that its outcomes can pass.
+  /// So the incoming window is as many of its latest frames as make up this.
+  std::uint64_t incoming_bytes_;
+  std::uint32_t granted_;
+  std::uint32_t frames_since_grant_ = 0;
+  std::uint64_t bytes_since_grant_ = 0;
   Figures now_;
   std::list<Held> held_;
   bool holds_detach_ = false;  ///< Or has, since `held_` was last empty.
+  std::uint32_t sent_by_last_look_ = 0;
+  session::Deadline next_look_{[this] { check_progress(); }};
 };
 
 }  // namespace waybill::protocol::amqp10

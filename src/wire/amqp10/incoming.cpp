@@ -19,6 +19,12 @@ constexpr std::string_view kOnlyPersistent{"\x10\x00\x02", 3};
                                  Incoming::kEnvelopeBytesMax));
 }
 
+/// Whether four bytes of size follow the code.
+bool has_wide_size(Code code) {
+  const unsigned half = static_cast<unsigned>(code) >> 4U;
+  return half >= 0xA && (half & 1U) != 0;
+}
+
 std::optional<std::string_view> short_text_in(const Value& value) {
   return value.raw.size() <= amqp::kShortStringMax ? value.as_text() : std::nullopt;
 }
@@ -31,8 +37,19 @@ std::optional<std::string_view> short_text_in(const Value& value) {
     if (const auto data = Framing(reader.rest()).next()) {
       return Extent{start.size() - reader.rest().size() + data->start.size(), data->size};
     }
-    const Section section = section_of(reader.next());
+    const std::size_t offset = start.size() - reader.rest().size();
+    const Value constructor = reader.constructor();
+    const Section section = section_of(constructor);
     if (section <= std::exchange(last, section)) break;
+    if ((section == Section::sequence || section == Section::value) &&
+        has_wide_size(constructor.code)) {
+      amqp::Reader bytes(reader.rest());
+      const std::uint32_t size = bytes.u32();
+      if (!bytes.ok()) break;
+      return Extent{offset, start.size() - bytes.rest().size() - offset + size};
+    }
+    (void)reader.payload(constructor);
+    if (!reader.ok()) break;
   }
   return std::nullopt;
 }
@@ -40,6 +57,7 @@ std::optional<std::string_view> short_text_in(const Value& value) {
 [[gnu::flatten]] Parsed<void> Incoming::read(std::string_view message, int nesting_max) {
   auto body = read_front(message, nesting_max);
   if (!body) return tl::unexpected(std::move(body.error()));
+  if (body->empty()) return bad_message("it has no body");
   Framing framing(*body);
   const auto data = framing.next();
   if (!data || data->size > framing.rest().size()) return take_as_encoded(*body);
@@ -50,6 +68,9 @@ std::optional<std::string_view> short_text_in(const Value& value) {
 Parsed<void> Incoming::read(std::string_view before, std::string_view data, std::string_view after,
                             int nesting_max) {
   return read_front(before, nesting_max).and_then([&](std::string_view start) -> Parsed<void> {
+    if (start.empty()) {
+      return take_as_encoded(after.empty() ? data : joined_payload_.assign(data).append(after));
+    }
     const auto first = Framing(start).next();
     if (!first || first->start != start || first->size != data.size()) {
       return bad_message("it ends within its body");
@@ -78,7 +99,7 @@ Parsed<std::string_view> Incoming::read_front(std::string_view message, int nest
     const Value start = reader.constructor();
     const Section section = section_of(start);
     if (section == Section::none) return bad_message("it has a value that is not a section");
-    if (section == Section::footer) break;
+    if (section == Section::footer) return bad_message("it has no body");
     if (section >= Section::data) {
       envelope_ = {kept, rest.data()};
       return rest;
@@ -97,7 +118,8 @@ Parsed<std::string_view> Incoming::read_front(std::string_view message, int nest
     }
     if (section < Section::message_annotations) kept = reader.rest().data();
   }
-  return bad_message("it has no body");
+  envelope_ = {kept, message.data() + message.size()};
+  return std::string_view();
 }
 
 [[gnu::noinline, gnu::flatten]] Parsed<void> Incoming::read_section(Section section,
@@ -179,7 +201,10 @@ Parsed<void> Incoming::read_data(std::string_view start, std::string_view data,
   for (; const auto data = framing.next(); ++count) {
     if (data->size > framing.rest().size()) return bad_message("it ends within its body");
     if (count == kBodySectionsMax) return bad_message("its body has too many sections");
-    if (count == 1) joined_payload_ = payload_;
+    if (count == 1) {
+      joined_payload_.reserve(payload_.size() + after.size());
+      joined_payload_ = payload_;
+    }
     joined_envelope_ += data->start;
     joined_payload_ += framing.rest().substr(0, data->size);
     framing = Framing(framing.rest().substr(data->size));

@@ -20,13 +20,14 @@ class Incoming {
   /// Of all that is not payload. It bounds the work of one message.
   static constexpr std::size_t kEnvelopeBytesMax = 1U << 20U;
 
-  /// Where the contents of a message's first data section lie.
+  /// Where a message's payload begins: the contents of its first data section, or else the whole of
+  /// its first body section.
   struct Extent {
     std::size_t offset = 0;
-    std::uint32_t size = 0;
+    std::uint64_t size = 0;
   };
   /// From the first bytes of a message, so that a large payload can be gathered in a buffer of its
-  /// own. Empty if they are too few, or if the body is not data.
+  /// own. Empty if they are too few, or do not tell the size.
   [[nodiscard]] static std::optional<Extent> find_data(std::string_view start);
 
   [[nodiscard]] Parsed<void> read(std::string_view message, int nesting_max = kNestingDefault);
@@ -56,7 +57,7 @@ class Incoming {
 
   void release();
   void forget();
-  /// Reads up to the body, and returns the bytes from there on.
+  /// Reads up to the body, and returns the bytes from there on, which may be none.
   [[nodiscard]] Parsed<std::string_view> read_front(std::string_view message, int nesting_max);
   [[nodiscard]] Parsed<void> read_section(Section section, const Value& value, int nesting_max);
   void read_header(Items fields);

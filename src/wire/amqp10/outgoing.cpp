@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/text.h"
+#include "wire/amqp091/names.h"
 #include "wire/amqp10/conversion.h"
 #include "wire/amqp10/sections.h"
 
@@ -186,6 +187,30 @@ class FrontWriter {
   if (!any) out.truncate(start);
 }
 
+/// Whether the broker has acted on that application property, and removed its header. Passed on
+/// with a copy of the message, it would act again.
+bool is_used_up(const Entry& property, amqp::Table headers) {
+  const std::string_view name = property.key.as_text().value_or("");
+  Buffer header;
+  return (name == amqp::header::kPublishId || name == amqp::header::kDeliveryDelay ||
+          name.starts_with("x-schedule-")) &&
+         !headers.find(name) && add_application_property(header, property);
+}
+
+[[gnu::noinline]] void write_kept_bare(Buffer& out, const Envelope& kept, amqp::Table headers) {
+  const Map properties = kept.application_properties.as_map().value_or(Map());
+  bool any_used_up = false;
+  for (const Entry& property : properties) any_used_up |= is_used_up(property, headers);
+  if (!any_used_up) return out.append(kept.bare);
+  Writer writer(out);
+  if (kept.properties.is_described()) writer.value(kept.properties);
+  writer.descriptor(number_of(Section::application_properties)).map([&] {
+    for (const Entry& property : properties) {
+      if (!is_used_up(property, headers)) writer.value(property.key).value(property.value);
+    }
+  });
+}
+
 [[gnu::noinline]] void write_converted_bare(Buffer& out, const Outgoing& message) {
   const amqp::Properties properties = amqp::view_properties(message.properties);
   write_converted_properties(out, properties);
@@ -230,7 +255,9 @@ Outgoing::Rest Outgoing::write_front(Buffer& out) const {
   }
   Framing framing(kept.framing);
   const auto data = framing.next();
-  out.append({kept.bare.data(), framing.rest().data()});
+  const bool has_properties = !kept.application_properties.is_null();
+  if (has_properties) write_kept_bare(out, kept, essentials.headers);
+  out.append({has_properties ? kept.framing.data() : kept.bare.data(), framing.rest().data()});
   return {data ? std::min(data->size, payload_bytes) : payload_bytes, framing.rest()};
 }
 
