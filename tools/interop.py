@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.brokers import BINARY, ROOT, call_api
@@ -27,8 +27,28 @@ UNSHARE = "unshare --net --map-root-user --pid --fork --kill-child --mount-proc"
 CELERY_VARIABLES = {"TEST_BACKEND": "redis://localhost:6379/0", "WORKER_LOGLEVEL": "INFO"}
 GO_VARIABLES = {"GOMEGA_DEFAULT_EVENTUALLY_TIMEOUT": "5s"}
 PYTEST_COUNT = r"(\d+) passed"
-# The second wants a node named rabbit, and the third fails on RabbitMQ too.
-AMQP10_GO_LEFT_OUT = "TLS|Declare With Parameters and Get/Delete|fail to a not existing exchange"
+GINKGO_COUNT = r"-- (\d+) Passed"
+AMQP10_GO_LEFT_OUT = (
+    "TLS",
+    "wrong (Port|Host|uris)|one correct uri|Environment strategy",  # other hosts, a closed port
+    "Declare With Parameters and Get/Delete",  # wants a node named rabbit
+    "fail to a not existing exchange",  # fails on RabbitMQ too
+)
+
+# What these suites' own scripts set up with rabbitmqctl or definitions.
+ALL_RIGHTS = {"configure": ".*", "write": ".*", "read": ".*"}
+RABBIT_HOLE_RESOURCES = {
+    "users/policymaker": {"password": "policymaker", "tags": "policymaker"},
+    "permissions/%2F/policymaker": ALL_RIGHTS,
+    "vhosts/rabbit%2Fhole": {},
+    "permissions/rabbit%2Fhole/guest": ALL_RIGHTS,
+    "cluster-name": {"name": "rabbitmq@localhost"},
+}
+AMQP10_GO_RESOURCES = {
+    "users/user_1": {"password": "user_1", "tags": "administrator"},
+    "vhosts/vhost_user_1": {},
+    "permissions/vhost_user_1/user_1": ALL_RIGHTS,
+}
 
 # In place of the fixture that starts RabbitMQ in Docker.
 AIO_PIKA_FIXTURES = """
@@ -97,24 +117,9 @@ def prepare_rabbit_hole(into: Path) -> None:
 def prepare_amqp10_go(into: Path) -> None:
     from_go_proxy("github.com/rabbitmq/rabbitmq-amqp-go-client@v0.4.0", into)
     package = into / "pkg/rabbitmqamqp"
-    # These are about an issuer and other hosts.
-    for name in ("oauth2", "uri", "amqp_environment", "example"):
-        for file in package.glob(f"*{name}*_test.go"):
-            file.unlink()
+    # Its tokens are signed with a secret from RabbitMQ's configuration, and have no issuer to ask.
+    (package / "oauth2_test.go").unlink()
     run("go", "test", "-c", "-o", "../../suite", where=package)
-
-
-def set_up_rabbit_hole() -> None:
-    """What its own script does with rabbitmqctl."""
-    everything = {"configure": ".*", "write": ".*", "read": ".*"}
-    for path, body in {
-        "users/policymaker": {"password": "policymaker", "tags": "policymaker"},
-        "permissions/%2F/policymaker": everything,
-        "vhosts/rabbit%2Fhole": {},
-        "permissions/rabbit%2Fhole/guest": everything,
-        "cluster-name": {"name": "rabbitmq@localhost"},
-    }.items():
-        call_api(15672, "PUT", path, body)
 
 
 def go_tests(folder: Path) -> list[str]:
@@ -130,11 +135,16 @@ class Suite:
     command: Callable[[Path], list[str]]
     passes: str = PYTEST_COUNT  # matches once with the count, or else once for each test
     product: str = "Waybill"  # some tests want the handshake to say RabbitMQ
-    set_up: Callable[[], None] = lambda: None  # once the broker runs
+    resources: dict[str, dict[str, str]] = field(default_factory=dict)  # by their path in the API
 
 
 def pytest(paths: str, left_out: str) -> Callable[[Path], list[str]]:
     return lambda _folder: [*PYTEST, *paths.split(), "-k", f"not ({left_out})"]
+
+
+def ginkgo(*left_out: str) -> Callable[[Path], list[str]]:
+    skips = [f"-ginkgo.skip={pattern}" for pattern in left_out]
+    return lambda _folder: ["./suite", "-ginkgo.no-color", *skips]
 
 
 def celery(module: str) -> Suite:
@@ -156,15 +166,13 @@ SUITES = {
     "amqp091-go": Suite(prepare_go, go_tests, r"^--- PASS", product="RabbitMQ"),
     "amqp10-go": Suite(
         prepare_amqp10_go,
-        lambda _folder: ["./suite", "-ginkgo.no-color", f"-ginkgo.skip={AMQP10_GO_LEFT_OUT}"],
-        r"-- (\d+) Passed",
+        ginkgo(*AMQP10_GO_LEFT_OUT),
+        GINKGO_COUNT,
         product="RabbitMQ",
+        resources=AMQP10_GO_RESOURCES,
     ),
     "rabbit-hole": Suite(
-        prepare_rabbit_hole,
-        lambda _folder: ["./suite", "-ginkgo.no-color"],
-        r"-- (\d+) Passed",
-        set_up=set_up_rabbit_hole,
+        prepare_rabbit_hole, ginkgo(), GINKGO_COUNT, resources=RABBIT_HOLE_RESOURCES
     ),
     "py-amqp": Suite(from_pypi("amqp==5.3.1"), pytest("t/integration/test_rmq.py", "tls")),
     "kombu": Suite(
@@ -201,7 +209,8 @@ def run_in_namespace(name: str, other_broker: list[str] | None) -> int:
     suite, folder, log = SUITES[name], WORK / name, WORK / f"{name}.log"
     run("ip", "link", "set", "lo", "up")
     with servers(suite.product, other_broker), log.open("w") as output:
-        suite.set_up()
+        for path, body in suite.resources.items():
+            call_api(15672, "PUT", path, body)
         status = subprocess.call(
             suite.command(folder),
             cwd=folder,
