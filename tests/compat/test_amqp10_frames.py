@@ -27,6 +27,14 @@ def test_a_wrong_password_has_an_outcome(dial10):
     assert peer.expect("sasl-outcome").code == 1
 
 
+@pytest.mark.parametrize("fields", [{}, {"hostname": "vhost:missing"}, {"frame_max": 100}], ids=str)
+def test_a_refused_client_is_not_sent_open(api, dial10, fields):
+    peer = dial10().log_in(*api.user())
+    peer.send("open", container="peer", **fields)
+    answer = peer.frame()
+    assert answer is None or answer.kind == "close"
+
+
 def test_open_offers_what_clients_look_for_and_heartbeats_follow(dial10):
     peer = dial10().open(idle=1000, hostname="not.a.vhost")
     assert set(peer.opened.offered) == {"ANONYMOUS-RELAY", "LINK_PAIR_V1_0"}

@@ -4,6 +4,7 @@ import struct
 
 import pika
 import pytest
+from proton import ConnectionException
 
 from compat.kit import Broker, bodies
 from support.amqp10 import described, encode, framed, message
@@ -134,6 +135,11 @@ def test_a_broken_rule_ends_its_session(peer, misbehave, condition):
 def test_a_malformed_frame_ends_its_connection(peer, frame, condition):
     peer.sock.sendall(frame)
     assert peer.error("close") == f"amqp:{condition}"
+
+
+def test_a_refused_client_is_told_why(connect10):
+    with pytest.raises(ConnectionException, match=r"amqp:not-found.*missing"):
+        connect10(vhost="missing")
 
 
 def test_a_large_frame_is_refused_before_the_login(dial10):

@@ -116,7 +116,6 @@ void Conversation::renew_token(std::string_view token) {
 }
 
 void Conversation::send_close(const wire::Condition& error) {
-  handshake_.send_open();
   write_performative(connection_.output().frames(), 0, wire::Ending{wire::Type::close, error});
 }
 

@@ -143,7 +143,7 @@ void Handshake::write_properties(wire::Writer& writer) const {
 }
 
 void Handshake::send_open() {
-  if (std::exchange(stage_, Stage::done) == Stage::done) return;
+  stage_ = Stage::done;
   const session::Limits& limits = sessions_.limits();
   write_frame(connection_.output().frames(), wire::FrameType::amqp, 0, [&](wire::Writer& writer) {
     writer.fields(number_of(wire::Type::open), [&] {

@@ -9,6 +9,9 @@
 namespace waybill::protocol::amqp10 {
 
 /// Takes a connection from its first header through SASL to `open`.
+///
+/// A client that is refused gets `close` with no `open` before it, though the specification has
+/// one: RabbitMQ's Java client reports success at any `open`, and then tries to recover for ever.
 class Handshake {
  public:
   explicit Handshake(Connection& connection)
@@ -22,8 +25,6 @@ class Handshake {
 
   [[gnu::noinline]] void on_header(std::string_view header);
   [[nodiscard]] Result<> on_frame(wire::FrameType type, const wire::Value& body);
-  /// Does nothing a second time.
-  void send_open();
 
  private:
   enum class Stage : std::uint8_t {
@@ -39,6 +40,7 @@ class Handshake {
   [[nodiscard]] Result<> on(const wire::Open& open);
   void log_in(std::string_view response);
   void send_outcome(bool accepted);
+  void send_open();
   void send_sasl(wire::Type type, const auto& write_fields);
   void write_properties(wire::Writer& writer) const;
 
