@@ -1,5 +1,6 @@
 """Prefetch, and how deliveries are shared between consumers."""
 
+import pytest
 from pika import spec
 
 from compat.kit import VHOST, Inbox, bodies, channel_error, unique
@@ -40,6 +41,18 @@ def test_deleting_a_queue_cancels_its_server_tagged_consumer(broker, wire):
     broker.admin.queue_delete(queue)
     cancel = wire.expect(spec.Basic.Cancel)
     assert (cancel.consumer_tag, cancel.nowait) == (tag, True)
+
+
+@pytest.mark.parametrize("durable", [False, True])
+@pytest.mark.parametrize("nowait", [False, True])
+def test_the_channel_that_deletes_is_answered_before_it_is_cancelled(wire, durable, nowait):
+    queue = unique("doomed")
+    wire.call(spec.Queue.Declare(queue=queue, durable=durable), spec.Queue.DeclareOk)
+    tag = wire.call(spec.Basic.Consume(queue=queue), spec.Basic.ConsumeOk).consumer_tag
+    wire.send(spec.Queue.Delete(queue=queue, nowait=nowait))
+    if not nowait:
+        wire.expect(spec.Queue.DeleteOk)
+    assert wire.expect(spec.Basic.Cancel).consumer_tag == tag
 
 
 def test_exclusive_consumer_shuts_others_out_until_it_cancels(broker, ch):

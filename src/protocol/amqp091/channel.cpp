@@ -108,6 +108,11 @@ Progress Channel::release_parts(broker::Return how) { return opened_->release(ho
 
 void Channel::before_reply() { opened_->publishing().link().tell_confirms(); }
 
+Buffer& Channel::notices() {
+  if (held_notices_) return *held_notices_;
+  return wait() == Wait::commit ? reply() : connection().output().frames();
+}
+
 Output::Framing Channel::body_framing() const {
   const std::size_t frame_bytes =
       connection().output().body_frame_bytes(connection().info().frame_max);

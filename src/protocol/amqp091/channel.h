@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
+#include <utility>
 
 #include "protocol/amqp091/conversation.h"
 #include "protocol/channel.h"
@@ -33,6 +35,20 @@ class Channel final : public protocol::Channel {
     write_method(reply(), number(), method);
     await_commit(offset);
   }
+  /// Sends what the client has not asked for, but not ahead of a reply that it waits for.
+  template <typename Method>
+  void notify(const Method& method) {
+    write_method(notices(), number(), method);
+  }
+  /// Carries out `request`, and puts what it makes the channel `notify` behind its reply.
+  template <typename Request>
+  [[nodiscard]] Result<> reply_first(const Request& request) {
+    held_notices_.emplace();
+    Result<> done = request();
+    const Buffer held = *std::exchange(held_notices_, std::nullopt);
+    notices().append(held.view());
+    return done;
+  }
   [[nodiscard]] Output::Framing body_framing() const;
   /// Closes the channel, or the connection if the code says so.
   [[gnu::noinline]] void close_with(const amqp::Error& error, amqp::MethodId method);
@@ -41,6 +57,7 @@ class Channel final : public protocol::Channel {
   [[nodiscard]] std::size_t handle_kept(std::string_view frames) override;
   [[nodiscard]] Progress release_parts(broker::Return how) override;
   void before_reply() override;
+  [[nodiscard]] Buffer& notices();
 
   /// Returns how many bytes of `following` it has taken.
   [[nodiscard]] std::size_t handle(const amqp::Frame& frame, std::string_view following);
@@ -51,6 +68,7 @@ class Channel final : public protocol::Channel {
   Conversation& conversation_;
   WorkMeter& meter_;
   std::unique_ptr<OpenChannel> opened_;
+  std::optional<Buffer> held_notices_;  ///< Only within `reply_first`.
 };
 
 }  // namespace waybill::protocol::amqp091

@@ -81,7 +81,7 @@ void Consuming::deliver_large(session::ConsumerLink& link, const broker::Message
 
 void Consuming::on_cancelled(const session::ConsumerLink& link) {
   if (channel_.connection().info().can("consumer_cancel_notify")) {
-    channel_.send(amqp::BasicCancel{link.tag, true});
+    channel_.notify(amqp::BasicCancel{link.tag, true});
   }
 }
 

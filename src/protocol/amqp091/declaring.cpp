@@ -157,13 +157,16 @@ Result<> Declaring::on(const amqp::QueuePurge& method) {
 
 Result<> Declaring::on(const amqp::QueueDelete& method) {
   if (awaits_owed_moves(method.queue)) return {};
-  return queue_name(method.queue)
-      .and_then([&](const std::string& name) {
-        return with_reply_code(topology().delete_queue(name, method.if_unused, method.if_empty));
-      })
-      .map([&](std::uint64_t ready) {
-        reply(method.no_wait, store().catalog_end(), amqp::QueueDeleteOk{as_count(ready)});
-      });
+  // A client that closes the channel when its consumer is cancelled would lose the reply.
+  return channel_.reply_first([&] {
+    return queue_name(method.queue)
+        .and_then([&](const std::string& name) {
+          return with_reply_code(topology().delete_queue(name, method.if_unused, method.if_empty));
+        })
+        .map([&](std::uint64_t ready) {
+          reply(method.no_wait, store().catalog_end(), amqp::QueueDeleteOk{as_count(ready)});
+        });
+  });
 }
 
 }  // namespace waybill::protocol::amqp091
