@@ -28,8 +28,11 @@ def fill_and_replay(broker: Broker, count: int, size: str) -> tuple[float, float
 @scenario("stream", "Publishing to a stream with confirms, and replaying it from a cold cache")
 def rates(lab: Lab) -> Iterator[Row]:
     for size, count in (("16B", 10_000_000), ("1KiB", 2_000_000)):
-        with lab.waybill() as broker:
-            filled, replayed = fill_and_replay(broker, lab.scaled(count), size)
+        runs = []
+        for _ in range(lab.runs):
+            with lab.waybill() as broker:
+                runs.append(fill_and_replay(broker, lab.scaled(count), size))
+        filled, replayed = map(statistics.median, zip(*runs, strict=True))
         peer = lab.peers.get(False)
         theirs = fill_and_replay(peer, lab.scaled(count // 10), size) if peer else (None, None)
         yield Row(f"Publishing {size} with confirms", filled, "/s", theirs[0], times_better=10)

@@ -148,7 +148,7 @@ bool BuiltInRelay::stop() {
 std::string BuiltInRelay::metrics() {
   std::unique_lock lock(mutex_);
   if (!relay_) return {};
-  const std::string status = status_metrics(relay_->status());
+  std::string status = status_metrics(relay_->status());
   if (!measuring_.valid()) {
     measuring_ =
         std::async(std::launch::async, [relay = relay_] { return backlog_metrics(*relay); });

@@ -39,11 +39,15 @@ bool KeyIndex::replace(const Row& row) {
 void KeyIndex::prefetch(ListId high) const {
   memtable_.prefetch(high);
   if (frozen_) frozen_->prefetch(high);
-  for (const auto& run : std::views::reverse(runs_)) run->prefetch_filter(high);
+  for (const auto& run : std::views::reverse(runs_)) {
+    run->prefetch_filter(high);
+    if (found_in_run_) run->prefetch_fence(high);
+  }
 }
 
 KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
   asked_ = true;
+  found_in_run_ = false;
   meter_.add(cost::kLookUp);
   prefetch(key.high);
   for (KeyTable* table : {&memtable_, frozen_.get()}) {
@@ -60,7 +64,8 @@ KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
     meter_.add(cost::kSystemCall);
     if (!run.read(pages.size() - 1, 1, page_, reader_, if_cold)) return {.deferred = true};
     const Row& row = std::ranges::upper_bound(page_, last, {}, key_of)[-1];
-    if (key_of(row) >= first) return {row};
+    found_in_run_ = key_of(row) >= first;
+    if (found_in_run_) return {row};
   }
   return {};
 }

@@ -122,6 +122,7 @@ class KeyIndex {
   RunList runs_;
   std::uint64_t rows_before_memtable_ = 0;
   mutable bool asked_ = false;
+  mutable bool found_in_run_ = false;  ///< By the last look-up. Resends come in crowds.
   mutable std::vector<Row> page_;
 };
 

@@ -53,6 +53,10 @@ std::size_t Run::page_after(const RowKey& key) const {
   return static_cast<std::size_t>(found - fences.begin());
 }
 
+void Run::prefetch_fence(ListId hash) const {
+  __builtin_prefetch(pages().data() + share_of(hash, footer_.pages));
+}
+
 std::span<const Run::Fence> Run::pages_through(const RowKey& key) const {
   const auto fences = pages();
   // Hashes are spread evenly, so two steps of proportion come within a page or two.

@@ -80,6 +80,8 @@ class Run {
   /// False if no key has this hash as its list, or no rank this `filter_hash`. Requires a filter.
   [[nodiscard]] bool may_hold(ListId hash) const;
   void prefetch_filter(ListId hash) const;
+  /// What `pages_through` reads first.
+  void prefetch_fence(ListId hash) const;
 
   /// One step of a FileCheck, which counts in pages.
   [[nodiscard]] Findings check(std::uint64_t page) const;

@@ -29,11 +29,11 @@ Result<> LocalEnd::take(const Find& step) {
   const broker::Declaration& wanted = step.declaration;
   const auto ignore = [](auto* /*holder*/) {};
   found_ = {};
-  const Result<> found = step.kind == Kind::exchange
-                             ? topology.exchange(wanted.name).map(ignore)
-                             : topology.queue(wanted.name).map([this](broker::Queue* queue) {
-                                 found_.messages = queue->ready().count;
-                               });
+  Result<> found = step.kind == Kind::exchange
+                       ? topology.exchange(wanted.name).map(ignore)
+                       : topology.queue(wanted.name).map([this](broker::Queue* queue) {
+                           found_.messages = queue->ready().count;
+                         });
   found_.existed = found.has_value();
   if (found || found.error().fault != broker::Fault::not_found ||
       step.if_missing == Find::IfMissing::fail) {
