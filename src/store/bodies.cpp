@@ -19,10 +19,13 @@ constexpr std::uint64_t kGapBytesMax = 8UL * 1024;
 }  // namespace
 
 const BodyFile* Bodies::find(Offset offset) const {
+  const auto covers = [segment = segment_of(offset)](const BodyFile* file) {
+    return file != nullptr && file->first() <= segment && segment <= file->last();
+  };
+  if (covers(last_found_)) return last_found_;
   const auto after = files_.upper_bound(offset);
-  if (after == files_.begin()) return nullptr;
-  const BodyFile& file = *std::prev(after)->second;
-  return segment_of(offset) <= file.last() ? &file : nullptr;
+  last_found_ = after != files_.begin() ? std::prev(after)->second.get() : nullptr;
+  return covers(last_found_) ? last_found_ : nullptr;
 }
 
 std::shared_ptr<const BodyFile> Bodies::share(Offset offset) const {
@@ -39,10 +42,12 @@ const BodyFile& Bodies::file_of(Offset offset) const {
 void Bodies::add(std::shared_ptr<const BodyFile> file) {
   const Offset first = file->first();
   files_.emplace(first, std::move(file));
+  last_found_ = nullptr;
 }
 
 std::shared_ptr<const BodyFile> Bodies::remove(Offset first) {
   auto file = std::move(files_.extract(first).mapped());
+  last_found_ = nullptr;
   for (Window& window : windows_) {
     if (window.file == file.get()) window.file = nullptr;
   }

@@ -71,6 +71,7 @@ class Bodies {
   Reader& reader_;
   WorkMeter& meter_;
   Files files_;
+  mutable const BodyFile* last_found_ = nullptr;
   std::array<Window, 12> windows_;
   std::uint64_t reads_ = 0;
   std::vector<char> zeros_;  ///< Stands in for a record that its pack lacks.

@@ -45,11 +45,11 @@ std::optional<BodyFile::Part> BodyFile::first_part(Stretch wanted) const {
   return std::nullopt;
 }
 
-std::optional<std::uint64_t> BodyFile::position(const RecordAddress& address) const {
+std::optional<std::uint64_t> BodyFile::position_in_pack(const RecordAddress& address) const {
   const Stretch record{address.offset, address.bytes};
   const auto part = first_part(record);
-  const bool whole = part && part->stretch == record &&
-                     (is_segment() || part->position <= footer_.records_bytes - record.bytes);
+  const bool whole =
+      part && part->stretch == record && part->position <= footer_.records_bytes - record.bytes;
   return whole ? std::optional(part->position) : std::nullopt;
 }
 

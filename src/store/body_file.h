@@ -58,7 +58,9 @@ class BodyFile {
   /// The first part of `wanted` that it holds. A segment is taken to hold all of it.
   [[nodiscard]] std::optional<Part> first_part(Stretch wanted) const;
   /// Empty unless it holds the whole record.
-  [[nodiscard]] std::optional<std::uint64_t> position(const RecordAddress& address) const;
+  [[nodiscard]] std::optional<std::uint64_t> position(const RecordAddress& address) const {
+    return is_segment() ? position_of(address.offset) : position_in_pack(address);
+  }
 
   [[nodiscard]] std::span<const Extent> extents() const {
     return table_ ? array_in<Extent>(table_->view()) : std::span<const Extent>();
@@ -85,6 +87,8 @@ class BodyFile {
   static std::uint64_t table_position(const Footer& footer) {
     return (footer.records_bytes + alignof(Extent) - 1) / alignof(Extent) * alignof(Extent);
   }
+
+  [[nodiscard]] std::optional<std::uint64_t> position_in_pack(const RecordAddress& address) const;
 
   FileName name_;
   std::shared_ptr<File> file_;

@@ -86,10 +86,11 @@ void List::enlist() {
   ++index_.unflushed_lists;
   // A list that goes on while its rows are being written is likely to get as many again. For a
   // few rows that guess is cheap at any time, and spares a wide fanout most of its allocations.
-  // Room for very many costs nothing until it is used, and growing would copy them in one turn.
-  constexpr std::size_t kManyRows = 8192;
+  // One that outruns its flushes gets room for all that it may reach, as growing copies in one
+  // turn.
+  constexpr std::size_t kManyRows = 48U << 10U;
   const std::size_t rows = frozen_ ? frozen_->rows.size() * 9 / 8 : few_rows_flushed_;
-  memtable_.rows.reserve(rows < kManyRows ? rows : std::max(rows, 16 * kManyRows));
+  memtable_.rows.reserve(rows < kManyRows ? rows : std::max(rows, 3 * kManyRows));
 }
 
 void List::insert_within_window(const Row& row) {
