@@ -5,32 +5,26 @@
 #include <optional>
 #include <string>
 
-#include "links/draft.h"
-#include "links/ends/end.h"
-#include "links/window.h"
+#include "links/forwarder.h"
 
 namespace waybill::links {
 
-enum class AckMode : std::uint8_t { on_confirm, on_publish, no_ack };
-
-/// Moves messages from a source to a target, and connects again whenever either fails. A subclass
+/// Keeps a `Forwarder` connected to a source and a target, again whenever either fails. A subclass
 /// says what to declare, what to consume and how to address each message.
 ///
-/// It consumes only while the target is there, and holds no more than its `Window`.
-class Link : private broker::Task, private End::Listener {
+/// It consumes only while the target is there.
+class Link : private broker::Task, protected Route {
  public:
   struct Side {
     Addresses addresses;
     Owner owner;
   };
   struct Plan {
-    std::string label;  ///< For the log, and as the name of its connections.
+    Forwarder::Options forwarding;
     Side source;
     Side target;
-    AckMode ack_mode = AckMode::on_confirm;
     std::chrono::milliseconds reconnect_delay{};  ///< 0 for never.
-    bool mandatory = true;  ///< Whether a message that reaches no queue is tried again.
-    std::string obstacle;   ///< Why it can never run, if that is so.
+    std::string obstacle;                         ///< Why it can never run, if that is so.
   };
   /// A queue that a link keeps at its source, and which goes with it.
   struct OwnQueue {
@@ -40,22 +34,21 @@ class Link : private broker::Task, private End::Listener {
   };
 
   enum class State : std::uint8_t { starting, running, failed };
-  struct Status {
+  struct Status : Forwarder::Figures {
     State state = State::starting;
     WallTime since;
     std::string problem;  ///< Why it has failed, or while it runs, why the target takes nothing.
     std::string source_uri;
     std::string target_uri;
-    std::uint64_t forwarded = 0;
-    std::uint64_t refusals = 0;  ///< How often messages had to be sent again.
     std::uint64_t failures = 0;
     std::uint64_t pending = 0;
-    std::optional<std::uint64_t> remaining;
   };
 
   Link(const Environment& environment, broker::ObjectId vhost, Plan plan);
+  /// The ends go first, as the forwarder is their listener.
+  ~Link() override { ends_ = {}; }
 
-  [[nodiscard]] const std::string& label() const { return plan_.label; }
+  [[nodiscard]] const std::string& label() const { return plan_.forwarding.label; }
   [[nodiscard]] Status status() const;
   [[nodiscard]] bool has_ended() const { return phase_ == Phase::ended; }
   [[nodiscard]] bool shares_queue_with(const Link& other) const;
@@ -72,27 +65,20 @@ class Link : private broker::Task, private End::Listener {
   [[nodiscard]] broker::Broker& broker() const { return environment_.sessions.broker(); }
   [[nodiscard]] session::Sessions& sessions() const { return environment_.sessions; }
   /// Require that it is connected.
-  [[nodiscard]] End& source() const { return *source_; }
+  [[nodiscard]] End& source() const { return *ends_.source; }
   [[nodiscard]] const std::string& target_uri() const { return status_.target_uri; }
-  [[nodiscard]] std::size_t pending() const { return window_.size(); }
+  [[nodiscard]] std::size_t pending() const { return forwarder_.window().size(); }
   /// Has it forward that many more, and then call `on_limit_reached`. Only the first call counts.
   void set_limit(std::uint64_t messages);
 
   /// Called with a source that is ready, first with round 0, until it returns true.
   [[nodiscard]] virtual bool prepare_source(int round) = 0;
-  /// Also called after a message has reached no queue.
-  virtual void prepare_target(End& /*target*/) {}
   [[nodiscard]] virtual Subscription subscription() = 0;
   [[nodiscard]] virtual bool wants_messages() const { return true; }
-  /// False drops the message.
-  [[nodiscard]] virtual bool edit(Draft& draft) = 0;
-  /// Sets its messages apart from the same ones that another link brings.
-  [[nodiscard]] virtual std::uint64_t identity() const = 0;
   /// Called in each slice while the source is ready.
   virtual void tend_source() {}
   /// Returns whether it has found a way around the failure, so that a new try need not wait.
   [[nodiscard]] virtual bool on_source_failed(std::string_view /*why*/) { return false; }
-  virtual void on_stream_offset(std::int64_t /*settled*/) {}
   virtual void on_limit_reached() {}
   [[nodiscard]] virtual std::optional<OwnQueue> own_queue() const { return std::nullopt; }
 
@@ -124,32 +110,11 @@ class Link : private broker::Task, private End::Listener {
   void report(State state, std::string problem);
   void subscribe();
 
-  [[nodiscard]] Progress forward();
-  void adapt_publish_id(std::uint64_t tag);
-  /// Leaves an AMQP 1.0 message converted, unless the target can take it as it was sent.
-  void adapt_envelope(const Head& head);
-  void hide_user_id(const Message& message);
-  void settle();
-  [[nodiscard]] bool takes_deliveries() const;
-
-  [[nodiscard]] bool has_room(std::uint64_t body_bytes) final;
-  void on_delivery(const Head& head, std::uint64_t tag, bool redelivered) final;
-  void on_body(std::string_view piece) final;
-  void on_confirm(std::uint64_t number, bool multiple, bool taken) final {
-    window_.on_confirm(number, multiple, taken);
-  }
-  void on_returned(const Head& head, std::string_view body) final {
-    window_.on_returned(head, body);
-  }
-
   Environment environment_;
   Plan plan_;
   Status status_;
-  Window window_;
-  Draft draft_;
-  std::uint64_t tag_scope_ = 0;  ///< Sets the tags of this source's channel apart from all others.
-  std::unique_ptr<End> source_;
-  std::unique_ptr<End> target_;
+  Forwarder::Ends ends_;
+  Forwarder forwarder_;
   Phase phase_ = Phase::resting;
   session::SteadyTime timeout_at_ = session::SteadyTime::max();
   session::Deadline timeout_{[this] { wake(); }};
@@ -160,21 +125,7 @@ class Link : private broker::Task, private End::Listener {
   std::size_t target_failures_ = 0;
   std::size_t failures_in_a_row_ = 0;
   int source_round_ = 0;
-
-  Refusal refusal_ = Refusal::none;
-  std::chrono::milliseconds retry_wait_{};
-  std::optional<session::SteadyTime> retry_at_;
-  session::Deadline retry_{[this] { wake(); }};
-
-  std::optional<session::SteadyTime> short_of_memory_since_;
-  session::Deadline memory_wait_{[this] { wake(); }};
-
-  std::size_t envelope_frame_max_ = 0;  ///< 0 unless the target knows of envelopes.
   bool cleans_up_ = false;
-  bool target_dedupes_ = false;
-  bool hides_user_id_ = false;
-  bool has_converted_ = false;
-  bool skips_body_ = false;
 };
 
 /// 16 hexadecimal digits, the same for one text in every process.

@@ -10,12 +10,11 @@ Link::Plan federation_plan(const broker::Holder& downstream, const Upstream& ups
                      .shown = "this broker"};
   // What is bound to an exchange may have gone since the message was queued for it.
   return {
-      fmt::format("federation link from upstream '{}' to {}", upstream.name, downstream.label()),
+      {fmt::format("federation link from upstream '{}' to {}", upstream.name, downstream.label()),
+       upstream.ack_mode, downstream.kind() == Kind::queue},
       {upstream.addresses, upstream.owner},
       {{here}, broker_as_owner()},
-      upstream.ack_mode,
-      upstream.reconnect_delay,
-      downstream.kind() == Kind::queue};
+      upstream.reconnect_delay};
 }
 
 }  // namespace

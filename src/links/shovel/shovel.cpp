@@ -14,11 +14,11 @@ constexpr std::string_view kShovelled = "x-shovelled";
 
 Link::Plan shovel_plan(const broker::Vhost& vhost, const broker::Parameter& parameter,
                        const ShovelDefinition& definition) {
-  Link::Plan plan{fmt::format("shovel '{}' in vhost '{}'", parameter.name, vhost.name()),
-                  {definition.source.addresses, owner_of(parameter)},
-                  {definition.target.addresses, owner_of(parameter)},
-                  definition.ack_mode,
-                  definition.reconnect_delay};
+  Link::Plan plan{
+      {fmt::format("shovel '{}' in vhost '{}'", parameter.name, vhost.name()), definition.ack_mode},
+      {definition.source.addresses, owner_of(parameter)},
+      {definition.target.addresses, owner_of(parameter)},
+      definition.reconnect_delay};
   if (definition.needs_amqp10())
     plan.obstacle = "shovels do not speak AMQP 1.0: use amqp091 or local";
   return plan;
