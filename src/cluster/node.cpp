@@ -57,9 +57,14 @@ void Node::on_disk_refusal(const std::string& reason) {
   dial_at_ = campaign_at_ = now_ + kRest;
   if (settings_.replica && follower_) {
     complain("a replica never drops its data to make room, so it needs room for a copy beside it");
-    follower_->discard_copy();
     dial_at_ = now_ + kReplicaRest;
   }
+  stop_following();
+}
+
+void Node::stop_following() {
+  // The next leader may ask for no copy, and then nothing else would remove the files.
+  if (follower_) follower_->discard_copy();
   follower_.reset();
 }
 
@@ -75,7 +80,7 @@ void Node::act() {
   takes_part_ = refusal.empty() && view->record->format >= store::kFormatVersion;
   if (!takes_part_) {
     if (term_) step_down("etcd no longer has its record");
-    follower_.reset();
+    stop_following();
     followed_.reset();
     if (!refusal.empty()) return complain(refusal);
     // The older release must be locked out before this one writes anything.
@@ -103,7 +108,7 @@ void Node::lead() {
 void Node::follow(const Record& record) {
   const Presence* leader = etcd_.view()->leader();
   if (followed_ && followed_->epoch != record.epoch) {
-    follower_.reset();
+    stop_following();
     followed_.reset();
   }
   if (!followed_ && leader != nullptr) {
@@ -130,7 +135,7 @@ void Node::follow(const Record& record) {
     complain(fmt::format("cannot follow the leader at {}: {}", followed_->address, error.what()));
     dial_at_ = now_ + kRest;
   }
-  follower_.reset();
+  stop_following();
 }
 
 /// Opens the store, which may show that it is damaged.
@@ -161,14 +166,14 @@ void Node::campaign(const Record& record) {
         "there is no leader, and this node may lack confirmed messages; waiting for the data of {}",
         names));
   }
-  follower_.reset();
+  stop_following();
   dial_at_ = now_ + kKeenReadEvery;
   if (directory_.store() == nullptr || directory_.store()->mirror().idle())
     etcd_.propose(etcd_.succession(etcd_.presence()));
 }
 
 void Node::start_leading(const Record& record) {
-  follower_.reset();
+  stop_following();
   followed_.reset();
   if (!elected_at_) elected_at_ = now_;
   if (now_ - *elected_at_ > kDiskTimeout || (!must_reopen_ && !eligible(record))) {
@@ -197,7 +202,7 @@ void Node::step_down(std::string_view reason) {
 
 void Node::stop() {
   stopping_ = true;
-  follower_.reset();
+  stop_following();
 }
 
 bool Node::in_sync() const {

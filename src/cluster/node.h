@@ -81,6 +81,7 @@ class Node final : public server::Membership {
   void follow(const Record& record);
   void campaign(const Record& record);
   void start_leading(const Record& record);
+  void stop_following();
   [[nodiscard]] bool eligible(const Record& record);
   void step_down(std::string_view reason);
   void complain(const std::string& text) { complaints_.add(text, now_); }

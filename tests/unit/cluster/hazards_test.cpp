@@ -514,6 +514,16 @@ TEST_F(Hazard, ANodeKeepsItsDataUntilTheCopyIsWhole) {
   EXPECT_EQ(c.messages(), kept);
 }
 
+TEST_F(Hazard, ACopyThatIsCutOffGivesItsSpaceBack) {
+  go_on_without_c();
+  churn(200);
+  c.receives_bytes_max = 200;
+  c.start();
+  ASSERT_TRUE(cluster.run_until([&] { return copying(c); }));
+  cluster.isolate(c);
+  EXPECT_TRUE(cluster.run_until([&] { return !copying(c); }));
+}
+
 TEST_F(Hazard, ACopyIsInstalledWhollyOrNotAtAllWheneverThePowerFails) {
   go_on_without_c();
   churn(100);
