@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "admin/call.h"
+#include "admin/choice.h"
 #include "admin/message_json.h"
 #include "session/rights.h"
 
@@ -23,16 +24,20 @@ json::object body_of_action(const Call& call, Action action) {
     throw bad_request("unknown parameter '{}'; the body chooses the messages",
                       call.request.query.front().first);
   }
-  if (action == Action::move) return call.body_with_only({"ids", "match", "to"});
-  if (action != Action::replay) return call.body_with_only({"ids", "match"});
-  return call.body_with_only({"ids", "match", "payload", "payload_encoding"});
+  std::vector<std::string_view> known{"ids", "match", "reason", "error", "group", "failed"};
+  if (action == Action::move) known.emplace_back("to");
+  if (action == Action::replay) known.insert(known.end(), {"payload", "payload_encoding"});
+  return call.body_with_only(known);
 }
 
 /// Returns how many of the ids cannot be one. Null is refused, as it might have been a choice.
 std::uint64_t read_choice(const json::object& body, broker::ActionRequest& request) {
+  request.choice.filter = filter_from(body, request.state);
+  if (body.contains("ids") && (body.contains("match") || request.choice.filter)) {
+    throw bad_request("'ids' cannot go together with 'match' or another choice");
+  }
   if (body.contains("match")) {
-    if (body.contains("ids")) throw bad_request("'ids' and 'match' cannot go together");
-    request.match = checked_match(Fields(body).long_text("match", ""));
+    request.choice.match = checked_match(Fields(body).long_text("match", ""));
   }
   if (!body.contains("ids")) return 0;
   if (!body.at("ids").is_array()) throw bad_request("'ids' must be a list");
@@ -47,7 +52,7 @@ std::uint64_t read_choice(const json::object& body, broker::ActionRequest& reque
   }
   std::ranges::sort(ids);
   ids.erase(std::ranges::unique(ids).begin(), ids.end());
-  request.ids = std::make_shared<const broker::MessageIds>(std::move(ids));
+  request.choice.ids = std::make_shared<const broker::MessageIds>(std::move(ids));
   return malformed;
 }
 

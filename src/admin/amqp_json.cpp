@@ -16,7 +16,9 @@ namespace {
 using amqp::kTextProperties;
 using amqp::Properties;
 
-json::value json_of(const amqp::Value& value) {
+}  // namespace
+
+json::value to_json(const amqp::Value& value) {
   if (const auto text = value.as_string()) {
     return json::string(as_text(*text));
   }
@@ -38,19 +40,17 @@ json::value json_of(const amqp::Value& value) {
   if (const auto array = value.as_array()) {
     json::array items;
     for (const amqp::Value item : *array) {
-      items.push_back(json_of(item));
+      items.push_back(to_json(item));
     }
     return items;
   }
   return nullptr;
 }
 
-}  // namespace
-
 json::object to_json(amqp::Table table) {
   json::object object;
   for (const amqp::Field field : table) {
-    object.emplace(as_text(field.name), json_of(field.value));
+    object.emplace(as_text(field.name), to_json(field.value));
   }
   return object;
 }

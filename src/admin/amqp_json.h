@@ -12,6 +12,7 @@
 namespace waybill::admin {
 
 /// Bytes that are not UTF-8 become escapes, so the result is always valid JSON.
+[[nodiscard]] json::value to_json(const amqp::Value& value);
 [[nodiscard]] json::object to_json(amqp::Table table);
 [[nodiscard]] json::object to_json(const amqp::Properties& properties);
 

@@ -13,9 +13,6 @@
 namespace waybill::admin {
 namespace {
 
-/// The memory for one key or name in the answer of `match_keys`.
-constexpr std::size_t kMatchBytes = 1024;
-
 /// Tells apart the bindings between one pair: the routing key, and a digest of any arguments.
 std::string properties_key(std::string_view routing_key, std::string_view arguments) {
   std::string key = percent_encoded(routing_key);
@@ -144,44 +141,6 @@ http::Response show_binding(const Call& call) {
   return json_response(describe_binding(binding_in_path(call)));
 }
 
-json::object describe_match(const Call& call, broker::Exchange& exchange, std::string_view key) {
-  WorkMeter& meter = call.broker().meter();
-  broker::RouteSearch& search = exchange.vhost().route_search();
-  search.begin(exchange);
-  // Such an exchange does not go by the routing key, and the message has nothing else.
-  const std::string_view shard = exchange.shard_key() ? "" : key;
-  search.add_found(
-      [&](broker::Matches& found) { meter.add(exchange.router().match(shard, {}, found)); });
-  meter.add(cost::kObject + (search.size() * cost::kRowScan));
-  json::array exchanges;
-  for (std::size_t at = 1; at < search.size(); ++at) {
-    if (search[at].kind() == broker::Kind::queue) return {{"routing_key", key}, {"queue", true}};
-    if (!call.memory.try_grow(kMatchBytes)) throw call.memory.refusal(kMatchBytes);
-    meter.add(cost::kLookUp);
-    exchanges.emplace_back(as_text(search[at].name()));
-  }
-  return {{"routing_key", key}, {"queue", false}, {"exchanges", std::move(exchanges)}};
-}
-
-/// Where an exchange's own bindings would send a message with each of some routing keys.
-http::Response match_keys(const Call& call) {
-  const json::object body = call.body_with_only({"routing_keys"});
-  const json::array& keys = Fields(body).list("routing_keys");
-  if (std::ranges::any_of(keys, [](const json::value& key) { return !key.is_string(); })) {
-    throw bad_request("'routing_keys' must be a list of strings");
-  }
-  call.memory.grow(keys.size() * kMatchBytes);
-  json::array matches;
-  call.core.look_in_steps([&] {
-    broker::Exchange& exchange = call.exchange();
-    if (matches.size() == keys.size()) return false;
-    const std::string key = checked_name("routing_keys", keys[matches.size()].get_string());
-    matches.push_back(describe_match(call, exchange, key));
-    return true;
-  });
-  return json_response(std::move(matches));
-}
-
 http::Response make_binding(const Call& call) {
   const json::object body = call.body();
   const std::string key = Fields(body).name("routing_key", "");
@@ -207,7 +166,6 @@ Endpoints binding_endpoints() {
       {"GET", "bindings/{vhost}", management, list_bindings},
       {"GET", "queues/{vhost}/{queue}/bindings", management, list_inbound},
       {"GET", "exchanges/{vhost}/{exchange}/bindings/source", management, list_outbound},
-      {"POST", "exchanges/{vhost}/{exchange}/match", management, match_keys},
       {"GET", "exchanges/{vhost}/{exchange}/bindings/destination", management, list_inbound},
       {"GET", "bindings/{vhost}/e/{exchange}/{kind}/{destination}", management, list_between},
       {"POST", "bindings/{vhost}/e/{exchange}/{kind}/{destination}", management, make_binding},

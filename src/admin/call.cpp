@@ -27,7 +27,7 @@ json::object Call::body() const {
   return object;
 }
 
-json::object Call::body_with_only(std::initializer_list<std::string_view> known) const {
+json::object Call::body_with_only(const std::vector<std::string_view>& known) const {
   json::object object = body();
   for (const auto& [key, value] : object) {
     const std::string_view field = key;

@@ -42,7 +42,7 @@ struct Call {
 
   /// For Waybill's own calls, which refuse a field that they do not know. A misspelt one must not
   /// widen an action. RabbitMQ's calls ignore it, since tools send extras.
-  [[nodiscard]] json::object body_with_only(std::initializer_list<std::string_view> known) const;
+  [[nodiscard]] json::object body_with_only(const std::vector<std::string_view>& known) const;
 
   [[nodiscard]] bool has(Role role) const;
   void require(Role role) const;
@@ -106,6 +106,8 @@ using Endpoints = std::vector<Endpoint>;
 [[nodiscard]] Endpoints definition_endpoints();
 [[nodiscard]] Endpoints backup_endpoints();
 [[nodiscard]] Endpoints link_endpoints();
+[[nodiscard]] Endpoints topology_endpoints();
+[[nodiscard]] Endpoints own_rights_endpoints();
 
 [[nodiscard]] http::Response json_response(const json::value& value, unsigned status = 200);
 [[nodiscard]] inline http::Response no_content() { return {.status = 204}; }

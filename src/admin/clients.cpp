@@ -8,6 +8,7 @@
 #include "admin/encoding.h"
 #include "admin/rates.h"
 #include "admin/sessions.h"
+#include "broker/streams/stream.h"
 #include "protocol/amqp10/links.h"
 
 namespace waybill::admin {
@@ -27,6 +28,8 @@ struct ConsumerInfo {
   bool active = true;
   std::uint32_t prefetch = 0;
   Duration timeout{};
+  std::uint32_t unacked = 0;
+  std::optional<std::int64_t> next_offset;  ///< In a stream.
 };
 
 /// What a channel or a consumer shows of its connection.
@@ -35,6 +38,7 @@ struct Origin {
   std::string user;
   std::string vhost;
   HostPort peer;
+  std::string client_name;
 };
 
 struct ConnectionInfo : protocol::ClientInfo {
@@ -42,6 +46,7 @@ struct ConnectionInfo : protocol::ClientInfo {
   std::string vhost;
   bool blocked = false;
   std::size_t channels = 0;
+  std::uint64_t unacked = 0;
   session::OctetCounts::Reading octets;
   session::MessageCounts::Reading counts;
   std::chrono::duration<double> span{};
@@ -50,9 +55,16 @@ struct ConnectionInfo : protocol::ClientInfo {
 /// About what the names in one copy take.
 constexpr std::size_t kClientNamesBytes = 256;
 
+/// The name that the application has given its connection. Empty if there is none.
+std::string_view client_name_of(const protocol::ClientInfo& client) {
+  const auto given = amqp::Table(client.client_properties).find("connection_name");
+  return amqp::clip_to_short_string(
+      given.value_or(amqp::Value()).as_string().value_or(client.container_id));
+}
+
 Origin origin_of(const Connection& connection) {
   return {connection.info().name(), connection.info().user, connection.vhost().name(),
-          connection.info().peer.remote};
+          connection.info().peer.remote, as_text(client_name_of(connection.info()))};
 }
 
 bool is_running(const Connection& connection) {
@@ -89,6 +101,7 @@ json::object describe_connection(const Call& call, const ConnectionInfo& connect
                       {"frame_max", connection.frame_max},
                       {"channel_max", connection.channel_max},
                       {"channels", connection.channels},
+                      {"messages_unacknowledged", connection.unacked},
                       {"client_properties", properties}};
   if (is_amqp10) object["container_id"] = as_text(connection.container_id);
   add_octets(object, connection.octets, connection.span);
@@ -117,38 +130,53 @@ json::object describe_channel(const Call& call, const Origin& origin, const Chan
                                               {"peer_port", origin.peer.port}}}};
 }
 
+json::object channel_details(const Call& call, const Origin& origin, std::uint16_t channel) {
+  return {{"name", channel_name(origin.name, channel)},
+          {"number", channel},
+          {"connection_name", origin.name},
+          {"client_name", origin.client_name},
+          {"node", call.node.name},
+          {"peer_host", origin.peer.host},
+          {"peer_port", origin.peer.port},
+          {"user", origin.user}};
+}
+
 json::object describe_consumer(const Call& call, const Origin& origin, std::uint16_t channel,
                                const ConsumerInfo& consumer) {
-  return {{"consumer_tag", as_text(consumer.tag)},
-          {"queue", json::object{{"name", as_text(consumer.queue)}, {"vhost", origin.vhost}}},
-          {"ack_required", !consumer.no_ack},
-          {"exclusive", consumer.exclusive},
-          {"active", consumer.active},
-          {"activity_status", consumer.active ? "up" : "waiting"},
-          {"prefetch_count", consumer.prefetch},
-          {"consumer_timeout", consumer.timeout / std::chrono::milliseconds(1)},
-          {"arguments", to_json(amqp::Table(consumer.arguments))},
-          {"channel_details", json::object{{"name", channel_name(origin.name, channel)},
-                                           {"number", channel},
-                                           {"connection_name", origin.name},
-                                           {"node", call.node.name},
-                                           {"peer_host", origin.peer.host},
-                                           {"peer_port", origin.peer.port},
-                                           {"user", origin.user}}}};
+  json::object object{
+      {"consumer_tag", as_text(consumer.tag)},
+      {"queue", json::object{{"name", as_text(consumer.queue)}, {"vhost", origin.vhost}}},
+      {"ack_required", !consumer.no_ack},
+      {"exclusive", consumer.exclusive},
+      {"active", consumer.active},
+      {"activity_status", consumer.active ? "up" : "waiting"},
+      {"prefetch_count", consumer.prefetch},
+      {"messages_unacknowledged", consumer.unacked},
+      {"consumer_timeout", consumer.timeout / std::chrono::milliseconds(1)},
+      {"arguments", to_json(amqp::Table(consumer.arguments))},
+      {"channel_details", channel_details(call, origin, channel)}};
+  if (consumer.next_offset) object["next_offset"] = *consumer.next_offset;
+  return object;
 }
 
 ItemCopy copy_connection(const Call& call, const Connection& connection) {
-  const auto is_open = [](const auto& entry) { return entry.second->is_open(); };
-  call.broker().meter().add(connection.channels().all().size() * cost::kMessage);
-  ConnectionInfo info{
-      connection.info(),
-      connection.info().name(),
-      connection.vhost().name(),
-      connection.blocked(),
-      static_cast<std::size_t>(std::ranges::count_if(connection.channels().all(), is_open)),
-      connection.octets().read(),
-      connection.message_counts(),
-      call.broker().sampler().span()};
+  std::size_t channels = 0;
+  std::uint64_t unacked = 0;
+  for (const auto& [number, channel] : connection.channels().all()) {
+    if (!channel->is_open()) continue;
+    ++channels;
+    unacked += channel->parts().consumers.deliveries().size();
+  }
+  call.broker().meter().add(connection.channels().all().size() * cost::kLookUp);
+  ConnectionInfo info{connection.info(),
+                      connection.info().name(),
+                      connection.vhost().name(),
+                      connection.blocked(),
+                      channels,
+                      unacked,
+                      connection.octets().read(),
+                      connection.message_counts(),
+                      call.broker().sampler().span()};
   const std::size_t bytes = sizeof(info) + kClientNamesBytes + info.client_properties.size();
   return {bytes, [&call, info = std::move(info)] { return describe_connection(call, info); }};
 }
@@ -172,7 +200,10 @@ ItemCopy copy_consumer(const Call& call, const Connection& connection, std::uint
       consumer.exclusive,
       queue.consumers().is_active(consumer),
       consumer.prefetch(),
-      queue.settings().consumer_timeout.value_or(call.node.server.limits().consumer_timeout)};
+      queue.settings().consumer_timeout.value_or(call.node.server.limits().consumer_timeout),
+      consumer.unacked,
+      queue.stream() != nullptr ? queue.stream()->readers().next_offset_of(consumer)
+                                : std::nullopt};
   const std::size_t bytes =
       sizeof(info) + sizeof(Origin) + kClientNamesBytes + info.arguments.size();
   return {bytes, [&call, origin = origin_of(connection), channel, info = std::move(info)] {
@@ -288,10 +319,13 @@ Choice reachable(const Call& call, Role role) {
 }
 
 Listing connection_listing(const Call& call) {
-  return listing_of(connections_of(call, reachable(call, Role::monitoring)),
-                    [&call](const Connection& one) {
-                      return Item{one.info().name(), [&] { return copy_connection(call, one); }};
-                    });
+  const auto describe = [&call](const Connection& one, const Visit<Item>& visit) {
+    visit({.name = one.info().name(),
+           .copy = [&] { return copy_connection(call, one); },
+           .other_name = client_name_of(one.info())});
+    return false;
+  };
+  return in_connections<Item>(call, reachable(call, Role::monitoring), describe);
 }
 
 Listing channel_listing(const Call& call, const Choice& choice) {
@@ -326,6 +360,41 @@ Listing chosen_consumers(const Call& call, const Choice& choice) {
     return true;
   };
   return in_connections<Item>(call, choice, EachChannel(call, in_channel));
+}
+
+/// Counts what one channel holds of the path's queue: by consumers, cancelled ones too, and gets.
+class UnackedCount {
+ public:
+  explicit UnackedCount(const Call& call) : call_(call) {}
+
+  bool operator()(const Connection& connection, const Channel& channel, const Visit<Item>& visit) {
+    const broker::Queue* queue = &call_.queue();
+    const auto add = [&](const session::Unacked::Entry& entry) {
+      if (entry.delivery.queue == queue && count_++ == 0) oldest_ = entry.since;
+    };
+    next_tag_ = channel.parts().consumers.deliveries().unacked().visit_some(*next_tag_, add);
+    if (next_tag_ || count_ == 0) return next_tag_.has_value();
+    const auto age = duration_cast<Duration>(connection.sessions().now() - oldest_);
+    visit({"", [&] {
+             return copy_of(
+                 json::object{{"count", count_},
+                              {"oldest_delivered_at", epoch_ms(call_.broker().now() - age)},
+                              {"channel_details",
+                               channel_details(call_, origin_of(connection), channel.number())}});
+           }});
+    return false;
+  }
+
+ private:
+  const Call& call_;
+  std::optional<std::uint64_t> next_tag_ = 0;
+  std::uint64_t count_ = 0;
+  session::SteadyTime oldest_;
+};
+
+http::Response list_unacked(const Call& call) {
+  call.core.look([&] { std::ignore = call.queue(); });
+  return list_response(call, in_connections<Item>(call, {}, EachChannel(call, UnackedCount(call))));
 }
 
 http::Response list_connections(const Call& call) {
@@ -370,6 +439,7 @@ http::Response list_sessions(const Call& call) {
 }
 
 http::Response list_consumers(const Call& call) {
+  if (call.variable("queue") != nullptr) call.core.look([&] { std::ignore = call.queue(); });
   return list_response(call, consumer_listing(call));
 }
 
@@ -445,6 +515,8 @@ Endpoints client_endpoints() {
       {"GET", "channels/{channel}", management, show_channel},
       {"GET", "consumers", management, list_consumers},
       {"GET", "consumers/{vhost}", management, list_consumers},
+      {"GET", "queues/{vhost}/{queue}/consumers", management, list_consumers},
+      {"GET", "queues/{vhost}/{queue}/unacked", management, list_unacked},
   };
 }
 

@@ -1,5 +1,6 @@
 #include "admin/figures.h"
 
+#include "admin/encoding.h"
 #include "broker/broker.h"
 #include "broker/groups/groups.h"
 #include "broker/streams/stream.h"
@@ -28,6 +29,11 @@ void Backlog::add(const broker::Holder& holder) {
   }
 }
 
+json::object to_json(const broker::RequeueLoop& loop) {
+  return {{"message_id", loop.message_id ? json::string(as_text(*loop.message_id)) : json::value()},
+          {"returns", loop.returns}};
+}
+
 Snapshot::Snapshot(const broker::Holder& holder)
     : kind(holder.kind()),
       vhost(holder.vhost().name()),
@@ -43,8 +49,7 @@ Snapshot::Snapshot(const broker::Holder& holder)
   }
   if (const broker::Policy* imposed = holder.policy(broker::Tier::operator_policy)) {
     operator_policy = imposed->name;
-    policy_definition =
-        broker::merge_policies(definition_of(holder.policy()), definition_of(imposed));
+    operator_definition = imposed->definition;
   }
   if (kind == broker::Kind::exchange) {
     delayed = static_cast<const broker::Exchange&>(holder).delayed();
@@ -52,6 +57,7 @@ Snapshot::Snapshot(const broker::Holder& holder)
   }
   const auto& queue = static_cast<const broker::Queue&>(holder);
   oldest_ready = broker::oldest_ready(queue);
+  if (const broker::RequeueLoop* loop = queue.requeue_loop()) requeue_loop = *loop;
   if (const broker::Stream* stream = queue.stream()) {
     offsets.emplace(stream->first_offset(), stream->next_offset());
   }

@@ -52,13 +52,16 @@ inline constexpr std::array<BacklogMember, 12> kBacklogMembers{{
     {"tripped", &Backlog::tripped, "Queues whose breaker has tripped", true},
 }};
 
+[[nodiscard]] json::object to_json(const broker::RequeueLoop& loop);
+
 /// A copy of a queue's or exchange's state, cheap to take, for another thread to describe.
 struct Snapshot {
   explicit Snapshot(const broker::Holder& holder);
 
   [[nodiscard]] std::size_t bytes() const {
     return sizeof(*this) + vhost.size() + declaration.name.size() + declaration.arguments.size() +
-           policy.size() + operator_policy.size() + policy_definition.size();
+           policy.size() + operator_policy.size() + policy_definition.size() +
+           operator_definition.size();
   }
 
   broker::Kind kind;
@@ -66,7 +69,8 @@ struct Snapshot {
   broker::Declaration declaration;
   std::string policy;  ///< Empty if none applies.
   std::string operator_policy;
-  std::string policy_definition;  ///< Of the two together.
+  std::string policy_definition;
+  std::string operator_definition;
   Backlog backlog;
   Rated rated;
   broker::OldestReady oldest_ready;
@@ -75,6 +79,7 @@ struct Snapshot {
   bool delayed = false;
   broker::QueueState state{};
   WallTime paused_until;
+  std::optional<broker::RequeueLoop> requeue_loop;
   std::optional<std::pair<std::int64_t, std::int64_t>> offsets;  ///< A stream's first and next.
 };
 

@@ -116,8 +116,8 @@ http::Response settle_loan(const Call& call) {
   std::uint64_t count = 0;
   for (auto& [state, chosen] : ids) {
     std::ranges::sort(chosen);
-    const broker::ActionRequest request{broker::Action::hand_over, state,
-                                        std::make_shared<const broker::MessageIds>(chosen)};
+    const broker::ActionRequest request{
+        broker::Action::hand_over, state, {std::make_shared<const broker::MessageIds>(chosen)}};
     const auto start = [&](const Core::Done& done) {
       broker::Holder& holder = holder_to_lend(call);
       if (state == State::ready && holder.settings().stream) {

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "admin/amqp_json.h"
 #include "admin/call.h"
 #include "admin/clients.h"
 #include "admin/figures.h"
-#include "admin/listing.h"
+#include "admin/holder_json.h"
 #include "admin/objects.h"
-#include "admin/rates.h"
+#include "broker/ignored_arguments.h"
 #include "session/topology.h"
 
 namespace waybill::admin {
@@ -16,60 +15,6 @@ namespace {
 
 constexpr auto kFiguresWaitMax = std::chrono::seconds(1);
 constexpr auto kFiguresRetryAfter = std::chrono::milliseconds(10);
-
-json::value text_or_null(std::string_view text) {
-  return text.empty() ? json::value() : json::string(text);
-}
-
-json::object describe_holder(const Call& call, const Snapshot& holder, const Sampled& sampled) {
-  json::object object = to_json(holder.kind, holder.vhost, holder.declaration);
-  object.reserve(30);
-  object["policy"] = text_or_null(holder.policy);
-  object["operator_policy"] = text_or_null(holder.operator_policy);
-  object["effective_policy_definition"] = to_json(amqp::Table(holder.policy_definition));
-  object["message_stats"] = message_stats(holder.kind, holder.rated, sampled.rates);
-  if (holder.kind == broker::Kind::exchange) {
-    if (holder.delayed) {
-      object["messages_scheduled"] = holder.backlog.scheduled;
-      object["messages_parked"] = holder.backlog.parked;
-    }
-    return object;
-  }
-  object["exclusive"] = holder.declaration.exclusive_to != 0;
-  object["node"] = call.node.name;
-  object["state"] = name_of(holder.state);
-  if (holder.state == broker::QueueState::paused && holder.paused_until != kNever) {
-    object["paused_until"] = due_ms(holder.paused_until);
-  }
-  for (const BacklogMember& member : kBacklogMembers) {
-    if (!member.is_only_metric) object[member.name] = holder.backlog.*member.count;
-  }
-  add_depths(object, holder.rated, sampled.lengths);
-  const std::optional<WallTime>& oldest = holder.oldest_ready.since;
-  object["oldest_ready_at"] = oldest ? json::value(epoch_ms(*oldest)) : json::value();
-  if (holder.offsets) {
-    object["first_offset"] = holder.offsets->first;
-    object["next_offset"] = holder.offsets->second;
-  }
-  if (holder.counts_deliveries) {
-    object["delivery_limit"] =
-        holder.delivery_limit ? json::value(*holder.delivery_limit) : "unlimited";
-  }
-  return object;
-}
-
-ItemCopy copy_holder(const Call& call, const SampleQuery& query, const broker::Holder& holder) {
-  Snapshot snapshot(holder);
-  const broker::Sampler& sampler = call.broker().sampler();
-  broker::History history = query.any() ? sampler.history_of(holder) : broker::History();
-  const std::size_t bytes = snapshot.bytes() + sizeof(history) + history.changes.bytes();
-  return {bytes, [&call, query, snapshot = std::move(snapshot), history = std::move(history),
-                  period = SampledPeriod::until(call.broker(), sampler.second())] {
-            Sampled sampled(query, period);
-            sampled.add(history);
-            return describe_holder(call, snapshot, sampled);
-          }};
-}
 
 /// One queue is worth a short wait for what its figures need from the disk. The core goes on.
 bool waits_for_disk(const broker::Holder& holder, std::chrono::steady_clock::time_point asked_at) {
@@ -82,17 +27,21 @@ bool waits_for_disk(const broker::Holder& holder, std::chrono::steady_clock::tim
   return true;
 }
 
-std::optional<std::uint64_t> backlog_count(const broker::Holder& holder, std::string_view name) {
+std::optional<double> backlog_count(const broker::Holder& holder, std::string_view name) {
+  if (name == "messages_ready_details.rate") {
+    holder.broker().meter().add(3 * cost::kLookUp);
+    return static_cast<double>(holder.broker().sampler().trend_of(holder)[broker::Figure::ready]);
+  }
   const auto* member = std::ranges::find(kBacklogMembers, name, &BacklogMember::name);
   if (member == kBacklogMembers.end()) return std::nullopt;
   Backlog backlog;
   backlog.add(holder);
   holder.broker().meter().add(3 * cost::kLookUp);
-  return backlog.*member->count;
+  return static_cast<double>(backlog.*member->count);
 }
 
 http::Response list_holders(const Call& call) {
-  const auto describe = [&call, query = SampleQuery::of(call)](const broker::Holder& holder) {
+  const auto describe = [&call, query = HolderQuery::of(call)](const broker::Holder& holder) {
     return Item{holder.name(), [&] { return copy_holder(call, query, holder); },
                 [&](std::string_view name) { return backlog_count(holder, name); }};
   };
@@ -101,7 +50,7 @@ http::Response list_holders(const Call& call) {
 
 http::Response show_holder(const Call& call) {
   ItemCopy copy;
-  const SampleQuery query = SampleQuery::of(call);
+  const HolderQuery query = HolderQuery::of(call);
   call.core.look_in_slices([&, asked_at = std::chrono::steady_clock::now()] {
     if (waits_for_disk(call.holder(), asked_at)) return broker::Progress::waiting;
     copy = copy_holder(call, query, call.holder());
@@ -117,11 +66,21 @@ http::Response show_holder(const Call& call) {
       json_object(object, {{"consumer_details", whole_list(call, consumer_listing(call))}}));
 }
 
+void refuse_ignored_arguments(broker::Kind kind, const broker::Declaration& declaration) {
+  for (const amqp::Field field : declaration.table()) {
+    if (is_ignored_by(kind, declaration, field.name)) {
+      throw bad_request("the argument '{}' would have no effect on this {}", field.name,
+                        name_of(kind));
+    }
+  }
+}
+
 http::Response declare_holder(const Call& call) {
   const broker::Kind kind = call.kind();
   const json::object body = call.body();
   const broker::Declaration declaration =
       declaration_from(kind, call.name(), Fields(body), Durable::if_asked);
+  if (Fields(query_of(call.request)).flag("strict")) refuse_ignored_arguments(kind, declaration);
   bool is_new = false;
   call.core.change([&] {
     is_new = find_holder(call.vhost(), kind, declaration.name) == nullptr;

@@ -27,9 +27,10 @@ struct Item {
   std::string_view name;
   std::function<ItemCopy()> copy;
   /// Optional: a numeric member, to sort by without a copy. Empty for any other member.
-  std::function<std::optional<std::uint64_t>(std::string_view member)> count;
+  std::function<std::optional<double>(std::string_view member)> count;
   /// Its place in a list that is walked in no order. See `Walked::unordered`.
   std::string rank;
+  std::string_view other_name;  ///< A filter by name finds it by this too.
 };
 
 using Listing = Walk<Item>;

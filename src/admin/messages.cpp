@@ -10,6 +10,7 @@
 #include "broker/inspection/summary.h"
 #include "broker/queues/error_texts.h"
 #include "broker/streams/request.h"
+#include "session/rights.h"
 
 namespace waybill::admin {
 namespace {
@@ -110,13 +111,21 @@ json::object describe_copy(const ShownCopy& copy) {
   return {{name_of(copy.kind), as_text(copy.name)}, {"id", raw(copy.id)}, {"state", copy.state}};
 }
 
+/// Once a queue is gone, nothing tells who might have read it.
+bool may_trace(const Call& call, const broker::Holder* holder) {
+  if (holder == nullptr) return call.has(Role::administrator);
+  return session::Rights(holder->vhost(), call.user.identity())
+      .check(Access::read, holder->kind(), holder->name())
+      .has_value();
+}
+
 std::vector<ShownCopy> readable_copies(const Call& call) {
   std::vector<ShownCopy> shown;
   const broker::Holder* last = nullptr;
   bool may_read = false;
   for (const auto& [holder, id, state] : find_copies(call.vhost(), call["message_id"])) {
     if (std::exchange(last, holder) != holder) {
-      may_read = call.may(Access::read, holder->kind(), holder->name());
+      may_read = may_trace(call, holder);
     }
     if (!may_read) continue;
     const std::size_t bytes = (2 * sizeof(ShownCopy)) + holder->name().size();
@@ -132,12 +141,7 @@ http::Response show_trace(const Call& call) {
   call.core.look([&] {
     copies = readable_copies(call);
     for (const broker::TraceEvent& event : read_trace(call.vhost(), call["message_id"])) {
-      // Once a queue is gone, nothing tells who might have read it.
-      if (event.holder != nullptr
-              ? !call.may(Access::read, event.holder->kind(), event.holder->name())
-              : !call.has(Role::administrator)) {
-        continue;
-      }
+      if (!may_trace(call, event.holder)) continue;
       json::object item{
           {"at", epoch_ms(event.at)}, {"event", name_of(event.event)}, {"queue", nullptr}};
       if (event.holder != nullptr) {
@@ -168,6 +172,19 @@ http::Response show_trace(const Call& call) {
                                       {{"copies", list_of(std::move(copies), describe_copy)}}));
 }
 
+http::Response list_vhosts_with_trace(const Call& call) {
+  const auto step = [&call](const broker::Vhost& vhost, const Visit<Item>& visit) {
+    const auto is_shown = [&call](const auto& one) { return may_trace(call, one.holder); };
+    call.broker().meter().add(cost::kObject);
+    if (std::ranges::any_of(find_copies(vhost, call["message_id"]), is_shown) ||
+        std::ranges::any_of(read_trace(vhost, call["message_id"]), is_shown)) {
+      visit({vhost.name(), [&] { return copy_of(json::object{{"vhost", vhost.name()}}); }});
+    }
+    return false;
+  };
+  return list_response(call, in_vhosts<Item>(call, Reach::seen, step));
+}
+
 http::Response purge_queue(const Call& call) {
   broker::OwedMoves owed;
   const auto purge = [&] {
@@ -193,6 +210,7 @@ Endpoints message_endpoints() {
       {"GET", "exchanges/{vhost}/{exchange}/due", management, count_due},
       {"DELETE", "exchanges/{vhost}/{exchange}/scheduled/{key}", management, cancel_scheduled},
       {"GET", "exchanges/{vhost}/{exchange}/parked/summary", management, summarise_parked},
+      {"GET", "trace/{message_id}", management, list_vhosts_with_trace},
       {"GET", "trace/{vhost}/{message_id}", management, show_trace},
   };
 }

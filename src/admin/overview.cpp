@@ -42,7 +42,11 @@ json::object churn_of(server::Server& server) {
           {"queue_deleted", queues.deleted}};
 }
 
-/// Sums over the vhosts that the user sees, or over all for one who monitors.
+bool covers_all(const Call& call) {
+  return call.has(Role::monitoring) && call.variable("vhost") == nullptr;
+}
+
+/// Sums over the path's vhost, those that the user sees, or all for one who monitors.
 struct Totals {
   /// Not inside work for the core.
   explicit Totals(const Call& call) : clients(count_clients(call)) {
@@ -62,11 +66,9 @@ struct Totals {
     rated.trend += call.broker().sampler().trend_of(holder);
     const broker::RequeueLoop* loop = static_cast<const broker::Queue&>(holder).requeue_loop();
     if (loop != nullptr && loops.size() < kRequeueLoopsMax && call.sees(holder.vhost().name())) {
-      const auto id = loop->message_id ? json::string(as_text(*loop->message_id)) : json::value();
-      loops.push_back(json::object{{"vhost", holder.vhost().name()},
-                                   {"queue", as_text(holder.name())},
-                                   {"message_id", id},
-                                   {"returns", loop->returns}});
+      json::object& found = loops.emplace_back(to_json(*loop)).get_object();
+      found["vhost"] = holder.vhost().name();
+      found["queue"] = as_text(holder.name());
     }
   }
 
@@ -85,7 +87,7 @@ Sampled sample_totals(const Call& call, const SampleQuery& query) {
   std::vector<broker::History> batch;
   call.core.look([&] {
     period = SampledPeriod::until(call.broker(), call.broker().sampler().summed_until());
-    if (call.has(Role::monitoring)) batch.push_back(call.broker().sampler().history_of_totals());
+    if (covers_all(call)) batch.push_back(call.broker().sampler().history_of_totals());
   });
   Sampled sampled(query, period);
   const auto walk = in_vhosts<broker::Vhost>(call, Reach::seen,
@@ -97,7 +99,7 @@ Sampled sample_totals(const Call& call, const SampleQuery& query) {
     batch.push_back(call.broker().sampler().history_of(vhost));
     call.broker().meter().add(cost::bytes(batch.back().changes.bytes()));
   };
-  for (bool more = !call.has(Role::monitoring); more || !batch.empty(); batch.clear()) {
+  for (bool more = !covers_all(call); more || !batch.empty(); batch.clear()) {
     if (more) {
       call.core.look_in_steps(
           [&] { return (more = walk(copy)) && batch.size() < kHistoriesPerBatch; });
@@ -111,7 +113,7 @@ Sampled sample_totals(const Call& call, const SampleQuery& query) {
 void finish_rates(const Call& call, Rated& rated) {
   const broker::Sampler& sampler = call.broker().sampler();
   rated.span = sampler.span();
-  if (!call.has(Role::monitoring)) return;
+  if (!covers_all(call)) return;
   rated.now = rated.now.lengths() + broker::Reading::of(call.broker().statistics().totals);
   rated.trend = rated.trend.lengths() + sampler.trend_of_totals();
 }
@@ -128,6 +130,9 @@ void add_figures(const Totals& totals, const Sampled& sampled, json::object& ove
   add_depths(held, totals.rated, sampled.lengths);
   held["messages_scheduled"] = backlog.scheduled;
   held["messages_parked"] = backlog.parked;
+  held["groups_held"] = backlog.groups_held;
+  held["queues_paused"] = backlog.paused;
+  held["queues_tripped"] = backlog.tripped;
   overview["requeue_loops"] = totals.loops;
 }
 
@@ -176,6 +181,22 @@ http::Response show_overview(const Call& call) {
   return json_response(std::move(overview));
 }
 
+/// For asking often: unlike the overview, it looks at no queue.
+http::Response show_status(const Call& call) {
+  std::uint64_t queues = 0;
+  const auto count = [&queues](const broker::Vhost& vhost, const auto& /*visit*/) {
+    queues += vhost.queues().size();
+    return false;
+  };
+  visit_all(call, in_vhosts<broker::Vhost>(call, Reach::monitored, count), nullptr);
+  json::object status{{"queues", queues}};
+  call.core.look([&] {
+    status["now"] = epoch_ms(call.broker().now());
+    status["alarms"] = alarms_of(call.node);
+  });
+  return json_response(status);
+}
+
 http::Response show_version(const Call& /*call*/) {
   return json_response(json::value(session::kRabbitMqVersion));
 }
@@ -186,6 +207,8 @@ Endpoints overview_endpoints() {
   using enum Role;
   return {
       {"GET", "overview", management, show_overview},
+      {"GET", "overview/{vhost}", management, show_overview},
+      {"GET", "status", management, show_status},
       {"GET", "version", management, show_version},
   };
 }

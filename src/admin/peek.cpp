@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "admin/choice.h"
 #include "admin/encoding.h"
 #include "admin/listing.h"
 #include "admin/peeked_batch.h"
@@ -15,10 +16,17 @@ constexpr std::int64_t kPeekLimitDefault = 100;
 /// A search that has done this much answers with what it has found, in about a third of a second.
 constexpr Work kSearchWorkMax = 300'000'000;
 
-/// An empty one is refused, though any other empty parameter counts as missing.
-std::string match_in_query(const http::Request& request) {
-  const auto given = std::ranges::find(request.query, "match", &http::Fields::value_type::first);
-  return given != request.query.end() ? checked_match(given->second) : "";
+/// Here an empty parameter counts, though any other is taken as missing.
+broker::Choice choice_in_query(const http::Request& request, broker::State state) {
+  json::object given;
+  for (const auto& [name, value] : request.query) given.emplace(name, value);
+  broker::Choice choice{.filter = filter_from(given, state)};
+  if (given.contains("match")) choice.match = checked_match(Fields(given).long_text("match"));
+  if (given.contains("id")) {
+    const auto id = static_cast<broker::MessageId>(Fields(given).integer("id", 1, INT64_MAX));
+    choice.ids = std::make_shared<const broker::MessageIds>(1, id);
+  }
+  return choice;
 }
 
 /// One page of messages, fetched from the core a small batch at a time as the client reads.
@@ -30,7 +38,7 @@ class PeekedPage {
         limit_(
             std::min(query.integer("limit", 1, INT64_MAX, kPeekLimitDefault), kAnswerMessagesMax)),
         batch_(call, query),
-        match_(match_in_query(call.request)),
+        choice_(choice_in_query(call.request, state_)),
         next_(broker::Cursor::parse(query.text("after", broker::Cursor().text()))) {
     if (!next_) throw bad_request("'after' must be the 'next' of an earlier page");
   }
@@ -58,7 +66,7 @@ class PeekedPage {
  private:
   void fetch_batch() {
     const auto end = batch_.fetch([this] { return &call_.readable_holder(); },
-                                  {state_, *next_, limit_ - shown_, match_, work_left_});
+                                  {state_, *next_, limit_ - shown_, choice_, work_left_});
     work_left_ -= std::min(work_left_, end.work);
     next_ = end.next;
   }
@@ -67,10 +75,11 @@ class PeekedPage {
   const broker::State state_;
   const std::size_t limit_;
   PeekedBatch batch_;
-  const std::string match_;
+  const broker::Choice choice_;
   std::optional<broker::Cursor> next_;
   std::size_t shown_ = 0;
-  Work work_left_ = match_.empty() ? std::numeric_limits<Work>::max() : kSearchWorkMax;
+  Work work_left_ =
+      choice_.match.empty() && !choice_.filter ? std::numeric_limits<Work>::max() : kSearchWorkMax;
 };
 
 http::Response peek_messages(const Call& call) {

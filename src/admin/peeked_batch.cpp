@@ -4,6 +4,7 @@
 
 #include "admin/encoding.h"
 #include "broker/inspection/summary.h"
+#include "broker/queues/death.h"
 
 namespace waybill::admin {
 namespace {
@@ -11,7 +12,24 @@ namespace {
 constexpr std::size_t kPeekBatchMessages = 100;
 constexpr std::size_t kPeekBatchBytes = 64U << 10U;
 
-json::object describe_peeked(const broker::Peeked& message, json::object item) {
+/// The death that a replay of dead letters would undo. Null if there is none.
+json::value describe_death(const amqp::Properties& properties, std::string_view now_in) {
+  json::object object{{"failed", broker::has_failed_elsewhere(properties, now_in)}};
+  if (const auto death = broker::death_to_undo(properties, now_in)) {
+    if (death->queue == now_in) return nullptr;
+    object["queue"] = as_text(death->queue);
+    object["reason"] = as_text(death->reason);
+    if (death->epoch_seconds) object["at"] = *death->epoch_seconds * 1000;
+  } else if (const auto address = broker::original_address(properties)) {
+    object["exchange"] = as_text(address->exchange);
+  } else {
+    return nullptr;
+  }
+  return object;
+}
+
+json::object describe_peeked(const broker::Peeked& message, std::string_view holder,
+                             json::object item) {
   item["id"] = raw(message.id);
   item["first_id"] = raw(message.first_id);
   const amqp::Properties properties = amqp::view_properties(message.properties);
@@ -27,6 +45,9 @@ json::object describe_peeked(const broker::Peeked& message, json::object item) {
   }
   if (const auto error = broker::last_error_in(properties)) {
     item["last_error"] = as_text(*error);
+  }
+  if (json::value death = describe_death(properties, holder); !death.is_null()) {
+    item["death"] = std::move(death);
   }
   if (message.offset) item["offset"] = *message.offset;
   if (message.parked_at) {
@@ -61,11 +82,12 @@ PeekedBatch::End PeekedBatch::fetch(const std::function<broker::Holder*()>& find
   call_.core.await([&](const Core::Done& done) {
     broker::Holder* holder = find_holder();
     if (holder == nullptr) return done();
+    holder_name_ = holder->name();
     const auto keep = [&page, done](broker::PeekPage found) {
       page = std::move(found);
       done();
     };
-    broker::peek(*holder, request.state, request.after, limits, keep, request.match);
+    broker::peek(*holder, request.state, request.after, limits, keep, request.choice);
   });
   for (broker::Peeked& message : page.items) {
     const std::size_t bytes = memory_of(message, truncate_);
@@ -86,7 +108,7 @@ broker::Peeked PeekedBatch::take_peeked() {
 
 Writer PeekedBatch::take(json::object item) {
   broker::Peeked message = take_peeked();
-  json::object members = describe_peeked(message, std::move(item));
+  json::object members = describe_peeked(message, holder_name_, std::move(item));
   return message_writer(call_.core, std::move(message), truncate_, std::move(members), false);
 }
 

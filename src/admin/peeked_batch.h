@@ -17,7 +17,7 @@ class PeekedBatch {
     broker::State state{};
     broker::Cursor after;
     std::size_t messages_max = 0;
-    std::string_view match;
+    broker::Choice choice;
     Work work_max = std::numeric_limits<Work>::max();
   };
   struct End {
@@ -49,6 +49,7 @@ class PeekedBatch {
   const bool as_parcels_ = false;
   const std::uint64_t held_before_ = call_.memory.bytes();
   std::vector<broker::Peeked> messages_;
+  std::string holder_name_;
   std::size_t at_ = 0;
   std::size_t bytes_taken_ = 0;
 };

@@ -3,6 +3,7 @@
 #include "admin/policies.h"
 
 #include <boost/json/serialize.hpp>
+#include <map>
 
 #include "admin/call.h"
 #include "admin/definition_lists.h"
@@ -15,6 +16,9 @@ namespace waybill::admin {
 namespace {
 
 using broker::Tier;
+
+constexpr std::uint64_t kSummedNamesMax = 5;
+constexpr std::uint64_t kSumBytes = 8U << 10U;
 
 Tier tier_of(const Call& call) {
   return call.request.path.at(1) == "policies" ? Tier::policy : Tier::operator_policy;
@@ -37,8 +41,25 @@ json::value name_or_null(const broker::Policy* policy) {
   return policy != nullptr ? json::string(as_text(policy->name)) : json::value();
 }
 
-/// What `policy` would do to `holder`, if it names it or an earlier version applies to it.
-std::optional<Item> effect_on(const broker::Policy& policy, const broker::Holder& holder) {
+/// What a policy would do to one queue or exchange.
+struct PolicyEffect {
+  std::string_view effect;
+  const broker::Policy* before = nullptr;
+  const broker::Policy* after = nullptr;
+  std::optional<std::string_view> foreign_key;
+
+  auto operator<=>(const PolicyEffect&) const = default;
+
+  [[nodiscard]] json::object describe() const {
+    json::object item{
+        {"effect", effect}, {"before", name_or_null(before)}, {"after", name_or_null(after)}};
+    if (foreign_key) item["key"] = *foreign_key;
+    return item;
+  }
+};
+
+/// Empty unless `policy` names `holder`, or an earlier version of it applies there.
+std::optional<PolicyEffect> effect_on(const broker::Policy& policy, const broker::Holder& holder) {
   const broker::Policy* before = holder.policy(policy.tier);
   const bool named = policy.names(holder);
   if (!named && (before == nullptr || before->name != policy.name)) {
@@ -52,14 +73,46 @@ std::optional<Item> effect_on(const broker::Policy& policy, const broker::Holder
                        : foreign_key ? "passed_over"
                        : named       ? "shadowed"
                                      : "released";
-  json::object item{{name_of(holder.kind()), as_text(holder.name())},
-                    {"effect", effect},
-                    {"before", name_or_null(before)},
-                    {"after", name_or_null(applies ? &policy : other)}};
-  if (foreign_key) {
-    item["key"] = *foreign_key;
+  return PolicyEffect{effect, before, applies ? &policy : other, foreign_key};
+}
+
+Listing effects_of(const Call& call, const broker::Policy& policy) {
+  const auto describe = [policy](const broker::Holder& holder) -> std::optional<Item> {
+    const auto effect = effect_on(policy, holder);
+    if (!effect) return std::nullopt;
+    json::object item = effect->describe();
+    item[name_of(holder.kind())] = as_text(holder.name());
+    return Item{holder.name(), [item = std::move(item)] { return copy_of(item); }};
+  };
+  return listing_of(holders_of(call, Reach::seen, std::nullopt), describe);
+}
+
+/// One item for all that are affected alike, with their count and the first few names.
+Writer summed_effects(const Call& call, const broker::Policy& policy) {
+  struct Sum {
+    json::object item;
+    json::array names;
+    std::uint64_t count = 0;
+  };
+  // The policies in a key are only compared, so it does no harm if one goes meanwhile.
+  std::map<std::pair<broker::Kind, PolicyEffect>, Sum> sums;
+  const Visit<broker::Holder> add = [&](const broker::Holder& holder) {
+    const auto effect = effect_on(policy, holder);
+    if (!effect) return;
+    Sum& sum = sums[{holder.kind(), *effect}];
+    if (sum.count++ == 0) sum.item = effect->describe();
+    if (sum.count <= kSummedNamesMax) sum.names.emplace_back(as_text(holder.name()));
+  };
+  visit_and_charge(call, holders_of(call, Reach::seen, std::nullopt), add,
+                   [&] { return sums.size() * kSumBytes; });
+  json::array items;
+  for (auto& [key, sum] : sums) {
+    sum.item["kind"] = name_of(key.first);
+    sum.item["count"] = sum.count;
+    sum.item["names"] = std::move(sum.names);
+    items.push_back(std::move(sum.item));
   }
-  return Item{holder.name(), [item = std::move(item)] { return copy_of(item); }};
+  return literal(serialize(items));
 }
 
 /// Walks the policies of each vhost. `describe` is as for `listing_of`, and also gets the vhost.
@@ -118,11 +171,11 @@ json::array keys_without_effect(const broker::Policy& policy) {
 }
 
 http::Response preview_policy(const Call& call, const broker::Policy& policy) {
-  const Listing effects =
-      listing_of(holders_of(call, Reach::seen, std::nullopt), std::bind_front(effect_on, policy));
+  const bool summed = Fields(query_of(call.request)).flag("summary");
   http::Response response = written_response(
       json_object({{"without_effect", keys_without_effect(policy)}},
-                  {{"items", whole_list(call, effects)},
+                  {{"items", summed ? summed_effects(call, policy)
+                                    : whole_list(call, effects_of(call, policy))},
                    {"same_pattern", whole_list(call, policies_with_same_pattern(call, policy))}}));
   response.changed_nothing = true;
   return response;

@@ -58,9 +58,14 @@ http::Response publish_message(const Call& call) {
     return published.deferred ? Progress::waiting : Progress::done;
   });
   if (published.nacked) {
-    throw bad_request("Unable to publish message. Check queue limits.");
+    throw bad_request("Unable to publish message. {}",
+                      published.refused ? "Check queue limits." : "It is a duplicate.");
   }
-  return json_response(json::object{{"routed", published.routed}});
+  json::object answer{{"routed", published.routed}};
+  if (published.duplicate != broker::Duplicate::no) {
+    answer["duplicate_in"] = published.duplicate == broker::Duplicate::in_all ? "all" : "some";
+  }
+  return json_response(answer);
 }
 
 }  // namespace

@@ -21,6 +21,13 @@ const json::value* member_at(const json::object& object, std::string_view path) 
   return member->is_object() ? member_at(member->get_object(), path.substr(dot + 1)) : nullptr;
 }
 
+bool has_part(std::string_view name, std::string_view part, WorkMeter& meter) {
+  if (part.empty()) return true;
+  meter.add(name.size() * kNameByteWork);
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return !std::ranges::search(name, part, {}, lower, lower).empty();
+}
+
 std::optional<json::object> Selection::next() {
   if (!walked_ && batch_.empty()) query_.sorts ? sort_all() : fetch_batch();
   if (batch_.empty()) return std::nullopt;
@@ -44,25 +51,20 @@ void Selection::fetch_batch() {
 
 bool Selection::matches(std::string_view name) const {
   WorkMeter& meter = call_.broker().meter();
-  if (query_.pattern) {
-    return query_.pattern->matches(name, &meter);
-  }
-  if (query_.name_part.empty()) return true;
-  meter.add(name.size() * kNameByteWork);
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return !std::ranges::search(name, query_.name_part, {}, lower, lower).empty();
+  return query_.pattern ? query_.pattern->matches(name, &meter)
+                        : has_part(name, query_.name_part, meter);
 }
 
 void Selection::consider(const Item& item) {
   ++total_;
-  if (!matches(item.name)) return;
+  if (!matches(item.name) && (item.other_name.empty() || !matches(item.other_name))) return;
   Selected one{{.rank = item.rank, .position = matched_++}};
   if (!query_.sorts) {
     if (one.key.position < query_.first || one.key.position >= query_.end) return;
   } else if (query_.sort_member == "name") {
     one.key.text = item.name;
   } else if (const auto count = item.count ? item.count(query_.sort_member) : std::nullopt) {
-    one.key.number = static_cast<double>(*count);
+    one.key.number = *count;
   } else {
     one.lacks_key = !query_.sort_member.empty();
   }
@@ -74,6 +76,13 @@ void Selection::consider(const Item& item) {
   call_.broker().meter().add(cost::kMove + one.bytes());
   batch_bytes_ += one.bytes();
   batch_.push_back(std::move(one));
+}
+
+bool Selection::is_before(const SortKey& left, const SortKey& right) const {
+  // Equals keep their order. Otherwise each idle queue would displace the last, and need a copy.
+  const bool is_tie = !query_.sort_member.empty() &&
+                      std::tie(left.number, left.text) == std::tie(right.number, right.text);
+  return query_.reverse && !is_tie ? right < left : left < right;
 }
 
 void Selection::sort_all() {

@@ -15,6 +15,9 @@ namespace waybill::admin {
 /// Follows a path such as "message_stats.publish". Null if it leads nowhere.
 [[nodiscard]] const json::value* member_at(const json::object& object, std::string_view path);
 
+/// With no regard to ASCII case.
+[[nodiscard]] bool has_part(std::string_view name, std::string_view part, WorkMeter& meter);
+
 /// Gives the items of a listing that a query asks for, in its order.
 ///
 /// Without a sort it holds one batch at a time. With one it holds all that come before the end of
@@ -66,9 +69,7 @@ class Selection {
   [[nodiscard]] bool matches(std::string_view name) const;
   void sort_all();
   void keep_if_early(Selected one);
-  [[nodiscard]] bool is_before(const SortKey& left, const SortKey& right) const {
-    return query_.reverse ? right < left : left < right;
-  }
+  [[nodiscard]] bool is_before(const SortKey& left, const SortKey& right) const;
 
   const Call& call_;
   Listing listing_;

@@ -3,6 +3,7 @@
 #include <array>
 #include <boost/json/serialize.hpp>
 
+#include "admin/console_files.h"
 #include "admin/node_reports.h"
 #include "admin/origin.h"
 #include "admin/rabbitmq_metrics.h"
@@ -130,7 +131,11 @@ void Service::listen(const Options& options, const HostPort& address, bool over_
                       return static_cast<std::size_t>(pool_for(request, issuer));
                     },
                 .screen = [this](const http::Request& request) { return answer_(request, true); }},
-               [this](const http::Request& request) { return answer_(request, false).value(); });
+               [this](const http::Request& request) {
+                 // Each node serves the console itself, so that it loads during an election too.
+                 return is_for_console_file(request) ? console_file(request, hosts_)
+                                                     : answer_(request, false).value();
+               });
 }
 
 void Service::listen_for_scrapes(const HostPort& address) {

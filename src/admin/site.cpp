@@ -6,16 +6,14 @@
 #include <array>
 #include <span>
 
+#include "admin/console_files.h"
 #include "admin/origin.h"
 #include "admin/rabbitmq_metrics.h"
 #include "admin/sign_on.h"
 #include "base/log.h"
-#include "console/assets.h"
 
 namespace waybill::admin {
 namespace {
-
-constexpr std::size_t kAssetPieceBytes = 64U << 10U;
 
 std::optional<http::Fields> match_path(std::string_view pattern,
                                        std::span<const std::string> path) {
@@ -47,25 +45,18 @@ std::span<const std::string> api_path(const http::Request& request) {
 
 /// Whether it is an operator's act, which is logged, and not looking or an application's traffic.
 bool is_administration(const Endpoint& endpoint) {
-  constexpr std::array kTraffic{"session", "/publish", "/get", "/match", "/scheduled/{key}"};
+  constexpr std::array kTraffic{"session", "/publish", "/get", "/scheduled/{key}"};
   return endpoint.method != "GET" && std::ranges::none_of(kTraffic, [&](const char* end) {
            return endpoint.path.ends_with(end);
          });
 }
 
-http::Response console_file(const http::Request& request) {
-  const std::string path = "/" + (request.path.empty() ? "" : request.path[0]);
-  const auto asset = request.path.size() <= 1 ? console::find_asset(path) : std::nullopt;
-  if (!asset || request.method != "GET") {
-    throw not_found();
+/// A proxy that decodes %2F turns a call on one object into a call on another.
+void check_segments(const http::Request& request) {
+  const auto sent = request.header("x-path-segments");
+  if (sent && sent != std::to_string(request.path.size())) {
+    throw bad_request("a proxy has changed the path; it must pass %2F on without decoding it");
   }
-  auto next = [rest = asset->bytes]() mutable {
-    std::string piece(rest.substr(0, kAssetPieceBytes));
-    rest.remove_prefix(piece.size());
-    return piece;
-  };
-  return {.content_type = std::string(asset->content_type),
-          .stream = {{asset->bytes.size(), next}}};
 }
 
 /// A request that another node has passed on has not been charged here yet.
@@ -116,25 +107,17 @@ Site::Site(const Node& node, std::vector<std::string> hosts)
         vhost_endpoints,    policy_endpoints,   user_endpoints,      definition_endpoints,
         backup_endpoints,   feature_endpoints,  action_endpoints,    clock_endpoints,
         schedule_endpoints, handover_endpoints, parameter_endpoints, limit_endpoints,
-        link_endpoints}) {
+        link_endpoints,     topology_endpoints, own_rights_endpoints}) {
     std::ranges::copy(group(), std::back_inserter(endpoints_));
   }
 }
 
 http::Response Site::handle(const http::Request& request) {
-  http::Response response;
   try {
-    response = respond(request);
+    return guarded(respond(request));
   } catch (const Refusal& refusal) {
-    response = refused(request, refusal);
+    return guarded(refused(request, refusal));
   }
-  response.headers.insert(
-      response.headers.end(),
-      {{"Cache-Control", "no-store"},
-       {"X-Content-Type-Options", "nosniff"},
-       {"Cross-Origin-Resource-Policy", "same-origin"},
-       {"Content-Security-Policy", std::string(console::content_security_policy)}});
-  return response;
 }
 
 std::optional<http::Response> Site::screen(const http::Request& request) {
@@ -153,9 +136,7 @@ http::Response Site::respond(const http::Request& request) {
   if (path_is(request, "healthz") || path_is(request, "readyz") || path_is(request, "syncz")) {
     return probe(path_is(request, "readyz"));
   }
-  if (api_path(request).empty()) {
-    return console_file(request);
-  }
+  if (api_path(request).empty()) throw not_found();
   if (begins_sign_on(request)) {
     check_origin(request, hosts_);
     return begin_sign_on(node_.server.issuer(), request);
@@ -189,6 +170,7 @@ http::Response Site::probe(bool for_publishers) {
 
 std::pair<const Endpoint*, std::shared_ptr<Call>> Site::admit(const http::Request& request) {
   check_origin(request, hosts_);
+  check_segments(request);
   Call call{request,
             logins_.identify(request),
             {},

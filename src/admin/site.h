@@ -9,7 +9,7 @@
 
 namespace waybill::admin {
 
-/// Everything that is served over HTTP: the console, the API, the metrics and the probes. Requests
+/// What is served over HTTP by a broker: the API, the metrics and the probes. Requests
 /// may come on any number of threads, but never on the broker's.
 class Site {
  public:

@@ -19,13 +19,15 @@ bool is_read_by_exchange_type(const Declaration& exchange, std::string_view name
 
 }  // namespace
 
+bool is_ignored_by(Kind kind, const Declaration& declaration, std::string_view argument) {
+  return is_ignored_argument(kind, argument) &&
+         (kind != Kind::exchange || !is_read_by_exchange_type(declaration, argument));
+}
+
 void IgnoredArguments::warn_of(const Holder& holder) {
   const Declaration& declaration = holder.declaration();
   for (const amqp::Field field : declaration.table()) {
-    if (!is_ignored_argument(holder.kind(), field.name) ||
-        (holder.kind() == Kind::exchange && is_read_by_exchange_type(declaration, field.name))) {
-      continue;
-    }
+    if (!is_ignored_by(holder.kind(), declaration, field.name)) continue;
     if (holder.stored() || is_new(field.name)) {
       return log::warn("the argument {} of {} has no effect", field.name, holder.label());
     }

@@ -8,6 +8,10 @@
 
 namespace waybill::broker {
 
+/// Whether an argument does nothing there, not even for an exchange's type.
+[[nodiscard]] bool is_ignored_by(Kind kind, const Declaration& declaration,
+                                 std::string_view argument);
+
 /// Logs the arguments that have no effect, since clients count on RabbitMQ's taking any.
 class IgnoredArguments {
  public:

@@ -448,6 +448,40 @@ std::string merge_policies(amqp::Table policy, amqp::Table operator_policy) {
   return std::string(merged.view().raw());
 }
 
+std::vector<GivenSetting> explain_settings(Kind kind, amqp::Table arguments, amqp::Table policy,
+                                           amqp::Table operator_policy) {
+  using enum GivenSetting::Effect;
+  using Source = GivenSetting::Source;
+  const auto idle = find_idle_setting(resolve_settings(kind, arguments, policy, operator_policy));
+  std::vector<GivenSetting> given;
+  const auto add = [&](const amqp::Field& field, Source source, const Rule* rule, bool works) {
+    GivenSetting& setting =
+        given.emplace_back(GivenSetting{field.name, field.value, source, works ? in_force : none});
+    if (rule == nullptr || !rule->serves(kind)) return;
+    setting.key = rule->policy_key();
+    const auto winner = value_in_force(*rule, arguments, policy, operator_policy);
+    if (!winner || winner->raw.data() != field.value.raw.data()) {
+      setting.effect = overruled;
+    } else if (idle && idle->name == rule->argument) {
+      setting.effect = none;
+    }
+  };
+  for (const amqp::Field field : arguments) {
+    const auto* rule = std::ranges::find(kRules, field.name, &Rule::argument);
+    add(field, Source::argument, rule != kRules.end() ? rule : nullptr,
+        !is_ignored_argument(kind, field.name));
+  }
+  for (const auto& [table, source] :
+       {std::pair(policy, Source::policy), std::pair(operator_policy, Source::operator_policy)}) {
+    for (const amqp::Field field : table) {
+      const Rule* rule = policy_rule(field.name);
+      add(field, source, rule,
+          rule != nullptr ? rule->serves(kind) : is_among(field.name, kFederationKeys));
+    }
+  }
+  return given;
+}
+
 std::optional<IdleSetting> find_idle_setting(const Settings& settings) {
   const GroupRule& groups = settings.groups;
   const PaceRule& pace = settings.pace;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "broker/groups/group_rule.h"
 #include "broker/queues/pace.h"
@@ -95,6 +96,21 @@ struct IdleSetting {
   std::string_view needs;
 };
 [[nodiscard]] std::optional<IdleSetting> find_idle_setting(const Settings& settings);
+
+/// One argument or policy key of a queue or exchange, and what comes of it.
+struct GivenSetting {
+  enum class Source : std::uint8_t { argument, policy, operator_policy };
+  enum class Effect : std::uint8_t { in_force, overruled, none };
+
+  std::string_view key;  ///< As in a policy. An unknown argument keeps its whole name.
+  amqp::Value value;
+  Source source{};
+  Effect effect{};
+};
+/// The tables are as for `resolve_settings`, and must outlive the result.
+[[nodiscard]] std::vector<GivenSetting> explain_settings(Kind kind, amqp::Table arguments,
+                                                         amqp::Table policy,
+                                                         amqp::Table operator_policy);
 
 /// What `duration_in` takes, for an error's text.
 inline constexpr std::string_view kDurationForm =

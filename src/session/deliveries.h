@@ -21,6 +21,7 @@ class Deliveries {
 
   /// How many are not answered.
   [[nodiscard]] std::size_t size() const { return unacked_.size(); }
+  [[nodiscard]] const Unacked& unacked() const { return unacked_; }
   /// Those of them that went to consumers, and not to gets.
   [[nodiscard]] std::uint32_t prefetched() const { return prefetched_; }
   [[nodiscard]] std::uint64_t last_tag() const { return last_tag_; }

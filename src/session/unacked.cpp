@@ -1,7 +1,6 @@
 #include "session/unacked.h"
 
 #include <algorithm>
-#include <span>
 
 namespace waybill::session {
 namespace {

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "base/ledger.h"
@@ -65,6 +67,18 @@ class Unacked {
     const auto page = pages_.begin();
     Entry& oldest = page->second.entries[page->second.first];
     return oldest.tag >= tag ? Found{&oldest, page} : search(tag);
+  }
+
+  /// Visits a few, from that tag on. Returns the tag to go on from, or nothing at the end.
+  [[nodiscard]] std::optional<std::uint64_t> visit_some(std::uint64_t tag,
+                                                        const auto& visit) const {
+    auto page = pages_.upper_bound(tag);
+    if (page != pages_.begin()) --page;
+    if (page == pages_.end()) return std::nullopt;
+    for (const Entry& entry : std::span(page->second.entries).first(page->second.used)) {
+      if (entry.tag >= tag && entry.is_open()) visit(entry);
+    }
+    return ++page != pages_.end() ? std::optional(page->first) : std::nullopt;
   }
 
   void remove(Found found) {

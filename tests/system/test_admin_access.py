@@ -24,7 +24,7 @@ FOR_BOTH = """
     GET health/checks/protocol-listener/{protocols}, GET parameters, GET global-parameters
     GET operator-policies, GET vhost-limits, GET user-limits, GET feature-flags
     GET parameters/{component}, GET deprecated-features, GET deprecated-features/used
-    GET clock
+    GET clock, GET status, GET rights, GET topology, GET trace/{message_id}
     GET version, GET stream/connections, GET stream/publishers, GET stream/consumers
     GET health/checks/metadata-store/initialized
     GET health/checks/metadata-store/initialized/with-data
@@ -32,7 +32,7 @@ FOR_BOTH = """
 FOR_THE_READER = """
     GET vhosts/{vhost}/connections, GET vhosts/{vhost}/channels, GET consumers/{vhost}
     GET exchanges/{vhost}, GET exchanges/{vhost}/{exchange}
-    GET exchanges/{vhost}/{exchange}/bindings/source, POST exchanges/{vhost}/{exchange}/match
+    GET exchanges/{vhost}/{exchange}/bindings/source
     GET exchanges/{vhost}/{exchange}/bindings/destination
     GET exchanges/{vhost}/{exchange}/messages, GET exchanges/{vhost}/{exchange}/due
     GET queues/{vhost}, GET queues/{vhost}/{queue}, GET queues/{vhost}/{queue}/bindings
@@ -44,6 +44,9 @@ FOR_THE_READER = """
     GET policies/{vhost}, GET policies/{vhost}/{policy}, GET trace/{vhost}/{message_id}
     GET stream/connections/{vhost}, GET stream/publishers/{vhost}, GET stream/consumers/{vhost}
     GET schedules/{vhost}, GET queues/{vhost}/{queue}/groups
+    GET overview/{vhost}, GET topology/{vhost}
+    GET queues/{vhost}/{queue}/rights, GET exchanges/{vhost}/{exchange}/rights
+    GET queues/{vhost}/{queue}/consumers, GET queues/{vhost}/{queue}/unacked
     GET aliveness-test/{vhost}, GET vhost-limits/{vhost}, GET operator-policies/{vhost}
     GET parameters/{component}/{vhost}, POST vhosts/{vhost}/handover
 """
@@ -171,7 +174,7 @@ def attempt(api, verb, route, login):
         "limit": "max-connections",
     }
     path = [segment.format(**names) for segment in route.split("/")]
-    own = {"replay": {}, "discard": {}, "release": {}, "match": {}, "move": {"to": "inner-spare"}}
+    own = {"replay": {}, "discard": {}, "release": {}, "move": {"to": "inner-spare"}}
     own["pause"] = own["resume"] = own["handover"] = own["settle"] = {}
     body = None if verb == "GET" else own.get(path[-1], BODY)
     return api.call(verb, *path, auth=login, json=body)
@@ -204,6 +207,8 @@ def test_seeing_a_message_needs_the_right_to_read_it(api):
         if route.rpartition("/")[2] in calls.split():
             assert attempt(api, verb, route, ("blind", "blind")).status_code == 401, route
     assert api.call("GET", "trace", "inner", "inner-m", auth=("blind", "blind")).status_code == 404
+    for who, vhosts in [("blind", []), ("outsider", []), ("reader", [{"vhost": "inner"}])]:
+        assert api.call("GET", "trace", "inner-m", auth=(who, who)).json() == vhosts
 
 
 def test_tags_open_more_routes(api):

@@ -12,7 +12,7 @@ class Actor final : public Visitor {
       : broker_(broker), request_(std::move(request)), done_(std::move(done)) {}
 
   [[nodiscard]] bool wants_more(Work /*work*/) const override {
-    return !request_.ids || seen_ < request_.ids->size();
+    return !request_.choice.ids || seen_ < request_.choice.ids->size();
   }
 
   Step visit(Holder& holder, const Row& row, const Message& message) override {
@@ -25,7 +25,7 @@ class Actor final : public Visitor {
   }
 
   void finish(const WalkEnd& /*end*/) override {
-    const std::size_t chosen = request_.ids ? request_.ids->size() : 0;
+    const std::size_t chosen = request_.choice.ids ? request_.choice.ids->size() : 0;
     if (chosen > seen_) acted_.skipped[Skip::unknown] = chosen - seen_;
     broker_.when_committed([acted = acted_, done = std::move(done_)] { done(acted); });
   }
@@ -100,9 +100,8 @@ void act(Holder& holder, ActionRequest request, std::function<void(const Acted&)
   Listing listing(request.state);
   // Later messages are left alone, or a replay that parks again would never end.
   listing.end_at(holder.store().next_id());
-  listing.keep_only(request.ids);
-  const std::string match = request.match;
-  start_walk(holder, std::move(listing), match,
+  const Choice choice = request.choice;
+  start_walk(holder, std::move(listing), choice,
              std::make_shared<Actor>(holder.broker(), std::move(request), std::move(done)));
 }
 

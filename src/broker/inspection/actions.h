@@ -21,12 +21,11 @@ enum class Action : std::uint8_t {
   replay_dead_letters,  ///< Only for ready ones.
 };
 
-/// What to do, and to which messages. With neither `ids` nor `match`, to all that are there now.
+/// What to do, and to which messages. With an empty `choice`, to all that are there now.
 struct ActionRequest {
   Action action{};
   State state = State::parked;
-  std::shared_ptr<const MessageIds> ids;
-  std::string match;
+  Choice choice;
   ObjectId to{};                    ///< The queue that a move is to.
   std::optional<store::Body> body;  ///< For a replay of one message: it replaces that one's.
   MayWrite may_write;               ///< For dead letters.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -36,6 +37,13 @@ struct Cursor {
 
 /// Sorted, and each once.
 using MessageIds = std::vector<MessageId>;
+
+/// Which messages count: those that meet every part that is given.
+struct Choice {
+  std::shared_ptr<const MessageIds> ids;
+  std::string match;  ///< See `Match`.
+  std::function<bool(const Holder&, const Message&)> filter;
+};
 
 /// The rows of one state of a queue or exchange, in the order in which they are shown: ready ones
 /// by priority and then by age, scheduled ones by due time, and parked ones by age. In a

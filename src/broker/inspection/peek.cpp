@@ -89,8 +89,8 @@ class PageMaker final : public Visitor {
 }  // namespace
 
 void peek(Holder& holder, State state, Cursor after, const PeekLimits& limits,
-          std::function<void(PeekPage)> done, std::string_view match) {
-  start_walk(holder, Listing(state, after), match,
+          std::function<void(PeekPage)> done, const Choice& choice) {
+  start_walk(holder, Listing(state, after), choice,
              std::make_shared<PageMaker>(state, limits, std::move(done)));
 }
 

@@ -5,7 +5,6 @@
 #include <limits>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "broker/inspection/listing.h"
@@ -46,9 +45,8 @@ struct PeekLimits {
   bool as_parcels = false;
 };
 
-/// Makes a page of messages in a walk, and changes nothing. With a `match`, only those that have
-/// that text count.
+/// Makes a page of messages in a walk, and changes nothing.
 void peek(Holder& holder, State state, Cursor after, const PeekLimits& limits,
-          std::function<void(PeekPage)> done, std::string_view match = {});
+          std::function<void(PeekPage)> done, const Choice& choice = {});
 
 }  // namespace waybill::broker

@@ -64,11 +64,8 @@ class Summary final : public Visitor, public std::enable_shared_from_this<Summar
   /// A key is the reason, whether there is an error, and that error's first line.
   void set_key(const Message& message) {
     const auto error = last_error_in(message.parsed());
-    std::string_view line = error.value_or("").substr(0, kErrorLineBytesMax);
-    line = line.substr(0, line.find('\n'));
-    if (line.ends_with('\r')) line.remove_suffix(1);
     key_ = {static_cast<char>(message.parked_for), static_cast<char>(error.has_value())};
-    key_ += line;
+    key_ += first_line_of(error.value_or(""));
   }
 
   void take_one_from_each() {
@@ -111,6 +108,13 @@ class Summary final : public Visitor, public std::enable_shared_from_this<Summar
 
 std::optional<std::string_view> last_error_in(const amqp::Properties& properties) {
   return find_header(properties, header::kLastError).value_or(amqp::Value()).as_string();
+}
+
+std::string_view first_line_of(std::string_view error) {
+  std::string_view line = error.substr(0, kErrorLineBytesMax);
+  line = line.substr(0, line.find('\n'));
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
 }
 
 void summarise_parked(Holder& holder, std::size_t bytes_max,

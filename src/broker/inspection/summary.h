@@ -14,6 +14,9 @@ namespace waybill::broker {
 /// The text of the message's header `x-last-error`.
 [[nodiscard]] std::optional<std::string_view> last_error_in(const amqp::Properties& properties);
 
+/// The part of an error by which a summary counts it.
+[[nodiscard]] std::string_view first_line_of(std::string_view error);
+
 /// How many messages are parked for one reason and with one error.
 struct ParkedCount {
   Reason reason = Reason::none;

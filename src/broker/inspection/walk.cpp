@@ -9,13 +9,15 @@ namespace {
 
 class MessageWalk {
  public:
-  MessageWalk(Holder& holder, Listing listing, std::string_view match,
+  MessageWalk(Holder& holder, Listing listing, const Choice& choice,
               std::shared_ptr<Visitor> visitor)
       : broker_(holder.broker()),
         holder_id_(holder.id()),
         listing_(std::move(listing)),
-        visitor_(std::move(visitor)) {
-    if (!match.empty()) match_.emplace(match, holder.store());
+        visitor_(std::move(visitor)),
+        filter_(choice.filter) {
+    listing_.keep_only(choice.ids);
+    if (!choice.match.empty()) match_.emplace(choice.match, holder.store());
   }
 
   Progress operator()() {
@@ -66,6 +68,7 @@ class MessageWalk {
     const std::optional<Message> message = read(holder, row);
     if (!message) return Step::wait;
     if (!listing_.shows(holder, row, *message)) return Step::next;
+    if (filter_ && !filter_(holder, *message)) return Step::next;
     if (!match_ || body_search_ || match_->is_in(*message)) {
       return visitor_->visit(holder, row, *message);
     }
@@ -91,6 +94,7 @@ class MessageWalk {
   ObjectId holder_id_;
   Listing listing_;
   std::shared_ptr<Visitor> visitor_;
+  decltype(Choice::filter) filter_;
   std::optional<Match> match_;
   std::optional<Match::BodySearch> body_search_;  ///< Of the first message ahead.
   LastError last_error_;                          ///< Of the message that was read last.
@@ -99,11 +103,11 @@ class MessageWalk {
 
 }  // namespace
 
-void start_walk(Holder& holder, Listing listing, std::string_view match,
+void start_walk(Holder& holder, Listing listing, const Choice& choice,
                 std::shared_ptr<Visitor> visitor) {
   holder.broker().scheduler().start(
       Stage::background, holder.vhost().id(),
-      MessageWalk(holder, std::move(listing), match, std::move(visitor)));
+      MessageWalk(holder, std::move(listing), choice, std::move(visitor)));
 }
 
 }  // namespace waybill::broker

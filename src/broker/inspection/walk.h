@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <string_view>
 
 #include "broker/inspection/listing.h"
 #include "broker/message.h"
@@ -40,8 +39,8 @@ class Visitor {
   virtual void finish(const WalkEnd& end) = 0;
 };
 
-/// Offers the messages of the listing. With a `match`, only those that have that text: see `Match`.
-void start_walk(Holder& holder, Listing listing, std::string_view match,
+/// Offers the chosen messages of the listing.
+void start_walk(Holder& holder, Listing listing, const Choice& choice,
                 std::shared_ptr<Visitor> visitor);
 
 }  // namespace waybill::broker

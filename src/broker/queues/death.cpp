@@ -128,7 +128,8 @@ std::optional<Death> death_to_undo(const amqp::Properties& properties, std::stri
   const auto key = keys.empty() ? "" : (*keys.begin()).as_string().value_or("");
   // A publisher may have written the header, so its names may be of any length.
   return Death{text_in(*death, "queue"), amqp::clip_to_short_string(text_in(*death, "exchange")),
-               amqp::clip_to_short_string(key)};
+               amqp::clip_to_short_string(key), text_in(*death, "reason"),
+               death->find("time").value_or(amqp::Value()).as_timestamp()};
 }
 
 std::optional<Address> original_address(const amqp::Properties& properties) {
@@ -138,6 +139,12 @@ std::optional<Address> original_address(const amqp::Properties& properties) {
   const auto exchange = text_of(header::kOriginalExchange);
   const auto key = text_of(header::kOriginalRoutingKey);
   return exchange && key ? std::optional(Address{*exchange, *key}) : std::nullopt;
+}
+
+bool has_failed_elsewhere(const amqp::Properties& properties, std::string_view now_in) {
+  const auto death = death_to_undo(properties, now_in);
+  if (!death) return original_address(properties).has_value();
+  return death->queue != now_in && death->reason != name_of(Reason::expired);
 }
 
 }  // namespace waybill::broker

@@ -26,6 +26,8 @@ struct Death {
   std::string_view queue;
   std::string_view exchange;
   std::string_view routing_key;
+  std::string_view reason;
+  std::optional<std::uint64_t> epoch_seconds;
 };
 
 /// The last death by a reject or a delivery limit, or else the last of all. Later ones are often
@@ -40,5 +42,10 @@ struct Address {
 
 /// Where a message had been published that Spring gave up on and published to an error queue.
 [[nodiscard]] std::optional<Address> original_address(const amqp::Properties& properties);
+
+/// Whether it came to `now_in` because another queue or its consumer gave it up. One that has only
+/// expired has not: that is also how a wait queue hands on a healthy message.
+[[nodiscard]] bool has_failed_elsewhere(const amqp::Properties& properties,
+                                        std::string_view now_in);
 
 }  // namespace waybill::broker

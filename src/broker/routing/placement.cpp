@@ -346,6 +346,7 @@ void Placement::turn_away(Target& target) {
   auto& queue = static_cast<Queue&>(*target.holder);
   const Settings& settings = queue.settings();
   if (target.admission == Admission::duplicate) {
+    ++duplicates_;
     queue.count(&Counters::duplicates);
     queue.trace(queue.trace_key(properties_), {Event::duplicate});
     // A link would send it again until the original has left.

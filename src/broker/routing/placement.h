@@ -73,6 +73,7 @@ class Placement {
     return directives_.cancel ? !replaced_.empty() : !targets_.empty() || replied_ || taken_before_;
   }
   [[nodiscard]] std::size_t targets() const { return targets_.size(); }
+  [[nodiscard]] std::size_t duplicates() const { return duplicates_; }
   [[nodiscard]] bool nacked() const { return nacked_ || refused_; }
   [[nodiscard]] bool refused() const { return refused_; }
 
@@ -136,6 +137,7 @@ class Placement {
   bool replied_ = false;
   bool aimed_ = false;
   bool taken_before_ = false;
+  std::uint32_t duplicates_ = 0;
   Duration exchange_delay_{};
   const Queue* deduped_in_ = nullptr;
   boost::container::small_vector<Target, 16> targets_;

@@ -72,7 +72,9 @@ void prefetch_keys(const Vhost& vhost, const Published& like, const amqp::Proper
           vhost.lineages().knows(broker, KeySpace::publish_ids, *directives.publish_id, if_cold);
     }
     if (known == Known::yes && commit != Commit::never) placement.drop_as_duplicate();
-    if (known == Known::yes) return Published{.durable = true, .had_publish_id = true};
+    if (known == Known::yes) {
+      return Published{.durable = true, .had_publish_id = true, .duplicate = Duplicate::in_all};
+    }
     if (known == Known::later || (known == Known::partly && !placement.pass_over_takers(if_cold))) {
       return Published{.deferred = true};
     }
@@ -87,6 +89,10 @@ void prefetch_keys(const Vhost& vhost, const Published& like, const amqp::Proper
                       .durable = placement.durable(),
                       .had_publish_id = directives.publish_id.has_value(),
                       .deduped_in = placement.deduped_in()};
+  if (placement.duplicates() > 0) [[unlikely]] {
+    published.duplicate =
+        placement.duplicates() == placement.targets() ? Duplicate::in_all : Duplicate::in_some;
+  }
   ++broker.statistics().totals.published;
   broker.statistics().targets_reached += placement.targets();
   broker.statistics().body_sizes.add(publication.body.size());

@@ -20,6 +20,9 @@ struct Publication {
   const std::string_view* envelope = nullptr;  ///< If it came by AMQP 1.0: see `Message`.
 };
 
+/// In which of its targets a message was dropped as a duplicate.
+enum class Duplicate : std::uint8_t { no, in_some, in_all };
+
 struct Published {
   bool deferred = false;  ///< A look-up is waiting for the disk. Nothing changed: publish it again.
   bool routed = true;     ///< For a cancel: something was cancelled.
@@ -27,6 +30,7 @@ struct Published {
   bool refused = false;  ///< By a full queue. A duplicate may be nacked without that.
   bool durable = false;  ///< A confirm has to wait until the store is safe.
   bool had_publish_id = false;
+  Duplicate duplicate = Duplicate::no;
   const Queue* deduped_in = nullptr;  ///< The last that looked its key up. Valid within the slice.
 
   [[nodiscard]] bool was_keyed() const { return had_publish_id || deduped_in != nullptr; }

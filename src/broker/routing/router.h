@@ -41,6 +41,8 @@ class Router {
                                                   amqp::Table arguments = {});
 
 [[nodiscard]] std::unique_ptr<Router> make_topic_router();
+/// Whether some routing key matches both patterns.
+[[nodiscard]] bool topics_overlap(std::string_view one, std::string_view other);
 [[nodiscard]] std::unique_ptr<Router> make_headers_router();
 /// Null unless it is one of the four types above.
 [[nodiscard]] std::unique_ptr<Router> make_sharding_router(std::string_view type);

@@ -108,4 +108,24 @@ class TopicRouter final : public Router {
 
 std::unique_ptr<Router> make_topic_router() { return std::make_unique<TopicRouter>(); }
 
+bool topics_overlap(std::string_view one, std::string_view other) {
+  std::vector<std::string_view> words;
+  for_each_word(other, [&](std::string_view word) { words.push_back(word); });
+  // Whether the words of `one` so far can stand for the same as the first N of `other`.
+  std::vector<char> same{1};
+  for (const std::string_view word : words) same.push_back(same.back() != 0 && word == "#" ? 1 : 0);
+  for_each_word(one, [&](std::string_view word) {
+    const std::vector<char> before = same;
+    same[0] = before[0] != 0 && word == "#" ? 1 : 0;
+    for (std::size_t at = 0; at < words.size(); ++at) {
+      const bool is_same =
+          word == "#" || words[at] == "#"
+              ? before[at + 1] != 0 || same[at] != 0
+              : before[at] != 0 && (word == words[at] || word == "*" || words[at] == "*");
+      same[at + 1] = is_same ? 1 : 0;
+    }
+  });
+  return same.back() != 0;
+}
+
 }  // namespace waybill::broker

@@ -28,6 +28,10 @@ class Reader : public boost::intrusive::list_base_hook<
   Reader(Stream& stream, Consumer& consumer, StreamRequest request);
 
   [[nodiscard]] Halt deliver();
+  /// The offset that it looks at next. Empty while it seeks its start.
+  [[nodiscard]] std::optional<std::int64_t> next_offset() const {
+    return seek_ ? std::nullopt : std::optional(next_);
+  }
 
  private:
   /// Each of these is empty if the reader can go on.

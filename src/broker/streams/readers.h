@@ -17,6 +17,10 @@ class Readers {
   /// For a consumer that the dispatcher has just attached.
   void add(Consumer& consumer, StreamRequest request);
   void remove(const Consumer& consumer) { all_.erase(&consumer); }
+  [[nodiscard]] std::optional<std::int64_t> next_offset_of(const Consumer& consumer) const {
+    const auto found = all_.find(&consumer);
+    return found != all_.end() ? found->second.next_offset() : std::nullopt;
+  }
   /// Says that a consumer may have room again.
   void resume(const Consumer& consumer);
 

@@ -108,9 +108,8 @@ TEST(Search, GivesShortPagesAndShortTurnsAndStillReadsLargeBodiesWhole) {
   std::vector<std::size_t> page_sizes;
   for (std::optional<Cursor> next = Cursor(); next;) {
     std::optional<PeekPage> page;
-    peek(
-        sim.holder("from"), State::ready, *next, {.messages = 10, .work = 100'000},
-        [&](PeekPage found) { page = std::move(found); }, "needle");
+    peek(sim.holder("from"), State::ready, *next, {.messages = 10, .work = 100'000},
+         [&](PeekPage found) { page = std::move(found); }, {.match = "needle"});
     while (!page) {
       const Work before = meter.done();
       sim.turn();

@@ -49,7 +49,7 @@ class Handover {
     }
     if (may_lose_power(target)) return true;
     std::ranges::sort(ids);
-    act(source.holder("q"), {Action::hand_over, state, std::make_shared<MessageIds>(ids)},
+    act(source.holder("q"), {Action::hand_over, state, {std::make_shared<MessageIds>(ids)}},
         [](const Acted&) {});
     return may_lose_power(source) || !ids.empty();
   }

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <list>
 #include <map>
 #include <set>
@@ -30,6 +31,26 @@ std::pair<std::string, Words> random_key(sim::Random& random) {
   for (auto& word : words) text.append(".").append(word = random.pick(kWords));
   // One empty word cannot be told from none.
   return text.size() <= 1 ? std::pair(std::string(), Words()) : std::pair(text.substr(1), words);
+}
+
+TEST(TopicPatterns, OverlapJustIfSomeKeyFitsBoth) {
+  std::vector<Words> keys{{}};
+  for (std::size_t at = 0; keys[at].size() < 6; ++at) {
+    for (const std::string_view word : {"a", "b", "a*", ""}) {
+      keys.push_back(keys[at]);
+      keys.back().push_back(word);
+    }
+  }
+  sim::Random random(1);
+  for (int round = 0; round < 300; ++round) {
+    const auto one = random_key(random);
+    const auto other = random_key(random);
+    const auto fits_both = [&](const Words& key) {
+      return fits(one.second, key) && fits(other.second, key);
+    };
+    ASSERT_EQ(topics_overlap(one.first, other.first), std::ranges::any_of(keys, fits_both))
+        << one.first << " and " << other.first;
+  }
 }
 
 TEST(TopicRouter, AgreesWithMatchingEachPatternInTurn) {
