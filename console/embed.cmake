@@ -16,7 +16,8 @@ read_escaped(icon "${CMAKE_CURRENT_LIST_DIR}/static/icon.svg")
 read_escaped(script app.js)
 read_escaped(styles app.css)
 read_escaped(licenses
-  node_modules/preact/LICENSE node_modules/uplot/LICENSE node_modules/@dagrejs/dagre/LICENSE)
+  node_modules/preact/LICENSE node_modules/uplot/LICENSE node_modules/@dagrejs/dagre/LICENSE
+  node_modules/cronstrue/LICENSE)
 
 file(READ "${CMAKE_CURRENT_LIST_DIR}/assets.cpp.in" template)
 string(CONFIGURE "${template}" source @ONLY)

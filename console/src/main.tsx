@@ -5,6 +5,8 @@ import "./styles/shell.css";
 import "./styles/content.css";
 import "./styles/messages.css";
 import "./styles/topology.css";
+import "./styles/phone.css";
+import "./lib/repeats";
 import "./lib/theme";
 
 import { render } from "preact";
@@ -15,8 +17,7 @@ import { SignIn, signOnFailure } from "./app/sign-in";
 import { useStore } from "./lib/store";
 
 function App() {
-  const current = useStore(token);
-  return current ? <Shell key={current} /> : <SignIn />;
+  return useStore(token) ? <Shell /> : <SignIn />;
 }
 
 void endSignOn()

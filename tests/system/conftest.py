@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from browser import chromium, console, tab  # noqa: F401
 from clusters import etcd, make_cluster  # noqa: F401
 from databases import database, mysql_server, postgresql_server, redis  # noqa: F401
 from rabbitmq import (  # noqa: F401

@@ -6,7 +6,8 @@ import hashlib
 import pika
 import pytest
 
-from features.kit import Api, Broker
+from features.kit import Api, Broker, publish
+from support.waiting import sync
 
 EVERYTHING = {"configure": ".*", "write": ".*", "read": ".*"}
 
@@ -45,3 +46,11 @@ def park(broker, queue, *message_ids):
     for message_id in message_ids:
         broker.send(queue, message_id, message_id=message_id)
         broker.answer(queue, channel, "nack")
+
+
+def park_with_error(channel, queue, error):
+    """Parks the next message by a failure note."""
+    tag = channel.basic_get(queue)[0].delivery_tag
+    publish(channel, "amq.waybill.failure", str(tag), error, {"x-park": True})
+    channel.basic_reject(tag)
+    sync(channel)

@@ -1,56 +1,19 @@
 """The console in real Chromium, against a real broker."""
 
 import re
-import signal
 
-import pytest
 from playwright.sync_api import expect
 
-from browser import Console, chromium_fixture  # noqa: F401
 from features.kit import DELAY, HOUR, KEY, payloads, publish
-from harness.cluster import Cluster, Etcd
-from harness.ports import free_ports
 from operating import api_fixture, broker_fixture, park  # noqa: F401
 from support.waiting import eventually
 
 DLX, DLK = "x-dead-letter-exchange", "x-dead-letter-routing-key"
 
 
-@pytest.fixture
-def tab(chromium, broker):
-    """Signed out. Fails the test if a script throws, breaks its policy or leaves the broker."""
-    context = chromium.new_context(viewport={"width": 1280, "height": 900})
-    console = Console(context.new_page(), broker.server)
-    faults = []
-
-    def check_request(request):
-        if not request.url.startswith(console.origin):
-            faults.append(request.url)
-
-    def check_log(message):
-        if message.type == "error" and not message.text.startswith("Failed to load resource"):
-            faults.append(message.text)
-
-    console.page.on("request", check_request)
-    console.page.on("console", check_log)
-    console.page.on("pageerror", lambda error: faults.append(error))
-    yield console
-    print(console.page.locator("body").inner_text()[:3000])
-    context.close()
-    assert not faults
-
-
-@pytest.fixture
-def console(tab):
-    """Signed in as guest."""
-    tab.sign_in()
-    expect(tab.page.get_by_role("heading", name="Overview")).to_be_visible()
-    return tab
-
-
 def test_signing_in_needs_the_password_and_signing_out_ends_the_session(tab, api):
     tab.sign_in(password="wrong")
-    expect(tab.page.get_by_role("alert")).to_be_visible()
+    expect(tab.alert).to_have_text("The user or the password is wrong.")
     tab.sign_in()
     expect(tab.region("Message rates")).to_contain_text("Published")
     tab.page.reload()
@@ -75,16 +38,18 @@ def test_parked_message_is_found_traced_replayed_and_consumed(console, broker):
     expect(console.row("charge 12.50")).to_contain_text("out of tries")
     console.link("4711").click()
     story = ["published", "delivered", "returned", "delivered", "parked"]
-    expect(console.region("Timeline").locator(".badge")).to_contain_text(story)
-    expect(console.region("Where it is")).to_contain_text("Parked")
+    expect(console.region("Timeline in the vhost /").locator(".badge")).to_contain_text(story)
+    expect(console.whereabouts()).to_contain_text("Parked")
 
     console.press("Replay")
     expect(console.notice).to_have_text("Replayed 1 message.")
     replayed = worker.next()
     assert replayed.body == "charge 12.50"
     worker.settle(replayed, "ack")
-    expect(console.region("Where it is").locator("strong")).to_have_text(["Consumed"])
-    expect(console.region("Timeline").locator(".badge")).to_contain_text(["replayed", "acked"])
+    expect(console.whereabouts().locator("strong")).to_have_text(["Acked"])
+    expect(console.region("Timeline in the vhost /").locator(".badge")).to_contain_text(
+        ["replayed", "acked"]
+    )
 
 
 def test_search_says_when_the_next_try_is(console, broker):
@@ -98,7 +63,7 @@ def test_search_says_when_the_next_try_is(console, broker):
     expect(console.main).to_contain_text("No trace of “unknown”")
     console.fill({"Message id": "a/b ?#%"})
     console.press("Find")
-    expect(console.region("Where it is")).to_contain_text(re.compile(r"next try in 1h (2\d|30)m"))
+    expect(console.whereabouts()).to_contain_text(re.compile(r"next try in 1h (2\d|30)m"))
 
 
 def test_scheduled_message_is_published_charted_and_cancelled(console, broker, api):
@@ -164,7 +129,7 @@ def test_destructive_actions_ask_first_and_enter_alone_backs_out(console, broker
     for action in ["Discard all", "Replay all", "Purge", "Delete"]:
         console.page.get_by_role("button", name=action).focus()
         console.page.keyboard.press("Enter")
-        expect(console.dialog).to_contain_text("“jobs”?")
+        expect(console.dialog).to_contain_text("“jobs” in the vhost “/”?")
         console.page.keyboard.press("Enter")
         expect(console.dialog).to_be_hidden()
         expect(console.page.get_by_role("button", name=action)).to_be_focused()
@@ -194,7 +159,7 @@ def test_topology_flags_only_real_dead_ends_and_a_hot_requeue_loop(console, brok
     broker.queue({DLX: dead}, bind=(work, "sms.out"), name="wrong-key")
     broker.queue({DLX: "", DLK: "gone"}, name="no-queue")
     console.open("topology")
-    flagged = console.page.get_by_role("alert").get_by_role("link")
+    flagged = console.alert.get_by_role("link")
     expect(flagged).to_have_count(4)
     faulty = ["no-binding", "no-exchange", "no-queue", "wrong-key"]
     assert sorted(flagged.all_inner_texts()) == faulty
@@ -202,11 +167,10 @@ def test_topology_flags_only_real_dead_ends_and_a_hot_requeue_loop(console, brok
     drawn = console.page.locator(".node strong")
     expect(drawn).to_have_count(4)
     assert sorted(drawn.all_inner_texts()) == ["dead", "keeps-its-key", "morgue", "work"]
-    console.fill({"Filter by name": ""})
 
     spinning, channel = broker.queue(name="spinning"), broker.channel()
     broker.send(spinning, message_id="poison")
-    console.page.reload()
+    console.open("topology")
     node = console.page.locator(".node", has_text="spinning")
 
     def spin():
@@ -224,7 +188,7 @@ def test_dead_letters_are_replayed_through_what_the_console_declared(console, br
         console.open(f"{kind}s")
         console.press(f"New {kind}")
         console.fill({"Name": name})
-        console.confirm("Declare")
+        console.confirm("Create")
         expect(console.page.get_by_role("heading", name=name)).to_be_visible()
     console.press("Bind")
     console.fill({"From exchange": "dead", "Routing key": "jobs"})
@@ -237,7 +201,7 @@ def test_dead_letters_are_replayed_through_what_the_console_declared(console, br
     assert broker.take("jobs").body == "second chance"
     console.press("Remove")
     console.confirm("Remove")
-    expect(console.region("Receives from")).to_contain_text("Only the default exchange")
+    expect(console.region("Receives from").get_by_role("link")).to_have_text(["(default)"])
 
 
 def test_a_queue_gets_the_chosen_type_and_any_delayed_exchange_shows_what_it_holds(
@@ -247,7 +211,7 @@ def test_a_queue_gets_the_chosen_type_and_any_delayed_exchange_shows_what_it_hol
     console.open("queues")
     console.press("New queue")
     console.fill({"Name": "plain"})
-    console.confirm("Declare")
+    console.confirm("Create")
     expect(console.page.get_by_role("heading", name="plain")).to_be_visible()
     assert api.get("queues", "/", "plain")["type"] == "classic"
 
@@ -263,7 +227,7 @@ def test_long_lists_are_paged_sorted_and_filtered(console, broker):
         channel.queue_declare(f"tenant-{number:03}")
     for number in range(30):
         publish(broker.admin, "", "tenant-077", f"job {number:02}")
-    names = console.page.locator("tbody td:first-child")
+    names = console.page.locator("tbody td:first-child a")
 
     console.open("queues")
     console.press("Next")
@@ -282,20 +246,20 @@ def test_policy_user_and_connection_are_managed(console, broker, api):
     queue = broker.queue()
     console.open("policies")
     console.press("New policy")
-    console.fill({"Name": "retry", "Pattern": ".", "Key": "retry-schedule", "Value": "soon"})
-    console.press("Save")
-    expect(console.dialog.get_by_role("alert")).to_contain_text("retry-schedule")
-    console.fill({"Value": "1s,1m"})
-    console.confirm("Save")
+    console.unfold("Retry")
+    console.fill({"Name": "retry", "Pattern": ".", "Waits between tries": "soon"})
+    console.expect_refusal("Create", "Waits between tries: “soon” is not a time")
+    console.fill({"Waits between tries": "1s, 1m"})
+    console.confirm("Create")
     applied = api.get("queues", "/", queue)["effective_policy_definition"]
     assert applied == {"retry-schedule": "1s,1m"}
 
     console.open("users")
     console.press("New user")
     console.fill({"Name": "运维", "Password": "密码"})
-    console.confirm("Save")
+    console.confirm("Create")
     console.press("Edit", console.row("运维"))
-    console.dialog.get_by_label("monitoring").check()
+    console.dialog.get_by_label("monitoring:").check()
     console.confirm("Save")
     console.press("Limit a vhost")
     console.fill({"At most": "7"})
@@ -327,26 +291,3 @@ def test_an_amqp_1_0_connection_shows_its_links(console, broker, connect10):
     console.row("AMQP 1.0").get_by_role("link").click()
     expect(console.row("reader")).to_contain_text(f"receives{queue}07")
     expect(console.region("Sessions")).to_contain_text("window")
-
-
-def test_the_cluster_page_shows_the_nodes_removes_one_and_hands_over(console, tmp_path):
-    console.open("cluster")
-    expect(console.main).to_contain_text("runs alone")
-    with Etcd(tmp_path).start() as etcd, Cluster(tmp_path, etcd, ports=free_ports(9)) as cluster:
-        leader = cluster.start()
-        follower, stopped = cluster.followers(leader)
-        tab = Console(console.page.context.new_page(), follower)
-        tab.sign_in()
-        tab.link("Cluster").click()
-        expect(tab.row(leader.name)).to_contain_text("leader")
-        expect(tab.row(follower.name)).to_contain_text("in sync")
-
-        stopped.stop(signal.SIGTERM)
-        eventually(lambda: "no longer in sync" in leader.log.read_text(), True)
-        tab.press("Remove", tab.row(stopped.name))
-        tab.confirm("Remove")
-        expect(tab.row(stopped.name)).to_be_hidden()
-
-        tab.press("Make leader", tab.row(follower.name))
-        tab.press("Hand over", tab.dialog)
-        eventually(lambda: follower.sees("leader"), {follower.name}, timeout=30)

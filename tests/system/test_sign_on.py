@@ -5,7 +5,7 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from browser import Console, chromium_fixture  # noqa: F401
+from browser import Console, origin_of
 from features.kit import Api
 from issuer import CLIENT, issuer_fixture  # noqa: F401
 from support.waiting import eventually
@@ -17,7 +17,7 @@ def tab(chromium, server, issuer):
     server.start()
     eventually(lambda: "/keys" in issuer.requests, True)
     with chromium.new_context() as context:
-        yield Console(context.new_page(), server)
+        yield Console(context.new_page(), origin_of(server))
     assert "eyJ" not in server.log.read_text()
 
 
@@ -40,6 +40,19 @@ def test_a_sign_on_leads_to_the_page_asked_for_and_lasts_as_the_issuer_allows(ta
     expect(tab.page.get_by_role("button", name="Single sign-on")).to_be_visible()
 
 
+def test_signing_on_again_keeps_an_open_form(tab, server):
+    tab.open("queues")
+    tab.press("Single sign-on")
+    tab.press("New queue")
+    tab.fill({"Name": "half typed"})
+    server.stop("SIGKILL")
+    server.start(same_ports=True)
+    tab.press("Single sign-on")
+    expect(tab.page.get_by_text("Your session has ended")).to_have_count(0)
+    tab.confirm("Create")
+    assert Api(server).get("queues", "/", "half typed")
+
+
 def test_a_sign_on_that_fails_says_why(tab, issuer):
     alert = tab.page.get_by_role("alert")
     tab.page.goto(f"{tab.origin}?code=planted&state=planted")
@@ -47,7 +60,7 @@ def test_a_sign_on_that_fails_says_why(tab, issuer):
     assert "/token" not in issuer.requests
     for signs_on, why in [
         (None, "access_denied"),
-        ({"scopes": ["read:*/*"]}, "Not management user"),
+        ({"scopes": ["read:*/*"]}, "no tag for the console"),
         ({"scopes": ["tag:management"], "aud": "other"}, "log says why"),
     ]:
         issuer.signs_on = signs_on

@@ -1,20 +1,16 @@
+import { capitalised } from "../lib/format";
 import { parseJson } from "../lib/json";
 import { type Query, queryString } from "../lib/route";
-import { savedStore } from "../lib/store";
+import { Store, savedStore } from "../lib/store";
+import { ApiError, errorOf, isMissing } from "./errors";
 import type { Holder } from "./types";
 
 /** Not a cookie: a browser sends those to every port of a host, and on other sites' behalf. */
 export const token = savedStore("token");
 
-export class ApiError extends Error {
-  /** Zero when the broker did not answer. */
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
+/** The broker no longer knows the token. What is on the screen stays for the next session. */
+export const sessionEnded = new Store(false);
+token.subscribe(() => sessionEnded.set(false));
 
 export function path(segments: string[], query: Query = {}): string {
   return `api/${segments.map(encodeURIComponent).join("/")}${queryString(query)}`;
@@ -26,66 +22,74 @@ export function listPath(kind: string, vhost: string, query: Query = {}): string
 }
 
 export function holderPath(holder: Holder, rest: string[] = [], query: Query = {}): string {
-  return path([holder.kind, holder.vhost, holder.name, ...rest], query);
+  return path([holder.kind, holder.vhost, holder.name || "amq.default", ...rest], query);
 }
 
 interface Options {
+  /** A file is sent as it is, and anything else as JSON. */
   body?: unknown;
   signal?: AbortSignal;
   authorization?: string;
 }
 
-async function send(method: string, url: string, options: Options): Promise<Response> {
+async function send(method: string, url: string, { body, signal, authorization }: Options) {
   // A browser resolves dot segments, so cancelling the key ".." would address the queue itself.
   if (/\/\.{1,2}(\/|\?|$)/.test(url)) {
     throw new Error("A browser cannot address the names “.” and “..”. Use the command line.");
   }
   try {
-    return await fetch(url, {
+    const response = await fetch(url, {
       method,
-      signal: options.signal,
+      signal,
       cache: "no-store",
-      body: options.body === undefined ? undefined : JSON.stringify(options.body),
+      body: body instanceof Blob ? body : JSON.stringify(body),
       headers: {
-        Authorization: options.authorization ?? `Bearer ${token.get()}`,
+        Authorization: authorization ?? `Bearer ${token.get()}`,
         "Content-Type": "application/json",
         "X-Requested-With": "console",
+        "X-Path-Segments": String(url.split("?")[0]?.split("/").length),
       },
     });
+    const text = await response.text();
+    const isJson = text !== "" && response.headers.get("Content-Type")?.includes("json");
+    return { status: response.status, text, json: () => (isJson ? parseJson(text) : undefined) };
   } catch {
-    throw new ApiError(0, "The broker is not answering.");
+    const doubt = method === "GET" || authorization ? "" : " It may have done this all the same.";
+    throw new ApiError(0, `The broker is not answering.${doubt}`);
   }
+}
+
+/** Resolves only to a success. */
+export async function request(method: string, url: string, options: Options = {}) {
+  const ownsSession = !options.authorization;
+  const ended = new ApiError(0, "Your session has ended.");
+  if (ownsSession && sessionEnded.get()) throw ended;
+  const response = await send(method, url, options);
+  if (response.status < 300) return response;
+
+  // 401 also means "not permitted", so ask whether the session itself has ended.
+  if (response.status === 401 && ownsSession) {
+    const asked = token.get();
+    if ((await send("GET", path(["whoami"]), {})).status === 401) {
+      if (asked === token.get()) sessionEnded.set(true);
+      throw ended;
+    }
+  }
+  throw errorOf(url, response.status, response.json());
 }
 
 export async function call<T>(method: string, url: string, options: Options = {}): Promise<T> {
-  const response = await send(method, url, options);
-  const text = await response.text();
-  const isJson = text !== "" && response.headers.get("Content-Type")?.includes("json");
-  const answer = isJson ? parseJson(text) : undefined;
-  if (response.ok) return answer as T;
-
-  // 401 also means "not permitted", so ask whether the session itself has ended.
-  if (response.status === 401 && !options.authorization) {
-    if ((await send("GET", path(["whoami"]), {})).status === 401) token.set("");
-  }
-  const reason = (answer as { reason?: string } | undefined)?.reason;
-  if (reason === "Not Found") throw new ApiError(404, "That does not exist, or no longer does.");
-  throw new ApiError(response.status, reason ?? `The broker answered ${response.status}.`);
+  return (await request(method, url, options)).json() as T;
 }
 
-/** Resolves to nothing where the broker has no such thing. */
-async function find<T>(url: string): Promise<T | undefined> {
-  try {
-    return await call<T>("GET", url);
-  } catch (error) {
-    if (error instanceof ApiError && error.status === 404) return undefined;
-    throw error;
-  }
-}
-
-/** A PUT replaces silently, which a form that says "New" must not. */
-export async function refuseIfTaken(url: string, what: string): Promise<void> {
-  if (await find(url)) throw new Error(`${what} already exists.`);
+/** A PUT replaces or accepts what exists, which a form that says "New" must not. */
+export async function create(url: string, body: unknown, what: string): Promise<string> {
+  const exists = await request("GET", url).catch((error: unknown) => {
+    if (!isMissing(error)) throw error;
+  });
+  if (exists) throw new Error(`${capitalised(what)} already exists.`);
+  const { status } = await request("PUT", url, { body });
+  return status === 201 ? `Created ${what}.` : `Saved ${what}, which had just been created.`;
 }
 
 export async function signIn(user: string, password: string): Promise<void> {
@@ -95,6 +99,7 @@ export async function signIn(user: string, password: string): Promise<void> {
 }
 
 export async function signOut(): Promise<void> {
-  await Promise.allSettled([call("DELETE", path(["session"]))]);
+  const signal = AbortSignal.timeout(2000);
+  await Promise.allSettled([call("DELETE", path(["session"]), { signal })]);
   token.set("");
 }

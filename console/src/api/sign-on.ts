@@ -6,6 +6,8 @@ interface Pending {
   verifier: string;
   /** The view that was asked for. */
   hash: string;
+  /** It is in a window of its own, to be closed afterwards. */
+  apart: boolean;
 }
 
 const PENDING = "waybill.sign-on";
@@ -19,16 +21,23 @@ export async function hasSignOn(signal: AbortSignal): Promise<boolean> {
   return (await call<{ enabled: boolean }>("GET", path(["sign-on"]), options)).enabled;
 }
 
-export async function beginSignOn(): Promise<void> {
+/** With `apart` it happens in a new window, so that this one keeps what is on it. */
+export async function beginSignOn(apart: boolean): Promise<void> {
+  const target = apart ? open() : window;
+  if (!target) throw new Error("The browser has blocked the window for signing on.");
   const body = { redirect_uri: consoleAddress() };
   const { url, state, verifier } = await call<{ url: string; state: string; verifier: string }>(
     "POST",
     path(["sign-on"]),
     { body, authorization },
-  );
-  const pending: Pending = { state, verifier, hash: location.hash };
-  sessionStorage.setItem(PENDING, JSON.stringify(pending));
-  location.assign(url);
+  ).catch((error: unknown) => {
+    if (apart) target.close();
+    throw error;
+  });
+  const pending: Pending = { state, verifier, hash: location.hash, apart };
+  target.sessionStorage.setItem(PENDING, JSON.stringify(pending));
+  if (apart) target.opener = null;
+  target.location.assign(url);
 }
 
 /** Signs in if the issuer has just sent the browser back. Throws if that does not work. */
@@ -56,4 +65,5 @@ export async function endSignOn(): Promise<void> {
   };
   const options = { body, authorization };
   token.set((await call<{ token: string }>("POST", path(["sign-on", "session"]), options)).token);
+  if (pending.apart) close();
 }

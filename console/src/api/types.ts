@@ -8,36 +8,56 @@ export interface Page<T> {
   filtered_count: number;
 }
 
+/** A page of a list that has no count. It may be short, or empty, while there is a `next`. */
+export interface CursorPage<T> {
+  items: T[];
+  next: string | null;
+}
+
 export interface Counts {
   messages_ready?: number;
   messages_unacknowledged?: number;
   messages_scheduled?: number;
   messages_parked?: number;
+  groups_held?: number;
 }
 
-export interface MessageStats {
-  publish?: number;
-  deliver_get?: number;
-  ack?: number;
-  redeliver?: number;
+export interface Details {
+  rate: number;
+  /** The newest first. */
+  samples?: { sample: number; timestamp: number }[];
 }
+
+export interface Lengths extends Counts {
+  messages_ready_details?: Details;
+  messages_unacknowledged_details?: Details;
+}
+
+export type Counter =
+  "publish" | "deliver_get" | "ack" | "redeliver" | "publish_in" | "publish_out";
+export type MessageStats = Partial<Record<`${Counter}_details`, Details>>;
 
 export interface RequeueLoop {
-  vhost: string;
-  queue: string;
   message_id: string | null;
   returns: number;
 }
 
-export interface Overview {
+export interface Status {
   now: number;
+  queues: number;
+  alarms: { node: string; resource: string }[];
+}
+
+export interface Overview {
   waybill_version: string;
   message_stats: MessageStats;
-  queue_totals: Counts;
-  object_totals: Partial<Record<"queues" | "exchanges" | "connections" | "consumers", number>>;
-  timers?: { fired: number; lateness_total_ms: number; lateness_max_ms: number };
-  requeue_loops?: RequeueLoop[];
+  queue_totals: Lengths & { queues_paused: number; queues_tripped: number };
+  object_totals: Record<"queues" | "exchanges" | "connections" | "consumers", number>;
+  timers: { fired: number; lateness_total_ms: number; lateness_max_ms: number };
+  requeue_loops: (RequeueLoop & { vhost: string; queue: string })[];
 }
+
+export type Rights = Record<"configure" | "write" | "read", boolean>;
 
 export interface BrokerNode {
   name: string;
@@ -60,7 +80,6 @@ export interface Cluster {
   name: string;
   epoch: number;
   min_copies: number;
-  etcd_reachable: boolean;
   etcd_error: string | null;
   nodes: BrokerNode[];
 }
@@ -75,30 +94,73 @@ export interface Holder extends Named {
   kind: "queues" | "exchanges";
 }
 
+/** One argument or policy key. */
+export interface Setting {
+  key: string;
+  value: unknown;
+  source: "argument" | "policy" | "operator_policy";
+  effect: "in_force" | "overruled" | "none";
+}
+
 export interface Configured extends Named, Counts {
   type: string;
   durable: boolean;
   auto_delete: boolean;
   arguments: Table;
-  policy?: string | null;
-  effective_policy_definition?: Table;
+  policy: string | null;
+  operator_policy: string | null;
+  settings: Setting[];
+  message_stats: MessageStats;
+}
+
+export interface ChannelDetails {
+  connection_name: string;
+  client_name: string;
+  user: string;
+  number: number;
 }
 
 export interface Consumer {
   consumer_tag: string;
   ack_required: boolean;
   prefetch_count: number;
-  active?: boolean;
-  channel_details: { connection_name: string; number: number };
+  messages_unacknowledged: number;
+  active: boolean;
+  /** In a stream. */
+  next_offset?: number;
+  channel_details: ChannelDetails;
 }
 
-export interface Queue extends Configured {
+/** What one channel holds of a queue. */
+export interface Unacked {
+  count: number;
+  oldest_delivered_at: number;
+  channel_details: ChannelDetails;
+}
+
+export interface DeadEnd {
+  cause: "no_exchange" | "no_binding" | "no_route" | "itself";
+  routing_key: string;
+}
+
+export interface Queue extends Configured, Lengths {
   exclusive: boolean;
-  consumers?: number;
-  consumer_details?: Consumer[];
+  state: "running" | "paused" | "tripped";
+  paused_until?: number;
+  consumers: number;
+  oldest_ready_at: number | null;
+  requeue_loop?: RequeueLoop;
+  dead_end?: DeadEnd;
   /** Only a stream has these. */
   first_offset?: number;
   next_offset?: number;
+}
+
+export interface Group {
+  key: string;
+  ready: number;
+  out: number;
+  state: "ready" | "busy" | "retrying" | "held";
 }
 
 export interface Exchange extends Configured {
@@ -122,6 +184,7 @@ export interface Connection extends Named {
   container_id?: string;
   ssl: boolean;
   channels: number;
+  messages_unacknowledged: number;
   connected_at: number;
   client_properties?: Table;
 }
@@ -160,6 +223,71 @@ export interface Policy extends Named {
   definition: Table;
 }
 
+/** What saving a policy would do. */
+export interface PolicyPreview {
+  items: {
+    kind: "queue" | "exchange";
+    effect: "applies" | "shadowed" | "passed_over" | "released";
+    before: string | null;
+    after: string | null;
+    key?: string;
+    count: number;
+    names: string[];
+  }[];
+  same_pattern: { name: string; wins: boolean }[];
+  without_effect: string[];
+}
+
+export interface Parameter extends Named {
+  value: Table;
+}
+
+interface LinkState {
+  vhost: string;
+  node: string;
+  forwarded: number;
+  pending: number;
+  reason?: string;
+}
+
+type ShovelEnd = `${"src" | "dest"}_${"uri" | "protocol" | "queue" | "exchange" | "address"}`;
+
+export interface Shovel extends LinkState, Partial<Record<ShovelEnd, string>> {
+  name: string;
+  state: string;
+}
+
+export interface FederationLink extends LinkState {
+  id: string;
+  type: "queue" | "exchange";
+  queue?: string;
+  exchange?: string;
+  upstream_queue?: string;
+  upstream_exchange?: string;
+  upstream: string;
+  uri: string;
+  status: string;
+  error?: string;
+}
+
+export interface EdgeEnd {
+  kind: "queue" | "exchange";
+  name: string;
+}
+
+export interface Topology {
+  total: number;
+  dead_ends: number;
+  nodes: (Configured & EdgeEnd & Pick<Queue, "dead_end" | "requeue_loop">)[];
+  edges: {
+    vhost: string;
+    type: "binding" | "dead-letter" | "alternate";
+    from: EdgeEnd;
+    to: EdgeEnd;
+    routing_keys?: string[];
+  }[];
+}
+
 export interface User {
   name: string;
   tags: string[];
@@ -174,7 +302,7 @@ export interface Permission {
 }
 
 export type MessageState = "ready" | "scheduled" | "parked";
-export type MessageId = string | number;
+export type MessageId = number;
 
 export interface Message {
   id: MessageId;
@@ -192,13 +320,21 @@ export interface Message {
   /** In a stream. */
   offset?: number;
   schedule_key?: string;
+  cron?: string;
+  zone?: string;
   delivery_count?: number;
   reason?: string;
+  last_error?: string;
+  /** Where it was dead-lettered from. Without `failed`, that may have been a wait queue. */
+  death?: { failed: boolean; queue?: string; exchange?: string; reason?: string; at?: number };
 }
 
-export interface MessagePage {
-  items: Message[];
-  next: string | null;
+export interface ParkedCount {
+  reason: string;
+  error: string | null;
+  count: number;
+  /** It stands for the reason's rarer errors. */
+  other?: boolean;
 }
 
 export interface DueCounts {
@@ -209,13 +345,27 @@ export interface DueCounts {
   approximate: boolean;
 }
 
-export interface TraceEvent {
-  at: number;
-  event: string;
+/** Neither is there once the queue or exchange has been deleted. */
+export interface Placed {
   queue?: string | null;
   exchange?: string;
-  id?: MessageId;
+}
+
+export interface TraceEvent extends Placed {
+  at: number;
+  event: string;
   due_at?: number;
   delivery_count?: number;
   reason?: string;
+  error?: string;
+}
+
+export interface Copy extends Placed {
+  id: MessageId;
+  state: MessageState | "unacked";
+}
+
+export interface Trace {
+  events: TraceEvent[];
+  copies: Copy[];
 }

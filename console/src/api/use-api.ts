@@ -1,10 +1,13 @@
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { SECOND } from "../lib/format";
 import { Store, useStore } from "../lib/store";
-import { ApiError, call } from "./client";
+import { call, token } from "./client";
+import { isOutage } from "./errors";
+import type { CursorPage } from "./types";
 
 export const LIVE = 2 * SECOND;
 export const RELAXED = 5 * SECOND;
+export const SELDOM = 30 * SECOND;
 export const ONCE = Infinity;
 
 const revision = new Store(0);
@@ -13,17 +16,12 @@ const revision = new Store(0);
 export function refresh(): void {
   revision.set(revision.get() + 1);
 }
+token.subscribe(refresh);
 
 export interface Loaded<T> {
   data?: T;
   error?: Error;
 }
-
-export const isMissing = (error: unknown): boolean =>
-  error instanceof ApiError && error.status === 404;
-
-export const isUnreachable = (error: unknown): boolean =>
-  error instanceof ApiError && error.status === 0;
 
 function whenVisible(signal: AbortSignal): Promise<unknown> {
   return new Promise((resolve) => {
@@ -34,11 +32,13 @@ function whenVisible(signal: AbortSignal): Promise<unknown> {
 
 /**
  * Runs `load` now, and again `interval` after each answer, so a busy broker is asked less often
- * and a hidden tab asks nothing. The last answer stays while the broker is unreachable.
+ * and a hidden tab asks nothing. The last answer stays through an outage.
  */
 export function useLoad<T>(load: (signal: AbortSignal) => Promise<T>, interval: number): Loaded<T> {
   const [loaded, setLoaded] = useState<Loaded<T>>({});
   const currentRevision = useStore(revision);
+  const pace = useRef(interval);
+  pace.current = interval;
   useEffect(() => {
     const controller = new AbortController();
     const { signal } = controller;
@@ -49,9 +49,9 @@ export function useLoad<T>(load: (signal: AbortSignal) => Promise<T>, interval: 
         (error: unknown) => ({ error: error as Error }),
       );
       if (signal.aborted) return;
-      const offline = isUnreachable(result.error);
+      const offline = isOutage(result.error);
       setLoaded((last) => (offline ? { ...last, ...result } : result));
-      const wait = offline ? LIVE : interval;
+      const wait = offline ? LIVE : pace.current;
       if (wait !== ONCE) timer = setTimeout(() => void whenVisible(signal).then(poll), wait);
     };
     void poll();
@@ -59,11 +59,29 @@ export function useLoad<T>(load: (signal: AbortSignal) => Promise<T>, interval: 
       controller.abort();
       clearTimeout(timer);
     };
-  }, [load, interval, currentRevision]);
+  }, [load, currentRevision]);
   return loaded;
 }
 
 export function useApi<T>(url: string, interval: number): Loaded<T> {
   const load = useMemo(() => (signal: AbortSignal) => call<T>("GET", url, { signal }), [url]);
+  return useLoad(load, interval);
+}
+
+/** Goes on past empty pages, which a long search gives. `url` must have a query, and no `after`. */
+export async function nextItems<T>(url: string, after: string | null, signal?: AbortSignal) {
+  for (;;) {
+    const place = after === null ? "" : `&after=${encodeURIComponent(after)}`;
+    const page: CursorPage<T> = await call("GET", url + place, { signal });
+    if (page.items.length > 0 || page.next === null) return page;
+    after = page.next;
+  }
+}
+
+export function useItems<T>(url: string, after: string | null, interval: number) {
+  const load = useMemo(
+    () => (signal: AbortSignal) => nextItems<T>(url, after, signal),
+    [url, after],
+  );
   return useLoad(load, interval);
 }

@@ -1,7 +1,9 @@
 import type { ComponentType } from "preact";
+import { type Account, hasTag, vhostsWith } from "../api/session";
 import type { Named } from "../api/types";
 import { ClusterPage } from "../pages/cluster";
 import { ConnectionPage, ConnectionsPage } from "../pages/connections";
+import { DefinitionsPage } from "../pages/definitions";
 import { ExchangePage } from "../pages/exchange";
 import { ExchangesPage } from "../pages/exchanges";
 import { MessagesPage } from "../pages/messages";
@@ -10,6 +12,8 @@ import { PoliciesPage } from "../pages/policies";
 import { PublishPage } from "../pages/publish";
 import { QueuePage } from "../pages/queue";
 import { QueuesPage } from "../pages/queues";
+import { RecurringPage } from "../pages/recurring";
+import { ShovelsPage } from "../pages/shovels";
 import { TopologyPage } from "../pages/topology";
 import { UsersPage } from "../pages/users";
 import type { IconName } from "../ui/icon";
@@ -21,9 +25,17 @@ export interface Section {
   Page: ComponentType;
   /** Drawn for `#/PATH/VHOST/NAME`. */
   Detail?: ComponentType<Named>;
-  /** Hides it from users without this tag. The broker does the enforcing. */
-  tag?: string;
+  /** What a user lacks for it, if anything. That hides it; the broker does the enforcing. */
+  lacks?: (account: Account) => string | false;
 }
+
+const tag =
+  (...tags: string[]) =>
+  (account: Account) =>
+    !hasTag(account, ...tags) && `the tag “${tags.join("” or “")}”`;
+
+const writing = (account: Account) =>
+  vhostsWith(account, "write").length === 0 && "the write right in some vhost";
 
 /** The menu, in order. A new page needs a line here and an icon. */
 export const sections: Section[] = [
@@ -31,10 +43,18 @@ export const sections: Section[] = [
   { path: "messages", label: "Find a message", Page: MessagesPage },
   { path: "queues", label: "Queues", Page: QueuesPage, Detail: QueuePage },
   { path: "exchanges", label: "Exchanges", Page: ExchangesPage, Detail: ExchangePage },
+  { path: "recurring", label: "Recurring", Page: RecurringPage },
   { path: "topology", label: "Topology", Page: TopologyPage },
   { path: "connections", label: "Connections", Page: ConnectionsPage, Detail: ConnectionPage },
-  { path: "publish", label: "Publish", Page: PublishPage },
-  { path: "cluster", label: "Cluster", Page: ClusterPage, tag: "monitoring" },
-  { path: "policies", label: "Policies", Page: PoliciesPage, tag: "policymaker" },
-  { path: "users", label: "Users", Page: UsersPage, tag: "administrator" },
+  { path: "publish", label: "Publish", Page: PublishPage, lacks: writing },
+  { path: "policies", label: "Policies", Page: PoliciesPage },
+  {
+    path: "shovels",
+    label: "Shovels, federation",
+    Page: ShovelsPage,
+    lacks: tag("monitoring", "policymaker"),
+  },
+  { path: "cluster", label: "Cluster", Page: ClusterPage, lacks: tag("monitoring") },
+  { path: "users", label: "Users", Page: UsersPage, lacks: tag("administrator") },
+  { path: "definitions", label: "Definitions", Page: DefinitionsPage, lacks: tag("administrator") },
 ];

@@ -1,34 +1,35 @@
 import { useEffect, useMemo, useRef } from "preact/hooks";
-import { call, path } from "../api/client";
-import { usePulse } from "../api/pulse";
-import { SessionContext, chosenVhost, hasTag, useSession } from "../api/session";
-import type { User } from "../api/types";
-import { ONCE, isUnreachable, useLoad } from "../api/use-api";
-import { route } from "../lib/route";
+import { call, path, sessionEnded, signOut } from "../api/client";
+import { type Account, SessionContext, chosenVhost, useSession } from "../api/session";
+import { useHeartbeat } from "../api/status";
+import { SELDOM, useLoad } from "../api/use-api";
+import { keepFocus } from "../lib/focus";
+import { go, route, setQuery } from "../lib/route";
 import { useStore } from "../lib/store";
 import { DialogHost, NoticeHost } from "../ui/dialog";
-import { Await, Empty, PageHeader, Warning } from "../ui/layout";
+import { Await, Empty, PageHeader } from "../ui/layout";
+import { Alerts } from "./alerts";
 import { sections } from "./sections";
 import { Sidebar } from "./sidebar";
+import { SignIn, SignInAgain } from "./sign-in";
 
-async function loadAccount(signal: AbortSignal) {
-  const [user, vhosts] = await Promise.all([
-    call<User>("GET", path(["whoami"]), { signal }),
-    call<{ name: string }[]>("GET", path(["vhosts"], { columns: "name" }), { signal }),
+async function loadAccount(signal: AbortSignal): Promise<Account> {
+  const [user, rights] = await Promise.all([
+    call<Account["user"]>("GET", path(["whoami"]), { signal }),
+    call<Account["rights"]>("GET", path(["rights"]), { signal }),
   ]);
-  return { user, vhosts: vhosts.map(({ name }) => name).sort() };
+  return { user, rights };
 }
 
 function CurrentPage({ segments: [first, vhost, name] }: { segments: string[] }) {
   const section = sections.find((candidate) => candidate.path === first);
-  const { user } = useSession();
-  if (!section || (section.tag && !hasTag(user, section.tag))) {
+  const session = useSession();
+  const lacking = section?.lacks?.(session);
+  if (!section || lacking) {
     return (
       <>
         <PageHeader title={section?.label ?? "Not found"} />
-        <Empty>
-          {section?.tag ? `This page needs the tag ${section.tag}.` : "There is no such page."}
-        </Empty>
+        <Empty>{lacking ? `This page needs ${lacking}.` : "There is no such page."}</Empty>
       </>
     );
   }
@@ -36,27 +37,21 @@ function CurrentPage({ segments: [first, vhost, name] }: { segments: string[] })
   return Detail && vhost && name !== undefined ? <Detail vhost={vhost} name={name} /> : <Page />;
 }
 
-function Outage() {
-  const { error } = usePulse();
-  if (!error) return null;
-  return (
-    <Warning>
-      {error.message} {isUnreachable(error) && "What you see may be out of date. Trying again…"}
-    </Warning>
-  );
-}
-
-function Workspace({ user, vhosts }: { user: User; vhosts: string[] }) {
-  const chosen = useStore(chosenVhost);
-  const session = useMemo(() => {
-    const scope = vhosts.includes(chosen) ? chosen : "";
-    const usual = vhosts.includes("/") ? "/" : (vhosts[0] ?? "/");
-    return { user, vhosts, scope, vhost: scope || usual };
-  }, [user, vhosts, chosen]);
-
-  const given = useStore(route).segments;
+function Workspace({ account }: { account: Account }) {
+  const { segments: given, query } = useStore(route);
   const segments = given[0] ? given : ["overview"];
-  const place = JSON.stringify([session.scope, segments]);
+  const [section = "", pageVhost] = segments;
+
+  // The picker never shows one vhost while the page is about another.
+  const vhosts = useMemo(() => account.rights.map(({ vhost }) => vhost), [account]);
+  const chosen = useStore(chosenVhost);
+  const scope = query.get("vhost") ?? (vhosts.includes(chosen) ? (pageVhost ?? chosen) : "");
+  const session = useMemo(() => ({ ...account, vhosts, scope }), [account, vhosts, scope]);
+  const chooseScope = (vhost: string) => {
+    chosenVhost.set(vhost);
+    if (pageVhost && vhost && vhost !== pageVhost) go([section]);
+    else setQuery({ vhost: null, page: null });
+  };
 
   // As after a page load, the keyboard goes on from the top of the new page.
   const main = useRef<HTMLElement>(null);
@@ -65,13 +60,14 @@ function Workspace({ user, vhosts }: { user: User; vhosts: string[] }) {
     (main.current?.querySelector<HTMLElement>("[autofocus]") ?? main.current)?.focus();
     scrollTo(0, 0);
   }, [address]);
+  useEffect(() => (main.current ? keepFocus(main.current) : undefined), []);
 
   return (
     <SessionContext.Provider value={session}>
-      <Sidebar current={segments[0]} />
+      <Sidebar current={section} chooseScope={chooseScope} />
       <main class="page" ref={main} tabIndex={-1}>
-        <Outage />
-        <CurrentPage key={place} segments={segments} />
+        <Alerts />
+        <CurrentPage key={JSON.stringify([pageVhost ?? scope, segments])} segments={segments} />
       </main>
       <DialogHost />
       <NoticeHost />
@@ -80,6 +76,24 @@ function Workspace({ user, vhosts }: { user: User; vhosts: string[] }) {
 }
 
 export function Shell() {
-  const account = useLoad(loadAccount, ONCE);
-  return <Await loaded={account}>{(loaded) => <Workspace {...loaded} />}</Await>;
+  useHeartbeat();
+  const account = useLoad(loadAccount, SELDOM);
+  const ended = useStore(sessionEnded);
+  if (account.data) {
+    return (
+      <>
+        <Workspace key={account.data.user.name} account={account.data} />
+        {ended && <SignInAgain user={account.data.user.name} />}
+      </>
+    );
+  }
+  if (ended) return <SignIn ended />;
+  return (
+    <main class="page waiting">
+      <h1 class="brand">Waybill</h1>
+      <Alerts />
+      <Await loaded={account}>{() => null}</Await>
+      {account.error && <button onClick={() => void signOut()}>Sign out</button>}
+    </main>
+  );
 }

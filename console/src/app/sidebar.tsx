@@ -1,26 +1,29 @@
+import { useState } from "preact/hooks";
 import { signOut } from "../api/client";
-import { chosenVhost, hasTag, useSession } from "../api/session";
-import { href, setQuery } from "../lib/route";
+import { useSession } from "../api/session";
+import { href } from "../lib/route";
 import { useStore } from "../lib/store";
 import { theme, toggleTheme } from "../lib/theme";
 import { Icon } from "../ui/icon";
 import { sections } from "./sections";
 
-function ScopeChoice() {
+interface Props {
+  current: string;
+  chooseScope: (vhost: string) => void;
+}
+
+function ScopeChoice({ chooseScope }: Pick<Props, "chooseScope">) {
   const { vhosts, scope } = useSession();
-  if (vhosts.length < 2) return null;
-  const choose = (vhost: string) => {
-    chosenVhost.set(vhost);
-    setQuery({ vhost: null, page: null });
-  };
+  const options = [...new Set([...vhosts, scope])].filter(Boolean);
+  if (options.length < 2) return null;
   return (
     <select
       aria-label="Show vhost"
       value={scope}
-      onChange={(event) => choose(event.currentTarget.value)}
+      onChange={(event) => chooseScope(event.currentTarget.value)}
     >
       <option value="">All vhosts</option>
-      {vhosts.map((vhost) => (
+      {options.map((vhost) => (
         <option key={vhost} value={vhost}>
           {vhost}
         </option>
@@ -29,29 +32,44 @@ function ScopeChoice() {
   );
 }
 
-export function Sidebar({ current }: { current?: string }) {
-  const { user } = useSession();
+/** On a phone it is one line, until the menu is opened. */
+export function Sidebar({ current, chooseScope }: Props) {
+  const session = useSession();
+  const [open, setOpen] = useState(false);
   const otherTheme = useStore(theme) === "dark" ? "Light theme" : "Dark theme";
   return (
-    <aside class="sidebar">
+    <header class={open ? "sidebar open" : "sidebar"}>
       <a class="brand" href={href(["overview"])}>
         <img src="icon.svg" alt="" />
         Waybill
       </a>
-      <ScopeChoice />
+      <ScopeChoice chooseScope={chooseScope} />
+      <button
+        class="menu repeatable"
+        aria-label="Menu"
+        aria-expanded={open}
+        onClick={() => setOpen(!open)}
+      >
+        <Icon name={open ? "remove" : "menu"} />
+      </button>
       <nav aria-label="Sections">
         {sections
-          .filter(({ tag }) => !tag || hasTag(user, tag))
+          .filter(({ lacks }) => !lacks?.(session))
           .map(({ path, label }) => (
-            <a key={path} href={href([path])} aria-current={path === current ? "page" : undefined}>
+            <a
+              key={path}
+              href={href([path])}
+              aria-current={path === current ? "page" : undefined}
+              onClick={() => setOpen(false)}
+            >
               <Icon name={path} />
               {label}
             </a>
           ))}
       </nav>
-      <footer>
-        <span class="name clipped" title={user.name}>
-          {user.name}
+      <div class="account">
+        <span class="name clipped" title={session.user.name}>
+          {session.user.name}
         </span>
         <button class="quiet" aria-label={otherTheme} title={otherTheme} onClick={toggleTheme}>
           <Icon name="theme" />
@@ -59,7 +77,7 @@ export function Sidebar({ current }: { current?: string }) {
         <button class="small" onClick={() => void signOut()}>
           Sign out
         </button>
-      </footer>
-    </aside>
+      </div>
+    </header>
   );
 }

@@ -31,3 +31,16 @@ export function fromTyped(text: string): unknown {
 export function toTyped(value: unknown): string {
   return typeof value === "string" && fromTyped(value) === value ? value : JSON.stringify(value);
 }
+
+/** Indents JSON and changes nothing else, not even how a number is written. Nothing if it is none. */
+export function indented(text: string): string | undefined {
+  if (!/^\s*[[{]/.test(text) || typeof fromTyped(text) === "string") return undefined;
+  let depth = 0;
+  const line = (step: number) => `\n${"  ".repeat(Math.min((depth += step), 40))}`;
+  return text.replace(/"(?:\\.|[^"\\])*"|[[{]\s*[\]}]|[[\]{},:]|\s+/g, (token) => {
+    if (token === "{" || token === "[") return token + line(1);
+    if (token === "}" || token === "]") return line(-1) + token;
+    if (token === ",") return token + line(0);
+    return token === ":" ? ": " : token.trim();
+  });
+}

@@ -35,9 +35,14 @@ export function go(segments: string[], query: Query = {}): void {
   location.hash = href(segments, query);
 }
 
+/** The present address with other parameters. */
+export function hrefWith(changes: Query): string {
+  const { segments, query } = route.get();
+  return href(segments, { ...Object.fromEntries(query), ...changes });
+}
+
 /** Changes a filter, tab or page in the address without adding a step to the history. */
 export function setQuery(changes: Query): void {
-  const { segments, query } = route.get();
-  history.replaceState(null, "", href(segments, { ...Object.fromEntries(query), ...changes }));
+  history.replaceState(null, "", hrefWith(changes));
   route.set(currentRoute());
 }

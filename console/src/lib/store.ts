@@ -30,16 +30,17 @@ export function useStore<T>(store: Store<T>): T {
   return store.get();
 }
 
-/** A string that survives a reload and is shared by this origin's tabs. Empty means unset. */
-export function savedStore(name: string): Store<string> {
-  const key = `waybill.${name}`;
+/** A string that survives a reload and is shared by this console's tabs. Empty means unset. */
+export function savedStore(name: string, { follows = true } = {}): Store<string> {
+  // A proxy may serve several brokers from one origin.
+  const key = `waybill.${name}${location.pathname.slice(0, -1)}`;
   const store = new Store(localStorage.getItem(key) ?? "");
   store.subscribe((value) => {
     if (value) localStorage.setItem(key, value);
     else localStorage.removeItem(key);
   });
   addEventListener("storage", (event) => {
-    if (event.key === key) store.set(localStorage.getItem(key) ?? "");
+    if (follows && event.key === key) store.set(localStorage.getItem(key) ?? "");
   });
   return store;
 }

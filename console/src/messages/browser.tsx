@@ -1,136 +1,73 @@
-import { useState } from "preact/hooks";
-import { holderPath } from "../api/client";
-import type { Counts, Holder, Message, MessagePage, MessageState } from "../api/types";
-import { RELAXED, useApi } from "../api/use-api";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { mayAct } from "../api/session";
+import type { Configured, Holder, MessageState, Rights } from "../api/types";
 import { count } from "../lib/format";
-import { route, setQuery } from "../lib/route";
+import { hrefWith, route, setQuery } from "../lib/route";
 import { useStore } from "../lib/store";
-import { Await } from "../ui/layout";
-import { type Column, DataTable, Pager } from "../ui/table";
-import { CancelByKeyButton, DiscardButton, ReplayButton } from "./actions";
-import { isReplayable, messageColumns } from "./columns";
-import { PAYLOAD_BYTES_SHOWN } from "./detail";
+import { Empty } from "../ui/layout";
+import { type State, heldStates, states } from "../ui/values";
+import { DueChart } from "./due-chart";
+import { MessageList, NO_FILTER } from "./list";
+import { UnackedList } from "./unacked";
 
-const MESSAGES_PER_PAGE = 25;
+/** A search for a text goes along to the other states. */
+const tabQuery = ({ tone }: State) => ({
+  ...NO_FILTER,
+  match: route.get().query.get("match"),
+  tab: tone,
+});
+export const tabLink = (state: State): string => hrefWith(tabQuery(state));
 
-const labels = { ready: "Ready", scheduled: "Scheduled", parked: "Parked" };
-
-const keyOf = ({ id }: Message) => JSON.stringify(id);
-
-function choiceColumn(
-  items: Message[],
-  chosen: Message[],
-  choose: (messages: Message[]) => void,
-): Column<Message> {
-  const all = chosen.length === items.length;
-  return {
-    label: "Chosen",
-    look: "tight",
-    header: (
-      <input
-        type="checkbox"
-        aria-label="Choose this page"
-        checked={all}
-        onChange={() => choose(all ? [] : items)}
-      />
-    ),
-    cell: (message) => {
-      const others = chosen.filter((other) => other !== message);
-      const checked = others.length < chosen.length;
-      return (
-        <input
-          type="checkbox"
-          aria-label="Choose"
-          checked={checked}
-          onChange={() => choose(checked ? others : [...others, message])}
-        />
-      );
-    },
-  };
+export function statesOf(holder: Holder, owner: Configured): State[] {
+  if (holder.kind === "exchanges") return heldStates;
+  return states.filter(({ tone }) => owner.type !== "stream" || tone !== "unacked");
 }
 
-function ParkedActions({ holder, chosen }: { holder: Holder; chosen: Message[] }) {
-  const ids = chosen.length > 0 ? chosen.map(({ id }) => id) : undefined;
-  const which = ids ? `${count(ids.length)} chosen` : "all";
-  return (
-    <>
-      <ReplayButton holder={holder} ids={ids} label={`Replay ${which}`} />
-      <DiscardButton holder={holder} ids={ids} label={`Discard ${which}`} />
-    </>
-  );
-}
-
-function MessageList({ holder, state }: { holder: Holder; state: MessageState }) {
-  const [cursors, setCursors] = useState<string[]>([]);
-  const [chosenKeys, setChosenKeys] = useState<string[]>([]);
-  const query = {
-    state,
-    limit: MESSAGES_PER_PAGE,
-    after: cursors.at(-1),
-    truncate: PAYLOAD_BYTES_SHOWN,
-  };
-  const loaded = useApi<MessagePage>(holderPath(holder, ["messages"], query), RELAXED);
-
-  const items = loaded.data?.items ?? [];
-  const chosen = items.filter((message) => chosenKeys.includes(keyOf(message)));
-  const choose = (messages: Message[]) => setChosenKeys(messages.map(keyOf));
-  return (
-    <>
-      <div class="actions">
-        {state === "parked" && items.length > 0 && (
-          <ParkedActions holder={holder} chosen={chosen} />
-        )}
-        {state === "scheduled" && items.length > 0 && <CancelByKeyButton holder={holder} />}
-        {state === "ready" && items.some(isReplayable) && (
-          <ReplayButton area="dead-letters" holder={holder} label="Replay all dead letters" />
-        )}
-      </div>
-      <div class="list">
-        <Await loaded={loaded}>
-          {({ next }) => (
-            <>
-              <DataTable
-                rows={items}
-                columns={[
-                  state === "parked" && choiceColumn(items, chosen, choose),
-                  ...messageColumns(holder, state),
-                ]}
-                rowKey={keyOf}
-                empty={
-                  cursors.length > 0 ? "Nothing is left on this page." : `Nothing is ${state}.`
-                }
-              />
-              <Pager
-                position={`Page ${count(cursors.length + 1)}`}
-                previous={cursors.length > 0 && (() => setCursors(cursors.slice(0, -1)))}
-                next={next !== null && (() => setCursors([...cursors, next]))}
-              />
-            </>
-          )}
-        </Await>
-      </div>
-    </>
-  );
+interface Props {
+  holder: Holder;
+  owner: Configured;
+  rights?: Rights;
 }
 
 /** The messages of a queue or delayed exchange, one state at a time. Looking changes nothing. */
-export function MessageBrowser({ holder, counts }: { holder: Holder; counts: Counts }) {
-  const tabs: MessageState[] =
-    holder.kind === "queues" ? ["ready", "scheduled", "parked"] : ["scheduled", "parked"];
-  const size = (tab: MessageState) => counts[`messages_${tab}`] ?? 0;
-  const [opening] = useState(tabs.find((tab) => size(tab) > 0) ?? tabs[0] ?? "ready");
+export function MessageBrowser({ holder, owner, rights }: Props) {
+  const tabs = statesOf(holder, owner);
+  const size = ({ field }: State) => owner[field] ?? 0;
+  const [opening] = useState(tabs.find((tab) => tab.tone !== "unacked" && size(tab) > 0));
   const wanted = useStore(route).query.get("tab");
-  const state = tabs.find((tab) => tab === wanted) ?? opening;
+  const shown = tabs.find(({ tone }) => tone === wanted) ?? opening ?? tabs[0];
+  // On a phone it is far below the tiles and links that lead to it.
+  const tabRow = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (wanted) tabRow.current?.scrollIntoView({ block: "nearest" });
+  }, [wanted]);
+  if (!shown) return null;
+
+  const state = shown.tone as MessageState | "unacked";
+  const list = () => {
+    if (state === "unacked") return <UnackedList holder={holder} />;
+    if (!rights) return <Empty>Loading…</Empty>;
+    if (!rights.read) return <Empty>Seeing its messages needs the read right.</Empty>;
+    const acts = mayAct(rights) && (state !== "ready" || owner.type !== "stream");
+    return <MessageList key={state} view={{ holder, state, acts }} size={size(shown)} />;
+  };
   return (
-    <section class="card browser" aria-label="Messages">
-      <div class="tabs">
-        {tabs.map((tab) => (
-          <button key={tab} aria-pressed={tab === state} onClick={() => setQuery({ tab })}>
-            {labels[tab]} <span class="muted">{count(size(tab))}</span>
-          </button>
-        ))}
-      </div>
-      <MessageList key={state} holder={holder} state={state} />
-    </section>
+    <>
+      <section class="card browser" aria-label="Messages">
+        <div class="tabs" ref={tabRow}>
+          {tabs.map((tab) => (
+            <button
+              key={tab.tone}
+              aria-pressed={tab === shown}
+              onClick={() => setQuery(tabQuery(tab))}
+            >
+              {tab.label} <span class="muted">{count(size(tab))}</span>
+            </button>
+          ))}
+        </div>
+        {list()}
+      </section>
+      {rights?.read && Boolean(owner.messages_scheduled) && <DueChart holder={holder} />}
+    </>
   );
 }

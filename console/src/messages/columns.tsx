@@ -2,14 +2,37 @@ import type { Holder, Message, MessageState } from "../api/types";
 import { bytes } from "../lib/format";
 import { Badge } from "../ui/layout";
 import type { Column } from "../ui/table";
-import { Count, MessageLink, RelativeTime } from "../ui/values";
-import { CancelButton, DiscardButton, ReplayButton } from "./actions";
-import { payloadPreview, showMessage } from "./detail";
-import { explain } from "./reasons";
+import { Count, HolderLink, MessageLink, RelativeTime } from "../ui/values";
+import { CancelButton, DiscardButton, ReleaseButton, ReplayButton } from "./actions";
+import { showMessage } from "./detail";
+import { payloadPreview } from "./payload";
+import { explain, explainDeath } from "./reasons";
 
-/** A dead letter, unless it is in a stream, which lets none go. */
-export const isReplayable = ({ properties, offset }: Message): boolean =>
-  offset === undefined && Boolean(properties.headers?.["x-death"]);
+/** One listing. */
+export interface View {
+  holder: Holder;
+  state: MessageState;
+  /** Whether the user may act on its messages. */
+  acts: boolean;
+}
+
+type Columns = (Column<Message> | false)[];
+
+export function PayloadButton({ view, message }: { view: Omit<View, "acts">; message: Message }) {
+  return (
+    <button
+      class="plain clipped"
+      title="Show the whole message"
+      onClick={() => showMessage(view, message)}
+    >
+      {message.payload_encoding === "base64" && <Badge>binary</Badge>}{" "}
+      <code>{payloadPreview(message)}</code>
+      {message.last_error && (
+        <small class="detail clipped">{message.last_error.slice(0, 200).split("\n")[0]}</small>
+      )}
+    </button>
+  );
+}
 
 const tries: Column<Message> = {
   label: "Tries",
@@ -17,44 +40,87 @@ const tries: Column<Message> = {
   cell: ({ delivery_count }) => <Count value={delivery_count} />,
 };
 
-function readyColumns(holder: Holder): Column<Message>[] {
+function deathColumns({ vhost }: Holder): Columns {
   return [
     {
-      label: "Routing key",
+      label: "Reason",
       look: "tight",
-      cell: ({ routing_key }) => <code class="name">{routing_key}</code>,
+      cell: ({ death }) =>
+        death && <Badge tone={death.failed ? "parked" : ""}>{explainDeath(death)}</Badge>,
     },
-    tries,
     {
-      label: "Actions",
-      look: "buttons",
-      cell: (message) =>
-        isReplayable(message) && (
-          <ReplayButton area="dead-letters" holder={holder} ids={[message.id]} />
+      label: "From",
+      look: "tight",
+      cell: ({ death }) =>
+        death && (
+          <HolderLink
+            kind={death.queue === undefined ? "exchanges" : "queues"}
+            vhost={vhost}
+            name={death.queue ?? death.exchange ?? ""}
+          />
         ),
     },
+    {
+      label: "When",
+      look: "number",
+      cell: ({ death }) => death?.at && <RelativeTime at={death.at} />,
+    },
   ];
 }
 
-function scheduledColumns(holder: Holder): Column<Message>[] {
+function readyColumns({ holder, state, acts }: View, items: Message[]): Columns {
+  const routingKey: Column<Message> = {
+    label: "Routing key",
+    look: "tight",
+    cell: ({ routing_key }) => <code class="name">{routing_key}</code>,
+  };
+  if (items.some(({ offset }) => offset !== undefined)) {
+    return [routingKey, { label: "Offset", look: "number", cell: ({ offset }) => offset }];
+  }
+  if (!items.some(({ death }) => death)) return [routingKey, tries];
   return [
-    {
-      label: "Schedule key",
-      look: "tight",
-      cell: ({ schedule_key }) => <span class="name">{schedule_key}</span>,
-    },
-    ...(holder.kind === "queues" ? [tries] : []),
-    { label: "Due", look: "number", cell: ({ due_at }) => due_at && <RelativeTime at={due_at} /> },
-    {
+    ...deathColumns(holder),
+    acts && {
       label: "Actions",
       look: "buttons",
-      cell: ({ schedule_key }) =>
-        schedule_key && <CancelButton holder={holder} scheduleKey={schedule_key} />,
+      cell: ({ id, death }) =>
+        death?.failed && <ReplayButton target={{ holder, state, ids: [id] }} />,
     },
   ];
 }
 
-function parkedColumns(holder: Holder): Column<Message>[] {
+function scheduledColumns({ holder, state, acts }: View, items: Message[]): Columns {
+  return [
+    items.some(({ schedule_key }) => schedule_key) && {
+      label: "Schedule key",
+      look: "tight",
+      cell: ({ schedule_key, cron }) => (
+        <>
+          <span class="name">{schedule_key}</span>{" "}
+          {cron && <Badge tone="scheduled">recurring</Badge>}
+        </>
+      ),
+    },
+    holder.kind === "queues" && tries,
+    { label: "Due", look: "number", cell: ({ due_at }) => due_at && <RelativeTime at={due_at} /> },
+    acts && {
+      label: "Actions",
+      look: "buttons",
+      cell: ({ id, schedule_key }) => (
+        <>
+          <ReleaseButton target={{ holder, state, ids: [id] }} />
+          {schedule_key ? (
+            <CancelButton holder={holder} scheduleKey={schedule_key} />
+          ) : (
+            <DiscardButton target={{ holder, state, ids: [id] }} />
+          )}
+        </>
+      ),
+    },
+  ];
+}
+
+function parkedColumns({ holder, state, acts }: View): Columns {
   return [
     {
       label: "Reason",
@@ -66,13 +132,13 @@ function parkedColumns(holder: Holder): Column<Message>[] {
       look: "number",
       cell: ({ parked_at }) => parked_at && <RelativeTime at={parked_at} />,
     },
-    {
+    acts && {
       label: "Actions",
       look: "buttons",
       cell: ({ id }) => (
         <>
-          <ReplayButton holder={holder} ids={[id]} />
-          <DiscardButton holder={holder} ids={[id]} />
+          <ReplayButton target={{ holder, state, ids: [id] }} />
+          <DiscardButton target={{ holder, state, ids: [id] }} />
         </>
       ),
     },
@@ -81,15 +147,14 @@ function parkedColumns(holder: Holder): Column<Message>[] {
 
 const ownColumns = { ready: readyColumns, scheduled: scheduledColumns, parked: parkedColumns };
 
-export function messageColumns(holder: Holder, state: MessageState): Column<Message>[] {
-  const { vhost } = holder;
+export function messageColumns(view: View, items: Message[]): Columns {
   return [
     {
       label: "Message id",
       look: "tight",
       cell: ({ message_id }) =>
         message_id ? (
-          <MessageLink vhost={vhost} id={message_id} />
+          <MessageLink vhost={view.holder.vhost} id={message_id} />
         ) : (
           <span class="muted">none</span>
         ),
@@ -97,18 +162,9 @@ export function messageColumns(holder: Holder, state: MessageState): Column<Mess
     {
       label: "Payload",
       look: "preview",
-      cell: (message) => (
-        <button
-          class="plain clipped"
-          title="Show the whole message"
-          onClick={() => showMessage(vhost, message)}
-        >
-          {message.payload_encoding === "base64" && <Badge>binary</Badge>}{" "}
-          <code>{payloadPreview(message)}</code>
-        </button>
-      ),
+      cell: (message) => <PayloadButton view={view} message={message} />,
     },
     { label: "Size", look: "number", cell: ({ payload_bytes }) => bytes(payload_bytes) },
-    ...ownColumns[state](holder),
+    ...ownColumns[view.state](view, items),
   ];
 }

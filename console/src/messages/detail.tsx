@@ -1,90 +1,99 @@
+import { mayAct, useRights } from "../api/session";
 import type { Message } from "../api/types";
-import { bytes, exchangeName, timestamp } from "../lib/format";
+import { cronInWords } from "../lib/cron";
+import { capitalised, dateTime, exchangeName, holderName, timestamp } from "../lib/format";
 import { CloseButton, showDialog } from "../ui/dialog";
 import { Facts, tableFacts } from "../ui/layout";
 import { MessageLink } from "../ui/values";
+import { CancelButton, StateActions } from "./actions";
+import { EDITABLE_BYTES_MAX, askToEdit } from "./edit";
+import type { Located } from "./payload";
+import { PayloadView } from "./payload-view";
+import { explain, explainDeath } from "./reasons";
 
-/** How much of each payload the console asks for. */
-export const PAYLOAD_BYTES_SHOWN = 8192;
-
-const ROW_BYTES = 16;
-
-const decode = (base64: string) => Array.from(atob(base64), (byte) => byte.charCodeAt(0));
-const hex = (row: number[]) => row.map((byte) => byte.toString(16).padStart(2, "0")).join(" ");
-
-function hexDump(data: number[]): string {
-  const lines = [];
-  for (let offset = 0; offset < data.length; offset += ROW_BYTES) {
-    const row = data.slice(offset, offset + ROW_BYTES);
-    const letters = String.fromCharCode(...row).replace(/[^ -~]/g, ".");
-    lines.push(
-      `${offset.toString(16).padStart(4, "0")}  ${hex(row).padEnd(3 * ROW_BYTES)} ${letters}`,
-    );
-  }
-  return lines.join("\n");
+interface Props {
+  located: Located;
+  message: Message;
 }
 
-/** Control characters would be invisible, so they are drawn as Unicode's pictures of them. */
-function visible(text: string): string {
-  return text.replace(/[^\t\n\r -\uffff]/g, (control) =>
-    String.fromCharCode(0x2400 + control.charCodeAt(0)),
+function Actions({ located, message }: Props) {
+  const { holder, state, id } = located;
+  // A stream lets no message go.
+  if (!mayAct(useRights(holder)) || message.offset !== undefined) return null;
+  const editable =
+    state === "parked" &&
+    message.reason !== "damaged" &&
+    message.payload_bytes <= EDITABLE_BYTES_MAX;
+  return (
+    <div class="actions">
+      {editable && (
+        <button class="small" onClick={() => askToEdit(located, message)}>
+          Edit and replay
+        </button>
+      )}
+      <StateActions target={{ holder, state, ids: [id] }} dead={message.death !== undefined} />
+      {message.schedule_key && <CancelButton holder={holder} scheduleKey={message.schedule_key} />}
+    </div>
   );
 }
 
-export function payloadPreview({ payload, payload_encoding }: Message): string {
-  if (payload === "") return "(empty)";
-  return payload_encoding === "base64"
-    ? hex(decode(payload.slice(0, 64)))
-    : visible(payload.slice(0, 200));
-}
-
-function Detail({ vhost, message }: { vhost: string; message: Message }) {
-  const { message_id, payload, payload_bytes, due_at, parked_at } = message;
-  const { headers, ...properties } = message.properties;
+function Detail({ located, message }: Props) {
+  const { holder, state } = located;
+  const { message_id, due_at, parked_at, cron, zone = "UTC", reason, death, last_error } = message;
+  const { headers: { ...headers } = {}, ...properties } = message.properties;
   delete properties.message_id;
-  const binary = message.payload_encoding === "base64";
+  if (last_error) delete headers["x-last-error"];
   return (
     <div class="form">
       <Facts
         facts={[
-          ["Timeline", message_id && <MessageLink vhost={vhost} id={message_id} />],
+          [capitalised(state), `in ${holderName(holder)}`],
+          ["Message id", message_id && <MessageLink vhost={holder.vhost} id={message_id} />],
           ["Exchange", exchangeName(message.exchange)],
           ["Routing key", message.routing_key],
+          ["Offset", message.offset],
           ["Due", due_at && timestamp(due_at)],
+          ["Runs", cron && `${cronInWords(cron)} (${cron}, ${zone})`],
           ["Schedule key", message.schedule_key],
-          ["Parked", parked_at && timestamp(parked_at)],
-          ["Reason", message.reason],
-          ["First id", message.first_id === message.id ? undefined : String(message.first_id)],
-          ["Delivery count", message.delivery_count],
+          ["Parked at", parked_at && timestamp(parked_at)],
+          ["Reason", reason && explain(reason)],
+          [
+            "Came from",
+            death && (death.queue ?? `the exchange ${exchangeName(death.exchange ?? "")}`),
+          ],
+          [
+            "Left there",
+            death && explainDeath(death) + (death.at ? `, at ${dateTime(death.at)}` : ""),
+          ],
+          ["Tries", message.delivery_count],
           ...tableFacts(properties),
         ]}
       />
-      {headers && Object.keys(headers).length > 0 && (
+      {last_error && (
+        <>
+          <h3>Last error</h3>
+          <pre class="payload error" tabIndex={0}>
+            {last_error}
+          </pre>
+        </>
+      )}
+      <PayloadView located={located} listed={message} />
+      {Object.keys(headers).length > 0 && (
         <>
           <h3>Headers</h3>
           <Facts facts={tableFacts(headers)} />
         </>
       )}
-      <h3>
-        Payload, {bytes(payload_bytes)} {binary && "of binary data"}
-      </h3>
-      <pre class="payload" tabIndex={0}>
-        {binary ? hexDump(decode(payload)) : visible(payload)}
-      </pre>
-      {payload_bytes > PAYLOAD_BYTES_SHOWN && (
-        <small>
-          This is the first {bytes(PAYLOAD_BYTES_SHOWN)}. <code>waybill peek --json</code> prints it
-          all.
-        </small>
-      )}
       <footer>
+        <Actions located={located} message={message} />
         <CloseButton label="Close" />
       </footer>
     </div>
   );
 }
 
-export function showMessage(vhost: string, message: Message): void {
+export function showMessage(place: Omit<Located, "id">, message: Message): void {
   const title = message.message_id ? `Message ${message.message_id}` : "Message";
-  showDialog({ title, wide: true, body: <Detail vhost={vhost} message={message} /> });
+  const located = { holder: place.holder, state: place.state, id: message.id };
+  showDialog({ title, wide: true, body: <Detail located={located} message={message} /> });
 }

@@ -4,7 +4,7 @@ import type { DueCounts, Holder } from "../api/types";
 import { RELAXED, useApi } from "../api/use-api";
 import { DAY, HOUR, MINUTE, SECOND, compact, count } from "../lib/format";
 import { Chart, type Design } from "../ui/chart";
-import { Await, Card } from "../ui/layout";
+import { Await, Card, Switch } from "../ui/layout";
 
 const spans = {
   "5 minutes": { step: 5 * SECOND, buckets: 60 },
@@ -38,16 +38,7 @@ function Bars({ due: { from, step, counts, later, approximate } }: { due: DueCou
 export function DueChart({ holder }: { holder: Holder }) {
   const [span, setSpan] = useState<Span>("Hour");
   const loaded = useApi<DueCounts>(holderPath(holder, ["due"], spans[span]), RELAXED);
-  const choices = (Object.keys(spans) as Span[]).map((name) => (
-    <button
-      key={name}
-      class="small quiet"
-      aria-pressed={name === span}
-      onClick={() => setSpan(name)}
-    >
-      {name}
-    </button>
-  ));
+  const choices = <Switch options={Object.keys(spans) as Span[]} chosen={span} choose={setSpan} />;
   return (
     <Card title="Falling due" actions={choices}>
       <Await loaded={loaded}>{(due) => <Bars due={due} />}</Await>

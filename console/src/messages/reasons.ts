@@ -10,3 +10,7 @@ const explanations = new Map([
 
 /** Why a message was parked or dead-lettered, in plain words. */
 export const explain = (reason: string): string => explanations.get(reason) ?? reason;
+
+/** Spring records no reason when it publishes a message to an error queue. */
+export const explainDeath = ({ reason }: { reason?: string }): string =>
+  reason === undefined ? "given up by the application" : explain(reason);

@@ -1,7 +1,8 @@
 import type { TraceEvent } from "../api/types";
 import { duration, timestamp } from "../lib/format";
 import { Badge } from "../ui/layout";
-import { type Column, LongTable } from "../ui/table";
+import { LongTable } from "../ui/long-tables";
+import type { Column } from "../ui/table";
 import { explain } from "./reasons";
 import { PlaceLink } from "./whereabouts";
 
@@ -16,10 +17,11 @@ const tones: Partial<Record<string, string>> = {
   parked: "parked",
 };
 
-function details({ event, at, due_at, delivery_count, reason }: TraceEvent): string {
+function details({ event, at, due_at, delivery_count, reason, error }: TraceEvent): string {
   return [
     event === "delivered" && `try ${(delivery_count ?? 0) + 1}`,
     reason && explain(reason),
+    error?.split("\n")[0],
     due_at && due_at > at && `waits ${duration(due_at - at)}, until ${timestamp(due_at)}`,
   ]
     .filter(Boolean)
@@ -41,7 +43,7 @@ export function Timeline({ vhost, events }: { vhost: string; events: TraceEvent[
       look: "tight",
       cell: ({ event: { event } }) => <Badge tone={tones[event]}>{event.replace("_", "-")}</Badge>,
     },
-    { label: "In", look: "tight", cell: ({ event }) => <PlaceLink vhost={vhost} event={event} /> },
+    { label: "In", look: "tight", cell: ({ event }) => <PlaceLink vhost={vhost} place={event} /> },
     {
       label: "Details",
       look: "fill",
@@ -49,6 +51,11 @@ export function Timeline({ vhost, events }: { vhost: string; events: TraceEvent[
     },
   ];
   return (
-    <LongTable rows={rows} columns={columns} rowKey={({ index }) => index} empty="No events." />
+    <LongTable
+      rows={rows}
+      columns={columns}
+      rowKey={({ index }) => index}
+      empty="Its events are older than the queue keeps them."
+    />
   );
 }

@@ -1,15 +1,16 @@
 import { call, path } from "../api/client";
+import { isMissing } from "../api/errors";
 import { hasTag, useSession } from "../api/session";
 import type { BrokerNode, Cluster } from "../api/types";
-import { LIVE, isMissing, useApi } from "../api/use-api";
+import { LIVE, useApi } from "../api/use-api";
 import { bytes, count } from "../lib/format";
 import { DeleteButton } from "../ui/delete-button";
 import { ask } from "../ui/dialog";
-import { Await, Badge, Card, Empty, Facts, PageHeader, Warning } from "../ui/layout";
+import { Await, Badge, Card, Empty, Facts, PageHeader } from "../ui/layout";
 import { type Column, DataTable } from "../ui/table";
 
-function State({ node }: { node: BrokerNode }) {
-  if (node.leader) return <Badge tone="good">leader</Badge>;
+function State({ node, alone }: { node: BrokerNode; alone: boolean }) {
+  if (node.leader) return <Badge tone="good">{alone ? "running" : "leader"}</Badge>;
   if (node.in_sync) return <Badge tone="good">in sync</Badge>;
   if (!node.running) return <Badge tone="parked">down</Badge>;
   if (node.replica && node.following) return <Badge tone="good">replica</Badge>;
@@ -55,15 +56,16 @@ function Actions({ node: { name, leader, in_sync, running } }: { node: BrokerNod
   );
 }
 
-const columns: Column<BrokerNode>[] = [
+export const nodeColumns = (nodes: BrokerNode[]): Column<BrokerNode>[] => [
   { label: "Name", cell: ({ name }) => <span class="name">{name}</span> },
-  { label: "State", cell: (node) => <State node={node} /> },
-  {
-    label: "Behind by",
-    look: "number",
-    cell: ({ leader, lag_bytes }) => !leader && typeof lag_bytes === "number" && bytes(lag_bytes),
-  },
+  { label: "State", cell: (node) => <State node={node} alone={nodes.length === 1} /> },
 ];
+
+const lag: Column<BrokerNode> = {
+  label: "Behind by",
+  look: "number",
+  cell: ({ leader, lag_bytes }) => !leader && typeof lag_bytes === "number" && bytes(lag_bytes),
+};
 
 const actions: Column<BrokerNode> = {
   label: "Actions",
@@ -72,29 +74,30 @@ const actions: Column<BrokerNode> = {
 };
 
 function Members({ cluster }: { cluster: Cluster }) {
-  const { user } = useSession();
+  const session = useSession();
   const copies = cluster.nodes.filter((node) => node.in_sync).length;
   return (
     <>
-      {copies < cluster.min_copies && (
-        <Warning>Too few nodes are in sync. Publishers are blocked until another is.</Warning>
-      )}
-      {!cluster.etcd_reachable && (
-        <Warning>Losing any node would stop work: {cluster.etcd_error}.</Warning>
-      )}
       <Card title="Nodes">
         <DataTable
           rows={cluster.nodes}
-          columns={[...columns, hasTag(user, "administrator") && actions]}
+          columns={[...nodeColumns(cluster.nodes), lag, hasTag(session) && actions]}
           rowKey={({ name }) => name}
           empty="None."
         />
+        {cluster.nodes.some(({ replica }) => replica) && (
+          <p class="card-note muted">
+            A replica is never waited for and never leads. “Behind by” is what promoting it now
+            would lose.
+          </p>
+        )}
       </Card>
       <Card title="Details">
         <Facts
           facts={[
             ["Name", cluster.name],
-            ["Copies", `${copies}, of at least ${cluster.min_copies}`],
+            ["Copies", `${copies} in sync; publishing needs ${cluster.min_copies}`],
+            ["etcd", cluster.etcd_error ?? "reachable"],
             ["Epoch", count(cluster.epoch)],
           ]}
         />

@@ -1,19 +1,38 @@
 import { path } from "../api/client";
+import { hasTag, useSession } from "../api/session";
 import type { Channel, Connection, Named, Table } from "../api/types";
 import { RELAXED, useApi } from "../api/use-api";
+import { named } from "../lib/format";
 import { showValue } from "../lib/json";
 import { href } from "../lib/route";
 import { DeleteButton } from "../ui/delete-button";
 import { Await, Badge, Card, Facts, PageHeader, tableFacts } from "../ui/layout";
+import { LongTable } from "../ui/long-tables";
 import { PagedList } from "../ui/paged-list";
-import { type Column, LongTable } from "../ui/table";
+import type { Column } from "../ui/table";
 import { Count, RelativeTime } from "../ui/values";
 import { Sessions } from "./sessions";
 
 const AMQP_1_0 = "AMQP 1-0";
 
+/** The name that its application has given it, if any. */
 function clientName({ client_properties: client = {}, container_id }: Connection): string {
-  return showValue(client.connection_name ?? client.product ?? container_id ?? "");
+  return showValue(client.connection_name ?? container_id ?? "");
+}
+
+function NameCell({ connection }: { connection: Connection }) {
+  const { vhost, name, client_properties: client = {} } = connection;
+  const given = clientName(connection);
+  return (
+    <div>
+      <a class="name" href={href(["connections", vhost, name])}>
+        {given || name}
+      </a>
+      <small class="name detail">
+        {[given && name, showValue(client.product ?? "")].filter(Boolean).join(" · ")}
+      </small>
+    </div>
+  );
 }
 
 function clientFacts({ capabilities, ...rest }: Table = {}): [string, string | undefined][] {
@@ -35,7 +54,6 @@ function StateBadges({ connection: { state, ssl, protocol } }: { connection: Con
 }
 
 const columns: Column<Connection>[] = [
-  { label: "Client", cell: (connection) => <span class="name">{clientName(connection)}</span> },
   { label: "User", sort: "user", cell: ({ user }) => <span class="name">{user}</span> },
   { label: "State", cell: (connection) => <StateBadges connection={connection} /> },
   {
@@ -43,6 +61,12 @@ const columns: Column<Connection>[] = [
     look: "number",
     sort: "channels",
     cell: ({ channels }) => <Count value={channels} />,
+  },
+  {
+    label: "Unacked",
+    look: "number",
+    sort: "messages_unacknowledged",
+    cell: (connection) => <Count value={connection.messages_unacknowledged} tone="unacked" />,
   },
   {
     label: "Opened",
@@ -55,10 +79,11 @@ const columns: Column<Connection>[] = [
 export function ConnectionsPage() {
   return (
     <>
-      <PageHeader title="Connections" />
+      <PageHeader title="Connections" vhost={useSession().scope} />
       <PagedList<Connection>
         kind="connections"
-        nameCell={({ vhost, name }) => <a href={href(["connections", vhost, name])}>{name}</a>}
+        filterLabel="Filter by client name or address"
+        nameCell={(connection) => <NameCell connection={connection} />}
         columns={columns}
       />
     </>
@@ -102,21 +127,24 @@ function Channels({ name }: { name: string }) {
   );
 }
 
-export function ConnectionPage({ name }: Named) {
+export function ConnectionPage({ vhost, name }: Named) {
+  const session = useSession();
   const url = path(["connections", name]);
   const loaded = useApi<Connection>(url, RELAXED);
   const { data } = loaded;
+  const title = (data && clientName(data)) ?? "";
   return (
     <>
       <PageHeader
-        title={name}
+        title={title || name}
+        vhost={data?.vhost ?? vhost}
         parent="Connections"
         summary={data && <StateBadges connection={data} />}
       >
-        {data && (
+        {data && (hasTag(session) || data.user === session.user.name) && (
           <DeleteButton
             verb="Close"
-            what={`the connection ${name}`}
+            what={named("connection", { vhost: data.vhost, name: title || name })}
             consequence="Its unacked messages go back to their queues, and its exclusive queues are deleted."
             url={url}
             leaveTo="connections"
@@ -124,7 +152,7 @@ export function ConnectionPage({ name }: Named) {
         )}
       </PageHeader>
       <Await loaded={loaded}>
-        {({ user, vhost, connected_at, client_properties, protocol, container_id }) => (
+        {({ user, connected_at, client_properties, protocol, container_id }) => (
           <>
             {protocol === AMQP_1_0 ? <Sessions name={name} /> : <Channels name={name} />}
             <div class="columns">
@@ -132,7 +160,7 @@ export function ConnectionPage({ name }: Named) {
                 <Facts
                   facts={[
                     ["User", user],
-                    ["Vhost", vhost],
+                    ["Address", name],
                     ["Opened", <RelativeTime at={connected_at} />],
                   ]}
                 />

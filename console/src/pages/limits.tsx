@@ -2,9 +2,11 @@ import { call, path } from "../api/client";
 import { RELAXED, useApi } from "../api/use-api";
 import { DeleteButton } from "../ui/delete-button";
 import { ask } from "../ui/dialog";
-import { Choice, type Entries, Field } from "../ui/form";
+import type { Entries } from "../ui/entries";
+import { Choice, Field } from "../ui/fields";
 import { Await, Card } from "../ui/layout";
-import { type Column, LongTable } from "../ui/table";
+import { LongTable } from "../ui/long-tables";
+import type { Column } from "../ui/table";
 
 const kinds = {
   vhost: { label: "Vhost", limits: ["max-queues", "max-connections"] },
@@ -24,7 +26,7 @@ function askForLimit(kind: Kind, owners: string[]) {
     const [owner, name] = [form.text("owner"), form.text("limit")];
     const body = { value: Number(form.text("value")) };
     await call("PUT", path([`${kind}-limits`, owner, name]), { body });
-    return `Set ${name} of “${owner}”.`;
+    return `Saved ${name} of the ${kind} “${owner}”.`;
   };
   const body = (
     <>
@@ -50,7 +52,7 @@ const columnsOf = (kind: Kind): Column<Limit>[] => [
       <DeleteButton
         small
         verb="Remove"
-        what={`${name} of “${owner}”`}
+        what={`${name} of the ${kind} “${owner}”`}
         consequence="Any number will be allowed."
         url={path([`${kind}-limits`, owner, name])}
       />

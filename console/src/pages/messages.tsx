@@ -1,42 +1,51 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { path } from "../api/client";
+import { isMissing } from "../api/errors";
 import { useSession } from "../api/session";
-import type { TraceEvent } from "../api/types";
-import { LIVE, isMissing, useApi } from "../api/use-api";
-import { go, href, route } from "../lib/route";
+import type { Trace } from "../api/types";
+import { LIVE, RELAXED, useApi } from "../api/use-api";
+import { href, hrefWith, route } from "../lib/route";
 import { useStore } from "../lib/store";
 import { Timeline } from "../messages/timeline";
 import { Whereabouts } from "../messages/whereabouts";
-import { Entries, Field, VhostChoice } from "../ui/form";
+import { Entries } from "../ui/entries";
+import { Field } from "../ui/fields";
 import { Await, Card, Empty, PageHeader } from "../ui/layout";
+
+/** One id in more vhosts than this is shown by choosing one. */
+const VHOSTS_SHOWN = 5;
 
 function TracingHint() {
   return (
     <>
-      Messages are traced in queues with the argument <code>x-track</code>, or a{" "}
-      <a href={href(["policies"])}>policy</a> with <code>track</code>. Its value, such as{" "}
-      <code>1d</code>, is how long events are kept.
+      This finds messages in queues that are traced: see Tracing in a{" "}
+      <a href={href(["policies"])}>policy</a>. Any other is found by the search box on its{" "}
+      <a href={href(["queues"])}>queue</a>.
     </>
   );
 }
 
-function Trace({ vhost, id }: { vhost: string; id: string }) {
-  const loaded = useApi<{ events: TraceEvent[] }>(path(["trace", vhost, id]), LIVE);
-  if (isMissing(loaded.error)) {
-    return (
-      <Empty>
-        No trace of “<span class="name">{id}</span>” in the vhost “<span class="name">{vhost}</span>
-        ”. <TracingHint />
-      </Empty>
-    );
-  }
+function NoTrace({ id, vhost }: { id: string; vhost?: string }) {
+  return (
+    <Empty>
+      <span class="name">
+        No trace of “{id}” in {vhost ? `the vhost “${vhost}”` : "any vhost"}.
+      </span>{" "}
+      <TracingHint />
+    </Empty>
+  );
+}
+
+function TraceInVhost({ vhost, id }: { vhost: string; id: string }) {
+  const loaded = useApi<Trace>(path(["trace", vhost, id]), LIVE);
+  if (isMissing(loaded.error)) return <NoTrace id={id} vhost={vhost} />;
   return (
     <Await loaded={loaded}>
-      {({ events }) => (
+      {(trace) => (
         <>
-          <Whereabouts vhost={vhost} events={events} />
-          <Card title="Timeline">
-            <Timeline vhost={vhost} events={events} />
+          <Whereabouts vhost={vhost} trace={trace} />
+          <Card title={`Timeline in the vhost ${vhost}`}>
+            <Timeline vhost={vhost} events={trace.events} />
           </Card>
         </>
       )}
@@ -44,18 +53,38 @@ function Trace({ vhost, id }: { vhost: string; id: string }) {
   );
 }
 
+function TraceAnywhere({ id }: { id: string }) {
+  const several = useSession().vhosts.length > 1;
+  return (
+    <Await loaded={useApi<{ vhost: string }[]>(path(["trace", id]), RELAXED)}>
+      {(found) =>
+        found.length === 0 ? (
+          <NoTrace id={id} />
+        ) : (
+          found.map(({ vhost }, index) => (
+            <div key={vhost} class="stack">
+              {several && (
+                <h2 class="name">
+                  In the vhost <a href={hrefWith({ vhost })}>{vhost}</a>
+                </h2>
+              )}
+              {index < VHOSTS_SHOWN && <TraceInVhost vhost={vhost} id={id} />}
+            </div>
+          ))
+        )
+      }
+    </Await>
+  );
+}
+
 function search(event: SubmitEvent) {
   event.preventDefault();
-  const form = new Entries(event.currentTarget as HTMLFormElement);
-  go(["messages"], { id: form.text("id"), vhost: form.text("vhost") });
+  location.hash = hrefWith({ id: new Entries(event.currentTarget as HTMLFormElement).text("id") });
 }
 
 export function MessagesPage() {
-  const session = useSession();
-  const { query } = useStore(route);
-  const id = query.get("id") ?? "";
-  const vhost = query.get("vhost") ?? session.vhost;
-  const searched = JSON.stringify([vhost, id]);
+  const { scope } = useSession();
+  const id = useStore(route).query.get("id") ?? "";
   // Going back in the history must also put the earlier id back in the field.
   const form = useRef<HTMLFormElement>(null);
   useLayoutEffect(() => {
@@ -64,19 +93,22 @@ export function MessagesPage() {
   }, [id]);
   return (
     <>
-      <PageHeader title="Find a message" />
+      <PageHeader title="Find a message" vhost={scope} />
       <form class="search" role="search" ref={form} onSubmit={search}>
         <Field label="Message id" name="id" required autofocus />
-        {session.vhosts.length > 1 && <VhostChoice key={vhost} initial={vhost} />}
         <button class="primary">Find</button>
       </form>
-      {id ? (
-        <Trace key={searched} vhost={vhost} id={id} />
-      ) : (
+      {!id && (
         <Empty>
           <TracingHint />
         </Empty>
       )}
+      {id &&
+        (scope ? (
+          <TraceInVhost key={id} vhost={scope} id={id} />
+        ) : (
+          <TraceAnywhere key={id} id={id} />
+        ))}
     </>
   );
 }

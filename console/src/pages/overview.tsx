@@ -1,102 +1,58 @@
-import type uPlot from "uplot";
-import { path } from "../api/client";
-import { samples } from "../api/pulse";
+import { listPath, path } from "../api/client";
 import { hasTag, useSession } from "../api/session";
-import type { BrokerNode, MessageStats, Overview } from "../api/types";
-import { RELAXED, useApi } from "../api/use-api";
-import { MINUTE, SECOND, bytes, compact, duration, plural } from "../lib/format";
+import { useWalkInterval } from "../api/status";
+import type { BrokerNode, Overview } from "../api/types";
+import { LIVE, RELAXED, useApi } from "../api/use-api";
+import { bytes, count, duration, plural } from "../lib/format";
 import { href } from "../lib/route";
-import { useStore } from "../lib/store";
-import { Chart, type Design, type Series } from "../ui/chart";
-import { Await, Badge, Card, PageHeader, Warning } from "../ui/layout";
-import { RequeueWarnings } from "../ui/requeue-loops";
+import { LoopWarning } from "../ui/faults";
+import { History, useHistoryQuery } from "../ui/history";
+import { Await, Card, Facts, PageHeader, Warning } from "../ui/layout";
 import { type Column, DataTable } from "../ui/table";
 import { StateTiles } from "../ui/tiles";
-import { states } from "../ui/values";
+import { nodeColumns } from "./cluster";
 
-/** A line's value at one sample, given the sample before it. */
-type Reading = (sample: Overview, before: Overview) => number | null;
-interface LiveDesign extends Design {
-  series: (Series & { read: Reading })[];
-}
+const LOOPS_LISTED = 3;
 
-/** Counters start again at a restart, which leaves a gap rather than a negative rate. */
-const growth = (after = 0, before = 0) => (after < before ? null : after - before);
+const queuesBy = (sort: string) => href(["queues"], { sort, descending: true });
 
-const rate =
-  (counter: keyof MessageStats): Reading =>
-  (sample, before) => {
-    const grown = growth(sample.message_stats[counter], before.message_stats[counter]);
-    return grown && (grown * SECOND) / (sample.now - before.now);
-  };
-
-const meanLateness: Reading = (sample, before) => {
-  const fired = growth(sample.timers?.fired, before.timers?.fired);
-  const late = growth(sample.timers?.lateness_total_ms, before.timers?.lateness_total_ms);
-  return fired && late && late / fired;
-};
-
-const rates = {
-  height: 190,
-  minimumSpan: MINUTE,
-  format: (value: number) => `${compact(value)}/s`,
-  series: [
-    { label: "Published", tone: "ready", read: rate("publish") },
-    { label: "Delivered", tone: "unacked", read: rate("deliver_get") },
-    { label: "Acked", tone: "good", read: rate("ack") },
-    { label: "Redelivered", tone: "parked", read: rate("redeliver") },
-  ],
-};
-
-const backlog = {
-  height: 160,
-  minimumSpan: MINUTE,
-  format: compact,
-  series: states.map(({ label, tone, field }) => ({
-    label,
-    tone,
-    read: (sample: Overview) => sample.queue_totals[field] ?? 0,
-  })),
-};
-
-const lateness = {
-  height: 160,
-  minimumSpan: MINUTE,
-  format: duration,
-  series: [
-    { label: "Mean", tone: "scheduled", read: meanLateness },
-    {
-      label: "Worst",
-      tone: "parked",
-      read: ({ timers }: Overview) => timers?.lateness_max_ms ?? 0,
-    },
-  ],
-};
-
-function LiveChart({ title, design }: { title: string; design: LiveDesign }) {
-  const history = useStore(samples);
-  const later = history.slice(1);
-  const data: uPlot.AlignedData = [
-    later.map(({ now }) => now),
-    ...design.series.map(({ read }) =>
-      later.map((sample, index) => read(sample, history[index] ?? sample)),
-    ),
-  ];
+/** What waits for a person. */
+function Attention({ overview: { queue_totals, requeue_loops } }: { overview: Overview }) {
+  const { queues_paused, queues_tripped, groups_held = 0 } = queue_totals;
+  const findings = [
+    { number: queues_tripped, noun: "queue", words: "The breaker has tripped on", sort: "tripped" },
+    { number: groups_held, noun: "key", words: "Parked messages hold", sort: "groups_held" },
+    { number: queues_paused, noun: "queue", words: "Deliveries are paused on", sort: "paused" },
+  ].filter(({ number }) => number > 0);
   return (
-    <Card title={title}>
-      <Chart design={design} data={data} />
-    </Card>
+    <>
+      {requeue_loops.slice(0, LOOPS_LISTED).map((loop) => (
+        <LoopWarning
+          key={JSON.stringify([loop.vhost, loop.queue])}
+          vhost={loop.vhost}
+          name={loop.queue}
+          loop={loop}
+        />
+      ))}
+      {requeue_loops.length > LOOPS_LISTED && (
+        <Warning>
+          More queues have such loops: see the <a href={href(["topology"])}>topology</a>.
+        </Warning>
+      )}
+      {findings.length > 0 && (
+        <Warning>
+          {findings.map(({ number, noun, words, sort }) => (
+            <span key={sort}>
+              {words} <a href={queuesBy(sort)}>{plural(number, noun)}</a>.{" "}
+            </span>
+          ))}
+        </Warning>
+      )}
+    </>
   );
 }
 
-const nodeColumns: Column<BrokerNode>[] = [
-  { label: "Name", cell: ({ name }) => <span class="name">{name}</span> },
-  {
-    label: "State",
-    cell: ({ running }) => (
-      <Badge tone={running ? "good" : "parked"}>{running ? "running" : "down"}</Badge>
-    ),
-  },
+const resourceColumns: Column<BrokerNode>[] = [
   {
     label: "Up for",
     look: "number",
@@ -107,68 +63,90 @@ const nodeColumns: Column<BrokerNode>[] = [
     look: "number",
     cell: (node) => node.mem_used && `${bytes(node.mem_used)} of ${bytes(node.mem_limit ?? 0)}`,
   },
-  { label: "Free disk", look: "number", cell: ({ disk_free }) => disk_free && bytes(disk_free) },
+  {
+    label: "Free disk",
+    look: "number",
+    cell: ({ disk_free }) => disk_free !== undefined && bytes(disk_free),
+  },
 ];
 
-function Alarms({ nodes }: { nodes: BrokerNode[] }) {
+/** The leader's own alarms are at the top of every page. */
+function FollowerAlarms({ nodes }: { nodes: BrokerNode[] }) {
   return nodes
-    .filter((node) => node.mem_alarm || node.disk_free_alarm)
-    .map(({ name, leader, mem_alarm }) => (
+    .filter((node) => !node.leader && (node.mem_alarm === true || node.disk_free_alarm))
+    .map(({ name, mem_alarm }) => (
       <Warning key={name}>
-        {name} is short of {mem_alarm ? "memory" : "disk"}.{" "}
-        {leader === false
-          ? "Publishers would be blocked if it took the lead."
-          : "Publishers are blocked until consumers have made room."}
+        {name} is short of {mem_alarm ? "memory" : "disk"}. Publishers would be blocked if it took
+        the lead.
       </Warning>
     ));
 }
 
 function Nodes() {
   return (
-    <Await loaded={useApi<BrokerNode[]>(path(["nodes"]), RELAXED)}>
-      {(nodes) => (
-        <>
-          <Alarms nodes={nodes} />
-          <Card title="Nodes">
+    <Card title="Nodes">
+      <Await loaded={useApi<BrokerNode[]>(path(["nodes"]), RELAXED)}>
+        {(nodes) => (
+          <>
+            <FollowerAlarms nodes={nodes} />
             <DataTable
               rows={nodes}
-              columns={nodeColumns}
+              columns={[...nodeColumns(nodes), ...resourceColumns]}
               rowKey={({ name }) => name}
               empty="None."
             />
-          </Card>
-        </>
-      )}
-    </Await>
+          </>
+        )}
+      </Await>
+    </Card>
+  );
+}
+
+function Timers({ overview: { timers } }: { overview: Overview }) {
+  return (
+    <Card title="Timers of the whole broker">
+      <Facts
+        facts={[
+          ["Fired since the start", count(timers.fired)],
+          ["Mean lateness", duration(timers.lateness_total_ms / (timers.fired || 1))],
+          ["Worst in the last 5s", duration(timers.lateness_max_ms)],
+        ]}
+      />
+    </Card>
   );
 }
 
 function summary({ waybill_version, object_totals }: Overview): string {
   const totals = (["queue", "exchange", "connection", "consumer"] as const).map((noun) =>
-    plural(object_totals[`${noun}s`] ?? 0, noun),
+    plural(object_totals[`${noun}s`], noun),
   );
   return [`Waybill ${waybill_version}`, ...totals].join(" · ");
 }
 
 export function OverviewPage() {
-  const { user } = useSession();
-  const latest = useStore(samples).at(-1);
+  const session = useSession();
+  const loaded = useApi<Overview>(
+    listPath("overview", session.scope, useHistoryQuery()),
+    useWalkInterval(LIVE),
+  );
   return (
     <>
-      <PageHeader title="Overview" summary={latest ? summary(latest) : "Loading…"} />
-      <RequeueWarnings />
-      {latest && (
-        <StateTiles
-          counts={latest.queue_totals}
-          link={({ field }) => href(["queues"], { sort: field, descending: true })}
-        />
-      )}
-      <LiveChart title="Message rates" design={rates} />
-      <div class="columns">
-        <LiveChart title="Backlog" design={backlog} />
-        <LiveChart title="Timer lateness" design={lateness} />
-      </div>
-      {hasTag(user, "monitoring") && <Nodes />}
+      <PageHeader
+        title="Overview"
+        vhost={session.scope}
+        summary={loaded.data && summary(loaded.data)}
+      />
+      <Await loaded={loaded}>
+        {(overview) => (
+          <>
+            <Attention overview={overview} />
+            <StateTiles counts={overview.queue_totals} link={({ field }) => queuesBy(field)} />
+            <History lengths={overview.queue_totals} stats={overview.message_stats} />
+            {hasTag(session, "monitoring") && <Nodes />}
+            <Timers overview={overview} />
+          </>
+        )}
+      </Await>
     </>
   );
 }

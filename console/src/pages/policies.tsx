@@ -1,126 +1,100 @@
-import { call, listPath, path, refuseIfTaken } from "../api/client";
-import { useSession } from "../api/session";
-import { queueKeys } from "../api/settings";
+import { listPath, path } from "../api/client";
+import { hasTag, useSession } from "../api/session";
 import type { Policy } from "../api/types";
-import { RELAXED, useApi } from "../api/use-api";
+import { named } from "../lib/format";
+import { askForPolicy, tiers } from "../policies/form";
+import type { Tier } from "../policies/preview";
+import { showSetting } from "../settings/catalog";
 import { DeleteButton } from "../ui/delete-button";
-import { ask } from "../ui/dialog";
-import { Choice, type Entries, Field, TableField, VhostChoice } from "../ui/form";
-import { Await, PageHeader, TableBadges } from "../ui/layout";
+import { Card, PageHeader, TableBadges } from "../ui/layout";
+import { PagedTable } from "../ui/long-tables";
 import { useVhostColumn } from "../ui/paged-list";
-import { type Column, LongTable } from "../ui/table";
+import type { Column } from "../ui/table";
 
-const targets = ["queues", "classic_queues", "quorum_queues", "streams", "exchanges", "all"];
-
-function askForPolicy(policy?: Policy) {
-  const run = async (form: Entries) => {
-    const { vhost, name } = policy ?? { vhost: form.text("vhost"), name: form.text("name") };
-    const url = path(["policies", vhost, name]);
-    const body = {
-      pattern: form.text("pattern"),
-      "apply-to": form.text("apply-to"),
-      priority: Number(form.text("priority")),
-      definition: form.table("definition"),
-    };
-    if (!policy) await refuseIfTaken(url, `The policy “${name}”`);
-    await call("PUT", url, { body });
-    return `Saved the policy “${name}”.`;
-  };
-  const body = (
-    <>
-      {!policy && (
-        <div class="columns">
-          <Field label="Name" name="name" required />
-          <VhostChoice />
-        </div>
-      )}
-      <Field
-        label="Pattern"
-        name="pattern"
-        required
-        defaultValue={policy?.pattern}
-        hint="A regular expression for names, such as ^orders\."
-      />
-      <div class="columns">
-        <Choice
-          label="Applies to"
-          name="apply-to"
-          options={targets}
-          initial={policy?.["apply-to"]}
-        />
-        <Field
-          label="Priority"
-          name="priority"
-          type="number"
-          defaultValue={String(policy?.priority ?? 0)}
-          hint="Only the highest match applies."
-        />
-      </div>
-      <TableField
-        label="Definition"
-        name="definition"
-        initial={policy?.definition}
-        keys={[...queueKeys, "alternate-exchange"]}
-      />
-      <small>
-        A policy also covers messages already queued: a TTL or length limit can drop them.
-      </small>
-    </>
+const withUnits = ({ definition }: Policy) =>
+  Object.fromEntries(
+    Object.entries(definition).map(([key, value]) => [key, showSetting(key, value)]),
   );
-  ask({ title: policy ? `Edit “${policy.name}”` : "New policy", body, submit: "Save", run });
-}
 
 const columns: Column<Policy>[] = [
   { label: "Pattern", cell: ({ pattern }) => <code class="name">{pattern}</code> },
-  { label: "Applies to", cell: (policy) => policy["apply-to"] },
-  { label: "Definition", cell: ({ definition }) => <TableBadges table={definition} /> },
+  { label: "Applies to", look: "tight", cell: (policy) => policy["apply-to"] },
+  { label: "Settings", look: "fill", cell: (policy) => <TableBadges table={withUnits(policy)} /> },
   { label: "Priority", look: "number", cell: ({ priority }) => priority },
-  {
-    label: "Actions",
-    look: "buttons",
-    cell: (policy) => (
-      <>
-        <button class="small" onClick={() => askForPolicy(policy)}>
-          Edit
-        </button>
-        <DeleteButton
-          small
-          what={`the policy “${policy.name}”`}
-          consequence="What it matches loses these settings at once."
-          url={path(["policies", policy.vhost, policy.name])}
-        />
-      </>
-    ),
-  },
 ];
 
+const actionsFor = (tier: Tier): Column<Policy> => ({
+  label: "Actions",
+  look: "buttons",
+  cell: (policy) => (
+    <>
+      <button class="small" onClick={() => askForPolicy(tier, policy)}>
+        Edit
+      </button>
+      <DeleteButton
+        small
+        what={named(tiers[tier].noun, policy)}
+        consequence="What it applies to loses these settings at once, and takes those of the next match."
+        url={path([tier, policy.vhost, policy.name])}
+      />
+    </>
+  ),
+});
+
+function Policies({
+  tier,
+  title,
+  empty,
+  edits,
+}: {
+  tier: Tier;
+  title: string;
+  empty: string;
+  edits: boolean;
+}) {
+  const button = edits && (
+    <button class="small" onClick={() => askForPolicy(tier)}>
+      New {tiers[tier].noun}
+    </button>
+  );
+  return (
+    <Card title={title} actions={button}>
+      <PagedTable<Policy>
+        url={listPath(tier, useSession().scope)}
+        columns={[
+          { label: "Name", cell: ({ name }) => <span class="name">{name}</span> },
+          useVhostColumn(),
+          ...columns,
+          edits && actionsFor(tier),
+        ]}
+        rowKey={({ vhost, name }) => [vhost, name]}
+        empty={empty}
+      />
+    </Card>
+  );
+}
+
 export function PoliciesPage() {
-  const loaded = useApi<Policy[]>(listPath("policies", useSession().scope), RELAXED);
-  const vhostColumn = useVhostColumn();
+  const session = useSession();
   return (
     <>
       <PageHeader
         title="Policies"
+        vhost={session.scope}
         summary="Turn on retry, tracing or limits without touching the application."
-      >
-        <button onClick={() => askForPolicy()}>New policy</button>
-      </PageHeader>
-      <section class="card">
-        <Await loaded={loaded}>
-          {(policies) => (
-            <LongTable<Policy>
-              rows={policies}
-              columns={[
-                { label: "Name", cell: ({ name }) => <span class="name">{name}</span> },
-                vhostColumn,
-                ...columns,
-              ]}
-              rowKey={({ vhost, name }) => [vhost, name]}
-              empty="There are no policies yet."
-            />
-          )}
-        </Await>
-      </section>
+      />
+      <Policies
+        tier="policies"
+        title="Policies"
+        empty="There are none yet."
+        edits={hasTag(session, "policymaker")}
+      />
+      <Policies
+        tier="operator-policies"
+        title="Operator policies"
+        empty="There are none. With one, an administrator bounds what applications and policies set."
+        edits={hasTag(session)}
+      />
     </>
   );
 }

@@ -1,107 +1,116 @@
 import { holderPath } from "../api/client";
-import type { Consumer, Holder, Named, Queue } from "../api/types";
+import { mayAct, useRights } from "../api/session";
+import type { Holder, Named, Queue, Rights } from "../api/types";
 import { LIVE, useApi } from "../api/use-api";
-import { plural } from "../lib/format";
-import { href } from "../lib/route";
-import { MessageBrowser } from "../messages/browser";
-import { DueChart } from "../messages/due-chart";
+import { count, plural } from "../lib/format";
+import { MessageBrowser, statesOf, tabLink } from "../messages/browser";
+import { QueueActions, ResumeButton } from "../queue/actions";
+import { Consumers } from "../queue/consumers";
+import { Groups } from "../queue/groups";
+import { SettingsCard } from "../settings/card";
+import { QueueFeatures } from "../settings/features";
+import { setting } from "../settings/values";
 import { IncomingBindings } from "../ui/bindings";
-import { DeleteButton } from "../ui/delete-button";
-import { QueueFeatures, SettingsCard } from "../ui/features";
-import { Await, Badge, Card, PageHeader } from "../ui/layout";
-import { RequeueWarnings } from "../ui/requeue-loops";
-import { LongTable } from "../ui/table";
-import { StateTiles } from "../ui/tiles";
-import { states } from "../ui/values";
+import { DeadEndWarning, LoopWarning } from "../ui/faults";
+import { History, useHistoryQuery } from "../ui/history";
+import { Await, PageHeader, Warning } from "../ui/layout";
+import { StateTiles, Tile } from "../ui/tiles";
+import { Age, RelativeTime } from "../ui/values";
 
-function Consumers({ vhost, consumers }: { vhost: string; consumers: Consumer[] }) {
+interface Props {
+  holder: Holder;
+  queue: Queue;
+  rights?: Rights;
+}
+
+/** The members that the page reads. All of them would include every consumer. */
+const COLUMNS =
+  `name vhost type durable auto_delete exclusive arguments policy operator_policy settings
+  state paused_until consumers groups_held oldest_ready_at requeue_loop dead_end first_offset
+  next_offset message_stats messages_ready messages_ready_details messages_unacknowledged
+  messages_unacknowledged_details messages_scheduled messages_parked`.replace(/\s+/g, ",");
+
+function Warnings({ holder, queue, rights }: Props) {
+  const { state, paused_until, groups_held = 0, requeue_loop, dead_end } = queue;
+  const resume = rights?.configure && <ResumeButton holder={holder} />;
   return (
-    <Card title="Consumers">
-      <LongTable
-        rows={consumers}
-        rowKey={(consumer) => [consumer.channel_details, consumer.consumer_tag]}
-        empty="Nothing is consuming from this queue."
-        columns={[
-          {
-            label: "Tag",
-            cell: ({ consumer_tag, ack_required, active }) => (
-              <>
-                <span class="name">{consumer_tag}</span> {!ack_required && <Badge>auto-ack</Badge>}{" "}
-                {active === false && <Badge>waiting</Badge>}
-              </>
-            ),
-          },
-          {
-            label: "Connection",
-            cell: ({ channel_details: { connection_name } }) => (
-              <a href={href(["connections", vhost, connection_name])}>{connection_name}</a>
-            ),
-          },
-          { label: "Channel", look: "number", cell: (consumer) => consumer.channel_details.number },
-          {
-            label: "Prefetch",
-            look: "number",
-            cell: (consumer) => consumer.prefetch_count || "no limit",
-          },
-        ]}
-      />
-    </Card>
+    <>
+      {state === "paused" && (
+        <Warning action={resume}>
+          Paused: consumers get nothing.{" "}
+          {paused_until && (
+            <span aria-live="off">
+              It resumes <RelativeTime at={paused_until} />.
+            </span>
+          )}
+        </Warning>
+      )}
+      {state === "tripped" && (
+        <Warning action={resume}>
+          Tripped: too many deliveries have failed in a row. One probe goes out every{" "}
+          {setting(queue, "breaker-wait") ?? "10s"}, until one is acked.
+        </Warning>
+      )}
+      {groups_held > 0 && (
+        <Warning>
+          Parked messages hold {plural(groups_held, "key")}. What is behind them waits until you
+          free them.
+        </Warning>
+      )}
+      {requeue_loop && <LoopWarning {...holder} loop={requeue_loop} />}
+      {dead_end && <DeadEndWarning queue={queue} deadEnd={dead_end} />}
+    </>
   );
 }
 
-function Actions({ holder, queue }: { holder: Holder; queue: Queue }) {
-  const { vhost, name } = holder;
-  const waiting = (queue.messages_ready ?? 0) + (queue.messages_scheduled ?? 0);
-  const total = states.reduce((sum, { field }) => sum + (queue[field] ?? 0), 0);
+function Contents({ holder, queue, rights }: Props) {
+  const { oldest_ready_at, first_offset = 0, next_offset = 0 } = queue;
+  const groups = rights?.read && setting(queue, "group-by") && (
+    <Groups holder={holder} queue={queue} acts={mayAct(rights)} />
+  );
   return (
     <>
-      <a class="button" href={href(["publish"], { vhost, key: name })}>
-        Publish
-      </a>
-      <a class="button" href={href(["topology"], { vhost, name })}>
-        Topology
-      </a>
-      {queue.type !== "stream" && (
-        <DeleteButton
-          verb="Purge"
-          what={`the queue “${name}”`}
-          consequence={`Everything ready or scheduled, now ${plural(waiting, "message")}, will be lost. Parked messages stay.`}
-          url={holderPath(holder, ["contents"])}
-        />
-      )}
-      <DeleteButton
-        what={`the queue “${name}”`}
-        consequence={`Its bindings and all that it holds, now ${plural(total, "message")}, will be lost.`}
-        url={holderPath(holder)}
-        leaveTo="queues"
-      />
+      <Warnings holder={holder} queue={queue} rights={rights} />
+      <StateTiles counts={queue} shown={statesOf(holder, queue)} link={tabLink}>
+        {queue.type === "stream" && (
+          <Tile label="Offsets">
+            {first_offset < next_offset
+              ? `${count(first_offset)}–${count(next_offset - 1)}`
+              : "none"}
+          </Tile>
+        )}
+        <Tile label="Oldest ready">
+          {oldest_ready_at === null ? "none" : <Age since={oldest_ready_at} />}
+        </Tile>
+      </StateTiles>
+      <History lengths={queue} stats={queue.message_stats} />
+      {groups}
+      <MessageBrowser holder={holder} owner={queue} rights={rights} />
+      <Consumers holder={holder} queue={queue} />
+      <SettingsCard owner={queue} />
+      <IncomingBindings holder={holder} rights={rights} />
     </>
   );
 }
 
 export function QueuePage({ vhost, name }: Named) {
   const holder: Holder = { kind: "queues", vhost, name };
-  const loaded = useApi<Queue>(holderPath(holder), LIVE);
+  const query = { ...useHistoryQuery(), explain: true, columns: COLUMNS };
+  const loaded = useApi<Queue>(holderPath(holder, [], query), LIVE);
+  const rights = useRights(holder);
   const { data } = loaded;
   return (
     <>
-      <PageHeader title={name} parent="Queues" summary={data && <QueueFeatures queue={data} />}>
-        {data && <Actions holder={holder} queue={data} />}
+      <PageHeader
+        title={name}
+        vhost={vhost}
+        parent="Queues"
+        summary={data && <QueueFeatures queue={data} />}
+      >
+        {data && <QueueActions holder={holder} queue={data} rights={rights} />}
       </PageHeader>
-      <RequeueWarnings where={(loop) => loop.vhost === vhost && loop.queue === name} />
       <Await loaded={loaded}>
-        {(queue) => (
-          <>
-            <StateTiles counts={queue} />
-            {Boolean(queue.messages_scheduled) && <DueChart holder={holder} />}
-            <MessageBrowser holder={holder} counts={queue} />
-            <Consumers vhost={vhost} consumers={queue.consumer_details ?? []} />
-            <div class="columns">
-              <IncomingBindings holder={holder} />
-              <SettingsCard owner={queue} />
-            </div>
-          </>
-        )}
+        {(queue) => <Contents holder={holder} queue={queue} rights={rights} />}
       </Await>
     </>
   );

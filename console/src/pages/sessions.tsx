@@ -2,7 +2,8 @@ import { path } from "../api/client";
 import type { Session, SessionLink } from "../api/types";
 import { RELAXED, useApi } from "../api/use-api";
 import { Await, Card } from "../ui/layout";
-import { type Column, LongTable } from "../ui/table";
+import { LongTable } from "../ui/long-tables";
+import type { Column } from "../ui/table";
 import { Count } from "../ui/values";
 
 type LinkRow = SessionLink & { session: number };

@@ -1,24 +1,37 @@
-import { call, path, refuseIfTaken } from "../api/client";
+import { call, create, path } from "../api/client";
 import { useSession } from "../api/session";
 import type { Permission, User } from "../api/types";
 import { RELAXED, useApi } from "../api/use-api";
+import { capitalised } from "../lib/format";
 import { DeleteButton } from "../ui/delete-button";
 import { ask } from "../ui/dialog";
-import { Check, Choice, type Entries, Field, VhostChoice } from "../ui/form";
+import type { Entries } from "../ui/entries";
+import { Check, Choice, Field, VhostChoice } from "../ui/fields";
 import { Await, Badge, Card, PageHeader } from "../ui/layout";
-import { type Column, LongTable } from "../ui/table";
+import { LongTable } from "../ui/long-tables";
+import type { Column } from "../ui/table";
 import { LimitsCard } from "./limits";
 
-const knownTags = ["administrator", "monitoring", "policymaker", "management"];
+const knownTags = new Map([
+  ["management", "the console and the API, for its own vhosts"],
+  ["monitoring", "that, and all connections, nodes and totals"],
+  ["policymaker", "management, and changing policies and shovels"],
+  ["administrator", "everything, users too"],
+]);
+
 const rights = ["configure", "write", "read"] as const;
-const capitalised = (word: string) => word.charAt(0).toUpperCase() + word.slice(1);
+const rightHints = {
+  configure: "Create, pause and delete these queues and exchanges.",
+  write: "Publish to these exchanges, and bind these queues. The default exchange is amq.default.",
+  read: "See, consume and purge these queues. With write, also move and discard.",
+};
 
 function askForUser(user?: User) {
   const run = async (form: Entries) => {
     const name = user?.name ?? form.text("name");
     const url = path(["users", name]);
-    if (!user) await refuseIfTaken(url, `The user “${name}”`);
     const body = { tags: form.all("tags").join(","), password: form.text("password") || undefined };
+    if (!user) return create(url, body, `the user “${name}”`);
     await call("PUT", url, { body });
     return `Saved the user “${name}”.`;
   };
@@ -35,25 +48,39 @@ function askForUser(user?: User) {
       />
       <fieldset class="field">
         <legend>Tags</legend>
-        {[...new Set([...knownTags, ...(user?.tags ?? [])])].map((tag) => (
-          <Check key={tag} label={tag} name="tags" value={tag} initial={user?.tags.includes(tag)} />
+        {[...new Set([...knownTags.keys(), ...(user?.tags ?? [])])].map((tag) => (
+          <Check
+            key={tag}
+            label={[tag, knownTags.get(tag)].filter(Boolean).join(": ")}
+            name="tags"
+            value={tag}
+            initial={user?.tags.includes(tag)}
+          />
         ))}
         <small>An application needs none. The console and the API need one.</small>
       </fieldset>
     </>
   );
-  ask({ title: user ? `Edit “${user.name}”` : "New user", body, submit: "Save", run });
+  ask({
+    title: user ? `Edit the user “${user.name}”` : "New user",
+    body,
+    submit: user ? "Save" : "Create",
+    run,
+  });
 }
+
+const permissionName = ({ user, vhost }: Pick<Permission, "user" | "vhost">) =>
+  `the permission of “${user}” in the vhost “${vhost}”`;
 
 function askForPermission(users: string[], given?: Permission) {
   const run = async (form: Entries) => {
     const { user, vhost } = given ?? { user: form.text("user"), vhost: form.text("vhost") };
     const url = path(["permissions", vhost, user]);
-    if (!given) await refuseIfTaken(url, `A permission for “${user}” in “${vhost}”`);
-    await call("PUT", url, {
-      body: Object.fromEntries(rights.map((right) => [right, form.text(right)])),
-    });
-    return `Saved what “${user}” may do in “${vhost}”.`;
+    const body = Object.fromEntries(rights.map((right) => [right, form.text(right)]));
+    const what = permissionName({ user, vhost });
+    if (!given) return create(url, body, what);
+    await call("PUT", url, { body });
+    return `Saved ${what}.`;
   };
   const body = (
     <>
@@ -68,21 +95,24 @@ function askForPermission(users: string[], given?: Permission) {
           key={right}
           label={capitalised(right)}
           name={right}
-          defaultValue={given?.[right] ?? ".*"}
+          placeholder="nothing"
+          hint={rightHints[right]}
+          defaultValue={given?.[right]}
         />
       ))}
-      <small>Regular expressions for the names of queues and exchanges. Empty allows none.</small>
+      <small>
+        Each is a regular expression for names, such as ^shop\. for some or .* for all. With none,
+        the user sees only names and counts.
+      </small>
     </>
   );
-  const title = given ? `Edit “${given.user}” in “${given.vhost}”` : "New permission";
-  ask({ title, body, submit: "Save", run });
+  const title = given ? `Edit ${permissionName(given)}` : "New permission";
+  ask({ title, body, submit: given ? "Save" : "Create", run });
 }
 
 function askForVhost() {
-  const run = async (form: Entries) => {
-    await call("PUT", path(["vhosts", form.text("name")]), { body: {} });
-    return `Created the vhost “${form.text("name")}”.`;
-  };
+  const run = (form: Entries) =>
+    create(path(["vhosts", form.text("name")]), {}, `the vhost “${form.text("name")}”`);
   ask({
     title: "New vhost",
     body: <Field label="Name" name="name" required />,
@@ -145,8 +175,8 @@ const permissionColumns: Column<Permission>[] = [
         <DeleteButton
           small
           verb="Remove"
-          what={`the access of “${permission.user}” to “${permission.vhost}”`}
-          consequence="The user can no longer connect to this vhost."
+          what={permissionName(permission)}
+          consequence="The user's connections there are closed, and it can no longer connect."
           url={path(["permissions", permission.vhost, permission.user])}
         />
       </>
@@ -177,7 +207,10 @@ export function UsersPage() {
   const names = users.data?.map(({ name }) => name) ?? [];
   return (
     <>
-      <PageHeader title="Users">
+      <PageHeader
+        title="Users"
+        summary="Accounts, permissions, vhosts and limits of the whole broker."
+      >
         <button onClick={() => askForUser()}>New user</button>
         <button onClick={() => askForPermission(names)}>New permission</button>
         <button onClick={askForVhost}>New vhost</button>

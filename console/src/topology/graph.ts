@@ -1,128 +1,139 @@
-import { durationSetting, retryWaits, textSetting } from "../api/settings";
-import type { Configured, Holder, Queue } from "../api/types";
-import { type AskBroker, DeadEnds, type Definitions } from "./routing";
+import type { EdgeEnd, FederationLink, Shovel, Topology } from "../api/types";
+import { compact } from "../lib/format";
+import { type End, federationEnds, placeInWords, shovelEnd } from "../links/ends";
+import { isDelayed, retryWaits, routingType, setting } from "../settings/values";
+import { states } from "../ui/values";
 
-export interface GraphNode {
+export interface GraphNode extends End {
   id: string;
-  kind: Holder["kind"];
-  name: string;
-  /** Left out for something that is named as a target but does not exist. */
-  owner?: Configured;
+  caption: string;
+  /** Left out for a link's end that the broker has not described, and for what does not exist. */
+  owner?: Topology["nodes"][number];
+  fault?: string;
   retry?: string;
-  deadEnd?: string;
   edges: GraphEdge[];
 }
 
 export interface GraphEdge {
   from: GraphNode;
   to: GraphNode;
-  kind: "binding" | "dead-letter" | "alternate";
+  kind: Topology["edges"][number]["type"] | "link" | "stopped-link";
   labels: string[];
 }
 
-class Builder {
-  readonly nodes = new Map<string, GraphNode>();
-  #edges = new Map<string, GraphEdge>();
+export interface Links {
+  shovels: Shovel[];
+  federation: FederationLink[];
+}
 
-  node(kind: Holder["kind"], name: string): GraphNode {
-    const id = `${kind}/${name}`;
-    const node = this.nodes.get(id) ?? { id, kind, name, edges: [] };
+export const MISSING = "does not exist";
+const LINKS_DRAWN = 20;
+
+const idOf = ({ host, vhost, kind, name }: End) => JSON.stringify([host, vhost, kind, name]);
+const here = (vhost: string, { kind, name }: EdgeEnd): End => ({
+  host: "",
+  vhost,
+  kind: `${kind}s`,
+  name,
+});
+
+function captionOf(owner: Topology["nodes"][number]): string {
+  if (owner.kind === "exchange")
+    return `${isDelayed(owner) ? "delayed " : ""}${routingType(owner)}`;
+  const counts = states
+    .filter(({ field }) => owner[field])
+    .map(({ field, tone }) => `${compact(owner[field] ?? 0)} ${tone}`);
+  return counts.join(" · ") || "empty";
+}
+
+function labelsOf(
+  { type, to, routing_keys = [] }: Topology["edges"][number],
+  from: GraphNode,
+): string[] {
+  if (type === "binding" || !from.owner) return routing_keys.filter(Boolean);
+  if (type === "alternate") return ["unrouted"];
+  const ttl = setting(from.owner, "message-ttl");
+  const key = to.kind === "exchange" && setting(from.owner, "dead-letter-routing-key");
+  return [[ttl && `after ${ttl}`, key && `as ${key}`].filter(Boolean).join(" ")];
+}
+
+class Graph {
+  readonly nodes = new Map<string, GraphNode>();
+
+  /** `facts` are for a node that is not there yet. */
+  node(end: End, facts: Pick<GraphNode, "caption" | "owner" | "fault" | "retry">): GraphNode {
+    const id = idOf(end);
+    const node = this.nodes.get(id) ?? { ...end, ...facts, id, edges: [] };
     this.nodes.set(id, node);
     return node;
   }
 
-  /** Several bindings between one pair are drawn as one edge. */
-  link(from: GraphNode, to: GraphNode, kind: GraphEdge["kind"], label: string): void {
-    const key = JSON.stringify([from.id, to.id, kind]);
-    const known = this.#edges.get(key);
-    const edge = known ?? { from, to, kind, labels: [] };
-    if (label) edge.labels.push(label);
-    if (known) return;
-    this.#edges.set(key, edge);
-    for (const end of new Set([from, to])) end.edges.push(edge);
-  }
-}
-
-function linkDeadLetters(graph: Builder, queue: Queue): void {
-  const exchange = textSetting(queue, "dead-letter-exchange");
-  if (exchange === undefined) return;
-  const key = textSetting(queue, "dead-letter-routing-key");
-  const ttl = durationSetting(queue, "message-ttl");
-  const label = [ttl && `after ${ttl}`, exchange && key && `as ${key}`].filter(Boolean).join(" ");
-  const target =
-    exchange === "" && key !== undefined
-      ? graph.node("queues", key)
-      : graph.node("exchanges", exchange);
-  graph.link(graph.node("queues", queue.name), target, "dead-letter", label);
-}
-
-export async function buildGraph(definitions: Definitions, ask: AskBroker): Promise<GraphNode[]> {
-  const graph = new Builder();
-  const deadEnds = new DeadEnds(definitions);
-  await deadEnds.learn(definitions.queues, ask);
-  for (const exchange of definitions.exchanges) {
-    const node = Object.assign(graph.node("exchanges", exchange.name), { owner: exchange });
-    const alternate = textSetting(exchange, "alternate-exchange");
-    if (alternate !== undefined)
-      graph.link(node, graph.node("exchanges", alternate), "alternate", "unrouted");
-  }
-  for (const { source, destination, destination_type, routing_key } of definitions.bindings) {
-    if (source === "") continue;
-    graph.link(
-      graph.node("exchanges", source),
-      graph.node(`${destination_type}s`, destination),
-      "binding",
-      routing_key,
+  add(edge: GraphEdge): void {
+    const twin = edge.from.edges.find(
+      ({ from, to, kind }) => from === edge.from && to === edge.to && kind === edge.kind,
     );
+    if (twin) twin.labels.push(...edge.labels);
+    else for (const end of new Set([edge.from, edge.to])) end.edges.push(edge);
   }
-  for (const queue of definitions.queues) {
-    Object.assign(graph.node("queues", queue.name), {
-      owner: queue,
-      retry: retryWaits(queue),
-      deadEnd: deadEnds.of(queue),
+}
+
+/** Those with an end among the nodes. */
+function addLinks(graph: Graph, { shovels, federation }: Links): void {
+  const all = [
+    ...shovels.map((shovel) => ({
+      ends: [shovelEnd(shovel, "src"), shovelEnd(shovel, "dest")] as const,
+      label: `shovel ${shovel.name}`,
+      state: shovel.state,
+    })),
+    ...federation.map((link) => ({
+      ends: federationEnds(link),
+      label: `upstream ${link.upstream}`,
+      state: link.status,
+    })),
+  ];
+  const drawn = all.filter(({ ends }) => ends.some((end) => graph.nodes.has(idOf(end))));
+  const nodeAt = (end: End) => graph.node(end, { caption: placeInWords(end) });
+  for (const { ends, label, state } of drawn.slice(0, LINKS_DRAWN)) {
+    const runs = state === "running";
+    graph.add({
+      from: nodeAt(ends[0]),
+      to: nodeAt(ends[1]),
+      kind: runs ? "link" : "stopped-link",
+      labels: [label],
     });
-    linkDeadLetters(graph, queue);
-  }
-  const builtIn = ({ kind, name }: GraphNode) => kind === "exchanges" && /^(amq\.|$)/.test(name);
-  return [...graph.nodes.values()].filter((node) => node.edges.length > 0 || !builtIn(node));
-}
-
-/** A hub gives only its first few edges, so an exchange with thousands of queues hides no others. */
-const EDGES_FOLLOWED = 12;
-
-/** What messages pass through after `seed` ("to") or before it ("from"), nearest first. */
-function* pathsOf(seed: GraphNode, end: "to" | "from"): Generator<GraphNode> {
-  const found = new Set([seed]);
-  for (const node of found) {
-    yield node;
-    const onward = node.edges.map((edge) => edge[end]).filter((other) => other !== node);
-    for (const other of onward.slice(0, EDGES_FOLLOWED)) found.add(other);
   }
 }
 
-/** Up to `limit` nodes: the seeds in order, each with the paths that lead through it. */
-export function surroundings(seeds: GraphNode[], limit: number): Set<GraphNode> {
-  const taken = new Set<GraphNode>();
-  for (const seed of seeds) {
-    for (const end of ["to", "from"] as const) {
-      for (const node of pathsOf(seed, end)) {
-        if (taken.add(node).size >= limit) return taken;
-      }
-    }
+export function buildGraph({ nodes, edges }: Topology, links: Links): GraphNode[] {
+  const graph = new Graph();
+  for (const owner of nodes) {
+    const deadEnd =
+      owner.dead_end && (owner.dead_end.cause === "itself" ? "dead-letters to itself" : "dead end");
+    const fault = owner.requeue_loop ? "hot requeue loop" : deadEnd;
+    graph.node(here(owner.vhost, owner), {
+      owner,
+      caption: captionOf(owner),
+      fault,
+      retry: retryWaits(owner),
+    });
   }
-  return taken;
+  for (const edge of edges) {
+    const nodeAt = (end: EdgeEnd) => graph.node(here(edge.vhost, end), { caption: MISSING });
+    const from = nodeAt(edge.from);
+    graph.add({ from, to: nodeAt(edge.to), kind: edge.type, labels: labelsOf(edge, from) });
+  }
+  addLinks(graph, links);
+  return [...graph.nodes.values()];
 }
 
-export function connectedGroups(nodes: Set<GraphNode>): GraphNode[][] {
+export function connectedGroups(nodes: GraphNode[]): GraphNode[][] {
   const left = new Set(nodes);
   const groups = [];
   for (const start of left) {
     const group = new Set([start]);
     for (const node of group) {
       left.delete(node);
-      for (const { from, to } of node.edges) {
-        for (const end of [from, to]) if (left.has(end)) group.add(end);
-      }
+      for (const { from, to } of node.edges) group.add(from).add(to);
     }
     groups.push([...group]);
   }

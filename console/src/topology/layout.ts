@@ -2,7 +2,7 @@ import dagre from "@dagrejs/dagre";
 import type { GraphEdge, GraphNode } from "./graph";
 
 export const NODE = { width: 158, height: 48 };
-/** Room above and below a queue for its retry loop. */
+/** Room above and below a queue for its loops. */
 const LOOP_HEIGHT = 26;
 const LABEL = { letterWidth: 6.2, maxWidth: 130, height: 16 };
 
@@ -20,8 +20,11 @@ export interface Layout {
 }
 
 function labelOf({ labels }: GraphEdge): string {
-  return labels.length > 2 ? `${labels[0] ?? ""} and ${labels.length - 1} more` : labels.join(", ");
+  return labels.length > 2 ? `${labels[0] ?? ""} and more` : labels.join(", ");
 }
+
+const hasLoop = ({ retry, edges }: GraphNode) =>
+  Boolean(retry) || edges.some(({ from, to }) => from === to);
 
 /** Leaves and enters each point level, which suits a picture read from left to right. */
 function curveThrough(points: Point[]): string {
@@ -45,9 +48,8 @@ function port(centre: Point, towards: Point, backwards: boolean): Point {
 }
 
 export function layOut(group: GraphNode[]): Layout {
-  const members = new Set(group);
   const edges = group.flatMap((node) =>
-    node.edges.filter(({ from, to }) => from === node && to !== node && members.has(to)),
+    node.edges.filter(({ from, to }) => from === node && to !== node),
   );
   const graph = new dagre.graphlib.Graph({ multigraph: true });
   graph.setGraph({ rankdir: "LR", nodesep: 14, edgesep: 10, ranksep: 40, marginx: 4, marginy: 4 });
@@ -56,7 +58,7 @@ export function layOut(group: GraphNode[]): Layout {
   for (const node of group) {
     graph.setNode(idOf(node), {
       width: NODE.width,
-      height: NODE.height + (node.retry ? 2 * LOOP_HEIGHT : 0),
+      height: NODE.height + (hasLoop(node) ? 2 * LOOP_HEIGHT : 0),
     });
   }
   const labelled = edges.map((edge) => {

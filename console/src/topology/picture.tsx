@@ -1,10 +1,8 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { isDelayed, routingType } from "../api/settings";
-import { compact, exchangeName } from "../lib/format";
+import { exchangeName } from "../lib/format";
 import { href } from "../lib/route";
 import { Icon } from "../ui/icon";
-import { states } from "../ui/values";
-import type { GraphNode } from "./graph";
+import { type GraphNode, MISSING } from "./graph";
 import { NODE, layOut } from "./layout";
 
 const edgeKinds = {
@@ -12,6 +10,8 @@ const edgeKinds = {
   "dead-letter": "Dead letters",
   retry: "Retry",
   alternate: "Alternate exchange",
+  link: "Shovel or federation",
+  "stopped-link": "Not running",
 };
 
 /** The key to the picture, and the arrowheads that its edges refer to. */
@@ -46,15 +46,6 @@ function Arrow({ kind, path }: { kind: string; path: string }) {
   return <path class={`edge ${kind}`} d={path} marker-end={`url(#arrow-${kind})`} />;
 }
 
-function caption({ kind, owner }: GraphNode): string {
-  if (!owner) return "does not exist";
-  if (kind === "exchanges") return `${isDelayed(owner) ? "delayed " : ""}${routingType(owner)}`;
-  const counts = states
-    .filter(({ field }) => owner[field])
-    .map(({ field, tone }) => `${compact(owner[field] ?? 0)} ${tone}`);
-  return counts.join(" · ") || "empty";
-}
-
 /** Any smaller and the text is unreadable, so a still wider picture scrolls. */
 const LEAST_ZOOM = 0.7;
 
@@ -69,14 +60,7 @@ function useZoomToFit(width: number) {
   return { element, zoom: String(Math.max(LEAST_ZOOM, Math.min(1, room / width))) };
 }
 
-interface Props {
-  vhost: string;
-  group: GraphNode[];
-  /** What is wrong with a node, if anything. */
-  faultOf: (node: GraphNode) => string | undefined;
-}
-
-export function Picture({ vhost, group, faultOf }: Props) {
+export function Picture({ group }: { group: GraphNode[] }) {
   const { width, height, nodes, edges } = useMemo(() => layOut(group), [group]);
   const { element, zoom } = useZoomToFit(width);
   const retrying = nodes.filter(({ node }) => node.retry);
@@ -86,6 +70,17 @@ export function Picture({ vhost, group, faultOf }: Props) {
         {edges.map(({ edge, path }) => (
           <Arrow key={path} kind={edge.kind} path={path} />
         ))}
+        {nodes.flatMap(({ node, x, y }) =>
+          node.edges
+            .filter(({ from, to }) => from === to)
+            .map(({ kind }) => (
+              <Arrow
+                key={node.id + kind}
+                kind={kind}
+                path={`M${x + 44},${y + NODE.height / 2} c-6,24 34,24 28,0`}
+              />
+            )),
+        )}
         {retrying.map(({ node, x, y }) => (
           <Arrow
             key={node.id}
@@ -118,18 +113,21 @@ export function Picture({ vhost, group, faultOf }: Props) {
         </span>
       ))}
       {nodes.map(({ node, x, y }) => {
-        const fault = faultOf(node);
+        const { fault, host } = node;
+        const elsewhere = node.owner && node.vhost !== group[0]?.vhost;
+        const caption = elsewhere ? `in the vhost ${node.vhost}` : node.caption;
+        const missing = caption === MISSING;
         return (
           <a
             key={node.id}
-            class={`node ${node.kind} ${fault ? "faulty" : ""} ${node.owner ? "" : "missing"}`}
-            href={node.owner && href([node.kind, vhost, node.name])}
-            title={[node.name, fault, caption(node)].filter(Boolean).join("\n")}
+            class={`node ${node.kind} ${fault ? "faulty" : ""} ${missing ? "missing" : ""} ${host ? "remote" : ""}`}
+            href={missing || host ? undefined : href([node.kind, node.vhost, node.name])}
+            title={[node.name, fault, caption].filter(Boolean).join("\n")}
             style={{ left: x, top: y, ...NODE }}
           >
             <strong class="clipped">{exchangeName(node.name)}</strong>
             <small class="clipped">
-              {fault && <Icon name="warning" />} {fault ?? caption(node)}
+              {fault && <Icon name="warning" />} {fault ?? caption}
             </small>
           </a>
         );

@@ -75,6 +75,7 @@ function options(design: Design, host: HTMLElement): uPlot.Options {
         ...axis,
         size: 58,
         incrs: [...Array(12).keys()].flatMap((power) => [1, 2, 5].map((n) => n * 10 ** power)),
+        space: 24,
         grid: { stroke: colour("line"), width: 1 },
         values: (_, splits) => splits.map(format),
       },

@@ -12,7 +12,7 @@ export function countColumns(kind: Holder["kind"], shown: State[]): Column<Named
     cell: ({ vhost, name, [field]: value }) => {
       if (value === undefined) return null;
       const figure = <Count value={value} tone={tone} />;
-      if (value === 0 || tone === "unacked") return figure;
+      if (value === 0) return figure;
       return <a href={href([kind, vhost, name], { tab: tone })}>{figure}</a>;
     },
   }));

@@ -3,7 +3,7 @@ import { go } from "../lib/route";
 import { ask } from "./dialog";
 
 interface Props {
-  /** Such as "the queue “orders”". */
+  /** Such as "the queue “orders” in the vhost “/”". */
   what: string;
   consequence: string;
   url: string;

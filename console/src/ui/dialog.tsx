@@ -1,10 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { token } from "../api/client";
 import { refresh } from "../api/use-api";
 import { SECOND } from "../lib/format";
 import { Store, useStore } from "../lib/store";
-import { type Entries, Form } from "./form";
+import type { Entries } from "./entries";
+import { Form, settled } from "./form";
 
 interface Dialog {
   title: string;
@@ -17,9 +17,8 @@ const shown = new Store<Dialog | undefined>(undefined);
 const notice = new Store<{ text: string; failed?: boolean } | undefined>(undefined);
 
 export const showDialog = (dialog: Dialog): void => shown.set(dialog);
-const closeDialog = (): void => document.querySelector("dialog")?.close();
+const closeDialog = (): void => document.querySelector<HTMLDialogElement>("#dialog")?.close();
 addEventListener("hashchange", closeDialog);
-token.subscribe(() => shown.set(undefined));
 
 /** Says what an action did, and reloads the figures that it changed. */
 export function announce(text: string): void {
@@ -27,11 +26,39 @@ export function announce(text: string): void {
   refresh();
 }
 
-/** Runs an action that needs no confirmation. It resolves to a sentence saying what happened. */
-export function perform(action: Promise<string>): void {
-  action.then(announce, (error: unknown) => {
-    notice.set({ text: (error as Error).message, failed: true });
-  });
+const acting = new Store(false);
+
+interface ActionProps {
+  /** Resolves to a sentence saying what happened. */
+  run: () => Promise<string>;
+  small?: boolean;
+  children: ComponentChildren;
+}
+
+/** For an action that needs no confirmation. While one runs, no other starts. */
+export function ActionButton({ run, small, children }: ActionProps) {
+  const perform = async () => {
+    const from = shown.get();
+    acting.set(true);
+    const outcome = await run().then(
+      (text) => ({ text }),
+      (error: unknown) => ({ text: (error as Error).message, failed: true }),
+    );
+    if (from && shown.get() === from) closeDialog();
+    notice.set(outcome);
+    refresh();
+    await settled();
+    acting.set(false);
+  };
+  return (
+    <button
+      class={small ? "small" : ""}
+      aria-disabled={useStore(acting)}
+      onClick={() => void (acting.get() || perform())}
+    >
+      {children}
+    </button>
+  );
 }
 
 interface Question {
@@ -39,6 +66,7 @@ interface Question {
   body: ComponentChildren;
   submit: string;
   danger?: boolean;
+  wide?: boolean;
   /** Resolves to a sentence saying what happened. */
   run: (entries: Entries) => Promise<string>;
 }
@@ -52,7 +80,7 @@ export function CloseButton({ label }: { label: string }) {
 }
 
 /** Asks for confirmation or for a form's entries. Focus starts on a field or on "Go back". */
-export function ask({ title, body, submit, danger, run }: Question): void {
+export function ask({ title, body, submit, danger, wide, run }: Question): void {
   const onSubmit = async (entries: Entries) => {
     const outcome = await run(entries);
     if (shown.get() === dialog) closeDialog();
@@ -60,6 +88,7 @@ export function ask({ title, body, submit, danger, run }: Question): void {
   };
   const dialog: Dialog = {
     title,
+    wide,
     body: (
       <Form
         submit={submit}
@@ -78,12 +107,15 @@ export function DialogHost() {
   const dialog = useStore(shown);
   const element = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => element.current?.showModal(), [dialog]);
+  // What one user has left open is not for the next.
+  useEffect(() => () => shown.set(undefined), []);
   if (!dialog) return null;
   const forget = () => {
     if (shown.get() === dialog) shown.set(undefined);
   };
   return (
     <dialog
+      id="dialog"
       key={dialog}
       ref={element}
       class={dialog.wide ? "wide" : ""}
@@ -101,7 +133,7 @@ export function DialogHost() {
 export function NoticeHost() {
   const current = useStore(notice);
   useEffect(() => {
-    const timer = setTimeout(() => notice.set(undefined), 8 * SECOND);
+    const timer = setTimeout(() => notice.set(undefined), (current?.failed ? 20 : 8) * SECOND);
     return () => clearTimeout(timer);
   }, [current]);
   return (

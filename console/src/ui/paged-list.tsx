@@ -1,45 +1,74 @@
 import type { ComponentChildren } from "preact";
-import { useEffect } from "preact/hooks";
-import { ApiError, listPath, path } from "../api/client";
+import { useEffect, useState } from "preact/hooks";
+import { listPath, path } from "../api/client";
 import { useSession } from "../api/session";
+import { useWalkInterval } from "../api/status";
 import type { Named, Page } from "../api/types";
 import { RELAXED, useApi } from "../api/use-api";
 import { count } from "../lib/format";
-import { route, setQuery } from "../lib/route";
+import { type Query, route, setQuery } from "../lib/route";
 import { useStore } from "../lib/store";
 import { Await } from "./layout";
-import { type Column, DataTable, NumberedPager, PAGE_SIZE } from "./table";
+import { useRewind } from "./long-tables";
+import { NumberedPager, PAGE_SIZE } from "./pagers";
+import { type Column, DataTable } from "./table";
 
-export function NameFilter() {
+const TYPING_PAUSE = 150;
+
+/** Each change has the broker look at every name, so it waits for a pause in the typing. */
+export function NameFilter({ label = "Filter by name" }: { label?: string }) {
+  const applied = useStore(route).query.get("name") ?? "";
+  const [typed, setTyped] = useState<string>();
+  useEffect(() => {
+    if (typed === undefined) return;
+    const timer = setTimeout(() => {
+      setQuery({ name: typed, page: null });
+      setTyped(undefined);
+    }, TYPING_PAUSE);
+    return () => clearTimeout(timer);
+  }, [typed]);
   return (
     <input
       type="search"
       class="filter"
-      aria-label="Filter by name"
-      placeholder="Filter by name"
-      value={useStore(route).query.get("name") ?? ""}
-      onInput={(event) => setQuery({ name: event.currentTarget.value, page: null })}
+      aria-label={label}
+      placeholder={label}
+      value={typed ?? applied}
+      onInput={(event) => setTyped(event.currentTarget.value)}
     />
   );
 }
 
 /** Shown only while a list can hold more than one vhost. */
-export function useVhostColumn(): Column<Named> | false {
+export function useVhostColumn(): Column<{ vhost: string }> | false {
   const { scope, vhosts } = useSession();
   return (
     scope === "" &&
-    vhosts.length > 1 && { label: "Vhost", cell: ({ vhost }) => <span class="name">{vhost}</span> }
+    vhosts.length > 1 && {
+      label: "Vhost",
+      look: "tight",
+      cell: ({ vhost }) => <span class="name">{vhost}</span>,
+    }
   );
 }
 
 interface Props<T> {
   kind: "queues" | "exchanges" | "connections";
+  /** More parameters for the API. */
+  extras?: Query;
+  filterLabel?: string;
   nameCell: (row: T) => ComponentChildren;
   columns: Column<T>[];
 }
 
 /** A list that the broker filters, sorts and pages, so that its length costs the browser nothing. */
-export function PagedList<T extends Named>({ kind, nameCell, columns }: Props<T>) {
+export function PagedList<T extends Named>({
+  kind,
+  extras,
+  filterLabel,
+  nameCell,
+  columns,
+}: Props<T>) {
   const { scope } = useSession();
   const { query } = useStore(route);
   const vhostColumn = useVhostColumn();
@@ -48,25 +77,27 @@ export function PagedList<T extends Named>({ kind, nameCell, columns }: Props<T>
   const field = query.get("sort") ?? "name";
   const descending = query.has("descending");
 
-  const paging = { page, page_size: PAGE_SIZE, name, sort: field, sort_reverse: descending };
+  const paging = {
+    ...extras,
+    page,
+    page_size: PAGE_SIZE,
+    name,
+    sort: field,
+    sort_reverse: descending,
+  };
   const url =
     kind === "connections" && scope
       ? path(["vhosts", scope, kind], paging)
       : listPath(kind, scope, paging);
-  const loaded = useApi<Page<T>>(url, RELAXED);
-
-  const refused = loaded.error instanceof ApiError && loaded.error.status === 400;
-  const pastTheEnd = refused || loaded.data?.items.length === 0;
-  useEffect(() => {
-    if (pastTheEnd) setQuery({ page: null });
-  }, [pastTheEnd]);
+  const loaded = useApi<Page<T>>(url, useWalkInterval(RELAXED));
+  useRewind(loaded, page, () => setQuery({ page: null }));
 
   const change = (sort: string, reverse: boolean) =>
     setQuery({ sort, descending: reverse || null, page: null });
   return (
     <section class="card">
       <header>
-        <NameFilter />
+        <NameFilter label={filterLabel} />
         {loaded.data && <span class="muted">{count(loaded.data.filtered_count)} found</span>}
       </header>
       <Await loaded={loaded}>

@@ -1,6 +1,4 @@
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
-import { count } from "../lib/format";
 import { Empty } from "./layout";
 
 export interface Column<T> {
@@ -8,7 +6,7 @@ export interface Column<T> {
   cell: (row: T) => ComponentChildren;
   /** Drawn in place of the label. */
   header?: ComponentChildren;
-  look?: "number" | "tight" | "fill" | "preview" | "buttons";
+  look?: "number" | "tight" | "fill" | "preview" | "buttons" | "tick";
   /** The API's field to sort by, if the column can be sorted. */
   sort?: string;
 }
@@ -33,6 +31,7 @@ function Heading<T>({ column, sorting }: { column: Column<T>; sorting?: Sorting 
   return (
     <th class={look} aria-sort={active ? order : undefined}>
       <button
+        class="repeatable"
         onClick={() => sorting.change(sort, active ? !sorting.descending : look === "number")}
       >
         {label}
@@ -41,7 +40,7 @@ function Heading<T>({ column, sorting }: { column: Column<T>; sorting?: Sorting 
   );
 }
 
-interface TableProps<T> {
+export interface TableProps<T> {
   rows: T[];
   /** A false entry leaves a column out. */
   columns: (Column<T> | false)[];
@@ -68,7 +67,7 @@ export function DataTable<T>({ rows, columns, rowKey, empty, sorting }: TablePro
           {rows.map((row) => (
             <tr key={JSON.stringify(rowKey(row))}>
               {shown.map(({ label, look, cell }) => (
-                <td key={label} class={look}>
+                <td key={label} class={look} data-label={label}>
                   {cell(row)}
                 </td>
               ))}
@@ -77,57 +76,5 @@ export function DataTable<T>({ rows, columns, rowKey, empty, sorting }: TablePro
         </tbody>
       </table>
     </div>
-  );
-}
-
-interface PagerProps {
-  position: string;
-  previous: (() => void) | false;
-  next: (() => void) | false;
-}
-
-export function Pager({ position, previous, next }: PagerProps) {
-  if (!previous && !next) return null;
-  return (
-    <nav class="pager" aria-label="Pages">
-      <span class="muted">{position}</span>
-      <button disabled={!previous} onClick={previous || undefined}>
-        Previous
-      </button>
-      <button disabled={!next} onClick={next || undefined}>
-        Next
-      </button>
-    </nav>
-  );
-}
-
-export const PAGE_SIZE = 50;
-
-/** Numbered pages of `total` rows. */
-export function NumberedPager(props: {
-  page: number;
-  total: number;
-  turnTo: (page: number) => void;
-}) {
-  const { page, total, turnTo } = props;
-  const last = Math.min(page * PAGE_SIZE, total);
-  return (
-    <Pager
-      position={`${count((page - 1) * PAGE_SIZE + 1)}–${count(last)} of ${count(total)}`}
-      previous={page > 1 && (() => turnTo(page - 1))}
-      next={last < total && (() => turnTo(page + 1))}
-    />
-  );
-}
-
-/** For a list that the API sends whole, but that may be too long to draw whole. */
-export function LongTable<T>({ rows, ...table }: TableProps<T>) {
-  const [wanted, turnTo] = useState(1);
-  const page = Math.max(1, Math.min(wanted, Math.ceil(rows.length / PAGE_SIZE)));
-  return (
-    <>
-      <DataTable {...table} rows={rows.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE)} />
-      <NumberedPager page={page} total={rows.length} turnTo={turnTo} />
-    </>
   );
 }

@@ -1,5 +1,6 @@
-import { useBrokerTime } from "../api/pulse";
-import type { Counts, Holder } from "../api/types";
+import { useBrokerTime } from "../api/status";
+import { hasTag, useSession } from "../api/session";
+import type { ChannelDetails, Counts, Holder } from "../api/types";
 import { SECOND, count, duration, exchangeName, timestamp } from "../lib/format";
 import { href } from "../lib/route";
 
@@ -46,4 +47,27 @@ export function MessageLink({ vhost, id }: { vhost: string; id: string }) {
       {id}
     </a>
   );
+}
+
+/** A client by the name that it gave itself. Only one who may see its connection gets a link. */
+export function ClientLink({ vhost, channel }: { vhost: string; channel: ChannelDetails }) {
+  const { client_name, connection_name, user } = channel;
+  const session = useSession();
+  const seen = hasTag(session, "monitoring") || user === session.user.name;
+  return (
+    <div>
+      <a class="name" href={seen ? href(["connections", vhost, connection_name]) : undefined}>
+        {client_name || connection_name}
+      </a>
+      <small class="name detail">
+        {user}
+        {client_name && ` at ${connection_name.split(" ")[0] ?? ""}`}
+      </small>
+    </div>
+  );
+}
+
+export function Age({ since }: { since: number }) {
+  const age = useBrokerTime() - since;
+  return <time title={timestamp(since)}>{age < SECOND ? "0s" : duration(age)}</time>;
 }

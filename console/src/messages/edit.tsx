@@ -1,0 +1,54 @@
+import { useCallback } from "preact/hooks";
+import type { Message } from "../api/types";
+import { ONCE, useLoad } from "../api/use-api";
+import { ask } from "../ui/dialog";
+import type { Entries } from "../ui/entries";
+import { TextArea } from "../ui/fields";
+import { Await } from "../ui/layout";
+import { act } from "./actions";
+import { targetInWords } from "./choice";
+import { type Located, withWholePayload } from "./payload";
+
+/** A browser's text field gets slow beyond it. */
+export const EDITABLE_BYTES_MAX = 1 << 20;
+
+/** A text field turns every line end into LF. */
+const usesCrLf = (text: string) => text.includes("\r\n") && !/(^|[^\r])\n/.test(text);
+
+function Editor({ located, listed }: { located: Located; listed: Message }) {
+  const load = useCallback(() => withWholePayload(located, listed), [located, listed]);
+  return (
+    <Await loaded={useLoad(load, ONCE)}>
+      {({ payload, payload_encoding }) => (
+        <>
+          <TextArea
+            label={payload_encoding === "base64" ? "Payload, as base64" : "Payload"}
+            name="payload"
+            rows={14}
+            initial={payload}
+            hint="This replaces the payload. Its properties and headers stay."
+          />
+          <input type="hidden" name="encoding" value={payload_encoding} />
+          {usesCrLf(payload) && <input type="hidden" name="crlf" />}
+        </>
+      )}
+    </Await>
+  );
+}
+
+export function askToEdit(located: Located, listed: Message): void {
+  const target = { ...located, ids: [located.id] };
+  const run = (form: Entries) => {
+    if (!form.checked("encoding")) throw new Error("The payload has not been loaded.");
+    const payload = form.text("payload").replaceAll("\n", form.checked("crlf") ? "\r\n" : "\n");
+    return act(target, "replay", { payload, payload_encoding: form.text("encoding") });
+  };
+  const body = <Editor located={located} listed={listed} />;
+  ask({
+    title: `Edit and replay ${targetInWords(target)}`,
+    wide: true,
+    body,
+    submit: "Replay",
+    run,
+  });
+}

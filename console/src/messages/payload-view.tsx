@@ -1,0 +1,85 @@
+import { useCallback, useState } from "preact/hooks";
+import type { Message } from "../api/types";
+import { ONCE, useLoad } from "../api/use-api";
+import { bytes } from "../lib/format";
+import { indented } from "../lib/json";
+import { copy, download } from "../lib/transfer";
+import { Switch, Warning } from "../ui/layout";
+import {
+  type Located,
+  PAYLOAD_BYTES_LISTED,
+  decode,
+  hexDump,
+  loadMessage,
+  visible,
+  withWholePayload,
+} from "./payload";
+
+/** More would make the page slow. */
+const PAYLOAD_BYTES_SHOWN = 256 << 10;
+
+export function PayloadView({ located, listed }: { located: Located; listed: Message }) {
+  const { payload_bytes: size } = listed;
+  const loadMore = useCallback(
+    async (signal: AbortSignal) =>
+      size > PAYLOAD_BYTES_LISTED ? loadMessage(located, PAYLOAD_BYTES_SHOWN, signal) : undefined,
+    [located, size],
+  );
+  const longer = useLoad(loadMore, ONCE).data;
+  const { payload, payload_encoding } = longer ?? listed;
+  const shownBytes = longer ? PAYLOAD_BYTES_SHOWN : PAYLOAD_BYTES_LISTED;
+  const binary = payload_encoding === "base64";
+  const formatted = binary ? undefined : indented(payload);
+  const [form, setForm] = useState<"Formatted" | "As sent">("Formatted");
+
+  const [outcome, setOutcome] = useState<string | Error>();
+  const withWhole = (use: (whole: Message) => string) => () => {
+    withWholePayload(located, listed)
+      .then(use)
+      .then(setOutcome, (error: unknown) => setOutcome(error as Error));
+  };
+  const copyWhole = withWhole((whole) => {
+    copy(whole.payload);
+    return whole.payload_encoding === "base64" ? "Copied as base64." : "Copied.";
+  });
+  const downloadWhole = withWhole((whole) => {
+    const isText = whole.payload_encoding === "string";
+    const extension = formatted ? "json" : isText ? "txt" : "bin";
+    download(
+      `${whole.message_id ?? "message"}.${extension}`,
+      isText ? whole.payload : decode(whole.payload),
+    );
+    return "";
+  });
+
+  return (
+    <>
+      <div class="spread">
+        <h3>
+          Payload, {bytes(size)} {binary && "of binary data"}
+        </h3>
+        <div class="actions">
+          <small aria-live="polite">{typeof outcome === "string" && outcome}</small>
+          {formatted && (
+            <Switch options={["Formatted", "As sent"] as const} chosen={form} choose={setForm} />
+          )}
+          <button class="small" onClick={copyWhole}>
+            Copy
+          </button>
+          <button class="small" onClick={downloadWhole}>
+            Download
+          </button>
+        </div>
+      </div>
+      {outcome instanceof Error && <Warning>{outcome.message}</Warning>}
+      <pre class="payload" tabIndex={0}>
+        {binary
+          ? hexDump(decode(payload))
+          : visible((form === "Formatted" ? formatted : undefined) ?? payload)}
+      </pre>
+      {size > shownBytes && (
+        <small>This is the first {bytes(shownBytes)}. Copy and Download give it all.</small>
+      )}
+    </>
+  );
+}
