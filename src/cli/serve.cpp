@@ -190,7 +190,10 @@ void serve_alone(const ServeSettings& settings, const admin::Provisioner& provis
   server.run();
 }
 
-int serve(ServeSettings& settings) {
+enum class Goal : std::uint8_t { serve, check };
+
+/// A check is a start that ends before it touches the data directory or the network.
+int start(ServeSettings& settings, Goal goal) {
   if (settings.server.broker.has_test_clock && settings.cluster.is_given()) {
     throw Failure(kExitUsage, "test-clock is for a single node, not for a cluster");
   }
@@ -205,7 +208,9 @@ int serve(ServeSettings& settings) {
   const admin::Provisioner provisioner(settings.provision);
   BuiltInRelay relay(settings.relay, settings.server.limits.memory_bytes_max);
   settings.admin.more_metrics = [&relay] { return relay.metrics(); };
-  if (const auto node = settings.cluster.node()) {
+  const std::optional<cluster::Options> node = settings.cluster.node();
+  if (goal == Goal::check) return kExitOk;
+  if (node) {
     while (!serve_in_cluster(settings, *node, provisioner, relay, signalled) &&
            !signalled.stop_requested()) {
     }
@@ -243,13 +248,22 @@ std::vector<Command> serve_commands() {
                   {"test-clock", test_clock(&options.broker),
                    "For tests: start a clock that the API can advance, at epoch ms or now"}},
       .has_settings = true,
-      .run = [settings] { return serve(*settings); }};
+      .run = [settings] { return start(*settings, Goal::serve); }};
   for (const auto& more :
        {access_options(*settings), limit_options(options.limits), settings->cluster.etcd_options(),
         settings->cluster.node_options(), settings->relay.all_options()}) {
     command.options.insert(command.options.end(), more.begin(), more.end());
   }
-  return {command};
+  return {
+      command,
+      {.name = "check-config",
+       .summary = "Check the settings of serve and the files that they name, and start nothing",
+       .details = "It prints nothing if all is well, and may run beside the broker. It does not "
+                  "try the\naddresses, the data directory or other servers.",
+       .examples = {"waybill check-config --config /etc/waybill/waybill.toml"},
+       .options = command.options,
+       .has_settings = true,
+       .run = [settings] { return start(*settings, Goal::check); }}};
 }
 
 }  // namespace waybill::cli
