@@ -6,6 +6,7 @@ import pytest
 
 from browser import chromium, console, tab  # noqa: F401
 from clusters import etcd, make_cluster  # noqa: F401
+from containers import image  # noqa: F401
 from databases import database, mysql_server, postgresql_server, redis  # noqa: F401
 from rabbitmq import (  # noqa: F401
     any_broker,
