@@ -92,7 +92,8 @@ def test_one_node_keeps_its_messages_and_password_until_it_is_one_of_three(
 
     values = {"replicas": 3, "etcd": {"endpoints": [etcd.urls]}}
     assert "From one node to three" in namespace.helm(DEPLOY, values, fails=True)
-    namespace.helm("uninstall waybill --wait --cascade foreground")
+    namespace.helm("uninstall waybill")  # Helm 4's --wait may end before the deletion does.
+    eventually(lambda: namespace.get("pods")["items"], [], PATIENCE, interval=0.1)
     namespace.helm(DEPLOY, values | {"replicas": 1, "settings": {"min-copies": 1}})
     namespace.helm(DEPLOY, values)
     assert as_admin(kubelet, "waybill-0").url == alone.url
