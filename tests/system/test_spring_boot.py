@@ -1,4 +1,4 @@
-"""examples/spring-boot: the same jar on RabbitMQ and on Waybill, then its Waybill-only ways."""
+"""rabbitmq_shop, with no starter: one jar on RabbitMQ and Waybill, then its Waybill-only ways."""
 
 import contextlib
 import itertools
@@ -12,7 +12,7 @@ from harness.ports import free_port
 from maven import QUICK_START, package
 from rabbitmq import fresh_vhost
 from relays import Process, relay_command, wait_for
-from support.server import Server
+from support.server import ROOT, Server
 from support.waiting import eventually
 
 
@@ -57,7 +57,7 @@ class Shop:
 
 @pytest.fixture(scope="module")
 def jar(tmp_path_factory):
-    return package("spring-boot", tmp_path_factory) / "target/shop.jar"
+    return package(ROOT / "tests/system/rabbitmq_shop", tmp_path_factory) / "target/shop.jar"
 
 
 @pytest.fixture(scope="module")

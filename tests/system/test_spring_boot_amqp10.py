@@ -7,11 +7,12 @@ import pytest
 from features.kit import Api, Broker, not_early
 from maven import QUICK_START, package
 from relays import wait_for
+from support.server import ROOT
 
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    return package("spring-boot-amqp10", tmp_path_factory)
+    return package(ROOT / "examples/spring-boot-amqp10", tmp_path_factory)
 
 
 @pytest.mark.parametrize("starter", ["amqp", "amqp-rabbitmq"])
