@@ -380,7 +380,14 @@ def database(request, tmp_path):
 
 
 if __name__ == "__main__":
-    # For the benchmarks: prints the URL of an empty database, and serves until stdin closes.
+    # For the benchmarks and the Java tests: prints the URL of an empty database, and serves until
+    # stdin closes. A line there names one of the actions below, and is answered when that is done.
     with {"postgresql": Postgres, "mysql": MariaDb}[sys.argv[1]](syncs=True) as lent:
         print(lent.fresh_database().url, flush=True)
-        sys.stdin.read()
+        actions = {
+            "kill": lent.kill,
+            "start": lent.start,
+            "fresh": lambda: lent.fresh_database().url,
+        }
+        for line in sys.stdin:
+            print(actions[line.strip()](), flush=True)

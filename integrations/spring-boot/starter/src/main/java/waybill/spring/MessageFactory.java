@@ -1,0 +1,79 @@
+package waybill.spring;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.UUID;
+import org.springframework.amqp.core.Message;
+import org.springframework.amqp.core.MessageDeliveryMode;
+import org.springframework.amqp.core.MessagePostProcessor;
+import org.springframework.amqp.core.MessageProperties;
+import org.springframework.amqp.support.converter.MessageConverter;
+import org.springframework.beans.BeanUtils;
+import org.springframework.util.Assert;
+import org.springframework.util.StringUtils;
+
+/** Makes the messages that the outbox and the publisher send. */
+final class MessageFactory {
+  private final MessageConverter converter;
+  private final TimeHeaders times;
+
+  MessageFactory(MessageConverter converter, TimeHeaders times) {
+    this.converter = converter;
+    this.times = times;
+  }
+
+  /** The result has a message id and is persistent, unless an option says otherwise. */
+  Message create(
+      String exchange, String routingKey, Object payload, MessagePostProcessor... options) {
+    requireShortString("exchange", exchange);
+    requireShortString("routing key", routingKey);
+    Assert.notNull(payload, "The payload is null");
+    Message message =
+        payload instanceof Message given
+            ? copyOf(given)
+            : converter.toMessage(payload, new MessageProperties());
+    if (message.getMessageProperties().getDeliveryMode() == null) {
+      message.getMessageProperties().setDeliveryMode(MessageDeliveryMode.PERSISTENT);
+    }
+    for (MessagePostProcessor option : options) {
+      message = option.postProcessMessage(message, null, exchange, routingKey);
+    }
+    MessageProperties properties = message.getMessageProperties();
+    if (!StringUtils.hasLength(properties.getMessageId())) {
+      properties.setMessageId(newId());
+    }
+    requireShortString("message id", properties.getMessageId());
+    return message;
+  }
+
+  TimeHeaders times() {
+    return times;
+  }
+
+  static String newId() {
+    return UUID.randomUUID().toString();
+  }
+
+  /** Ids go on a copy: the caller's properties may serve other messages, which need their own. */
+  static Message copyOf(Message message) {
+    MessageProperties original = message.getMessageProperties();
+    var copy =
+        new MessageProperties() {
+          // RabbitTemplate applies its userIdExpression to the original, after the copy is made.
+          @Override
+          public String getUserId() {
+            return super.getUserId() != null ? super.getUserId() : original.getUserId();
+          }
+        };
+    BeanUtils.copyProperties(
+        original, copy, "headers", "delayLong", "replyToAddress", "contentLength");
+    copy.getHeaders().putAll(original.getHeaders());
+    return new Message(message.getBody(), copy);
+  }
+
+  private static void requireShortString(String name, String text) {
+    Assert.notNull(text, () -> "The " + name + " is null");
+    Assert.isTrue(
+        text.getBytes(UTF_8).length <= 255, () -> "The " + name + " may have at most 255 bytes");
+  }
+}

@@ -1,0 +1,74 @@
+package waybill.spring;
+
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static waybill.spring.Application.queues;
+
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.springframework.amqp.core.Declarables;
+import org.springframework.amqp.rabbit.annotation.RabbitListener;
+import org.springframework.context.annotation.Bean;
+import waybill.junit.WaybillExtension;
+
+/** An annotation that could not keep its promise says so. */
+class MisuseTest {
+  @RegisterExtension static final WaybillExtension WAYBILL = WaybillExtension.start();
+
+  static class Final {
+    @Inbox("a")
+    @RabbitListener(queues = "a")
+    final void listen(String order) {}
+  }
+
+  static class NoListener {
+    @Receipts
+    void listen(String order) {}
+  }
+
+  static class Asynchronous {
+    @Inbox("a")
+    @RabbitListener(queues = "a")
+    CompletableFuture<Void> listen(String order) {
+      return CompletableFuture.completedFuture(null);
+    }
+  }
+
+  static class NoKeep {
+    @Inbox(value = "a", keep = "0s")
+    @RabbitListener(queues = "a")
+    void listen(String order) {}
+  }
+
+  static class Fine {
+    @Bean
+    static Declarables declared() {
+      return queues("a");
+    }
+
+    @Inbox("a")
+    @RabbitListener(queues = "a")
+    void listen(String order) {}
+  }
+
+  private static void assertRefused(Class<?> beans, String reason) {
+    assertThatThrownBy(() -> new Application(WAYBILL, null, beans)).hasStackTraceContaining(reason);
+  }
+
+  @Test
+  void theApplicationDoesNotStart() {
+    assertRefused(Final.class, "may not be private, final or static");
+    assertRefused(NoListener.class, "needs @RabbitListener");
+    assertRefused(Asynchronous.class, "must finish its work before it returns");
+    assertRefused(NoKeep.class, "must be above zero");
+    assertRefused(Fine.class, "javax.sql.DataSource");
+  }
+
+  @Test
+  void aDirectCallIsRefused() {
+    try (var app = new Application(WAYBILL, new TestDatabase("sqlite"), Fine.class)) {
+      assertThatThrownBy(() -> app.bean(Fine.class).listen("x"))
+          .hasMessageContaining("only a listener container may call it");
+    }
+  }
+}
