@@ -38,11 +38,12 @@ final class HttpApi {
     call("clock/advance", "{\"by\": " + by.plusNanos(999_999).toMillis() + "}");
   }
 
-  long unacknowledged(String vhost) {
-    return ((List<?>) call("queues/" + vhost + "?columns=messages_unacknowledged", null))
-        .stream()
-            .mapToLong(queue -> ((Number) object(queue).get("messages_unacknowledged")).longValue())
-            .sum();
+  /** The sum of one figure over a vhost's queues. */
+  long total(String vhost, String figure) {
+    List<?> queues = (List<?>) call("queues/" + vhost + "?columns=" + figure, null);
+    return queues.stream()
+        .mapToLong(queue -> ((Number) object(queue).get(figure)).longValue())
+        .sum();
   }
 
   List<StoredMessage> messages(String vhost, String queue, String state) {

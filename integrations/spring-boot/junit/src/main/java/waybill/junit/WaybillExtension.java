@@ -87,7 +87,8 @@ public final class WaybillExtension implements BeforeAllCallback, AfterAllCallba
   }
 
   private boolean isQuiet() {
-    return (process == null || process.outboxIsRelayed()) && api.unacknowledged(vhost()) == 0;
+    return (process == null || process.outboxIsRelayed())
+        && api.total(vhost(), "messages_unacknowledged") == 0;
   }
 
   public List<StoredMessage> ready(String queue) {
@@ -103,9 +104,14 @@ public final class WaybillExtension implements BeforeAllCallback, AfterAllCallba
     return api.messages(vhost(), queue, "parked");
   }
 
-  /** Kills the broker and starts it again, with its data, ports and time. */
+  /**
+   * Kills the broker and starts it again, with its data, ports and time, and awaits its consumers.
+   */
   public void restart() {
+    long consumers = api.total(vhost(), "consumers");
     ownProcess("restart").restart(now());
+    Patience.await(
+        "the listeners to reconnect", () -> api.total(vhost(), "consumers") >= consumers);
   }
 
   @Override

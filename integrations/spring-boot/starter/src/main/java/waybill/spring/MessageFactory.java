@@ -8,7 +8,6 @@ import org.springframework.amqp.core.MessageDeliveryMode;
 import org.springframework.amqp.core.MessagePostProcessor;
 import org.springframework.amqp.core.MessageProperties;
 import org.springframework.amqp.support.converter.MessageConverter;
-import org.springframework.beans.BeanUtils;
 import org.springframework.util.Assert;
 import org.springframework.util.StringUtils;
 
@@ -30,7 +29,7 @@ final class MessageFactory {
     Assert.notNull(payload, "The payload is null");
     Message message =
         payload instanceof Message given
-            ? copyOf(given)
+            ? PropertiesCopy.messageLike(given)
             : converter.toMessage(payload, new MessageProperties());
     if (message.getMessageProperties().getDeliveryMode() == null) {
       message.getMessageProperties().setDeliveryMode(MessageDeliveryMode.PERSISTENT);
@@ -52,23 +51,6 @@ final class MessageFactory {
 
   static String newId() {
     return UUID.randomUUID().toString();
-  }
-
-  /** Ids go on a copy: the caller's properties may serve other messages, which need their own. */
-  static Message copyOf(Message message) {
-    MessageProperties original = message.getMessageProperties();
-    var copy =
-        new MessageProperties() {
-          // RabbitTemplate applies its userIdExpression to the original, after the copy is made.
-          @Override
-          public String getUserId() {
-            return super.getUserId() != null ? super.getUserId() : original.getUserId();
-          }
-        };
-    BeanUtils.copyProperties(
-        original, copy, "headers", "delayLong", "replyToAddress", "contentLength");
-    copy.getHeaders().putAll(original.getHeaders());
-    return new Message(message.getBody(), copy);
   }
 
   private static void requireShortString(String name, String text) {

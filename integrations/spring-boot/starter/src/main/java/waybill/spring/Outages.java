@@ -12,7 +12,7 @@ final class Outages {
   // A lost connection, a deadlock, a shutdown, too many connections, a lock or idle time-out, a
   // read-only server.
   private static final Pattern STATES =
-      Pattern.compile("08...|40001|40P01|57P0.|53300|55P03|25P03|25006");
+      Pattern.compile("08[0S]..|40001|40P01|57P0.|53300|55P03|25P03|25006");
   // MySQL's lock time-out, read-only server and killed connection, which have no state of their
   // own.
   private static final Set<Integer> MYSQL_CODES = Set.of(1205, 1290, 1836, 1927);

@@ -36,7 +36,7 @@ final class OutgoingDefaults implements MessagePostProcessor {
   @Override
   public Message postProcessMessage(
       Message original, Correlation correlation, String exchange, String routingKey) {
-    Message message = MessageFactory.copyOf(original);
+    Message message = PropertiesCopy.messageLike(original);
     MessageProperties properties = message.getMessageProperties();
     Ids ids =
         idsOf(new Sent(exchange, routingKey, ByteBuffer.wrap(message.getBody())), correlation);

@@ -34,7 +34,10 @@ public final class Schedule implements MessagePostProcessor {
   /** At each time that the expression names, until the key is cancelled or replaced. */
   public static Schedule cron(String key, String expression, ZoneId zone) {
     Assert.hasText(expression, "The cron expression is empty");
-    String zoneName = zone.equals(ZoneOffset.UTC) ? "UTC" : zone.getId();
+    String zoneName = zone.normalized().equals(ZoneOffset.UTC) ? "UTC" : zone.getId();
+    Assert.isTrue(
+        ZoneId.getAvailableZoneIds().contains(zoneName),
+        () -> "The zone must have a name, such as Europe/Berlin, and not be the offset " + zone);
     return new Schedule(Map.of(Headers.CRON, expression, Headers.ZONE, zoneName)).key(key);
   }
 

@@ -1,6 +1,7 @@
 package waybill.spring;
 
 import javax.sql.DataSource;
+import org.aopalliance.intercept.MethodInvocation;
 import org.springframework.amqp.rabbit.connection.ConnectionFactory;
 import org.springframework.amqp.rabbit.core.RabbitTemplate;
 import org.springframework.amqp.support.converter.MessageConverter;
@@ -11,6 +12,7 @@ import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingClass;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
@@ -62,6 +64,19 @@ public class WaybillAutoConfiguration {
   Publisher waybillPublisher(
       ConnectionFactory connections, MessageFactory messages, WaybillProperties properties) {
     return new Publisher(connections, messages, properties.confirmTimeout());
+  }
+
+  @Bean
+  @ConditionalOnMissingClass("org.springframework.jdbc.core.JdbcTemplate")
+  static ListenerPostProcessor waybillInboxRefusal() {
+    return new ListenerPostProcessor(
+        Inbox.class,
+        MethodInvocation::proceed,
+        ListenerPostProcessor.Layer.OUTERMOST,
+        method -> {
+          throw new IllegalStateException(
+              "@Inbox on " + method + " needs spring-boot-starter-jdbc");
+        });
   }
 
   /** Lazy, so that only an application which uses the outbox or the inbox needs a data source. */

@@ -24,8 +24,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.amqp.core.Declarables;
 import org.springframework.amqp.core.QueueBuilder;
 import org.springframework.amqp.rabbit.annotation.RabbitListener;
+import org.springframework.amqp.rabbit.config.ContainerCustomizer;
 import org.springframework.amqp.rabbit.connection.ConnectionFactory;
 import org.springframework.amqp.rabbit.core.RabbitTemplate;
+import org.springframework.amqp.rabbit.listener.SimpleMessageListenerContainer;
 import org.springframework.context.annotation.Bean;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.transaction.annotation.Transactional;
@@ -52,6 +54,11 @@ class InboxTest {
                   name ->
                       QueueBuilder.durable(name).withArguments(Retry.after(ofMinutes(1))).build())
               .toList());
+    }
+
+    @Bean
+    static ContainerCustomizer<SimpleMessageListenerContainer> quickToReconnect() {
+      return container -> container.setRecoveryInterval(50);
     }
 
     @Inbox("billing")
@@ -190,6 +197,15 @@ class InboxTest {
           .startsWith("java.io.IOException: a checked exception");
       waybill.advance(ofMinutes(1));
       assertThat(done()).containsExactly("fails once on " + queue);
+    }
+
+    @Test
+    void aRepeatAfterARestartOfTheBrokerIsSkipped() {
+      send("plain", "restarted", "before");
+      waybill.restart();
+      send("plain", "restarted", "repeat");
+      send("plain", "fresh", "after");
+      assertThat(done()).containsExactly("after", "before");
     }
 
     @Test

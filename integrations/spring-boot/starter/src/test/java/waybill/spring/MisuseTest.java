@@ -1,17 +1,25 @@
 package waybill.spring;
 
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static waybill.spring.Application.queues;
 
+import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.springframework.amqp.core.Declarables;
+import org.springframework.amqp.core.Message;
 import org.springframework.amqp.rabbit.annotation.RabbitListener;
+import org.springframework.beans.factory.support.StaticListableBeanFactory;
+import org.springframework.boot.autoconfigure.AutoConfigurations;
+import org.springframework.boot.test.context.FilteredClassLoader;
+import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.context.annotation.Bean;
+import org.springframework.jdbc.core.JdbcTemplate;
 import waybill.junit.WaybillExtension;
 
-/** An annotation that could not keep its promise says so. */
+/** What could not keep its promise says so. */
 class MisuseTest {
   @RegisterExtension static final WaybillExtension WAYBILL = WaybillExtension.start();
 
@@ -62,6 +70,26 @@ class MisuseTest {
     assertRefused(Asynchronous.class, "must finish its work before it returns");
     assertRefused(NoKeep.class, "must be above zero");
     assertRefused(Fine.class, "javax.sql.DataSource");
+  }
+
+  @Test
+  void anInboxWithoutJdbcIsNotIgnored() {
+    new ApplicationContextRunner()
+        .withClassLoader(new FilteredClassLoader(JdbcTemplate.class))
+        .withConfiguration(AutoConfigurations.of(WaybillAutoConfiguration.class))
+        .withBean(Fine.class)
+        .run(
+            context ->
+                assertThat(context.getStartupFailure())
+                    .hasStackTraceContaining("needs spring-boot-starter-jdbc"));
+  }
+
+  @Test
+  void aScheduleIsRefusedForAnotherBroker() {
+    var times = new TimeHeaders(new StaticListableBeanFactory());
+    var message = Schedule.after(Duration.ofHours(1)).postProcessMessage(new Message(new byte[0]));
+    assertThatThrownBy(() -> times.fit("", message.getMessageProperties(), false))
+        .hasMessageContaining("x-opt-delivery-delay needs Waybill");
   }
 
   @Test

@@ -233,8 +233,10 @@ class SendingTest {
     assertThatThrownBy(
             () -> sendConfirmed("", "x", header("x-opt-delivery-time", LocalDateTime.now())))
         .hasStackTraceContaining("x-opt-delivery-time must be an Instant");
-    assertThatThrownBy(() -> sendConfirmed("", "x", delayLong(ofDays(4000))))
-        .isInstanceOf(RuntimeException.class);
+    assertThatThrownBy(() -> sendConfirmed("", "x", header("x-delay", ofDays(4000))))
+        .hasStackTraceContaining("3652 days");
+    assertThatThrownBy(() -> Schedule.cron("k", "@daily", ZoneOffset.ofHours(8)))
+        .hasMessageContaining("offset +08:00");
     assertThatThrownBy(() -> Schedule.after(ofDays(4000))).hasMessageContaining("3652 days");
     assertThatThrownBy(() -> Schedule.after(ofDays(1)).key(""))
         .hasMessageContaining("key is empty");
