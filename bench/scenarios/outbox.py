@@ -2,13 +2,13 @@
 
 import contextlib
 import functools
-import os
 import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator
 
 from harness.brokers import ROOT
+from harness.databases import served
 from harness.lab import Lab, scenario
 from harness.processes import Failure
 from harness.rows import Row
@@ -33,15 +33,8 @@ def empty_database(lab: Lab, dialect: str) -> Iterator[str]:
         with tempfile.TemporaryDirectory(dir=lab.directory) as directory:
             yield f"sqlite:{directory}/bench.db"
         return
-    with subprocess.Popen(
-        [ROOT / ".venv/bin/python", ROOT / "tests/system/databases.py", dialect],
-        env={**os.environ, "PYTHONPATH": f"{ROOT}/tests:{ROOT}/bench"},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as server:
-        assert server.stdout
-        yield server.stdout.readline().strip()
+    with served(dialect) as url:
+        yield url
 
 
 def once(lab: Lab, measure: str, database: str, count: int) -> float:
