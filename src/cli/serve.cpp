@@ -14,6 +14,7 @@
 #include "cluster/process.h"
 #include "net/tls/server_context.h"
 #include "server/server.h"
+#include "wire/amqp091/frame.h"
 
 namespace waybill::cli {
 namespace {
