@@ -105,6 +105,10 @@ ItemCopy copy_of(json::object object) {
   return {bytes, [value = std::move(value)] { return value.get_object(); }};
 }
 
+Item vhost_item(const broker::Vhost& vhost) {
+  return {vhost.name(), [&vhost] { return copy_of(json::object{{"vhost", vhost.name()}}); }};
+}
+
 http::Response list_response(const Call& call, Listing listing, Walked walked) {
   const json::object given = query_of(call.request);
   const Fields parameters(given);

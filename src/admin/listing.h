@@ -35,6 +35,9 @@ struct Item {
 
 using Listing = Walk<Item>;
 
+/// For a list of the vhosts that have something.
+[[nodiscard]] Item vhost_item(const broker::Vhost& vhost);
+
 /// `describe` gives an object's `Item`, or nothing to leave it out.
 template <typename T, typename Describe>
 [[nodiscard]] Listing listing_of(Walk<T> walk, Describe describe) {

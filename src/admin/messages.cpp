@@ -178,7 +178,7 @@ http::Response list_vhosts_with_trace(const Call& call) {
     call.broker().meter().add(cost::kObject);
     if (std::ranges::any_of(find_copies(vhost, call["message_id"]), is_shown) ||
         std::ranges::any_of(read_trace(vhost, call["message_id"]), is_shown)) {
-      visit({vhost.name(), [&] { return copy_of(json::object{{"vhost", vhost.name()}}); }});
+      visit(vhost_item(vhost));
     }
     return false;
   };

@@ -6,6 +6,7 @@
 #include "admin/encoding.h"
 #include "admin/listing.h"
 #include "admin/peeked_batch.h"
+#include "session/rights.h"
 
 namespace waybill::admin {
 namespace {
@@ -34,6 +35,12 @@ struct SchedulePlace {
   }
 };
 
+bool has_readable_schedules(const Call& call, const broker::Holder* holder) {
+  return holder != nullptr && holder->scheduled().recurring_count() > 0 &&
+         session::Rights(holder->vhost(), call.user.identity())
+             .check(access::Access::read, holder->kind(), holder->name());
+}
+
 /// Those that the user may read, by the name of their queue or exchange and then in due order.
 class SchedulePage {
  public:
@@ -60,15 +67,10 @@ class SchedulePage {
   }
 
  private:
-  [[nodiscard]] bool is_listed(const broker::Holder* holder) const {
-    return holder != nullptr && holder->scheduled().recurring_count() > 0 &&
-           call_.may(access::Access::read, holder->kind(), holder->name());
-  }
-
   /// True if it has found one to list, or there is none left.
   [[nodiscard]] bool look_at_next_holder() {
     const broker::Holder* holder = holders_.next(call_.vhost());
-    if (is_listed(holder)) next_ = {holder->kind(), holder->name()};
+    if (has_readable_schedules(call_, holder)) next_ = {holder->kind(), holder->name()};
     return holder == nullptr || next_;
   }
 
@@ -76,7 +78,7 @@ class SchedulePage {
     const auto find_holder = [this]() -> broker::Holder* {
       broker::Holder* holder = call_.vhost().find_queue(next_->name);
       if (next_->kind == broker::Kind::exchange) holder = call_.vhost().find_exchange(next_->name);
-      return is_listed(holder) ? holder : nullptr;
+      return has_readable_schedules(call_, holder) ? holder : nullptr;
     };
     holder_member_ = {{name_of(next_->kind), as_text(next_->name)}};
     const auto end = batch_.fetch(find_holder, {broker::State::recurring, next_->after, left_});
@@ -101,10 +103,22 @@ http::Response list_schedules(const Call& call) {
   return page_response(page);
 }
 
+http::Response list_vhosts_with_schedules(const Call& call) {
+  auto step = [&call, walk = broker::HolderWalk()](broker::Vhost& vhost,
+                                                   const Visit<Item>& visit) mutable {
+    const broker::Holder* holder = walk.next(vhost);
+    if (!has_readable_schedules(call, holder)) return holder != nullptr;
+    visit(vhost_item(vhost));
+    return false;
+  };
+  return list_response(call, in_vhosts<Item>(call, Reach::seen, step));
+}
+
 }  // namespace
 
 Endpoints schedule_endpoints() {
-  return {{"GET", "schedules/{vhost}", Role::management, list_schedules}};
+  return {{"GET", "schedules", Role::management, list_vhosts_with_schedules},
+          {"GET", "schedules/{vhost}", Role::management, list_schedules}};
 }
 
 }  // namespace waybill::admin

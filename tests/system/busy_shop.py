@@ -29,6 +29,13 @@ def client(broker, name):
 def define(broker, api):
     api.put("vhosts", "staging")
     api.put("queues", "staging", "payments", durable=True)
+    region, long_name = "payments-production-eu-west-1", "settlement.reconciliation.nightly-batch"
+    api.put("vhosts", region)
+    api.put("queues", region, long_name, durable=True)
+    limits = {"message-ttl": 24 * HOUR, "max-length": 500_000}
+    api.put("policies", region, long_name, pattern=f"^{long_name}$", definition=limits)
+    nightly = {KEY: long_name, CRON: "0 2 * * *", ZONE: "Europe/Dublin"}
+    publish(broker.channel(confirm=True, vhost=region), "", long_name, "{}", nightly)
     add_user(api, "billing", "", configure="^$", write="^orders$", read="^payments$")
     add_user(api, "on-call", "monitoring")
     api.put("vhost-limits", "staging", "max-queues", value=100)

@@ -24,7 +24,7 @@ FOR_BOTH = """
     GET health/checks/protocol-listener/{protocols}, GET parameters, GET global-parameters
     GET operator-policies, GET vhost-limits, GET user-limits, GET feature-flags
     GET parameters/{component}, GET deprecated-features, GET deprecated-features/used
-    GET clock, GET status, GET rights, GET topology, GET trace/{message_id}
+    GET clock, GET schedules, GET status, GET rights, GET topology, GET trace/{message_id}
     GET version, GET stream/connections, GET stream/publishers, GET stream/consumers
     GET health/checks/metadata-store/initialized
     GET health/checks/metadata-store/initialized/with-data

@@ -31,6 +31,8 @@ def test_a_new_queue_has_real_fields_that_need_their_units(console, api):
         }
     )
     console.choose("When full", "reject-publish")
+    for kind in ("stream", "classic"):
+        console.choose("Type", kind)
     console.confirm("Create")
     assert api.get("queues", "/", "sms")["arguments"] == {
         "x-queue-type": "classic",

@@ -3,6 +3,7 @@
 import json
 import re
 
+import proton
 from playwright.sync_api import expect
 
 from busy_shop import client
@@ -94,7 +95,7 @@ def test_parked_messages_are_summed_by_cause_and_acted_on_by_cause(console, brok
 
     console.link("no error was noted").click()
     expect(console.region("Messages").locator("tbody code")).to_have_text(["timeout 4"])
-    console.press("Discard all matching")
+    console.press("Discard 1 found")
     console.confirm("Discard")
     assert payloads(api.peek(queue, "parked")) == ["timeout 2", "timeout 3"]
 
@@ -104,11 +105,14 @@ def test_a_dead_letter_queue_shows_reason_source_and_time(console, broker):
     broker.send(queue, "rejected one")
     broker.answer(queue, broker.channel(), "drop")
     spring = {"x-original-exchange": "amq.topic", "x-original-routingKey": "k"}
+    spring["x-exception-message"] = "no such customer"
     broker.send(dead, "recovered one", spring)
     console.open("queues", "/", dead)
     row = console.row("rejected one")
     expect(row).to_contain_text(re.compile(f"rejected by a consumer{queue}(just now|.* ago)"))
-    expect(console.row("recovered one")).to_contain_text("given up by the applicationamq.topic")
+    expect(console.row("recovered one")).to_contain_text(
+        re.compile("no such customer.*given up by the applicationamq.topic")
+    )
 
 
 def test_a_message_is_formatted_copied_downloaded_edited_and_replayed(console, broker):
@@ -142,6 +146,18 @@ def test_a_message_is_formatted_copied_downloaded_edited_and_replayed(console, b
     console.fill({"Payload": '{"total":20}\n'})
     console.confirm("Replay")
     assert broker.take(queue).body == '{"total":20}\r\n'
+
+
+def test_an_amqp_1_0_string_is_shown_and_edited_as_text(console, broker, connect10):
+    queue, client10 = broker.queue(), connect10(port=broker.server.amqp_port)
+    client10.connection.create_sender(queue).send(proton.Message(body="Zoë"))
+    park_with_error(broker.channel(), queue, "no")
+    console.open("queues", "/", queue)
+    console.row("Zoë").get_by_title("Show the whole message").click()
+    console.press("Edit and replay")
+    console.fill({"Payload": "Zoë, again"})
+    console.confirm("Replay")
+    assert client10.connection.create_receiver(queue).receive(10).body == "Zoë, again"
 
 
 def test_messages_are_moved_and_released(console, broker, api):

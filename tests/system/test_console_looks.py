@@ -94,11 +94,12 @@ def each_view(tab, look):
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
-def test_axe_finds_no_serious_fault(chromium, shop, theme):
+def test_each_page_fits_the_window_and_axe_finds_no_serious_fault(chromium, shop, theme):
     faults = {}
     with open_tab(chromium, origin_of(shop), color_scheme=theme) as tab:
         tab.page.add_init_script(path=AXE)
         for name in each_view(tab, theme):
+            assert tab.page.evaluate(OUT_OF_REACH) == [], name
             if found := tab.page.evaluate(SERIOUS_FAULTS):
                 faults[name] = found
     assert faults == {}

@@ -26,6 +26,18 @@ def test_a_broker_that_hangs_is_noticed_and_so_is_its_return(console, broker):
     expect(console.alert).to_be_hidden()
 
 
+def test_an_action_that_is_left_waiting_still_tells_how_it_ended(console, broker):
+    broker.send(queue := broker.queue())
+    console.open("queues", "/", queue)
+    console.press("Move all")
+    console.fill({"To queue": "nowhere"})
+    broker.server.process.send_signal(signal.SIGSTOP)
+    console.expect_refusal("Move", "Leaving does not call it off.")
+    console.press("Go back")
+    broker.server.process.send_signal(signal.SIGCONT)
+    expect(console.notice).to_contain_text("There is no queue “nowhere”")
+
+
 def test_a_restart_says_why_a_sign_in_is_needed_and_keeps_an_open_form(console, broker, api):
     console.open("queues")
     console.press("New queue")

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from features.kit import DELAY, HOUR, payloads, publish
+from features.kit import CRON, DELAY, HOUR, KEY, payloads, publish
 from operating import api_fixture, broker_fixture, park  # noqa: F401
 from support.waiting import eventually
 
@@ -129,12 +129,13 @@ def test_ticks_last_from_page_to_page_and_never_turn_into_all(console, broker, a
 def test_a_dropped_duplicate_is_not_called_published(console, broker):
     broker.queue({"x-dedup-window": "1h"}, ("amq.fanout", ""), "once")
     broker.queue(bind=("amq.fanout", ""))
-    broker.send("once", message_id="7")
     console.open("publish")
     console.fill({"Routing key": "once", "Message id": "7"})
     console.press("Publish")
+    expect(console.notice).to_have_text("Published.")
+    console.press("Publish")
     expect(console.alert).to_contain_text("dropped as a duplicate")
-    expect(console.notice).to_be_empty()
+    assert console.notice.inner_text() == ""
     console.fill({"Exchange": "amq.fanout"})
     console.press("Publish")
     expect(console.notice).to_contain_text("some of its queues dropped it")
@@ -167,6 +168,9 @@ def test_only_real_dead_letters_are_offered_for_replay(console, broker, api):
     expect(console.button("Move all")).to_be_visible()
     expect(console.main.get_by_role("button", name="Replay")).to_have_count(0)
 
+    for _ in range(30):
+        broker.send(wait, "healthy")
+    broker.wait_depth(work, 31)
     failing = broker.queue({DLX: "", DLK: work}, name="failing")
     broker.send(failing, "given up")
     broker.answer(failing, broker.channel(), "drop")
@@ -174,7 +178,7 @@ def test_only_real_dead_letters_are_offered_for_replay(console, broker, api):
     console.press("Replay all dead letters")
     console.confirm("Replay")
     expect(console.notice).to_have_text("Replayed 1 message.")
-    assert payloads(api.peek(work, "ready")) == ["healthy"]
+    assert payloads(api.peek(work, "ready")) == ["healthy"] * 31
     assert payloads(api.peek(failing, "ready")) == ["given up"]
 
 
@@ -194,6 +198,9 @@ def test_a_second_policy_shows_what_it_matches_and_takes_nothing_away_unasked(co
     console.fill({"Priority": "1"})
     expect(forecast).to_contain_text("Takes over from “retry” on 1 queue: mail")
     console.expect_refusal("Create", "would take away retry-schedule")
+    # Copying would give mail.bulk what it never had.
+    expect(console.button("Copy them into this policy")).to_have_count(0)
+    console.fill({"Pattern": "^mail$"})
     console.press("Copy them into this policy")
     expect(forecast.get_by_role("alert")).to_be_hidden()
     console.confirm("Create")
@@ -204,6 +211,10 @@ def test_a_second_policy_shows_what_it_matches_and_takes_nothing_away_unasked(co
     console.field("Take them away").check()
     console.confirm("Save")
     assert api.get("queues", "/", "mail")["effective_policy_definition"] == retry
+
+    console.press("Edit", console.row("^(mail|sms)$"))
+    console.fill({"Pattern": "^mail$"})
+    console.expect_refusal("Save", "would take away retry-schedule")
 
 
 def test_a_queue_shows_which_of_argument_and_policies_wins(console, broker, api):
@@ -238,3 +249,23 @@ def test_topology_finds_a_key_with_no_route_and_a_queue_that_feeds_itself(consol
     expect(console.alert.get_by_role("link")).to_have_text(flagged)
     console.fill({"Filter by name": "by-name"})
     expect(console.main.locator(".node.faulty")).to_have_text(["by-name dead-letters to itself"])
+
+
+def test_a_search_is_run_again_and_acts_only_on_what_it_has_shown(console, broker, api):
+    queue = broker.queue()
+    console.open("queues", "/", queue, query="?tab=ready&match=late")
+    expect(console.region("Messages")).to_contain_text("No ready message has the text “late”.")
+    broker.send(queue, "late")
+    console.press("Search")
+    console.press("Discard 1 found")
+    broker.send(queue, "later still")
+    console.confirm("Discard")
+    assert payloads(api.peek(queue, "ready")) == ["later still"]
+
+
+def test_discarding_all_that_is_scheduled_says_that_it_ends_recurring_messages(console, broker):
+    queue = broker.queue()
+    broker.send(queue, headers={KEY: "report", CRON: "@daily"})
+    console.open("queues", "/", queue)
+    console.press("Discard all")
+    expect(console.dialog).to_contain_text("A recurring message among them will not run again.")

@@ -25,6 +25,8 @@ export interface Section {
   Page: ComponentType;
   /** Drawn for `#/PATH/VHOST/NAME`. */
   Detail?: ComponentType<Named>;
+  /** It keeps what is on it when another vhost is chosen. */
+  isForm?: boolean;
   /** What a user lacks for it, if anything. That hides it; the broker does the enforcing. */
   lacks?: (account: Account) => string | false;
 }
@@ -46,7 +48,7 @@ export const sections: Section[] = [
   { path: "recurring", label: "Recurring", Page: RecurringPage },
   { path: "topology", label: "Topology", Page: TopologyPage },
   { path: "connections", label: "Connections", Page: ConnectionsPage, Detail: ConnectionPage },
-  { path: "publish", label: "Publish", Page: PublishPage, lacks: writing },
+  { path: "publish", label: "Publish", Page: PublishPage, isForm: true, lacks: writing },
   { path: "policies", label: "Policies", Page: PoliciesPage },
   {
     path: "shovels",

@@ -6,8 +6,9 @@ import { SELDOM, useLoad } from "../api/use-api";
 import { keepFocus } from "../lib/focus";
 import { go, route, setQuery } from "../lib/route";
 import { useStore } from "../lib/store";
-import { DialogHost, NoticeHost } from "../ui/dialog";
+import { DialogHost } from "../ui/dialog";
 import { Await, Empty, PageHeader } from "../ui/layout";
+import { NoticeHost } from "../ui/notice";
 import { Alerts } from "./alerts";
 import { sections } from "./sections";
 import { Sidebar } from "./sidebar";
@@ -53,6 +54,8 @@ function Workspace({ account }: { account: Account }) {
     else setQuery({ vhost: null, page: null });
   };
 
+  const isForm = sections.find(({ path }) => path === section)?.isForm;
+
   // As after a page load, the keyboard goes on from the top of the new page.
   const main = useRef<HTMLElement>(null);
   const address = JSON.stringify(segments);
@@ -67,7 +70,10 @@ function Workspace({ account }: { account: Account }) {
       <Sidebar current={section} chooseScope={chooseScope} />
       <main class="page" ref={main} tabIndex={-1}>
         <Alerts />
-        <CurrentPage key={JSON.stringify([pageVhost ?? scope, segments])} segments={segments} />
+        <CurrentPage
+          key={JSON.stringify([isForm ? "" : (pageVhost ?? scope), segments])}
+          segments={segments}
+        />
       </main>
       <DialogHost />
       <NoticeHost />

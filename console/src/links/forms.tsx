@@ -65,8 +65,19 @@ export function askForShovel(): void {
       <small>It starts at once, and moves all that the source holds.</small>
     </>
   );
-  const run = (form: Entries) =>
-    createParameter("shovel", "shovel", form, { ...endIn(form, "src"), ...endIn(form, "dest") });
+  const run = (form: Entries) => {
+    const [source, target] = [endIn(form, "src"), endIn(form, "dest")];
+    if (
+      Object.values(source).join() === Object.values(target).join() &&
+      "src-queue" in source &&
+      "dest-queue" in target
+    ) {
+      throw new Error(
+        "The source and the target are one queue, so its messages would go round for ever.",
+      );
+    }
+    return createParameter("shovel", "shovel", form, { ...source, ...target });
+  };
   ask({ title: "New shovel", body, wide: true, submit: "Create", run });
 }
 

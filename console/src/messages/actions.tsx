@@ -49,6 +49,17 @@ function runner({ target, onDone }: ButtonProps, action: keyof typeof pastTense)
   };
 }
 
+/** What a person might not expect of an action that takes messages out. */
+function Scope({ target: { ids, state } }: { target: Target }) {
+  return (
+    <>
+      {!ids &&
+        " This includes those on other pages, and any that have come since this one was loaded."}
+      {state === "scheduled" && " A recurring message among them will not run again."}
+    </>
+  );
+}
+
 /** Chosen messages are replayed at once, since nothing is lost by it. Replaying more asks first. */
 export function ReplayButton(props: ButtonProps) {
   const { target, which } = props;
@@ -70,7 +81,9 @@ export function ReplayButton(props: ButtonProps) {
       </p>
     ) : (
       <p>
-        Each goes back to the queue that gave it up. Messages that have only expired elsewhere stay.
+        Each goes back to the queue that gave it up. One that Spring put here goes to its first
+        exchange again, and so to every queue that this reaches. Messages that have only expired
+        elsewhere stay.
       </p>
     ),
     submit: "Replay",
@@ -98,18 +111,22 @@ export function ReleaseButton(props: ButtonProps) {
 }
 
 export function MoveButton(props: ButtonProps) {
-  const hint = "They arrive ready, with no tries counted and no schedule.";
   const question = {
     title: `Move ${targetInWords(props.target)}?`,
     body: (
-      <NameField
-        label="To queue"
-        name="to"
-        list="queues"
-        vhost={props.target.holder.vhost}
-        hint={hint}
-        required
-      />
+      <>
+        <p>
+          They arrive ready, with no tries counted.
+          <Scope target={props.target} />
+        </p>
+        <NameField
+          label="To queue"
+          name="to"
+          list="queues"
+          vhost={props.target.holder.vhost}
+          required
+        />
+      </>
     ),
     submit: "Move",
     run: (form: Entries) => runner(props, "move")({ to: form.text("to") }),
@@ -124,7 +141,12 @@ export function MoveButton(props: ButtonProps) {
 export function DiscardButton(props: ButtonProps) {
   const question = {
     title: `Discard ${targetInWords(props.target)}?`,
-    body: <p>What is discarded cannot be brought back.</p>,
+    body: (
+      <p>
+        What is discarded cannot be brought back.
+        <Scope target={props.target} />
+      </p>
+    ),
     submit: "Discard",
     danger: true,
     run: () => runner(props, "discard")(),

@@ -48,7 +48,8 @@ export function MessageBrowser({ holder, owner, rights }: Props) {
     if (state === "unacked") return <UnackedList holder={holder} />;
     if (!rights) return <Empty>Loading…</Empty>;
     if (!rights.read) return <Empty>Seeing its messages needs the read right.</Empty>;
-    const acts = mayAct(rights) && (state !== "ready" || owner.type !== "stream");
+    const locked = owner.type === "stream" || ("exclusive" in owner && owner.exclusive === true);
+    const acts = mayAct(rights) && (state !== "ready" || !locked);
     return <MessageList key={state} view={{ holder, state, acts }} size={size(shown)} />;
   };
   return (

@@ -27,12 +27,14 @@ export function filterInAddress(query: URLSearchParams, state: MessageState): Fi
   return { match: given("match"), reason, error, group: given("group") };
 }
 
+const shortened = (text: string) => text.replace(/^(.{100}).+/su, "$1…");
+
 export function filterInWords({ match, reason, error, group }: Filter = {}): string {
   return [
     reason && `the reason “${explain(reason)}”`,
-    error !== undefined && (error ? `the error “${error}”` : "no error"),
-    group && `the key “${group}”`,
-    match && `the text “${match}”`,
+    error !== undefined && (error ? `the error “${shortened(error)}”` : "no error"),
+    group && `the key “${shortened(group)}”`,
+    match && `the text “${shortened(match)}”`,
   ]
     .filter(Boolean)
     .join(" and ");

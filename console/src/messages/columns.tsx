@@ -5,8 +5,8 @@ import type { Column } from "../ui/table";
 import { Count, HolderLink, MessageLink, RelativeTime } from "../ui/values";
 import { CancelButton, DiscardButton, ReleaseButton, ReplayButton } from "./actions";
 import { showMessage } from "./detail";
-import { payloadPreview } from "./payload";
-import { explain, explainDeath } from "./reasons";
+import { payloadPreview, textOf } from "./payload";
+import { explain, explainDeath, lastError } from "./reasons";
 
 /** One listing. */
 export interface View {
@@ -19,17 +19,16 @@ export interface View {
 type Columns = (Column<Message> | false)[];
 
 export function PayloadButton({ view, message }: { view: Omit<View, "acts">; message: Message }) {
+  const error = lastError(message);
   return (
     <button
       class="plain clipped"
       title="Show the whole message"
       onClick={() => showMessage(view, message)}
     >
-      {message.payload_encoding === "base64" && <Badge>binary</Badge>}{" "}
+      {textOf(message) === undefined && <Badge>binary</Badge>}{" "}
       <code>{payloadPreview(message)}</code>
-      {message.last_error && (
-        <small class="detail clipped">{message.last_error.slice(0, 200).split("\n")[0]}</small>
-      )}
+      {error && <small class="detail clipped">{error.slice(0, 200).split("\n")[0]}</small>}
     </button>
   );
 }

@@ -9,7 +9,7 @@ import { CancelButton, StateActions } from "./actions";
 import { EDITABLE_BYTES_MAX, askToEdit } from "./edit";
 import type { Located } from "./payload";
 import { PayloadView } from "./payload-view";
-import { explain, explainDeath } from "./reasons";
+import { explain, explainDeath, lastError } from "./reasons";
 
 interface Props {
   located: Located;
@@ -39,10 +39,11 @@ function Actions({ located, message }: Props) {
 
 function Detail({ located, message }: Props) {
   const { holder, state } = located;
-  const { message_id, due_at, parked_at, cron, zone = "UTC", reason, death, last_error } = message;
+  const { message_id, due_at, parked_at, cron, zone = "UTC", reason, death } = message;
+  const error = lastError(message);
   const { headers: { ...headers } = {}, ...properties } = message.properties;
   delete properties.message_id;
-  if (last_error) delete headers["x-last-error"];
+  if (error) delete headers["x-last-error"];
   return (
     <div class="form">
       <Facts
@@ -69,11 +70,11 @@ function Detail({ located, message }: Props) {
           ...tableFacts(properties),
         ]}
       />
-      {last_error && (
+      {error && (
         <>
           <h3>Last error</h3>
           <pre class="payload error" tabIndex={0}>
-            {last_error}
+            {error}
           </pre>
         </>
       )}

@@ -1,13 +1,15 @@
-import { useLayoutEffect, useRef } from "preact/hooks";
-import { holderPath } from "../api/client";
-import type { Message } from "../api/types";
-import { ONCE, RELAXED, useItems } from "../api/use-api";
+import { useCallback, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { call, holderPath } from "../api/client";
+import { brokerTime } from "../api/status";
+import type { CursorPage, Message } from "../api/types";
+import { ONCE, RELAXED, refresh, useItems, useLoad } from "../api/use-api";
 import { count } from "../lib/format";
 import { hrefWith, route, setQuery } from "../lib/route";
 import { useStore } from "../lib/store";
 import { Await } from "../ui/layout";
 import { CursorPager } from "../ui/pagers";
 import { DataTable } from "../ui/table";
+import { RelativeTime } from "../ui/values";
 import { CancelByKeyButton, StateActions } from "./actions";
 import { type Filter, filterInAddress, filterInWords } from "./choice";
 import { type View, messageColumns } from "./columns";
@@ -26,7 +28,9 @@ function SearchBox({ tab, match = "" }: { tab: string; match?: string }) {
   }, [match]);
   const search = (event: Event) => {
     event.preventDefault();
-    location.hash = hrefWith({ tab, match: input.current?.value.trim(), after: null });
+    const address = hrefWith({ tab, match: input.current?.value.trim(), after: null });
+    if (address === location.hash) refresh();
+    else location.hash = address;
   };
   return (
     <form class="search" role="search" onSubmit={search}>
@@ -48,9 +52,29 @@ interface ResultsProps {
   ticks: Ticks;
 }
 
+/** Whether any dead letter is among them, also behind a page of messages that have only expired. */
+function useHasFailed({ holder, state }: View, { match }: Filter, items: Message[]): boolean {
+  const here = items.some(({ death }) => death?.failed);
+  const unsure = state === "ready" && !here && items.some(({ death }) => death);
+  const url = holderPath(holder, ["messages"], { match, failed: true, limit: 1, truncate: 0 });
+  const load = useCallback(
+    async (signal: AbortSignal) =>
+      unsure && (await call<CursorPage<Message>>("GET", url, { signal })).items.length > 0,
+    [url, unsure],
+  );
+  return Boolean(useLoad(load, ONCE).data) || here;
+}
+
+interface BulkProps extends ResultsProps {
+  items: Message[];
+  /** Whether the items are all that a search has found. */
+  complete: boolean;
+}
+
 /** While any message is ticked, nothing is offered for all of them. */
-function BulkActions({ view, filter, ticks, items }: ResultsProps & { items: Message[] }) {
+function BulkActions({ view, filter, ticks, items, complete }: BulkProps) {
   const { holder, state } = view;
+  const hasFailed = useHasFailed(view, filter, items);
   const { chosen, clear } = ticks;
   if (chosen.length > 0) {
     return (
@@ -68,12 +92,21 @@ function BulkActions({ view, filter, ticks, items }: ResultsProps & { items: Mes
     );
   }
   if (items.length === 0) return null;
+  if (complete) {
+    return (
+      <StateActions
+        target={{ holder, state, ids: items.map(({ id }) => id) }}
+        which={`${count(items.length)} found`}
+        dead={items.every(({ death }) => death?.failed)}
+      />
+    );
+  }
   return (
     <>
       <StateActions
         target={{ holder, state, filter }}
         which={filterInWords(filter) ? "all matching" : "all"}
-        dead={items.some(({ death }) => death?.failed)}
+        dead={hasFailed}
       />
       {state === "scheduled" && <CancelByKeyButton holder={holder} />}
     </>
@@ -89,6 +122,8 @@ function Results({ view, filter, ticks }: ResultsProps) {
   // A search may read every message, so it is not repeated unasked.
   const loaded = useItems<Message>(url, after, narrowed ? ONCE : RELAXED);
   const items = loaded.data?.items ?? [];
+  const loadedAt = useMemo(() => loaded.data && brokerTime(), [loaded.data]);
+  const complete = narrowed !== "" && after === null && loaded.data?.next === null;
   const nothing = narrowed ? `No ${state} message has ${narrowed}.` : `Nothing is ${state}.`;
   return (
     <>
@@ -97,12 +132,26 @@ function Results({ view, filter, ticks }: ResultsProps) {
           <span class="name">
             {narrowed && (
               <>
-                Those with {narrowed}. <a href={hrefWith(NO_FILTER)}>Show all</a>
+                Those with {narrowed}
+                {loadedAt && (
+                  <>
+                    , as of <RelativeTime at={loadedAt} />
+                  </>
+                )}
+                . <a href={hrefWith(NO_FILTER)}>Show all</a>
               </>
             )}
           </span>
           <div class="actions">
-            {acts && <BulkActions view={view} filter={filter} ticks={ticks} items={items} />}
+            {acts && (
+              <BulkActions
+                view={view}
+                filter={filter}
+                ticks={ticks}
+                items={items}
+                complete={complete}
+              />
+            )}
           </div>
         </div>
       )}

@@ -11,6 +11,7 @@ import {
   decode,
   hexDump,
   loadMessage,
+  textOf,
   visible,
   withWholePayload,
 } from "./payload";
@@ -26,10 +27,10 @@ export function PayloadView({ located, listed }: { located: Located; listed: Mes
     [located, size],
   );
   const longer = useLoad(loadMore, ONCE).data;
-  const { payload, payload_encoding } = longer ?? listed;
+  const text = textOf(longer ?? listed);
   const shownBytes = longer ? PAYLOAD_BYTES_SHOWN : PAYLOAD_BYTES_LISTED;
-  const binary = payload_encoding === "base64";
-  const formatted = binary ? undefined : indented(payload);
+  const binary = text === undefined;
+  const formatted = binary ? undefined : indented(text);
   const [form, setForm] = useState<"Formatted" | "As sent">("Formatted");
 
   const [outcome, setOutcome] = useState<string | Error>();
@@ -39,16 +40,14 @@ export function PayloadView({ located, listed }: { located: Located; listed: Mes
       .then(setOutcome, (error: unknown) => setOutcome(error as Error));
   };
   const copyWhole = withWhole((whole) => {
-    copy(whole.payload);
-    return whole.payload_encoding === "base64" ? "Copied as base64." : "Copied.";
+    const wholeText = textOf(whole);
+    copy(wholeText ?? whole.payload);
+    return wholeText === undefined ? "Copied as base64." : "Copied.";
   });
   const downloadWhole = withWhole((whole) => {
-    const isText = whole.payload_encoding === "string";
-    const extension = formatted ? "json" : isText ? "txt" : "bin";
-    download(
-      `${whole.message_id ?? "message"}.${extension}`,
-      isText ? whole.payload : decode(whole.payload),
-    );
+    const wholeText = textOf(whole);
+    const extension = formatted ? "json" : wholeText === undefined ? "bin" : "txt";
+    download(`${whole.message_id ?? "message"}.${extension}`, wholeText ?? decode(whole.payload));
     return "";
   });
 
@@ -74,8 +73,8 @@ export function PayloadView({ located, listed }: { located: Located; listed: Mes
       {outcome instanceof Error && <Warning>{outcome.message}</Warning>}
       <pre class="payload" tabIndex={0}>
         {binary
-          ? hexDump(decode(payload))
-          : visible((form === "Formatted" ? formatted : undefined) ?? payload)}
+          ? hexDump(decode((longer ?? listed).payload))
+          : visible((form === "Formatted" ? formatted : undefined) ?? text)}
       </pre>
       {size > shownBytes && (
         <small>This is the first {bytes(shownBytes)}. Copy and Download give it all.</small>

@@ -54,9 +54,30 @@ export function visible(text: string): string {
   );
 }
 
-export function payloadPreview({ payload, payload_encoding }: Message): string {
-  if (payload === "") return "(empty)";
-  return payload_encoding === "base64"
-    ? hex(decode(payload.slice(0, 64)))
-    : visible(payload.slice(0, 200));
+/** How an AMQP 1.0 body begins that is one short or long string. Its length follows. */
+const STRING_SECTIONS = new Map([
+  ["AFN3oQ", 5],
+  ["AFN3sQ", 8],
+]);
+
+/** The payload as text. Nothing if it is binary. */
+export function textOf({ payload, payload_encoding }: Message): string | undefined {
+  if (payload_encoding === "string") return payload;
+  const headBytes = STRING_SECTIONS.get(btoa(atob(payload.slice(0, 8)).slice(0, 4)).slice(0, 6));
+  if (headBytes === undefined) return undefined;
+  return new TextDecoder("utf-8", { ignoreBOM: true }).decode(decode(payload).subarray(headBytes));
+}
+
+/** The inverse, for such a string: its section, in base64. */
+export function asStringSection(text: string): string {
+  const bytes = new TextEncoder().encode(text);
+  const head = Uint8Array.of(0x00, 0x53, 0x77, 0xb1, 0, 0, 0, 0);
+  new DataView(head.buffer).setUint32(4, bytes.length);
+  return btoa(Array.from([...head, ...bytes], (byte) => String.fromCharCode(byte)).join(""));
+}
+
+export function payloadPreview(message: Message): string {
+  const text = textOf(message);
+  if (text === undefined) return hex(decode(message.payload.slice(0, 64)));
+  return visible(text.slice(0, 200)) || "(empty)";
 }

@@ -1,3 +1,5 @@
+import type { Message } from "../api/types";
+
 const explanations = new Map([
   ["delivery_limit", "out of tries"],
   ["rejected", "rejected by a consumer"],
@@ -14,3 +16,9 @@ export const explain = (reason: string): string => explanations.get(reason) ?? r
 /** Spring records no reason when it publishes a message to an error queue. */
 export const explainDeath = ({ reason }: { reason?: string }): string =>
   reason === undefined ? "given up by the application" : explain(reason);
+
+/** From a failure note, or from Spring's error queue. */
+export function lastError({ last_error, properties }: Message): string | undefined {
+  const noted = last_error ?? properties.headers?.["x-exception-message"];
+  return typeof noted === "string" ? noted : undefined;
+}

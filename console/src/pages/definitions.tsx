@@ -3,12 +3,13 @@ import { call, listPath, request } from "../api/client";
 import { ApiError } from "../api/errors";
 import { useSession } from "../api/session";
 import { download } from "../lib/transfer";
-import { ActionButton, announce } from "../ui/dialog";
+import { ActionButton } from "../ui/dialog";
 import type { Entries } from "../ui/entries";
 import { Check, Field } from "../ui/fields";
 import { Form } from "../ui/form";
 import { Card, PageHeader } from "../ui/layout";
 import { LongTable } from "../ui/long-tables";
+import { announce } from "../ui/notice";
 
 interface Report {
   unsupported?: string[];

@@ -18,7 +18,7 @@ const VHOSTS_SHOWN = 5;
 function TracingHint() {
   return (
     <>
-      This finds messages in queues that are traced: see Tracing in a{" "}
+      This finds messages in queues that you may read and that are traced: see Tracing in a{" "}
       <a href={href(["policies"])}>policy</a>. Any other is found by the search box on its{" "}
       <a href={href(["queues"])}>queue</a>.
     </>
@@ -79,7 +79,9 @@ function TraceAnywhere({ id }: { id: string }) {
 
 function search(event: SubmitEvent) {
   event.preventDefault();
-  location.hash = hrefWith({ id: new Entries(event.currentTarget as HTMLFormElement).text("id") });
+  location.hash = hrefWith({
+    id: new Entries(event.currentTarget as HTMLFormElement).text("id").trim(),
+  });
 }
 
 export function MessagesPage() {

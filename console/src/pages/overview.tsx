@@ -139,6 +139,12 @@ export function OverviewPage() {
       <Await loaded={loaded}>
         {(overview) => (
           <>
+            {!session.scope && hasTag(session, "monitoring") && !hasTag(session) && (
+              <p class="muted">
+                These totals are of every vhost. Lists show only the vhosts in which you have a
+                permission.
+              </p>
+            )}
             <Attention overview={overview} />
             <StateTiles counts={overview.queue_totals} link={({ field }) => queuesBy(field)} />
             <History lengths={overview.queue_totals} stats={overview.message_stats} />

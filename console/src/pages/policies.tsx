@@ -3,7 +3,7 @@ import { hasTag, useSession } from "../api/session";
 import type { Policy } from "../api/types";
 import { named } from "../lib/format";
 import { askForPolicy, tiers } from "../policies/form";
-import type { Tier } from "../policies/preview";
+import type { Tier } from "../policies/forecast";
 import { showSetting } from "../settings/catalog";
 import { DeleteButton } from "../ui/delete-button";
 import { Card, PageHeader, TableBadges } from "../ui/layout";
@@ -17,8 +17,15 @@ const withUnits = ({ definition }: Policy) =>
   );
 
 const columns: Column<Policy>[] = [
-  { label: "Pattern", cell: ({ pattern }) => <code class="name">{pattern}</code> },
-  { label: "Applies to", look: "tight", cell: (policy) => policy["apply-to"] },
+  {
+    label: "Pattern",
+    cell: (policy) => (
+      <>
+        <code class="name">{policy.pattern}</code>
+        <small class="detail">applies to {policy["apply-to"]}</small>
+      </>
+    ),
+  },
   { label: "Settings", look: "fill", cell: (policy) => <TableBadges table={withUnits(policy)} /> },
   { label: "Priority", look: "number", cell: ({ priority }) => priority },
 ];

@@ -6,12 +6,12 @@ import { cronInWords } from "../lib/cron";
 import { exchangeName, parseDuration } from "../lib/format";
 import { route } from "../lib/route";
 import { useStore } from "../lib/store";
-import { announce } from "../ui/dialog";
 import type { Entries } from "../ui/entries";
 import { Check, Choice, Field, TableField, TextArea, VhostChoice } from "../ui/fields";
 import { Form, useEntries } from "../ui/form";
 import { Card, PageHeader } from "../ui/layout";
 import { NameField } from "../ui/name-field";
+import { announce } from "../ui/notice";
 import { MessageLink } from "../ui/values";
 
 function freshId(): string {
@@ -110,7 +110,7 @@ export function PublishPage() {
           otherButtons={lastLink}
         >
           <div class="columns">
-            <VhostChoice among={session.scope ? [session.scope] : writable} />
+            <VhostChoice key={session.scope} among={session.scope ? [session.scope] : writable} />
             <NameField
               label="Exchange"
               name="exchange"

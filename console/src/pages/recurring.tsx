@@ -1,5 +1,5 @@
 import { useCallback, useState } from "preact/hooks";
-import { path } from "../api/client";
+import { call, path } from "../api/client";
 import { mayInScope, useSession } from "../api/session";
 import { useBrokerTime, useWalkInterval } from "../api/status";
 import type { CursorPage, Holder, Message, Placed } from "../api/types";
@@ -9,20 +9,23 @@ import { href } from "../lib/route";
 import { PayloadButton } from "../messages/columns";
 import { PAYLOAD_BYTES_LISTED } from "../messages/payload";
 import { Await, PageHeader } from "../ui/layout";
-import { useVhostColumn } from "../ui/paged-list";
 import { CursorPager, PAGE_SIZE } from "../ui/pagers";
 import { type Column, DataTable } from "../ui/table";
 import { HolderLink, RelativeTime } from "../ui/values";
 
-type Row = Message & { vhost: string; holder: Holder };
+type Row = Message & { holder: Holder };
 
 /** The API lists one vhost at a time, so a cursor here is a vhost and the API's cursor in it. */
 async function loadPage(
-  vhosts: string[],
+  scope: string,
   cursor: string | null,
   signal: AbortSignal,
 ): Promise<CursorPage<Row>> {
   const [first, firstAfter] = JSON.parse(cursor ?? "[]") as [string?, (string | null)?];
+  const having = scope
+    ? [{ vhost: scope }]
+    : await call<{ vhost: string }[]>("GET", path(["schedules"]), { signal });
+  const vhosts = having.map(({ vhost }) => vhost);
   const items: Row[] = [];
   for (const vhost of vhosts.slice(Math.max(vhosts.indexOf(first ?? ""), 0))) {
     const limit = PAGE_SIZE - items.length;
@@ -37,7 +40,7 @@ async function loadPage(
       const holder: Holder = item.queue
         ? { kind: "queues", vhost, name: item.queue }
         : { kind: "exchanges", vhost, name: item.exchange };
-      items.push({ ...item, vhost, holder });
+      items.push({ ...item, holder });
     }
     if (page.next !== null) return { items, next: JSON.stringify([vhost, page.next]) };
   }
@@ -55,13 +58,18 @@ function NextRun({ at }: { at: number }) {
   );
 }
 
-const keyColumn: Column<Row> = {
-  label: "Schedule key",
-  cell: ({ schedule_key }) => <span class="name">{schedule_key}</span>,
-};
-
 const columns: Column<Row>[] = [
-  { label: "In", look: "tight", cell: ({ holder }) => <HolderLink {...holder} tab="scheduled" /> },
+  {
+    label: "Schedule key",
+    cell: ({ schedule_key, holder }) => (
+      <>
+        <span class="name">{schedule_key}</span>
+        <small class="name detail">
+          in <HolderLink {...holder} tab="scheduled" />, vhost {holder.vhost}
+        </small>
+      </>
+    ),
+  },
   {
     label: "Runs",
     cell: ({ cron = "", zone }) => (
@@ -90,13 +98,9 @@ const columns: Column<Row>[] = [
 export function RecurringPage() {
   const session = useSession();
   const [after, turnTo] = useState<string | null>(null);
-  const vhosts = JSON.stringify(session.scope ? [session.scope] : session.vhosts);
-  const load = useCallback(
-    (signal: AbortSignal) => loadPage(JSON.parse(vhosts) as string[], after, signal),
-    [vhosts, after],
-  );
+  const { scope } = session;
+  const load = useCallback((signal: AbortSignal) => loadPage(scope, after, signal), [scope, after]);
   const loaded = useLoad(load, useWalkInterval(RELAXED));
-  const vhostColumn = useVhostColumn();
   return (
     <>
       <PageHeader
@@ -115,11 +119,11 @@ export function RecurringPage() {
           {({ items }) => (
             <DataTable<Row>
               rows={items}
-              columns={[keyColumn, vhostColumn, ...columns]}
+              columns={columns}
               rowKey={({ holder, schedule_key }) => [holder, schedule_key]}
               empty={
                 after === null
-                  ? "There are none. Publish a message with a cron expression."
+                  ? "There are none in what you may read. A message with a cron expression recurs."
                   : "There are no more."
               }
             />

@@ -75,7 +75,11 @@ function Pictures({
   );
   const drawn = topology.nodes.length;
   if (drawn === 0)
-    return <Empty>{filter ? `Nothing matches “${filter}”.` : "There are no queues yet."}</Empty>;
+    return (
+      <Empty>
+        {filter ? `Nothing matches “${filter}”.` : "There are no queues that you may see."}
+      </Empty>
+    );
   return (
     <>
       {drawn < topology.total && (

@@ -121,7 +121,7 @@ function askForVhost() {
   });
 }
 
-const userColumns: Column<User>[] = [
+const userColumns = (self: string): Column<User>[] => [
   { label: "Name", cell: ({ name }) => <span class="name">{name}</span> },
   {
     label: "Tags",
@@ -144,7 +144,7 @@ const userColumns: Column<User>[] = [
         <DeleteButton
           small
           what={`the user “${user.name}”`}
-          consequence="Whoever uses it is disconnected and can no longer sign in."
+          consequence={`${user.name === self ? "This is you. " : ""}Whoever uses it is disconnected and can no longer sign in.`}
           url={path(["users", user.name])}
         />
       </>
@@ -201,7 +201,7 @@ const vhostColumns: Column<string>[] = [
 ];
 
 export function UsersPage() {
-  const { vhosts } = useSession();
+  const { user, vhosts } = useSession();
   const users = useApi<User[]>(path(["users"]), RELAXED);
   const permissions = useApi<Permission[]>(path(["permissions"]), RELAXED);
   const names = users.data?.map(({ name }) => name) ?? [];
@@ -220,7 +220,7 @@ export function UsersPage() {
           {(rows) => (
             <LongTable
               rows={rows}
-              columns={userColumns}
+              columns={userColumns(user.name)}
               rowKey={({ name }) => name}
               empty="There are no users."
             />

@@ -7,7 +7,8 @@ import { ask } from "../ui/dialog";
 import type { Entries } from "../ui/entries";
 import { Choice, Field, VhostChoice } from "../ui/fields";
 import { useEntries } from "../ui/form";
-import { Preview, type Tier, forecast, lossSignature } from "./preview";
+import { type Tier, forecast } from "./forecast";
+import { Preview } from "./preview";
 
 const queueTargets = ["queues", "classic_queues", "quorum_queues", "streams"];
 
@@ -94,11 +95,10 @@ export function askForPolicy(tier: Tier, existing?: Policy): void {
   const run = async (form: Entries) => {
     const policy = policyIn(form, tier, existing);
     if (Object.keys(policy.definition).length === 0) throw new Error("Give at least one setting.");
-    const loss = lossSignature(await forecast(tier, policy));
-    if (loss && loss !== form.text("agreed-loss")) {
-      throw new Error(
-        `This would take away ${loss}. Copy them into this policy, or tick “Take them away”.`,
-      );
+    const { lost } = await forecast(tier, policy);
+    // Agreeing to one loss is not agreeing to another.
+    if (lost && lost !== form.text("agreed-loss")) {
+      throw new Error(`This would take away ${lost}. If you mean that, tick “Take them away”.`);
     }
     const url = path([tier, policy.vhost, policy.name]);
     if (!existing) return create(url, policy, named(noun, policy));

@@ -1,40 +1,11 @@
 import { useEffect, useState } from "preact/hooks";
-import { call, path } from "../api/client";
 import type { Policy, PolicyPreview, Table } from "../api/types";
 import { count, plural } from "../lib/format";
 import { Warning } from "../ui/layout";
-
-export type Tier = "policies" | "operator-policies";
+import { type Forecast, type Tier, forecast } from "./forecast";
 
 const TYPING_PAUSE = 300;
-
-interface Forecast extends PolicyPreview {
-  /** What queues have from other policies now, and would have from none. */
-  lost: Table;
-}
-
-export async function forecast(
-  tier: Tier,
-  policy: Policy,
-  signal?: AbortSignal,
-): Promise<Forecast> {
-  const url = path([tier, policy.vhost, policy.name], { dry_run: true, summary: true });
-  const [preview, others] = await Promise.all([
-    call<PolicyPreview>("PUT", url, { body: policy, signal }),
-    call<Policy[]>("GET", path([tier, policy.vhost]), { signal }),
-  ]);
-  const displaced = preview.items
-    .filter(({ effect }) => effect === "applies")
-    .map(({ before }) => before);
-  const lost = others
-    .filter(({ name }) => name !== policy.name && displaced.includes(name))
-    .flatMap(({ definition }) => Object.entries(definition))
-    .filter(([key]) => !(key in policy.definition));
-  return { ...preview, lost: Object.fromEntries(lost) };
-}
-
-/** Agreeing to one loss is not agreeing to another. */
-export const lossSignature = ({ lost }: Forecast): string => Object.keys(lost).sort().join(", ");
+const LINES_SHOWN = 6;
 
 function effectInWords(item: PolicyPreview["items"][number], own: string): string {
   const { effect, kind, before, after, key, names } = item;
@@ -48,6 +19,24 @@ function effectInWords(item: PolicyPreview["items"][number], own: string): strin
     released: `No longer applies to ${whom}`,
   }[effect];
   return `${sentence}: ${names.join(", ")}${more}`;
+}
+
+/** The effects on the most queues first. */
+function forecastInWords({ items, same_pattern, without_effect }: Forecast, own: string): string[] {
+  const sorted = items.toSorted((one, other) => other.count - one.count);
+  const rest = sorted.slice(LINES_SHOWN).reduce((sum, item) => sum + item.count, 0);
+  return [
+    ...sorted.slice(0, LINES_SHOWN).map((item) => effectInWords(item, own)),
+    rest > 0 && `It concerns ${count(rest)} more, which have other policies.`,
+    items.length === 0 && "Matches nothing yet.",
+    ...same_pattern
+      .slice(0, LINES_SHOWN)
+      .map(
+        ({ name, wins }) =>
+          `“${name}” has the same pattern, and ${wins ? "wins" : "loses"}. Only one policy applies.`,
+      ),
+    ...without_effect.map((key) => `${key} has no effect here.`),
+  ].filter((line) => line !== false);
 }
 
 interface Props {
@@ -79,21 +68,11 @@ export function Preview({ tier, draft, adopt }: Props) {
     };
   }, [tier, text]);
 
-  const own = typeof draft === "string" ? "" : draft.name;
   const lines =
     typeof known === "string"
       ? [known]
-      : [
-          ...(known.items.length === 0
-            ? ["Matches nothing yet."]
-            : known.items.map((item) => effectInWords(item, own))),
-          ...known.same_pattern.map(
-            ({ name, wins }) =>
-              `“${name}” has the same pattern, and ${wins ? "wins" : "loses"}. Only one policy applies.`,
-          ),
-          ...known.without_effect.map((key) => `${key} has no effect here.`),
-        ];
-  const loss = typeof known !== "string" && lossSignature(known);
+      : forecastInWords(known, typeof draft === "string" ? "" : draft.name);
+  const { lost, adoptable } = typeof known === "string" ? ({} as Partial<Forecast>) : known;
   return (
     <section class="forecast" aria-label="What it would do">
       <h3>What it would do</h3>
@@ -102,17 +81,19 @@ export function Preview({ tier, draft, adopt }: Props) {
           {line}
         </p>
       ))}
-      {loss && (
+      {lost && (
         <Warning>
-          Only one policy applies, so what it takes over would lose <code>{loss}</code>.
+          Only one policy applies to each, so some would lose <code>{lost}</code>.
           <div class="spread">
             <label class="check">
-              <input key={loss} type="checkbox" name="agreed-loss" value={loss} />
+              <input key={lost} type="checkbox" name="agreed-loss" value={lost} />
               Take them away
             </label>
-            <button type="button" class="small" onClick={() => adopt(known.lost)}>
-              Copy them into this policy
-            </button>
+            {adoptable && (
+              <button type="button" class="small" onClick={() => adopt(adoptable)}>
+                Copy them into this policy
+              </button>
+            )}
           </div>
         </Warning>
       )}

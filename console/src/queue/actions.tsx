@@ -12,6 +12,7 @@ import { states } from "../ui/values";
 function askToPause(holder: Holder) {
   const run = async (form: Entries) => {
     const span = form.text("for").trim();
+    if (span && parseDuration(span) === 0) throw new Error("A pause has to be longer than that.");
     await call("PUT", holderPath(holder, ["pause"]), {
       body: span ? { for: parseDuration(span) } : {},
     });
@@ -68,7 +69,7 @@ export function QueueActions({
         <DeleteButton
           verb="Purge"
           what={holderName(holder)}
-          consequence={`Everything ready or scheduled, now ${plural(waiting, "message")}, will be lost. Parked and recurring messages stay.`}
+          consequence={`Everything ready or scheduled, now up to ${plural(waiting, "message")}, will be lost. Parked and recurring messages stay.`}
           url={holderPath(holder, ["contents"])}
         />
       )}

@@ -81,11 +81,11 @@ const sections = Object.entries(rows).map(([title, own]) => ({
   fields: own.map(([key, label, form, help, uses = queues]) => ({ key, label, form, help, uses })),
 }));
 
-export function sectionsFor(use: Use): { title: string; fields: SettingField[] }[] {
+export function sectionsFor(...wanted: Use[]): { title: string; fields: SettingField[] }[] {
   return sections
     .map(({ title, fields }) => ({
       title,
-      fields: fields.filter(({ uses }) => uses.includes(use)),
+      fields: fields.filter(({ uses }) => wanted.some((use) => uses.includes(use))),
     }))
     .filter(({ fields }) => fields.length > 0);
 }

@@ -24,15 +24,24 @@ function Input({ field, initial }: { field: SettingField; initial: Table }) {
 export function SettingsFields({ use, initial = {} }: { use: Use; initial?: Table }) {
   const known = new Set(fieldsFor(use).map(({ key }) => key));
   const others = Object.entries(initial).filter(([key]) => !known.has(key));
+  // Fields that this type lacks are only hidden, so that they keep what was typed in them.
+  const drawn =
+    use === "queue" || use === "stream" ? sectionsFor("queue", "stream") : sectionsFor(use);
   const otherTitle = isPolicy(use) ? "Other keys" : "Other arguments";
   return (
     <div class="sections">
-      {sectionsFor(use).map(({ title, fields }) => (
-        <details key={title} open={fields.some(({ key }) => key in initial) || undefined}>
+      {drawn.map(({ title, fields }) => (
+        <details
+          key={title}
+          hidden={!fields.some(({ key }) => known.has(key))}
+          open={fields.some(({ key }) => key in initial) || undefined}
+        >
           <summary>{title}</summary>
           <div class="columns">
             {fields.map((field) => (
-              <Input key={field.key} field={field} initial={initial} />
+              <div key={field.key} hidden={!known.has(field.key)}>
+                <Input field={field} initial={initial} />
+              </div>
             ))}
           </div>
         </details>

@@ -1,10 +1,9 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { refresh } from "../api/use-api";
-import { SECOND } from "../lib/format";
 import { Store, useStore } from "../lib/store";
 import type { Entries } from "./entries";
 import { Form, settled } from "./form";
+import { announce, clearNotice } from "./notice";
 
 interface Dialog {
   title: string;
@@ -14,17 +13,10 @@ interface Dialog {
 
 // A dialog lives outside the page, so what it asks about cannot change as the page refreshes.
 const shown = new Store<Dialog | undefined>(undefined);
-const notice = new Store<{ text: string; failed?: boolean } | undefined>(undefined);
 
 export const showDialog = (dialog: Dialog): void => shown.set(dialog);
 const closeDialog = (): void => document.querySelector<HTMLDialogElement>("#dialog")?.close();
 addEventListener("hashchange", closeDialog);
-
-/** Says what an action did, and reloads the figures that it changed. */
-export function announce(text: string): void {
-  notice.set({ text });
-  refresh();
-}
 
 const acting = new Store(false);
 
@@ -40,13 +32,10 @@ export function ActionButton({ run, small, children }: ActionProps) {
   const perform = async () => {
     const from = shown.get();
     acting.set(true);
-    const outcome = await run().then(
-      (text) => ({ text }),
-      (error: unknown) => ({ text: (error as Error).message, failed: true }),
-    );
+    clearNotice();
+    const outcome = await run().catch((error: unknown) => error as Error);
     if (from && shown.get() === from) closeDialog();
-    notice.set(outcome);
-    refresh();
+    announce(outcome);
     await settled();
     acting.set(false);
   };
@@ -82,7 +71,11 @@ export function CloseButton({ label }: { label: string }) {
 /** Asks for confirmation or for a form's entries. Focus starts on a field or on "Go back". */
 export function ask({ title, body, submit, danger, wide, run }: Question): void {
   const onSubmit = async (entries: Entries) => {
-    const outcome = await run(entries);
+    const outcome = await run(entries).catch((error: unknown) => {
+      // Once the dialog has gone, its form can no longer show it.
+      if (shown.get() === dialog) throw error;
+      return error as Error;
+    });
     if (shown.get() === dialog) closeDialog();
     announce(outcome);
   };
@@ -127,18 +120,5 @@ export function DialogHost() {
       </h2>
       {dialog.body}
     </dialog>
-  );
-}
-
-export function NoticeHost() {
-  const current = useStore(notice);
-  useEffect(() => {
-    const timer = setTimeout(() => notice.set(undefined), (current?.failed ? 20 : 8) * SECOND);
-    return () => clearTimeout(timer);
-  }, [current]);
-  return (
-    <div role="status">
-      {current && <p class={current.failed ? "notice failed" : "notice"}>{current.text}</p>}
-    </div>
   );
 }

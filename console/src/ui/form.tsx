@@ -1,9 +1,10 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { outage } from "../api/status";
-import { useStore } from "../lib/store";
 import { Entries } from "./entries";
 import { Warning } from "./layout";
+import { clearNotice } from "./notice";
+
+const SLOW_AFTER = 1500;
 
 /** After an action, its button rests for as long as a slow double click takes. */
 export const settled = (): Promise<void> => new Promise((resolve) => setTimeout(resolve, 500));
@@ -27,15 +28,20 @@ export function Form({ submit, danger, onSubmit, otherButtons, children }: FormP
   const [entries, setEntries] = useState<Entries>();
   const [busy, setBusy] = useState(false);
   const [error, setError] = useState<string>();
-  const silence = useStore(outage);
+  const [slow, setSlow] = useState(false);
 
   const look = () => setEntries(element.current ? new Entries(element.current) : undefined);
   useLayoutEffect(look, []);
   const run = async (form: HTMLFormElement) => {
     setBusy(true);
     setError(undefined);
+    clearNotice();
+    const timer = setTimeout(() => setSlow(true), SLOW_AFTER);
     try {
-      await onSubmit(new Entries(form));
+      await onSubmit(new Entries(form)).finally(() => {
+        clearTimeout(timer);
+        setSlow(false);
+      });
       await settled();
     } catch (failure) {
       setError((failure as Error).message);
@@ -55,7 +61,9 @@ export function Form({ submit, danger, onSubmit, otherButtons, children }: FormP
       <EntriesContext.Provider value={entries}>{children}</EntriesContext.Provider>
       <footer>
         {error && <Warning>{error}</Warning>}
-        {busy && silence && <Warning>{silence} It may still do this when it is back.</Warning>}
+        {slow && (
+          <Warning>The broker has not confirmed this yet. Leaving does not call it off.</Warning>
+        )}
         {otherButtons}
         <button class={danger ? "danger" : "primary"} aria-disabled={busy}>
           {submit}

@@ -58,7 +58,7 @@ export function Card({ title, actions, children }: CardProps) {
   return (
     <section class="card" aria-label={title}>
       <header>
-        <h2>{title}</h2>
+        <h2 class="name">{title}</h2>
         <div class="actions">{actions}</div>
       </header>
       {children}

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { listPath, path } from "../api/client";
-import { useSession } from "../api/session";
+import { hasTag, useSession } from "../api/session";
 import { useWalkInterval } from "../api/status";
 import type { Named, Page } from "../api/types";
 import { RELAXED, useApi } from "../api/use-api";
@@ -69,7 +69,8 @@ export function PagedList<T extends Named>({
   nameCell,
   columns,
 }: Props<T>) {
-  const { scope } = useSession();
+  const session = useSession();
+  const { scope } = session;
   const { query } = useStore(route);
   const vhostColumn = useVhostColumn();
   const name = query.get("name");
@@ -108,7 +109,11 @@ export function PagedList<T extends Named>({
               columns={[{ label: "Name", sort: "name", cell: nameCell }, vhostColumn, ...columns]}
               rowKey={(row) => [row.vhost, row.name]}
               sorting={{ field, descending, change }}
-              empty={name ? `No ${kind} match “${name}”.` : `There are no ${kind} yet.`}
+              empty={
+                name
+                  ? `No ${kind} match “${name}”.`
+                  : `There are no ${kind} ${hasTag(session) ? "yet" : "that you may see"}.`
+              }
             />
             <NumberedPager
               page={page}
