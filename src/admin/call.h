@@ -88,6 +88,7 @@ using Endpoints = std::vector<Endpoint>;
 [[nodiscard]] Endpoints clock_endpoints();
 [[nodiscard]] Endpoints metrics_endpoints();
 [[nodiscard]] Endpoints client_endpoints();
+[[nodiscard]] Endpoints consumer_endpoints();
 [[nodiscard]] Endpoints holder_endpoints();
 [[nodiscard]] Endpoints flow_endpoints();
 [[nodiscard]] Endpoints binding_endpoints();

@@ -4,9 +4,6 @@
 
 namespace waybill::admin {
 
-/// The consumers in the vhosts that the user sees, or those of the path's vhost, queue or channel.
-[[nodiscard]] Listing consumer_listing(const Call& call);
-
 /// A copy of a channel's state, for another thread to describe.
 struct ChannelInfo {
   std::uint16_t number = 0;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "admin/call.h"
-#include "admin/clients.h"
+#include "admin/consumers.h"
 #include "admin/figures.h"
 #include "admin/holder_json.h"
 #include "admin/objects.h"

@@ -101,13 +101,13 @@ Site::Site(const Node& node, std::vector<std::string> hosts)
         return user;
       }) {
   for (auto* group :
-       {overview_endpoints, health_endpoints,   node_endpoints,      metrics_endpoints,
-        client_endpoints,   holder_endpoints,   flow_endpoints,      binding_endpoints,
-        message_endpoints,  peek_endpoints,     publish_endpoints,   get_endpoints,
-        vhost_endpoints,    policy_endpoints,   user_endpoints,      definition_endpoints,
-        backup_endpoints,   feature_endpoints,  action_endpoints,    clock_endpoints,
-        schedule_endpoints, handover_endpoints, parameter_endpoints, limit_endpoints,
-        link_endpoints,     topology_endpoints, own_rights_endpoints}) {
+       {overview_endpoints, health_endpoints,   node_endpoints,       metrics_endpoints,
+        client_endpoints,   holder_endpoints,   flow_endpoints,       binding_endpoints,
+        message_endpoints,  peek_endpoints,     publish_endpoints,    get_endpoints,
+        vhost_endpoints,    policy_endpoints,   user_endpoints,       definition_endpoints,
+        backup_endpoints,   feature_endpoints,  action_endpoints,     clock_endpoints,
+        schedule_endpoints, handover_endpoints, parameter_endpoints,  limit_endpoints,
+        link_endpoints,     topology_endpoints, own_rights_endpoints, consumer_endpoints}) {
     std::ranges::copy(group(), std::back_inserter(endpoints_));
   }
 }
