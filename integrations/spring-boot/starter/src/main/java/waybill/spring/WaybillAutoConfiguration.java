@@ -85,8 +85,14 @@ public class WaybillAutoConfiguration {
   static class WithDatabase {
     @Bean
     @Lazy
-    Database waybillDatabase(DataSource dataSource) {
-      return new Database(dataSource);
+    Database waybillDatabase(
+        DataSource dataSource, ObjectProvider<PlatformTransactionManager> managers) {
+      return new Database(dataSource, managers);
+    }
+
+    @Bean
+    static BeanPostProcessor waybillCommitMarks() {
+      return new CommitMarks();
     }
 
     @Bean

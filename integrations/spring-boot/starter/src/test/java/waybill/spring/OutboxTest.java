@@ -3,10 +3,12 @@ package waybill.spring;
 import static java.time.Duration.ofMinutes;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 import static waybill.spring.Application.eventually;
 import static waybill.spring.Application.header;
 import static waybill.spring.Application.id;
 
+import java.util.ArrayList;
 import java.util.Date;
 import java.util.List;
 import java.util.Map;
@@ -21,9 +23,13 @@ import org.springframework.amqp.core.MessageProperties;
 import org.springframework.amqp.support.converter.MessageConverter;
 import org.springframework.amqp.support.converter.SimpleMessageConverter;
 import org.springframework.context.annotation.Bean;
+import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.jdbc.datasource.DriverManagerDataSource;
 import org.springframework.transaction.IllegalTransactionStateException;
+import org.springframework.transaction.TransactionDefinition;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 import org.springframework.transaction.support.TransactionTemplate;
 import waybill.junit.StoredMessage;
 import waybill.junit.WaybillExtension;
@@ -61,6 +67,57 @@ class OutboxTest {
   class OnSqlite extends Cases {
     OnSqlite() {
       super("sqlite");
+    }
+  }
+
+  @Test
+  void withoutAutoCommitItStillRefusesARowThatNobodyWouldCommit() {
+    var database = new TestDatabase("postgresql");
+    try (var waybill = WaybillExtension.start().relay(() -> database.url);
+        var app =
+            new Application(
+                waybill, database, Beans.class, "spring.datasource.hikari.auto-commit=false")) {
+      String queue = app.queue();
+      Runnable send = () -> app.bean(Outbox.class).send("", queue, "x");
+      var elsewhere =
+          new TransactionTemplate(
+              new DataSourceTransactionManager(database.jdbc().getDataSource()));
+      elsewhere.executeWithoutResult(
+          status -> {
+            assertThatThrownBy(send::run).hasMessageContaining("on another");
+            app.bean(JdbcTemplate.class).execute("SELECT 1");
+            assertThatThrownBy(send::run).hasMessageContaining("on another");
+          });
+
+      var transaction = app.bean(TransactionTemplate.class);
+      var fresh = new TransactionTemplate(transaction.getTransactionManager());
+      fresh.setPropagationBehavior(TransactionDefinition.PROPAGATION_REQUIRES_NEW);
+      List<Throwable> late = new ArrayList<>();
+      var callbacks =
+          new TransactionSynchronization() {
+            @Override
+            public void beforeCommit(boolean readOnly) {
+              send.run();
+            }
+
+            @Override
+            public void afterCommit() {
+              fresh.executeWithoutResult(status -> send.run());
+              late.add(catchThrowable(send::run));
+            }
+
+            @Override
+            public void afterCompletion(int status) {
+              late.add(catchThrowable(send::run));
+            }
+          };
+      transaction.executeWithoutResult(
+          status -> TransactionSynchronizationManager.registerSynchronization(callbacks));
+      assertThat(late)
+          .hasSize(2)
+          .allSatisfy(refusal -> assertThat(refusal).hasMessageContaining("has ended"));
+      waybill.settle();
+      assertThat(waybill.ready(queue)).hasSize(2);
     }
   }
 
