@@ -79,6 +79,19 @@ final class InboxKeys {
     return jdbc.update(insert, consumer, keyPart(messageId)) > 0;
   }
 
+  /** After any failed statement PostgreSQL answers a commit by rolling back, with no error. */
+  void requireCommittable() {
+    if (database.dialect() != Dialect.POSTGRESQL) {
+      return;
+    }
+    try {
+      jdbc.execute("SELECT 1");
+    } catch (DataAccessException e) {
+      throw new IllegalStateException(
+          "The listener returned, but its transaction has failed: did it catch an SQL error?", e);
+    }
+  }
+
   /** Deletes some expired keys, if it is time to. */
   void expire() {
     long now = System.nanoTime();

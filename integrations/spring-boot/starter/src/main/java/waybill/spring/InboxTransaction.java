@@ -42,7 +42,13 @@ final class InboxTransaction implements MethodInterceptor {
                   throw new ParkNow(
                       "@Inbox needs the primary transaction manager, and the listener has another");
                 }
-                return inboxes.keysOf(listener).insert(id) ? run(listener) : null;
+                InboxKeys keys = inboxes.keysOf(listener);
+                if (!keys.insert(id)) {
+                  return null;
+                }
+                Object reply = run(listener);
+                keys.requireCommittable();
+                return reply;
               });
     } catch (ListenerFailed failed) {
       // Spring would commit after a checked exception, and the retry would count as a repeat.

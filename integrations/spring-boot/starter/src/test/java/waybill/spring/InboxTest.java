@@ -29,6 +29,7 @@ import org.springframework.amqp.rabbit.connection.ConnectionFactory;
 import org.springframework.amqp.rabbit.core.RabbitTemplate;
 import org.springframework.amqp.rabbit.listener.SimpleMessageListenerContainer;
 import org.springframework.context.annotation.Bean;
+import org.springframework.dao.DataAccessException;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.transaction.annotation.Transactional;
 import waybill.junit.StoredMessage;
@@ -71,6 +72,10 @@ class InboxTest {
       if (order.equals("bad SQL")) {
         jdbc.update("INSERT INTO done VALUES (NULL)");
       }
+      if (order.equals("caught SQL")) {
+        assertThatThrownBy(() -> jdbc.update("INSERT INTO done VALUES (NULL)"))
+            .isInstanceOf(DataAccessException.class);
+      }
       if (order.equals("forward")) {
         outbox.send("", "forwarded", order);
       }
@@ -100,6 +105,19 @@ class InboxTest {
   class OnPostgresql extends ServerCases {
     OnPostgresql() {
       super("postgresql");
+    }
+
+    @Test
+    void aCaughtSqlErrorIsNotTakenForACommit() {
+      String id = "caught";
+      send("old", id, "caught SQL");
+      assertThat(done()).isEmpty();
+      assertThat(waybill.scheduled("old"))
+          .filteredOn(message -> message.messageId().equals(id))
+          .singleElement()
+          .extracting(StoredMessage::lastError)
+          .asString()
+          .contains("did it catch an SQL error?", "not-null");
     }
   }
 
@@ -140,7 +158,7 @@ class InboxTest {
   @TestInstance(TestInstance.Lifecycle.PER_CLASS)
   abstract static class Cases {
     final TestDatabase database;
-    private final WaybillExtension waybill;
+    final WaybillExtension waybill;
     private final Application app;
     private final JdbcTemplate jdbc;
 
