@@ -11,7 +11,7 @@ import org.springframework.util.Assert;
  *
  * @param data a message, or a list of them for a batch listener
  */
-record Delivery(Channel channel, Object data) {
+record Delivery(Channel channel, Object data, boolean manualAcks) {
   static final ThreadLocal<Delivery> CURRENT = new ThreadLocal<>();
 
   /** The delivery for which an annotated listener method was called. */

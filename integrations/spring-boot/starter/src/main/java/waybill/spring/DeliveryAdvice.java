@@ -2,6 +2,7 @@ package waybill.spring;
 
 import com.rabbitmq.client.Channel;
 import java.io.IOException;
+import java.util.function.BooleanSupplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.apache.commons.logging.Log;
@@ -11,10 +12,16 @@ import org.apache.commons.logging.LogFactory;
 final class DeliveryAdvice implements MethodInterceptor {
   private static final Log LOG = LogFactory.getLog(DeliveryAdvice.class);
 
+  private final BooleanSupplier manualAcks;
+
+  DeliveryAdvice(BooleanSupplier manualAcks) {
+    this.manualAcks = manualAcks;
+  }
+
   @Override
   public Object invoke(MethodInvocation invocation) throws Throwable {
     Object[] arguments = invocation.getArguments();
-    var delivery = new Delivery((Channel) arguments[0], arguments[1]);
+    var delivery = new Delivery((Channel) arguments[0], arguments[1], manualAcks.getAsBoolean());
     Delivery.CURRENT.set(delivery);
     try {
       return invocation.proceed();

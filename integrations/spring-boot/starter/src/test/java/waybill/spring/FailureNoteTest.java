@@ -10,6 +10,8 @@ import static waybill.spring.Application.queues;
 import java.io.IOException;
 import java.util.List;
 import java.util.stream.Stream;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -36,7 +38,7 @@ class FailureNoteTest {
     @Bean
     static Declarables queues() {
       return new Declarables(
-          Stream.of("simple", "direct", "transacted", "batch", "own")
+          Stream.of("simple", "direct", "transacted", "batch", "own", "customized")
               .map(
                   name ->
                       QueueBuilder.durable(name)
@@ -58,6 +60,15 @@ class FailureNoteTest {
       var factory = new SimpleRabbitListenerContainerFactory();
       factory.setConnectionFactory(connections);
       factory.setChannelTransacted(true);
+      return factory;
+    }
+
+    @Bean
+    static SimpleRabbitListenerContainerFactory customized(ConnectionFactory connections) {
+      var factory = new SimpleRabbitListenerContainerFactory();
+      factory.setConnectionFactory(connections);
+      MethodInterceptor own = MethodInvocation::proceed;
+      factory.setContainerCustomizer(container -> container.setAdviceChain(own));
       return factory;
     }
 
@@ -86,6 +97,7 @@ class FailureNoteTest {
     @RabbitListener(queues = "simple")
     @RabbitListener(queues = "direct", containerFactory = "direct")
     @RabbitListener(queues = "transacted", containerFactory = "transacted")
+    @RabbitListener(queues = "customized", containerFactory = "customized")
     void fail(String how) {
       throw switch (how) {
         case "later" -> new RetryAfter(ofHours(3), "busy");
@@ -120,7 +132,7 @@ class FailureNoteTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"simple", "direct", "transacted", "batch", "own"})
+  @ValueSource(strings = {"simple", "direct", "transacted", "batch", "own", "customized"})
   void theExceptionAndItsRootCauseAreOnTheParkedMessage(String queue) {
     String id = app.bean(Publisher.class).send("", queue, "always");
     WAYBILL.advance(ofMinutes(1));
@@ -133,7 +145,7 @@ class FailureNoteTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"simple", "direct", "transacted", "batch", "own"})
+  @ValueSource(strings = {"simple", "direct", "transacted", "batch", "own", "customized"})
   void retryAfterSetsTheWaitAndSpendsAnAttempt(String queue) {
     String id = app.bean(Publisher.class).send("", queue, "later");
     WAYBILL.advance(ofMinutes(179));
@@ -145,7 +157,7 @@ class FailureNoteTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"simple", "direct", "transacted", "batch", "own"})
+  @ValueSource(strings = {"simple", "direct", "transacted", "batch", "own", "customized"})
   void parkNowParksAtOnceEvenWhenWrapped(String queue) {
     String id = app.bean(Publisher.class).send("", queue, "never");
     WAYBILL.settle();
