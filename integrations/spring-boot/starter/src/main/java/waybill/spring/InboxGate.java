@@ -4,6 +4,8 @@ import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
+import org.springframework.amqp.core.MessageProperties;
+import org.springframework.amqp.support.AmqpHeaders;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 import org.springframework.util.StringUtils;
@@ -23,12 +25,7 @@ final class InboxGate implements MethodInterceptor {
   @Override
   public Object invoke(MethodInvocation listener) throws Throwable {
     Delivery delivery = Delivery.of(listener);
-    if (delivery.isBatch()) {
-      throw new ParkNow("@Inbox takes one message at a time, and this listener takes batches");
-    }
-    if (!StringUtils.hasLength(delivery.messages().get(0).getMessageProperties().getMessageId())) {
-      throw new ParkNow("@Inbox needs a message id, and this message has none");
-    }
+    parkIfUnfit(delivery);
     InboxKeys keys = inboxes.keysOf(listener);
     // A transaction that the container began cannot be tried again from inside.
     boolean mayWait = !TransactionSynchronizationManager.isActualTransactionActive();
@@ -46,6 +43,23 @@ final class InboxGate implements MethodInterceptor {
         }
         Thread.sleep(pauseMs);
       }
+    }
+  }
+
+  private static void parkIfUnfit(Delivery delivery) {
+    if (delivery.isBatch()) {
+      throw new ParkNow("@Inbox takes one message at a time, and this listener takes batches");
+    }
+    // The listener's ack would come before the commit, and nobody would answer a repeat.
+    if (delivery.manualAcks()) {
+      throw new ParkNow("@Inbox needs the container's acks, and this listener's are MANUAL");
+    }
+    MessageProperties properties = delivery.messages().get(0).getMessageProperties();
+    if (!StringUtils.hasLength(properties.getMessageId())) {
+      throw new ParkNow("@Inbox needs a message id, and this message has none");
+    }
+    if (properties.getHeader(AmqpHeaders.BATCH_SIZE) instanceof Integer parts && parts > 1) {
+      throw new ParkNow("@Inbox needs an id for each message, and the parts of a batch share one");
     }
   }
 }

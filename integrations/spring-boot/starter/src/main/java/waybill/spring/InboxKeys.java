@@ -13,6 +13,7 @@ import org.springframework.core.io.ClassPathResource;
 import org.springframework.dao.DataAccessException;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.init.ScriptUtils;
+import org.springframework.transaction.IllegalTransactionStateException;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.TransactionDefinition;
 import org.springframework.transaction.support.TransactionTemplate;
@@ -73,7 +74,11 @@ final class InboxKeys {
 
   /** False if the key is there. Waits for any open transaction that has inserted it. */
   boolean insert(String messageId) {
-    database.requireTransaction("@Inbox");
+    try {
+      database.requireTransaction("@Inbox");
+    } catch (IllegalTransactionStateException e) {
+      throw new ParkNow(e.getMessage());
+    }
     String insert =
         database.dialect().insertIfAbsent("waybill_inbox (consumer, message_id) VALUES (?, ?)");
     return jdbc.update(insert, consumer, keyPart(messageId)) > 0;

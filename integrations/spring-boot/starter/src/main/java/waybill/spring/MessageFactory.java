@@ -7,6 +7,7 @@ import org.springframework.amqp.core.Message;
 import org.springframework.amqp.core.MessageDeliveryMode;
 import org.springframework.amqp.core.MessagePostProcessor;
 import org.springframework.amqp.core.MessageProperties;
+import org.springframework.amqp.support.AmqpHeaders;
 import org.springframework.amqp.support.converter.MessageConverter;
 import org.springframework.util.Assert;
 import org.springframework.util.StringUtils;
@@ -39,7 +40,7 @@ final class MessageFactory {
     }
     MessageProperties properties = message.getMessageProperties();
     if (!StringUtils.hasLength(properties.getMessageId())) {
-      properties.setMessageId(newId());
+      identify(properties, newId());
     }
     requireShortString("message id", properties.getMessageId());
     return message;
@@ -47,6 +48,12 @@ final class MessageFactory {
 
   TimeHeaders times() {
     return times;
+  }
+
+  /** A part of a batch that is sent on with an id of its own is a part no longer. */
+  static void identify(MessageProperties properties, String id) {
+    properties.setMessageId(id);
+    properties.getHeaders().remove(AmqpHeaders.BATCH_SIZE);
   }
 
   static String newId() {

@@ -43,7 +43,7 @@ final class OutgoingDefaults implements MessagePostProcessor {
     // The parts of a batch share its properties, so with an id they would look like repeats.
     boolean isBatch = properties.getHeaders().containsKey(MessageProperties.SPRING_BATCH_FORMAT);
     if (!isBatch && !StringUtils.hasLength(properties.getMessageId())) {
-      properties.setMessageId(ids.messageId());
+      MessageFactory.identify(properties, ids.messageId());
     }
     properties.getHeaders().putIfAbsent(Headers.PUBLISH_ID, ids.publishId());
     if (TimeHeaders.isTimed(properties)) {

@@ -2,6 +2,7 @@ package waybill.spring;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static waybill.spring.Application.eventually;
 import static waybill.spring.Application.queues;
 
 import java.time.Duration;
@@ -10,13 +11,16 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.springframework.amqp.core.Declarables;
 import org.springframework.amqp.core.Message;
+import org.springframework.amqp.core.MessageBuilder;
 import org.springframework.amqp.rabbit.annotation.RabbitListener;
+import org.springframework.amqp.rabbit.batch.SimpleBatchingStrategy;
 import org.springframework.beans.factory.support.StaticListableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.test.context.FilteredClassLoader;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.context.annotation.Bean;
 import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.transaction.annotation.Transactional;
 import waybill.junit.WaybillExtension;
 
 /** What could not keep its promise says so. */
@@ -57,6 +61,59 @@ class MisuseTest {
     @Inbox("a")
     @RabbitListener(queues = "a")
     void listen(String order) {}
+  }
+
+  static class Unfit {
+    @Bean
+    static Declarables declared() {
+      return queues("manual", "read-only", "parts", "forwarded");
+    }
+
+    @Inbox("manual")
+    @RabbitListener(queues = "manual", ackMode = "MANUAL")
+    void manual(String order) {}
+
+    @Inbox("read-only")
+    @Transactional(readOnly = true)
+    @RabbitListener(queues = "read-only")
+    void readOnly(String order) {}
+
+    @Inbox("parts")
+    @RabbitListener(queues = {"parts", "forwarded"})
+    void parts(String order) {}
+  }
+
+  private static void assertParked(String queue, String reason) {
+    eventually(() -> assertThat(WAYBILL.parked(queue)).hasSize(1));
+    assertThat(WAYBILL.parked(queue).get(0).lastError()).contains(reason);
+  }
+
+  /** As a BatchingRabbitTemplate makes it. */
+  private static Message batchOfTwo(String id) {
+    var batching = new SimpleBatchingStrategy(2, 1000, 1000);
+    Message part =
+        MessageBuilder.withBody(new byte[1]).setContentType("text/plain").setMessageId(id).build();
+    batching.addToBatch("", "", part);
+    return batching.addToBatch("", "", part).message();
+  }
+
+  @Test
+  void whatAnInboxWouldLoseOrNeverFinishIsParked() {
+    var database = new TestDatabase("postgresql");
+    try (var app = new Application(WAYBILL, database, Unfit.class)) {
+      Publisher publisher = app.bean(Publisher.class);
+      publisher.send("", "manual", "x");
+      assertParked("manual", "MANUAL");
+      publisher.send("", "read-only", "x");
+      assertParked("read-only", "read-only transaction");
+      publisher.send("", "parts", batchOfTwo("shared"));
+      assertParked("parts", "the parts of a batch share one");
+
+      new SimpleBatchingStrategy(2, 1000, 1000)
+          .deBatch(batchOfTwo(null), part -> publisher.send("", "forwarded", part));
+      WAYBILL.settle();
+      assertThat(database.jdbc().queryForList("SELECT * FROM waybill_inbox")).hasSize(2);
+    }
   }
 
   private static void assertRefused(Class<?> beans, String reason) {
