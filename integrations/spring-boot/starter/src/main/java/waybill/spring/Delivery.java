@@ -2,6 +2,7 @@ package waybill.spring;
 
 import com.rabbitmq.client.Channel;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.aopalliance.intercept.MethodInvocation;
 import org.springframework.amqp.core.Message;
 import org.springframework.util.Assert;
@@ -10,8 +11,9 @@ import org.springframework.util.Assert;
  * What a container has handed to the listener on this thread.
  *
  * @param data a message, or a list of them for a batch listener
+ * @param inboxRuns how often an inbox has let it through to the listener's method
  */
-record Delivery(Channel channel, Object data, boolean manualAcks) {
+record Delivery(Channel channel, Object data, boolean manualAcks, AtomicInteger inboxRuns) {
   static final ThreadLocal<Delivery> CURRENT = new ThreadLocal<>();
 
   /** The delivery for which an annotated listener method was called. */

@@ -2,6 +2,7 @@ package waybill.spring;
 
 import com.rabbitmq.client.Channel;
 import java.io.IOException;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
@@ -21,7 +22,9 @@ final class DeliveryAdvice implements MethodInterceptor {
   @Override
   public Object invoke(MethodInvocation invocation) throws Throwable {
     Object[] arguments = invocation.getArguments();
-    var delivery = new Delivery((Channel) arguments[0], arguments[1], manualAcks.getAsBoolean());
+    var delivery =
+        new Delivery(
+            (Channel) arguments[0], arguments[1], manualAcks.getAsBoolean(), new AtomicInteger());
     Delivery.CURRENT.set(delivery);
     try {
       return invocation.proceed();

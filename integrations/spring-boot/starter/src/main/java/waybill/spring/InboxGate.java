@@ -15,6 +15,8 @@ final class InboxGate implements MethodInterceptor {
   private static final Log LOG = LogFactory.getLog(InboxGate.class);
   private static final long FIRST_PAUSE_MS = 20;
   private static final long LONGEST_PAUSE_MS = 1000;
+  // In an outage the method is not reached. One that is, and keeps failing, repeats its effects.
+  private static final int RUNS_MAX = 5;
 
   private final Inboxes inboxes;
 
@@ -35,7 +37,10 @@ final class InboxGate implements MethodInterceptor {
         keys.expire();
         return ((ProxyMethodInvocation) listener).invocableClone().proceed();
       } catch (Exception failure) {
-        if (!mayWait || !delivery.channel().isOpen() || !Outages.explain(failure)) {
+        if (!mayWait
+            || delivery.inboxRuns().get() >= RUNS_MAX
+            || !delivery.channel().isOpen()
+            || !Outages.explain(failure)) {
           throw failure;
         }
         if (pauseMs == FIRST_PAUSE_MS) {

@@ -60,6 +60,7 @@ final class InboxTransaction implements MethodInterceptor {
   }
 
   private static Object run(MethodInvocation listener) {
+    Delivery.of(listener).inboxRuns().incrementAndGet();
     try {
       return listener.proceed();
     } catch (Throwable failure) {

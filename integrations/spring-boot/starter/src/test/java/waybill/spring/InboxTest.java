@@ -9,10 +9,12 @@ import static waybill.spring.Application.queues;
 
 import java.io.IOException;
 import java.nio.file.Files;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeEach;
@@ -37,6 +39,8 @@ import waybill.junit.WaybillExtension;
 
 /** The inbox, on each database. */
 class InboxTest {
+  private static final AtomicInteger DEADLOCKS = new AtomicInteger();
+
   static class Listeners {
     private final JdbcTemplate jdbc;
     private final Outbox outbox;
@@ -75,6 +79,10 @@ class InboxTest {
       if (order.equals("caught SQL")) {
         assertThatThrownBy(() -> jdbc.update("INSERT INTO done VALUES (NULL)"))
             .isInstanceOf(DataAccessException.class);
+      }
+      if (order.equals("deadlocks")) {
+        DEADLOCKS.incrementAndGet();
+        throw new IOException(new SQLException("deadlock", "40001"));
       }
       if (order.equals("forward")) {
         outbox.send("", "forwarded", order);
@@ -132,6 +140,16 @@ class InboxTest {
   class OnSqlite extends Cases {
     OnSqlite() {
       super("sqlite");
+    }
+
+    @Test
+    void aMethodThatAlwaysDeadlocksSpendsAnAttemptAfterFiveRuns() {
+      send("old", "stuck", "deadlocks");
+      waybill.advance(ofMinutes(1));
+      assertThat(waybill.parked("old"))
+          .extracting(StoredMessage::messageId)
+          .containsExactly("stuck");
+      assertThat(DEADLOCKS).hasValue(10);
     }
   }
 
