@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.math.BigDecimal;
 import java.util.Arrays;
+import java.util.Date;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -55,7 +56,13 @@ record JsonColumns(String headers, String properties) {
     }
     if (value instanceof Map<?, ?> table) {
       Map<Object, Object> fields = new HashMap<>();
-      table.forEach((name, field) -> fields.put(name, plain(header, field)));
+      table.forEach(
+          (name, field) -> {
+            // The broker's own time of death would keep any dead letter from being sent on.
+            if (!(header.equals("x-death") && field instanceof Date)) {
+              fields.put(name, plain(header, field));
+            }
+          });
       return fields;
     }
     boolean fits =

@@ -248,6 +248,26 @@ class OutboxTest {
     }
 
     @Test
+    void aDeadLetterCanBeSentOn() {
+      String dead = app.queue();
+      String dying =
+          app.queue(
+              Map.of(
+                  "x-message-ttl",
+                  0,
+                  "x-dead-letter-exchange",
+                  "",
+                  "x-dead-letter-routing-key",
+                  dead));
+      app.bean(Publisher.class).send("", dying, "late");
+      Message letter = app.take(dead);
+      commit(() -> outbox.send("", queue, letter));
+      assertThat(app.take(queue).getMessageProperties().getXDeathHeader())
+          .singleElement()
+          .satisfies(death -> assertThat(death.get("reason")).isEqualTo("expired"));
+    }
+
+    @Test
     void aScheduleIsKeptByTheBrokerAndCancelledByItsKey() {
       commit(
           () -> {
