@@ -3,12 +3,12 @@ package waybill.spring;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.rabbitmq.client.Channel;
+import com.rabbitmq.client.Connection;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
 import org.springframework.amqp.AmqpException;
 import org.springframework.amqp.core.Message;
-import org.springframework.amqp.rabbit.connection.ConnectionFactory;
 import org.springframework.amqp.rabbit.connection.RabbitUtils;
 import org.springframework.amqp.rabbit.support.DefaultMessagePropertiesConverter;
 import org.springframework.amqp.rabbit.support.MessagePropertiesConverter;
@@ -22,10 +22,8 @@ final class ConfirmChannel {
   private volatile boolean returned;
 
   /** It is not one of Spring's channels, whose confirm mode is the application's to choose. */
-  ConfirmChannel(ConnectionFactory connections) throws IOException {
-    try (var connection = connections.createConnection()) {
-      channel = connection.getDelegate().createChannel();
-    }
+  ConfirmChannel(Connection connection) throws IOException {
+    channel = connection.createChannel();
     if (channel == null) {
       throw new IOException("The connection has no free channel");
     }
@@ -35,10 +33,6 @@ final class ConfirmChannel {
 
   boolean isOpen() {
     return channel.isOpen();
-  }
-
-  boolean isToWaybill() {
-    return Capabilities.isWaybill(channel.getConnection());
   }
 
   /** Returns false if the message came back, and throws {@link AmqpException} after a nack. */

@@ -1,13 +1,13 @@
 package waybill.spring;
 
 import com.rabbitmq.client.AMQP;
+import com.rabbitmq.client.Connection;
 import com.rabbitmq.client.ShutdownSignalException;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.Deque;
+import java.util.Map;
 import java.util.Objects;
-import java.util.concurrent.ConcurrentLinkedDeque;
-import java.util.concurrent.TimeUnit;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeoutException;
 import org.springframework.amqp.AmqpConnectException;
 import org.springframework.amqp.AmqpException;
@@ -28,7 +28,7 @@ public class Publisher {
   private final ConnectionFactory connections;
   private final MessageFactory messages;
   private final Duration timeout;
-  private final Deque<ConfirmChannel> idle = new ConcurrentLinkedDeque<>();
+  private final Map<Connection, ConfirmChannels> channels = new ConcurrentHashMap<>();
 
   Publisher(ConnectionFactory connections, MessageFactory messages, Duration timeout) {
     // An alarm blocks a connection that publishes, which must not be the listeners'.
@@ -104,25 +104,24 @@ public class Publisher {
 
   private boolean publishOnce(String exchange, String routingKey, Message message, long deadline)
       throws IOException, InterruptedException, TimeoutException {
-    ConfirmChannel channel = takeChannel();
-    try {
-      messages.times().fit(exchange, message.getMessageProperties(), channel.isToWaybill());
-      long leftMs = Math.max(1, TimeUnit.NANOSECONDS.toMillis(deadline - System.nanoTime()));
-      boolean routed = channel.publish(exchange, routingKey, message, leftMs);
-      idle.push(channel);
-      return routed;
-    } catch (IOException | InterruptedException | TimeoutException | RuntimeException e) {
-      channel.abandon();
-      throw e;
+    // Asked for each time, as a routing factory chooses by the calling thread.
+    Connection connection;
+    try (var shared = connections.createConnection()) {
+      connection = shared.getDelegate();
     }
+    if (connection == null) {
+      throw new IOException("The connection has closed");
+    }
+    messages
+        .times()
+        .fit(exchange, message.getMessageProperties(), Capabilities.isWaybill(connection));
+    return channelsOf(connection).publish(exchange, routingKey, message, deadline);
   }
 
-  private ConfirmChannel takeChannel() throws IOException {
-    for (ConfirmChannel channel = idle.poll(); channel != null; channel = idle.poll()) {
-      if (channel.isOpen()) {
-        return channel;
-      }
+  private ConfirmChannels channelsOf(Connection connection) {
+    if (!channels.containsKey(connection)) {
+      channels.keySet().removeIf(other -> !other.isOpen());
     }
-    return new ConfirmChannel(connections);
+    return channels.computeIfAbsent(connection, ConfirmChannels::new);
   }
 }

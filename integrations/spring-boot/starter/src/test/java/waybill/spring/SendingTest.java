@@ -10,6 +10,7 @@ import static waybill.spring.Application.eventually;
 import static waybill.spring.Application.header;
 import static waybill.spring.Application.id;
 
+import java.net.URI;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDateTime;
@@ -19,9 +20,12 @@ import java.time.temporal.ChronoUnit;
 import java.util.Date;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -38,7 +42,12 @@ import org.springframework.amqp.core.MessageBuilder;
 import org.springframework.amqp.core.MessagePostProcessor;
 import org.springframework.amqp.core.MessageProperties;
 import org.springframework.amqp.core.Queue;
+import org.springframework.amqp.rabbit.connection.CachingConnectionFactory;
+import org.springframework.amqp.rabbit.connection.ConnectionFactory;
 import org.springframework.amqp.rabbit.connection.CorrelationData;
+import org.springframework.amqp.rabbit.connection.SimpleResourceHolder;
+import org.springframework.amqp.rabbit.connection.SimpleRoutingConnectionFactory;
+import org.springframework.amqp.rabbit.core.RabbitAdmin;
 import org.springframework.amqp.rabbit.core.RabbitTemplate;
 import org.springframework.context.annotation.Bean;
 import waybill.junit.StoredMessage;
@@ -184,6 +193,54 @@ class SendingTest {
       assertThatThrownBy(() -> other.bean(Publisher.class).send("", "any", "x"))
           .isInstanceOf(AmqpTimeoutException.class)
           .hasMessageContaining("200 ms");
+    }
+  }
+
+  private static Publisher publisherOn(ConnectionFactory connections, Duration timeout) {
+    return new Publisher(connections, app.bean(MessageFactory.class), timeout);
+  }
+
+  @Test
+  void thePublisherKeepsItsTimeoutWhenTheBrokerStopsReading() throws Exception {
+    Set<ProcessHandle> others = ProcessHandle.current().children().collect(Collectors.toSet());
+    try (var frozen = WaybillExtension.start()) {
+      var connections = new CachingConnectionFactory(URI.create(frozen.amqpUrl()));
+      Publisher impatient = publisherOn(connections, Duration.ofMillis(200));
+      connections.getPublisherConnectionFactory().createConnection();
+      ProcessHandle broker =
+          ProcessHandle.current()
+              .children()
+              .filter(child -> !others.contains(child))
+              .findAny()
+              .orElseThrow();
+      assertThat(new ProcessBuilder("sh", "-c", "kill -STOP " + broker.pid()).start().waitFor())
+          .isZero();
+      for (int send = 0; send < 2; send++) {
+        assertThat(CompletableFuture.runAsync(() -> impatient.send("", "any", "x")))
+            .failsWithin(Duration.ofSeconds(10))
+            .withThrowableOfType(ExecutionException.class)
+            .withCauseInstanceOf(AmqpTimeoutException.class);
+      }
+    }
+  }
+
+  @Test
+  void thePublisherFollowsARoutingConnectionFactory() {
+    try (var second = WaybillExtension.start()) {
+      var tenant = new CachingConnectionFactory(URI.create(second.amqpUrl()));
+      tenant.setPublisherConfirmType(CachingConnectionFactory.ConfirmType.CORRELATED);
+      new RabbitAdmin(tenant).declareQueue(new Queue(queue));
+      var routing = new SimpleRoutingConnectionFactory();
+      routing.setDefaultTargetConnectionFactory(app.bean(ConnectionFactory.class));
+      routing.setTargetConnectionFactories(Map.of("tenant", tenant));
+      Publisher routed = publisherOn(routing, ofMinutes(1));
+      routed.send("", queue, "ours");
+      SimpleResourceHolder.bind(routing, "tenant");
+      routed.send("", queue, "theirs");
+      SimpleResourceHolder.unbind(routing);
+      tenant.destroy();
+      assertThat(ready()).containsExactly("ours");
+      assertThat(second.ready(queue)).extracting(StoredMessage::payload).containsExactly("theirs");
     }
   }
 
