@@ -13,8 +13,11 @@ groups:
         annotations:
           summary: No job with "waybill" in its name has a target, so the other alerts are blind.
 
+      # It looks back, since a pod that is deleted or cannot be scheduled is no target.
       - alert: WaybillDown
-        expr: count by (job) (up{job=~".*waybill.*"}) unless count by (job) (waybill_build_info)
+        expr: |
+          count by (job) (last_over_time(up{job=~".*waybill.*"}[1h]))
+            unless count by (job) (waybill_build_info)
         for: 1m
         labels: { severity: critical }
         annotations:

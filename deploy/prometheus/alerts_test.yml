@@ -43,6 +43,21 @@ tests:
           - exp_labels: { job: waybill, severity: critical }
             exp_annotations: { summary: "waybill has no node that serves. The nodes' logs say why." }
 
+  - name: a broker whose pod is gone is down, although it has no target
+    interval: 1m
+    input_series:
+      - { series: 'up{job="waybill-other", instance="a"}', values: 1x90 }
+      - { series: 'waybill_build_info{job="waybill-other", instance="a"}', values: 1x90 }
+      - { series: 'up{job="waybill", instance="b"}', values: 1 stale }
+      - { series: 'waybill_build_info{job="waybill", instance="b"}', values: 1 stale }
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: WaybillDown
+        exp_alerts:
+          - exp_labels: { job: waybill, severity: critical }
+            exp_annotations: { summary: "waybill has no node that serves. The nodes' logs say why." }
+      - { eval_time: 90m, alertname: WaybillDown, exp_alerts: [] }
+
   - name: blocked publishers are reported by cause
     interval: 1m
     input_series:
