@@ -12,8 +12,10 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.springframework.amqp.core.Declarables;
 import org.springframework.amqp.core.Message;
 import org.springframework.amqp.core.MessageBuilder;
+import org.springframework.amqp.core.MessageProperties;
 import org.springframework.amqp.rabbit.annotation.RabbitListener;
 import org.springframework.amqp.rabbit.batch.SimpleBatchingStrategy;
+import org.springframework.amqp.support.AmqpHeaders;
 import org.springframework.beans.factory.support.StaticListableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.test.context.FilteredClassLoader;
@@ -90,11 +92,13 @@ class MisuseTest {
 
   /** As a BatchingRabbitTemplate makes it. */
   private static Message batchOfTwo(String id) {
-    var batching = new SimpleBatchingStrategy(2, 1000, 1000);
-    Message part =
-        MessageBuilder.withBody(new byte[1]).setContentType("text/plain").setMessageId(id).build();
-    batching.addToBatch("", "", part);
-    return batching.addToBatch("", "", part).message();
+    return MessageBuilder.withBody(new byte[] {0, 0, 0, 1, 'a', 0, 0, 0, 1, 'b'})
+        .setHeader(
+            MessageProperties.SPRING_BATCH_FORMAT, MessageProperties.BATCH_FORMAT_LENGTH_HEADER4)
+        .setHeader(AmqpHeaders.BATCH_SIZE, 2)
+        .setContentType("text/plain")
+        .setMessageId(id)
+        .build();
   }
 
   @Test
