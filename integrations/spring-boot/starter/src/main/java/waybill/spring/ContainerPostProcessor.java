@@ -3,9 +3,12 @@ package waybill.spring;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 import org.aopalliance.aop.Advice;
+import org.aopalliance.intercept.MethodInterceptor;
 import org.springframework.amqp.rabbit.config.AbstractRabbitListenerContainerFactory;
 import org.springframework.amqp.rabbit.config.ContainerCustomizer;
 import org.springframework.amqp.rabbit.listener.AbstractMessageListenerContainer;
+import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.aop.support.AopUtils;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 
@@ -22,17 +25,23 @@ final class ContainerPostProcessor implements BeanPostProcessor {
   }
 
   /** Twice, since the application may replace the chain in a customizer, or the customizer. */
-  private static <C extends AbstractMessageListenerContainer> void advise(
-      AbstractRabbitListenerContainerFactory<C> factory) {
+  @SuppressWarnings("unchecked")
+  private static void advise(AbstractRabbitListenerContainerFactory<?> factory) {
     factory.setAdviceChain(around(factory.getAdviceChain(), () -> false));
-    ContainerCustomizer<C> own = field(factory, "containerCustomizer");
-    factory.setContainerCustomizer(
-        container -> {
-          if (own != null) {
-            own.configure(container);
+    Object own = field(factory, "containerCustomizer");
+    // A proxy, as the type of its parameter differs between Spring AMQP's releases.
+    MethodInterceptor customize =
+        call -> {
+          if (call.getMethod().getDeclaringClass() == Object.class) {
+            return call.getMethod().invoke(factory, call.getArguments());
           }
-          advise(container);
-        });
+          if (own != null) {
+            AopUtils.invokeJoinpointUsingReflection(own, call.getMethod(), call.getArguments());
+          }
+          advise((AbstractMessageListenerContainer) call.getArguments()[0]);
+          return null;
+        };
+    factory.setContainerCustomizer(ProxyFactory.getProxy(ContainerCustomizer.class, customize));
   }
 
   private static void advise(AbstractMessageListenerContainer container) {
