@@ -30,6 +30,10 @@ final class DeliveryAdvice implements MethodInterceptor {
       return invocation.proceed();
     } catch (Throwable failure) {
       report(delivery, failure);
+      // With manual acks, Spring AMQP 3 rejects only for an exception that is not wrapped.
+      if (delivery.manualAcks() && Causes.verdict(failure).orElse(null) instanceof ParkNow park) {
+        throw park;
+      }
       throw failure;
     } finally {
       Delivery.CURRENT.set(null);
