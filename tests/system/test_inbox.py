@@ -94,7 +94,9 @@ def test_the_manuals_python_and_sql_work(outbox, server, spawn):
     manual = {}
     exec(re.search("```python\n(.*?)```", page, re.S)[1], manual)
     database = outbox.database
-    database.run_script("".join(re.findall("```sql\n(.*?)```", page, re.S)))
+    # The statement with JDBC's parameters is run by the starter's tests.
+    scripts = [sql for sql in re.findall("```sql\n(.*?)```", page, re.S) if "?" not in sql]
+    database.run_script("".join(scripts))
     database.run_script("CREATE TABLE orders (id int);\nCREATE TABLE charges (order_json bytea)")
     queue = Queue(server.start().amqp_url, "orders").declare()
     spawn(*relay_command(database, queue.broker_url))
