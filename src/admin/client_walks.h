@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "admin/clients.h"
+#include "protocol/channel.h"
 
 /// Going through connections and their channels, a step at a time. See admin/walks.h.
 namespace waybill::admin {
