@@ -204,6 +204,7 @@ void Server::shut_down() {
     if (serve(events) > nanoseconds{} && events.empty()) break;
   }
   broker().finish_returns();
+  links_->shovels().close_bookmarks();
   store_->close(broker().store_time());
   close_clients("shutdown");
   log::info("stopped");

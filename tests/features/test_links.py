@@ -177,6 +177,17 @@ def test_a_shovel_from_an_exchange_here_finds_its_queue_in_another_broker(here, 
     assert here.names("queues") == there.names("queues")
 
 
+def test_a_clean_stop_keeps_a_shovels_very_last_place_in_a_stream(here, there):
+    there.declare("in", **STREAM)
+    here.shovel(src_uri=there.uri, dest_uri=here.local, **QUEUES)
+    for body in ("before", "after"):
+        there.fill("in", [body])
+        assert bodies(here.drain("out", 1)) == [body]
+        eventually(lambda: here.status()["forwarded"], 1)
+        here.server.stop("SIGTERM")
+        start_again(here)
+
+
 @pytest.mark.parametrize("anew", [1, 600])
 def test_a_shovel_gets_what_is_new_in_a_stream_that_was_restored(here, there, anew):
     data, backup = there.server.directory / "data", there.server.directory / "backup"

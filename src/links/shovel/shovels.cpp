@@ -35,6 +35,12 @@ bool Shovels::restart(broker::Vhost& vhost, const std::string& name) {
   return parameter != nullptr;
 }
 
+void Shovels::close_bookmarks() {
+  for (auto& [vhost, shovels] : by_vhost_) {
+    for (auto& [name, shovel] : shovels) shovel->bookmark().close();
+  }
+}
+
 void Shovels::replace(broker::Vhost& vhost, const std::string& name,
                       const broker::Parameter* parameter) {
   vhost.broker().meter().add(20 * cost::kObject);

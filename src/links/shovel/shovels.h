@@ -22,6 +22,8 @@ class Shovels {
   [[nodiscard]] const ByName& in(const broker::Vhost& vhost) const;
   /// False if there is no such shovel.
   bool restart(broker::Vhost& vhost, const std::string& name);
+  /// For a clean stop. Otherwise the next start would send a stream's last messages again.
+  void close_bookmarks();
 
  private:
   /// Without a parameter, it only stops what runs.
