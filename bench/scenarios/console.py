@@ -2,15 +2,15 @@
 
 import contextlib
 import dataclasses
-import shutil
 import statistics
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from playwright.sync_api import Page, Request, sync_playwright
+from playwright.sync_api import Page, Request
 
 from harness.brokers import Waybill
+from harness.chromium import run_chromium
 from harness.lab import Lab, scenario
 from harness.processes import Failure, seconds_of, wait_until
 from harness.rows import Row
@@ -71,9 +71,7 @@ def populate(broker: Waybill, queue_count: int) -> None:
 
 @contextlib.contextmanager
 def signed_in_tab(broker: Waybill) -> Iterator[Page]:
-    with sync_playwright() as playwright:
-        program = shutil.which("chromium") or shutil.which("chromium-browser")
-        browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+    with run_chromium() as browser:
         page = browser.new_page(base_url=f"http://127.0.0.1:{broker.http_port}/")
         page.goto("/")
         for label in ("User", "Password"):

@@ -11,12 +11,9 @@
 #include "wire/amqp091/json_table.h"
 
 namespace waybill::admin {
-namespace {
 
 using amqp::kTextProperties;
 using amqp::Properties;
-
-}  // namespace
 
 json::value to_json(const amqp::Value& value) {
   if (const auto text = value.as_string()) {

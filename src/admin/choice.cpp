@@ -23,7 +23,7 @@ std::optional<broker::Reason> reason_in(const json::object& fields, broker::Stat
 }
 
 /// Texts are compared as the API shows them, which also works for bytes that are not UTF-8.
-struct MessageFilter {
+struct Conditions {
   std::optional<broker::Reason> reason;
   std::optional<std::string> error;
   std::optional<std::string> group;
@@ -45,9 +45,9 @@ struct MessageFilter {
 
 }  // namespace
 
-decltype(broker::Choice::filter) filter_from(const json::object& fields, broker::State state) {
-  MessageFilter filter{reason_in(fields, state), text_if_given(fields, "error"),
-                       text_if_given(fields, "group"), fields.contains("failed")};
+broker::MessageFilter filter_from(const json::object& fields, broker::State state) {
+  Conditions filter{reason_in(fields, state), text_if_given(fields, "error"),
+                    text_if_given(fields, "group"), fields.contains("failed")};
   if (filter.group == "") throw bad_request("'group' must be a key that is not empty");
   if (filter.failed && !Fields(fields).flag("failed")) throw bad_request("'failed' must be true");
   if (!filter.reason && !filter.error && !filter.group && !filter.failed) return {};

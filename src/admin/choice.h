@@ -8,7 +8,6 @@ namespace waybill::admin {
 /// Reads `reason`, `error`, `group` and `failed`, of a listing's query or an action's body. Empty
 /// if there is none. A field that is there never widens the choice: an empty `error` stands for the
 /// messages that have none, and any other empty or null value is refused.
-[[nodiscard]] decltype(broker::Choice::filter) filter_from(const json::object& fields,
-                                                           broker::State state);
+[[nodiscard]] broker::MessageFilter filter_from(const json::object& fields, broker::State state);
 
 }  // namespace waybill::admin

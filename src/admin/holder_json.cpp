@@ -56,18 +56,15 @@ json::object describe_holder(const Call& call, const Snapshot& holder, const Sam
 }
 
 json::array describe_settings(const Snapshot& holder) {
-  using Setting = broker::GivenSetting;
   constexpr std::array kSources{"argument", "policy", "operator_policy"};
   constexpr std::array kEffects{"in_force", "overruled", "none"};
   json::array settings;
-  for (Setting setting : explain_settings(holder.kind, holder.declaration.table(),
-                                          amqp::Table(holder.policy_definition),
-                                          amqp::Table(holder.operator_definition))) {
-    if (setting.source == Setting::Source::argument && holder.kind == broker::Kind::exchange &&
-        setting.effect == Setting::Effect::none &&
-        !is_ignored_by(holder.kind, holder.declaration, setting.key)) {
-      setting.effect = Setting::Effect::in_force;
-    }
+  const auto is_ignored = [&holder](std::string_view argument) {
+    return is_ignored_by(holder.kind, holder.declaration, argument);
+  };
+  for (const broker::GivenSetting& setting : explain_settings(
+           holder.kind, holder.declaration.table(), amqp::Table(holder.policy_definition),
+           amqp::Table(holder.operator_definition), is_ignored)) {
     settings.push_back(
         json::object{{"key", as_text(setting.key)},
                      {"value", to_json(setting.value)},

@@ -27,7 +27,7 @@ bool waits_for_disk(const broker::Holder& holder, std::chrono::steady_clock::tim
   return true;
 }
 
-std::optional<double> backlog_count(const broker::Holder& holder, std::string_view name) {
+std::optional<double> figure_to_sort_by(const broker::Holder& holder, std::string_view name) {
   if (name == "messages_ready_details.rate") {
     holder.broker().meter().add(3 * cost::kLookUp);
     return static_cast<double>(holder.broker().sampler().trend_of(holder)[broker::Figure::ready]);
@@ -43,7 +43,7 @@ std::optional<double> backlog_count(const broker::Holder& holder, std::string_vi
 http::Response list_holders(const Call& call) {
   const auto describe = [&call, query = HolderQuery::of(call)](const broker::Holder& holder) {
     return Item{holder.name(), [&] { return copy_holder(call, query, holder); },
-                [&](std::string_view name) { return backlog_count(holder, name); }};
+                [&](std::string_view name) { return figure_to_sort_by(holder, name); }};
   };
   return list_response(call, listing_of(holders_of(call, Reach::seen, call.kind()), describe));
 }

@@ -448,8 +448,9 @@ std::string merge_policies(amqp::Table policy, amqp::Table operator_policy) {
   return std::string(merged.view().raw());
 }
 
-std::vector<GivenSetting> explain_settings(Kind kind, amqp::Table arguments, amqp::Table policy,
-                                           amqp::Table operator_policy) {
+std::vector<GivenSetting> explain_settings(
+    Kind kind, amqp::Table arguments, amqp::Table policy, amqp::Table operator_policy,
+    const std::function<bool(std::string_view argument)>& is_ignored) {
   using enum GivenSetting::Effect;
   using Source = GivenSetting::Source;
   const auto idle = find_idle_setting(resolve_settings(kind, arguments, policy, operator_policy));
@@ -468,8 +469,7 @@ std::vector<GivenSetting> explain_settings(Kind kind, amqp::Table arguments, amq
   };
   for (const amqp::Field field : arguments) {
     const auto* rule = std::ranges::find(kRules, field.name, &Rule::argument);
-    add(field, Source::argument, rule != kRules.end() ? rule : nullptr,
-        !is_ignored_argument(kind, field.name));
+    add(field, Source::argument, rule != kRules.end() ? rule : nullptr, !is_ignored(field.name));
   }
   for (const auto& [table, source] :
        {std::pair(policy, Source::policy), std::pair(operator_policy, Source::operator_policy)}) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <string>
@@ -108,9 +109,9 @@ struct GivenSetting {
   Effect effect{};
 };
 /// The tables are as for `resolve_settings`, and must outlive the result.
-[[nodiscard]] std::vector<GivenSetting> explain_settings(Kind kind, amqp::Table arguments,
-                                                         amqp::Table policy,
-                                                         amqp::Table operator_policy);
+[[nodiscard]] std::vector<GivenSetting> explain_settings(
+    Kind kind, amqp::Table arguments, amqp::Table policy, amqp::Table operator_policy,
+    const std::function<bool(std::string_view argument)>& is_ignored);
 
 /// What `duration_in` takes, for an error's text.
 inline constexpr std::string_view kDurationForm =

@@ -1,23 +1,20 @@
 """One browser tab, driven by Playwright, looking at a broker's console."""
 
 import contextlib
-import shutil
 from urllib.parse import quote
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+
+from harness.chromium import run_chromium
 
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
 def chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "chromium is not on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--disable-gpu", "--disable-quic"]
-        )
+    with run_chromium() as browser:
+        yield browser
 
 
 class Console:

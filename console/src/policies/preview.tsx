@@ -1,6 +1,7 @@
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import type { Policy, PolicyPreview, Table } from "../api/types";
 import { count, plural } from "../lib/format";
+import { useAfterTyping } from "../lib/typing";
 import { Warning } from "../ui/layout";
 import { type Forecast, type Tier, forecast } from "./forecast";
 
@@ -48,25 +49,15 @@ interface Props {
 
 /** What the draft would do. It follows the typing. */
 export function Preview({ tier, draft, adopt }: Props) {
-  const [known, setKnown] = useState<Forecast | string>("");
-  const text = JSON.stringify(draft);
-  useEffect(() => {
-    const policy = JSON.parse(text) as Policy | string;
-    if (typeof policy === "string") {
-      setKnown(policy);
-      return;
-    }
-    const controller = new AbortController();
-    const load = () =>
-      forecast(tier, policy, controller.signal)
-        .catch((error: unknown) => (error as Error).message)
-        .then((answer) => controller.signal.aborted || setKnown(answer));
-    const timer = setTimeout(() => void load(), TYPING_PAUSE);
-    return () => {
-      clearTimeout(timer);
-      controller.abort();
-    };
-  }, [tier, text]);
+  const [forecasted, setForecasted] = useState<Forecast | string>("");
+  const known = typeof draft === "string" ? draft : forecasted;
+  const load = async (text: string, signal: AbortSignal) => {
+    const answer = await forecast(tier, JSON.parse(text) as Policy, signal).catch(
+      (error: unknown) => (error as Error).message,
+    );
+    if (!signal.aborted) setForecasted(answer);
+  };
+  useAfterTyping(typeof draft === "string" ? undefined : JSON.stringify(draft), load, TYPING_PAUSE);
 
   const lines =
     typeof known === "string"

@@ -1,12 +1,11 @@
 import type { InputHTMLAttributes } from "preact";
-import { useEffect, useId, useState } from "preact/hooks";
+import { useId, useState } from "preact/hooks";
 import { call, path } from "../api/client";
 import type { Named, Page } from "../api/types";
 import { exchangeName } from "../lib/format";
+import { useAfterTyping } from "../lib/typing";
 import { Field, type Labelled } from "./fields";
 import { useEntries } from "./form";
-
-const TYPING_PAUSE = 150;
 
 interface Props
   extends Labelled, Pick<InputHTMLAttributes, "required" | "defaultValue" | "placeholder"> {
@@ -25,21 +24,13 @@ export function NameField({ list, vhost, ...field }: Props) {
   const query = { name: entries?.text(field.name), page: 1, page_size: 50, columns: "name" };
   const url = path([...list.split("/"), vhost ?? entries?.text("vhost") ?? ""], query);
 
-  useEffect(() => {
-    if (!touched) return;
-    const controller = new AbortController();
-    const load = () =>
-      call<Page<Named>>("GET", url, { signal: controller.signal }).then(
-        ({ items }) => setNames(items.map(({ name }) => exchangeName(name))),
-        // Any name can still be typed.
-        () => undefined,
-      );
-    const timer = setTimeout(() => void load(), TYPING_PAUSE);
-    return () => {
-      clearTimeout(timer);
-      controller.abort();
-    };
-  }, [url, touched]);
+  useAfterTyping(touched ? url : undefined, (wanted, signal) =>
+    call<Page<Named>>("GET", wanted, { signal }).then(
+      ({ items }) => setNames(items.map(({ name }) => exchangeName(name))),
+      // Any name can still be typed.
+      () => undefined,
+    ),
+  );
 
   return (
     <>

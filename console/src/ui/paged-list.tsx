@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { listPath, path } from "../api/client";
 import { hasTag, useSession } from "../api/session";
 import { useWalkInterval } from "../api/status";
@@ -8,25 +8,20 @@ import { RELAXED, useApi } from "../api/use-api";
 import { count } from "../lib/format";
 import { type Query, route, setQuery } from "../lib/route";
 import { useStore } from "../lib/store";
+import { useAfterTyping } from "../lib/typing";
 import { Await } from "./layout";
 import { useRewind } from "./long-tables";
 import { NumberedPager, PAGE_SIZE } from "./pagers";
 import { type Column, DataTable } from "./table";
 
-const TYPING_PAUSE = 150;
-
 /** Each change has the broker look at every name, so it waits for a pause in the typing. */
 export function NameFilter({ label = "Filter by name" }: { label?: string }) {
   const applied = useStore(route).query.get("name") ?? "";
   const [typed, setTyped] = useState<string>();
-  useEffect(() => {
-    if (typed === undefined) return;
-    const timer = setTimeout(() => {
-      setQuery({ name: typed, page: null });
-      setTyped(undefined);
-    }, TYPING_PAUSE);
-    return () => clearTimeout(timer);
-  }, [typed]);
+  useAfterTyping(typed, (name) => {
+    setQuery({ name, page: null });
+    setTyped(undefined);
+  });
   return (
     <input
       type="search"

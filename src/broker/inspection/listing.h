@@ -38,11 +38,13 @@ struct Cursor {
 /// Sorted, and each once.
 using MessageIds = std::vector<MessageId>;
 
+using MessageFilter = std::function<bool(const Holder&, const Message&)>;
+
 /// Which messages count: those that meet every part that is given.
 struct Choice {
   std::shared_ptr<const MessageIds> ids;
   std::string match;  ///< See `Match`.
-  std::function<bool(const Holder&, const Message&)> filter;
+  MessageFilter filter;
 };
 
 /// The rows of one state of a queue or exchange, in the order in which they are shown: ready ones

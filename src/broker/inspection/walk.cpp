@@ -94,7 +94,7 @@ class MessageWalk {
   ObjectId holder_id_;
   Listing listing_;
   std::shared_ptr<Visitor> visitor_;
-  decltype(Choice::filter) filter_;
+  MessageFilter filter_;
   std::optional<Match> match_;
   std::optional<Match::BodySearch> body_search_;  ///< Of the first message ahead.
   LastError last_error_;                          ///< Of the message that was read last.
