@@ -166,7 +166,8 @@ def test_it_works_under_a_path_prefix_with_the_manuals_nginx_lines(chromium, bro
         tab.page.goto(origin)
         use_a_queue(tab, broker)
         broker.server.stop("SIGKILL")
-        expect(tab.alert).to_contain_text("not answering its proxy")
+        # A panel that was still loading shows an alert of its own.
+        expect(tab.alert.first).to_contain_text("not answering its proxy")
 
 
 def test_a_proxy_that_decodes_slashes_is_named_and_does_no_harm(chromium, broker, tmp_path):
