@@ -59,6 +59,7 @@ std::vector<Option> every_bench_option(BenchRun& run, const std::vector<std::str
       {"prefetch", integer(&o.prefetch), "For each consumer that acks; 0 is no limit"},
       {"producers", integer(&o.producers, 1, kMany), "Publishing connections"},
       {"consumers", integer(&o.consumers, 1, kMany), "Consuming connections"},
+      {"clients", integer(&o.clients, 1, kMany), "Connections, each with one request outstanding"},
       {"queues", integer(&o.queues, 1, kMany), "Queues, shared out among the connections"},
       {"bindings", integer(&o.bindings, 0, kMany), "Route by this many wildcard topic bindings"},
       {"fanout", &o.fanout, "Route every message to every queue"},
@@ -91,8 +92,8 @@ std::string_view bench_conflict(const bench::Options& o) {
   if (o.delay_min > o.delay_max) {
     return "--delay-min may not exceed --delay-max";
   }
-  if (std::uint64_t{std::max({o.producers, o.queues, o.bindings, o.hashed_keys})} * o.priorities *
-          o.size >
+  if (std::uint64_t{std::max({o.producers, o.clients, o.queues, o.bindings, o.hashed_keys})} *
+          o.priorities * o.size >
       (4ULL << 30U)) {
     return "one message for each routing key and priority may take at most 4 GiB; lower --size";
   }
@@ -182,6 +183,7 @@ std::vector<BenchScenario> bench_scenarios() {
     return options;
   };
   const std::string kept = kBenchMessageOptions + "name keep ";
+  const std::string one_by_one = "queue-type count duration size persistent ";
   return {
       {"latency", "Time confirms and deliveries at a fixed rate", bench::throughput,
        confirmed({.rate = 10'000, .ack_every = 100}), kBenchFlowOptions},
@@ -237,6 +239,21 @@ std::vector<BenchScenario> bench_scenarios() {
                   .pending = 1000}),
        kept + "via pending",
        {"header", "exchange"}},
+      {"reply",
+       "Send requests to one consumer, and await each direct reply",
+       bench::reply,
+       {},
+       one_by_one + "clients"},
+      {"connect",
+       "Connect, publish one message and close, again and again",
+       bench::connections,
+       {},
+       one_by_one},
+      {"transactions",
+       "Commit one persistent message after another",
+       bench::transactions,
+       {.persistent = true},
+       one_by_one},
       {"idle", "Hold connections open", bench::idle, {.count = 1000}, "count duration"},
   };
 }

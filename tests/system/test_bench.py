@@ -57,6 +57,11 @@ def channel(url):
         ("lateness --count 500 --delay-min 50ms --delay-max 200ms --via header", 500),
         ("lateness --count 500 --delay-min 50ms --delay-max 200ms --via exchange", 500),
         ("burst --count 500 --delay 3s", 500),
+        ("reply --count 500", 1000),
+        ("reply --count 503 --clients 50", 1006),
+        ("reply --count 5 --clients 7 --size 300KiB", 10),
+        ("connect --count 50", 50),
+        ("transactions --count 50 --queue-type quorum --size 300KiB", 50),
     ],
 )
 def test_every_message_is_accounted_for(bench, arguments, delivered):
@@ -67,6 +72,12 @@ def test_every_message_is_accounted_for(bench, arguments, delivered):
 def test_a_timed_run_delivers_all_that_it_published(bench):
     figures = bench("--duration 200ms --window 10")
     assert figures["delivered"] == figures["published"]
+
+
+@pytest.mark.parametrize(("command", "each"), [("reply", 2), ("connect", 1), ("transactions", 1)])
+def test_timed_requests_are_all_completed(bench, command, each):
+    figures = bench(f"{command} --duration 100ms")
+    assert figures["delivered"] == each * figures["published"] > 0
 
 
 def test_a_backlog_is_kept_by_fill_and_removed_by_drain(bench, channel):

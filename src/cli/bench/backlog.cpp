@@ -16,12 +16,7 @@ Report drain(const Options& options) {
   Ledger ledger(1);
   ledger.order_by_key(options.keys);
   ledger.published = ledger.streams.front().published = options.count;
-  Consumer consumer(options, {{queue}}, ledger);
-  Loop loop(options.target);
-  loop.add(consumer);
-  const Time start = Clock::now();
-  loop.run_until([&] { return ledger.missing() == 0; });
-  close_consumer(loop, consumer);
+  const Time start = consume_missing(options, queue, ledger);
 
   Report report;
   report.add("delivered", static_cast<double>(ledger.received));

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <string>
 
+#include "wire/amqp091/properties.h"
 #include "wire/amqp091/table_builder.h"
 
 namespace waybill::bench {
@@ -39,6 +40,12 @@ Connection::Connection(const Target& target) : socket_(target) {
   write(amqp::ConnectionTuneOk{.channel_max = kOnlyChannel, .frame_max = frame_max_});
   call<amqp::ConnectionOpenOk>(amqp::ConnectionOpen{target.url.vhost});
   call<amqp::ChannelOpenOk>(amqp::ChannelOpen{});
+}
+
+void Connection::publish(std::string_view queue, std::string_view properties,
+                         std::string_view body) {
+  write(amqp::BasicPublish{.routing_key = queue});
+  amqp::write_content(output_, kOnlyChannel, properties, body, frame_max_);
 }
 
 bool Connection::flush() {

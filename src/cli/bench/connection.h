@@ -36,6 +36,9 @@ class Connection {
     amqp::write_method(output_, channel_of(Method::kId), method);
   }
 
+  /// Only queues the message, for the default exchange. The properties are encoded.
+  void publish(std::string_view queue, std::string_view properties, std::string_view body);
+
   /// Sends what fits of the queued methods, and returns whether that was all.
   bool flush();
 

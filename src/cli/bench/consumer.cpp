@@ -77,6 +77,7 @@ void Consumer::on_method(std::string_view payload) {
 void Consumer::on_header(std::string_view payload) {
   body_size_ = or_throw(amqp::decode_content_header(payload)).body_size;
   body_received_ = 0;
+  on_properties(payload.substr(amqp::kContentHeaderPrefixSize));
   if (body_size_ == 0) {
     on_body({}, {});
   }
@@ -92,6 +93,7 @@ void Consumer::on_body(std::string_view part, Time now) {
   }
   if (body_received_ == options_.size) [[likely]] {
     ledger_.record(stamp_, copy_, now);
+    on_message(stamp_);
   } else {
     ++ledger_.corrupt;
   }

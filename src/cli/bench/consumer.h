@@ -29,7 +29,7 @@ class Subscriber : public Peer {
 };
 
 /// Over AMQP 0-9-1.
-class Consumer final : public Subscriber {
+class Consumer : public Subscriber {
  public:
   /// Subscribes once a loop runs it.
   Consumer(const Options& options, const std::vector<Subscription>& subscriptions, Ledger& ledger);
@@ -40,7 +40,14 @@ class Consumer final : public Subscriber {
   [[nodiscard]] Socket& socket() override { return connection_.socket(); }
   void close() override { connection_.close(); }
 
+ protected:
+  [[nodiscard]] Connection& connection() { return connection_; }
+
  private:
+  /// For a consumer that also publishes. The second follows only if the body has the right size.
+  virtual void on_properties(std::string_view /*encoded*/) {}
+  virtual void on_message(const Stamp& /*stamp*/) {}
+
   void on_method(std::string_view payload);
   void on_header(std::string_view payload);
   void on_body(std::string_view part, Time now);

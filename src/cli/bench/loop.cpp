@@ -11,6 +11,12 @@
 
 namespace waybill::bench {
 
+void throw_if_stopped(const Target& target) {
+  if (target.stop.stop_requested()) {
+    throw std::runtime_error("interrupted");
+  }
+}
+
 Loop::Loop(const Target& target) : target_(target), epoll_(epoll_create1(EPOLL_CLOEXEC), "epoll") {
   // The default slack of 50 µs would be counted as the broker's latency.
   prctl(PR_SET_TIMERSLACK, 1UL);
@@ -39,9 +45,7 @@ bool Loop::run_until(const std::function<bool()>& done, Clock::duration expected
     if (done()) {
       return true;
     }
-    if (target_.stop.stop_requested()) {
-      throw std::runtime_error("interrupted");
-    }
+    throw_if_stopped(target_);
     if (read_all(wake_at) || wake_at != Time::max()) {
       last_progress = Clock::now();
     } else if (Clock::now() - last_progress > target_.timeout + expected_silence) {

@@ -12,6 +12,8 @@ namespace waybill::bench {
 using Clock = std::chrono::system_clock;
 using Time = Clock::time_point;
 
+void throw_if_stopped(const Target& target);
+
 /// One connection that a `Loop` drives.
 class Peer {
  public:

@@ -46,6 +46,7 @@ struct Options {
 
   std::uint32_t producers = 1;
   std::uint32_t consumers = 1;
+  std::uint32_t clients = 1;
   std::uint32_t queues = 1;
   std::uint32_t bindings = 0;
   bool fanout = false;

@@ -57,15 +57,6 @@ std::string blank_properties(const Options& options, const Shape& shape,
   return amqp::encode_properties(properties);
 }
 
-/// Random, so that a file system or a broker that compresses gains nothing.
-std::string noise(std::size_t size) {
-  std::string bytes(size, '\0');
-  for (std::size_t index = 0; index < size; ++index) {
-    bytes[index] = static_cast<char>(scatter(index));
-  }
-  return bytes;
-}
-
 /// For the content whose header frame is at `start`.
 Ring::Places locate(std::string_view frames, std::size_t start, const Shape& shape) {
   const auto place = [frames](std::string_view field) -> std::size_t {
@@ -84,6 +75,14 @@ Ring::Places locate(std::string_view frames, std::size_t start, const Shape& sha
 }
 
 }  // namespace
+
+std::string noise(std::size_t size) {
+  std::string bytes(size, '\0');
+  for (std::size_t index = 0; index < size; ++index) {
+    bytes[index] = static_cast<char>(scatter(index));
+  }
+  return bytes;
+}
 
 void Ring::Slot::set_milliseconds(std::uint64_t milliseconds) const {
   if (time != nullptr) {

@@ -76,6 +76,9 @@ class Ring {
   std::vector<Slot> slots_;
 };
 
+/// A body of random bytes, so that a file system or a broker that compresses gains nothing.
+[[nodiscard]] std::string noise(std::size_t size);
+
 /// Scatters the bits of a number, and never gives two numbers the same result (SplitMix64).
 [[nodiscard]] constexpr std::uint64_t scatter(std::uint64_t number) {
   number = (number + 1) * 0x9E3779B97F4A7C15;

@@ -14,6 +14,13 @@ Report groups(const Options& options);
 /// Holds `count` open connections for `duration`.
 Report idle(const Options& options);
 
+/// Each of `clients` awaits the direct reply to one request after another, from one consumer.
+Report reply(const Options& options);
+/// Opens and closes a connection for each message.
+Report connections(const Options& options);
+/// Commits each message in a transaction of its own.
+Report transactions(const Options& options);
+
 /// Publishes `count` messages, delayed if `via` says so, and consumes none.
 Report fill(const Options& options);
 /// Consumes what `fill` left.

@@ -74,4 +74,14 @@ void close_consumer(Loop& loop, Subscriber& consumer) {
   consumer.close();
 }
 
+Time consume_missing(const Options& options, const std::string& queue, Ledger& ledger) {
+  Consumer consumer(options, {{queue}}, ledger);
+  Loop loop(options.target);
+  loop.add(consumer);
+  const Time start = Clock::now();
+  loop.run_until([&] { return ledger.missing() == 0; });
+  close_consumer(loop, consumer);
+  return start;
+}
+
 }  // namespace waybill::bench

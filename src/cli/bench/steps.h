@@ -37,4 +37,7 @@ void await_answers(Loop& loop, const Subscriber& consumer);
 /// Acks what is left, takes in any last duplicates, and closes.
 void close_consumer(Loop& loop, Subscriber& consumer);
 
+/// Consumes until the ledger misses nothing, or the broker stalls. Returns when it subscribed.
+Time consume_missing(const Options& options, const std::string& queue, Ledger& ledger);
+
 }  // namespace waybill::bench
