@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import importlib
+import itertools
 import json
 import pkgutil
 import resource
@@ -45,7 +46,7 @@ def parser() -> argparse.ArgumentParser:
     add("--runs", type=int, choices=range(1, 100), default=3, metavar="N", help="for each median")
     add("--seconds", type=positive, default=3, help="the length of a timed run (default: 3)")
     add("--scale", type=positive, default=1, help="multiplies every count, such as 0.1")
-    add("--alone", action="store_true", help="leave RabbitMQ out")
+    add("--alone", action="store_true", help="leave RabbitMQ, NATS and the relay out")
     add("--rabbitmq", metavar="PATH|URL", help="a rabbitmq-server to start, or an amqp:// URL")
     add("--beside", type=program, metavar="BINARY", help="another Waybill, in place of RabbitMQ")
     add("--serve", default="", metavar="'FLAGS'", help="further options for waybill serve")
@@ -94,8 +95,11 @@ def measure_all(chosen: list[Scenario], options: argparse.Namespace, results_fil
             serve_flags=options.serve,
         )
         with lab.cleanup:
-            print(heading("Baseline" if options.beside else "RabbitMQ"), flush=True)
-            outcomes = [measure(one, lab, options.beside, results_file) for one in chosen]
+            outcomes: list[bool] = []
+            tables = itertools.groupby(chosen, lambda s: "Baseline" if options.beside else s.peer)
+            for peer, table in tables:
+                print(("\n" if outcomes else "") + heading(peer), flush=True)
+                outcomes += [measure(one, lab, options.beside, results_file) for one in table]
     return all(outcomes)
 
 

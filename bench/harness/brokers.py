@@ -27,16 +27,20 @@ HASH_PLUGIN = "rabbitmq_consistent_hash_exchange"
 Figures = dict[str, float]
 
 
-def call_api(port: int, method: str, path: str, body: object = None) -> Any:
+def call_http(port: int, method: str, path: str, body: object = None) -> bytes:
     request = urllib.request.Request(
-        f"http://127.0.0.1:{port}/api/{path}",
+        f"http://127.0.0.1:{port}/{path}",
         data=None if body is None else json.dumps(body).encode(),
         headers={"Authorization": "Basic " + b64encode(b"guest:guest").decode()},
         method=method,
     )
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(request, timeout=600) as response:
-        return json.loads(response.read() or "null")
+        return bytes(response.read())
+
+
+def call_api(port: int, method: str, path: str, body: object = None) -> Any:
+    return json.loads(call_http(port, method, f"api/{path}", body) or "null")
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class Certificate:
 @dataclass
 class Broker:
     url: str
+    server: Process | None = None  # Unless it was running already.
 
     def bench(self, arguments: str) -> Figures:
         """Runs `waybill bench ARGUMENTS`. A lost, repeated or early message is a `Failure`."""
@@ -72,6 +77,10 @@ class Broker:
         return figures
 
 
+def preloading(library: Path | None) -> dict[str, str]:
+    return {"LD_PRELOAD": str(library)} if library else {}
+
+
 def loopback_url(port: int, tls: bool) -> str:
     return f"amqps://localhost:{port}" if tls else f"amqp://127.0.0.1:{port}"
 
@@ -81,6 +90,7 @@ class Waybill(Broker):
         self, directory: Path, flags: Sequence[str], tls: Certificate | None, binary: Path = BINARY
     ) -> None:
         self.binary = binary
+        self.variables: dict[str, str] = {}
         self.port, self.tls_port, self.http_port = free_ports(3)
         super().__init__(loopback_url(self.tls_port if tls else self.port, tls is not None))
         self.data = directory / "data"
@@ -92,7 +102,8 @@ class Waybill(Broker):
             self.flags += ["--tls-cert", str(tls.file), "--tls-key", str(tls.key)]
 
     def start(self) -> None:
-        self.process = Process([self.binary, "serve", *self.flags], self.log)
+        command: list[str | Path] = [self.binary, "serve", *self.flags]
+        self.process = self.server = Process(command, self.log, self.variables)
         self.process.await_port(self.port)
 
     def seconds_to_recover(self) -> float:
@@ -129,6 +140,11 @@ class Waybill(Broker):
     def api(self, method: str, path: str, body: object = None) -> Any:
         self.process.await_port(self.http_port)
         return call_api(self.http_port, method, path, body)
+
+    def syncs(self) -> int:
+        self.process.await_port(self.http_port)
+        metrics = call_http(self.http_port, "GET", "metrics")
+        return int(metrics.partition(b"\nwaybill_disk_syncs_total ")[2].split()[0])
 
     def command(self, arguments: str, given: bytes = b"") -> None:
         """Runs `waybill ARGUMENTS` with `given` as its input, and drops its output."""
@@ -167,6 +183,7 @@ def run_rabbitmq_nodes(
     settings: Sequence[str],
     plugins: Sequence[str] = (),
     clustered: bool = True,
+    preload: Path | None = None,
 ) -> Iterator[list[Broker]]:
     """A node for each text of `settings`, otherwise with the defaults."""
     epmd_port, *ports = free_ports(1 + 2 * len(settings))
@@ -195,8 +212,9 @@ def run_rabbitmq_nodes(
             variables["RABBITMQ_NODENAME"] = f"bench{number}@localhost"
             variables["RABBITMQ_DIST_PORT"] = str(node_port)
             variables["RABBITMQ_CONFIG_FILE"] = str(file)
-            running.enter_context(Process([server], log, variables)).await_port(port)
-            brokers.append(Broker(loopback_url(port, False)))
+            node = running.enter_context(Process([server], log, variables | preloading(preload)))
+            node.await_port(port)
+            brokers.append(Broker(loopback_url(port, False), node))
         if clustered and len(settings) > 1:
             control = [
                 str(server.with_name("rabbitmqctl")),

@@ -80,6 +80,15 @@ class Process:
         status = Path(f"/proc/{self.child.pid}/status").read_text()
         return int(status.partition("RssAnon:")[2].split()[0]) / 1024
 
+    def cpu_seconds(self) -> float:
+        """Of every thread in its process group, since a script may have started the server."""
+        total = 0.0
+        for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+            with contextlib.suppress(OSError):
+                if os.getpgid(pid) == self.child.pid:
+                    total += time.clock_gettime(~pid << 3 | 2)  # As clock_getcpuclockid gives.
+        return total
+
     def written_bytes(self) -> int:
         """What it has passed to `write` and its kin, which leaves out what it sends to sockets."""
         return int(Path(f"/proc/{self.child.pid}/io").read_text().partition("wchar:")[2].split()[0])

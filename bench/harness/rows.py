@@ -37,10 +37,11 @@ class Row:
     remark: str = ""
 
     def ratio(self) -> float | None:
-        """More is better for rates, and less for everything else."""
+        """More is better for rates and where the target is a least value. Otherwise less is."""
         if not self.peer or not self.value:
             return None
-        return self.value / self.peer if self.unit == "/s" else self.peer / self.value
+        more_is_better = self.unit == "/s" or self.at_least is not None
+        return self.value / self.peer if more_is_better else self.peer / self.value
 
     def verdict(self) -> str:
         if self.value is None:

@@ -6,23 +6,17 @@ import subprocess
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from harness.brokers import ROOT
 from harness.lab import Lab, scenario
+from harness.programs import build_client
 from harness.rows import Row
 
 WINDOW, PREFETCH = 4096, 256  # The library's defaults.
 
 
-def build() -> None:
-    for arguments in ("-DWAYBILL_BUILD_BENCH=ON build", "--build build --target client_bench"):
-        command = ["cmake", *arguments.split()]
-        subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
-
-
 def rates(lab: Lab, library: str, count: int, size: int, window: int) -> dict[str, float]:
     with lab.waybill() as broker:
         arguments = [library, urlsplit(broker.url).port, lab.scaled(count), size, window, PREFETCH]
-        command = [str(ROOT / "build/bench/client/client_bench"), *map(str, arguments)]
+        command = [str(build_client("client_bench")), *map(str, arguments)]
         runs = [json.loads(subprocess.check_output(command)) for _ in range(lab.runs)]
     return {what: statistics.median(run[what] for run in runs) for what in runs[0]}
 
@@ -40,9 +34,8 @@ def compare(lab: Lab, count: int, size: int) -> Iterator[Row]:
     yield Row("The same, beside it acking 128 at once", ours["consume"], "/s", batching["consume"])
 
 
-@scenario("library", "The C++ library beside rabbitmq-c, both on Waybill")
+@scenario("library", "The C++ library beside rabbitmq-c, both on Waybill", "rabbitmq-c")
 def library(lab: Lab) -> Iterator[Row]:
-    build()
     yield from compare(lab, 500_000, 100)
     yield from compare(lab, 20_000, 16_384)
     ours, theirs = (rates(lab, name, 3000, 100, 1)["publish"] for name in ("waybill", "rabbitmq-c"))

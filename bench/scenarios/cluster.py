@@ -14,6 +14,8 @@ from harness.processes import Failure
 from harness.rows import Row
 from harness.workloads import DURABLE
 
+WORK = f"{DURABLE} --size 1KiB"
+
 
 def rabbitmq_rate(lab: Lab, arguments: str) -> float | None:
     server = lab.rabbitmq_server()
@@ -29,13 +31,23 @@ def rabbitmq_rate(lab: Lab, arguments: str) -> float | None:
 
 @scenario("cluster-1k", "Three nodes, 1 KiB, 1,000 unconfirmed")
 def rate(lab: Lab) -> Iterator[Row]:
-    arguments = f"{DURABLE} --size 1KiB {lab.timed}"
+    arguments = f"{WORK} {lab.timed}"
     peer = rabbitmq_rate(lab, arguments)
-    with lab.three_nodes() as (cluster, leader):
+    with lab.three_nodes() as (_, leader):
         direct = lab.median(Broker(leader.url), arguments)
-        yield Row("Three nodes, 1 KiB, 1,000 unconfirmed", direct, "/s", peer, 5)
-        forwarded = lab.median(Broker(cluster.followers(leader)[0].url), arguments)
-        yield Row("The same through a follower", forwarded, "/s")
+    yield Row("Three nodes, 1 KiB, 1,000 unconfirmed", direct, "/s", peer, 5)
+
+
+@scenario("cluster-follower", "The same through a follower, and against the leader's rate")
+def through_follower(lab: Lab) -> Iterator[Row]:
+    with lab.three_nodes() as (cluster, leader):
+        nodes = (cluster.followers(leader)[0], leader)
+        (forwarded, direct), _ = lab.by_turns(
+            lambda both: [node.bench(f"{WORK} {lab.timed}")["rate"] for node in both], nodes, None
+        )
+    yield Row("Three nodes, 1 KiB, through a follower", forwarded, "/s")
+    yield Row("  on the leader", direct, "/s")
+    yield Row("  the follower's share of that", 100 * forwarded / direct, "%")
 
 
 def seconds_to_confirm(node: Node, since: float) -> float:

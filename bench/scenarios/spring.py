@@ -41,7 +41,7 @@ def compare(lab: Lab, title: str, job: str, setting: str) -> Iterator[Row]:
     yield Row("  the median of the rounds' ratios", ratio, "x", at_least=target)
 
 
-@scenario("spring-outbox", "The starter's outbox beside a plain insert")
+@scenario("spring-outbox", "The starter's outbox beside a plain insert", "No starter")
 def outbox(lab: Lab) -> Iterator[Row]:
     build()
     for dialect, name in (("postgresql", "PostgreSQL"), ("mysql", "MariaDB")):
@@ -52,7 +52,11 @@ def outbox(lab: Lab) -> Iterator[Row]:
             yield from compare(lab, title, "outbox", f"spring.datasource.url={jdbc_url(url)}")
 
 
-@scenario("spring-amqp", "A listener and a template with the starter, beside plain Spring AMQP")
+@scenario(
+    "spring-amqp",
+    "A listener and a template with the starter, beside plain Spring AMQP",
+    "No starter",
+)
 def amqp(lab: Lab) -> Iterator[Row]:
     build()
     with lab.waybill() as broker:

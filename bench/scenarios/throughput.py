@@ -1,17 +1,10 @@
 """The headline rates: one producer, one consumer."""
 
-from collections.abc import Iterator
+import functools
 
-from harness.lab import Lab, scenario
-from harness.rows import Row
-from harness.workloads import DURABLE, QUORUM, compare_rates
+from harness.workloads import DURABLE, QUORUM, add_rate
 
-
-def add(name: str, work: str, arguments: str, target: float) -> None:
-    @scenario(name, work)
-    def measure(lab: Lab) -> Iterator[Row]:
-        return compare_rates(lab, work, arguments, target)
-
+add = functools.partial(add_rate, __name__)
 
 add("transient-16", "Transient, 16 B", "", 35)
 add("transient-1k", "Transient, 1 KiB", "--size 1KiB", 22)

@@ -165,6 +165,22 @@ def test_the_comparison_runs_scenarios_and_draws_them(url, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"results.json", "rates.svg"}
 
 
+def test_slow_disks_requests_and_large_messages_are_measured(url, tmp_path):
+    options = f"--seconds 0.05 --runs 1 --rabbitmq {url}"
+    table = run_scenarios(tmp_path, f"{options} large requests slow_disk")
+    peers = [line.split("|")[3].strip() for line in table.splitlines() if line.startswith("| Work")]
+    assert peers == ["Plain relay", "RabbitMQ"]
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert len(results) == 13 and all(row["value"] for rows in results.values() for row in rows)
+    assert all(results[name][0]["peer"] for name in ("relay-4m", "durable-4m", "reply-50"))
+    assert results["slow-1"][0]["value"] < 500, "each sync sleeps for 2 ms"
+
+
+def test_rows_whose_peer_is_left_out_are_still_measured(tmp_path):
+    table = run_scenarios(tmp_path, "nats cluster-follower --alone --seconds 0.05 --runs 1")
+    assert "Transient, 64 KiB" in table and "the follower's share" in table
+
+
 def test_another_build_serves_half_of_the_rounds(tmp_path):
     other = tmp_path / "other"
     other.write_text(f'#!/bin/sh\necho "$1" >> {tmp_path}/calls\nexec {BINARY} "$@"\n')
