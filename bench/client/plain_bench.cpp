@@ -21,6 +21,7 @@ namespace waybill::bench {
 namespace {
 
 constexpr std::size_t kReadSize = 256U << 10U;
+constexpr std::size_t kRelaySize = 1U << 20U;
 constexpr std::string_view kLineEnd = "\r\n";
 
 void receive_some(Socket& socket, Buffer& input) {
@@ -126,7 +127,7 @@ class PlainConsumer final : public Peer {
   const int from = accept(listener, nullptr, nullptr);
   const int on = 1;
   setsockopt(to, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  std::vector<char> bytes(kReadSize);
+  std::vector<char> bytes(kRelaySize);
   while (true) {
     const ssize_t size = recv(from, bytes.data(), bytes.size(), 0);
     if (size <= 0 || send(to, bytes.data(), static_cast<std::size_t>(size), 0) != size) _exit(0);

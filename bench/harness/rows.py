@@ -35,12 +35,13 @@ class Row:
     at_most: float | None = None
     at_least: float | None = None
     remark: str = ""
+    more_is_better: bool = False
 
     def ratio(self) -> float | None:
-        """More is better for rates and where the target is a least value. Otherwise less is."""
+        """Less is better, unless the row says otherwise, is a rate, or has a least value."""
         if not self.peer or not self.value:
             return None
-        more_is_better = self.unit == "/s" or self.at_least is not None
+        more_is_better = self.more_is_better or self.unit == "/s" or self.at_least is not None
         return self.value / self.peer if more_is_better else self.peer / self.value
 
     def verdict(self) -> str:

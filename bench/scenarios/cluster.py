@@ -47,7 +47,7 @@ def through_follower(lab: Lab) -> Iterator[Row]:
         )
     yield Row("Three nodes, 1 KiB, through a follower", forwarded, "/s")
     yield Row("  on the leader", direct, "/s")
-    yield Row("  the follower's share of that", 100 * forwarded / direct, "%")
+    yield Row("  the follower's share of that", 100 * forwarded / direct, "%", more_is_better=True)
 
 
 def seconds_to_confirm(node: Node, since: float) -> float:
