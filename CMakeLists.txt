@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(waybill VERSION 0.1.0 LANGUAGES C CXX)
+project(waybill VERSION 0.2.0 LANGUAGES C CXX)
 
 option(WAYBILL_BUILD_BROKER "Build the waybill binary, not only the library" ${PROJECT_IS_TOP_LEVEL})
 option(WAYBILL_BUILD_TESTS "Build the tests and examples" OFF)

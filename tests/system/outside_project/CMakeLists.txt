@@ -6,7 +6,7 @@ if(REPOSITORY)
   FetchContent_Declare(waybill GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
   FetchContent_MakeAvailable(waybill)
 else()
-  find_package(waybill 0.1 REQUIRED)
+  find_package(waybill 0.2 REQUIRED)
 endif()
 
 add_executable(outside outside.cpp)
