@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "broker/groups/groups.h"
+#include "broker/queues/error_texts.h"
 #include "cli/repair/repair.h"
 #include "sample.h"
 #include "sim/stored_formats.h"
@@ -37,7 +39,45 @@ TEST(StoredFormats, TheLatestHasEveryKindOfFileAndOfRecordToReplay) {
                           store::for_each_record(batch.records, {}, "",
                                                  [&](auto type, auto...) { types.insert(type); });
                         });
-  EXPECT_EQ(types.size(), static_cast<std::size_t>(store::RecordType::body));
+  EXPECT_EQ(types.size(), static_cast<std::size_t>(store::RecordType::next_id));
+}
+
+TEST(StoredFormats, TheLatestHasEveryKindOfCatalogEntry) {
+  sim::SimDisk disk(1, sim::stored_format(store::kFormatVersion));
+  const sim::SimStore opened(disk);
+  std::string letters;
+  std::string deleted;
+  for (const auto& [name, value] : opened.store.catalog()) {
+    if (!letters.ends_with(name.front())) letters += name.front();
+    if (value.find("deleted") != std::string::npos) deleted += name.front();
+  }
+  EXPECT_EQ(letters, "ABCEFGHIKMNPW~");
+  EXPECT_EQ(deleted, "EK");
+}
+
+TEST(StoredFormats, TheLatestHasRowsInEveryDurableArea) {
+  SimBroker sim(1, sim::stored_format(store::kFormatVersion), SimBroker::kStartTime + 1min);
+  const auto has_rows = [](const store::List* list) {
+    return list != nullptr && !list->browse({}, 1, IfCold::wait).rows.empty();
+  };
+  for (const Area area : {Area::scheduled, Area::parked, Area::expiries, Area::ready, Area::errors,
+                          Area::recurring, Area::arrivals}) {
+    const auto uses_area = [&](const auto& queue) {
+      return has_rows(sim.broker().store().find_list(queue.second->list_id(area)));
+    };
+    EXPECT_TRUE(std::ranges::any_of(sim.broker().find_vhost("/")->queues(), uses_area))
+        << static_cast<int>(area);
+  }
+  const GroupIndex& groups = static_cast<Queue&>(sim.holder("grouped")).groups()->index();
+  for (const Part part : kParts)
+    EXPECT_TRUE(has_rows(&groups.list(part))) << static_cast<int>(part);
+}
+
+/// It is not in `expect_whole_sample`, since a repair leaves it out.
+TEST(StoredFormats, TheLatestHasTheErrorOfATracedEvent) {
+  SimBroker sim(1, sim::stored_format(store::kFormatVersion), SimBroker::kStartTime + 1min);
+  EXPECT_EQ(error_of(read_trace(*sim.broker().find_vhost("/"), "four").back(), "four"),
+            "it failed");
 }
 
 class Repair : public testing::Test {
@@ -47,6 +87,13 @@ class Repair : public testing::Test {
   static std::vector<std::string> inventory_of(const Files& files) {
     SimBroker sim(2, files, kNow);
     return inventory(sim);
+  }
+
+  /// A repair counts what is left of an unfinished delete among its losses.
+  static Files with_deletes_finished(const Files& files) {
+    SimBroker sim(2, files, kNow);
+    sim.settle();
+    return sim.disk.contents();
   }
 
   /// Only what was synced counts.
@@ -77,7 +124,7 @@ class Repair : public testing::Test {
     throw std::logic_error("the sample lacks that text");
   }
 
-  Files files_ = make_sample();
+  Files files_ = with_deletes_finished(make_sample());
   const std::vector<std::string> whole_ = inventory_of(files_);
   repair::Report report_;
 };

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "sample_features.h"
 #include "wire/amqp091/table_builder.h"
 
 namespace waybill::broker {
@@ -104,6 +105,7 @@ sim::SimDisk::Contents make_sample() {
   SimBroker sim;
   declare_sample(sim);
   use_features(sim, "old");
+  add_later_features(sim);
   send_to(sim, {"later", "nowhere"}, "parked", TableBuilder().add("x-delay", 1));
   for (int number = 0; number < kKept; ++number) {
     send_to(sim, {"amq.fanout"}, fmt::format("m{}", number));
@@ -121,8 +123,7 @@ sim::SimDisk::Contents make_sample() {
   sim.broker().store().mirror().record_stop();
   sim.settle();
   sim.crash();
-  // This start is killed before it can write a checkpoint.
-  sim.start();
+  lead_and_die(sim.disk, sim.now);
   auto files = sim.disk.contents();
   files["0000009001.scratch"] = files["0000009002.partial"] = "left over";
   return files;
@@ -172,6 +173,8 @@ void expect_whole_sample(const sim::SimDisk::Contents& files, int version) {
               ElementsAre("old unroutable", "new unroutable"));
   if (version >= 2) {
     EXPECT_THAT(sim.drain("large"), ElementsAre("old-large again", "new-large"));
+    SimBroker again(3, files, kSampleTime);
+    expect_later_features(again);
   }
 }
 

@@ -4,7 +4,8 @@
 
 namespace waybill::broker {
 
-/// A small data directory with every kind of file, of record and of catalog entry, left by a kill.
+/// A small data directory with every kind of file, record, list, key and catalog entry that the
+/// store keeps, left by a kill.
 [[nodiscard]] sim::SimDisk::Contents make_sample();
 
 /// Every message of every queue and exchange, as "VHOST NAME AREA: what a peek shows".

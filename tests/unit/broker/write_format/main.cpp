@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "../sample.h"
 #include "store/records.h"
 
@@ -14,4 +16,5 @@ int main() {
     return 1;
   }
   for (const auto& [name, bytes] : broker::make_sample()) disk->create(name)->write(0, bytes);
+  std::filesystem::remove(path + "/lock");
 }
