@@ -8,7 +8,9 @@ import pytest
 
 from support.server import ROOT, environment
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted(
+    page for where in ("*.md", "docs/*.md", "examples/*/README.md") for page in ROOT.glob(where)
+)
 
 
 @pytest.mark.parametrize(
