@@ -247,30 +247,45 @@ bool Definitions::note_applied_file(store::Store& store, std::string_view digest
   return true;
 }
 
-std::map<ObjectId, std::string> Definitions::keep_consistent(store::Catalog& catalog) {
+Definitions::Remainder Definitions::keep_consistent(store::Catalog& catalog) {
   std::map<ObjectId, std::string> vhosts;
-  std::map<ObjectId, std::string> labels;
+  Remainder left;
+  const auto lacks = [&](std::initializer_list<ObjectId> owners) {
+    const auto is_deleted = [&](ObjectId id) { return left.deleted.contains(id); };
+    const auto is_there = [&](ObjectId id) {
+      return vhosts.contains(id) || left.labels.contains(id);
+    };
+    if (std::ranges::all_of(owners, is_there)) return false;
+    left.dependants_lost += std::ranges::none_of(owners, is_deleted) ? 1 : 0;
+    return true;
+  };
   std::erase_if(catalog, [&](const auto& entry) {
     amqp::Reader key(entry.first);
     const auto section = static_cast<Section>(key.u8());
     const ObjectId id{key.u64()};
+    if (section == kParameter) return id != ObjectId{} && lacks({id});
+    if (section == kPolicy || section == kOperatorPolicy || section == kGrouping ||
+        section == kPause || section == kLineages) {
+      return lacks({id});
+    }
+    if (section == kBinding) return lacks({id, ObjectId{key.u64()}});
+    if (section != kVhost && section != kExchange && section != kQueue) return false;
     const Fields fields{amqp::Table(entry.second)};
-    const bool has_fields = section == kVhost || section == kExchange || section == kQueue;
-    if (has_fields && fields.flag(kDeletedField)) return true;
-    if (section == kVhost) vhosts[id] = fields.text("name");
-    if (section == kParameter) return id != ObjectId{} && !vhosts.contains(id);
-    if (section == kPolicy || section == kOperatorPolicy) return !vhosts.contains(id);
-    if (section == kGrouping || section == kPause) return !labels.contains(id);
-    if (section == kLineages) return !labels.contains(id) && !vhosts.contains(id);
-    if (section == kBinding) return !labels.contains(id) || !labels.contains(ObjectId{key.u64()});
-    if (section != kExchange && section != kQueue) return false;
-    const auto vhost = vhosts.find(static_cast<ObjectId>(fields.number("vhost")));
-    if (vhost == vhosts.end()) return true;
-    labels[id] = label_of(vhost->second, section == kQueue ? Kind::queue : Kind::exchange,
-                          fields.text("name"));
+    const auto vhost = section == kVhost ? id : static_cast<ObjectId>(fields.number("vhost"));
+    if (fields.flag(kDeletedField) || left.deleted.contains(vhost)) {
+      left.deleted.insert(id);
+      return true;
+    }
+    if (section == kVhost) {
+      vhosts[id] = fields.text("name");
+      return false;
+    }
+    if (lacks({vhost})) return true;
+    left.labels[id] = label_of(vhosts[vhost], section == kQueue ? Kind::queue : Kind::exchange,
+                               fields.text("name"));
     return false;
   });
-  return labels;
+  return left;
 }
 
 /// Builds the vhosts from the catalog's entries, which come in the order of their names.

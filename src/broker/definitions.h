@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -63,9 +64,14 @@ class Definitions {
   /// Remembers a definitions file by its digest. False if it was known already.
   static bool note_applied_file(store::Store& store, std::string_view digest);
 
-  /// For a catalog that has lost entries: drops those that depend on them. Returns the labels of
-  /// the queues and exchanges that are left.
-  static std::map<ObjectId, std::string> keep_consistent(store::Catalog& catalog);
+  struct Remainder {
+    std::map<ObjectId, std::string> labels;  ///< Of the queues and exchanges that are left.
+    std::set<ObjectId> deleted;              ///< What was still being cleared away.
+    std::size_t dependants_lost = 0;
+  };
+  /// For a catalog that may have lost entries: drops those that depend on them, and finishes
+  /// deletes.
+  static Remainder keep_consistent(store::Catalog& catalog);
 
  private:
   class Loader;

@@ -7,7 +7,7 @@ int main(int argc, char** argv) {
   using namespace waybill::cli;
   Command root{
       .name = "waybill",
-      .summary = "An AMQP 0-9-1 broker with delays, retries, parking and dedupe built in",
+      .summary = "An AMQP 0-9-1 and 1.0 broker with delays, retries, parking and dedupe built in",
       .examples = {"waybill serve", "waybill COMMAND --help"},
   };
   for (auto* group :

@@ -164,25 +164,27 @@ class Rebuilder {
 Report survey(store::Disk& from, store::Disk* into, const store::Options& options, WallTime now) {
   Report report;
   Survey survey(from, report);
-  const auto defined = survey.catalog.size();
-  const auto labels = Definitions::keep_consistent(survey.catalog);
-  if (const auto dropped = defined - survey.catalog.size()) {
-    report.losses.push_back(fmt::format("{} declarations that depend on lost ones", dropped));
+  const Definitions::Remainder left = Definitions::keep_consistent(survey.catalog);
+  const auto& labels = left.labels;
+  if (left.dependants_lost > 0) {
+    report.losses.push_back(
+        fmt::format("{} declarations that depend on lost ones", left.dependants_lost));
   }
 
   std::optional<Rebuilder> out;
   if (into != nullptr) out.emplace(*into, options, survey.catalog, now);
-  const auto lost = survey.find_messages([&](auto copies, const Survey::Message& message) {
-    if (broker::area_of(copies.front().target.list) == Area::errors) {
-      if (out) out->add_error(copies.front().target, message.head);
-      return;
-    }
-    report.messages += copies.size();
-    for (const Survey::Copy& copy : copies) {
-      report.orphans += labels.contains(broker::owner_of(copy.target.list)) ? 0 : 1;
-    }
-    if (out) out->add(copies, message);
-  });
+  const auto lost =
+      survey.find_messages(left.deleted, [&](auto copies, const Survey::Message& message) {
+        if (broker::area_of(copies.front().target.list) == Area::errors) {
+          if (out) out->add_error(copies.front().target, message.head);
+          return;
+        }
+        report.messages += copies.size();
+        for (const Survey::Copy& copy : copies) {
+          report.orphans += labels.contains(broker::owner_of(copy.target.list)) ? 0 : 1;
+        }
+        if (out) out->add(copies, message);
+      });
   survey.find_timed_keys(now, [&](const Row& row) {
     if (out) out->add_key(row);
   });

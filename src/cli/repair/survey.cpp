@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "broker/holder.h"
 #include "cli/repair/inline_workers.h"
 #include "store/recovery.h"
 
@@ -105,7 +104,11 @@ bool Survey::is_purged(ListId list, MessageId id) const {
   return found != purges_.end() && found->second.hides(id);
 }
 
-std::map<ListId, std::uint64_t> Survey::find_messages(const Found& found) {
+std::map<ListId, std::uint64_t> Survey::find_messages(const std::set<broker::ObjectId>& deleted,
+                                                      const Found& found) {
+  const auto is_gone = [&](ListId list, MessageId id) {
+    return !strike_off(id) || is_purged(list, id) || deleted.contains(broker::owner_of(list));
+  };
   std::map<ListId, std::uint64_t> lost;
   std::vector<Copy> copies;
   scanner_->scan({}, [&](RecordType type, std::string_view record, bool /*amid_damage*/) {
@@ -115,7 +118,7 @@ std::map<ListId, std::uint64_t> Survey::find_messages(const Found& found) {
     copies.clear();
     for (MessageId id = header.first_id; id < header.first_id + header.copies; ++id) {
       const auto target = in.value<Target>();
-      if (!strike_off(id) || is_purged(target.list, id)) continue;
+      if (is_gone(target.list, id)) continue;
       copies.push_back({target, id});
       if (attempts_.contains(id)) copies.back().attempts = attempts_[id];
     }
@@ -135,8 +138,7 @@ std::map<ListId, std::uint64_t> Survey::find_messages(const Found& found) {
     for_each_row(run.get(), [&](const Row& row) {
       const bool is_entry =
           is_hashed(row.list) || broker::area_of(row.list) == broker::Area::expiries;
-      if (!row.durable() || is_entry) return;
-      if (!strike_off(row.id) || is_purged(row.list, row.id)) return;
+      if (!row.durable() || is_entry || is_gone(row.list, row.id)) return;
       scanner_->require_file_for(row.offset);
       ++lost[row.list];
     });

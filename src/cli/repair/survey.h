@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "broker/holder.h"
 #include "cli/repair/repair.h"
 #include "cli/repair/scanner.h"
 #include "store/checkpoint.h"
@@ -38,9 +39,11 @@ class Survey {
 
   store::Catalog catalog;
 
-  /// Offers each message that exists and is whole, oldest first. Call it once. Returns how many
-  /// each list has lost; list 0 stands for those that are not known.
-  [[nodiscard]] std::map<store::ListId, std::uint64_t> find_messages(const Found& found);
+  /// Offers each message that exists and is whole, oldest first, but for those of `deleted` queues
+  /// and exchanges. Call it once. Returns how many each list has lost; list 0 stands for those that
+  /// are not known.
+  [[nodiscard]] std::map<store::ListId, std::uint64_t> find_messages(
+      const std::set<broker::ObjectId>& deleted, const Found& found);
 
   /// Offers the keys that last until some time after `now`, each key's rows in order.
   void find_timed_keys(WallTime now, const std::function<void(const store::Row&)>& found);

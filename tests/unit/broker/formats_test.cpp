@@ -89,13 +89,6 @@ class Repair : public testing::Test {
     return inventory(sim);
   }
 
-  /// A repair counts what is left of an unfinished delete among its losses.
-  static Files with_deletes_finished(const Files& files) {
-    SimBroker sim(2, files, kNow);
-    sim.settle();
-    return sim.disk.contents();
-  }
-
   /// Only what was synced counts.
   Files salvage(const Files& files) {
     sim::SimDisk from(1, files);
@@ -124,7 +117,7 @@ class Repair : public testing::Test {
     throw std::logic_error("the sample lacks that text");
   }
 
-  Files files_ = with_deletes_finished(make_sample());
+  Files files_ = make_sample();
   const std::vector<std::string> whole_ = inventory_of(files_);
   repair::Report report_;
 };
@@ -134,6 +127,7 @@ TEST_F(Repair, CopiesAWholeDirectoryWithAllThatItDoes) {
   EXPECT_THAT(report_.damage, IsEmpty());
   EXPECT_THAT(report_.losses, IsEmpty());
   EXPECT_EQ(report_.messages, whole_.size());
+  EXPECT_EQ(report_.orphans, 0) << "what an unfinished delete has left must not come back";
 }
 
 TEST_F(Repair, NamesTheQueuesOfADamagedMessageAndKeepsTheRest) {
