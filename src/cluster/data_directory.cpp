@@ -60,7 +60,6 @@ DataDirectory::DataDirectory(store::Disk& disk, store::Workers& workers,
     : disk_(disk), workers_(workers), options_(options), random_(std::move(random)) {
   options_.mirrored = true;
   // Confirms wait for the followers too, so this disk's sync brings no publisher back to wait for.
-  options_.join_wait = {};
   identity_.id = random_();
   if (has_file(disk_, server::kMemberFile)) {
     auto saved = read_struct<Identity>(*disk_.open(std::string(server::kMemberFile)));

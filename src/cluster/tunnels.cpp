@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "net/read_coalescing.h"
+
 namespace waybill::cluster {
 namespace {
 
@@ -27,7 +29,8 @@ class Tunnels::Tunnel {
         client_(std::move(client)),
         peer_(std::move(peer)),
         client_watch_(owner.server_.loop(), [this] { adopted_ ? pump(true) : shake_hands(); }),
-        wire_watch_(owner.server_.loop(), [this] { pump(false); }) {}
+        wire_watch_(owner.server_.loop(), [this] { pump(false); }),
+        coalescing_(owner.server_.loop(), client_.fd(), client_watch_) {}
 
   /// False once it is over.
   [[nodiscard]] bool tend(bool serving, Time now) {
@@ -71,7 +74,10 @@ class Tunnels::Tunnel {
     if (!from_client) wire_->receive(kTunnelBytes);
     if (!adopted_) introduce(connection);
     if (adopted_) {
-      if (from_client && reads_client()) (void)client_.receive(connection.output, kTunnelBytes);
+      if (from_client && reads_client()) {
+        const std::size_t bytes = client_.receive(connection.output, kTunnelBytes);
+        coalescing_.on_read(std::chrono::steady_clock::now(), bytes, bytes >= kTunnelBytes);
+      }
       client_.send(connection.input);
     }
     wire_->send();
@@ -125,6 +131,7 @@ class Tunnels::Tunnel {
   std::optional<LeaderAddress> leader_;
   Watch client_watch_;
   Watch wire_watch_;
+  net::ReadCoalescing coalescing_;
   Time dial_at_;
   Time close_at_ = std::chrono::steady_clock::now() + kClientTimeout;
   bool introduced_ = false;

@@ -1,5 +1,6 @@
 #include "net/event_loop.h"
 
+#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
@@ -28,14 +29,42 @@ void EventLoop::rewatch(int fd, std::uint32_t events, Watcher& watcher) {
   control(EPOLL_CTL_MOD, fd, events, &watcher);
 }
 
+void EventLoop::call_at_tick(TickWaiter& waiter) {
+  if (tick_waiters_.empty()) tick_at_ = std::chrono::steady_clock::now() + kTick;
+  if (!waiter.is_linked()) tick_waiters_.push_back(waiter);
+}
+
+void EventLoop::tick() {
+  decltype(tick_waiters_) due;
+  due.swap(tick_waiters_);
+  while (!due.empty()) {
+    TickWaiter& waiter = due.front();
+    due.pop_front();
+    waiter.on_tick();
+  }
+}
+
+int EventLoop::poll(std::chrono::nanoseconds timeout) {
+  // Going to sleep and waking take about this long.
+  constexpr std::chrono::microseconds kSleepMin{40};
+  constexpr std::chrono::milliseconds kRoundedMin{2};
+  auto whole = ceil<std::chrono::milliseconds>(timeout);
+  if (timeout < kRoundedMin) whole = {};
+  // epoll_wait counts in milliseconds, and epoll_pwait2 needs Linux 5.11.
+  if (timeout >= kSleepMin && timeout < kRoundedMin) {
+    pollfd any{.fd = epoll_.get(), .events = POLLIN};
+    const timespec exact{0, timeout.count()};
+    if (const int ready = ::ppoll(&any, 1, &exact, nullptr); ready <= 0) return ready;
+  }
+  return ::epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()),
+                      static_cast<int>(whole.count()));
+}
+
 std::span<const epoll_event> EventLoop::wait(std::chrono::nanoseconds timeout) {
-  // epoll counts in milliseconds, so a very short wait is spent polling and not rounded up.
-  const auto timeout_ms = timeout < std::chrono::microseconds(80)
-                              ? 0
-                              : ceil<std::chrono::milliseconds>(timeout).count();
-  const int count = ::epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()),
-                                 static_cast<int>(timeout_ms));
+  const auto until_tick = [this] { return tick_at_ - std::chrono::steady_clock::now(); };
+  const int count = poll(awaits_tick() ? std::min(timeout, until_tick()) : timeout);
   if (count < 0 && errno != EINTR) throw_errno("cannot wait for sockets");
+  if (awaits_tick() && until_tick().count() <= 0) tick();
   return {events_.data(), static_cast<std::size_t>(std::max(count, 0))};
 }
 

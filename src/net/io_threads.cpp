@@ -76,7 +76,10 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
 
   // For the I/O thread.
 
-  void join(EventLoop& loop) { loop.watch(stream_->fd(), EPOLLIN | EPOLLOUT | EPOLLET, *this); }
+  void join(EventLoop& loop) {
+    loop.watch(stream_->fd(), EPOLLIN | EPOLLOUT | EPOLLET, *this);
+    coalescing_.emplace(loop, stream_->fd(), *this);
+  }
 
   void on_ready(std::uint32_t events) override {
     readable_ |= (events & (EPOLLIN | EPOLLERR | EPOLLHUP)) != 0 || stream_->read_wants_write();
@@ -100,8 +103,7 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
     stream_->send(sending_);
     if (sending_.empty() || stream_->broken()) sending_ = {};
     received.clear();
-    // Edges come only for new bytes, so reading goes on until it yields none.
-    if (reads) readable_ = stream_->receive(received, read_bytes) > 0;
+    if (reads) read(received, read_bytes);
 
     lock.lock();
     if (!received.empty() && !std::exchange(has_received_, true)) {
@@ -122,6 +124,7 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
     if (news || (took_output && (wanted & EPOLLOUT) != 0)) tell_core();
     if (!closed || more_output) return true;
     io_told_ = true;
+    coalescing_.reset();
     stream_.reset();
     return false;
   }
@@ -145,7 +148,16 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
   EventLoop::Watcher* watcher = nullptr;
 
  private:
+  /// Edges come only for new bytes, so reading goes on until it yields none, or the socket rests.
+  void read(Buffer& into, std::size_t limit) {
+    const std::size_t bytes = stream_->receive(into, limit);
+    const bool rests =
+        coalescing_->on_read(std::chrono::steady_clock::now(), bytes, bytes >= limit);
+    readable_ = bytes > 0 && !rests;
+  }
+
   std::optional<Stream> stream_;
+  std::optional<ReadCoalescing> coalescing_;
   Mailbox& core_;
   Mailbox& io_;
   Ledger& ledger_;

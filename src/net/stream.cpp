@@ -1,15 +1,17 @@
 #include "net/stream.h"
 
+#include <linux/tcp.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <stdexcept>
+#include <vector>
 
 #include "base/log.h"
 
@@ -17,10 +19,11 @@ namespace waybill::net {
 namespace {
 
 constexpr std::size_t kTlsRecordBytes = 16U << 10U;
+/// See `Stream::needs_small_segments`.
+constexpr std::size_t kSmallSegmentBytes = 32'000;
 
-void switch_on(int fd, int level, int option) {
-  const int on = 1;
-  ::setsockopt(fd, level, option, &on, sizeof on);
+void set_option(int fd, int level, int option, int value = 1) {
+  ::setsockopt(fd, level, option, &value, sizeof value);
 }
 
 /// `get` is `getsockname` or `getpeername`.
@@ -106,20 +109,59 @@ void Stream::on_tls_failure(int result) {
   broken_ |= error != SSL_ERROR_ZERO_RETURN;
 }
 
+/// Loopback's segments have 64 kB. A window that does not grow, such as Java's, can fall below
+/// that, and TCP then sends nothing for 200 ms. Smaller segments for all would halve the best
+/// rates.
+bool Stream::needs_small_segments() {
+  if (has_wide_window_) return false;
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  ::getsockopt(fd(), IPPROTO_TCP, TCP_INFO, &info, &size);
+  has_wide_window_ = info.tcpi_snd_wnd >= 4 * info.tcpi_snd_mss;
+  return !has_wide_window_;
+}
+
 void Stream::send(Buffer& from) {
-  while (!from.empty() && !broken_) {
-    if (tls_) {
-      const int size = static_cast<int>(std::min<std::size_t>(from.size(), 1U << 30U));
-      const int put = SSL_write(tls_.get(), from.data(), size);
-      if (put <= 0) return on_tls_failure(put);
-      from.consume(static_cast<std::size_t>(put));
-      continue;
-    }
-    const auto put = ::send(socket_.get(), from.data(), from.size(), MSG_NOSIGNAL);
-    if (put >= 0) return from.consume(static_cast<std::size_t>(put));
-    if (errno == EAGAIN) return;
-    broken_ = errno != EINTR;
+  // OpenSSL writes each record by itself, and each would leave as a packet of its own.
+  const bool corks = tls_ && from.size() > 2 * kTlsRecordBytes && !needs_small_segments();
+  if (corks) set_option(fd(), IPPROTO_TCP, TCP_CORK);
+  while (!from.empty() && !broken_ && (tls_ ? send_tls(from) : send_plain(from))) {
   }
+  if (corks) set_option(fd(), IPPROTO_TCP, TCP_CORK, 0);
+}
+
+bool Stream::send_tls(Buffer& from) {
+  const int size = static_cast<int>(std::min<std::size_t>(from.size(), 1U << 30U));
+  const int put = SSL_write(tls_.get(), from.data(), size);
+  put > 0 ? from.consume(static_cast<std::size_t>(put)) : on_tls_failure(put);
+  return put > 0;
+}
+
+bool Stream::send_plain(Buffer& from) {
+  const std::size_t room = kSmallSegmentBytes - segment_bytes_;
+  const bool ends_segment = from.size() >= room && needs_small_segments();
+  const std::size_t size = ends_segment ? room : from.size();
+  const auto put = ::send(fd(), from.data(), size, MSG_NOSIGNAL | (ends_segment ? MSG_EOR : 0));
+  if (put < 0) {
+    broken_ = errno != EAGAIN && errno != EINTR;
+    return errno == EINTR;
+  }
+  const auto sent = static_cast<std::size_t>(put);
+  from.consume(sent);
+  segment_bytes_ = (segment_bytes_ + sent) % kSmallSegmentBytes;
+  return sent == size;
+}
+
+std::size_t Stream::send_pieces(std::span<const std::string_view> pieces) {
+  if (tls_ || broken_ || needs_small_segments()) return 0;
+  std::vector<iovec> parts;
+  for (const auto piece : pieces.first(std::min<std::size_t>(pieces.size(), IOV_MAX))) {
+    parts.push_back({const_cast<char*>(piece.data()), piece.size()});
+  }
+  const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+  const auto put = ::sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
+  broken_ = put < 0 && errno != EAGAIN && errno != EINTR;
+  return put < 0 ? 0 : static_cast<std::size_t>(put);
 }
 
 void Stream::end_output() {
@@ -136,10 +178,10 @@ Listener::Listener(const HostPort& address) {
   if (error != 0) throw std::runtime_error(fmt::format("{}: {}", failure, ::gai_strerror(error)));
   const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> owner(found, ::freeaddrinfo);
   socket_ = {::socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), failure};
-  switch_on(fd(), SOL_SOCKET, SO_REUSEADDR);
+  set_option(fd(), SOL_SOCKET, SO_REUSEADDR);
   // Accepted sockets inherit these.
-  switch_on(fd(), IPPROTO_TCP, TCP_NODELAY);
-  switch_on(fd(), SOL_SOCKET, SO_KEEPALIVE);
+  set_option(fd(), IPPROTO_TCP, TCP_NODELAY);
+  set_option(fd(), SOL_SOCKET, SO_KEEPALIVE);
   if (::bind(fd(), found->ai_addr, found->ai_addrlen) != 0) throw_errno(failure);
 }
 
@@ -154,6 +196,11 @@ std::optional<Listener::Accepted> Listener::accept() {
   if (socket.get() < 0) return std::nullopt;
   Peer peer{address_of(socket.get(), ::getpeername), address_of(socket.get(), ::getsockname)};
   peer.loopback = peer.remote.host.starts_with("127.") || peer.remote.host == "::1";
+  if (peer.loopback) {
+    // There is no network to congest, and BBR's pacing timers would take a third of the core.
+    constexpr std::string_view kUnpaced = "reno";
+    ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, kUnpaced.data(), kUnpaced.size());
+  }
   return Accepted{std::move(socket), std::move(peer)};
 }
 

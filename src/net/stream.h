@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "base/buffer.h"
 #include "base/descriptor.h"
@@ -26,6 +27,10 @@ class Stream {
   /// Consumes what the socket takes.
   void send(Buffer& from);
 
+  /// Sends from the caller's memory, and returns how many bytes the socket took. That may be none,
+  /// as with TLS.
+  std::size_t send_pieces(std::span<const std::string_view> pieces);
+
   /// Tells the peer that no more will be sent.
   void end_output();
 
@@ -47,10 +52,16 @@ class Stream {
 
  private:
   std::size_t receive_tls(char* into, std::size_t limit);
+  /// These return whether the socket may take more.
+  [[nodiscard]] bool send_tls(Buffer& from);
+  [[nodiscard]] bool send_plain(Buffer& from);
+  [[nodiscard]] bool needs_small_segments();
   void on_tls_failure(int result);
 
   Descriptor socket_;
   tls::Session tls_;
+  std::size_t segment_bytes_ = 0;  ///< Writes are joined into one while the window is closed.
+  bool has_wide_window_ = false;
   bool ended_ = false;
   bool broken_ = false;
   bool read_wants_write_ = false;

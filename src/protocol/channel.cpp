@@ -122,7 +122,7 @@ void Channel::await_commit(store::Offset offset) {
   reply_at_ = offset;
   store::Store& store = broker_.store();
   if (offset <= store.commit_offset()) return send_reply();
-  (void)store.request_sync();
+  (void)store.request_sync(1);
   wait_ = Wait::commit;
   connection_.sessions().call_on_commit(commit_wait_, offset);
   if (!busy_) update_busy();

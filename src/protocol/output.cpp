@@ -112,10 +112,31 @@ void Output::transmit(Buffer& bytes) {
   const auto before = bytes.size();
   if (before == 0) return;
   transport_->send(bytes);
-  const std::size_t sent = before - bytes.size();
-  outputs_.meter_.add(cost::kSystemCall + cost::bytes(sent));
-  octets_.add(session::Octets::sent, sent);
-  if (sent > 0) last_progress_ = outputs_.sessions_.now();
+  note_sent(before - bytes.size());
+}
+
+void Output::note_sent(std::size_t bytes) {
+  outputs_.meter_.add(cost::kSystemCall + cost::bytes(bytes));
+  octets_.add(session::Octets::sent, bytes);
+  if (bytes > 0) last_progress_ = outputs_.sessions_.now();
+}
+
+void Output::write_through(std::vector<std::string_view> pieces) {
+  pieces.insert(pieces.begin(), frames().view());
+  std::size_t sent = 0;
+  if (!clogged_ && bodies_.empty()) note_sent(sent = transport_->send_pieces(pieces));
+  std::size_t bytes_left = 0;
+  for (std::string_view& piece : pieces) {
+    const std::size_t taken = std::min(sent, piece.size());
+    piece.remove_prefix(taken);
+    sent -= taken;
+    bytes_left += piece.size();
+  }
+  const std::size_t frames_sent = frames_.size() - pieces.front().size();
+  delivered_bytes_ -= std::min(delivered_bytes_, frames_sent);
+  frames_.consume(frames_sent);
+  frames_.reserve(bytes_left - frames_.size());
+  for (const std::string_view piece : std::span(pieces).subspan(1)) frames_.append(piece);
 }
 
 bool Output::send_body(Body& body) {

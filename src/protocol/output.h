@@ -56,6 +56,8 @@ class Output : public boost::intrusive::list_base_hook<
     return frames_;
   }
   [[gnu::noinline]] void note_changed();
+  /// Writes after the frames so far. What the transport takes at once is never copied.
+  void write_through(std::vector<std::string_view> pieces);
   /// These send a body after the frames so far, and frame it only as fast as the client reads.
   /// Of a stream, the next `bytes` are sent.
   void add_body(Framing framing, Source body, std::uint64_t bytes);
@@ -120,6 +122,7 @@ class Output : public boost::intrusive::list_base_hook<
   /// False if some is left.
   [[nodiscard]] bool send_body(Body& body);
   void transmit(Buffer& bytes);
+  void note_sent(std::size_t bytes);
   [[nodiscard]] bool has_to_drain_first() const;
   [[nodiscard, gnu::noinline]] bool make_room();
   [[gnu::noinline]] void update_charge();

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/buffer.h"
@@ -27,6 +28,8 @@ class Transport {
   virtual void on_handled() {}
   /// Consumes as much as it can take now.
   virtual void send(Buffer& from) = 0;
+  /// The same without a copy, if it can do that. Returns how many bytes it took.
+  virtual std::size_t send_pieces(std::span<const std::string_view> pieces) = 0;
   [[nodiscard]] virtual Status status() const = 0;
   /// See `net::Peer::certified_name`. It is known once any bytes have been received.
   [[nodiscard]] virtual std::optional<std::string> certified_name() const { return std::nullopt; }

@@ -48,7 +48,7 @@ Server::Server(Options options)
 Server::~Server() { tear_down(); }
 
 store::Options Server::store_options() const {
-  store::Options sizes{.log_id = random_number(), .join_wait = std::chrono::microseconds(60)};
+  store::Options sizes{.log_id = random_number()};
   // From 512 MiB on they all have their usual sizes.
   const auto scale = [memory = limits().memory_bytes_max](std::uint64_t& size) {
     constexpr std::uint64_t kAmpleBytes = 512U << 20U;
@@ -104,9 +104,12 @@ void Server::start_broker(store::Store& store) {
   engine_ = std::make_unique<Engine>(
       Engine::Environment{store, workers_, ledger_, passwords_, token_checker()}, options_.limits,
       options_.broker, read_time());
-  sockets_ = std::make_unique<Sockets>(
-      loop_, *engine_, options_.io_threads,
-      Sockets::Clocks{[this] { read_clocks(); }, [this] { return workers_.sync_time(); }});
+  sockets_ = std::make_unique<Sockets>(loop_, *engine_, options_.io_threads,
+                                       Sockets::Hooks{[this](std::size_t bytes) {
+                                                        read_clocks();
+                                                        polling_.on_read(sessions().now(), bytes);
+                                                      },
+                                                      [this] { return workers_.sync_time(); }});
   links_ = std::make_unique<links::Links>(links::Environment{sessions(), loop_, dials_});
 }
 
@@ -140,7 +143,7 @@ void Server::stop() {
 void Server::read_clocks() { engine_->set_time(read_time()); }
 
 std::span<const epoll_event> Server::wait(nanoseconds timeout) {
-  const auto events = loop_.wait(timeout);
+  const auto events = polling_.wait(timeout);
   if (engine_) read_clocks();
   workers_.finish_ended();
   if (accept_again_at_ != SteadyTime::max() &&
@@ -153,6 +156,8 @@ std::span<const epoll_event> Server::wait(nanoseconds timeout) {
 nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view alarm,
                           const std::function<void()>& committed) {
   net::EventLoop::hand_out(events);
+  // What a resting socket has received before the signal still counts.
+  if (stopping_) loop_.tick();
   sockets_->hand_out();
   resources_.update(broker().store(), sessions().now());
   const Engine::Time next = engine_->turn({.alarm = resources().disk_alarm ? "low on disk" : alarm,

@@ -10,6 +10,7 @@
 
 #include "base/ledger.h"
 #include "links/ends/dials.h"
+#include "net/busy_polling.h"
 #include "net/event_loop.h"
 #include "oauth/issuer.h"
 #include "server/engine.h"
@@ -140,6 +141,7 @@ class Server {
   std::uint64_t descriptors_max_;
   Ledger ledger_{options_.limits.memory_bytes_max, descriptors_max_};
   net::EventLoop loop_;
+  net::BusyPolling polling_{loop_};
   std::list<Acceptor> acceptors_;
   std::function<void(net::Stream, net::Peer)> admit_;
   Resources resources_;

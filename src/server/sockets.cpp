@@ -49,7 +49,7 @@ class Sockets::Client final : public protocol::Transport, public net::EventLoop:
     if (encrypts_) store_.meter().add(2 * cost::bytes(received));
     if (socket_->status().read_wants_write) listener_->on_writable();
     if (received == 0) return 0;
-    owner_.clocks_.update();
+    owner_.hooks_.on_read(received);
     last_read_ = {received, store_.sync_requested()};
     return received;
   }
@@ -60,7 +60,7 @@ class Sockets::Client final : public protocol::Transport, public net::EventLoop:
     const auto read = std::exchange(last_read_, std::nullopt);
     if (!read || read->sync_requested == store_.sync_requested()) return;
     const auto took = std::chrono::steady_clock::now() - owner_.engine_.sessions().now();
-    const auto bytes = static_cast<std::int64_t>(read->bytes) * owner_.clocks_.sync_time().count() /
+    const auto bytes = static_cast<std::int64_t>(read->bytes) * owner_.hooks_.sync_time().count() /
                        (took.count() + 1);
     read_bytes_max_ = std::max(static_cast<std::size_t>(bytes), kPacedReadBytesMin);
   }
@@ -69,6 +69,10 @@ class Sockets::Client final : public protocol::Transport, public net::EventLoop:
     const std::size_t before = from.size();
     socket_->send(from);
     if (encrypts_) store_.meter().add(2 * cost::bytes(before - from.size()));
+  }
+
+  std::size_t send_pieces(std::span<const std::string_view> pieces) override {
+    return socket_->send_pieces(pieces);
   }
 
   [[nodiscard]] Status status() const override {
@@ -116,10 +120,10 @@ class Sockets::Client final : public protocol::Transport, public net::EventLoop:
   std::optional<Read> last_read_;
 };
 
-Sockets::Sockets(net::EventLoop& loop, Engine& engine, std::size_t io_threads, Clocks clocks)
+Sockets::Sockets(net::EventLoop& loop, Engine& engine, std::size_t io_threads, Hooks hooks)
     : loop_(loop),
       engine_(engine),
-      clocks_(std::move(clocks)),
+      hooks_(std::move(hooks)),
       io_threads_(io_threads > 0 ? std::make_unique<net::IoThreads>(loop, io_threads,
                                                                     engine.sessions().ledger())
                                  : nullptr) {}

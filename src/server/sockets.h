@@ -15,14 +15,14 @@ namespace waybill::server {
 /// another turn once this is destroyed.
 class Sockets {
  public:
-  struct Clocks {
-    /// Called after each read, so that nothing seems to have come before it was sent.
-    std::function<void()> update;
+  struct Hooks {
+    /// It has to set the engine's clocks, so that nothing seems to have come before it was sent.
+    std::function<void(std::size_t bytes)> on_read;
     std::function<std::chrono::nanoseconds()> sync_time;
   };
 
   /// With no `io_threads`, the calling thread reads and writes the sockets itself.
-  Sockets(net::EventLoop& loop, Engine& engine, std::size_t io_threads, Clocks clocks);
+  Sockets(net::EventLoop& loop, Engine& engine, std::size_t io_threads, Hooks hooks);
   Sockets(const Sockets&) = delete;
   Sockets& operator=(const Sockets&) = delete;
   ~Sockets();
@@ -36,7 +36,7 @@ class Sockets {
 
   net::EventLoop& loop_;
   Engine& engine_;
-  Clocks clocks_;
+  Hooks hooks_;
   std::unique_ptr<net::IoThreads> io_threads_;
   std::list<Client> clients_;
 };

@@ -27,7 +27,10 @@ constexpr std::array<KindTraits, store::kJobKinds> kKindTraits = {{
 
 /// While batches follow each other this closely, the log's worker polls for the next. Waking it
 /// would be a tenth of the round of a publisher that awaits each confirm.
-constexpr std::chrono::microseconds kLogPolling{60};
+std::chrono::nanoseconds log_polling(std::chrono::nanoseconds sync_time) {
+  return std::clamp<std::chrono::nanoseconds>(sync_time / 6, std::chrono::microseconds(60),
+                                              std::chrono::microseconds(400));
+}
 
 }  // namespace
 
@@ -59,7 +62,7 @@ void ThreadWorkers::run(store::JobKind kind) {
   for (bool in_quick_succession = false;;) {
     std::unique_lock lock(mutex_);
     while (in_quick_succession && worker.jobs.empty() &&
-           std::chrono::steady_clock::now() < ended + kLogPolling) {
+           std::chrono::steady_clock::now() < ended + log_polling(sync_time())) {
       lock.unlock();
       std::this_thread::yield();
       lock.lock();
@@ -76,8 +79,9 @@ void ThreadWorkers::run(store::JobKind kind) {
       job.error = std::current_exception();
     }
     if (kind == store::JobKind::log) {
-      in_quick_succession = start - ended < kLogPolling;
+      in_quick_succession = start - ended < log_polling(sync_time());
       ended = std::chrono::steady_clock::now();
+      last_sync_time_ = ended - start;
       const auto usual = sync_time();
       const auto took = std::min(ended - start, 2 * usual);
       sync_time_ = usual + ((took - usual) / 8);

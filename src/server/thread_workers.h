@@ -22,6 +22,7 @@ class ThreadWorkers final : public store::Workers {
 
   void submit(store::JobKind kind, Work work, Done done) override;
   bool finish_one() override;
+  [[nodiscard]] std::chrono::nanoseconds last_sync_time() const override { return last_sync_time_; }
 
   /// Runs the `done` of every job that has ended.
   void finish_ended();
@@ -56,6 +57,7 @@ class ThreadWorkers final : public store::Workers {
   std::size_t unfinished_ = 0;  ///< Only the owning thread uses it.
   bool stopping_ = false;
   std::atomic<std::chrono::nanoseconds> sync_time_{std::chrono::milliseconds(1)};
+  std::atomic<std::chrono::nanoseconds> last_sync_time_{};
 };
 
 }  // namespace waybill::server

@@ -25,9 +25,10 @@ void Confirms::add_refused(bool durable) {
 
 void Confirms::end_group(bool taken) {
   if (sealed_ == published_) return;
-  session_.sessions().totals().to_confirm += published_ - std::exchange(sealed_, published_);
+  const std::uint64_t count = published_ - std::exchange(sealed_, published_);
+  session_.sessions().totals().to_confirm += count;
   const store::Offset commit_offset =
-      std::exchange(durable_, false) ? store_.request_sync() : store::Offset{};
+      std::exchange(durable_, false) ? store_.request_sync(count) : store::Offset{};
   if (!groups_.empty() && groups_.back().taken == taken &&
       commit_offset <= groups_.back().commit_offset) {
     groups_.back().through = published_;

@@ -105,6 +105,13 @@ class PosixFile final : public File {
     }
   }
 
+  void start_write_back(std::uint64_t position, std::size_t bytes) override {
+    const Lease fd = entry_->lease();
+    // Without a flag that waits, it leaves the device's errors for the sync to find.
+    ::sync_file_range(fd->get(), static_cast<off_t>(position), static_cast<off_t>(bytes),
+                      SYNC_FILE_RANGE_WRITE);
+  }
+
   void resize(std::uint64_t bytes) override {
     const Lease fd = entry_->lease();
     const auto from = static_cast<off_t>(size());

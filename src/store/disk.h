@@ -65,6 +65,9 @@ class File {
   /// Waits until the device has been given these bytes. That does not make them safe.
   virtual void write_back(std::uint64_t /*position*/, std::size_t /*bytes*/) {}
 
+  /// Starts that, and does not wait. The next sync reports any failure.
+  virtual void start_write_back(std::uint64_t /*position*/, std::size_t /*bytes*/) {}
+
   [[nodiscard]] virtual std::uint64_t size() = 0;
 
   /// A view of a part that will not be written again, valid while the file is open. A long one is

@@ -15,13 +15,18 @@ namespace {
 constexpr std::size_t kSmallBatchBytes = 16UL * 1024;
 constexpr std::size_t kZeroBytes = 256UL * 1024;
 
-constexpr std::size_t kSparesMax = 5;
+constexpr std::size_t kSparesMax = 8;
 constexpr std::size_t kSegmentSumsMax = 1U << 16U;
 
 Offset segment_after(Offset offset) { return segment_of(offset) + kLogSegmentSpan; }
 
 bool ends_segment(const BatchHeader& header) {
   return (header.flags & BatchHeader::kEndsSegment) != 0;
+}
+
+void add_to_checksums(BatchHeader& header, std::string_view records) {
+  header.records_checksum = checksum(records, header.records_checksum);
+  header.records_second_checksum = second_checksum(records, header.records_second_checksum);
 }
 
 BatchHeader with_checksum(BatchHeader header) {
@@ -105,9 +110,11 @@ void Log::seal() {
     if (segment_sums_.size() > kSegmentSumsMax) segment_sums_.pop_front();
     end_.offset = segment_after(end_.offset);
     on_segment(end_.offset, batch.next_segment);
-  } else if (position >= segment_bytes() / 2 && !next_segment_ && !preparing_) {
-    prepare_next_segment();
   }
+  // After a batch of that size, the next may well fill a segment by itself.
+  const bool needs_segment =
+      std::max(position_of(end_.offset), syncing_bytes_) >= segment_bytes() / 2;
+  if (needs_segment && !next_segment_ && !preparing_) prepare_next_segment();
   batch.next = sealed_ = end_.offset;
   batch.has_checksums = options_.mirrored;
   if (!std::exchange(foreign_, std::nullopt) && batch.has_checksums) checksum_for_mirrors(batch);
@@ -136,14 +143,12 @@ void Log::fill_in_checksums(const Batch& batch) {
   for (const auto& part : batch.parts) {
     const auto records = part.subspan(&part == &batch.parts.front() ? sizeof header : 0);
     seal_messages(records);
-    header.records_checksum = checksum(view_of(records), header.records_checksum);
-    header.records_second_checksum =
-        second_checksum(view_of(records), header.records_second_checksum);
+    add_to_checksums(header, view_of(records));
   }
   put(batch.parts.front().data(), with_checksum(header));
 }
 
-void Log::write(const Batch& batch) {
+std::uint64_t Log::write_whole(const Batch& batch) {
   if (!batch.has_checksums) fill_in_checksums(batch);
   const BatchHeader& header = batch.header;
   std::vector<std::string_view> parts;
@@ -156,6 +161,39 @@ void Log::write(const Batch& batch) {
     end += parts.back().size();
   }
   tail_.file->write(position_of(header.offset), parts);
+  return end;
+}
+
+/// Each piece is written while it is in the CPU's cache, and the device works while the next is
+/// checksummed. So the header comes last.
+std::uint64_t Log::write_in_pieces(const Batch& batch) {
+  BatchHeader header = batch.header;
+  const std::uint64_t start = position_of(header.offset);
+  std::uint64_t end = start + sizeof header;
+  std::uint64_t started = start;
+  for (const auto& part : batch.parts) {
+    const auto records = part.subspan(&part == &batch.parts.front() ? sizeof header : 0);
+    if (!batch.has_checksums) seal_messages(records);
+    for (std::size_t at = 0; at < records.size(); at += piece_bytes()) {
+      const std::string_view piece = view_of(records).substr(at, piece_bytes());
+      if (!batch.has_checksums) add_to_checksums(header, piece);
+      tail_.file->write(end, piece);
+      end += piece.size();
+      if (const std::uint64_t whole = end - (end % piece_bytes()); whole > started) {
+        tail_.file->start_write_back(started, whole - started);
+        started = whole;
+      }
+    }
+  }
+  if (!batch.has_checksums) put(batch.parts.front().data(), with_checksum(header));
+  tail_.file->write(start, view_of(batch.parts.front().first(sizeof header)));
+  return end;
+}
+
+void Log::write(const Batch& batch) {
+  const BatchHeader& header = batch.header;
+  const std::uint64_t end =
+      header.records_bytes < 2 * piece_bytes() ? write_whole(batch) : write_in_pieces(batch);
   tail_.file->sync();
   tail_.size = std::max(tail_.size, end);
   if (batch.next_segment) tail_ = {batch.next_segment, batch.next_segment->size()};

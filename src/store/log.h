@@ -128,6 +128,10 @@ class Log {
   [[nodiscard]] std::vector<std::span<char>> open_parts() const;
   void checksum_for_mirrors(const Batch& batch);
   static void fill_in_checksums(const Batch& batch);
+  /// These return where in the file they ended.
+  std::uint64_t write_whole(const Batch& batch);
+  std::uint64_t write_in_pieces(const Batch& batch);
+  [[nodiscard]] std::uint64_t piece_bytes() const { return options_.segment_bytes / 32; }
   void write(const Batch& batch);
   [[nodiscard]] std::uint64_t segment_bytes() const {
     return options_.segment_bytes / (short_of_space_ ? 4 : 1);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <optional>
 
@@ -22,7 +21,6 @@ struct Options {
   std::uint64_t attempts_max = 50'000;    ///< See `Store::has_many_attempts`.
   std::uint64_t disk_free_bytes_min = 0;  ///< Near this, space is given back with all haste.
   std::uint64_t slice_percent = 100;      ///< See `WorkMeter`.
-  std::chrono::microseconds join_wait{};  ///< See `Pacing`. It needs a clock that moves.
   /// How fast every file is checked in the background. 0 turns that off.
   std::uint64_t scrub_bytes_per_second = 32U << 20U;
   std::optional<std::uint16_t> format;  ///< To write, if not the newest.

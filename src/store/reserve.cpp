@@ -50,6 +50,9 @@ class DrawingFile final : public File {
   }
   void sync() override { file_->sync(); }
   void forgo_sync() override { file_->forgo_sync(); }
+  void start_write_back(std::uint64_t position, std::size_t bytes) override {
+    file_->start_write_back(position, bytes);
+  }
   void write_back(std::uint64_t position, std::size_t bytes) override {
     file_->write_back(position, bytes);
   }

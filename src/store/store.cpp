@@ -51,7 +51,7 @@ Store::Store(Disk& disk, Workers& workers, const Options& options)
       state_(reader_, meter_),
       bodies_(reader_, meter_),
       log_(jobs_, options_),
-      pacing_(log_, options_),
+      pacing_(log_, workers, options_),
       scratch_(jobs_, state_, bodies_),
       journal_(state_, log_),
       congestion_(options_, log_, scratch_),
@@ -166,8 +166,8 @@ Offset Store::add_body(const Body& body, bool durable, std::size_t copies) {
 WallTime Store::commit(WallTime now) {
   if (mirror_.mirrored_ < log_.sealed()) pacing_.note_busy_mirrors(now);
   if (const WallTime at = pacing_.seal_at(now); at > now) return at;
+  pacing_.on_seal();
   log_.seal();
-  pacing_.on_seal(state_.next_id);
   return kNever;
 }
 

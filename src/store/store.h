@@ -125,9 +125,10 @@ class Store {
 
   [[nodiscard]] MessageId next_id() const { return state_.next_id; }
 
-  /// Has all changes so far written without delay, and returns what `commit_offset` will then be.
-  [[nodiscard]] Offset request_sync() {
-    pacing_.request_sync();
+  /// Has all changes so far written soon, and returns what `commit_offset` will then be.
+  /// See `Pacing` for `waiters`.
+  [[nodiscard]] Offset request_sync(std::uint64_t waiters = 0) {
+    pacing_.request_sync(waiters);
     return end();
   }
   [[nodiscard]] Offset sync_requested() const { return pacing_.sync_requested(); }

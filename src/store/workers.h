@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -35,6 +36,9 @@ class Workers {
 
   /// Blocks until some job has ended and its `done` has run. False if there is no job.
   virtual bool finish_one() = 0;
+
+  /// How long the log's worker took over its last job. 0 where jobs take no time.
+  [[nodiscard]] virtual std::chrono::nanoseconds last_sync_time() const { return {}; }
 };
 
 }  // namespace waybill::store

@@ -1,6 +1,8 @@
 #include "protocol/amqp091/consuming.h"
 
 #include <algorithm>
+#include <array>
+#include <vector>
 
 #include "session/topology.h"
 
@@ -9,6 +11,27 @@ namespace {
 
 /// What a content header frame takes beside its properties.
 constexpr std::size_t kHeaderFrameBytes = amqp::kFrameOverhead + 12;
+
+/// A body of this size would fill the output and be sent by itself anyway.
+constexpr std::size_t kUncopiedBodyBytesMin = 96U << 10U;
+
+/// Writes a body's frames around its bytes, which stay where they are.
+void write_body_through(Output& output, std::uint16_t channel, std::string_view body,
+                        std::size_t frame_max) {
+  const std::size_t part_max = frame_max - amqp::kFrameOverhead;
+  std::array<char, amqp::kFrameHeaderSize> full{};
+  std::array<char, amqp::kFrameHeaderSize> last{};
+  amqp::put_frame_header(full.data(), amqp::FrameType::body, channel, part_max);
+  amqp::put_frame_header(last.data(), amqp::FrameType::body, channel, body.size() % part_max);
+  std::vector<std::string_view> pieces;
+  while (!body.empty()) {
+    const std::string_view part = body.substr(0, part_max);
+    const auto& header = part.size() == part_max ? full : last;
+    pieces.insert(pieces.end(), {{header.data(), header.size()}, part, {&amqp::kFrameEnd, 1}});
+    body.remove_prefix(part.size());
+  }
+  output.write_through(std::move(pieces));
+}
 
 /// Celery's kombu takes any server but RabbitMQ to follow the specification, where basic.qos
 /// without `global` is for the whole channel. It raises the prefetch of running consumers that way.
@@ -55,7 +78,8 @@ void Consuming::on_room() {
         out, number,
         amqp::BasicDeliver{link.tag, tag, redelivered, message.exchange, message.routing_key});
   }
-  if (link.body_stream || message.properties.size() > frame_max_ - kHeaderFrameBytes) [[unlikely]] {
+  if (link.body_stream || message.body.size >= kUncopiedBodyBytesMin ||
+      message.properties.size() > frame_max_ - kHeaderFrameBytes) [[unlikely]] {
     return deliver_large(link, message);
   }
   write_message(out, number, message.properties, message.body.bytes, frame_max_);
@@ -67,11 +91,8 @@ void Consuming::deliver_large(session::ConsumerLink& link, const broker::Message
   const std::string properties =
       broker::with_shorter_error(message.properties, frame_max_ - kHeaderFrameBytes);
   const std::uint16_t number = channel_.number();
-  if (link.body_stream) {
-    amqp::write_content_header(output_.frames(), number, {message.body.size, properties});
-  } else {
-    write_message(output_.frames(), number, properties, message.body.bytes, frame_max_);
-  }
+  amqp::write_content_header(output_.frames(), number, {message.body.size, properties});
+  if (!link.body_stream) write_body_through(output_, number, message.body.bytes, frame_max_);
   last_delivery_ = output_.note_delivery();
   if (!link.body_stream) return;
   output_.add_body(channel_.body_framing(),

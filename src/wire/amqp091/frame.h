@@ -54,15 +54,19 @@ struct Split {
   return split;
 }
 
+inline void put_frame_header(char* to, FrameType type, std::uint16_t channel,
+                             std::size_t payload_size) {
+  to[0] = static_cast<char>(type);
+  store(to + 1, channel);
+  store(to + 3, static_cast<std::uint32_t>(payload_size));
+}
+
 /// Appends a frame and returns its payload for the caller to fill.
 [[nodiscard]] inline char* append_frame(Buffer& out, FrameType type, std::uint16_t channel,
                                         std::size_t payload_size) {
-  const auto size = static_cast<std::uint32_t>(payload_size);
-  char* frame = out.extend(size + kFrameOverhead);
-  frame[0] = static_cast<char>(type);
-  store(frame + 1, channel);
-  store(frame + 3, size);
-  frame[kFrameHeaderSize + size] = kFrameEnd;
+  char* frame = out.extend(payload_size + kFrameOverhead);
+  put_frame_header(frame, type, channel, payload_size);
+  frame[kFrameHeaderSize + payload_size] = kFrameEnd;
   return frame + kFrameHeaderSize;
 }
 

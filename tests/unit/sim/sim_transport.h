@@ -49,10 +49,16 @@ class SimTransport : public protocol::Transport {
     return bytes.size();
   }
   void send(Buffer& from) override {
-    const auto room = unread_bytes_max - std::min(unread_bytes_max, from_broker.size());
-    const auto bytes = from.view().substr(0, room);
-    from_broker.append(bytes);
-    from.consume(bytes.size());
+    const std::string_view all = from.view();
+    from.consume(send_pieces({&all, 1}));
+  }
+  std::size_t send_pieces(std::span<const std::string_view> pieces) override {
+    const std::size_t before = from_broker.size();
+    for (const std::string_view piece : pieces) {
+      from_broker.append(
+          piece.substr(0, unread_bytes_max - std::min(unread_bytes_max, from_broker.size())));
+    }
+    return from_broker.size() - before;
   }
   [[nodiscard]] Status status() const override { return {.ended = ended_}; }
   void watch(bool input, bool output) override {

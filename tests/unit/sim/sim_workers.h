@@ -27,6 +27,13 @@ class SimWorkers final : public store::Workers {
     return finish_ended();
   }
 
+  /// What the store is told. It is for the test to hold the log's worker that long.
+  std::chrono::nanoseconds sync_time{};
+  [[nodiscard]] std::chrono::nanoseconds last_sync_time() const override { return sync_time; }
+  [[nodiscard]] bool has_job(store::JobKind kind) const {
+    return !lanes_[static_cast<std::size_t>(kind)].empty();
+  }
+
   /// Runs either one job or one `done`. False if there was neither. Call it between turns.
   bool step() {
     return (random_.percent(50) && finish_ended()) || work_one(true) || finish_ended();

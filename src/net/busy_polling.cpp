@@ -1,0 +1,28 @@
+#include "net/busy_polling.h"
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+namespace waybill::net {
+
+std::span<const epoll_event> BusyPolling::wait(std::chrono::nanoseconds timeout) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::nanoseconds kPollingMax = std::chrono::microseconds(200);
+  if (timeout.count() <= 0 || loop_.awaits_tick()) return loop_.wait(timeout);
+  const auto start = Clock::now();
+  const auto polls_until = start + std::min(timeout, kPollingMax);
+  while (trial_.is_on() && Clock::now() < polls_until) {
+    std::this_thread::yield();
+    if (const auto events = loop_.wait({}); !events.empty()) return events;
+  }
+  const auto events = loop_.wait(timeout - (Clock::now() - start));
+  woke_soon_ |= !events.empty() && Clock::now() < polls_until;
+  return events;
+}
+
+void BusyPolling::on_read(RateTrial::Time now, std::uint64_t bytes) {
+  trial_.add(now, bytes, std::exchange(woke_soon_, false));
+}
+
+}  // namespace waybill::net

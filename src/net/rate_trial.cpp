@@ -1,0 +1,50 @@
+#include "net/rate_trial.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace waybill::net {
+namespace {
+
+constexpr std::chrono::milliseconds kSilence{1};
+constexpr std::chrono::milliseconds kMeasuring{16};
+constexpr unsigned kFailuresMax = 7;
+/// With fewer in each `kMeasuring`, the broker is nearly idle, and nothing is worth trying.
+constexpr std::uint64_t kPromisingMin = 24;
+
+constexpr std::chrono::milliseconds kTrial{1000};
+/// How far behind the clients may fall, since no rate is even.
+constexpr std::chrono::milliseconds kLagMax{3};
+
+}  // namespace
+
+void RateTrial::add(Time now, std::uint64_t bytes, bool promising) {
+  span_.active +=
+      std::min<std::chrono::nanoseconds>(now - std::exchange(last_read_, now), kSilence);
+  span_.bytes += bytes;
+  span_.promising += promising ? 1 : 0;
+  is_on() ? judge(now) : measure(now);
+}
+
+void RateTrial::measure(Time now) {
+  const auto length = now - span_.start;
+  if (length < kMeasuring * (1U << failures_)) return;
+  if (span_.promising >= kPromisingMin * static_cast<std::uint64_t>(length / kMeasuring)) {
+    bytes_per_ns_ = static_cast<double>(span_.bytes) / static_cast<double>(span_.active.count());
+  } else if (failures_ > 0) {
+    --failures_;
+  }
+  span_ = {now};
+}
+
+void RateTrial::judge(Time now) {
+  const auto length = now - span_.start;
+  const auto due_ns = static_cast<double>((span_.active - kLagMax).count());
+  const bool keeps_up = static_cast<double>(span_.bytes) >= multiple_min_ * bytes_per_ns_ * due_ns;
+  if (keeps_up && length < kTrial) return;
+  failures_ = length >= kTrial / 2 ? 0 : std::min(failures_ + 1, kFailuresMax);
+  bytes_per_ns_ = 0;
+  span_ = {now};
+}
+
+}  // namespace waybill::net
