@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kSmallBatchBytes = 16UL * 1024;
 constexpr std::size_t kZeroBytes = 256UL * 1024;
 
-constexpr std::size_t kSparesMax = 8;
+constexpr std::size_t kSparesMax = 5;
 constexpr std::size_t kSegmentSumsMax = 1U << 16U;
 
 Offset segment_after(Offset offset) { return segment_of(offset) + kLogSegmentSpan; }
@@ -111,9 +111,9 @@ void Log::seal() {
     end_.offset = segment_after(end_.offset);
     on_segment(end_.offset, batch.next_segment);
   }
-  // After a batch of that size, the next may well fill a segment by itself.
+  // After a batch that fills a segment by itself, the next may well do so too.
   const bool needs_segment =
-      std::max(position_of(end_.offset), syncing_bytes_) >= segment_bytes() / 2;
+      position_of(end_.offset) >= segment_bytes() / 2 || syncing_bytes_ >= segment_bytes();
   if (needs_segment && !next_segment_ && !preparing_) prepare_next_segment();
   batch.next = sealed_ = end_.offset;
   batch.has_checksums = options_.mirrored;

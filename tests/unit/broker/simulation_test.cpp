@@ -271,6 +271,14 @@ class Simulation {
     play(0);
   }
 
+  [[nodiscard]] bool drops_and_expires(std::size_t queue, const Rules& rules) const {
+    Model tried = model_;
+    tried.rules[queue] = rules;
+    const bool expires = tried.next_due() <= tried.now;
+    tried.settle();
+    return expires && tried.heads_dropped != model_.heads_dropped;
+  }
+
   void change_policy() {
     const auto queue = random_.below(kQueues);
     if (!by_policy_[queue]) return;
@@ -280,6 +288,8 @@ class Simulation {
         std::tie(rules.quorum, rules.max_priority, rules.dedupe);
     if (rules.waits()) ever_waited_.set(queue);
     if (clock_goes_back_ || ever_waited_[queue]) next.ttl = rules.ttl;
+    // Whether new limits drop or expire first is not promised, and the survivors would differ.
+    if (drops_and_expires(queue, next)) next.ttl = rules.ttl;
     rules = next;
     broker_.put_policy(name_of_holder(queue), settings_of(rules, queue, "").view());
     play(1);
