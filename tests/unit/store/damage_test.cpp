@@ -230,7 +230,8 @@ TEST_F(Damaged, TheBackgroundCheckKeepsToItsRateAndComesRoundAgain) {
   pass_time(opened, 4);
   const DamageFigures& figures = opened.store.mender().figures();
   EXPECT_THAT(figures.bytes_checked, AllOf(testing::Gt(4096), testing::Lt(8 * 4096)));
-  pass_time(opened, 120);
+  // It rests three times as long as a pass takes, so this is the time for two and a half.
+  pass_time(opened, static_cast<int>(10 * disk.used_bytes() / options.scrub_bytes_per_second));
   EXPECT_GT(figures.bytes_checked, 2 * disk.used_bytes());
   EXPECT_EQ(figures.found, 0);
 }
@@ -249,9 +250,10 @@ TEST_F(Damaged, CompactionKeepsADamagedMessageAsItIsAndLosesNoOther) {
           if (raw(row.id) % 5 != 0) opened.store.remove(list, row, Standing::waiting);
         }
       }
-      for (int ticks = 0; ticks < 8; ++ticks) opened.settle(now_ += 1s);
+      // Runs are merged first, a few seconds apart.
+      for (int ticks = 0; ticks < 24; ++ticks) opened.settle(now_ += 1s);
       const auto steps = disk.steps();
-      for (int ticks = 0; ticks < 3; ++ticks) opened.settle(now_ += 1s);
+      for (int ticks = 0; ticks < 8; ++ticks) opened.settle(now_ += 1s);
       EXPECT_EQ(disk.steps(), steps) << "it keeps packing";
     }
     return disk.contents();
