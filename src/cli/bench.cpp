@@ -22,6 +22,7 @@ struct BenchScenario {
   bench::Options defaults;
   std::string option_names;      ///< Separated by spaces; besides those that every scenario has.
   std::vector<std::string> via;  ///< The choices for --via.
+  std::vector<std::string> queue_types{"classic", "quorum", "stream"};
 };
 
 struct BenchRun {
@@ -30,7 +31,7 @@ struct BenchRun {
   bool json = false;
 };
 
-std::vector<Option> every_bench_option(BenchRun& run, const std::vector<std::string>& via) {
+std::vector<Option> every_bench_option(BenchRun& run, const BenchScenario& scenario) {
   constexpr std::int64_t kMany = 60'000;
   constexpr std::int64_t kCountMax = 100'000'000'000;
   bench::Options& o = run.options;
@@ -42,8 +43,7 @@ std::vector<Option> every_bench_option(BenchRun& run, const std::vector<std::str
       {"protocol", choice(&o.protocol, {"0-9-1", "1.0"}), "The AMQP of producers and consumers"},
       {"name", &o.name, "Use the queue bench.NAME, so that another run can find it", "NAME"},
       {"keep", &o.keep, "Leave the queues on the broker"},
-      {"queue-type", choice(&o.queue_type, {"classic", "quorum", "stream"}),
-       "The queues' x-queue-type"},
+      {"queue-type", choice(&o.queue_type, scenario.queue_types), "The queues' x-queue-type"},
       {"count", integer(&o.count, o.count == 0 ? 0 : 1, kCountMax), "How many in all"},
       {"duration", duration(&o.duration, 1ms), "How long to go on"},
       {"rate", integer(&o.rate, o.rate == 0 ? 0 : 1), "Messages a second; 0 is flat out"},
@@ -65,7 +65,7 @@ std::vector<Option> every_bench_option(BenchRun& run, const std::vector<std::str
       {"fanout", &o.fanout, "Route every message to every queue"},
       {"hashed-keys", integer(&o.hashed_keys, 0, kMany),
        "Route this many keys by a consistent-hash exchange"},
-      {"via", choice(&o.via, via), "The mechanism to use"},
+      {"via", choice(&o.via, scenario.via), "The mechanism to use"},
       {"delay", &o.burst_delay, "From the start of publishing until the burst"},
       {"delay-min", &o.delay_min, "The shortest random delay"},
       {"delay-max", &o.delay_max, "The longest random delay"},
@@ -162,7 +162,7 @@ Command bench_command(const BenchScenario& scenario) {
                   }};
   const std::string wanted =
       fmt::format(" broker ca-file patience json {} ", scenario.option_names);
-  for (Option& option : every_bench_option(*run, scenario.via)) {
+  for (Option& option : every_bench_option(*run, scenario)) {
     if (wanted.find(' ' + option.name + ' ') != std::string::npos) {
       command.options.push_back(std::move(option));
     }
@@ -183,6 +183,7 @@ std::vector<BenchScenario> bench_scenarios() {
     return options;
   };
   const std::string kept = kBenchMessageOptions + "name keep ";
+  const std::vector<std::string> not_streams{"classic", "quorum"};
   const std::string one_by_one = "queue-type count duration size persistent ";
   return {
       {"latency", "Time confirms and deliveries at a fixed rate", bench::throughput,
@@ -243,17 +244,23 @@ std::vector<BenchScenario> bench_scenarios() {
        "Send requests to one consumer, and await each direct reply",
        bench::reply,
        {},
-       one_by_one + "clients"},
+       one_by_one + "clients",
+       {},
+       not_streams},
       {"connect",
        "Connect, publish one message and close, again and again",
        bench::connections,
        {},
-       one_by_one},
+       one_by_one,
+       {},
+       not_streams},
       {"transactions",
        "Commit one persistent message after another",
        bench::transactions,
        {.persistent = true},
-       one_by_one},
+       one_by_one,
+       {},
+       not_streams},
       {"idle", "Hold connections open", bench::idle, {.count = 1000}, "count duration"},
   };
 }
