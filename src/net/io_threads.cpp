@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <future>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -183,24 +184,42 @@ class IoThreads::Thread {
 
   [[nodiscard]] Mailbox& mailbox() { return mailbox_; }
 
+  void catch_up() {
+    const auto done = std::make_shared<std::promise<void>>();
+    const std::future<void> end = done->get_future();
+    loop_.post([this, done] {
+      loop_.tick();
+      turn({});
+      // That may have used up a wake-up that was meant for the next turn.
+      loop_.wake();
+      done->set_value();
+    });
+    end.wait();
+  }
+
  private:
   void run() {
     ::pthread_setname_np(::pthread_self(), "wb-io");
-    std::set<std::shared_ptr<Pipe>> pipes;
-    Buffer received;
-    while (!stopping_ || !pipes.empty()) {
-      EventLoop::hand_out(loop_.wait(std::chrono::hours(1)));
-      for (const auto& pipe : mailbox_.take()) {
-        if (!pipe->is_open()) continue;
-        if (pipes.insert(pipe).second) pipe->join(loop_);
-        if (!pipe->pump(received)) pipes.erase(pipe);
-      }
+    while (!stopping_ || !pipes_.empty()) {
+      turn(std::chrono::hours(1));
+      loop_.run_posted();
+    }
+  }
+
+  void turn(std::chrono::nanoseconds timeout) {
+    EventLoop::hand_out(loop_.wait(timeout));
+    for (const auto& pipe : mailbox_.take()) {
+      if (!pipe->is_open()) continue;
+      if (pipes_.insert(pipe).second) pipe->join(loop_);
+      if (!pipe->pump(received_)) pipes_.erase(pipe);
     }
   }
 
   EventLoop loop_;
   std::atomic<bool> stopping_ = false;
   Mailbox mailbox_;
+  std::set<std::shared_ptr<Pipe>> pipes_;
+  Buffer received_;
   std::thread thread_;
 };
 
@@ -216,6 +235,7 @@ class IoThreads::ThreadedSocket final : public Socket {
     pipe_->watcher = nullptr;
     const std::lock_guard lock(pipe_->mutex);
     pipe_->closed = true;
+    pipe_->wanted = 0;  // Or room that nobody uses would be offered for ever.
     pipe_->tell_io();
   }
 
@@ -281,6 +301,10 @@ std::unique_ptr<Socket> IoThreads::adopt(Stream stream, EventLoop::Watcher& watc
   auto pipe = std::make_shared<Pipe>(std::move(stream), *core_, thread.mailbox(), ledger_);
   pipe->watcher = &watcher;
   return std::make_unique<ThreadedSocket>(std::move(pipe));
+}
+
+void IoThreads::catch_up() {
+  for (const auto& thread : threads_) thread->catch_up();
 }
 
 void IoThreads::hand_out() {

@@ -25,6 +25,8 @@ class IoThreads {
 
   /// Tells the watchers what has become ready. The core's loop is woken when there is any.
   void hand_out();
+  /// Waits until each thread has read once from the sockets that have input by now.
+  void catch_up();
 
   /// As many as leave a core each for the core thread, the log and whatever else runs.
   [[nodiscard]] static std::size_t usual_count();

@@ -156,8 +156,7 @@ std::span<const epoll_event> Server::wait(nanoseconds timeout) {
 nanoseconds Server::serve(std::span<const epoll_event> events, std::string_view alarm,
                           const std::function<void()>& committed) {
   net::EventLoop::hand_out(events);
-  // What a resting socket has received before the signal still counts.
-  if (stopping_) loop_.tick();
+  if (stopping_) sockets_->catch_up();
   sockets_->hand_out();
   resources_.update(broker().store(), sessions().now());
   const Engine::Time next = engine_->turn({.alarm = resources().disk_alarm ? "low on disk" : alarm,
@@ -204,9 +203,11 @@ void Server::shut_down() {
   acceptors_.clear();
   accept_again_at_ = SteadyTime::max();
   // Acks that were sent before the signal still count.
+  auto events = wait({});
   for (int turns = 0; turns < kLastTurnsMax; ++turns) {
-    const auto events = wait({});
-    if (serve(events) > nanoseconds{} && events.empty()) break;
+    const bool is_idle = serve(events) > nanoseconds{};
+    events = wait({});
+    if (is_idle && events.empty()) break;
   }
   broker().finish_returns();
   links_->shovels().close_bookmarks();

@@ -135,6 +135,11 @@ void Sockets::add(net::Stream stream, net::Peer peer) {
   client.start(clients_.begin(), std::move(stream), std::move(peer));
 }
 
+void Sockets::catch_up() {
+  loop_.tick();
+  if (io_threads_) io_threads_->catch_up();
+}
+
 void Sockets::hand_out() {
   if (io_threads_) io_threads_->hand_out();
 }

@@ -30,6 +30,8 @@ class Sockets {
   void add(net::Stream stream, net::Peer peer);
   /// Tells the connections what the I/O threads have for them.
   void hand_out();
+  /// Before that, brings in input that would have waited for a tick or for an I/O thread.
+  void catch_up();
 
  private:
   class Client;

@@ -44,6 +44,25 @@ TEST_F(Pipe, RoomThatIsNotUsedIsOfferedAgain) {
   for (int turn = 0; turn < 3; ++turn) ASSERT_TRUE(await_room());
 }
 
+TEST_F(Pipe, AClosedSocketIsOfferedNoMore) {
+  ASSERT_TRUE(await_room());
+  socket_.reset();
+  threads_.catch_up();
+  threads_.hand_out();
+  (void)loop_.wait({});
+  threads_.hand_out();
+  EXPECT_TRUE(loop_.wait({}).empty());
+}
+
+TEST_F(Pipe, CatchingUpBringsWhatWasSentBefore) {
+  for (int round = 0; round < 200; ++round) {
+    ASSERT_EQ(::send(peer_.get(), "ack", 3, 0), 3);
+    threads_.catch_up();
+    Buffer input;
+    ASSERT_EQ(socket_->receive(input, 100), 3);
+  }
+}
+
 TEST_F(Pipe, ASenderThatRefillsItAtOnceIsStillToldOfRoom) {
   constexpr std::size_t kBytes = 64U << 20U;
   std::size_t received = 0;
