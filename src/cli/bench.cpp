@@ -176,6 +176,18 @@ const std::string kBenchFlowOptions =
     "duration rate ahead priorities ack-every prefetch producers consumers queues bindings fanout "
     "hashed-keys message-ids protocol";
 
+/// For a client that awaits each answer. Its consumer sends no acks, which a stream would need.
+BenchScenario one_by_one(std::string name, std::string summary, decltype(BenchScenario::run) run,
+                         bench::Options defaults = {}, const std::string& more_options = {}) {
+  return {std::move(name),
+          std::move(summary),
+          run,
+          std::move(defaults),
+          "queue-type count duration size persistent " + more_options,
+          {},
+          {"classic", "quorum"}};
+}
+
 std::vector<BenchScenario> bench_scenarios() {
   const auto confirmed = [](bench::Options options) {
     options.window = 1000;
@@ -183,8 +195,6 @@ std::vector<BenchScenario> bench_scenarios() {
     return options;
   };
   const std::string kept = kBenchMessageOptions + "name keep ";
-  const std::vector<std::string> not_streams{"classic", "quorum"};
-  const std::string one_by_one = "queue-type count duration size persistent ";
   return {
       {"latency", "Time confirms and deliveries at a fixed rate", bench::throughput,
        confirmed({.rate = 10'000, .ack_every = 100}), kBenchFlowOptions},
@@ -240,27 +250,12 @@ std::vector<BenchScenario> bench_scenarios() {
                   .pending = 1000}),
        kept + "via pending",
        {"header", "exchange"}},
-      {"reply",
-       "Send requests to one consumer, and await each direct reply",
-       bench::reply,
-       {},
-       one_by_one + "clients",
-       {},
-       not_streams},
-      {"connect",
-       "Connect, publish one message and close, again and again",
-       bench::connections,
-       {},
-       one_by_one,
-       {},
-       not_streams},
-      {"transactions",
-       "Commit one persistent message after another",
-       bench::transactions,
-       {.persistent = true},
-       one_by_one,
-       {},
-       not_streams},
+      one_by_one("reply", "Send requests to one consumer, and await each direct reply",
+                 bench::reply, {}, "clients"),
+      one_by_one("connect", "Connect, publish one message and close, again and again",
+                 bench::connections),
+      one_by_one("transactions", "Commit one persistent message after another", bench::transactions,
+                 {.persistent = true}),
       {"idle", "Hold connections open", bench::idle, {.count = 1000}, "count duration"},
   };
 }
