@@ -107,9 +107,11 @@ class PosixFile final : public File {
 
   void start_write_back(std::uint64_t position, std::size_t bytes) override {
     const Lease fd = entry_->lease();
-    // Without a flag that waits, it leaves the device's errors for the sync to find.
-    ::sync_file_range(fd->get(), static_cast<off_t>(position), static_cast<off_t>(bytes),
-                      SYNC_FILE_RANGE_WRITE);
+    // The device's errors are left for the sync to find, but the file system's are reported here.
+    if (::sync_file_range(fd->get(), static_cast<off_t>(position), static_cast<off_t>(bytes),
+                          SYNC_FILE_RANGE_WRITE) != 0) {
+      entry_->fail("sync");
+    }
   }
 
   void resize(std::uint64_t bytes) override {
