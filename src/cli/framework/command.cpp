@@ -3,9 +3,11 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <exception>
+#include <span>
 #include <system_error>
 
 #include "base/text.h"
@@ -29,7 +31,7 @@ std::string help_footer(const Command& command) {
 }
 
 /// CLI11 only splits the arguments. They stay text until `apply_settings` has every source.
-void describe(CLI::App& app, Command& command) {
+void describe(CLI::App& app, Command& command, std::span<const char* const> words) {
   if (command.has_settings) {
     add_common_settings(command);
   }
@@ -50,8 +52,9 @@ void describe(CLI::App& app, Command& command) {
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }
   for (Command& subcommand : command.subcommands) {
-    describe(*app.add_subcommand(subcommand.name, subcommand.summary)->group("Commands"),
-             subcommand);
+    CLI::App* added = app.add_subcommand(subcommand.name, subcommand.summary)->group("Commands");
+    // Describing them all would add a fifth to the time of a short command.
+    if (std::ranges::count(words, subcommand.name) > 0) describe(*added, subcommand, words);
   }
 }
 
@@ -87,7 +90,7 @@ int parse_and_run(Command root, int argc, const char* const* argv) {
   app.set_version_flag("--version", fmt::format("{} {}", root.name, version()), "Show the version");
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.get_formatter()->column_width(34);
-  describe(app, root);
+  describe(app, root, {argv, argv + argc});
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
