@@ -45,7 +45,7 @@ void KeyIndex::prefetch(ListId high) const {
   }
 }
 
-KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
+LookUp<Row> KeyIndex::newest(KeyHash key, IfCold if_cold) const {
   asked_ = true;
   found_in_run_ = false;
   meter_.add(cost::kLookUp);
@@ -58,14 +58,10 @@ KeyLookup KeyIndex::newest(KeyHash key, IfCold if_cold) const {
   for (auto newer = runs_.rbegin(); newer != runs_.rend(); ++newer) {
     const Run& run = **newer;
     if (!run.may_hold(key.high)) continue;
-    // The key's last row is on the last page that does not start after it.
-    const auto pages = run.pages_through(last);
-    if (pages.empty() || pages.back().last < first) continue;
     meter_.add(cost::kSystemCall);
-    if (!run.read(pages.size() - 1, 1, page_, reader_, if_cold)) return {.deferred = true};
-    const Row& row = std::ranges::upper_bound(page_, last, {}, key_of)[-1];
-    found_in_run_ = key_of(row) >= first;
-    if (found_in_run_) return {row};
+    const auto result = run.last_within(first, last, reader_, if_cold);
+    found_in_run_ = result.found.has_value();
+    if (result.found || result.deferred) return result;
   }
   return {};
 }

@@ -33,11 +33,6 @@ struct KeyHash {
   return message;
 }
 
-struct KeyLookup {
-  std::optional<Row> row;
-  bool deferred = false;
-};
-
 /// How far a scan of the keys has come.
 struct KeyScan {
   RowKey reached;
@@ -53,16 +48,18 @@ class KeyIndex {
 
   /// Requires that rows of one key come with rising ids.
   void insert(const Row& row) {
-    recent_[raw(row.list) % kRecentKeys] = {tag_of(row.list),
-                                            static_cast<std::uint16_t>(memtable_rows())};
+    if (row.stamp != 0) {
+      recent_[raw(row.list) % kRecentKeys] = {tag_of(row.list),
+                                              static_cast<std::uint16_t>(memtable_rows())};
+    }
     memtable_.add(row);
   }
 
   /// Puts `row` in the place of `recent`, if that has its id.
   [[nodiscard]] bool replace(const Row& row);
 
-  /// The last row with that half of a hash, if it came lately; else null. It asks only a table
-  /// small enough for the CPU's cache.
+  /// The last timed row with that half of a hash, if it came lately; else null. It asks only a
+  /// table small enough for the CPU's cache.
   [[nodiscard]] const Row* recent(ListId high) const {
     const auto [tag, number] = recent_[raw(high) % kRecentKeys];
     const std::size_t back = static_cast<std::uint16_t>(memtable_rows() - 1 - number);
@@ -73,7 +70,7 @@ class KeyIndex {
 
   void prefetch(ListId high) const;
   /// The key's last row, which may have lapsed.
-  [[nodiscard]] KeyLookup newest(KeyHash key, IfCold if_cold) const;
+  [[nodiscard]] LookUp<Row> newest(KeyHash key, IfCold if_cold) const;
 
   /// Every row with that half of a hash, in no order. Some may have lapsed.
   [[nodiscard]] std::vector<Row> all(ListId high) const;
@@ -123,7 +120,6 @@ class KeyIndex {
   std::uint64_t rows_before_memtable_ = 0;
   mutable bool asked_ = false;
   mutable bool found_in_run_ = false;  ///< By the last look-up. Resends come in crowds.
-  mutable std::vector<Row> page_;
 };
 
 }  // namespace waybill::store

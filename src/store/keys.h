@@ -36,12 +36,6 @@ struct TimedKey {
   }
 };
 
-template <typename T>
-struct LookUp {
-  std::optional<T> found;
-  bool deferred = false;
-};
-
 /// The store's keys. Each lasts either as long as a message, or for a time; which of the two is
 /// known from its hash.
 class Keys {
@@ -59,8 +53,7 @@ class Keys {
   }
   /// The newest message with that key, which may be gone. Its row lacks list, rank and stamp.
   [[nodiscard]] LookUp<Row> find_message(KeyHash hash, IfCold if_cold) const {
-    const auto [row, deferred] = state_.keys.newest(hash, if_cold);
-    return {row, deferred};
+    return state_.keys.newest(hash, if_cold);
   }
 
   /// The keys of all messages with that half of a hash, in no order. Some may be gone. It may wait

@@ -11,25 +11,20 @@
 namespace waybill::store {
 namespace {
 
-constexpr std::size_t kFields = sizeof(Row) / sizeof(std::uint64_t);
-
-using Fields = std::array<std::uint64_t, kFields>;
-using Widths = std::array<std::uint8_t, kFields>;
-
 std::uint64_t field_of(const Row& row, std::size_t field) {
   return load<std::uint64_t>(bytes_of(row).data() + (field * sizeof(std::uint64_t)));
 }
 
-std::size_t packed_row_bytes(const Widths& widths) {
+std::size_t packed_row_bytes(const PackedPage::Widths& widths) {
   return std::reduce(widths.begin(), widths.end(), std::size_t{0});
 }
 
 }  // namespace
 
 void pack_rows(std::span<const Row> rows, Buffer& out) {
-  Fields lowest;
-  Widths widths;
-  for (std::size_t field = 0; field < kFields; ++field) {
+  PackedPage::Fields lowest;
+  PackedPage::Widths widths;
+  for (std::size_t field = 0; field < widths.size(); ++field) {
     std::uint64_t low = ~0ULL;
     std::uint64_t high = 0;
     for (const Row& row : rows) {
@@ -41,7 +36,7 @@ void pack_rows(std::span<const Row> rows, Buffer& out) {
   }
   const auto bytes = sizeof lowest + sizeof widths + (rows.size() * packed_row_bytes(widths));
   char* next = put(put(out.reserve(bytes + kPackedSlack), lowest), widths);
-  for (std::size_t field = 0; field < kFields; ++field) {
+  for (std::size_t field = 0; field < widths.size(); ++field) {
     const std::size_t width = widths[field];
     const std::uint64_t low = lowest[field];
     if (width == 0) continue;
@@ -51,30 +46,43 @@ void pack_rows(std::span<const Row> rows, Buffer& out) {
   out.commit(bytes);
 }
 
-bool unpack_rows(std::string_view page, std::uint16_t version, std::span<Row> rows) {
+std::optional<PackedPage> PackedPage::of(std::string_view page, std::uint16_t version,
+                                         std::size_t rows) {
   // Format 1 lacks the last field, which then reads as 0.
   const std::size_t stored = version == 1 ? kFields - 1 : kFields;
   const std::size_t head_bytes = stored * (sizeof(std::uint64_t) + 1);
-  if (page.size() < head_bytes) return false;
-  Fields lowest{};
-  Widths widths{};
-  std::memcpy(lowest.data(), page.data(), head_bytes - stored);
-  std::memcpy(widths.data(), page.data() + head_bytes - stored, stored);
-  if (std::ranges::max(widths) > sizeof(std::uint64_t) ||
-      page.size() != head_bytes + (rows.size() * packed_row_bytes(widths))) {
-    return false;
+  if (rows == 0 || page.size() < head_bytes) return std::nullopt;
+  PackedPage packed;
+  std::memcpy(packed.lowest_.data(), page.data(), head_bytes - stored);
+  std::memcpy(packed.widths_.data(), page.data() + head_bytes - stored, stored);
+  if (std::ranges::max(packed.widths_) > sizeof(std::uint64_t) ||
+      page.size() != head_bytes + (rows * packed_row_bytes(packed.widths_))) {
+    return std::nullopt;
   }
-  const char* next = page.data() + head_bytes;
+  packed.columns_ = page.data() + head_bytes;
+  packed.rows_ = rows;
+  return packed;
+}
+
+void PackedPage::unpack(std::span<Row> rows, std::size_t first) const {
+  const char* column = columns_;
+#pragma GCC unroll 7
   for (std::size_t field = 0; field < kFields; ++field) {
-    const std::size_t width = widths[field];
-    const std::uint64_t low = lowest[field];
+    const std::size_t width = widths_[field];
+    const std::uint64_t low = lowest_[field];
     const std::uint64_t mask = width == 0 ? 0 : ~0ULL >> (64 - (8 * width));
+    const char* next = std::exchange(column, column + (rows_ * width)) + (first * width);
     for (Row& row : rows) {
       put(reinterpret_cast<char*>(&row) + (field * sizeof low),
           low + (load<std::uint64_t>(std::exchange(next, next + width)) & mask));
     }
   }
-  return true;
+}
+
+[[gnu::flatten]] Row PackedPage::operator[](std::size_t number) const {
+  Row row;
+  unpack({&row, 1}, number);
+  return row;
 }
 
 }  // namespace waybill::store

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <utility>
@@ -11,6 +12,12 @@
 #include "store/workers.h"
 
 namespace waybill::store {
+
+template <typename T>
+struct LookUp {
+  std::optional<T> found;
+  bool deferred = false;
+};
 
 /// Reads files without making the owning thread wait for the device. The page cache is the cache:
 /// what is not in it is fetched on the read worker, whose completion starts a new turn.

@@ -1,6 +1,7 @@
 #include "store/run.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "store/file_names.h"
 #include "store/packed_rows.h"
@@ -74,49 +75,73 @@ std::span<const Run::Fence> Run::pages_through(const RowKey& key) const {
   return {fences.begin(), std::ranges::upper_bound(from, to, key, {}, &Fence::first)};
 }
 
-bool Run::read(std::size_t page, std::size_t count, std::vector<Row>& out, Reader& reader,
-               IfCold if_cold) const {
-  count = std::min<std::size_t>(count, footer_.pages - page);
-  const Outcome outcome = read_pages(pages().subspan(page, count), out, reader, if_cold, false);
+Run::Outcome Run::try_pages(std::span<const Fence> fences, Reader& reader, IfCold if_cold,
+                            bool corrects, const auto& visit) const {
+  std::size_t bytes = 0;
+  for (const Fence& fence : fences) bytes += fence.bytes;
+  const std::uint64_t position = fences.front().position;
+  if (position > file_bytes_ || bytes > file_bytes_ - position) return Outcome::bad;
+  Buffer packed;
+  std::span room(packed.reserve(bytes + kPackedSlack), bytes);
+  if (reader.read(file_, position, room, bytes, if_cold) == 0) return Outcome::deferred;
+  for (std::size_t rows_before = 0; const Fence& fence : fences) {
+    const auto stored = room.first(fence.bytes);
+    const bool sound = corrects ? correct(stored, fence.checksum).has_value()
+                                : checksum(view_of(stored)) == fence.checksum;
+    const auto page = PackedPage::of(view_of(stored), footer_.version, fence.rows);
+    if (!sound || !page || key_of((*page)[0]) != fence.first ||
+        key_of((*page)[fence.rows - 1]) != fence.last) {
+      return Outcome::bad;
+    }
+    visit(*page, rows_before);
+    room = room.subspan(fence.bytes);
+    rows_before += fence.rows;
+  }
+  return Outcome::read;
+}
+
+bool Run::read_pages(std::size_t page, std::size_t count, Reader& reader, IfCold if_cold,
+                     const auto& visit) const {
+  const Outcome outcome = try_pages(pages().subspan(page, count), reader, if_cold, false, visit);
   if (outcome != Outcome::bad) return outcome == Outcome::read;
   // A page is corrected by its fence, so that has to be right first.
   tables_->refresh();
-  if (read_pages(pages().subspan(page, count), out, reader, IfCold::wait, true) == Outcome::bad) {
+  if (try_pages(pages().subspan(page, count), reader, IfCold::wait, true, visit) == Outcome::bad) {
     report_damage(name_, "has a page with a bad checksum");
   }
   return true;
 }
 
-Run::Outcome Run::read_pages(std::span<const Fence> fences, std::vector<Row>& out, Reader& reader,
-                             IfCold if_cold, bool corrects) const {
-  std::size_t bytes = 0;
+bool Run::read(std::size_t page, std::size_t count, std::vector<Row>& out, Reader& reader,
+               IfCold if_cold) const {
   std::size_t rows = 0;
-  for (const Fence& fence : fences) {
-    bytes += fence.bytes;
-    rows += fence.rows;
-  }
-  const std::uint64_t position = fences.front().position;
-  if (position > file_bytes_ || bytes > file_bytes_ - position) return Outcome::bad;
-  Buffer packed;
-  std::span room(packed.reserve(bytes + kPackedSlack), bytes);
-  if (reader.read(file_, position, room, bytes, if_cold) == 0) {
-    out.clear();
-    return Outcome::deferred;
-  }
+  const bool is_read =
+      read_pages(page, std::min<std::size_t>(count, footer_.pages - page), reader, if_cold,
+                 [&](const PackedPage& packed, std::size_t rows_before) {
+                   rows = rows_before + packed.size();
+                   if (out.size() < rows) out.resize(rows);
+                   packed.unpack(std::span(out).subspan(rows_before, packed.size()));
+                 });
   out.resize(rows);
-  for (std::span rest(out); const Fence& fence : fences) {
-    const auto stored = room.first(fence.bytes);
-    const auto page = rest.first(fence.rows);
-    const bool sound = corrects ? correct(stored, fence.checksum).has_value()
-                                : checksum(view_of(stored)) == fence.checksum;
-    if (!sound || page.empty() || !unpack_rows(view_of(stored), footer_.version, page) ||
-        key_of(page.front()) != fence.first || key_of(page.back()) != fence.last) {
-      return Outcome::bad;
-    }
-    room = room.subspan(fence.bytes);
-    rest = rest.subspan(fence.rows);
-  }
-  return Outcome::read;
+  return is_read;
+}
+
+LookUp<Row> Run::last_within(const RowKey& first, const RowKey& last, Reader& reader,
+                             IfCold if_cold) const {
+  // It is on the last page that does not start after it.
+  const auto before = pages_through(last);
+  if (before.empty() || before.back().last < first) return {};
+  LookUp<Row> result;
+  result.deferred = !read_pages(
+      before.size() - 1, 1, reader, if_cold, [&](const PackedPage& page, std::size_t /*before*/) {
+        const auto numbers =
+            std::views::iota(std::uint32_t{1}, static_cast<std::uint32_t>(page.size()));
+        const auto after = std::ranges::partition_point(
+            numbers, [&](std::size_t at) { return key_of(page[at]) <= last; });
+        const Row row = page[static_cast<std::size_t>(after - numbers.begin())];
+        if (first <= key_of(row) && key_of(row) <= last) result.found = row;
+      });
+  return result;
 }
 
 Findings Run::check(std::uint64_t page) const {

@@ -66,8 +66,9 @@ class Run {
   /// The first page with a row after `key`, or the number of pages.
   [[nodiscard]] std::size_t page_after(const RowKey& key) const;
 
-  /// For a run of keys: the pages that start at or before `key`.
-  [[nodiscard]] std::span<const Fence> pages_through(const RowKey& key) const;
+  /// For a run of keys: the last row from `first` to `last`.
+  [[nodiscard]] LookUp<Row> last_within(const RowKey& first, const RowKey& last, Reader& reader,
+                                        IfCold if_cold) const;
 
   /// Replaces `out` by up to `count` pages. False if the read was deferred.
   [[nodiscard]] bool read(std::size_t page, std::size_t count, std::vector<Row>& out,
@@ -80,7 +81,7 @@ class Run {
   /// False if no key has this hash as its list, or no rank this `filter_hash`. Requires a filter.
   [[nodiscard]] bool may_hold(ListId hash) const;
   void prefetch_filter(ListId hash) const;
-  /// What `pages_through` reads first.
+  /// What `last_within` reads first.
   void prefetch_fence(ListId hash) const;
 
   /// One step of a FileCheck, which counts in pages.
@@ -108,8 +109,14 @@ class Run {
 
   [[nodiscard]] CheckedTable::Layout tables_layout() const;
   [[nodiscard]] const FilterCell& cell_of(ListId hash) const;
-  [[nodiscard]] Outcome read_pages(std::span<const Fence> fences, std::vector<Row>& out,
-                                   Reader& reader, IfCold if_cold, bool corrects) const;
+  /// The pages that start at or before `key`.
+  [[nodiscard]] std::span<const Fence> pages_through(const RowKey& key) const;
+  /// These call `visit` with each page, and how many rows came before it. A page may
+  /// come twice.
+  [[nodiscard]] bool read_pages(std::size_t page, std::size_t count, Reader& reader, IfCold if_cold,
+                                const auto& visit) const;
+  [[nodiscard]] Outcome try_pages(std::span<const Fence> fences, Reader& reader, IfCold if_cold,
+                                  bool corrects, const auto& visit) const;
 
   std::uint64_t number_;
   std::string name_;

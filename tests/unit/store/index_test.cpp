@@ -22,9 +22,14 @@ TEST(PackedRows, ComeBackTheSameHoweverFarApartTheirFieldsAre) {
     Buffer page;
     pack_rows(array_in<Row>(bytes_of(fields)), page);
     std::vector<Row> rows(fields.size());
-    ASSERT_TRUE(unpack_rows(page.view(), kFormatVersion, rows)) << "seed " << seed;
+    const auto packed = PackedPage::of(page.view(), kFormatVersion, rows.size());
+    ASSERT_TRUE(packed) << "seed " << seed;
+    packed->unpack(rows);
+    const auto one = random.below(rows.size());
+    ASSERT_EQ(bytes_of((*packed)[one]), bytes_of(fields[one])) << "seed " << seed;
     ASSERT_EQ(bytes_of(rows), bytes_of(fields)) << "seed " << seed;
-    ASSERT_FALSE(unpack_rows(page.view().substr(0, page.size() - 1), kFormatVersion, rows));
+    ASSERT_FALSE(
+        PackedPage::of(page.view().substr(0, page.size() - 1), kFormatVersion, rows.size()));
   }
 }
 
