@@ -11,6 +11,7 @@ std::span<const epoll_event> BusyPolling::wait(std::chrono::nanoseconds timeout)
   constexpr std::chrono::nanoseconds kPollingMax = std::chrono::microseconds(200);
   if (timeout.count() <= 0 || loop_.awaits_tick()) return loop_.wait(timeout);
   const auto start = Clock::now();
+  if (start < batching_until_) return loop_.wait(timeout);
   const auto polls_until = start + std::min(timeout, kPollingMax);
   while (trial_.is_on() && Clock::now() < polls_until) {
     std::this_thread::yield();
@@ -22,6 +23,9 @@ std::span<const epoll_event> BusyPolling::wait(std::chrono::nanoseconds timeout)
 }
 
 void BusyPolling::on_read(RateTrial::Time now, std::uint64_t bytes) {
+  // Beside the work on a read of this size, waking costs little.
+  constexpr std::uint64_t kBatchBytes = 128U << 10U;
+  if (bytes >= kBatchBytes) batching_until_ = now + std::chrono::milliseconds(2);
   trial_.add(now, bytes, std::exchange(woke_soon_, false));
 }
 

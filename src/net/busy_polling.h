@@ -25,6 +25,7 @@ class BusyPolling {
  private:
   EventLoop& loop_;
   RateTrial trial_{1.2};
+  RateTrial::Time batching_until_;
   bool woke_soon_ = false;  ///< Since the last read.
 };
 

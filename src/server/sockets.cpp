@@ -55,13 +55,13 @@ class Sockets::Client final : public protocol::Transport, public net::EventLoop:
   }
 
   /// A window of publishes that is read whole has the core, the disk and the client take turns. In
-  /// pieces that take as long as a sync, all three work at once.
+  /// pieces that take half as long as a sync, all three work at once.
   void on_handled() override {
     const auto read = std::exchange(last_read_, std::nullopt);
     if (!read || read->sync_requested == store_.sync_requested()) return;
     const auto took = std::chrono::steady_clock::now() - owner_.engine_.sessions().now();
     const auto bytes = static_cast<std::int64_t>(read->bytes) * owner_.hooks_.sync_time().count() /
-                       (took.count() + 1);
+                       ((2 * took.count()) + 1);
     read_bytes_max_ = std::max(static_cast<std::size_t>(bytes), kPacedReadBytesMin);
   }
 

@@ -28,7 +28,7 @@ constexpr std::array<KindTraits, store::kJobKinds> kKindTraits = {{
 /// While batches follow each other this closely, the log's worker polls for the next. Waking it
 /// would be a tenth of the round of a publisher that awaits each confirm.
 std::chrono::nanoseconds log_polling(std::chrono::nanoseconds sync_time) {
-  return std::clamp<std::chrono::nanoseconds>(sync_time / 6, std::chrono::microseconds(60),
+  return std::clamp<std::chrono::nanoseconds>(sync_time / 6, std::chrono::microseconds(150),
                                               std::chrono::microseconds(400));
 }
 

@@ -6,17 +6,23 @@
 namespace waybill::store {
 
 void CommitDelay::on_synced(WallTime now, std::uint64_t bytes, Duration took) {
-  constexpr std::uint64_t kSmallBytes = 128U << 10U;
-  if (took < sync_time_) {
-    sync_time_ -= (sync_time_ - took) / 4;
-  } else if (bytes <= kSmallBytes) {
+  // About what the disk, the core and the clients each spend on the batch's bytes. Where that
+  // outweighs the sync, they gain more by working on different parts of a window at once.
+  constexpr std::uint64_t kBytesPerMicrosecond = 400;
+  const std::chrono::microseconds for_bytes(bytes / kBytesPerMicrosecond);
+  const Duration fixed = std::max(took - for_bytes, took / 4);
+  if (fixed < sync_time_) {
+    sync_time_ -= (sync_time_ - fixed) / 4;
+  } else {
     // One slow sync says little about the next.
     constexpr Duration kRiseMin = std::chrono::microseconds(200);
-    sync_time_ += std::min(took - sync_time_, std::max(sync_time_, kRiseMin)) / 4;
+    sync_time_ += std::min(fixed - sync_time_, std::max(sync_time_, kRiseMin)) / 4;
   }
   synced_at_ = now;
   held_ = seen_ = open_;
-  expected_ = pause_left_ == 0 ? sealed_ : 0;
+  // A wait for a part of a quicker sync would take longer than that sync.
+  constexpr std::chrono::microseconds kSyncMin{300};
+  expected_ = pause_left_ == 0 && std::max(for_bytes, kSyncMin) < sync_time_ ? sealed_ : 0;
   if (pause_left_ > 0) --pause_left_;
 }
 

@@ -12,7 +12,7 @@ namespace waybill::store {
 /// Publishers that wait for confirms come straight back with more. If the next sync starts with the
 /// first of them, the rest miss it, and each window pays for two. So it waits until as many have
 /// come as were confirmed, for a part of the time that a sync takes. Where they do not come, it
-/// tries less and less often.
+/// tries less and less often. It does so only where the disk is slow.
 class CommitDelay {
  public:
   /// Counts publishes and requests that wait for the open batch.
