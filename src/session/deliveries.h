@@ -61,7 +61,7 @@ class Deliveries {
   [[nodiscard]] std::uint64_t next_tag() { return ++last_tag_; }
   /// It has the last tag.
   void add(const broker::Delivery& delivery, ConsumerLink* link) {
-    unacked_.add({last_tag_, delivery, link, sessions_.now()});
+    unacked_.add(last_tag_, delivery, link, sessions_.now());
     prefetched_ += link != nullptr ? 1 : 0;
     timeouts_.note(*delivery.queue);
     meter_.add(cost::kRow);

@@ -54,9 +54,16 @@ class Unacked {
   [[nodiscard]] std::size_t size() const { return size_; }
 
   /// Requires a tag above all earlier ones.
-  void add(const Entry& entry) {
-    if (last_ == nullptr || last_->used == last_->entries.size()) make_room(entry.tag);
-    last_->entries[last_->used++] = entry;
+  void add(std::uint64_t tag, const broker::Delivery& delivery, ConsumerLink* link,
+           SteadyTime since) {
+    if (last_ == nullptr || last_->used == last_->entries.size()) make_room(tag);
+    // In its place, since a copy of an entry that has just been built stalls.
+    Entry& entry = last_->entries[last_->used++];
+    entry.tag = tag;
+    entry.delivery = delivery;
+    entry.link = link;
+    entry.since = since;
+    entry.answered_in = 0;
     ++last_->open;
     ++size_;
   }

@@ -89,7 +89,7 @@ TEST(Unacked, FindsWhatIsLeftAfterRemovalsInAnyOrder) {
   sim::Random random(1);
   for (std::uint64_t last = 0; last < 10'000 || !tags.empty();) {
     if (last < 10'000 && random.percent(55)) {
-      unacked.add({*tags.insert(last += random.between(1, 3)).first, delivery});
+      unacked.add(*tags.insert(last += random.between(1, 3)).first, delivery, nullptr, {});
       continue;
     }
     const auto from =
