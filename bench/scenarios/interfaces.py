@@ -28,7 +28,8 @@ def commands(lab: Lab) -> Iterator[Row]:
         yield Row(f"consume, {size}", took("consume work --count 1"), "s")
         yield Row(f"publish --lines, {count:,}", count / took("publish work --lines", lines), "/s")
         seconds = took(f"backup {broker.data}-copy")
-        yield Row(f"backup of {broker.disk_mib():,.0f} MiB", seconds, "s")
+        yield Row(f"backup of those {count:,}", seconds, "s")
+        yield Row("  which take", broker.disk_mib(), "MiB")
         yield Row(f"consume, {count:,}", count / took(f"consume work --count {count}"), "/s")
 
 
@@ -54,8 +55,8 @@ def http(lab: Lab) -> Iterator[Row]:
             took = seconds_of(functools.partial(publish, payload), 11)
             yield Row(f"Publishing {size}", took * 1000, "ms")
             yield Row(f"Getting {size}", seconds_of(get, 11) * 1000, "ms")
-        broker.command("publish work --lines", b"hello\n" * 1000)
-        yield Row("Getting 1,000 at once", seconds_of(lambda: get(1000)) * 1000, "ms")
+        broker.command("publish work --lines", b"hello\n" * 11_000)
+        yield Row("Getting 1,000 at once", seconds_of(lambda: get(1000), 11) * 1000, "ms")
         count = lab.scaled(10_000_000)
         broker.bench(f"{DURABLE} --message-ids --count {count}")
         took = seconds_of(lambda: broker.api("GET", "trace/%2F/4711"), 11)
