@@ -30,7 +30,7 @@ class Tunnels::Tunnel {
         peer_(std::move(peer)),
         client_watch_(owner.server_.loop(), [this] { adopted_ ? pump(true) : shake_hands(); }),
         wire_watch_(owner.server_.loop(), [this] { pump(false); }),
-        coalescing_(owner.server_.loop(), client_.fd(), client_watch_) {}
+        coalescing_(owner.server_.loop(), client_, client_watch_) {}
 
   /// False once it is over.
   [[nodiscard]] bool tend(bool serving, Time now) {

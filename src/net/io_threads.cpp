@@ -79,7 +79,7 @@ class IoThreads::Pipe final : public EventLoop::Watcher, public std::enable_shar
 
   void join(EventLoop& loop) {
     loop.watch(stream_->fd(), EPOLLIN | EPOLLOUT | EPOLLET, *this);
-    coalescing_.emplace(loop, stream_->fd(), *this);
+    coalescing_.emplace(loop, *stream_, *this);
   }
 
   void on_ready(std::uint32_t events) override {

@@ -30,9 +30,14 @@ void RateTrial::measure(Time now) {
   const auto length = now - span_.start;
   if (length < kMeasuring * (1U << failures_)) return;
   if (span_.promising >= kPromisingMin * static_cast<std::uint64_t>(length / kMeasuring)) {
-    bytes_per_ns_ = static_cast<double>(span_.bytes) / static_cast<double>(span_.active.count());
-  } else if (failures_ > 0) {
-    --failures_;
+    // One measure may be low by chance, as while a client starts, and would excuse any slowing.
+    const double rate =
+        static_cast<double>(span_.bytes) / static_cast<double>(span_.active.count());
+    const double before = std::exchange(last_measure_, rate);
+    if (before > 0) bytes_per_ns_ = std::max(rate, before);
+  } else {
+    last_measure_ = 0;
+    if (failures_ > 0) --failures_;
   }
   span_ = {now};
 }

@@ -15,7 +15,8 @@ class RateTrial {
 
   explicit RateTrial(double multiple_min) : multiple_min_(multiple_min) {}
 
-  /// Counts bytes that have been read. Only where many reads are `promising` is a trial made.
+  /// Counts the bytes that have moved up to a read. Only where many reads are `promising` is a
+  /// trial made.
   void add(Time now, std::uint64_t bytes, bool promising);
 
   [[nodiscard]] bool is_on() const { return bytes_per_ns_ > 0; }
@@ -33,6 +34,7 @@ class RateTrial {
 
   double multiple_min_;
   double bytes_per_ns_ = 0;  ///< Before the trial. 0 while there is none.
+  double last_measure_ = 0;
   Span span_;
   Time last_read_;
   unsigned failures_ = 0;

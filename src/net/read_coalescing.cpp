@@ -21,7 +21,10 @@ bool ReadCoalescing::on_read(RateTrial::Time now, std::size_t bytes, bool is_ful
   bool is_quick = false;
   if (bytes > 0) {
     is_quick = now - std::exchange(last_read_, now) < kQuickGap && bytes < kAmpleBytes;
-    trial_.add(now, bytes, is_quick);
+    // A consumer's rate is in what it is sent. Its acks may cover any number of messages.
+    const auto sent =
+        stream_.bytes_sent() - std::exchange(sent_at_last_read_, stream_.bytes_sent());
+    trial_.add(now, bytes + sent, is_quick);
   }
   set_resting(trial_.is_on() && bytes > 0 && !is_full && (rests_ || is_quick));
   if (rests_) loop_.call_at_tick(*this);
@@ -41,7 +44,7 @@ void ReadCoalescing::on_tick() {
 void ReadCoalescing::set_resting(bool rests) {
   if (std::exchange(rests_, rests) == rests) return;
   const int mark = rests ? kRestingBytesMax : 1;
-  ::setsockopt(fd_, SOL_SOCKET, SO_RCVLOWAT, &mark, sizeof mark);
+  ::setsockopt(stream_.fd(), SOL_SOCKET, SO_RCVLOWAT, &mark, sizeof mark);
 }
 
 }  // namespace waybill::net

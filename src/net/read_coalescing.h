@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "net/event_loop.h"
 #include "net/rate_trial.h"
+#include "net/stream.h"
 
 namespace waybill::net {
 
@@ -15,8 +17,8 @@ namespace waybill::net {
 class ReadCoalescing final : private EventLoop::TickWaiter {
  public:
   /// `watcher` is told that the socket is readable when a rest ends, whether it is or not.
-  ReadCoalescing(EventLoop& loop, int fd, EventLoop::Watcher& watcher)
-      : loop_(loop), watcher_(watcher), fd_(fd) {}
+  ReadCoalescing(EventLoop& loop, const Stream& stream, EventLoop::Watcher& watcher)
+      : loop_(loop), watcher_(watcher), stream_(stream) {}
 
   /// Call it after each read, which `is_full` if it may have left some. True if the socket rests.
   bool on_read(RateTrial::Time now, std::size_t bytes, bool is_full);
@@ -27,7 +29,8 @@ class ReadCoalescing final : private EventLoop::TickWaiter {
 
   EventLoop& loop_;
   EventLoop::Watcher& watcher_;
-  int fd_;
+  const Stream& stream_;
+  std::uint64_t sent_at_last_read_ = 0;
   bool rests_ = false;
   bool offered_ = false;  ///< At the last tick, and not read since.
   RateTrial::Time last_read_;

@@ -42,7 +42,7 @@ class DirectSocket final : public Socket {
       : stream_(std::move(stream)),
         loop_(loop),
         watcher_(watcher),
-        coalescing_(loop, stream_.fd(), watcher) {
+        coalescing_(loop, stream_, watcher) {
     loop_.watch(stream_.fd(), EPOLLIN, watcher_);
   }
 

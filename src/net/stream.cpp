@@ -125,8 +125,10 @@ void Stream::send(Buffer& from) {
   // OpenSSL writes each record by itself, and each would leave as a packet of its own.
   const bool corks = tls_ && from.size() > 2 * kTlsRecordBytes && !needs_small_segments();
   if (corks) set_option(fd(), IPPROTO_TCP, TCP_CORK);
+  const std::size_t before = from.size();
   while (!from.empty() && !broken_ && (tls_ ? send_tls(from) : send_plain(from))) {
   }
+  bytes_sent_ += before - from.size();
   if (corks) set_option(fd(), IPPROTO_TCP, TCP_CORK, 0);
 }
 
@@ -161,7 +163,9 @@ std::size_t Stream::send_pieces(std::span<const std::string_view> pieces) {
   const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
   const auto put = ::sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
   broken_ = put < 0 && errno != EAGAIN && errno != EINTR;
-  return put < 0 ? 0 : static_cast<std::size_t>(put);
+  const auto sent = put < 0 ? 0 : static_cast<std::size_t>(put);
+  bytes_sent_ += sent;
+  return sent;
 }
 
 void Stream::end_output() {

@@ -31,6 +31,8 @@ class Stream {
   /// as with TLS.
   std::size_t send_pieces(std::span<const std::string_view> pieces);
 
+  [[nodiscard]] std::uint64_t bytes_sent() const { return bytes_sent_; }
+
   /// Tells the peer that no more will be sent.
   void end_output();
 
@@ -60,6 +62,7 @@ class Stream {
 
   Descriptor socket_;
   tls::Session tls_;
+  std::uint64_t bytes_sent_ = 0;
   std::size_t segment_bytes_ = 0;  ///< Writes are joined into one while the window is closed.
   bool has_wide_window_ = false;
   bool ended_ = false;

@@ -34,6 +34,17 @@ TEST(RateTrial, IsSeldomOnWhereItOughtToGainAndDoesNot) {
 
 TEST(RateTrial, IsNeverOnWhileThereIsLittleToDo) { EXPECT_EQ(share_on(0.95, 1ms, 1ms), 0); }
 
+TEST(RateTrial, ASlowStartExcusesNoSlowing) {
+  RateTrial trial(0.95);
+  const RateTrial::Time start(1h);
+  auto now = start;
+  while (now < start + 15ms) trial.add(now += 200us, 100, true);
+  while (!trial.is_on()) trial.add(now += 20us, 100, true);
+  const auto on_at = now;
+  while (trial.is_on()) trial.add(now += 50us, 100, true);
+  EXPECT_LT(now - on_at, 20ms);
+}
+
 TEST(RateTrial, ASilenceIsNoFailure) {
   RateTrial trial(0.95);
   RateTrial::Time now(1h);

@@ -30,7 +30,7 @@ class RestingSocket : public testing::Test, public EventLoop::Watcher {
 
   Loopback ends_;
   EventLoop loop_;
-  std::optional<ReadCoalescing> coalescing_{std::in_place, loop_, ends_.server.fd(), *this};
+  std::optional<ReadCoalescing> coalescing_{std::in_place, loop_, ends_.server, *this};
   RateTrial::Time now_{std::chrono::hours(1)};
   int offers_ = 0;
 };
@@ -72,6 +72,23 @@ TEST_F(RestingSocket, StopsRestingAndTickingWhenItIsNotRead) {
   EXPECT_EQ(offers_, 1);
   EXPECT_FALSE(loop_.awaits_tick());
   EXPECT_TRUE(is_reported());
+}
+
+TEST_F(RestingSocket, StopsRestingWhenAConsumerIsSentLessForTheSameAcks) {
+  const auto ack_after = [this](std::size_t delivered_bytes) {
+    Buffer delivery;
+    delivery.append(std::string(delivered_bytes, 'x'));
+    ends_.server.send(delivery);
+    std::string sink(delivered_bytes, '\0');
+    EXPECT_EQ(::recv(ends_.client.get(), sink.data(), sink.size(), MSG_WAITALL), sink.size());
+    return read(20);
+  };
+  coalescing_.emplace(loop_, ends_.server, *this);
+  while (!ack_after(1000)) {
+  }
+  int acks = 0;
+  while (acks < 10'000 && ack_after(500)) ++acks;
+  EXPECT_LT(acks, 1000);
 }
 
 TEST_F(RestingSocket, MayBeClosed) {
