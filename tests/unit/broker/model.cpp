@@ -330,6 +330,7 @@ void Model::give_back(const std::vector<std::uint64_t>& tags, Return asked) {
       message.tag.reset();
     }
   }
+  drop_heads();
   for (const auto tag : moving) {
     const Return how = taken_as(rules[tagged(tag).holder], asked);
     move_back(take(tagged(tag)), how);
