@@ -7,6 +7,10 @@ namespace {
 
 /// By stage. Delivering a message takes up to twice as long as storing it, and has to keep up.
 constexpr std::array<Work, kStages> kShares = {450'000, 150'000, 250'000, 200'000, 900'000};
+/// While many clients ask at once, input borrows this from the deliveries, so that the last of them
+/// does not wait for the deliveries to all the others. Under lasting load it does not.
+constexpr Work kLoan = 700'000;
+constexpr int kLoansInARowMax = 16;
 /// What a task gets at a time while others wait.
 constexpr Work kQuantum = 40'000;
 constexpr Duration kRetryAfter = std::chrono::milliseconds(5);
@@ -111,7 +115,23 @@ void Scheduler::run(Stage stage, WallTime now) {
   tasks.retry_took_turns = !tasks.retrying.empty();
   if (tasks.retrying.empty()) tasks.retrying.swap(tasks.waiting);
 
-  const WorkMeter::Slice share(meter_, kShares[static_cast<std::size_t>(stage)]);
+  const Work repaid = stage == Stage::deliveries ? std::exchange(borrowed_, 0) : 0;
+  run_share(tasks, kShares[static_cast<std::size_t>(stage)] - repaid);
+  if (stage == Stage::input) borrow_for_requests(tasks);
+  for (const auto place : std::exchange(ended_, {})) started_.erase(place);
+}
+
+void Scheduler::borrow_for_requests(StageTasks& input) {
+  if (std::ranges::all_of(input.groups, [](auto& one) { return one.second.quick.empty(); })) {
+    loans_ = std::max(loans_ - 1, 0);
+  } else if (loans_ < kLoansInARowMax) {
+    ++loans_;
+    run_share(input, borrowed_ = kLoan);
+  }
+}
+
+void Scheduler::run_share(StageTasks& tasks, Work amount) {
+  const WorkMeter::Slice share(meter_, amount);
   for (bool retries = true; !meter_.slice_is_used(); retries = !retries) {
     Group* group = retries && !tasks.retrying.empty() ? nullptr : next_group(tasks);
     if (group == nullptr && tasks.retrying.empty()) break;
@@ -125,7 +145,6 @@ void Scheduler::run(Stage stage, WallTime now) {
     run_urgent();
     if (group != nullptr && group->serves_quick) group->quick_work += meter_.done() - before;
   }
-  for (const auto place : std::exchange(ended_, {})) started_.erase(place);
 }
 
 void Scheduler::run_quick_deliveries(ObjectId vhost) {

@@ -133,6 +133,8 @@ class Scheduler {
   [[gnu::noinline]] void enqueue(Task& task, Size size);
   [[gnu::noinline]] void run_hurried();
   [[nodiscard]] static Group* next_group(StageTasks& tasks);
+  void run_share(StageTasks& tasks, Work amount);
+  void borrow_for_requests(StageTasks& input);
   void run_slice(Task& task, Work amount);
   void run_task(Task& task);
   [[nodiscard]] StageTasks& of(Stage stage) { return stages_[static_cast<std::size_t>(stage)]; }
@@ -140,6 +142,8 @@ class Scheduler {
   WorkMeter& meter_;
   std::array<StageTasks, kStages> stages_;
   Line urgent_;
+  Work borrowed_ = 0;  ///< By this turn's input.
+  int loans_ = 0;
   Sleepers sleepers_;
   WallTime turn_asked_by_ = kNever;
   std::list<Started> started_;

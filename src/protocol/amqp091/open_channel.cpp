@@ -52,6 +52,10 @@ bool OpenChannel::catches_up(amqp::MethodId id) {
     has_returned_ = false;
   }
   if (id == BasicPublish::kId) return true;
+  // No deliveries are owed to what a new channel has done, and many may start consuming at once.
+  const bool is_new = consuming_.links().all().empty() && !publishing_.link().has_published() &&
+                      !consuming_.links().deliveries().any_made();
+  if (is_new && (id == BasicQos::kId || id == BasicConsume::kId)) return true;
   broker::Broker& broker = session_.broker();
   broker.scheduler().run_quick_deliveries(session_.vhost().id());
   // A client that turns from acking to something else may be about to go, so its acks are hurried.

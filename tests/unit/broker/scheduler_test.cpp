@@ -66,6 +66,22 @@ TEST_F(Scheduling, AQuickTaskIsDoneInItsFirstTurnAmongAThousandLongOnes) {
   EXPECT_EQ(quick.left, 0);
 }
 
+TEST_F(Scheduling, ABurstOfRequestsBorrowsFromDeliveriesButLastingLoadDoesNot) {
+  const Chore& delivering = add(1, kEndless, Scheduler::Size::lengthy);
+  for (int task = 0; task < 10'000; ++task) {
+    scheduler_.wake(chores_.emplace_back(meter_, ObjectId{1}, 10, Stage::input));
+  }
+  const auto delivered_in_a_turn = [&] {
+    const std::uint64_t before = delivering.left;
+    EXPECT_LT(turn(), 1'400'000);
+    return before - delivering.left;
+  };
+  EXPECT_NEAR(delivered_in_a_turn(), 200, 5);
+  EXPECT_EQ(chores_[110].left, 0);
+  for (int turns = 0; turns < 20; ++turns) delivered_in_a_turn();
+  EXPECT_NEAR(delivered_in_a_turn(), 900, 5);
+}
+
 TEST_F(Scheduling, ManyQuickTasksDoNotEachWaitForASliceOfALongOne) {
   for (int task = 0; task < 100; ++task) add(1, kEndless, Scheduler::Size::lengthy);
   for (int task = 0; task < 200; ++task) add(1, 1, Scheduler::Size::quick);
