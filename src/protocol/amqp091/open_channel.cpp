@@ -52,8 +52,9 @@ bool OpenChannel::catches_up(amqp::MethodId id) {
     has_returned_ = false;
   }
   if (id == BasicPublish::kId) return true;
-  // No deliveries are owed to what a new channel has done, and many may start consuming at once.
-  const bool is_new = consuming_.links().all().empty() && !publishing_.link().has_published() &&
+  // No deliveries are owed to what a new client has done, and many may start consuming at once.
+  const bool is_new = channel_.connection().channels().all().size() == 1 &&
+                      consuming_.links().all().empty() && !publishing_.link().has_published() &&
                       !consuming_.links().deliveries().any_made();
   if (is_new && (id == BasicQos::kId || id == BasicConsume::kId)) return true;
   broker::Broker& broker = session_.broker();

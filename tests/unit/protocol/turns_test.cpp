@@ -127,9 +127,23 @@ TEST_F(Turns, AClientWithManyConsumersAndExclusiveQueuesIsGoneBeforeItHearsClose
     client.send(amqp::BasicConsume{.no_wait = true});
   }
   client.send(amqp::ConnectionClose{}, 0);
-  while (client.count<amqp::ConnectionCloseOk>() == 0) ASSERT_TRUE(sim_.turn());
+  for (bool busy = true; client.count<amqp::ConnectionCloseOk>() == 0; busy = sim_.turn()) {
+    ASSERT_TRUE(busy);
+  }
   EXPECT_EQ(sim_.vhost().queues().size(), 1);
   EXPECT_EQ(queue("q").ready().count, kMany);
+}
+
+TEST_F(Turns, AConsumerOnANewChannelComesAfterWhatItsConnectionHasAskedBefore) {
+  fill("q", 4);
+  SimClient& client = open();
+  client.send(amqp::ChannelOpen{}, 2);
+  client.send(amqp::BasicConsume{.queue = "q", .consumer_tag = "first"});
+  client.send(amqp::BasicConsume{.queue = "q", .consumer_tag = "second"}, 2);
+  client.send(amqp::BasicAck{4, true});
+  sim_.settle();
+  EXPECT_THAT(client.heard.errors, IsEmpty());
+  EXPECT_EQ(client.heard.messages.size(), 4);
 }
 
 TEST_F(Turns, APublisherDoesNotWaitForACrowdOfConsumersThatLeave) {
