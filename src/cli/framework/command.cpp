@@ -85,6 +85,10 @@ int dispatch(const CLI::App& app, const Command& command) {
 }
 
 int parse_and_run(Command root, int argc, const char* const* argv) {
+  // CLI11 would still find the command, and then ignore its --help.
+  if (argc > 1 && std::string_view(argv[1]) == "--") {
+    return fail_usage("'--' must come after the command; see --help");
+  }
   CLI::App app(root.summary, root.name);
   app.set_help_flag("-h,--help", "Show this help");
   app.set_version_flag("--version", fmt::format("{} {}", root.name, version()), "Show the version");

@@ -108,6 +108,7 @@ TEST_F(CommandLine, ABadValueGetsOneLineThatNamesItsSource) {
   expect_refusal({"serve", "--wait", "soon"}, "--wait: 'soon' is not a duration");
   expect_refusal({"serve", "--max-tries", "256"}, "from 1 to 255");
   expect_refusal({"serve", "--nonsense"}, "--nonsense");
+  expect_refusal({"--", "serve", "--help"}, "'--' must come after the command");
   expect_refusal({"peek"}, "queue is required");
   expect_refusal({"serve", "--config", config("\ndta = 1")}, ".toml:2: unknown setting 'dta'");
   expect_refusal({"serve", "--config", config("wait = [1]")}, ".toml:1: wait: expected");
