@@ -116,6 +116,11 @@ def test_dedupe_counts_the_keys_that_the_broker_does_not_know(bench, via):
     assert bench(f"{arguments} --count 1007 --phase verify", status=1)["forgotten"] == 7
 
 
+def test_dedupe_can_be_run_again_on_one_broker(bench):
+    for _ in range(2):
+        assert bench("dedupe --via publish-id --count 1000")["lost"] == 0
+
+
 @pytest.mark.parametrize("via", ["header", "exchange"])
 def test_keys_are_replaced_and_cancelled(bench, via):
     figures = bench(f"keys --via {via} --pending 2500 --count 2000")

@@ -25,8 +25,12 @@ Report dedupe(const Options& options) {
   Topology topology(options);
   const Path path = declare_dedupe_path(topology, options.via);
   Report report;
+  // Publish ids outlast the queue, so a run that nothing will follow takes keys of its own.
+  const bool stands_alone = options.phase == "both" && !options.keep;
+  const auto first_key =
+      stands_alone ? static_cast<std::uint64_t>(Clock::now().time_since_epoch().count()) : 0;
   if (options.phase != "verify") {
-    publish_in_slices(options, path, report);
+    publish_in_slices(options, path, report, first_key);
     report.add_fault("lost", options.count - std::min(topology.depth(path.queue), options.count));
     topology.purge(path.queue);
   }
@@ -37,7 +41,7 @@ Report dedupe(const Options& options) {
     Loop loop(options.target);
     loop.add(producer);
     report.add_rate("resend_rate", options.count,
-                    carry_out(loop, producer, {.count = options.count}));
+                    carry_out(loop, producer, {.count = options.count, .first_key = first_key}));
     report.add_faults(producer);
     report.add_fault("forgotten", topology.depth(path.queue) - before);
   }

@@ -38,7 +38,8 @@ Clock::duration carry_out(Loop& loop, Producer& producer, const Plan& plan) {
   return Clock::now() - start;
 }
 
-void publish_in_slices(const Options& options, const Path& path, Report& report) {
+void publish_in_slices(const Options& options, const Path& path, Report& report,
+                       std::uint64_t first_key) {
   Ledger ledger(1);
   Producer producer(options, path.shape, {path.destination}, ledger);
   Loop loop(options.target);
@@ -48,8 +49,9 @@ void publish_in_slices(const Options& options, const Path& path, Report& report)
   const Time start = Clock::now();
   while (slices.size() < slice_count) {
     const std::uint64_t end = options.count * (slices.size() + 1) / slice_count;
-    slices.push_back(carry_out(loop, producer,
-                               {.count = end - ledger.published, .first_key = ledger.published}));
+    slices.push_back(
+        carry_out(loop, producer,
+                  {.count = end - ledger.published, .first_key = first_key + ledger.published}));
   }
   report.add("published", static_cast<double>(ledger.published));
   report.add_rate("rate", ledger.published, Clock::now() - start);

@@ -29,7 +29,8 @@ Clock::duration carry_out(Loop& loop, Producer& producer, const Plan& plan);
 
 /// Publishes `options.count` messages in ten slices, and reports the rate of the whole and whether
 /// it sank on the way.
-void publish_in_slices(const Options& options, const Path& path, Report& report);
+void publish_in_slices(const Options& options, const Path& path, Report& report,
+                       std::uint64_t first_key = 0);
 
 /// Runs the loop until the broker has answered the consumer. Throws if it does not.
 void await_answers(Loop& loop, const Subscriber& consumer);
