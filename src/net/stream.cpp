@@ -93,6 +93,7 @@ std::size_t Stream::receive_tls(char* into, std::size_t limit) {
       break;
     }
     received += static_cast<std::size_t>(got);
+    has_decrypted_ = true;
   }
   return received;
 }
@@ -100,7 +101,8 @@ std::size_t Stream::receive_tls(char* into, std::size_t limit) {
 void Stream::on_tls_failure(int result) {
   const int error = SSL_get_error(tls_.get(), result);
   if (error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE) return;
-  if (error == SSL_ERROR_SSL && in_handshake()) {
+  // After any fatal error OpenSSL says that it is in the handshake.
+  if (error == SSL_ERROR_SSL && !has_decrypted_ && in_handshake()) {
     log::warn("TLS with {} failed: {}", to_string(address_of(fd(), ::getpeername)),
               tls::last_error());
   }

@@ -65,6 +65,7 @@ class Stream {
   std::uint64_t bytes_sent_ = 0;
   std::size_t segment_bytes_ = 0;  ///< Writes are joined into one while the window is closed.
   bool has_wide_window_ = false;
+  bool has_decrypted_ = false;
   bool ended_ = false;
   bool broken_ = false;
   bool read_wants_write_ = false;

@@ -96,6 +96,27 @@ def test_messages_and_commands_travel_over_tls(server, pki, waybill):
         assert connection.channel().basic_get("q")[2] == body.encode()
 
 
+def test_only_a_failed_handshake_is_logged_as_one(server, pki):
+    amqps, _ = start(server, pki)
+
+    def failures():
+        return server.log.read_text().count("TLS with")
+
+    def fail_a_handshake():
+        with socket.create_connection(("127.0.0.1", amqps), 10) as plain:
+            name = f"TLS with 127.0.0.1:{plain.getsockname()[1]} failed"
+            plain.sendall(b"AMQP\0\0\x09\x01")
+            eventually(lambda: name in server.log.read_text(), True)
+
+    fail_a_handshake()
+    before = failures()
+    with dial(pki, amqps) as connection:
+        connection.sendall(b"AMQP\0\0\x09\x01")
+        assert connection.recv(4096)
+    fail_a_handshake()
+    assert failures() == before + 1
+
+
 @pytest.mark.parametrize("required", [False, True])
 def test_a_client_certificate_must_come_from_the_named_authority(server, pki, required):
     flags = ["--tls-client-ca", str(pki / "ca.pem"), f"--tls-require-client-cert={required}"]
