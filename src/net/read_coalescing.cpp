@@ -21,10 +21,9 @@ bool ReadCoalescing::on_read(RateTrial::Time now, std::size_t bytes, bool is_ful
   bool is_quick = false;
   if (bytes > 0) {
     is_quick = now - std::exchange(last_read_, now) < kQuickGap && bytes < kAmpleBytes;
-    // A consumer's rate is in what it is sent. Its acks may cover any number of messages.
     const auto sent =
         stream_.bytes_sent() - std::exchange(sent_at_last_read_, stream_.bytes_sent());
-    trial_.add(now, bytes + sent, is_quick);
+    trial_.add(now, bytes, is_quick, sent);
   }
   set_resting(trial_.is_on() && bytes > 0 && !is_full && (rests_ || is_quick));
   if (rests_) loop_.call_at_tick(*this);

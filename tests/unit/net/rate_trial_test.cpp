@@ -45,6 +45,24 @@ TEST(RateTrial, ASlowStartExcusesNoSlowing) {
   EXPECT_LT(now - on_at, 20ms);
 }
 
+TEST(RateTrial, EndsWhenAPublisherTurnsToConsuming) {
+  RateTrial trial(0.95);
+  RateTrial::Time now(1h);
+  while (!trial.is_on()) trial.add(now += 20us, 100, true, 10);
+  const auto on_at = now;
+  while (trial.is_on()) trial.add(now += 300us, 20, true, 50'000);
+  EXPECT_LT(now - on_at, 20ms);
+}
+
+TEST(RateTrial, TheFirstIsShort) {
+  RateTrial trial(0.95);
+  RateTrial::Time now(1h);
+  while (!trial.is_on()) trial.add(now += 20us, 100, true);
+  const auto on_at = now;
+  while (trial.is_on()) trial.add(now += 20us, 100, true);
+  EXPECT_LT(now - on_at, 20ms);
+}
+
 TEST(RateTrial, ASilenceIsNoFailure) {
   RateTrial trial(0.95);
   RateTrial::Time now(1h);
