@@ -9,7 +9,7 @@ namespace {
 
 /// A read is quick if it follows the last within this time.
 constexpr std::chrono::microseconds kQuickGap{60};
-/// A read of this size is worth its system calls.
+/// A read of this size, or one that answers so much, is worth its system calls.
 constexpr std::size_t kAmpleBytes = 8U << 10U;
 /// So much wakes the loop even during a rest, before it can fill the socket.
 constexpr int kRestingBytesMax = 48U << 10U;
@@ -20,9 +20,9 @@ bool ReadCoalescing::on_read(RateTrial::Time now, std::size_t bytes, bool is_ful
   offered_ = false;
   bool is_quick = false;
   if (bytes > 0) {
-    is_quick = now - std::exchange(last_read_, now) < kQuickGap && bytes < kAmpleBytes;
     const auto sent =
         stream_.bytes_sent() - std::exchange(sent_at_last_read_, stream_.bytes_sent());
+    is_quick = now - std::exchange(last_read_, now) < kQuickGap && bytes + sent < kAmpleBytes;
     trial_.add(now, bytes, is_quick, sent);
   }
   set_resting(trial_.is_on() && bytes > 0 && !is_full && (rests_ || is_quick));

@@ -89,6 +89,7 @@ TEST_F(RestingSocket, StopsRestingWhenAConsumerIsSentLessForTheSameAcks) {
   int acks = 0;
   while (acks < 10'000 && ack_after(500)) ++acks;
   EXPECT_LT(acks, 1000);
+  for (acks = 0; acks < 20'000; ++acks) ASSERT_FALSE(ack_after(10'000));
 }
 
 TEST_F(RestingSocket, MayBeClosed) {
