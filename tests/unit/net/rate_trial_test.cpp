@@ -21,6 +21,15 @@ double share_on(double multiple_min, std::chrono::microseconds gap_off,
   return on / 1min;
 }
 
+/// How long the trial that is on lasts, with the same read after each `gap`.
+RateTrial::Time::duration time_on(RateTrial& trial, RateTrial::Time now,
+                                  std::chrono::microseconds gap, std::uint64_t bytes = 100,
+                                  std::uint64_t bytes_sent = 0) {
+  const auto start = now;
+  while (trial.is_on()) trial.add(now += gap, bytes, true, bytes_sent);
+  return now - start;
+}
+
 TEST(RateTrial, StaysOnWhileClientsKeepUp) {
   EXPECT_GT(share_on(0.95, 50us, 50us), 0.95);
   EXPECT_GT(share_on(1.2, 100us, 50us), 0.95);
@@ -40,27 +49,21 @@ TEST(RateTrial, ASlowStartExcusesNoSlowing) {
   auto now = start;
   while (now < start + 15ms) trial.add(now += 200us, 100, true);
   while (!trial.is_on()) trial.add(now += 20us, 100, true);
-  const auto on_at = now;
-  while (trial.is_on()) trial.add(now += 50us, 100, true);
-  EXPECT_LT(now - on_at, 20ms);
+  EXPECT_LT(time_on(trial, now, 50us), 10ms);
 }
 
 TEST(RateTrial, EndsWhenAPublisherTurnsToConsuming) {
   RateTrial trial(0.95);
   RateTrial::Time now(1h);
   while (!trial.is_on()) trial.add(now += 20us, 100, true, 10);
-  const auto on_at = now;
-  while (trial.is_on()) trial.add(now += 300us, 20, true, 50'000);
-  EXPECT_LT(now - on_at, 20ms);
+  EXPECT_LT(time_on(trial, now, 300us, 20, 50'000), 10ms);
 }
 
 TEST(RateTrial, TheFirstIsShort) {
   RateTrial trial(0.95);
   RateTrial::Time now(1h);
   while (!trial.is_on()) trial.add(now += 20us, 100, true);
-  const auto on_at = now;
-  while (trial.is_on()) trial.add(now += 20us, 100, true);
-  EXPECT_LT(now - on_at, 20ms);
+  EXPECT_LT(time_on(trial, now, 20us), 20ms);
 }
 
 TEST(RateTrial, ASilenceIsNoFailure) {
